@@ -1,0 +1,89 @@
+import { SyncError } from './errors.js'
+import type { Mode } from './table.js'
+
+const FORMAT = 1
+
+/** How far one input stream (a partition, a file, an API cursor) has been loaded. */
+export interface Position {
+  /** What the fence compares. For a partition, the next offset. */
+  at: string
+  /** The load that wrote it, by which a load whose outcome was unknown recognises itself. */
+  load?: string
+  /** The last record read, to notice a topic that was recreated. */
+  last?: RecordMark
+  /** What the stream's reader must remember between batches. */
+  note?: Record<string, unknown>
+}
+
+export interface RecordMark {
+  offset: number
+  timestampMs: number
+  hash: string
+}
+
+export type Positions = Readonly<Record<string, Position>>
+
+/** `key` and `mode` are absent until a record has settled them. */
+export interface Owner {
+  connector: string
+  input: string
+  key?: string[]
+  mode?: Mode
+}
+
+export interface Checkpoint {
+  version: number
+  /** Rises strictly in commit order, and stamps every row that the load touches. */
+  loadedAtMicros: number
+  owner: Owner
+  positions: Positions
+}
+
+/** One stream's move in a batch. With no `from` it had no position yet; with no `to` it is forgotten. */
+export interface Span {
+  stream: string
+  from: string | undefined
+  to: Position | undefined
+}
+
+export function firstCheckpoint(owner: Owner): Checkpoint {
+  return { version: 0, loadedAtMicros: 0, owner, positions: {} }
+}
+
+export function positionOf(positions: Positions | undefined, stream: string): Position | undefined {
+  return positions && Object.hasOwn(positions, stream) ? positions[stream] : undefined
+}
+
+/** The checkpoint after a commit. Streams outside `spans` keep their positions. */
+export function advance(previous: Checkpoint, owner: Owner, spans: readonly Span[], nowMs: number): Checkpoint {
+  const positions = new Map(Object.entries(previous.positions))
+  for (const { stream, to } of spans) {
+    if (to) positions.set(stream, to)
+    else positions.delete(stream)
+  }
+  return {
+    version: previous.version + 1,
+    loadedAtMicros: Math.max(nowMs * 1000, previous.loadedAtMicros + 1),
+    owner,
+    positions: Object.fromEntries(positions),
+  }
+}
+
+/** The stored form of a checkpoint's owner and positions. */
+export function encodeProgress({ owner, positions }: Checkpoint): string {
+  return JSON.stringify({ format: FORMAT, owner, positions })
+}
+
+export function decodeProgress(text: string): Pick<Checkpoint, 'owner' | 'positions'> {
+  const { format, owner, positions } = JSON.parse(text) as { format: number } & Checkpoint
+  checkFormat('checkpoint', format, FORMAT)
+  return { owner, positions }
+}
+
+export function checkFormat(what: string, found: number, known: number): void {
+  if (found === known) return
+  throw new SyncError(
+    'UNSUPPORTED',
+    `A stored ${what} has format ${found}; this release reads ${known}. Upgrade onelake-sync.`,
+  )
+}

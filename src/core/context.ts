@@ -1,0 +1,26 @@
+import { EventEmitter } from 'node:events'
+import { type Clock, systemClock } from './clock.js'
+import type { SyncEvents } from './events.js'
+import { type Log, silentLog } from './log.js'
+
+/** What every part of one command shares. */
+export interface Context {
+  log: Log
+  clock: Clock
+  events: EventEmitter<SyncEvents>
+  /** Asks for a stop: waits end, and nothing new starts. */
+  signal: AbortSignal
+  /** How long one step may keep failing before it is given up. */
+  patienceMs: number
+}
+
+export function createContext(parts: Partial<Context> = {}): Context {
+  return {
+    log: silentLog,
+    clock: systemClock,
+    events: new EventEmitter(),
+    signal: new AbortController().signal,
+    patienceMs: Infinity,
+    ...parts,
+  }
+}

@@ -1,0 +1,48 @@
+import type { Batch } from './batch.js'
+import type { Checkpoint } from './checkpoint.js'
+import type { Column } from './column-types.js'
+import type { Lake } from './lake.js'
+import type { Mode, TableSettings } from './table.js'
+
+/** A table and its checkpoint as last read. Either may not exist. */
+export interface TableState {
+  checkpoint?: Checkpoint
+  columns?: Column[]
+}
+
+export type ApplyOutcome =
+  | 'committed'
+  /** The checkpoint is no longer the one that was read; nothing was applied. */
+  | 'outrun'
+  /** The table or its checkpoint was created or altered to suit the batch, which is still to be applied. */
+  | 'prepared'
+
+/** A batch that has been carried as far as it can go without touching the table. */
+export interface StagedBatch {
+  /**
+   * Applies the rows and stores `next`, together, only if the checkpoint is still `state`'s. After any result but
+   * `committed`, errors included, the caller reads the state again and repeats the fence before another attempt.
+   */
+  apply(state: TableState, next: Checkpoint): Promise<ApplyOutcome>
+  /** Drops what staging left. Never throws: the sweep takes what remains. */
+  discard(committed: boolean): Promise<void>
+}
+
+export interface TableStore {
+  /** The columns are at least as new as the checkpoint. Changes nothing. */
+  inspect(): Promise<TableState>
+  /** Each call has a new `loadId`, which names whatever it creates. */
+  stage(batch: Batch, loadId: string): Promise<StagedBatch>
+}
+
+/** Methods make one attempt, and throw a transient `SyncError` where another may succeed. */
+export interface Destination {
+  /** Where staged files, dead letters and cursors are kept. */
+  readonly lake: Lake
+  /** Matches (globally) what its column names cannot hold, beyond the common rule. */
+  readonly forbiddenInNames?: RegExp
+  /** Throws if it cannot keep a table in this mode. */
+  checkMode?(mode: Mode, settings: TableSettings): void
+  table(settings: TableSettings): TableStore
+  close(): Promise<void>
+}

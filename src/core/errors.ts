@@ -1,0 +1,57 @@
+/** Passes by itself: the step is tried again. */
+const TRANSIENT = [
+  'WRITE_CONFLICT',
+  'COMMIT_UNKNOWN',
+  'CAPACITY_PAUSED',
+  'CAPACITY_THROTTLED',
+  'TOKEN_EXPIRED',
+  'UNAVAILABLE',
+] as const
+
+export type ErrorCode =
+  | (typeof TRANSIENT)[number]
+  // The command line, connector file or query is wrong.
+  | 'USAGE'
+  // The rest need a person. Raised for one table, they stop that table alone.
+  | 'FORBIDDEN'
+  | 'POSITION_OUT_OF_RANGE'
+  | 'TOPIC_RECREATED'
+  | 'OTHER_OWNER'
+  | 'TABLE_MISSING'
+  | 'TABLE_NOT_OURS'
+  | 'KEY_CHANGED'
+  | 'TRUNCATE_UNORDERED'
+  | 'TYPE_CONFLICT'
+  | 'DEAD_LETTER_FLOOD'
+  | 'UNSUPPORTED'
+  | 'FAILED'
+
+/** A failure fit to show: its message names the cause and the way out, and holds no row value. */
+export class SyncError extends Error {
+  readonly code: ErrorCode
+  /** How long the other side asked us to wait. */
+  readonly retryAfterMs: number | undefined
+
+  constructor(code: ErrorCode, message: string, options: { cause?: unknown; retryAfterMs?: number } = {}) {
+    super(message, { cause: options.cause })
+    this.code = code
+    this.retryAfterMs = options.retryAfterMs
+  }
+}
+
+export function isTransient(error: unknown): error is SyncError {
+  return error instanceof SyncError && (TRANSIENT as readonly ErrorCode[]).includes(error.code)
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}
+
+export function asSyncError(error: unknown): SyncError {
+  return error instanceof SyncError ? error : new SyncError('FAILED', messageOf(error), { cause: error })
+}
+
+/** Whether a Node system call failed with one of these codes. */
+export function hasSystemCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? '')
+}

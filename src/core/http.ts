@@ -1,0 +1,31 @@
+import { messageOf, SyncError } from './errors.js'
+
+const TIMEOUT_MS = 30_000
+const LONGEST_RETRY_AFTER_MS = 3_600_000
+
+/** `fetch` with a deadline for the whole exchange. `service` names the other side in the error if it does not answer. */
+export async function request(service: string, url: URL | string, init: RequestInit = {}): Promise<Response> {
+  const deadline = new AbortController()
+  // AbortSignal.timeout can be collected before it fires when only AbortSignal.any holds it.
+  setTimeout(() => deadline.abort(new Error(`no answer in ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS).unref()
+  try {
+    return await fetch(url, {
+      ...init,
+      signal: AbortSignal.any([deadline.signal, ...(init.signal ? [init.signal] : [])]),
+    })
+  } catch (error) {
+    init.signal?.throwIfAborted()
+    const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException
+    throw new SyncError(
+      'UNAVAILABLE',
+      `Cannot reach ${service}: ${messageOf(cause) || cause.code}. Check the address and the network.`,
+      { cause: error },
+    )
+  }
+}
+
+export function retryAfterMs({ headers }: Pick<Response, 'headers'>): number | undefined {
+  const value = headers.get('retry-after') ?? ''
+  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now()
+  return ms > 0 ? Math.min(ms, LONGEST_RETRY_AFTER_MS) : undefined
+}

@@ -1,0 +1,88 @@
+import type { RecordMark } from './checkpoint.js'
+import { shortHash } from './column-names.js'
+
+/** Where each part of a record lies in `RecordRun.ranges`. A null key or value starts at -1. */
+export const RANGE = {
+  keyStart: 0,
+  keyEnd: 1,
+  valueStart: 2,
+  valueEnd: 3,
+  headersStart: 4,
+  headersEnd: 5,
+  size: 6,
+} as const
+
+/**
+ * Consecutive records of one partition, as ranges of one buffer, with no object per record. Its memory is only lent:
+ * whoever keeps a part beyond the call that received it makes a copy.
+ */
+export interface RecordRun {
+  partition: number
+  /** The position that it was read from; undefined for the start of the log. */
+  from: number | undefined
+  /** The position after it. Markers, aborted records and compaction can put this well past the last record. */
+  next: number
+  count: number
+  bytes: Buffer
+  offsets: Float64Array
+  timestampsMs: Float64Array
+  /** `RANGE.size` numbers a record. Headers are in Kafka's encoding, count first; an empty range means none. */
+  ranges: Int32Array
+}
+
+/** A view of one part of a record. */
+export function partOf(run: RecordRun, index: number, part: 'keyStart' | 'valueStart' | 'headersStart'): Buffer | null {
+  const at = index * RANGE.size + RANGE[part]
+  const start = run.ranges[at]!
+  return start < 0 ? null : run.bytes.subarray(start, run.ranges[at + 1])
+}
+
+export function markOf(run: RecordRun, index: number): RecordMark {
+  const parts = [partOf(run, index, 'keyStart'), partOf(run, index, 'valueStart')]
+  const hash = parts.map((part) => (part ? shortHash(part) : '-')).join('')
+  return { offset: run.offsets[index]!, timestampMs: run.timestampsMs[index]!, hash }
+}
+
+export interface LooseRecord {
+  offset: number
+  timestampMs?: number
+  key: Buffer | null
+  value: Buffer | null
+  headers?: Buffer
+}
+
+/** Copies records that did not arrive in one buffer into a run. */
+export function packRun(partition: number, from: number | undefined, records: readonly LooseRecord[]): RecordRun {
+  const parts = records.flatMap(({ key, value, headers }) => [key, value, headers ?? Buffer.alloc(0)])
+  const ranges = new Int32Array(records.length * RANGE.size).fill(-1)
+  let end = 0
+  parts.forEach((part, index) => part && ranges.set([end, (end += part.length)], index * 2))
+  return {
+    partition,
+    from,
+    next: records.at(-1)!.offset + 1,
+    count: records.length,
+    bytes: Buffer.concat(parts.filter((part) => part !== null)),
+    offsets: Float64Array.from(records, ({ offset }) => offset),
+    timestampsMs: Float64Array.from(records, ({ timestampMs }) => timestampMs ?? 0),
+    ranges,
+  }
+}
+
+/** The records at offsets `from` up to but not including `until`, on the same memory. */
+export function sliceRun(run: RecordRun, from: number | undefined, until = Infinity): RecordRun {
+  const indexAt = (offset: number): number => {
+    const index = run.offsets.subarray(0, run.count).findIndex((each) => each >= offset)
+    return index < 0 ? run.count : index
+  }
+  const [first, end] = [indexAt(from ?? 0), until >= run.next ? run.count : indexAt(until)]
+  return {
+    ...run,
+    from,
+    next: Math.min(run.next, until),
+    count: end - first,
+    offsets: run.offsets.subarray(first, end),
+    timestampsMs: run.timestampsMs.subarray(first, end),
+    ranges: run.ranges.subarray(first * RANGE.size, end * RANGE.size),
+  }
+}

@@ -1,0 +1,99 @@
+import type { Batch } from './batch.js'
+import type { RecordMark } from './checkpoint.js'
+import type { TableState } from './destination.js'
+import type { RecordRun } from './records.js'
+import type { TableSettings } from './table.js'
+
+/** Where to read a partition from. With no `next`, from the start of its log. */
+export interface Bookmark {
+  next?: number
+  last?: RecordMark
+}
+
+/** The partitions of one topic that this process owns, as their source offers them. */
+export interface OwnedTopic {
+  name: string
+  partitions: number[]
+  /** Of the whole topic, as it is now. */
+  readonly partitionCount: number
+  /** False if only a pattern caught it, so that it may turn out not to be a table. */
+  named: boolean
+  /** Throws `POSITION_OUT_OF_RANGE` or `TOPIC_RECREATED` if reading on from here would skip or repeat records. */
+  verify(bookmarks: ReadonlyMap<number, Bookmark>): Promise<void>
+  /** Mirrors committed positions (partition to next offset) for lag tools. A failure is only logged. */
+  acknowledge(offsets: ReadonlyMap<number, number>): Promise<void>
+  /** Called when the sink's `wanted` or `isOver` may have changed. */
+  wake(): void
+}
+
+/**
+ * Takes one topic's records. The sink alone knows the positions: its source asks before each fetch, and a run that
+ * does not start where the sink stands is ignored. So a source needs no seek or pause, and may read ahead on a guess.
+ */
+export interface RecordSink {
+  /** Where each partition stands, or undefined while the sink has no room, is not ready or is over. */
+  wanted(): ReadonlyMap<number, Bookmark> | undefined
+  /** Decodes at once, even without room. Returns false unless it took the whole run. */
+  accept(run: RecordRun): boolean
+  /** Every partition has been read to its end. */
+  caughtUp(): void
+  /** The source doubts a position. What is buffered loads, then the checkpoint is read and verified again. */
+  recheck(): void
+  /** Stops the table. */
+  fail(error: unknown): void
+  /**
+   * Loads what is buffered. False means that the sink went back to its checkpoint meanwhile, and reading must go on.
+   */
+  drain(): Promise<boolean>
+  /** Stopped, closed or not a table: it will want nothing more. */
+  readonly isOver: boolean
+  /** Drops what is buffered, and resolves when the load in flight has ended. */
+  close(): Promise<void>
+}
+
+/** The commit protocol for one table, for sources that make their own batches. */
+export interface TableWriter {
+  readonly settings: TableSettings
+  readonly forbiddenInNames: RegExp | undefined
+  /** Reads the checkpoint and columns. Throws if the table may not be loaded. */
+  open(): Promise<TableState>
+  /** As of the last `open` or `load`. */
+  readonly state: TableState
+  /** `fenced`: the batch does not continue from the checkpoint, or its types are out of date. Plan again from `state`. */
+  load(batch: Batch): Promise<'applied' | 'fenced'>
+  /** Reports the table as stopped, which fails the run when it ends. */
+  stop(error: unknown): void
+}
+
+/** The pipeline, as a source sees it. */
+export interface Intake {
+  openTopic(topic: OwnedTopic): RecordSink
+  openTable(settings: TableSettings): TableWriter
+}
+
+export interface Source {
+  /**
+   * Feeds the intake until the context's signal aborts or, with `once`, until what was there at the start is loaded.
+   * Closes its sinks before it returns.
+   */
+  run(intake: Intake, options: { once: boolean }): Promise<void>
+}
+
+export interface PartitionRange {
+  partition: number
+  start: number
+  /** The end of what is committed: an open transaction lies beyond it. */
+  end: number
+}
+
+/** Reads a source's records without joining its group, for commands that run beside a connector. */
+export interface RecordLog {
+  /** The connector's topics that exist. */
+  topics(): Promise<string[]>
+  ranges(topic: string): Promise<PartitionRange[]>
+  /** The first offset at or after the time, or the partition's end. */
+  offsetAt(topic: string, partition: number, timeMs: number): Promise<number>
+  /** The records at offsets `from` up to but not including `until`. Each run is lent until the next is asked for. */
+  scan(topic: string, partition: number, from: number, until: number): AsyncIterable<RecordRun>
+  close(): Promise<void>
+}

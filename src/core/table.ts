@@ -1,0 +1,42 @@
+import type { ColumnType } from './column-types.js'
+
+export const MODES = ['upsert', 'soft-delete', 'history', 'append'] as const
+export type Mode = (typeof MODES)[number]
+
+export interface TableName {
+  schema: string
+  name: string
+}
+
+/** Holds the checkpoints and staging tables. */
+export const OWN_SCHEMA = 'onelake_sync'
+
+export const qualifiedName = ({ schema, name }: TableName): string => `${schema}.${name}`
+
+export type TimeUnit = 'days' | 'millis' | 'micros' | 'nanos'
+
+/** A column's type, and how to read the values that arrive for it. */
+export interface Declaration {
+  type: ColumnType
+  /** What a number counts, in a date, time or timestamp. */
+  unit?: TimeUnit
+  /** Set where a decimal arrives as the bytes of its unscaled value. */
+  bytesScale?: number
+}
+
+/** What the connector file says about one table, defaults applied. */
+export interface TableSettings {
+  /** The topic, feed table or sync that fills it. */
+  input: string
+  table: TableName
+  key?: string[]
+  mode?: Mode
+  columns: ReadonlyMap<string, Declaration>
+  exclude: string[]
+  /** The user made the table: load into it, and leave its types alone. */
+  adopt: boolean
+  /** What the source sends for a value that did not change. */
+  placeholder: Buffer
+  everyMs: number
+  maxRecords: number
+}
