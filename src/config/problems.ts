@@ -1,0 +1,77 @@
+import type { z } from 'zod'
+import { foldName } from '../core/column-names.js'
+import { messageOf } from '../core/errors.js'
+import { qualifiedName } from '../core/table.js'
+import type { Connector } from './connector.js'
+import { topicOfFile } from './file-source.js'
+import { tableSettings } from './table-settings.js'
+
+/** One mistake in a connector file. It never quotes the value, which may be a secret. */
+export interface Problem {
+  path: PropertyKey[]
+  message: string
+}
+
+const TYPE_WORDS: Record<string, string> = {
+  string: 'text',
+  object: 'a map of settings',
+  record: 'a map',
+  array: 'a list, such as [a, b]',
+  boolean: 'true or false',
+}
+
+/** Words zod's issues for someone who is looking at YAML. */
+export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case 'invalid_type':
+      return `${issue.input === undefined ? 'is missing; ' : ''}expected ${TYPE_WORDS[issue.expected] ?? issue.expected}`
+    case 'invalid_value':
+      return `expected one of ${issue.values.join(', ')}`
+    case 'invalid_union':
+      return Array.isArray(issue.options) ? `expected one of ${issue.options.join(', ')}` : undefined
+    case 'too_small':
+      return issue.minimum === 1 ? 'must not be empty' : undefined
+    case 'unrecognized_keys':
+      return `unknown key; expected one of ${Object.keys((issue.inst as z.ZodObject).shape).join(', ')}`
+    default:
+      return undefined
+  }
+}
+
+export function problemsOf(issue: z.core.$ZodIssue): Problem[] {
+  const { path, message } = issue
+  return issue.code === 'unrecognized_keys'
+    ? issue.keys.map((key) => ({ path: [...path, key], message }))
+    : [{ path, message }]
+}
+
+function listedTopics(source: Connector['source']): string[] | undefined {
+  if (source?.type === 'file') return source.format === 'lines' ? [topicOfFile(source.path)] : undefined
+  return source?.type === 'kafka' ? source.topics : undefined
+}
+
+/** Mistakes that only show when the tables are taken together. */
+export function tableProblems(connector: Connector): Problem[] {
+  const { source, tables } = connector
+  const listed = listedTopics(source)
+  const problems: Problem[] = []
+  const inputsByTable = new Map<string, string>()
+  for (const input of new Set([...(listed ?? []), ...Object.keys(tables)])) {
+    const path = Object.hasOwn(tables, input) ? ['tables', input] : ['source', 'topics', listed!.indexOf(input)]
+    if (listed && !listed.includes(input))
+      problems.push({ path, message: `expected one of the source's topics: ${listed.join(', ')}` })
+    try {
+      const name = qualifiedName(tableSettings(connector, input).table)
+      const rival = inputsByTable.get(foldName(name))
+      if (rival)
+        problems.push({
+          path,
+          message: `${rival} and ${input} would both load into ${name}. Give one of them another name under tables.`,
+        })
+      inputsByTable.set(foldName(name), input)
+    } catch (error) {
+      problems.push({ path, message: messageOf(error) })
+    }
+  }
+  return problems
+}

@@ -1,0 +1,2 @@
+/** Top-level keys of the connector file for reading back. */
+export const readingOptions = {}
