@@ -1,0 +1,114 @@
+import { BadRecord } from '../bad-record.js'
+import type { Slot } from '../columns/slot.js'
+import { type Decoder, isTimeMember, kindOfStruct, type MessageKind, SIGN, signOf, type Target } from '../message.js'
+import { present, type Shape } from '../schemas/shape.js'
+import { textOf, type Value } from '../values/value.js'
+import { AvroReader } from './avro-reader.js'
+
+/** Reads records of one Avro schema. */
+export class AvroDecoder implements Decoder {
+  readonly #schema: Shape
+  readonly #target: Target
+  readonly #kind: MessageKind
+  /** For each field of the top record. */
+  readonly #signs: number[]
+  readonly #slots = new Map<Shape, Slot[]>()
+  readonly #reader = new AvroReader()
+  #before: Shape | undefined
+  #beforeAt = 0
+
+  constructor(schema: Shape, target: Target) {
+    this.#schema = schema
+    this.#target = target
+    this.#kind = kindOfStruct(present(schema))
+    this.#signs = present(schema).names.map(signOf)
+  }
+
+  readValue(bytes: Buffer, start: number, end: number): void {
+    const reader = this.#reader.open(bytes, start, end)
+    const shape = reader.branch(this.#schema)
+    this.#target.message.reset(shape.kind === 'null' ? 'null' : this.#kind)
+    if (shape.kind !== 'struct' && shape.kind !== 'null') throw new BadRecord('its Avro value is not a record')
+    if (shape.kind === 'null' || this.#kind === 'not-a-change') reader.skip(shape, 0)
+    else if (this.#kind === 'envelope') this.#envelope(shape)
+    else this.#row(shape, true)
+    reader.finish()
+  }
+
+  readBefore(): void {
+    this.#reader.at = this.#beforeAt
+    this.#image(this.#before!)
+  }
+
+  readKey(bytes: Buffer, start: number, end: number): number {
+    const reader = this.#reader.open(bytes, start, end)
+    const shape = reader.branch(this.#schema)
+    if (shape.kind !== 'struct') return -1
+    this.#row(shape, false)
+    reader.finish()
+    return shape.children.length
+  }
+
+  parse(bytes: Buffer, start: number, end: number): Value {
+    const value = this.#reader.open(bytes, start, end).value(this.#schema, 0)
+    this.#reader.finish()
+    return value
+  }
+
+  #envelope({ children }: Shape): void {
+    const reader = this.#reader
+    const { message } = this.#target
+    for (let index = 0; index < children.length; index++) {
+      const shape = reader.branch(children[index]!)
+      if (shape.kind === 'null') continue
+      const sign = this.#signs[index]
+      if (sign === SIGN.after) {
+        message.hasAfter = true
+        this.#image(shape)
+      } else if (sign === SIGN.op) message.op = this.#op(shape)
+      else if (sign === SIGN.source && message.wantsTime && shape.kind === 'struct') this.#source(shape)
+      else {
+        if (sign === SIGN.before) [message.hasBefore, this.#before, this.#beforeAt] = [true, shape, reader.at]
+        reader.skip(shape, 1)
+      }
+    }
+  }
+
+  #op(shape: Shape): number {
+    const reader = this.#reader
+    if (shape.kind === 'string') {
+      const start = reader.sized()
+      return reader.at - start === 1 ? reader.bytes[start]! : 0
+    }
+    const op = reader.value(shape, 1)
+    return typeof op === 'string' && op.length === 1 ? op.charCodeAt(0) : 0
+  }
+
+  #source({ children, names }: Shape): void {
+    const reader = this.#reader
+    for (let index = 0; index < children.length; index++) {
+      const shape = reader.branch(children[index]!)
+      if (shape.kind === 'int64' && isTimeMember(names[index]!))
+        this.#target.message.noteTime(names[index]!, reader.long())
+      else reader.skip(shape, 2)
+    }
+  }
+
+  #image(shape: Shape): void {
+    const reader = this.#reader
+    if (shape.kind === 'struct') this.#row(shape, false)
+    else if (shape.kind === 'string') this.#target.document(textOf(reader.bytes, reader.sized(), reader.at))
+    else throw new BadRecord('its before or after is not a row')
+  }
+
+  #row(struct: Shape, isFlat: boolean): void {
+    const { children, names } = struct
+    let slots = this.#slots.get(struct)
+    if (!slots)
+      this.#slots.set(
+        struct,
+        (slots = children.map((shape, index) => this.#target.slotFor(names[index]!, shape, isFlat))),
+      )
+    for (let index = 0; index < slots.length; index++) this.#reader.into(slots[index]!, children[index]!)
+  }
+}

@@ -1,0 +1,134 @@
+import { BadRecord, checkDepth } from '../bad-record.js'
+import type { Slot } from '../columns/slot.js'
+import type { Shape } from '../schemas/shape.js'
+import { Numeral, textOf, type Value } from '../values/value.js'
+import { ByteCursor } from './byte-cursor.js'
+
+const mismatch = (what: string): BadRecord => new BadRecord(`its Avro data does not match its schema: ${what}`)
+/** Items such as nulls take no bytes, so a few bytes could ask for billions of them. */
+const SPARE_ITEMS = 10_000
+
+/** Reads Avro values by their shape: into a slot, as a `Value`, or past them. */
+export class AvroReader extends ByteCursor {
+  #itemsLeft = 0
+
+  override open(bytes: Buffer, start: number, end: number): this {
+    this.#itemsLeft = end - start + SPARE_ITEMS
+    return super.open(bytes, start, end)
+  }
+
+  finish(): void {
+    if (this.at !== this.end) throw mismatch('bytes are left over')
+  }
+
+  /** The branch that is there, if the shape is a union. */
+  branch(shape: Shape): Shape {
+    if (shape.kind !== 'union') return shape
+    const branch = shape.children[this.long()]
+    if (!branch || branch.kind === 'union') throw mismatch('a union has no such branch')
+    return branch
+  }
+
+  into(slot: Slot, declared: Shape): void {
+    const shape = this.branch(declared)
+    const { kind } = shape
+    if (kind === 'null') return slot.null()
+    if (slot.takesWholeValues) return slot.value(this.value(shape, 0))
+    switch (kind) {
+      case 'string':
+        return slot.text(this.bytes, this.sized(), this.at)
+      case 'int32':
+      case 'int16':
+      case 'int64': {
+        const start = this.at
+        const value = this.long()
+        return Number.isNaN(value) ? slot.value(new Numeral(String(this.bigLong(start)))) : slot.scaled(value, 0)
+      }
+      case 'bytes':
+        return slot.binary(this.bytes, this.sized(), this.at)
+      case 'double':
+        return slot.float(this.bytes.readDoubleLE(this.take(8)))
+      case 'boolean':
+        return slot.boolean(this.#boolean())
+      default:
+        return slot.value(this.value(shape, 0))
+    }
+  }
+
+  value(declared: Shape, depth: number): Value {
+    checkDepth(depth)
+    const shape = this.branch(declared)
+    const { bytes } = this
+    switch (shape.kind) {
+      case 'string':
+        return textOf(bytes, this.sized(), this.at)
+      case 'int32':
+      case 'int16':
+      case 'int64': {
+        const start = this.at
+        const value = this.long()
+        return Number.isNaN(value) ? new Numeral(String(this.bigLong(start))) : value
+      }
+      case 'bytes':
+        return bytes.subarray(this.sized(), this.at)
+      case 'fixed':
+        return bytes.subarray(this.take(shape.size), this.at)
+      case 'double':
+        return bytes.readDoubleLE(this.take(8))
+      case 'float':
+        return bytes.readFloatLE(this.take(4))
+      case 'boolean':
+        return this.#boolean()
+      case 'enum':
+        return shape.names[this.long()] ?? this.#noSymbol()
+      case 'struct':
+        this.#spend(1)
+        return new Map(shape.children.map((field, index) => [shape.names[index]!, this.value(field, depth + 1)]))
+      case 'array':
+        return this.#items(() => this.value(shape.children[0]!, depth + 1))
+      case 'map':
+        return new Map(
+          this.#items(() => [textOf(bytes, this.sized(), this.at), this.value(shape.children[0]!, depth + 1)] as const),
+        )
+      default:
+        return null
+    }
+  }
+
+  skip(declared: Shape, depth: number): void {
+    const shape = this.branch(declared)
+    const { kind } = shape
+    if (kind === 'string' || kind === 'bytes') this.sized()
+    else if (kind === 'int64' || kind === 'int32') this.long()
+    else if (kind === 'struct') {
+      checkDepth(depth)
+      this.#spend(1)
+      for (const field of shape.children) this.skip(field, depth + 1)
+    } else if (kind !== 'null') this.value(shape, depth)
+  }
+
+  #boolean(): boolean {
+    const byte = this.bytes[this.take(1)]!
+    if (byte > 1) throw mismatch('a boolean is neither 0 nor 1')
+    return byte === 1
+  }
+
+  #noSymbol(): never {
+    throw mismatch('an enum has no such symbol')
+  }
+
+  #spend(items: number): void {
+    if (!((this.#itemsLeft -= items) >= 0)) throw mismatch('it lists more items than it has bytes')
+  }
+
+  #items<T>(read: () => T): T[] {
+    const items: T[] = []
+    for (let count = this.long(); count !== 0; count = this.long()) {
+      // A negative count is followed by the block's size.
+      if (count < 0) this.long()
+      this.#spend(Math.abs(count))
+      for (let left = Math.abs(count); left > 0; left--) items.push(read())
+    }
+    return items
+  }
+}

@@ -1,0 +1,15 @@
+import { LIMITS } from '../core/limits.js'
+
+/** The record in hand becomes a dead letter. Not an `Error`: a stack trace would cost more than decoding does. */
+export class BadRecord {
+  /** Holds no value of the record, since it may be logged. */
+  readonly reason: string
+
+  constructor(reason: string) {
+    this.reason = reason
+  }
+}
+
+export function checkDepth(depth: number): void {
+  if (depth > LIMITS.nesting) throw new BadRecord(`it is nested more than ${LIMITS.nesting} levels deep`)
+}

@@ -1,0 +1,92 @@
+import type { Column, ColumnType } from '../../core/column-types.js'
+
+/** What a cell holds. */
+export const NULL = 0
+export const FILLED = 1
+/** The source left it out as unchanged. */
+export const UNCHANGED = 2
+/** Null, with its original in `rescued`. */
+export const MISFIT = 3
+/** Null, with an entry in `rescued` that was kept from an earlier row or says that there was none. */
+export const KEPT_MISFIT = 4
+
+/** DuckDB keeps a decimal of up to this many digits in 64 bits. */
+export const NARROW_PRECISION = 18
+const WORD = 2 ** 32
+
+/** In 32-bit words. Text and binary hold a start in the heap and a length. */
+function widthOf(type: ColumnType): number {
+  if (type.kind === 'decimal') return type.precision > NARROW_PRECISION ? 4 : 2
+  return ['boolean', 'smallint', 'int', 'date'].includes(type.kind) ? 1 : 2
+}
+
+/** One column of a batch, laid out as DuckDB's vectors are. */
+export class ColumnBuffer {
+  readonly column: Column
+  readonly width: number
+  readonly usesHeap: boolean
+  states: Uint8Array
+  words: Int32Array
+  /** The same memory as `words`. */
+  doubles: Float64Array
+  /** By row: the original value, as JSON. */
+  readonly rescued = new Map<number, string>()
+
+  /** `capacity` is even. */
+  constructor(column: Column, capacity: number) {
+    this.column = column
+    this.width = widthOf(column.type)
+    this.usesHeap = ['text', 'binary', 'uuid'].includes(column.type.kind)
+    this.states = new Uint8Array(capacity)
+    this.words = new Int32Array(capacity * this.width)
+    this.doubles = new Float64Array(this.words.buffer)
+  }
+
+  grow(capacity: number): void {
+    this.states = grown(this.states, capacity)
+    this.words = grown(this.words, capacity * this.width)
+    this.doubles = new Float64Array(this.words.buffer)
+  }
+
+  /** `value` is a safe integer that the column can hold. */
+  setInteger(row: number, value: number): true {
+    const { words, width } = this
+    const at = row * width
+    words[at] = value
+    if (width > 1) words[at + 1] = Math.floor(value / WORD)
+    if (width > 2) words[at + 2] = words[at + 3] = value < 0 ? -1 : 0
+    this.states[row] = FILLED
+    return true
+  }
+
+  setBigInteger(row: number, value: bigint): true {
+    for (let word = 0; word < this.width; word++)
+      this.words[row * this.width + word] = Number(BigInt.asIntN(32, value >> BigInt(32 * word)))
+    this.states[row] = FILLED
+    return true
+  }
+
+  setDouble(row: number, value: number): true {
+    this.doubles[row] = value
+    this.states[row] = FILLED
+    return true
+  }
+
+  setRange(row: number, start: number, length: number): true {
+    this.words[row * 2] = start
+    this.words[row * 2 + 1] = length
+    this.states[row] = FILLED
+    return true
+  }
+
+  /** Of a 64-bit column; exact up to 2^53. */
+  integerAt(row: number): number {
+    return this.words[row * 2 + 1]! * WORD + (this.words[row * 2]! >>> 0)
+  }
+}
+
+export function grown<T extends Uint8Array | Int32Array | Float64Array>(array: T, length: number): T {
+  const larger = new (array.constructor as new (length: number) => T)(length)
+  larger.set(array)
+  return larger
+}

@@ -1,0 +1,73 @@
+import type { Declaration } from '../../core/table.js'
+import { formatDecimal } from '../values/decimals.js'
+import type { ColumnBuffer } from './column-buffer.js'
+import type { Heap } from './heap.js'
+
+export interface FieldParts {
+  buffer: ColumnBuffer
+  heap: Heap
+  /** Absent if only the values say what the column is, so that text is never taken for anything else. */
+  declared: Declaration | undefined
+  /** Rounding a key could make two rows one. */
+  isKey: boolean
+}
+
+/** Writes values into one type of column. Each method returns whether the column holds the value, exactly. */
+export class Field {
+  /** `unscaled` is a safe integer, and `scale` from 0 to 22. */
+  scaled(row: number, unscaled: number, scale: number): boolean {
+    return this.numeral(row, formatDecimal(unscaled, scale))
+  }
+
+  /** Any other number, as written. */
+  numeral(_row: number, _text: string): boolean {
+    return false
+  }
+
+  float(row: number, value: number): boolean {
+    return Number.isFinite(value) && this.numeral(row, String(value))
+  }
+
+  boolean(_row: number, _value: boolean): boolean {
+    return false
+  }
+
+  text(_row: number, _bytes: Buffer, _start: number, _end: number): boolean {
+    return false
+  }
+
+  binary(_row: number, _bytes: Buffer, _start: number, _end: number): boolean {
+    return false
+  }
+
+  /** An object or array, as JSON text. */
+  nested(_row: number, _bytes: Buffer, _start: number, _end: number): boolean {
+    return false
+  }
+}
+
+/** Takes everything and keeps nothing. */
+export class DiscardingField extends Field {
+  override scaled = (): boolean => true
+  override numeral = (): boolean => true
+  override float = (): boolean => true
+  override boolean = (): boolean => true
+  override text = (): boolean => true
+  override binary = (): boolean => true
+  override nested = (): boolean => true
+}
+
+/** Keeps the last text or boolean, for fields that describe a change and are no part of the row. */
+export class NotingField extends Field {
+  noted: string | undefined
+
+  override boolean(_row: number, value: boolean): boolean {
+    this.noted = String(value)
+    return true
+  }
+
+  override text(_row: number, bytes: Buffer, start: number, end: number): boolean {
+    this.noted = bytes.toString('latin1', start, end)
+    return true
+  }
+}

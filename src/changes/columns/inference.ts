@@ -1,0 +1,43 @@
+import { type ColumnType, decimalType, MAX_PRECISION, widen } from '../../core/column-types.js'
+import { type Decimal, parseDecimal, rescale, survivesAsDouble } from '../values/decimals.js'
+import { numberText, type Value } from '../values/value.js'
+
+const wholeDigits = ({ unscaled, scale }: Decimal): number =>
+  String(unscaled < 0n ? -unscaled : unscaled).length - scale
+
+function typeOfNumber(text: string, decimal: Decimal): ColumnType {
+  if (/^-?\d+$/.test(text)) {
+    if (decimal.unscaled === BigInt.asIntN(64, decimal.unscaled)) return { kind: 'bigint' }
+    return decimalType(Math.max(MAX_PRECISION, wholeDigits(decimal)), 0)
+  }
+  if (survivesAsDouble(text)) return { kind: 'double' }
+  // Too many digits for a double. Later values may have more on either side of the point, so each gets half.
+  const scale = Math.max(decimal.scale, Math.min(18, MAX_PRECISION - wholeDigits(decimal)), 0)
+  return decimalType(Math.max(MAX_PRECISION, scale, wholeDigits(decimal) + scale), scale)
+}
+
+/** The type of a column that has no declared one, from its first value. Text is never taken for anything else. */
+export function inferType(value: Value): ColumnType {
+  if (typeof value === 'boolean') return { kind: 'boolean' }
+  const text = numberText(value)
+  const decimal = text === undefined ? undefined : parseDecimal(text)
+  return decimal ? typeOfNumber(text!, decimal) : { kind: Buffer.isBuffer(value) ? 'binary' : 'text' }
+}
+
+/** The type to which a whole-number column can widen so as to hold a number that it cannot, if any does. */
+export function widenFor(current: ColumnType, value: Value): ColumnType | undefined {
+  const text = numberText(value)
+  const decimal = text === undefined ? undefined : parseDecimal(text)
+  if (!decimal || !['smallint', 'int', 'bigint'].includes(current.kind)) return undefined
+  const holds = (type: ColumnType): boolean => {
+    if (type.kind === 'double') return survivesAsDouble(text!)
+    const unscaled = rescale(decimal, type.kind === 'decimal' ? type.scale : 0)
+    if (unscaled === undefined) return false
+    return type.kind === 'decimal'
+      ? wholeDigits({ unscaled, scale: 0 }) <= type.precision
+      : unscaled === BigInt.asIntN(64, unscaled)
+  }
+  const bigint: ColumnType = { kind: 'bigint' }
+  const fractions: ColumnType = { kind: 'double' }
+  return [bigint, widen(current, fractions)!, widen(bigint, fractions)!, decimalType(MAX_PRECISION, 0)].find(holds)
+}

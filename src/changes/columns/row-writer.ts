@@ -1,0 +1,90 @@
+import { ANY, present, type Shape } from '../schemas/shape.js'
+import { type Reading, readingOf } from '../schemas/type-table.js'
+import { Placeholder } from '../values/placeholder.js'
+import type { Value } from '../values/value.js'
+import { DiscardingField } from './field.js'
+import { fieldFor } from './fields.js'
+import { inferType } from './inference.js'
+import { Rows } from './rows.js'
+import type { Binding, Slot } from './slot.js'
+import type { Outgrown, TableLayout } from './table-layout.js'
+
+export const DISCARDED: Binding = { field: new DiscardingField() }
+
+/** Binds slots to the open batch's columns, and undoes what a bad record wrote. */
+export class RowWriter {
+  rows = new Rows()
+  readonly layout: TableLayout
+  readonly placeholder: Placeholder
+  readonly bound = new Set<Slot>()
+  /** Rises whenever slots are unbound. */
+  generation = 0
+  rescuedInRecord = 0
+  #rowsBefore = 0
+  #heapBefore = 0
+  #columnsBefore = 0
+
+  constructor(layout: TableLayout, placeholder: Buffer) {
+    this.layout = layout
+    this.placeholder = new Placeholder(placeholder)
+  }
+
+  /** Finds or adds the column for a source column. Undefined if it has no type yet and `first` is null. */
+  bind(sourceName: string, optional: Shape, first: Value, isKey: boolean): Binding | undefined {
+    const { layout, rows } = this
+    if (layout.isExcluded(sourceName)) return DISCARDED
+    const shape = present(optional)
+    const [own, pinned] = [readingOf(shape), layout.pinned(sourceName)]
+    const column = layout.columnFor(sourceName, (pinned ?? own)?.type, first === null ? undefined : inferType(first))
+    if (!column) return undefined
+    // The setting decides the column's type, but a schema knows best how its values are encoded.
+    const isEncoded = own && (own.unit || own.refine || own.bytesScale !== undefined || shape.children.length)
+    const reading: Reading | undefined = isEncoded
+      ? own
+      : (pinned ?? own ?? (layout.mayWiden ? undefined : { type: column.type }))
+    const buffer = rows.bufferFor(column)
+    const declared = reading && pinned?.type.kind === 'double' ? { ...reading, type: pinned.type } : reading
+    return {
+      field: fieldFor({ buffer, heap: rows.heap, declared, isKey }),
+      buffer,
+      shape: isEncoded ? shape : ANY,
+      reading,
+    }
+  }
+
+  startRecord(): void {
+    this.#rowsBefore = this.rows.count
+    this.#heapBefore = this.rows.heap.length
+    this.#columnsBefore = this.layout.size
+    this.rescuedInRecord = 0
+  }
+
+  undoRecord(): void {
+    this.rows.rewind(this.#rowsBefore, this.#heapBefore)
+    this.#drop(this.layout.shrink(this.#columnsBefore))
+  }
+
+  /** Only while the batch is empty. */
+  widen(outgrown: Outgrown): void {
+    this.layout.widen(outgrown)
+    this.#drop([outgrown.column.name])
+  }
+
+  take(): Rows {
+    const { rows } = this
+    this.rows = new Rows(rows)
+    this.unbindAll()
+    return rows
+  }
+
+  unbindAll(): void {
+    for (const slot of this.bound) slot.unbind()
+    this.bound.clear()
+    this.generation++
+  }
+
+  #drop(names: string[]): void {
+    for (const name of names) this.rows.buffers.delete(name)
+    if (names.length) this.unbindAll()
+  }
+}

@@ -1,0 +1,76 @@
+import type { Column } from '../../core/column-types.js'
+import { ColumnBuffer, grown, NULL } from './column-buffer.js'
+import { Heap } from './heap.js'
+
+export const DELETE = 'd'.charCodeAt(0)
+
+const FEWEST_ROWS = 64
+/** Op, partition, offset and time, and what folding adds. */
+const ROW_OVERHEAD_BYTES = 48
+
+/** The rows of one batch, in the order read, column by column. Row `count` is the one being written. */
+export class Rows {
+  count = 0
+  readonly buffers = new Map<string, ColumnBuffer>()
+  readonly heap: Heap
+  /** The code of Debezium's letter. */
+  ops: Uint8Array
+  partitions: Int32Array
+  offsets: Float64Array
+  timesMicros: Float64Array
+  rescuedBytes = 0
+  #rowBytes = ROW_OVERHEAD_BYTES
+
+  /** Sized for a batch like the one before, which saves growing step by step. */
+  constructor(like?: Rows) {
+    const capacity = Math.max(FEWEST_ROWS, 2 * Math.ceil((like?.count ?? 0) * 0.53))
+    this.heap = new Heap(Math.ceil((like?.heap.length ?? 0) * 1.1))
+    this.ops = new Uint8Array(capacity)
+    this.partitions = new Int32Array(capacity)
+    this.offsets = new Float64Array(capacity)
+    this.timesMicros = new Float64Array(capacity)
+  }
+
+  get bytes(): number {
+    return this.count * this.#rowBytes + this.heap.length + this.rescuedBytes
+  }
+
+  bufferFor(column: Column): ColumnBuffer {
+    let buffer = this.buffers.get(column.name)
+    if (!buffer) {
+      this.buffers.set(column.name, (buffer = new ColumnBuffer(column, this.ops.length)))
+      this.#rowBytes += 1 + 4 * buffer.width
+    }
+    return buffer
+  }
+
+  /** Ends the row being written. */
+  commit(op: number, partition: number, offset: number, timeMicros: number): void {
+    const row = this.count++
+    this.ops[row] = op
+    this.partitions[row] = partition
+    this.offsets[row] = offset
+    this.timesMicros[row] = timeMicros
+    if (this.count === this.ops.length) this.#grow(this.count * 2)
+  }
+
+  /** Empties the row being written, but for some of its columns. */
+  clear(spared: readonly ColumnBuffer[] = []): void {
+    for (const buffer of this.buffers.values()) if (!spared.includes(buffer)) buffer.states[this.count] = NULL
+  }
+
+  /** Goes back to where a record began. */
+  rewind(count: number, heapLength: number): void {
+    for (; this.count > count; this.count--) this.clear()
+    this.clear()
+    this.heap.length = heapLength
+  }
+
+  #grow(capacity: number): void {
+    this.ops = grown(this.ops, capacity)
+    this.partitions = grown(this.partitions, capacity)
+    this.offsets = grown(this.offsets, capacity)
+    this.timesMicros = grown(this.timesMicros, capacity)
+    for (const buffer of this.buffers.values()) buffer.grow(capacity)
+  }
+}

@@ -1,0 +1,175 @@
+import { LIMITS } from '../../core/limits.js'
+import { BadRecord } from '../bad-record.js'
+import { holdsEncodedValues, plainValue } from '../schemas/plain-value.js'
+import { variableScaleDecimal } from '../schemas/refinements.js'
+import type { Shape } from '../schemas/shape.js'
+import type { Reading } from '../schemas/type-table.js'
+import { formatDecimal } from '../values/decimals.js'
+import { Numeral, textOf, toJson, type Value } from '../values/value.js'
+import { type ColumnBuffer, MISFIT, NULL, UNCHANGED } from './column-buffer.js'
+import { Field } from './field.js'
+import { widenFor } from './inference.js'
+import type { RowWriter } from './row-writer.js'
+import { Outgrown } from './table-layout.js'
+
+/** Where a slot's values go in the present batch. */
+export interface Binding {
+  field: Field
+  /** Absent for a field that is no column. */
+  buffer?: ColumnBuffer
+  shape?: Shape
+  reading?: Reading
+}
+
+/** Returns undefined if the column's type must wait for a value. */
+export type Bind = (first: Value) => Binding | undefined
+
+const UNBOUND = new Field()
+const HALF_CHARACTER = /\p{Cs}/u
+
+/** Whether values must be decoded whole and put in plain form, since the column cannot take them as they come. */
+function needsPlainForm({ buffer, shape, reading }: Binding): boolean {
+  if (!buffer || !shape || !reading) return false
+  const { kind } = buffer.column.type
+  if (reading.bytesScale !== undefined) return kind !== 'decimal'
+  return reading.unit ? kind !== reading.type.kind : reading.refine !== undefined || holdsEncodedValues(shape)
+}
+
+/**
+ * Takes one source column's values from a decoder, into the row being written. What the column holds goes straight to
+ * its field. All else ends in `value`, which adds or widens the column, or rescues the value.
+ */
+export class Slot {
+  /** While true, decoders call `value` alone. */
+  takesWholeValues = true
+  readonly #writer: RowWriter
+  readonly #bind: Bind
+  #binding: Binding | undefined
+  #field = UNBOUND
+  /** Since when there has been no column to bind to. */
+  #untypedSince = -1
+
+  constructor(writer: RowWriter, bind: Bind) {
+    this.#writer = writer
+    this.#bind = bind
+  }
+
+  /** The next value binds it again. */
+  unbind(): void {
+    this.#binding = undefined
+    this.#field = UNBOUND
+    this.takesWholeValues = true
+  }
+
+  null(): void {
+    const buffer = (this.#binding ?? this.#bindFor(null))?.buffer
+    if (buffer) buffer.states[this.#writer.rows.count] = NULL
+  }
+
+  scaled(unscaled: number, scale: number): void {
+    if (!this.#field.scaled(this.#writer.rows.count, unscaled, scale))
+      this.value(new Numeral(formatDecimal(unscaled, scale)))
+  }
+
+  float(value: number): void {
+    if (!this.#field.float(this.#writer.rows.count, value)) this.value(value)
+  }
+
+  boolean(value: boolean): void {
+    if (!this.#field.boolean(this.#writer.rows.count, value)) this.value(value)
+  }
+
+  text(bytes: Buffer, start: number, end: number): void {
+    if (this.#isPlaceholder(bytes, start, end) || this.#field.text(this.#writer.rows.count, bytes, start, end)) return
+    this.value(textOf(bytes, start, end))
+  }
+
+  binary(bytes: Buffer, start: number, end: number): void {
+    if (this.#isPlaceholder(bytes, start, end) || this.#field.binary(this.#writer.rows.count, bytes, start, end)) return
+    this.value(bytes.subarray(start, end))
+  }
+
+  /** Takes compact JSON. False asks for it as a `value`. */
+  nested(bytes: Buffer, start: number, end: number): boolean {
+    return this.#isPlaceholder(bytes, start, end) || this.#field.nested(this.#writer.rows.count, bytes, start, end)
+  }
+
+  value(original: Value): void {
+    if (original === null) return this.null()
+    const binding = this.#binding ?? this.#bindFor(original)!
+    const { buffer, shape, reading } = binding
+    const bytes = bytesFor(original)
+    if (bytes && this.#isPlaceholder(bytes, 0, bytes.length)) return
+    const value = this.takesWholeValues ? plainValue(original, shape!, reading) : original
+    if ((value !== undefined && this.#put(value, value === original ? bytes : bytesFor(value))) || !buffer) return
+
+    const { name, type } = buffer.column
+    // Without a schema, a decimal of variable scale shows only by its two members.
+    const decimal = type.kind === 'decimal' && variableScaleDecimal(original)
+    if (decimal && this.#put(decimal, undefined)) return
+    const wider = !reading && this.#writer.layout.mayWiden && widenFor(type, original)
+    if (wider) throw new Outgrown({ name, type: wider })
+    this.#rescue(
+      buffer,
+      decimal || (reading?.bytesScale !== undefined && plainValue(original, shape!, reading)) || original,
+    )
+  }
+
+  #put(value: Value, bytes: Buffer | undefined): boolean {
+    const field = this.#field
+    const row = this.#writer.rows.count
+    if (value instanceof Numeral) return field.numeral(row, value.text)
+    if (typeof value === 'number')
+      return Number.isSafeInteger(value) ? field.scaled(row, value, 0) : field.float(row, value)
+    if (typeof value === 'boolean') return field.boolean(row, value)
+    if (typeof value === 'string') return !HALF_CHARACTER.test(value) && field.text(row, bytes!, 0, bytes!.length)
+    return Buffer.isBuffer(value)
+      ? field.binary(row, value, 0, value.length)
+      : field.nested(row, bytes!, 0, bytes!.length)
+  }
+
+  #rescue(buffer: ColumnBuffer, value: Value): void {
+    const { rows } = this.#writer
+    // Half a character is not JSON to every reader even when escaped, so its escape is kept as text.
+    const json =
+      typeof value === 'string' && HALF_CHARACTER.test(value) ? toJson(toJson(value).slice(1, -1)) : toJson(value)
+    const bytes = Buffer.byteLength(json) + LIMITS.nameLength
+    if ((this.#writer.rescuedInRecord += bytes) > LIMITS.valueBytes) {
+      throw new BadRecord(
+        `its value for ${buffer.column.name} is longer than the ${LIMITS.valueBytes} bytes that a column holds`,
+      )
+    }
+    buffer.states[rows.count] = MISFIT
+    buffer.rescued.set(rows.count, json)
+    rows.rescuedBytes += bytes
+  }
+
+  #isPlaceholder(bytes: Buffer, start: number, end: number): boolean {
+    if (!this.#writer.placeholder.matches(bytes, start, end)) return false
+    const buffer = this.#binding?.buffer
+    if (buffer) buffer.states[this.#writer.rows.count] = UNCHANGED
+    return true
+  }
+
+  #bindFor(first: Value): Binding | undefined {
+    const writer = this.#writer
+    if (first === null && this.#untypedSince === writer.generation) return undefined
+    const binding = this.#bind(first)
+    if (!binding) {
+      this.#untypedSince = writer.generation
+      return undefined
+    }
+    this.#binding = binding
+    this.#field = binding.field
+    this.takesWholeValues = needsPlainForm(binding)
+    writer.bound.add(this)
+    return binding
+  }
+}
+
+/** The bytes of anything but a number or boolean. */
+function bytesFor(value: Value): Buffer | undefined {
+  if (Buffer.isBuffer(value)) return value
+  if (typeof value === 'string') return Buffer.from(value)
+  return value instanceof Map || Array.isArray(value) ? Buffer.from(toJson(value)) : undefined
+}

@@ -1,0 +1,120 @@
+import type { Decoder, Target } from '../message.js'
+import { connectShape } from '../schemas/connect-schema.js'
+import { ANY, isObject, type Shape } from '../schemas/shape.js'
+import { textOf, type Value } from '../values/value.js'
+import { JsonLayout } from './json-layout.js'
+import { CLOSE_OBJECT, JsonScanner, OPEN_OBJECT } from './json-scanner.js'
+import { Members } from './members.js'
+
+/** Versions of a schema that one topic has in use at once. */
+const MAX_SCHEMAS = 16
+/** JsonConverter's, and that of Apicurio's variant of it. */
+const WRAPPER_MEMBERS = new Set(['schema', 'payload', 'schemaId'])
+
+interface Wrapper {
+  /** All that comes before the payload. */
+  prefix: Buffer
+  layout: JsonLayout
+}
+
+/** Reads JSON records, bare or in Kafka Connect's `{ schema, payload }`. */
+export class JsonDecoder implements Decoder {
+  readonly #scanner = new JsonScanner()
+  readonly #target: Target
+  readonly #bare: JsonLayout
+  readonly #firstMember = new Members((name) => WRAPPER_MEMBERS.has(name))
+  /** Latest first. */
+  readonly #wrappers: Wrapper[] = []
+  readonly #layouts = new Map<string, JsonLayout>()
+  #layout: JsonLayout
+  /** What must follow the payload: the wrapper's closing brace, nothing, or what has been checked already. */
+  #ending: 'brace' | 'end' | 'checked' = 'end'
+
+  /** `shape` is the registry's, for records framed with a JSON Schema. */
+  constructor(target: Target, shape: Shape = ANY) {
+    this.#target = target
+    this.#layout = this.#bare = new JsonLayout(shape, this.#scanner, target)
+  }
+
+  readValue(bytes: Buffer, start: number, end: number): void {
+    this.#open(bytes, start, end).readValue()
+    this.#finish()
+  }
+
+  readBefore(): void {
+    this.#layout.readBefore()
+  }
+
+  readKey(bytes: Buffer, start: number, end: number): number {
+    const fields = this.#open(bytes, start, end).readKey()
+    this.#finish()
+    return fields
+  }
+
+  parse(bytes: Buffer, start: number, end: number): Value {
+    this.#open(bytes, start, end)
+    const value = this.#scanner.value(0)
+    this.#finish()
+    return value
+  }
+
+  /** Leaves the scanner at the payload. */
+  #open(bytes: Buffer, start: number, end: number): JsonLayout {
+    const scanner = this.#scanner.open(bytes, start, end)
+    // A schema is often several times the size of its payload, and the same as the last one.
+    for (const { prefix, layout } of this.#wrappers) {
+      if (prefix.length >= end - start || prefix.compare(bytes, start, start + prefix.length) !== 0) continue
+      scanner.at += prefix.length
+      this.#ending = 'brace'
+      return (this.#layout = layout)
+    }
+    const first = this.#firstMember
+    const mayBeWrapped =
+      scanner.peek() === OPEN_OBJECT && scanner.enter(CLOSE_OBJECT) && first.next(scanner, first.start).use
+    scanner.at = start
+    const layout = mayBeWrapped ? this.#unwrap(start) : undefined
+    if (!layout) scanner.at = start
+    this.#ending = layout ? 'checked' : 'end'
+    return (this.#layout = layout ?? this.#bare)
+  }
+
+  #finish(): void {
+    if (this.#ending === 'brace') this.#scanner.expect(CLOSE_OBJECT)
+    if (this.#ending !== 'checked') this.#scanner.finish()
+  }
+
+  /** Undefined if the object only happens to have a member of a wrapper's name. */
+  #unwrap(start: number): JsonLayout | undefined {
+    const scanner = this.#scanner
+    const ranges = new Map<string, [number, number]>()
+    scanner.peek()
+    for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
+      const name = scanner.name()
+      if (!WRAPPER_MEMBERS.has(name)) return undefined
+      const from = scanner.at
+      scanner.skip(0)
+      ranges.set(name, [from, scanner.at])
+    }
+    scanner.finish()
+    const [payload, schema] = [ranges.get('payload'), ranges.get('schema')]
+    const layout = schema ? this.#layoutOf(textOf(scanner.bytes, ...schema)) : this.#bare
+    if (!payload || ranges.size !== 2 || !layout) return undefined
+    if (schema && schema[0] < payload[0]) {
+      this.#wrappers.unshift({ prefix: Buffer.from(scanner.bytes.subarray(start, payload[0])), layout })
+      this.#wrappers.splice(MAX_SCHEMAS)
+    }
+    scanner.at = payload[0]
+    return layout
+  }
+
+  #layoutOf(schemaText: string): JsonLayout | undefined {
+    let layout = this.#layouts.get(schemaText)
+    if (layout) return layout
+    const schema: unknown = JSON.parse(schemaText)
+    if (schema === null) return this.#bare
+    if (!isObject(schema) || !('type' in schema)) return undefined
+    if (this.#layouts.size >= MAX_SCHEMAS) this.#layouts.clear()
+    this.#layouts.set(schemaText, (layout = new JsonLayout(connectShape(schema), this.#scanner, this.#target)))
+    return layout
+  }
+}

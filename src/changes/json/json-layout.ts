@@ -1,0 +1,177 @@
+import { BadRecord } from '../bad-record.js'
+import type { Slot } from '../columns/slot.js'
+import { isTimeMember, kindOfMembers, SIGN, signOf, type Target } from '../message.js'
+import { fieldOf, type Shape } from '../schemas/shape.js'
+import {
+  CLOSE_OBJECT,
+  FALSE_START,
+  type JsonScanner,
+  NULL_START,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+  TRUE_START,
+} from './json-scanner.js'
+import { Members } from './members.js'
+
+interface FlatUse {
+  sign: number
+  slot: Slot
+}
+
+/** Reads JSON payloads of one shape, which is `any` where there is no schema. */
+export class JsonLayout {
+  readonly #scanner: JsonScanner
+  readonly #target: Target
+  readonly #top: Members<FlatUse>
+  readonly #image: Members<Slot>
+  readonly #key: Members<Slot>
+  readonly #source = new Members(isTimeMember)
+  #beforeAt = 0
+
+  constructor(shape: Shape, scanner: JsonScanner, target: Target) {
+    this.#scanner = scanner
+    this.#target = target
+    const image = shape.names.includes('after') ? fieldOf(shape, 'after') : fieldOf(shape, 'before')
+    this.#top = new Members((name) => ({ sign: signOf(name), slot: target.slotFor(name, fieldOf(shape, name), true) }))
+    this.#image = new Members((name) => target.slotFor(name, fieldOf(image, name), false))
+    this.#key = new Members((name) => target.slotFor(name, fieldOf(shape, name), false))
+  }
+
+  readValue(): void {
+    const scanner = this.#scanner
+    const { message } = this.#target
+    const first = scanner.peek()
+    if (first !== OPEN_OBJECT) {
+      scanner.skip(0)
+      if (first !== NULL_START) throw new BadRecord('its JSON value is not an object')
+      return message.reset('null')
+    }
+    // Only all of an object's names tell its kind, but the first nearly always does, which saves a second pass.
+    const start = scanner.at
+    const isFlat = scanner.enter(CLOSE_OBJECT) && this.#top.next(scanner, this.#top.start).use.sign >= SIGN.ddl
+    scanner.at = start
+    const kind = kindOfMembers(this.#members(isFlat))
+    if (kind !== (isFlat ? 'row' : 'envelope')) {
+      this.#target.undo()
+      if (kind !== 'not-a-change') {
+        scanner.at = start
+        this.#members(!isFlat)
+      }
+    }
+    message.kind = kind
+  }
+
+  readBefore(): void {
+    this.#scanner.at = this.#beforeAt
+    this.#readImage()
+  }
+
+  /** Returns how many fields it has, or -1 if it is not an object. */
+  readKey(): number {
+    if (this.#scanner.peek() === OPEN_OBJECT) return this.#row(this.#key)
+    this.#scanner.skip(0)
+    return -1
+  }
+
+  /** Reads the top object as a flat row or as an envelope, and returns its members' signs. */
+  #members(isFlat: boolean): number {
+    const scanner = this.#scanner
+    const top = this.#top
+    const { message } = this.#target
+    message.reset('row')
+    let signs = 0
+    for (let member = top.start, more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
+      member = top.next(scanner, member)
+      const { sign, slot } = member.use
+      const first = scanner.peek()
+      signs |= sign === SIGN.source && first === OPEN_OBJECT ? sign | SIGN.sourceObject : sign
+      if (isFlat) this.#cell(slot, first)
+      else if (first === NULL_START) scanner.word(first)
+      else this.#envelopeMember(sign, first)
+    }
+    return signs
+  }
+
+  #envelopeMember(sign: number, first: number): void {
+    const scanner = this.#scanner
+    const { message } = this.#target
+    const isImage = first === OPEN_OBJECT || (first === QUOTE && scanner.bytes[scanner.at + 1] === OPEN_OBJECT)
+    if (sign === SIGN.after && isImage) {
+      if (message.hasAfter) throw new BadRecord('it has two members called after')
+      message.hasAfter = true
+      this.#readImage()
+    } else if (sign === SIGN.source && first === OPEN_OBJECT) this.#readSource()
+    else if (sign === SIGN.op && first === QUOTE) {
+      const start = scanner.skipString()
+      message.op = scanner.at - start === 2 ? scanner.bytes[start]! : 0
+    } else {
+      if (sign === SIGN.before && isImage) {
+        message.hasBefore = true
+        this.#beforeAt = scanner.at
+      }
+      scanner.skip(1)
+    }
+  }
+
+  #readSource(): void {
+    const scanner = this.#scanner
+    const source = this.#source
+    const { message } = this.#target
+    for (let member = source.start, more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
+      member = source.next(scanner, member)
+      const first = scanner.peek()
+      if (first === QUOTE) scanner.skipString()
+      else if (!member.use || first < 0x30 || first > 0x39) scanner.skip(2)
+      else if (scanner.number() && scanner.scale === 0) message.noteTime(member.name, scanner.unscaled)
+    }
+  }
+
+  #readImage(): void {
+    if (this.#scanner.peek() === QUOTE) this.#target.document(this.#scanner.string())
+    else this.#row(this.#image)
+  }
+
+  #row(members: Members<Slot>): number {
+    const scanner = this.#scanner
+    let count = 0
+    for (
+      let member = members.start, more = scanner.enter(CLOSE_OBJECT);
+      more;
+      more = scanner.more(CLOSE_OBJECT), count++
+    ) {
+      member = members.next(scanner, member)
+      this.#cell(member.use, scanner.peek())
+    }
+    return count
+  }
+
+  #cell(slot: Slot, first: number): void {
+    const scanner = this.#scanner
+    const start = scanner.at
+    if (first === NULL_START) {
+      scanner.word(first)
+      slot.null()
+    } else if (slot.takesWholeValues) slot.value(scanner.value(1))
+    else if (first === QUOTE) {
+      scanner.skipString()
+      if (scanner.hasEscapes) slot.value(scanner.stringFrom(start + 1))
+      else slot.text(scanner.bytes, start + 1, scanner.at - 1)
+    } else if (first === TRUE_START || first === FALSE_START) {
+      scanner.word(first)
+      slot.boolean(first === TRUE_START)
+    } else if (first === OPEN_OBJECT || first === OPEN_ARRAY) this.#nested(slot)
+    else if (scanner.number()) slot.scaled(scanner.unscaled, scanner.scale)
+    else slot.value(scanner.numeralFrom(start))
+  }
+
+  #nested(slot: Slot): void {
+    const scanner = this.#scanner
+    const start = scanner.at
+    scanner.sawSpace = false
+    scanner.skip(1)
+    if (!scanner.sawSpace && slot.nested(scanner.bytes, start, scanner.at)) return
+    scanner.at = start
+    slot.value(scanner.value(1))
+  }
+}

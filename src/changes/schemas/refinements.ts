@@ -1,0 +1,62 @@
+import { bytesOf } from '../values/base64.js'
+import { decimalOfBytes } from '../values/decimals.js'
+import { formatUuid, numberText, Numeral, type Value } from '../values/value.js'
+import { ByteCursor } from '../avro/byte-cursor.js'
+import type { Shape } from './shape.js'
+
+export function numeralOfBytes(value: Value | undefined, scale: number): Numeral | undefined {
+  const bytes = bytesOf(value)
+  const text = bytes && decimalOfBytes(bytes, scale)
+  return text ? new Numeral(text) : undefined
+}
+
+export function variableScaleDecimal(value: Value): Numeral | undefined {
+  if (!(value instanceof Map)) return undefined
+  return numeralOfBytes(value.get('value'), Number(numberText(value.get('scale'))))
+}
+
+/** The unscaled bytes and then the scale, in Avro's own encoding. */
+export function avroBigDecimal(value: Value): Numeral | undefined {
+  if (!Buffer.isBuffer(value)) return undefined
+  const cursor = new ByteCursor().open(value, 0, value.length)
+  const start = cursor.sized()
+  return numeralOfBytes(value.subarray(start, cursor.at), cursor.long())
+}
+
+/** Little-endian bytes, as the database prints them: most significant bit first. */
+export function bits(value: Value, { parameters }: Shape): string | undefined {
+  const bytes = bytesOf(value)
+  if (!bytes) return undefined
+  const digits = Array.from(bytes, (byte) => byte.toString(2).padStart(8, '0'))
+    .reverse()
+    .join('')
+    .replace(/^0+(?=.)/, '')
+  const length = Number(parameters?.length)
+  // Postgres declares a bit string of no set length as 2^31 - 1 bits long.
+  return digits.padStart(length <= 2 ** 16 ? length : 1, '0')
+}
+
+export function avroDuration(value: Value): string | undefined {
+  if (!Buffer.isBuffer(value) || value.length !== 12) return undefined
+  return `P${value.readUInt32LE(0)}M${value.readUInt32LE(4)}DT${value.readUInt32LE(8) / 1000}S`
+}
+
+export function fixedUuid(value: Value): string | undefined {
+  return Buffer.isBuffer(value) && value.length === 16 ? formatUuid(value) : undefined
+}
+
+/** Calendar parts as ISO 8601 text. Parts that make no date, such as MySQL's zeros, make text that no column takes. */
+export function structured(value: Value, kind: 'date' | 'time' | 'timestamp'): string | undefined {
+  if (!(value instanceof Map)) return undefined
+  const special = value.get('specialValue')
+  if (special)
+    return special === 'POSITIVE_INFINITY' ? 'infinity' : special === 'NEGATIVE_INFINITY' ? '-infinity' : undefined
+  const part = (name: string, width = 2): string => (numberText(value.get(name)) ?? '0').padStart(width, '0')
+  const date = `${part('year', 4)}-${part('month')}-${part('day')}`
+  const offset = Number(part('offsetSeconds'))
+  const zone = offset
+    ? `${offset < 0 ? '-' : '+'}${new Date((Math.abs(offset) % 86_400 || 0) * 1000).toISOString().slice(11, 19)}`
+    : ''
+  const time = `${part('hour')}:${part('minute')}:${part('second')}.${part('nanos', 9)}${zone}`
+  return { date, time, timestamp: `${date}T${time}` }[kind]
+}

@@ -1,0 +1,60 @@
+import type { ColumnBuffer } from '../columns/column-buffer.js'
+import type { Rows } from '../columns/rows.js'
+
+export const NONE = -1
+
+/** Compares two rows' keys byte for byte. */
+export function sameKey(key: readonly ColumnBuffer[], heap: Buffer, a: number, b: number): boolean {
+  for (const { words, width, usesHeap } of key) {
+    if (usesHeap) {
+      const length = words[a * 2 + 1]!
+      if (length !== words[b * 2 + 1]) return false
+      for (let left = words[a * 2]!, right = words[b * 2]!, end = left + length; left < end;)
+        if (heap[left++] !== heap[right++]) return false
+    } else
+      for (let word = 0; word < width; word++) if (words[a * width + word] !== words[b * width + word]) return false
+  }
+  return true
+}
+
+const mix = (hash: number, word: number): number => Math.imul((hash ^ word) + (hash >>> 15), 0x9e3779b1)
+
+function hashKeys(key: readonly ColumnBuffer[], heap: Buffer, count: number): Int32Array {
+  const hashes = new Int32Array(count)
+  for (const { words, width, usesHeap } of key) {
+    for (let row = 0; row < count; row++) {
+      let hash = hashes[row]!
+      if (usesHeap)
+        for (let at = words[row * 2]!, end = at + words[row * 2 + 1]!; at < end; at++) hash = mix(hash, heap[at]!)
+      else for (let word = 0; word < width; word++) hash = mix(hash, words[row * width + word]!)
+      hashes[row] = mix(hash, 1)
+    }
+  }
+  return hashes
+}
+
+/** Each row's neighbours among the rows of its key, or NONE. */
+export interface KeyChains {
+  previous: Int32Array
+  next: Int32Array
+}
+
+export function chainByKey({ count, heap }: Rows, key: readonly ColumnBuffer[]): KeyChains {
+  const hashes = hashKeys(key, heap.bytes, count)
+  const bits = 33 - Math.clz32(count)
+  const latest = new Int32Array(2 ** bits).fill(NONE)
+  const previous = new Int32Array(count)
+  const next = new Int32Array(count).fill(NONE)
+  for (let row = 0; row < count; row++) {
+    const hash = hashes[row]!
+    let bucket = hash >>> (32 - bits)
+    let other = latest[bucket]!
+    while (other !== NONE && !(hashes[other] === hash && sameKey(key, heap.bytes, other, row))) {
+      other = latest[(bucket = (bucket + 1) & (latest.length - 1))]!
+    }
+    latest[bucket] = row
+    previous[row] = other
+    if (other !== NONE) next[other] = row
+  }
+  return { previous, next }
+}

@@ -1,0 +1,103 @@
+import { type Batch, CONTROL } from '../../core/batch.js'
+import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { rescuedEntry, rescuedObject, UNAVAILABLE_JSON } from '../../core/rescued.js'
+import type { Mode } from '../../core/table.js'
+import { type ColumnBuffer, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
+import type { Rows } from '../columns/rows.js'
+import { appendRows } from './data-chunks.js'
+import { KEYED_FOLDS } from './fold.js'
+import { chainByKey } from './key-groups.js'
+import { keepUnchanged } from './unchanged-values.js'
+
+const MODE_COLUMNS: Record<Mode, Column[]> = {
+  upsert: [],
+  'soft-delete': [OWN.deleted],
+  history: [OWN.validFrom, OWN.validTo],
+  append: [OWN.op],
+}
+
+const byName = (a: ColumnBuffer, b: ColumnBuffer): number => (a.column.name < b.column.name ? -1 : 1)
+
+function setText({ heap }: Rows, buffer: ColumnBuffer, row: number, text: string): void {
+  heap.reserve(Buffer.byteLength(text))
+  const length = heap.bytes.write(text, heap.length)
+  buffer.setRange(row, heap.length, length)
+  heap.length += length
+}
+
+/** A row's own misfits come first and then those that it kept, as the merge orders them too. */
+function fillRescued(rows: Rows, sources: ColumnBuffer[], counts: Map<string, number>): void {
+  const entries = new Map<number, string[]>()
+  for (const state of [MISFIT, KEPT_MISFIT]) {
+    for (const { column, states, rescued } of sources) {
+      for (const [row, json] of rescued) {
+        if (row >= rows.count || states[row] !== state) continue
+        entries.set(row, [...(entries.get(row) ?? []), rescuedEntry(column.name, json)])
+        if (state === MISFIT || json === UNAVAILABLE_JSON) counts.set(column.name, (counts.get(column.name) ?? 0) + 1)
+      }
+    }
+  }
+  const buffer = rows.bufferFor(OWN.rescued)
+  for (const [row, ofRow] of entries) setText(rows, buffer, row, rescuedObject(ofRow))
+}
+
+function fillKept(rows: Rows, order: Int32Array, sources: ColumnBuffer[]): string[] {
+  const kept = sources.filter(
+    ({ states }) => states.includes(UNCHANGED) && order.some((row) => states[row] === UNCHANGED),
+  )
+  if (!kept.length) return []
+  const buffer = rows.bufferFor(CONTROL.kept)
+  const { heap } = rows
+  heap.reserve(order.length * kept.length)
+  for (const row of order) {
+    buffer.setRange(row, heap.length, kept.length)
+    for (const { states } of kept) heap.bytes[heap.length++] = states[row] === UNCHANGED ? 0x31 : 0x30
+  }
+  return kept.map(({ column }) => column.name)
+}
+
+function everyEvent(rows: Rows, stage: (row: number) => void): void {
+  const buffer = rows.bufferFor(OWN.op)
+  const start = rows.heap.add(Buffer.from(rows.ops.buffer), 0, rows.count, false)
+  for (let row = 0; row < rows.count; row++) {
+    buffer.setRange(row, start + row, 1)
+    stage(row)
+  }
+}
+
+/** Folds a batch's rows as its mode asks, adds our columns, and counts rescued values into `rescued`. */
+export function stagedRows(
+  rows: Rows,
+  { mode, key, afterTruncation }: { mode: Mode | undefined; key: string[]; afterTruncation: boolean },
+  rescued: Map<string, number>,
+): Pick<Batch, 'columns' | 'rows' | 'kept'> {
+  const sources = [...rows.buffers.values()]
+  const own = [...(mode ? MODE_COLUMNS[mode] : []), OWN.partition, OWN.offset, OWN.rescued]
+  const columns = [...sources.map(({ column }) => column), ...own]
+  if (!mode || !rows.count) return { columns }
+
+  const chains =
+    mode === 'append'
+      ? undefined
+      : chainByKey(
+          rows,
+          key.map((name) => rows.buffers.get(name)!),
+        )
+  for (const buffer of sources) keepUnchanged(rows, buffer, chains?.previous, chains !== undefined && !afterTruncation)
+  const picked = new Int32Array(rows.count)
+  let count = 0
+  const stage = (row: number): void => void (picked[count++] = row)
+  if (mode === 'append') everyEvent(rows, stage)
+  else KEYED_FOLDS[mode](rows, chains!, (column) => rows.bufferFor(column), stage)
+  const order = picked.subarray(0, count)
+
+  const [partition, offset] = [rows.bufferFor(OWN.partition), rows.bufferFor(OWN.offset)]
+  for (const row of order) {
+    partition.setInteger(row, rows.partitions[row]!)
+    offset.setInteger(row, rows.offsets[row]!)
+  }
+  sources.sort(byName)
+  fillRescued(rows, sources, rescued)
+  return { columns, kept: fillKept(rows, order, sources), rows: (session) => appendRows(session, rows, order) }
+}

@@ -1,0 +1,59 @@
+import { rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+// The bindings under @duckdb/node-api load several times faster than it does, and a load needs no more.
+import duckdb from '@duckdb/node-bindings'
+import { newLoadId } from '../core/load-id.js'
+import type { SqlSession, TextRow } from '../core/sql.js'
+
+/** For any DuckDB instance of ours: only bundled extensions, and nothing downloaded. */
+export const OFFLINE = { autoinstall_known_extensions: 'false', allow_community_extensions: 'false' }
+
+/** A `duckdb_string_t` is a length and then up to this many bytes, or else the first four of them and a pointer. */
+export const INLINE_BYTES = 12
+export const STRING_BYTES = 16
+
+// Two instances on one file in one process would each commit, and one's rows would vanish. So there is one.
+let shared: Promise<duckdb.Database> | undefined
+
+async function start(): Promise<duckdb.Database> {
+  const spillFolder = join(tmpdir(), `onelake-sync-${newLoadId(Date.now())}`)
+  process.once('exit', () => rmSync(spillFolder, { recursive: true, force: true }))
+  const config = duckdb.create_config()
+  for (const [name, value] of Object.entries({ ...OFFLINE, temp_directory: spillFolder }))
+    duckdb.set_config(config, name, value)
+  const database = await duckdb.open(':memory:', config)
+  const connection = await duckdb.connect(database)
+  await duckdb.query(connection, "SET GLOBAL TimeZone = 'UTC'")
+  duckdb.disconnect_sync(connection)
+  return database
+}
+
+function firstText(result: duckdb.Result): string {
+  const chunk = duckdb.result_get_chunk(result, 0)
+  const entry = Buffer.from(duckdb.vector_get_data(duckdb.data_chunk_get_vector(chunk, 0), STRING_BYTES))
+  const length = entry.readUInt32LE(0)
+  if (length <= INLINE_BYTES) return entry.toString('utf8', 4, 4 + length)
+  return Buffer.from(duckdb.get_data_from_pointer(entry.buffer, entry.byteOffset + 8, length)).toString()
+}
+
+export function sessionOn(connection: duckdb.Connection): SqlSession {
+  return {
+    connection,
+    run: async (sql) => duckdb.rows_changed(await duckdb.query(connection, sql)),
+    async query(sql) {
+      const asJson = `SELECT coalesce(to_json(list(text_row))::VARCHAR, '[]') FROM (SELECT COLUMNS(*)::VARCHAR FROM (${sql})) AS text_row`
+      return JSON.parse(firstText(await duckdb.query(connection, asJson))) as TextRow[]
+    },
+  }
+}
+
+/** Lends a connection to the process's one DuckDB. */
+export async function withSession<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
+  const connection = await duckdb.connect(await (shared ??= start()))
+  try {
+    return await work(sessionOn(connection))
+  } finally {
+    duckdb.disconnect_sync(connection)
+  }
+}

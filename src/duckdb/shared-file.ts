@@ -1,0 +1,118 @@
+import { mkdir } from 'node:fs/promises'
+import { dirname } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { shortHash } from '../core/column-names.js'
+import { messageOf, SyncError } from '../core/errors.js'
+import { quoteText, type SqlSession } from '../core/sql.js'
+import { withSession } from './engine.js'
+
+/** Bridges the steps of a load, and loads that follow each other closely: letting go costs a checkpoint. */
+const LINGER_MS = 100
+/** A busy process still lets go this often, and stays away long enough for a waiting one to get in. */
+const LONGEST_TURN_MS = 4000
+const STAY_AWAY_MS = 60
+const POLL_MS = 20
+const LOCK_PATIENCE_MS = 15_000
+
+const isLockError = (error: unknown): boolean =>
+  /set lock on file|being used by another process/i.test(messageOf(error))
+
+/** A DuckDB file that processes take turns at: attached while in use here, and released soon after. */
+export class SharedFile {
+  static readonly #all = new Map<string, SharedFile>()
+
+  /** The name by which SQL reaches it inside `use`. */
+  readonly catalog: string
+  readonly #path: string
+  #users = 0
+  #turn: { attached: Promise<void>; sinceMs: number } | undefined
+  #released: Promise<void> = Promise.resolve()
+  #lingering: NodeJS.Timeout | undefined
+  #waiting: (() => void)[] = []
+
+  /** `path` is absolute and free of links, so that one file never has two of these. */
+  static at(path: string): SharedFile {
+    if (!SharedFile.#all.has(path)) SharedFile.#all.set(path, new SharedFile(path))
+    return SharedFile.#all.get(path)!
+  }
+
+  private constructor(path: string) {
+    this.#path = path
+    this.catalog = `warehouse_${shortHash(path)}`
+  }
+
+  async use<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
+    while (this.#users && this.#isOverdue()) await new Promise<void>((resolve) => this.#waiting.push(resolve))
+    clearTimeout(this.#lingering)
+    this.#users++
+    try {
+      await (this.#turn ??= this.#takeTurn()).attached
+      return await withSession(work)
+    } finally {
+      if (--this.#users === 0) this.#leave()
+    }
+  }
+
+  /** Lets go now, unless it is in use. */
+  async release(): Promise<void> {
+    if (!this.#users) this.#detach(0)
+    await this.#released
+  }
+
+  #isOverdue(): boolean {
+    return this.#turn !== undefined && performance.now() - this.#turn.sinceMs > LONGEST_TURN_MS
+  }
+
+  #leave(): void {
+    if (this.#isOverdue()) this.#detach(STAY_AWAY_MS)
+    else this.#lingering = setTimeout(() => this.#detach(0), LINGER_MS)
+    for (const resume of this.#waiting.splice(0)) resume()
+  }
+
+  #takeTurn(): { attached: Promise<void>; sinceMs: number } {
+    const turn = {
+      sinceMs: Infinity,
+      attached: this.#released
+        .then(() => this.#attach())
+        .then(
+          () => void (turn.sinceMs = performance.now()),
+          (error: unknown) => {
+            this.#turn = undefined
+            throw error
+          },
+        ),
+    }
+    return turn
+  }
+
+  async #attach(): Promise<void> {
+    await mkdir(dirname(this.#path), { recursive: true })
+    const deadlineMs = performance.now() + LOCK_PATIENCE_MS
+    for (;;) {
+      try {
+        await withSession((session) => session.run(`ATTACH IF NOT EXISTS ${quoteText(this.#path)} AS ${this.catalog}`))
+        return
+      } catch (error) {
+        if (!isLockError(error)) throw error
+        if (performance.now() > deadlineMs) {
+          throw new SyncError(
+            'UNAVAILABLE',
+            `Another program keeps ${this.#path} open. Close it, so that loads can go on.`,
+            { cause: error },
+          )
+        }
+        await sleep(POLL_MS * (0.5 + Math.random()))
+      }
+    }
+  }
+
+  #detach(stayAwayMs: number): void {
+    clearTimeout(this.#lingering)
+    if (!this.#turn) return
+    this.#turn = undefined
+    // Commits are already safe in the write-ahead log. If this fails the file stays attached until the next release.
+    this.#released = withSession((session) => session.run(`DETACH DATABASE IF EXISTS ${this.catalog}`))
+      .catch(() => {})
+      .then(() => (stayAwayMs ? sleep(stayAwayMs) : undefined))
+  }
+}
