@@ -1,0 +1,36 @@
+import { quoteName, quoteText } from '../../core/sql.js'
+import type { TableName } from '../../core/table.js'
+import { duckTypeName } from '../../duckdb/types.js'
+import type { Dialect } from './warehouse.js'
+
+export function duckdbDialect(catalog: string): Dialect {
+  const table = ({ schema, name }: TableName): string => `${catalog}.${quoteName(schema)}.${quoteName(name)}`
+  return {
+    name: quoteName,
+    table,
+    text: quoteText,
+    boolean: (value) => (value ? 'TRUE' : 'FALSE'),
+    timestamp: (micros) => `make_timestamp(${micros}::BIGINT)`,
+    micros: (expression) => `epoch_us(${expression})`,
+    columnType: ({ type }) => duckTypeName(type),
+    fromStaged(expression, { type }) {
+      // A cast from TIMESTAMPTZ would consult the calendar for every value.
+      if (type.kind === 'timestamp') return `make_timestamp(epoch_us(${expression}))`
+      return type.kind === 'time' || type.kind === 'uuid' ? `CAST(${expression} AS ${duckTypeName(type)})` : expression
+    },
+    sameKey: (left, right) => `${left} = ${right}`,
+    concat: (...parts) => `concat(${parts.join(', ')})`,
+    position: (needle, text) => `instr(${text}, ${needle})`,
+    length: (text) => `length(${text})`,
+    deleteJoined: (target, staged, condition) =>
+      `DELETE FROM ${target} AS t WHERE EXISTS (SELECT 1 FROM ${staged} AS s WHERE ${condition})`,
+    updateJoined: (target, assignments, staged, condition) =>
+      `UPDATE ${target} AS t SET ${assignments} FROM ${staged} AS s WHERE ${condition}`,
+    createSchema: (schema) => `CREATE SCHEMA IF NOT EXISTS ${catalog}.${quoteName(schema)}`,
+    addColumn: (target, { name, type }) =>
+      `ALTER TABLE ${table(target)} ADD COLUMN ${quoteName(name)} ${duckTypeName(type)}`,
+    widenColumn: (target, _, { name, type }) => [
+      `ALTER TABLE ${table(target)} ALTER COLUMN ${quoteName(name)} TYPE ${duckTypeName(type)}`,
+    ],
+  }
+}

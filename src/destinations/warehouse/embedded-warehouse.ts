@@ -1,0 +1,92 @@
+import { existsSync, mkdirSync, realpathSync } from 'node:fs'
+import { join } from 'node:path'
+import type { Column } from '../../core/column-types.js'
+import { messageOf, SyncError } from '../../core/errors.js'
+import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
+import type { TableName } from '../../core/table.js'
+import { parquetFile } from '../../duckdb/parquet.js'
+import { SharedFile } from '../../duckdb/shared-file.js'
+import { parseDuckType } from '../../duckdb/types.js'
+import { duckdbDialect } from './duckdb-dialect.js'
+import type { Dialect, StagedFile, Staging, Warehouse } from './warehouse.js'
+
+function classify(error: unknown): unknown {
+  if (error instanceof SyncError) return error
+  const message = messageOf(error)
+  if (/^TransactionContext Error.*conflict/is.test(message))
+    return new SyncError('WRITE_CONFLICT', message, { cause: error })
+  if (/No space left on device/.test(message))
+    return new SyncError('UNAVAILABLE', `${message}. Free some disk space.`, { cause: error })
+  return error
+}
+
+/** The warehouse as a DuckDB file in a folder. */
+export class EmbeddedWarehouse implements Warehouse {
+  readonly dialect: Dialect
+  readonly #path: string
+  readonly #file: SharedFile
+
+  constructor(folder: string) {
+    mkdirSync(folder, { recursive: true })
+    this.#path = join(realpathSync(folder), 'warehouse.duckdb')
+    this.#file = SharedFile.at(this.#path)
+    this.dialect = duckdbDialect(this.#file.catalog)
+  }
+
+  async run(sql: string): Promise<void> {
+    await this.#use((session) => session.run(sql))
+  }
+
+  query(sql: string): Promise<TextRow[]> {
+    return this.#use((session) => session.query(sql))
+  }
+
+  async columnsOf(table: TableName): Promise<Column[] | undefined> {
+    if (!existsSync(this.#path)) return undefined
+    return this.#use(async (session) => {
+      // The catalog's views, and the error for a missing table, both walk every table's columns.
+      const found = await session.query(`SELECT 1 FROM duckdb_tables() WHERE database_name = '${this.#file.catalog}'
+        AND lower(schema_name) = lower(${quoteText(table.schema)}) AND lower(table_name) = lower(${quoteText(table.name)})`)
+      if (!found.length) return undefined
+      const rows = await session.query(`FROM (DESCRIBE ${this.dialect.table(table)})`)
+      return rows.map((row) => ({ name: row.column_name!, type: parseDuckType(row.column_type!) }))
+    })
+  }
+
+  /** DuckDB scans Parquet as fast as a table, so the file itself serves as the staging table. */
+  async stage({ location }: StagedFile): Promise<Staging> {
+    const relation = parquetFile(location)
+    const [counted] = await this.query(`SELECT count(*) AS n FROM ${relation}`)
+    return { relation, rows: Number(counted!.n), drop: async () => {} }
+  }
+
+  transact(guard: string, statements: string[]): Promise<boolean> {
+    // Closing the session rolls back whatever was not committed.
+    return this.#use(async (session) => {
+      await session.run('BEGIN')
+      if ((await session.run(guard)) !== 1) return false
+      await session.run([...statements, 'COMMIT'].join(';\n'))
+      return true
+    })
+  }
+
+  async exportRows(
+    table: TableName,
+    columns: Column[],
+    condition: string | undefined,
+    localFile: string,
+  ): Promise<void> {
+    const rows = `SELECT ${columns.map(({ name }) => quoteName(name)).join(', ')} FROM ${this.dialect.table(table)}`
+    await this.run(`COPY (${rows} WHERE ${condition ?? 'TRUE'}) TO ${quoteText(localFile)} (FORMAT parquet)`)
+  }
+
+  async sweep(): Promise<void> {}
+
+  close(): Promise<void> {
+    return this.#file.release()
+  }
+
+  #use<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
+    return this.#file.use(work).catch((error: unknown) => Promise.reject(classify(error)))
+  }
+}

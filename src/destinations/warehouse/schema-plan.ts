@@ -1,0 +1,50 @@
+import { OWN } from '../../core/column-names.js'
+import { type Column, sameType } from '../../core/column-types.js'
+import type { TableName } from '../../core/table.js'
+import type { Dialect } from './warehouse.js'
+
+/** Room for any decimal's text, for when a number column becomes a text one. */
+const DECIMAL_TEXT_BYTES = 41
+
+export interface SchemaPlan {
+  /** Each is harmless alone and seen by the next look at the table, so a crash between them needs no repair. */
+  additions: string[]
+  /** Run in one transaction that also raises the checkpoint's version, so that other instances look again. */
+  widenings: string[]
+}
+
+function widened(dialect: Dialect, held: Column, wanted: Column): Column | undefined {
+  if (!sameType(held.type, wanted.type)) {
+    if (wanted.maxBytes === undefined) return wanted
+    return { ...wanted, maxBytes: dialect.capacityFor?.(Math.max(wanted.maxBytes, DECIMAL_TEXT_BYTES)) }
+  }
+  return (wanted.maxBytes ?? Infinity) > (held.maxBytes ?? Infinity) ? wanted : undefined
+}
+
+/**
+ * What must change before a table takes these columns. Their types are the table's or wider: the fence saw to that.
+ * The types of an `adopted` table's own columns are left alone.
+ */
+export function planSchema(
+  dialect: Dialect,
+  table: TableName,
+  existing: Column[] | undefined,
+  columns: Column[],
+  adopted: boolean,
+): SchemaPlan {
+  const wanted = [...columns, OWN.loadedAt]
+  if (!existing) {
+    const definitions = wanted.map((column) => `${dialect.name(column.name)} ${dialect.columnType(column)}`)
+    return { additions: [`CREATE TABLE ${dialect.table(table)} (${definitions.join(', ')})`], widenings: [] }
+  }
+  const plan: SchemaPlan = { additions: [], widenings: [] }
+  const byName = new Map(existing.map((column) => [column.name, column]))
+  for (const column of wanted) {
+    const held = byName.get(column.name)
+    // A column added to an adopted table can never grow, so it gets no size.
+    if (!held) plan.additions.push(dialect.addColumn(table, adopted ? { ...column, maxBytes: undefined } : column))
+    const wider = held && !adopted && widened(dialect, held, column)
+    if (wider) plan.widenings.push(...dialect.widenColumn(table, held, wider))
+  }
+  return plan
+}

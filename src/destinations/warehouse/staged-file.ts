@@ -1,0 +1,58 @@
+import { type Batch, controlColumns } from '../../core/batch.js'
+import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
+import { withSession } from '../../duckdb/engine.js'
+import { parquetFile } from '../../duckdb/parquet.js'
+import { duckTypeName } from '../../duckdb/types.js'
+import type { Dialect, StagedFile } from './warehouse.js'
+
+type Content = Omit<StagedFile, 'loadId' | 'location'>
+
+/** COPY INTO matches by name and loads NULL on a mismatch, so users' names stay out of the file's columns. */
+export const stagedName = (index: number): string => `c${index}`
+
+/** Only forms that Fabric is known to load: timestamps adjusted to UTC, and times and UUIDs as text. */
+function parquetType({ type }: Column): string {
+  if (type.kind === 'timestamp') return 'TIMESTAMPTZ'
+  return type.kind === 'time' || type.kind === 'uuid' ? 'VARCHAR' : duckTypeName(type)
+}
+
+/** Sizes text and binary columns, and finds the key's range, by which Fabric skips files in a merge. */
+async function measure(
+  session: SqlSession,
+  file: string,
+  content: Content,
+  key: string | undefined,
+  capacityFor: NonNullable<Dialect['capacityFor']>,
+): Promise<Content> {
+  const figures = content.columns.flatMap(({ name, type: { kind } }, index) => {
+    const column = stagedName(index)
+    if (name === key && ['smallint', 'int', 'bigint'].includes(kind))
+      return [`min(${column}) AS least`, `max(${column}) AS greatest`]
+    // A merge may lengthen _rescued.
+    if (name === OWN.rescued.name || (kind !== 'text' && kind !== 'binary')) return []
+    return [`coalesce(max(${kind === 'text' ? 'strlen' : 'octet_length'}(${column})), 0) AS ${column}`]
+  })
+  const [found] = await session.query(`SELECT ${['count(*)', ...figures].join(', ')} FROM ${parquetFile(file)}`)
+  const { least, greatest, ...longest } = found!
+  const columns = content.columns.map((column, index) => {
+    const bytes = longest[stagedName(index)]
+    return bytes === undefined ? column : { ...column, maxBytes: capacityFor(Number(bytes)) }
+  })
+  return { rows: content.rows, columns, ...(least && greatest && { keyRange: [least, greatest] }) }
+}
+
+export function writeStagedFile(batch: Batch, dialect: Dialect, file: string): Promise<Content> {
+  const columns = [...batch.columns, ...controlColumns(batch)]
+  const values = columns.map(
+    (column, index) => `CAST(${quoteName(column.name)} AS ${parquetType(column)}) AS ${stagedName(index)}`,
+  )
+  const names = quoteText(JSON.stringify(columns.map(({ name }) => name)))
+  const options = `FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, KV_METADATA { onelake_sync_columns: ${names} }`
+  return withSession(async (session) => {
+    const query = `SELECT ${values.join(', ')} FROM (${await batch.rows!(session)})`
+    const content = { columns, rows: await session.run(`COPY (${query}) TO ${quoteText(file)} (${options})`) }
+    return dialect.capacityFor ? measure(session, file, content, batch.key[0], dialect.capacityFor) : content
+  })
+}

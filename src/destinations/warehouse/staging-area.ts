@@ -1,0 +1,111 @@
+import type { Batch } from '../../core/batch.js'
+import type { Context } from '../../core/context.js'
+import { messageOf, SyncError } from '../../core/errors.js'
+import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
+import { ABANDONED_AFTER_MS, loadStartMs } from '../../core/load-id.js'
+import { qualifiedName, type TableName } from '../../core/table.js'
+import { timed } from '../../core/timing.js'
+import { writeStagedFile } from './staged-file.js'
+import type { StagedFile, Staging, Warehouse } from './warehouse.js'
+
+export interface Staged extends StagedFile {
+  relation: string
+  discard(committed: boolean): Promise<void>
+}
+
+const DAY_MS = 86_400_000
+
+/** Carries batches through the lake into the warehouse's staging, and clears up after them. */
+export class StagingArea {
+  readonly #warehouse: Warehouse
+  readonly #lake: Lake
+  readonly #folder: string
+  readonly #archive: boolean
+  readonly #context: Context
+  #sweptAtMs = -Infinity
+  #sweeping: Promise<void> = Promise.resolve()
+
+  constructor(warehouse: Warehouse, lake: Lake, options: { connector: string; archive: boolean }, context: Context) {
+    this.#warehouse = warehouse
+    this.#lake = lake
+    this.#folder = connectorFolder(options.connector)
+    this.#archive = options.archive
+    this.#context = context
+  }
+
+  async stage(table: TableName, batch: Batch, loadId: string): Promise<Staged> {
+    const context = this.#context
+    const day = new Date(loadStartMs(loadId)!).toISOString().slice(0, 10)
+    const path = `${this.#folder}/${pathSegment(qualifiedName(table))}/load_date=${day}/${loadId}.parquet`
+    let staging: Staging | undefined
+    const discard = async (committed: boolean): Promise<void> => {
+      await Promise.all([
+        this.#tidy(staging?.drop()),
+        committed && this.#archive ? undefined : this.#tidy(this.#lake.remove(path)),
+      ])
+      if (committed) this.#sweepIfDue()
+    }
+    try {
+      let writtenAtMs = 0
+      const write = async (local: string): ReturnType<typeof writeStagedFile> => {
+        const content = await timed(context, table, 'parquet', () =>
+          writeStagedFile(batch, this.#warehouse.dialect, local),
+        )
+        writtenAtMs = performance.now()
+        return content
+      }
+      const content = await this.#lake.publish(path, write, { disposable: !this.#archive })
+      context.events.emit('timed', {
+        table: qualifiedName(table),
+        stage: 'upload',
+        ms: performance.now() - writtenAtMs,
+      })
+      const file = { ...content, loadId, location: this.#lake.locate(path) }
+      staging = await timed(context, table, 'copy', () => this.#warehouse.stage(file))
+      if (staging.rows !== file.rows) {
+        throw new SyncError(
+          'UNAVAILABLE',
+          `COPY INTO loaded ${staging.rows} rows from ${file.location}, which holds ${file.rows}. The batch is staged again.`,
+        )
+      }
+      return { ...file, relation: staging.relation, discard }
+    } catch (error) {
+      await discard(false)
+      throw error
+    }
+  }
+
+  /** Resolves when no sweep is running. */
+  settled(): Promise<void> {
+    return this.#sweeping
+  }
+
+  /** Only ever follows a load, so it never wakes the warehouse. */
+  #sweepIfDue(): void {
+    const nowMs = this.#context.clock.nowMs()
+    if (nowMs - this.#sweptAtMs < ABANDONED_AFTER_MS) return
+    this.#sweptAtMs = nowMs
+    const beforeMs = nowMs - ABANDONED_AFTER_MS
+    this.#sweeping = this.#tidy(this.#warehouse.sweep(beforeMs)).then(() =>
+      this.#archive ? undefined : this.#tidy(this.#sweepFiles(beforeMs)),
+    )
+  }
+
+  async #sweepFiles(beforeMs: number): Promise<void> {
+    const entries = await this.#lake.list(this.#folder, { recursive: true })
+    const dayOf = (path: string): string | undefined =>
+      /\/load_date=([\d-]{10})(\/|$)/.exec(path.slice(this.#folder.length))?.[1]
+    for (const { path, isDirectory, modifiedMs } of entries.toReversed()) {
+      const day = dayOf(path)
+      if (!day) continue
+      const lastUsedMs = isDirectory
+        ? Date.parse(day) + DAY_MS
+        : (loadStartMs(path.slice(path.lastIndexOf('/'))) ?? modifiedMs)
+      if (lastUsedMs < beforeMs) await this.#lake.remove(path)
+    }
+  }
+
+  async #tidy(step: Promise<void> | undefined): Promise<void> {
+    await step?.catch((error: unknown) => this.#context.log.debug({}, `Left for a later sweep: ${messageOf(error)}`))
+  }
+}

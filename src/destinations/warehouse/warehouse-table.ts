@@ -1,0 +1,100 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Batch } from '../../core/batch.js'
+import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
+import type { Context } from '../../core/context.js'
+import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
+import { isTransient } from '../../core/errors.js'
+import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
+import { timed } from '../../core/timing.js'
+import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoint } from './checkpoint-table.js'
+import { planMerge } from './merge-plan.js'
+import { planSchema } from './schema-plan.js'
+import type { Staged, StagingArea } from './staging-area.js'
+import type { Warehouse } from './warehouse.js'
+
+/** One table of a warehouse, and its checkpoint. */
+export class WarehouseTable implements TableStore {
+  readonly #warehouse: Warehouse
+  readonly #area: StagingArea
+  readonly #settings: TableSettings
+  readonly #context: Context
+  #hasCheckpoint = false
+
+  constructor(warehouse: Warehouse, area: StagingArea, settings: TableSettings, context: Context) {
+    this.#warehouse = warehouse
+    this.#area = area
+    this.#settings = settings
+    this.#context = context
+  }
+
+  async inspect(): Promise<TableState> {
+    const { table } = this.#settings
+    if (!(await this.#findCheckpoint())) {
+      const columns = await this.#warehouse.columnsOf(table)
+      // A rival makes the checkpoint before the table, and may have made both since the first look.
+      if (!columns || !(await this.#findCheckpoint())) return { columns }
+    }
+    const checkpoint = await readCheckpoint(this.#warehouse, table)
+    return { checkpoint, columns: await this.#warehouse.columnsOf(table) }
+  }
+
+  async stage(batch: Batch, loadId: string): Promise<StagedBatch> {
+    const staged = batch.rows && (await this.#area.stage(this.#settings.table, batch, loadId))
+    return {
+      apply: (state, next) => this.#apply(batch, staged, state, next),
+      discard: async (committed) => staged?.discard(committed),
+    }
+  }
+
+  async #findCheckpoint(): Promise<boolean> {
+    return (this.#hasCheckpoint ||=
+      (await this.#warehouse.columnsOf(checkpointTableOf(this.#settings.table))) !== undefined)
+  }
+
+  async #apply(batch: Batch, staged: Staged | undefined, state: TableState, next: Checkpoint): Promise<ApplyOutcome> {
+    const warehouse = this.#warehouse
+    const { dialect } = warehouse
+    const { table, adopt } = this.#settings
+    const { checkpoint } = state
+    if (!checkpoint) {
+      // Alone, so that a rival's ownership is seen before its table is touched.
+      const { connector, input } = next.owner
+      return this.#alter(state, OWN_SCHEMA, [createCheckpoint(dialect, table, firstCheckpoint({ connector, input }))])
+    }
+    const columns = staged?.columns.slice(0, batch.columns.length) ?? this.#unmeasured(batch, state)
+    const { additions, widenings } = planSchema(dialect, table, state.columns, columns, adopt)
+    if (additions.length) return this.#alter(state, state.columns ? undefined : table.schema, additions)
+
+    const move = (to: Checkpoint): string => moveCheckpoint(dialect, table, checkpoint.version, to)
+    if (widenings.length) {
+      const raised = advance(checkpoint, checkpoint.owner, [], this.#context.clock.nowMs())
+      return (await warehouse.transact(move(raised), widenings)) ? 'prepared' : 'outrun'
+    }
+    const merge = planMerge(dialect, { table, batch, staged, loadedAtMicros: next.loadedAtMicros })
+    return (await timed(this.#context, table, 'merge', () => warehouse.transact(move(next), merge)))
+      ? 'committed'
+      : 'outrun'
+  }
+
+  /** The columns of a batch that has no rows need no more room than they have. */
+  #unmeasured(batch: Batch, state: TableState): Batch['columns'] {
+    const held = new Map(state.columns?.map(({ name, maxBytes }) => [name, maxBytes]))
+    return batch.columns.map((column) => ({ ...column, maxBytes: held.get(column.name) }))
+  }
+
+  /** Runs DDL that a rival may be running too. Its failure counts only if nothing has changed meanwhile. */
+  async #alter(state: TableState, schema: string | undefined, statements: string[]): Promise<ApplyOutcome> {
+    const warehouse = this.#warehouse
+    if (schema) {
+      const create = (): Promise<void> => warehouse.run(warehouse.dialect.createSchema(schema))
+      await create().catch(create)
+    }
+    try {
+      for (const statement of statements) await warehouse.run(statement)
+      return 'prepared'
+    } catch (error) {
+      if (isTransient(error) || isDeepStrictEqual(await this.inspect(), state)) throw error
+      return 'outrun'
+    }
+  }
+}

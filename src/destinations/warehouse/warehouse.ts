@@ -1,0 +1,74 @@
+import type { Column } from '../../core/column-types.js'
+import type { TextRow } from '../../core/sql.js'
+import type { TableName } from '../../core/table.js'
+
+/** How one warehouse spells things. What is done, and in what order, is the same for all. */
+export interface Dialect {
+  name(identifier: string): string
+  table(table: TableName): string
+  text(value: string): string
+  boolean(value: boolean): string
+  timestamp(micros: number): string
+  /** A timestamp's microseconds since 1970, as an integer. */
+  micros(expression: string): string
+  columnType(column: Column): string
+  /**
+   * The `maxBytes` for a text or binary column whose longest value has this many bytes. Absent where such columns
+   * need no size.
+   */
+  capacityFor?: (bytes: number) => number | undefined
+  /** A value of a staged Parquet column, as the table's type. */
+  fromStaged(expression: string, column: Column): string
+  /** True only for keys that are the same byte for byte. */
+  sameKey(left: string, right: string, column: Column): string
+  concat(...parts: string[]): string
+  /** Where `needle` first stands in `text`, from 1, or 0. */
+  position(needle: string, text: string): string
+  length(text: string): string
+  /** In these two the target is `t` and the staged rows are `s`. */
+  deleteJoined(target: string, staged: string, condition: string): string
+  updateJoined(target: string, assignments: string, staged: string, condition: string): string
+  createSchema(schema: string): string
+  addColumn(table: TableName, column: Column): string
+  /** Run in one transaction. */
+  widenColumn(table: TableName, from: Column, to: Column): string[]
+}
+
+/** A Parquet file in the lake, whose columns are `c0`, `c1`, … */
+export interface StagedFile {
+  loadId: string
+  location: string
+  rows: number
+  /** In the file's order. Text and binary have their `maxBytes` where the dialect sizes them. */
+  columns: Column[]
+  /** The least and greatest value of the first key column, if it is an integer and the file was measured. */
+  keyRange?: [string, string]
+}
+
+/** A staged file's rows, inside the warehouse. */
+export interface Staging {
+  /** Stands after FROM. */
+  relation: string
+  /** As the warehouse counted them. */
+  rows: number
+  drop(): Promise<void>
+}
+
+/** A connection to a warehouse. Methods make one attempt, and throw a transient `SyncError` where another may succeed. */
+export interface Warehouse {
+  readonly dialect: Dialect
+  /** One statement, outside any transaction. */
+  run(sql: string): Promise<void>
+  /** For small results of text and integers. */
+  query(sql: string): Promise<TextRow[]>
+  /** Undefined if there is no such table. */
+  columnsOf(table: TableName): Promise<Column[] | undefined>
+  stage(file: StagedFile): Promise<Staging>
+  /** Runs `guard` and `statements` as one transaction, or returns false and keeps nothing unless `guard` changed exactly one row. */
+  transact(guard: string, statements: string[]): Promise<boolean>
+  /** Streams the rows that meet `condition` into a local Parquet file, exactly and from one snapshot. */
+  exportRows(table: TableName, columns: Column[], condition: string | undefined, localFile: string): Promise<void>
+  /** Drops the staging tables of loads that began before the time. */
+  sweep(beforeMs: number): Promise<void>
+  close(): Promise<void>
+}

@@ -1,0 +1,42 @@
+export interface Holder {
+  readonly bufferedBytes: number
+}
+
+/**
+ * The bytes that one process may buffer. Half is split evenly between its tables, and half is open to whichever needs
+ * it. Stuck tables can use up only the open half, so the others always have room to go on.
+ */
+export class Budget {
+  readonly totalBytes: number
+  readonly #held = new Map<Holder, number>()
+  #usedBytes = 0
+
+  constructor(totalBytes: number) {
+    this.totalBytes = totalBytes
+  }
+
+  /** Small enough that one table can load one batch while it fills the next. */
+  get batchBytes(): number {
+    return this.totalBytes / 4
+  }
+
+  get usedBytes(): number {
+    return this.#usedBytes
+  }
+
+  update(holder: Holder): void {
+    const bytes = holder.bufferedBytes
+    this.#usedBytes += bytes - (this.#held.get(holder) ?? 0)
+    this.#held.set(holder, bytes)
+  }
+
+  leave(holder: Holder): void {
+    this.#usedBytes -= this.#held.get(holder) ?? 0
+    this.#held.delete(holder)
+  }
+
+  hasRoom(holder: Holder): boolean {
+    const half = this.totalBytes / 2
+    return this.#usedBytes < half || (this.#held.get(holder) ?? 0) < half / this.#held.size
+  }
+}

@@ -1,0 +1,70 @@
+import type { Batch } from '../core/batch.js'
+import { type Owner, positionOf } from '../core/checkpoint.js'
+import { foldName } from '../core/column-names.js'
+import { sameType, widen } from '../core/column-types.js'
+import type { TableState } from '../core/destination.js'
+import { SyncError } from '../core/errors.js'
+import { qualifiedName, type TableSettings } from '../core/table.js'
+
+/**
+ * The fence. A batch may be applied only if each of its streams starts exactly where the checkpoint has it: anything
+ * else means that another instance, or a reset, has been there since the batch was read.
+ */
+export function continuesFrom({ checkpoint }: TableState, { spans }: Batch): boolean {
+  return spans.every(({ stream, from }) => positionOf(checkpoint?.positions, stream)?.at === from)
+}
+
+/** Whether an attempt whose outcome was unknown did commit. */
+export function wasApplied({ checkpoint }: TableState, { spans }: Batch, loadId: string): boolean {
+  return spans.some(({ stream }) => positionOf(checkpoint?.positions, stream)?.load === loadId)
+}
+
+const sameKey = (a: string[], b: string[]): boolean => a.length === b.length && a.every((name) => b.includes(name))
+
+/** False if another instance has since given the table a key, mode, name or type that the batch was not read for. */
+export function suits({ checkpoint, columns = [] }: TableState, batch: Batch): boolean {
+  const { mode, key = [] } = checkpoint?.owner ?? {}
+  if (mode && batch.mode && (mode !== batch.mode || !sameKey(key, batch.key))) return false
+  const held = new Map(columns.map((column) => [foldName(column.name), column]))
+  return batch.columns.every(({ name, type }) => {
+    const column = held.get(foldName(name))
+    const wider = column && widen(column.type, type)
+    return !column || (column.name === name && wider !== undefined && sameType(wider, type))
+  })
+}
+
+export function ownerAfter({ checkpoint }: TableState, { mode, key }: Batch, connector: string, input: string): Owner {
+  const isSettled = mode === 'append' || key.length > 0
+  return { connector, input, ...checkpoint?.owner, ...(isSettled && { mode, key }) }
+}
+
+/** Throws if loading into the table as it stands could mix, lose or repeat rows. */
+export function checkOwnership({ checkpoint, columns }: TableState, settings: TableSettings, connector: string): void {
+  const table = qualifiedName(settings.table)
+  const reload = `run onelake-sync reset FILE ${table} to load it again`
+  if (!checkpoint) {
+    if (!columns || settings.adopt) return
+    const remedy = `Set adopt: true for ${settings.input} under tables to load into it, or give it another name.`
+    throw new SyncError(
+      'TABLE_NOT_OURS',
+      `Table ${table} exists and has no checkpoint, so onelake-sync did not make it. ${remedy}`,
+    )
+  }
+  const { owner, positions } = checkpoint
+  if (owner.connector !== connector || owner.input !== settings.input) {
+    const cause = `Table ${table} is loaded from ${owner.input} by connector ${owner.connector}.`
+    throw new SyncError('OTHER_OWNER', `${cause} Give ${settings.input} another name under tables.`)
+  }
+  if (!columns && Object.keys(positions).length) {
+    throw new SyncError(
+      'TABLE_MISSING',
+      `Table ${table} is gone, but its checkpoint has positions. Restore the table, or ${reload}.`,
+    )
+  }
+  if (owner.mode && settings.mode && owner.mode !== settings.mode) {
+    throw new SyncError(
+      'KEY_CHANGED',
+      `Table ${table} was loaded in mode ${owner.mode}, not ${settings.mode}. Set the mode back, or ${reload}.`,
+    )
+  }
+}

@@ -1,0 +1,261 @@
+import type { SchemaSource } from '../changes/schemas/schema-source.js'
+import type { Batch } from '../core/batch.js'
+import type { Context } from '../core/context.js'
+import { messageOf, SyncError } from '../core/errors.js'
+import type { RecordRun } from '../core/records.js'
+import { retry } from '../core/retry.js'
+import type { Bookmark, OwnedTopic, RecordSink } from '../core/source.js'
+import { timed } from '../core/timing.js'
+import { Batcher } from './batcher.js'
+import type { Budget } from './budget.js'
+import type { TableLoader } from './table-loader.js'
+
+export interface LaneParts {
+  budget: Budget
+  schemas: SchemaSource | undefined
+  maxDeadLettersInARow: number
+  /** Its signal also aborts when the lane closes. */
+  context: Context
+  /** Memory was freed, which other lanes may be waiting for. */
+  onRoom(): void
+  onClose(): void
+}
+
+interface Sealed {
+  batch: Batch
+  bytes: number
+  oldestMs: Map<number, number>
+}
+
+/** One batch loads while the next fills. */
+const MAX_SEALED = 2
+
+/** One topic's way to its table: decides when its batches load, and loads them in order. */
+export class Lane implements RecordSink {
+  readonly topic: OwnedTopic
+  readonly loader: TableLoader
+  /** Ends as `ignored` if the topic is not a table. */
+  phase: 'open' | 'ignored' | 'closed' = 'open'
+  readonly #parts: LaneParts
+  /** Absent while the lane goes back to its checkpoint, and once it is over. */
+  #batcher: Batcher | undefined
+  /** The first is the one in flight. */
+  #sealed: Sealed[] = []
+  #mustRewind = true
+  #rewinds = 0
+  #hasBacklog = true
+  #waitsForSchema = false
+  #working: Promise<void> | undefined
+
+  /** `previous` ends when an earlier lane of this topic has finished its load in flight. */
+  constructor(topic: OwnedTopic, loader: TableLoader, parts: LaneParts, previous: Promise<void> | undefined) {
+    this.topic = topic
+    this.loader = loader
+    this.#parts = parts
+    parts.budget.update(this)
+    this.#work(previous)
+    void this.#tick()
+  }
+
+  get isOver(): boolean {
+    return this.phase !== 'open' || this.loader.failure !== undefined
+  }
+
+  get bufferedBytes(): number {
+    return this.#sealed.reduce((sum, { bytes }) => sum + bytes, this.#batcher?.bytes ?? 0)
+  }
+
+  /** When the oldest record that was read and is not yet committed was produced. */
+  oldestPendingMs(partition: number): number | undefined {
+    return [...this.#sealed, this.#batcher].find((each) => each?.oldestMs.has(partition))?.oldestMs.get(partition)
+  }
+
+  wanted(): ReadonlyMap<number, Bookmark> | undefined {
+    if (!this.#batcher || this.#waitsForSchema) return undefined
+    if (this.#sealed.length < MAX_SEALED && this.#parts.budget.hasRoom(this)) return this.#batcher.bookmarks
+    this.#hasBacklog = true
+    if (!this.#sealed.length) this.#seal()
+    return undefined
+  }
+
+  accept(run: RecordRun): boolean {
+    const batcher = this.#batcher
+    const bookmark = batcher?.bookmarks.get(run.partition)
+    if (!batcher || !bookmark || bookmark.next !== run.from || this.#waitsForSchema) return false
+    const { budget, context } = this.#parts
+    const startMs = performance.now()
+    try {
+      return this.#read(batcher, run)
+    } catch (error) {
+      this.fail(error)
+      return false
+    } finally {
+      budget.update(this)
+      context.events.emit('timed', { table: this.loader.name, stage: 'decode', ms: performance.now() - startMs })
+    }
+  }
+
+  caughtUp(): void {
+    if (!this.#batcher || this.#waitsForSchema || !this.#hasBacklog) return
+    this.#hasBacklog = false
+    this.#seal()
+  }
+
+  recheck(): void {
+    if (!this.#batcher) return
+    this.#seal()
+    this.#batcher = undefined
+    this.#mustRewind = true
+    this.#work()
+  }
+
+  /** Batches that were already cut hold nothing of the cause, and still load. */
+  fail(error: unknown): void {
+    if (this.phase === 'open' && !this.#parts.context.signal.aborted) this.loader.stop(error)
+    this.#dropOpenBatch()
+  }
+
+  async drain(): Promise<boolean> {
+    const rewinds = this.#rewinds
+    this.#seal()
+    while (this.#working) await this.#working
+    return this.isOver || this.#rewinds === rewinds
+  }
+
+  async close(): Promise<void> {
+    this.phase = 'closed'
+    this.#sealed.splice(1)
+    this.#dropOpenBatch()
+    this.#parts.onClose()
+    await this.#working
+    this.#parts.budget.leave(this)
+  }
+
+  #read(batcher: Batcher, run: RecordRun): boolean {
+    for (let first = 0; ;) {
+      const { index, halt } = batcher.read(run, first)
+      if (halt === 'end') return true
+      if (halt === 'not-a-table') this.#ignore()
+      else if (halt instanceof Promise) this.#awaitSchema(halt)
+      else this.#seal()
+      // What came before the record that stops the table still loads.
+      if (halt instanceof SyncError) throw halt
+      // Whatever is not taken is fetched again.
+      if (halt !== 'cut' || (index < run.count && this.bufferedBytes >= this.#parts.budget.totalBytes / 2)) return false
+      first = index
+    }
+  }
+
+  #ignore(): void {
+    this.#parts.context.log.info(
+      { topic: this.topic.name },
+      `Leaving ${this.topic.name} alone: it holds no table's changes.`,
+    )
+    this.phase = 'ignored'
+    this.#dropOpenBatch()
+  }
+
+  #awaitSchema(fetched: Promise<unknown>): void {
+    this.#waitsForSchema = true
+    void fetched
+      .catch((error: unknown) => this.fail(error))
+      .finally(() => {
+        this.#waitsForSchema = false
+        this.topic.wake()
+      })
+  }
+
+  #dropOpenBatch(): void {
+    this.#batcher = undefined
+    this.#freed()
+  }
+
+  #freed(): void {
+    this.#parts.budget.update(this)
+    this.#parts.onRoom()
+    this.topic.wake()
+  }
+
+  #seal(): void {
+    if (!this.#batcher) return
+    const { bytes, oldestMs } = this.#batcher
+    const batch = this.#batcher.cut()
+    if (!batch) return
+    this.#sealed.push({ batch, bytes, oldestMs })
+    this.#work()
+  }
+
+  /** Ticks fall on multiples of the interval, so that all tables and instances wake the warehouse together. */
+  async #tick(): Promise<void> {
+    const { clock, signal } = this.#parts.context
+    const { everyMs } = this.loader.settings
+    for (let dueMs = 0; !this.isOver;) {
+      dueMs = Math.max(dueMs + everyMs, (Math.floor(clock.nowMs() / everyMs) + 1) * everyMs)
+      try {
+        await clock.sleep(Math.min(dueMs - clock.nowMs(), 2 * everyMs), signal)
+      } catch {
+        return
+      }
+      // Behind a load in flight the batch goes on filling, and loads as soon as the lane has caught up again.
+      if (this.#sealed.length) this.#hasBacklog = true
+      else this.#seal()
+    }
+  }
+
+  #work(after?: Promise<void>): void {
+    this.#working ??= Promise.resolve(after)
+      .then(() => this.#loadInOrder())
+      .catch((error: unknown) => {
+        this.#sealed = []
+        this.#working = undefined
+        this.fail(error)
+      })
+  }
+
+  async #loadInOrder(): Promise<void> {
+    for (;;) {
+      const [next] = this.#sealed
+      if (next) await this.#load(next.batch)
+      else if (this.#mustRewind && !this.isOver) await this.#rewind()
+      else break
+      this.#freed()
+    }
+    this.#working = undefined
+  }
+
+  async #load(batch: Batch): Promise<void> {
+    const { context } = this.#parts
+    if ((await this.loader.load(batch)) === 'fenced') {
+      context.log.info(
+        { table: this.loader.name },
+        `The checkpoint of ${this.loader.name} has moved. Reading on from there.`,
+      )
+      this.#sealed = []
+      this.#batcher = undefined
+      this.#mustRewind = true
+      return
+    }
+    this.#sealed.shift()
+    this.#freed()
+    // Kafka is told last, and only for lag tools: the checkpoint alone says where to read on.
+    const offsets = new Map(batch.spans.map(({ stream, to }) => [Number(stream), Number(to!.at)]))
+    await timed(context, this.loader.settings.table, 'acknowledge', () => this.topic.acknowledge(offsets)).catch(
+      (error: unknown) =>
+        context.log.warn(
+          { topic: this.topic.name },
+          `The group's offsets were not updated, which only lag tools notice: ${messageOf(error)}`,
+        ),
+    )
+  }
+
+  async #rewind(): Promise<void> {
+    const { budget, context, maxDeadLettersInARow, schemas } = this.#parts
+    this.#mustRewind = false
+    this.#rewinds++
+    await this.loader.open()
+    const batcher = new Batcher(this.topic, this.loader, schemas, { maxBytes: budget.batchBytes, maxDeadLettersInARow })
+    await retry(context, () => this.topic.verify(batcher.bookmarks), this.loader.name)
+    this.#hasBacklog = true
+    if (!this.isOver) this.#batcher = batcher
+  }
+}

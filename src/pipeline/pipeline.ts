@@ -1,0 +1,61 @@
+import { setMaxListeners } from 'node:events'
+import pLimit from 'p-limit'
+import type { SchemaSource } from '../changes/schemas/schema-source.js'
+import type { Connector } from '../config/connector.js'
+import { tableSettings } from '../config/table-settings.js'
+import type { Context } from '../core/context.js'
+import type { Destination } from '../core/destination.js'
+import type { Intake, OwnedTopic, RecordSink, TableWriter } from '../core/source.js'
+import type { TableSettings } from '../core/table.js'
+import { Budget } from './budget.js'
+import { Lane } from './lane.js'
+import { type LoaderParts, TableLoader } from './table-loader.js'
+
+/** All the tables that one process is loading, under one byte budget and one bound on concurrent loads. */
+export class Pipeline implements Intake {
+  readonly budget: Budget
+  /** By topic, while this process owns it. */
+  readonly lanes = new Map<string, Lane>()
+  /** By input, for sources that make their own batches. */
+  readonly writers = new Map<string, TableLoader>()
+  readonly #connector: Connector
+  readonly #schemas: SchemaSource | undefined
+  readonly #parts: LoaderParts
+  readonly #latest = new Map<string, Lane>()
+
+  constructor(connector: Connector, destination: Destination, schemas: SchemaSource | undefined, context: Context) {
+    this.#connector = connector
+    this.#schemas = schemas
+    this.#parts = { connector: connector.name, destination, slots: pLimit(connector.batch.concurrentLoads), context }
+    this.budget = new Budget(connector.batch.memory)
+    setMaxListeners(0, context.signal)
+  }
+
+  openTopic(topic: OwnedTopic): RecordSink {
+    const previous = this.#latest.get(topic.name)?.close()
+    const closing = new AbortController()
+    const context = { ...this.#parts.context, signal: AbortSignal.any([this.#parts.context.signal, closing.signal]) }
+    const loader = new TableLoader(tableSettings(this.#connector, topic.name), { ...this.#parts, context })
+    const parts = {
+      budget: this.budget,
+      schemas: this.#schemas,
+      maxDeadLettersInARow: this.#connector.deadLetters.maxInARow,
+      context,
+      onRoom: (): void => this.lanes.forEach((each) => each.topic.wake()),
+      onClose: (): void => {
+        closing.abort()
+        if (this.lanes.get(topic.name) === lane) this.lanes.delete(topic.name)
+      },
+    }
+    const lane = new Lane(topic, loader, parts, previous)
+    this.lanes.set(topic.name, lane)
+    this.#latest.set(topic.name, lane)
+    return lane
+  }
+
+  openTable(settings: TableSettings): TableWriter {
+    const loader = new TableLoader(settings, this.#parts)
+    this.writers.set(settings.input, loader)
+    return loader
+  }
+}
