@@ -1,0 +1,19 @@
+import { run, type RunResult } from '../../connector/run.js'
+import { SyncError } from '../../core/errors.js'
+import { EXIT, type ExitStatus } from '../exit-status.js'
+import { openConnector } from '../session.js'
+
+export function statusOf({ stopped, deadLetters }: RunResult): ExitStatus {
+  if (stopped.size)
+    throw new SyncError('FAILED', [...stopped].map(([table, { message }]) => `${table} stopped. ${message}`).join('\n'))
+  return deadLetters ? EXIT.deadLetters : EXIT.done
+}
+
+export async function runCommand(file: string, { once = false }: { once?: boolean }): Promise<ExitStatus> {
+  const services = await openConnector(file, { endless: !once, logLevel: 'info' })
+  const result = await run(services, { once })
+  const status = statusOf(result)
+  // A scheduler must not take a run that was cut short for one that loaded everything.
+  if (once) services.context.signal.throwIfAborted()
+  return status
+}

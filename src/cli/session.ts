@@ -1,0 +1,64 @@
+import type { Connector } from '../config/connector.js'
+import { loadConnector } from '../config/load.js'
+import { Services } from '../connector/services.js'
+import { type Context, createContext } from '../core/context.js'
+import type { Destination } from '../core/destination.js'
+import { SyncError } from '../core/errors.js'
+import { EXIT } from './exit-status.js'
+import { createLog } from './logger.js'
+
+export interface SessionOptions {
+  /** It runs until it is stopped, so it waits out any outage. */
+  endless?: boolean
+  logLevel?: 'info' | 'warn'
+}
+
+/** The first SIGINT or SIGTERM asks for a stop. A second, or the timeout, ends the process, which is always safe. */
+function stopOnSignals(stop: AbortController, { log }: Context, timeoutMs: number): void {
+  const abandon = (): void => {
+    log.warn(
+      {},
+      'Stopping without waiting for the work in flight. Whatever it had not committed is read again next time.',
+    )
+    process.exit(EXIT.failed)
+  }
+  for (const signal of ['SIGINT', 'SIGTERM']) {
+    process.on(signal, () => {
+      if (stop.signal.aborted) abandon()
+      log.info({ signal }, 'Stopping')
+      stop.abort(new SyncError('FAILED', `Stopped by ${signal}.`))
+      setTimeout(abandon, timeoutMs)
+    })
+  }
+}
+
+export async function servicesFor(
+  connector: Connector,
+  { endless = false, logLevel = 'warn' }: SessionOptions = {},
+): Promise<Services> {
+  const stop = new AbortController()
+  const context = createContext({
+    log: await createLog(logLevel),
+    signal: stop.signal,
+    patienceMs: endless ? Infinity : connector.giveUpAfter,
+  })
+  stopOnSignals(stop, context, connector.stopTimeout)
+  return new Services(connector, context)
+}
+
+/** What every command that takes a connector file starts with. */
+export async function openConnector(file: string, options?: SessionOptions): Promise<Services> {
+  return servicesFor(await loadConnector(file), options)
+}
+
+export async function withDestination<T>(
+  services: Services,
+  work: (destination: Destination) => Promise<T>,
+): Promise<T> {
+  const destination = await services.destination()
+  try {
+    return await work(destination)
+  } finally {
+    await destination.close()
+  }
+}

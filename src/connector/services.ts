@@ -1,0 +1,74 @@
+import { SchemaRegistry } from '../changes/schemas/schema-registry.js'
+import type { Connector } from '../config/connector.js'
+import type { DestinationSettings } from '../config/destinations.js'
+import type { LakeLocation } from '../config/fabric.js'
+import { secretReader } from '../config/secrets.js'
+import type { SecretReader } from '../config/values.js'
+import type { Context } from '../core/context.js'
+import type { Destination } from '../core/destination.js'
+import { SyncError } from '../core/errors.js'
+import type { Lake } from '../core/lake.js'
+import type { RecordLog, Source } from '../core/source.js'
+import { EmbeddedWarehouse } from '../destinations/warehouse/embedded-warehouse.js'
+import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
+import type { Fabric } from '../fabric/fabric.js'
+import { FolderLake } from '../lake/folder-lake.js'
+import type { Access } from './access.js'
+
+/** Makes what a connector file describes. Client libraries are imported only when needed, to start quickly. */
+export class Services implements Access {
+  readonly connector: Connector
+  readonly context: Context
+  readonly readSecret: SecretReader
+  #fabric: Promise<Fabric> | undefined
+
+  constructor(connector: Connector, context: Context) {
+    this.connector = connector
+    this.context = context
+    this.readSecret = secretReader(async (url) => (await this.fabric()).readVaultSecret(url))
+  }
+
+  fabric(): Promise<Fabric> {
+    return (this.#fabric ??= import('../fabric/fabric.js').then(
+      ({ Fabric }) => new Fabric(this.connector, this.readSecret, this.context),
+    ))
+  }
+
+  async lake(location: LakeLocation): Promise<Lake> {
+    return location.path ? new FolderLake(location.path) : (await import('./fabric.js')).openOneLake(this, location)
+  }
+
+  /** The connector's own destination, or one of its external sources. Nothing is contacted until it is used. */
+  async destination(settings: DestinationSettings = this.connector.destination): Promise<Destination> {
+    if (settings.type === 'lakehouse') return (await import('./lakehouse.js')).openLakehouse(this, settings)
+    const { warehouse, lake } = settings.path
+      ? { warehouse: new EmbeddedWarehouse(settings.path), lake: new FolderLake(settings.path) }
+      : await (await import('./fabric.js')).openFabricWarehouse(this, settings)
+    return new WarehouseDestination(
+      warehouse,
+      lake,
+      { connector: this.connector.name, archive: settings.archive },
+      this.context,
+    )
+  }
+
+  async source({ lake }: Destination): Promise<Source | undefined> {
+    const { source } = this.connector
+    if (source?.type === 'kafka') return (await import('./kafka.js')).openKafkaSource(this, source)
+    if (source?.type === 'feed') return (await import('./feeds.js')).openFeedSource(this, source, lake)
+    return source && new (await import('../sources/file/file-source.js')).FileSource(source, this.context)
+  }
+
+  async recordLog(): Promise<RecordLog> {
+    const { source } = this.connector
+    if (source?.type === 'kafka') return (await import('./kafka.js')).openKafkaLog(this, source)
+    if (source?.type === 'file') return (await import('../sources/file/change-log.js')).ChangeLog.open(source)
+    throw new SyncError('USAGE', 'This command needs a connector with a kafka or file source.')
+  }
+
+  schemaRegistry(): SchemaRegistry | undefined {
+    const { source } = this.connector
+    const settings = source?.type === 'kafka' ? source.schemaRegistry : undefined
+    return settings && new SchemaRegistry(settings, this.readSecret, this.context)
+  }
+}

@@ -1,0 +1,124 @@
+import { stat } from 'node:fs/promises'
+import { type FileSourceSettings, topicOfFile } from '../../config/file-source.js'
+import { messageOf, SyncError } from '../../core/errors.js'
+import { type RecordRun, sliceRun } from '../../core/records.js'
+import type { PartitionRange, RecordLog } from '../../core/source.js'
+import { kcatRuns, type TopicRun } from './kcat-lines.js'
+import { type LineCursor, lineRuns } from './line-runs.js'
+
+interface PartitionIndex extends PartitionRange {
+  /** Where in the file each of its runs begins, and the offset after that run. */
+  runs: { cursor: LineCursor; next: number }[]
+}
+
+const START: LineCursor = { byte: 0, line: 0 }
+
+/** A file of change events, seen as topics and partitions. */
+export class ChangeLog implements RecordLog {
+  readonly #settings: FileSourceSettings
+  readonly #isFinal: boolean
+  readonly #topics = new Map<string, Map<number, PartitionIndex>>()
+  #indexed = START
+  #inode: number | undefined
+
+  /** `isFinal` if nothing more is being written to it. */
+  static async open(settings: FileSourceSettings, isFinal = true): Promise<ChangeLog> {
+    const log = new ChangeLog(settings, isFinal)
+    await log.refresh()
+    return log
+  }
+
+  private constructor(settings: FileSourceSettings, isFinal: boolean) {
+    this.#settings = settings
+    this.#isFinal = isFinal
+  }
+
+  /** Takes in what has been appended. Returns whether the file is another one, or shorter, than before. */
+  async refresh(): Promise<boolean> {
+    const { path } = this.#settings
+    const facts = await stat(path).catch((error: unknown) => {
+      throw new SyncError('USAGE', `Cannot read the change log: ${messageOf(error)}. Check source.path.`, {
+        cause: error,
+      })
+    })
+    if (!facts.isFile()) throw new SyncError('USAGE', `${path} is not a file. Check source.path.`)
+    const isReplaced = this.#inode !== undefined && (facts.ino !== this.#inode || facts.size < this.#indexed.byte)
+    if (isReplaced) {
+      this.#topics.clear()
+      this.#indexed = START
+    }
+    this.#inode = facts.ino
+    for await (const { run, after } of lineRuns(path, this.#indexed, facts.size, this.#isFinal)) {
+      for (const each of this.#runsOf(run)) this.#index(each, this.#indexed)
+      this.#indexed = after
+    }
+    return isReplaced
+  }
+
+  async topics(): Promise<string[]> {
+    return [...this.#topics.keys()]
+  }
+
+  async ranges(topic: string): Promise<PartitionRange[]> {
+    return [...(this.#topics.get(topic)?.values() ?? [])].map(({ partition, start, end }) => ({
+      partition,
+      start,
+      end,
+    }))
+  }
+
+  async offsetAt(topic: string, partition: number, timeMs: number): Promise<number> {
+    for await (const { offsets, timestampsMs } of this.scan(topic, partition, 0, Infinity)) {
+      const index = timestampsMs.findIndex((each) => each >= timeMs)
+      if (index >= 0) return offsets[index]!
+    }
+    return this.#topics.get(topic)?.get(partition)?.end ?? 0
+  }
+
+  async *scan(topic: string, partition: number, from: number, until: number): AsyncGenerator<RecordRun> {
+    let position = from
+    for await (const { topic: found, run } of this.read([this.cursorAt(topic, partition, from)])) {
+      if (found !== topic || run.partition !== partition || run.next <= position) continue
+      yield sliceRun(run, position, until)
+      if ((position = run.next) >= until) return
+    }
+  }
+
+  /** A place at or before the partition's first record from this offset on, if there is one. */
+  cursorAt(topic: string, partition: number, offset: number): LineCursor | undefined {
+    return this.#topics
+      .get(topic)
+      ?.get(partition)
+      ?.runs.find(({ next }) => next > offset)?.cursor
+  }
+
+  /** All runs from the earliest of these places on, in the file's order. */
+  async *read(cursors: (LineCursor | undefined)[]): AsyncGenerator<TopicRun> {
+    const from = cursors.reduce<LineCursor>((a, b) => (b && b.byte < a.byte ? b : a), this.#indexed)
+    for await (const { run } of lineRuns(this.#settings.path, from, this.#indexed.byte, true)) yield* this.#runsOf(run)
+  }
+
+  async close(): Promise<void> {}
+
+  #runsOf(lines: RecordRun): TopicRun[] {
+    const { format, path } = this.#settings
+    if (format === 'kcat') return kcatRuns(lines, path)
+    return lines.count ? [{ topic: topicOfFile(path), run: lines }] : []
+  }
+
+  #index({ topic, run }: TopicRun, cursor: LineCursor): void {
+    const { partition, offsets, next } = run
+    if (!this.#topics.has(topic)) this.#topics.set(topic, new Map())
+    const partitions = this.#topics.get(topic)!
+    const start = this.#settings.format === 'kcat' ? offsets[0]! : 0
+    const index = partitions.get(partition) ?? { partition, start, end: 0, runs: [] }
+    const misplaced = offsets.find((offset, at) => offset < (at ? offsets[at - 1]! + 1 : index.end))
+    if (misplaced !== undefined) {
+      const cause = `In ${this.#settings.path}, offset ${misplaced} of partition ${partition} of ${topic} is repeated or out of order.`
+      throw new SyncError('USAGE', `${cause} Each partition's records must be in the order of their offsets.`)
+    }
+    index.end = next
+    index.runs.push({ cursor, next })
+    partitions.set(partition, index)
+  }
+}
