@@ -1,0 +1,85 @@
+import { SyncError } from '../core/errors.js'
+
+export interface Protocol {
+  minReaderVersion: number
+  minWriterVersion: number
+  readerFeatures?: string[]
+  writerFeatures?: string[]
+}
+
+export interface Metadata {
+  id: string
+  name?: string
+  description?: string
+  format: { provider: string; options?: Record<string, string> }
+  schemaString: string
+  partitionColumns: string[]
+  configuration?: Record<string, string>
+  createdTime?: number
+}
+
+export interface DeletionVector {
+  storageType: 'u' | 'i' | 'p'
+  pathOrInlineDv: string
+  offset?: number | null
+  sizeInBytes: number
+  cardinality: number
+}
+
+interface FileAction {
+  /** A URI, usually relative to the table's folder; see `lakePath`. */
+  path: string
+  dataChange: boolean
+  deletionVector?: DeletionVector
+}
+
+export interface AddFile extends FileAction {
+  partitionValues: Record<string, string | null>
+  size: number
+  modificationTime: number
+  /** JSON, left as text because parsing would round its long numbers. */
+  stats?: string
+  tags?: Record<string, string | null>
+}
+
+export interface RemoveFile extends FileAction {
+  deletionTimestamp?: number
+  extendedFileMetadata?: boolean
+  partitionValues?: Record<string, string | null>
+  size?: number
+}
+
+export interface Transaction {
+  appId: string
+  version: number
+  lastUpdated?: number
+}
+
+/** One line of a commit, or one row of a checkpoint. A field that the log holds as null is absent here. */
+export interface Action {
+  protocol?: Protocol
+  metaData?: Metadata
+  add?: AddFile
+  remove?: RemoveFile
+  txn?: Transaction
+  commitInfo?: Record<string, unknown>
+  sidecar?: { path: string }
+}
+
+const withoutNulls = (object: object): [string, unknown][] =>
+  Object.entries(object).filter(([, value]) => value !== null)
+
+export function parseAction(json: string): Action {
+  const parts = withoutNulls(JSON.parse(json) as object)
+  return Object.fromEntries(parts.map(([kind, part]) => [kind, Object.fromEntries(withoutNulls(part as object))]))
+}
+
+/** The actions of a commit, or of a checkpoint in JSON. `location` names the file if it is damaged. */
+export function parseActions(content: Buffer, location: string): Action[] {
+  try {
+    const lines = content.toString().split('\n')
+    return lines.filter((line) => line.trim()).map(parseAction)
+  } catch (cause) {
+    throw new SyncError('FAILED', `${location} is not a whole Delta log entry. Restore the file.`, { cause })
+  }
+}
