@@ -1,4 +1,5 @@
 import { BadRecord } from '../bad-record.js'
+import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
 import { isTimeMember, kindOfMembers, SIGN, signOf, type Target } from '../message.js'
 import { fieldOf, type Shape } from '../schemas/shape.js'
@@ -13,6 +14,9 @@ import {
   TRUE_START,
 } from './json-scanner.js'
 import { Members } from './members.js'
+import { unescape } from './unescape.js'
+
+const unescaped = new Heap(1024)
 
 interface FlatUse {
   sign: number
@@ -155,7 +159,7 @@ export class JsonLayout {
     } else if (slot.takesWholeValues) slot.value(scanner.value(1))
     else if (first === QUOTE) {
       scanner.skipString()
-      if (scanner.hasEscapes) slot.value(scanner.stringFrom(start + 1))
+      if (scanner.hasEscapes) this.#escaped(slot, start + 1)
       else slot.text(scanner.bytes, start + 1, scanner.at - 1)
     } else if (first === TRUE_START || first === FALSE_START) {
       scanner.word(first)
@@ -163,6 +167,14 @@ export class JsonLayout {
     } else if (first === OPEN_OBJECT || first === OPEN_ARRAY) this.#nested(slot)
     else if (scanner.number()) slot.scaled(scanner.unscaled, scanner.scale)
     else slot.value(scanner.numeralFrom(start))
+  }
+
+  #escaped(slot: Slot, start: number): void {
+    const scanner = this.#scanner
+    unescaped.reserve(scanner.at - start)
+    const end = unescape(scanner.bytes, start, scanner.at - 1, unescaped.bytes, 0)
+    if (end < 0) slot.value(scanner.stringFrom(start))
+    else slot.text(unescaped.bytes, 0, end)
   }
 
   #nested(slot: Slot): void {

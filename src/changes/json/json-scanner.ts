@@ -1,5 +1,6 @@
 import { BadRecord, checkDepth } from '../bad-record.js'
 import { Numeral, textOf, type Value } from '../values/value.js'
+import { codeUnitAt, ESCAPED } from './unescape.js'
 
 export const QUOTE = 0x22
 export const COMMA = 0x2c
@@ -17,7 +18,6 @@ const ZERO = 0x30
 const END = -1
 
 const WORDS = { null: 0x6c6c756e, true: 0x65757274, alse: 0x65736c61 }
-const ESCAPABLE = new Set(Buffer.from('"\\/bfnrt'))
 
 /** Reads JSON from bytes, checking all that it passes, and never past the end of a record. */
 export class JsonScanner {
@@ -215,8 +215,8 @@ export class JsonScanner {
     this.at = at
     if (at + 1 >= end || bytes[at] !== BACKSLASH) this.fail('a closing quote')
     this.hasEscapes = true
-    if (ESCAPABLE.has(bytes[at + 1]!)) return at + 2
-    if (!/^u[\da-fA-F]{4}$/.test(bytes.toString('latin1', at + 1, Math.min(at + 6, end)))) this.fail('a known escape')
+    if (ESCAPED[bytes[at + 1]!]) return at + 2
+    if (at + 6 > end || bytes[at + 1] !== 0x75 || codeUnitAt(bytes, at + 2) < 0) this.fail('a known escape')
     return at + 6
   }
 

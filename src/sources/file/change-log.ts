@@ -3,7 +3,7 @@ import { type FileSourceSettings, topicOfFile } from '../../config/file-source.j
 import { messageOf, SyncError } from '../../core/errors.js'
 import { type RecordRun, sliceRun } from '../../core/records.js'
 import type { PartitionRange, RecordLog } from '../../core/source.js'
-import { kcatRuns, type TopicRun } from './kcat-lines.js'
+import { KcatLines, type TopicRun } from './kcat-lines.js'
 import { type LineCursor, lineRuns } from './line-runs.js'
 
 interface PartitionIndex extends PartitionRange {
@@ -48,8 +48,9 @@ export class ChangeLog implements RecordLog {
       this.#indexed = START
     }
     this.#inode = facts.ino
+    const runsOf = this.#parser()
     for await (const { run, after } of lineRuns(path, this.#indexed, facts.size, this.#isFinal)) {
-      for (const each of this.#runsOf(run)) this.#index(each, this.#indexed)
+      for (const each of runsOf(run)) this.#index(each, this.#indexed)
       this.#indexed = after
     }
     return isReplaced
@@ -94,16 +95,19 @@ export class ChangeLog implements RecordLog {
 
   /** All runs from the earliest of these places on, in the file's order. */
   async *read(cursors: (LineCursor | undefined)[]): AsyncGenerator<TopicRun> {
+    const runsOf = this.#parser()
     const from = cursors.reduce<LineCursor>((a, b) => (b && b.byte < a.byte ? b : a), this.#indexed)
-    for await (const { run } of lineRuns(this.#settings.path, from, this.#indexed.byte, true)) yield* this.#runsOf(run)
+    for await (const { run } of lineRuns(this.#settings.path, from, this.#indexed.byte, true)) yield* runsOf(run)
   }
 
   async close(): Promise<void> {}
 
-  #runsOf(lines: RecordRun): TopicRun[] {
+  /** One for each pass, since its runs are only lent. */
+  #parser(): (lines: RecordRun) => TopicRun[] {
     const { format, path } = this.#settings
-    if (format === 'kcat') return kcatRuns(lines, path)
-    return lines.count ? [{ topic: topicOfFile(path), run: lines }] : []
+    if (format === 'lines') return (run) => (run.count ? [{ topic: topicOfFile(path), run }] : [])
+    const kcat = new KcatLines(path)
+    return (lines) => kcat.runsOf(lines)
   }
 
   #index({ topic, run }: TopicRun, cursor: LineCursor): void {

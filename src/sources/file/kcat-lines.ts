@@ -1,20 +1,36 @@
-import { isUtf8 } from 'node:buffer'
-import { z } from 'zod'
+import { BadRecord } from '../../changes/bad-record.js'
+import { CLOSE_OBJECT, JsonScanner, NULL_START, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
+import { Members } from '../../changes/json/members.js'
+import { unescape } from '../../changes/json/unescape.js'
+import type { Value } from '../../changes/values/value.js'
 import { SyncError } from '../../core/errors.js'
-import { type LooseRecord, packRun, partOf, type RecordRun } from '../../core/records.js'
+import { RANGE, type RecordRun } from '../../core/records.js'
 
-const text = z.string().nullable()
-const kcatLine = z.object({
-  topic: z.string().min(1),
-  partition: z.int32().min(0),
-  offset: z.int().min(0),
-  ts: z.number().optional(),
-  key: text.default(null),
-  payload: text,
-  headers: z
-    .union([z.array(text), z.record(z.string(), text).transform((headers) => Object.entries(headers).flat())])
-    .optional(),
-})
+export interface TopicRun {
+  topic: string
+  run: RecordRun
+}
+
+interface Line {
+  topic?: string
+  partition?: number
+  offset?: number
+  ts?: number
+  /** Ranges of the output. */
+  key?: [number, number]
+  payload?: [number, number]
+  headers?: [number, number]
+}
+
+interface Gathered {
+  topic: string
+  partition: number
+  offsets: number[]
+  times: number[]
+  ranges: number[]
+}
+
+const NULL_RANGE: [number, number] = [-1, -1]
 
 function varint(value: number): Buffer {
   const bytes: number[] = []
@@ -23,60 +39,127 @@ function varint(value: number): Buffer {
   return Buffer.from([...bytes, zigzag])
 }
 
-/** From names and values in turn. */
-export function encodeHeaders(parts: (Buffer | null)[]): Buffer {
-  const pairs = parts.slice(0, parts.length & ~1)
-  return Buffer.concat([
-    varint(pairs.length / 2),
-    ...pairs.flatMap((part) => (part ? [varint(part.length), part] : [varint(-1)])),
-  ])
+/** Kafka's encoding of names and values, which kcat lists in turn or as an object. */
+function encodeHeaders(headers: Value): Buffer {
+  const parts = headers instanceof Map ? [...headers].flat() : headers
+  if (!Array.isArray(parts) || parts.length % 2) throw new BadRecord('headers is not a list of names and values')
+  const encode = (part: Value): Buffer[] =>
+    typeof part === 'string' ? [varint(Buffer.byteLength(part)), Buffer.from(part)] : [varint(-1)]
+  return Buffer.concat([varint(parts.length / 2), ...parts.flatMap(encode)])
 }
 
-function parseLine(bytes: Buffer, place: string): LooseRecord & { topic: string; partition: number } {
-  // kcat prints a binary record's bytes as they are, and Latin-1 gives them back.
-  const encoding = isUtf8(bytes) ? 'utf8' : 'latin1'
-  let json: unknown
-  try {
-    json = JSON.parse(bytes.toString(encoding))
-  } catch {
-    throw new SyncError('USAGE', `${place} is not JSON. With format: kcat, each line must be as kcat -J prints it.`)
+/** Reads what `kcat -J` prints. That holds a binary record's bytes as they are, so it is never decoded as text. */
+export class KcatLines {
+  readonly #path: string
+  readonly #scanner = new JsonScanner()
+  readonly #members = new Members((name) => name)
+  #output = Buffer.alloc(0)
+  #written = 0
+
+  constructor(path: string) {
+    this.#path = path
   }
-  const { data, error } = kcatLine.safeParse(json)
-  if (error) {
-    const problems = error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ')
-    throw new SyncError(
-      'USAGE',
-      `${place} is not as kcat -J prints it (${problems}). For a file of bare values, leave out format: kcat.`,
+
+  /** The records that some lines describe, as one run for each partition, lent until the next call. */
+  runsOf(lines: RecordRun): TopicRun[] {
+    if (this.#output.length < lines.bytes.length) this.#output = Buffer.allocUnsafeSlow(lines.bytes.length)
+    this.#written = 0
+    const partitions = new Map<string, Gathered>()
+    for (let index = 0; index < lines.count; index++) {
+      const {
+        topic,
+        partition,
+        offset,
+        ts = 0,
+        key = NULL_RANGE,
+        payload,
+        headers = [0, 0],
+      } = this.#lineAt(lines, index)
+      const id = `${partition} ${topic}`
+      if (!partitions.has(id))
+        partitions.set(id, { topic: topic!, partition: partition!, offsets: [], times: [], ranges: [] })
+      const { offsets, times, ranges } = partitions.get(id)!
+      offsets.push(offset!)
+      times.push(ts)
+      ranges.push(key[0], key[1], payload![0], payload![1], headers[0], headers[1])
+    }
+    return [...partitions.values()].map(({ topic, partition, offsets, times, ranges }) => {
+      const place = { partition, from: undefined, next: offsets.at(-1)! + 1, count: offsets.length }
+      const arrays = {
+        offsets: Float64Array.from(offsets),
+        timestampsMs: Float64Array.from(times),
+        ranges: Int32Array.from(ranges),
+      }
+      return { topic, run: { ...place, bytes: this.#output, ...arrays } }
+    })
+  }
+
+  #lineAt({ bytes, offsets, ranges }: RecordRun, index: number): Line {
+    const at = index * RANGE.size
+    try {
+      this.#scanner.open(bytes, ranges[at + RANGE.valueStart]!, ranges[at + RANGE.valueEnd]!)
+      const line = this.#line()
+      const missing = (['topic', 'partition', 'offset', 'payload'] as const).find((name) => line[name] === undefined)
+      if (missing) throw new BadRecord(`it has no ${missing}`)
+      return line
+    } catch (error) {
+      if (!(error instanceof BadRecord)) throw error
+      const cause = `Line ${offsets[index]! + 1} of ${this.#path} is not as kcat -J prints it: ${error.reason}.`
+      throw new SyncError('USAGE', `${cause} Mend the line or, for a file of bare values, leave out format: kcat.`)
+    }
+  }
+
+  #line(): Line {
+    const scanner = this.#scanner
+    const line: Line = {}
+    if (scanner.peek() !== OPEN_OBJECT) scanner.fail('an object')
+    for (
+      let member = this.#members.start, more = scanner.enter(CLOSE_OBJECT);
+      more;
+      more = scanner.more(CLOSE_OBJECT)
+    ) {
+      member = this.#members.next(scanner, member)
+      const name = member.use
+      const isNull = scanner.peek() === NULL_START
+      if (name === 'key' || name === 'payload') line[name] = this.#bytes(name)
+      else if (isNull) scanner.skip(0)
+      else if (name === 'topic') line.topic = scanner.string()
+      else if (name === 'partition' || name === 'offset' || name === 'ts') line[name] = this.#wholeNumber(name)
+      else if (name === 'headers')
+        line.headers = [
+          this.#written,
+          (this.#written += encodeHeaders(scanner.value(0)).copy(this.#output, this.#written)),
+        ]
+      else scanner.skip(0)
+    }
+    scanner.finish()
+    return line
+  }
+
+  #wholeNumber(name: string): number {
+    const scanner = this.#scanner
+    const [least, most] = name === 'ts' ? [-1, Infinity] : [0, name === 'partition' ? 2 ** 31 - 1 : Infinity]
+    if (
+      scanner.peek() !== QUOTE &&
+      scanner.number() &&
+      !scanner.scale &&
+      scanner.unscaled >= least &&
+      scanner.unscaled <= most
     )
+      return scanner.unscaled
+    throw new BadRecord(`${name} is not a whole number`)
   }
-  const bytesOf = (value: string | null): Buffer | null => (value === null ? null : Buffer.from(value, encoding))
-  const { topic, partition, offset, ts, key, payload, headers } = data
-  return {
-    topic,
-    partition,
-    offset,
-    timestampMs: ts,
-    key: bytesOf(key),
-    value: bytesOf(payload),
-    headers: headers && encodeHeaders(headers.map(bytesOf)),
-  }
-}
 
-export interface TopicRun {
-  topic: string
-  run: RecordRun
-}
-
-/** The records that some lines of `kcat -J` describe, as one run for each partition. */
-export function kcatRuns(lines: RecordRun, path: string): TopicRun[] {
-  const partitions = new Map<string, ReturnType<typeof parseLine>[]>()
-  for (let index = 0; index < lines.count; index++) {
-    const record = parseLine(partOf(lines, index, 'valueStart')!, `Line ${lines.offsets[index]! + 1} of ${path}`)
-    const id = `${record.partition} ${record.topic}`
-    if (!partitions.get(id)?.push(record)) partitions.set(id, [record])
+  #bytes(name: string): [number, number] {
+    const scanner = this.#scanner
+    if (scanner.peek() === NULL_START) {
+      scanner.word(NULL_START)
+      return NULL_RANGE
+    }
+    const start = this.#written
+    const end =
+      scanner.peek() === QUOTE ? unescape(scanner.bytes, scanner.skipString(), scanner.at - 1, this.#output, start) : -1
+    if (end < 0) throw new BadRecord(`${name} is neither text nor null`)
+    return [start, (this.#written = end)]
   }
-  return [...partitions.values()].map((records) => ({
-    topic: records[0]!.topic,
-    run: packRun(records[0]!.partition, undefined, records),
-  }))
 }

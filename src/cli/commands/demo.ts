@@ -1,0 +1,97 @@
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { Presets, SingleBar } from 'cli-progress'
+import { stringify } from 'yaml'
+import { tableSettings } from '../../config/table-settings.js'
+import { run } from '../../connector/run.js'
+import type { Services } from '../../connector/services.js'
+import { SyncError } from '../../core/errors.js'
+import { qualifiedName } from '../../core/table.js'
+import { compareWithSource } from '../../demo/compare.js'
+import { generateChangeLog, type SourceTable } from '../../demo/generate.js'
+import { SHOP } from '../../demo/shop.js'
+import { EmbeddedWarehouse } from '../../destinations/warehouse/embedded-warehouse.js'
+import { EXIT, type ExitStatus } from '../exit-status.js'
+import { formatCount, formatTable, printLine } from '../output.js'
+import { openConnector } from '../session.js'
+import { statusOf } from './run.js'
+
+const HEADING = '# Written by onelake-sync demo, which replaces it, changes.jsonl and data/ each time.\n'
+const MAX_CHANGES = 2_000_000
+
+/** Only ever clears what an earlier demo left. */
+async function prepareFolder(folder: string): Promise<string> {
+  const file = join(folder, 'demo.yaml')
+  await mkdir(folder, { recursive: true })
+  if ((await readdir(folder)).length && !(await readFile(file, 'utf8').catch(() => '')).startsWith(HEADING)) {
+    throw new SyncError('USAGE', `${folder} holds files that are not the demo's. Choose another folder with --folder.`)
+  }
+  await rm(join(folder, 'data'), { recursive: true, force: true })
+  const settings = {
+    name: 'demo',
+    source: { type: 'file', path: 'changes.jsonl', format: 'kcat' },
+    destination: { type: 'warehouse', path: 'data' },
+    batch: { maxRecords: 25_000 },
+    tables: Object.fromEntries(SHOP.map(({ topic, columns }) => [topic, { columns }])),
+    externalSources: { shop: { type: 'warehouse', path: 'data' } },
+  }
+  await writeFile(file, HEADING + stringify(settings))
+  return file
+}
+
+/** Returns how many seconds it took. */
+async function loadWithProgress(services: Services, records: number): Promise<number> {
+  const bar = new SingleBar(
+    { format: 'Loading {bar} {percentage}%', stream: process.stderr, noTTYOutput: true },
+    Presets.shades_classic,
+  )
+  services.context.events.on('loaded', ({ tally }) => bar.increment(tally.applied + tally.skipped))
+  bar.start(records, 0)
+  const startMs = performance.now()
+  statusOf(await run(services, { once: true }).finally(() => bar.stop()))
+  services.context.signal.throwIfAborted()
+  return (performance.now() - startMs) / 1000
+}
+
+/** Returns whether every table is right. */
+async function printTables({ connector }: Services, sources: SourceTable[]): Promise<boolean> {
+  const warehouse = new EmbeddedWarehouse(connector.destination.path!)
+  const lines = []
+  let allRight = true
+  for (const source of sources) {
+    const { table } = tableSettings(connector, source.table.topic)
+    const { rows, wrong } = await compareWithSource(warehouse, table, source)
+    allRight &&= !wrong
+    lines.push([
+      qualifiedName(table),
+      formatCount(source.changes),
+      formatCount(rows),
+      wrong ? `${wrong} rows are WRONG` : 'every row matches',
+    ])
+  }
+  await warehouse.close()
+  await printLine(`\n${formatTable(['TABLE', 'CHANGES', 'ROWS', 'AGAINST THE SOURCE'], lines)}\n`)
+  return allRight
+}
+
+export async function demoCommand(options: { folder: string; changes: string }): Promise<ExitStatus> {
+  const wanted = Number(options.changes)
+  if (!Number.isInteger(wanted) || wanted < 100 || wanted > MAX_CHANGES) {
+    throw new SyncError('USAGE', `--changes: expected a whole number from 100 to ${MAX_CHANGES}.`)
+  }
+  const file = await prepareFolder(options.folder)
+  process.stderr.write(`Generating ${formatCount(wanted)} Debezium changes in ${options.folder}\n`)
+  const sources = await generateChangeLog(join(options.folder, 'changes.jsonl'), wanted)
+  const total = (figure: 'changes' | 'records'): number => sources.reduce((sum, source) => sum + source[figure], 0)
+
+  const services = await openConnector(file)
+  const seconds = await loadWithProgress(services, total('records'))
+  if (!(await printTables(services, sources))) return EXIT.failed
+  const query = `SELECT status, count(*) AS orders, sum(amount) AS amount FROM ext_onelake('shop', 'orders') GROUP BY status`
+  await printLine(
+    `Loaded ${formatCount(total('changes'))} changes in ${seconds.toFixed(1)} s (${formatCount(total('changes') / seconds)} a second).`,
+  )
+  await printLine(`\nQuery them:\n  npx onelake-sync read ${JSON.stringify(file)} "${query}"`)
+  await printLine(`or open ${join(options.folder, 'data', 'warehouse.duckdb')} in DuckDB.`)
+  return EXIT.done
+}
