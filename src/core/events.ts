@@ -5,6 +5,8 @@ export type Stage = 'decode' | 'parquet' | 'upload' | 'copy' | 'merge' | 'acknow
 
 /** What a run reports as it goes. `table` is `schema.name`. */
 export interface SyncEvents {
+  /** A table's checkpoint was read, and this process may load it. */
+  opened: [{ table: string }]
   /** Once for each load that this process committed. */
   loaded: [{ table: string; tally: Tally; loadedAtMs: number }]
   timed: [{ table: string; stage: Stage; ms: number }]
@@ -13,7 +15,11 @@ export interface SyncEvents {
   /** A step that had been failing went through. */
   recovered: [{ table?: string; error: SyncError }]
   stopped: [{ table: string; error: SyncError }]
+  /** This process joined its group, or joined it again, with or without partitions. */
   rebalanced: []
-  /** The range that an owned partition holds, reported regularly even while nothing is fetched. */
-  logRange: [{ topic: string; partition: number; start: number; end: number }]
+  /**
+   * The range that an owned partition holds, reported regularly even while nothing is fetched. `mirrored` is the
+   * group's committed offset (`start` if it has none), which stands in for a checkpoint that cannot be read.
+   */
+  logRange: [{ topic: string; partition: number; start: number; end: number; mirrored?: number }]
 }
