@@ -70,13 +70,18 @@ export interface Batch {
   columns: Column[]
   /**
    * Returns a DuckDB query for the rows: `columns` and then `controlColumns`, by name. `upsert` and `soft-delete` have
-   * one row for each key. It may be called again, on another session. Absent when there are no rows.
+   * one row for each key, unless the table is a feed's child table. It may be called again, on another session. Absent when there are no rows.
    */
   rows?: (session: SqlSession) => Promise<string>
   /** Columns that some row takes from the table; see `CONTROL.kept`. */
   kept?: string[]
   /** Rows that go before the batch's own come: all of them, as in a reset, or those of one `_period`. */
   replaces?: 'all' | { period: string }
+  /**
+   * In `upsert`, for a period that is loaded out of turn. The table's rows of `newer` periods stay, and the batch's rows
+   * of other periods than `period` only fill keys that the table lacks.
+   */
+  precedence?: { period: string; newer: string[] }
   /** Applied before the rows. */
   truncation?: Truncation
   deadLetters: DeadLetter[]

@@ -8,7 +8,7 @@ import type { Dialect, StagedFile } from './warehouse.js'
 
 export interface Merge {
   table: TableName
-  batch: Pick<Batch, 'mode' | 'key' | 'columns' | 'kept' | 'replaces' | 'truncation'>
+  batch: Pick<Batch, 'mode' | 'key' | 'columns' | 'kept' | 'replaces' | 'precedence' | 'truncation'>
   /** Absent when the batch has no rows. */
   staged?: { relation: string } & Pick<StagedFile, 'columns' | 'keyRange'>
   loadedAtMicros: number
@@ -45,9 +45,8 @@ class MergeSql {
   }
 
   clear(replaces: NonNullable<Batch['replaces']>): string {
-    const dialect = this.#dialect
     if (replaces === 'all') return `DELETE FROM ${this.#target}`
-    return `DELETE FROM ${this.#target} WHERE ${dialect.sameKey(dialect.name(OWN.period.name), dialect.text(replaces.period), OWN.period)}`
+    return `DELETE FROM ${this.#target} WHERE ${this.#isPeriod(this.#dialect.name(OWN.period.name), replaces.period)}`
   }
 
   truncate({ partition, offset, atMicros }: Truncation): string[] {
@@ -68,9 +67,10 @@ class MergeSql {
   }
 
   rows(): string[] {
-    switch (this.#merge.batch.mode) {
+    const { mode, precedence } = this.#merge.batch
+    switch (mode) {
       case 'upsert':
-        return this.#replace(this.#sameKey())
+        return precedence ? this.#replaceOlder(precedence) : this.#replace(this.#sameKey())
       case 'soft-delete':
         return [this.#markDeleted(), ...this.#replace(`${this.#sameKey()} AND ${this.#flag(CONTROL.removed, false)}`)]
       case 'history':
@@ -86,6 +86,22 @@ class MergeSql {
     // The old rows must still be there to keep values from. Only the new ones bear this load's time.
     const stamp = this.#held(OWN.loadedAt)
     return [this.#insert(this.#isLive('t.')), remove(`${replaced} AND (${stamp} IS NULL OR ${stamp} <> ${this.#now})`)]
+  }
+
+  #replaceOlder({ period, newer }: NonNullable<Batch['precedence']>): string[] {
+    const dialect = this.#dialect
+    const held = this.#held(OWN.period)
+    const replaced = [this.#sameKey(), this.#isPeriod(this.#value(OWN.period), period)]
+    if (newer.length)
+      replaced.push(`(${held} IS NULL OR ${held} NOT IN (${newer.map((each) => dialect.text(each)).join(', ')}))`)
+    return [
+      dialect.deleteJoined(this.#target, this.#staged, replaced.join(' AND ')),
+      `${this.#insert()} AND NOT EXISTS (SELECT 1 FROM ${this.#target} AS t WHERE ${this.#sameKey()})`,
+    ]
+  }
+
+  #isPeriod(value: string, period: string): string {
+    return this.#dialect.sameKey(value, this.#dialect.text(period), OWN.period)
   }
 
   #markDeleted(): string {

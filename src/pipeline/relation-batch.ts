@@ -1,0 +1,254 @@
+import { BadRecord } from '../changes/bad-record.js'
+import { Outgrown, TableLayout } from '../changes/columns/table-layout.js'
+import { type Batch, CONTROL, type DeadLetter, emptyTally } from '../core/batch.js'
+import { foldName, OWN } from '../core/column-names.js'
+import { type Column, type ColumnType, decimalType, sameType } from '../core/column-types.js'
+import { SyncError } from '../core/errors.js'
+import { LIMITS } from '../core/limits.js'
+import { RESCUED_SEPARATOR, rescuedEntry } from '../core/rescued.js'
+import type { TableWriter } from '../core/source.js'
+import { quoteName, quoteText } from '../core/sql.js'
+import { qualifiedName, type TableSettings } from '../core/table.js'
+import { withSession } from '../duckdb/engine.js'
+import { duckTypeName, parseDuckType } from '../duckdb/types.js'
+import { fitted } from './fitting.js'
+
+export type Target = Pick<TableWriter, 'settings' | 'state' | 'forbiddenInNames'>
+
+export interface RelationColumn {
+  /** The source's name for it. */
+  name: string
+  type: ColumnType
+  /** SQL, like all that follows. */
+  value: string
+  /** What the source had, as text, where `value` may be null for not fitting `type`. */
+  original?: string
+  /** Every value is known to be one that a table's column of this type holds. */
+  isChecked?: boolean
+}
+
+/** Rows that any session can read, again and again, until their batch is loaded. */
+export interface Relation {
+  from: string
+  columns: RelationColumn[]
+  /** Saves a scan where it is known. */
+  rowCount?: number
+  /** Rises with each row. Of one key's rows, all that share the highest are kept. By default, the order of `from`. */
+  order?: string
+  /** Fills `_period`. */
+  period?: string
+  /** In `upsert`: true of a row that only removes its key. */
+  removed?: string
+  /** In `upsert`: true of the rows that the batch counts as its own. Others are there for their keys' sake. */
+  isOwn?: string
+  /** Text that tells `lettersFor` where a row with no key came from. Without them its letter holds it as JSON. */
+  origin?: string
+  lettersFor?(origins: string[], reason: string): Promise<DeadLetter[]>
+}
+
+/** Dead letters are held in memory until their batch is loaded. */
+export const MAX_DEAD_LETTERS = 100_000
+
+const WIDER_TYPES: Record<string, ColumnType> = {
+  TINYINT: { kind: 'smallint' },
+  UTINYINT: { kind: 'smallint' },
+  USMALLINT: { kind: 'int' },
+  UINTEGER: { kind: 'bigint' },
+  UBIGINT: decimalType(20, 0),
+  HUGEINT: decimalType(38, 0),
+  UHUGEINT: decimalType(38, 0),
+  TIMESTAMP_NS: { kind: 'timestamp' },
+}
+
+function columnOf(name: string, duckType: string): RelationColumn {
+  const field = quoteName(name)
+  const parsed = WIDER_TYPES[duckType] ?? parseDuckType(duckType)
+  if (parsed.kind === 'other' || parsed.kind === 'uuid') {
+    const isNested = /\]$|^(STRUCT|MAP|UNION)\(/.test(duckType)
+    return { name, type: { kind: 'text' }, value: `${isNested ? `to_json(${field})` : field}::VARCHAR` }
+  }
+  const type: ColumnType = parsed.kind === 'timestamp' ? { kind: 'timestamp' } : parsed
+  if (duckTypeName(type) === duckType) return { name, type, value: field }
+  return { name, type, value: `TRY_CAST(${field} AS ${duckTypeName(type)})`, original: `${field}::VARCHAR` }
+}
+
+/** A table expression as a relation. Nested values become JSON text, and other types the nearest that a table has. */
+export async function describeRelation(from: string): Promise<Relation> {
+  const rows = await withSession((session) => session.query(`FROM (DESCRIBE SELECT * FROM ${from})`))
+  return { from, columns: rows.map((row) => columnOf(row.column_name!, row.column_type!)) }
+}
+
+/** Rows that are no change events can be appended or upserted, and nothing else. */
+export function relationMode({ mode, key, table }: TableSettings): 'append' | 'upsert' {
+  if (mode === 'append' || (!mode && !key)) return 'append'
+  if (key && (!mode || mode === 'upsert')) return 'upsert'
+  const remedy = mode === 'upsert' ? 'Set its key.' : 'It needs change events: set mode to append or upsert.'
+  throw new SyncError('USAGE', `Table ${qualifiedName(table)} cannot be loaded in mode ${mode}. ${remedy}`)
+}
+
+export const layoutOf = ({ settings, state, forbiddenInNames }: Target): TableLayout =>
+  new TableLayout(settings, state.columns ?? [], forbiddenInNames)
+
+function place(layout: TableLayout, { name, type }: RelationColumn): Column {
+  const pinned = layout.pinned(name)
+  if (pinned?.bytesScale !== undefined)
+    throw new SyncError('USAGE', `Column ${name} is set to decimal-base64, which is for change events. Use decimal.`)
+  // Any value has a text.
+  const isText = layout.get(layout.nameFor(name))?.type.kind === 'text'
+  try {
+    return layout.columnFor(name, pinned?.type ?? (isText ? undefined : type))!
+  } catch (error) {
+    if (error instanceof BadRecord)
+      throw new SyncError('FAILED', `A table holds at most ${LIMITS.columns} columns. List some under exclude.`)
+    if (!(error instanceof Outgrown)) throw error
+    layout.widen(error)
+    return place(layout, { name, type, value: '' })
+  }
+}
+
+interface Filled {
+  source: string
+  column: Column
+  value: string
+  /** JSON for `_rescued`, where the value is null only for not fitting. */
+  original?: string
+}
+
+function fill(layout: TableLayout, source: RelationColumn): Filled {
+  const column = place(layout, source)
+  const { name, type, value } = source
+  const isSafe =
+    source.isChecked && sameType(type, column.type) && column.maxBytes === undefined && !('digits' in column.type)
+  const held = isSafe ? value : fitted(value, type, column, layout.pinned(name))
+  const original =
+    source.original ??
+    (held === value ? undefined : fitted(value, type, { name, type: { kind: 'text' }, maxBytes: 2 ** 32 }))
+  return { source: name, column, value: held, original: original && `to_json(${original})::VARCHAR` }
+}
+
+function keyOf({ settings, state }: Target, layout: TableLayout, filled: Filled[]): string[] {
+  const key = settings.key!.map((name) => {
+    const found =
+      filled.find(({ source }) => source === name) ?? filled.find(({ source }) => foldName(source) === foldName(name))
+    return found?.column.name ?? layout.similar(name) ?? layout.nameFor(name)
+  })
+  const loaded = state.checkpoint?.owner.key ?? key
+  if (loaded.length === key.length && loaded.every((name) => key.includes(name))) return key
+  const table = qualifiedName(settings.table)
+  throw new SyncError(
+    'KEY_CHANGED',
+    `The key of ${table} is (${loaded.join(', ')}), and would now be (${key.join(', ')}). Set it back, or run onelake-sync reset FILE ${table} to load it again.`,
+  )
+}
+
+function checkMode({ settings, state }: Target, mode: string): void {
+  const loaded = state.checkpoint?.owner.mode ?? mode
+  if (loaded === mode) return
+  const table = qualifiedName(settings.table)
+  throw new SyncError(
+    'KEY_CHANGED',
+    `Table ${table} was loaded in mode ${loaded}, not ${mode}. Set its mode and key back, or run onelake-sync reset FILE ${table} to load it again.`,
+  )
+}
+
+/** Values are `v0`, `v1`, … and, where they did not fit, originals are `r0`, `r1`, … */
+function typedRows(relation: Relation, filled: Filled[], extras: Record<string, string>): string {
+  const values = filled.flatMap(({ value, original }, index) => [
+    `${value} AS v${index}`,
+    ...(original ? [`CASE WHEN ${value} IS NULL THEN ${original} END AS r${index}`] : []),
+  ])
+  const others = Object.entries({ period: relation.period ?? 'NULL', ...extras }).map(
+    ([name, sql]) => `${sql} AS ${name}`,
+  )
+  return `(SELECT ${[...values, ...others].join(', ')} FROM ${relation.from} AS source_row)`
+}
+
+function rescuedOf(filled: Filled[]): string {
+  const entries = filled
+    .flatMap(({ column: { name }, original }, index) => (original ? [{ name, index }] : []))
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .map(({ name, index }) => `${quoteText(rescuedEntry(name, ''))} || r${index}`)
+  if (!entries.length) return 'NULL::VARCHAR'
+  return `'{' || nullif(concat_ws(${quoteText(RESCUED_SEPARATOR)}, ${entries.join(', ')}), '') || '}'`
+}
+
+async function keylessLetters(input: string, relation: Relation, query: string, key: string[]): Promise<DeadLetter[]> {
+  const rows = await withSession((session) => session.query(`${query} ORDER BY place LIMIT ${MAX_DEAD_LETTERS + 1}`))
+  const reason = `it has no usable key: ${key.join(', ')} is missing, null or does not fit its column`
+  if (rows.length > MAX_DEAD_LETTERS)
+    throw new SyncError('DEAD_LETTER_FLOOD', `Over ${MAX_DEAD_LETTERS} rows have no ${key.join(', ')}. Check the key.`)
+  if (relation.lettersFor)
+    return relation.lettersFor(
+      rows.map(({ origin }) => origin!),
+      reason,
+    )
+  return rows.map(({ origin, place }) => ({
+    topic: input,
+    partition: 0,
+    offset: Number(place),
+    reason,
+    key: null,
+    value: Buffer.from(origin!),
+  }))
+}
+
+/**
+ * A relation's rows as a batch for the table as it stands, under the rules that change events follow: columns are
+ * named, excluded, added and widened alike, a value that does not fit is rescued, and a row with no key is a dead
+ * letter. After `fenced`, call it again.
+ */
+export async function relationBatch(target: Target, relation: Relation): Promise<Omit<Batch, 'spans'>> {
+  const mode = relationMode(target.settings)
+  checkMode(target, mode)
+  const layout = layoutOf(target)
+  const filled = relation.columns.filter(({ name }) => !layout.isExcluded(name)).map((source) => fill(layout, source))
+  const key = mode === 'upsert' ? keyOf(target, layout, filled) : []
+  const keyValues = key
+    .map((name) => filled.findIndex(({ column }) => column.name === name))
+    .map((index) => (index < 0 ? 'NULL' : `v${index}`))
+  const hasKey = keyValues.map((value) => `${value} IS NOT NULL`).join(' AND ') || 'TRUE'
+  const steering = { place: relation.order ?? 'row_number() OVER ()', removed: relation.removed ?? 'FALSE' }
+  const isOwn = relation.isOwn ?? 'TRUE'
+
+  const counts = filled.flatMap(({ original }, index) =>
+    original ? [`count(r${index}) FILTER (${hasKey}) AS r${index}`] : [],
+  )
+  const counting = `SELECT ${[`count(*) FILTER (${hasKey}) AS usable`, `count(*) FILTER (NOT (${hasKey})) AS keyless`, ...counts].join(', ')}
+    FROM ${typedRows(relation, filled, { own: isOwn })} WHERE own`
+  const isKnown = relation.rowCount !== undefined && !counts.length && !key.length
+  const counted = isKnown
+    ? { usable: String(relation.rowCount) }
+    : (await withSession((session) => session.query(counting)))[0]!
+  const figure = (name: string): number => Number((counted as Record<string, unknown>)[name] ?? 0)
+
+  const located = typedRows(relation, filled, {
+    ...steering,
+    own: isOwn,
+    origin: relation.origin ?? 'to_json(source_row)',
+  })
+  const keyless = `SELECT place, origin FROM ${located} WHERE own AND NOT (${hasKey})`
+  const deadLetters = figure('keyless') ? await keylessLetters(target.settings.input, relation, keyless, key) : []
+  const tally = { ...emptyTally(), applied: figure('usable'), deadLetters: deadLetters.length }
+  filled.forEach(({ column }, index) => figure(`r${index}`) && tally.rescued.set(column.name, figure(`r${index}`)))
+
+  const outputs: [Column, string][] = [
+    ...filled.map(({ column }, index): [Column, string] => [column, `v${index}`]),
+    ...(relation.period ? [[OWN.period, 'period'] satisfies [Column, string]] : []),
+    [OWN.rescued, rescuedOf(filled)],
+  ]
+  const staged = key.length ? [...outputs, [CONTROL.removed, 'removed'] as const] : outputs
+  const latest = `WHERE ${hasKey} QUALIFY rank() OVER (PARTITION BY ${keyValues.join(', ')} ORDER BY place DESC) = 1`
+  const rows = key.length ? `${typedRows(relation, filled, steering)} ${latest}` : typedRows(relation, filled, {})
+  // Users' names come last and alone, so that none can be taken for one of those above.
+  const query = `SELECT * FROM (SELECT ${staged.map(([, sql]) => sql).join(', ')} FROM ${rows})
+    AS batch_rows (${staged.map(([{ name }]) => quoteName(name)).join(', ')})`
+  const hasRows = !keyValues.includes('NULL') && (tally.applied > 0 || relation.isOwn !== undefined)
+  return {
+    mode,
+    key,
+    columns: outputs.map(([column]) => column),
+    ...(hasRows && { rows: async () => query }),
+    deadLetters,
+    tally,
+  }
+}

@@ -1,0 +1,46 @@
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { tableSettings } from '#src/config/table-settings.js'
+import { withSession } from '#src/duckdb/engine.js'
+import { describeRelation, relationBatch } from '#src/pipeline/relation-batch.js'
+import { servicesIn } from '../support/in-process.js'
+import { scratch } from '../support/scratch.js'
+
+async function batchOf(query, options = {}, columns = undefined) {
+  const settings = tableSettings(servicesIn(scratch(), { tables: { t: options } }).connector, 't')
+  const batch = await relationBatch({ settings, state: { columns } }, await describeRelation(`(${query})`))
+  const rows = await withSession(async (session) => session.query(`FROM (${await batch.rows(session)}) ORDER BY ALL`))
+  return { ...batch, rows: rows.map(Object.values) }
+}
+
+test('the last row of each key wins, and one with no key is a dead letter', async () => {
+  const batch = await batchOf(`FROM (VALUES (1, 'a'), (NULL, 'x'), (2, 'b'), (1, 'c')) AS t (v1, place)`, {
+    key: ['v1'],
+  })
+  assert.deepEqual(batch.rows, [
+    ['1', 'c', null, 'false'],
+    ['2', 'b', null, 'false'],
+  ])
+  assert.deepEqual(
+    batch.deadLetters.map(({ offset, value }) => [offset, String(value)]),
+    [[2, '{"v1":null,"place":"x"}']],
+  )
+})
+
+test('a value that its column cannot hold is rescued, never rounded', async () => {
+  const batch = await batchOf(
+    `SELECT 1.255 AS price, 'nan'::DOUBLE AS ratio, DATE '15000-01-01' AS due, '2024-01-01T10:00:00+02:00' AS seen, [1, 2] AS tags, 1 AS secret`,
+    { columns: { price: 'decimal(9,2)', seen: 'timestamp-micros' }, exclude: ['secret'] },
+  )
+  const [[price, ratio, due, seen, tags, rescued]] = batch.rows
+  assert.deepEqual([price, ratio, due, seen, tags], [null, null, null, '2024-01-01 08:00:00', '[1,2]'])
+  assert.deepEqual(JSON.parse(rescued), { price: '1.255', ratio: 'nan', due: '15000-01-01' })
+  assert.equal(batch.tally.rescued.get('price'), 1)
+})
+
+test('a column widens without loss, and one that cannot stops the table', async () => {
+  const held = [{ name: 'n', type: { kind: 'int' } }]
+  const batch = await batchOf('SELECT 9007199254740993 AS n', {}, held)
+  assert.deepEqual([batch.columns[0].type, batch.rows[0][0]], [{ kind: 'bigint' }, '9007199254740993'])
+  await assert.rejects(batchOf(`SELECT DATE '2024-01-01' AS n`, {}, held), { code: 'TYPE_CONFLICT' })
+})
