@@ -15,6 +15,10 @@ export interface SyncEvents {
   /** A step that had been failing went through. */
   recovered: [{ table?: string; error: SyncError }]
   stopped: [{ table: string; error: SyncError }]
+  /** A stopped table goes on, after a reset. */
+  resumed: [{ table: string }]
+  /** One run of a named sync ended. With `error` it failed, its marks stayed, and it runs again on schedule. */
+  synced: [{ sync: string; rows: number; ms: number; error?: SyncError }]
   /** This process joined its group, or joined it again, with or without partitions. */
   rebalanced: []
   /**
