@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises'
 import { type FileSourceSettings, topicOfFile } from '../../config/file-source.js'
 import { messageOf, SyncError } from '../../core/errors.js'
-import { type RecordRun, sliceRun } from '../../core/records.js'
+import { partOf, type RecordRun, sliceRun } from '../../core/records.js'
 import type { PartitionRange, RecordLog } from '../../core/source.js'
 import { KcatLines, type TopicRun } from './kcat-lines.js'
 import { type LineCursor, lineRuns } from './line-runs.js'
@@ -12,6 +12,13 @@ interface PartitionIndex extends PartitionRange {
 }
 
 const START: LineCursor = { byte: 0, line: 0 }
+
+/** kcat's lines are JSON too, and would load as rows of their own. */
+function bareValues(lines: RecordRun, path: string): RecordRun {
+  const start = partOf(lines, 0, 'valueStart')!.toString('latin1', 0, 400)
+  if (!/^\{"topic":"[^"]+","partition":\d+,"offset":\d+,.*"(tstype|payload)":/.test(start)) return lines
+  throw new SyncError('USAGE', `${path} is as kcat -J prints it. Set format: kcat under source.`)
+}
 
 /** A file of change events, seen as topics and partitions. */
 export class ChangeLog implements RecordLog {
@@ -105,7 +112,8 @@ export class ChangeLog implements RecordLog {
   /** One for each pass, since its runs are only lent. */
   #parser(): (lines: RecordRun) => TopicRun[] {
     const { format, path } = this.#settings
-    if (format === 'lines') return (run) => (run.count ? [{ topic: topicOfFile(path), run }] : [])
+    if (format === 'lines')
+      return (run) => (run.count ? [{ topic: topicOfFile(path), run: bareValues(run, path) }] : [])
     const kcat = new KcatLines(path)
     return (lines) => kcat.runsOf(lines)
   }

@@ -1,0 +1,232 @@
+// Each decoder must agree with a library about a damaged record, or call it bad, and leave its neighbours alone.
+import assert from 'node:assert/strict'
+import { isUtf8 } from 'node:buffer'
+import { test } from 'node:test'
+import { isLosslessNumber, parse } from 'lossless-json'
+import { avroShape } from '#src/changes/schemas/avro-schema.js'
+import { withSession } from '#src/duckdb/engine.js'
+import { avroType, framed, Raw, toJson } from '../support/debezium.js'
+import { seeded } from '../support/random.js'
+import { readerFor, runOf } from '../support/topic-in-memory.js'
+
+const ROUNDS = Number(process.env.FUZZ_ROUNDS ?? 8000)
+const TRICKY = Buffer.from('"\\{}[],:.-+eE0u n\n\0\x01\x7f\x80\xff\xc3\xfe', 'latin1')
+
+function mutate(random, original) {
+  const bytes = [...original]
+  for (let edits = random.below(3); edits > 0; edits--) {
+    const at = random.below(bytes.length)
+    const byte = random.chance(0.7) ? random.pick(TRICKY) : random.below(256)
+    random.pick([
+      () => (bytes[at] = byte),
+      () => bytes.splice(at, 0, byte),
+      () => bytes.splice(at, 1 + random.below(3)),
+      () => (bytes[at] ^= 1 << random.below(8)),
+      () => random.chance(0.3) && bytes.splice(at),
+    ])()
+  }
+  return Buffer.from(bytes)
+}
+
+/** Decodes all the values side by side in one buffer, and returns each one's row, or undefined if it has none. */
+async function decode(values, columns, schemas) {
+  const reader = readerFor({ mode: 'append', columns }, schemas)
+  const run = runOf(values.map((value) => ({ value })))
+  const rows = []
+  const reasons = new Map()
+  async function collect() {
+    const batch = reader.take()
+    for (const { offset, reason } of batch.deadLetters) reasons.set(offset, reason)
+    const names = [...Object.keys(columns), '_offset', '_rescued'].filter((name) =>
+      batch.columns.some((column) => column.name === name),
+    )
+    for (const row of batch.rows
+      ? await withSession(async (session) => session.query(`SELECT ${names} ${await batch.rows(session)}`))
+      : [])
+      rows[row._offset] = row
+  }
+  reader.startRun(run)
+  for (let index = 0; index < run.count;) {
+    const outcome = reader.read(run, index)
+    assert.ok(typeof outcome === 'string' || outcome.code === 'TYPE_CONFLICT', `record ${index}: ${outcome}`)
+    if (outcome === 'cut') await collect()
+    else index++
+  }
+  await collect()
+  return { rows, reasons }
+}
+
+const TEXT_COLUMNS = { a: 'text', b: 'text', c: 'text', d: 'text' }
+
+function drawJson(random, depth = 0) {
+  const scalars = [
+    null,
+    true,
+    false,
+    '',
+    'plain text of some length',
+    'é"\\\n😀',
+    new Raw('"\\u00e9\\ud83d\\ude00\\/"'),
+    -0.5,
+    1e21,
+    2n ** 63n,
+    new Raw('-0'),
+    new Raw('12.50E-3'),
+    random.below(1e6),
+  ]
+  if (depth > 1 || random.chance(0.8)) return random.pick(scalars)
+  return random.chance(0.5)
+    ? [drawJson(random, depth + 1), drawJson(random, depth + 1)]
+    : { k: drawJson(random, depth + 1) }
+}
+
+for (const wrapping of ['flat', 'envelope', 'schema']) {
+  test(`JSON (${wrapping}) agrees with lossless-json`, async () => {
+    const random = seeded(wrapping.length)
+    const schema = '{"type":"struct","fields":[]}'
+    const originals = Array.from({ length: ROUNDS }, () => {
+      const row = Object.fromEntries(Object.keys(TEXT_COLUMNS).map((name) => [name, drawJson(random)]))
+      const payload = toJson(
+        wrapping === 'flat' ? row : { before: null, after: row, source: { x: drawJson(random), ts_ms: 1 }, op: 'c' },
+      )
+      return Buffer.from(wrapping === 'schema' ? `{"schema":${schema},"payload":${payload}}` : payload)
+    })
+    const values = originals.map((value, index) => (index % 2 ? mutate(random, value) : value))
+    // A damaged name would be a new column each time.
+    const names = new Set([
+      'a',
+      'b',
+      'c',
+      'd',
+      'k',
+      'x',
+      'ts_ms',
+      'before',
+      'after',
+      'source',
+      'op',
+      'schema',
+      'payload',
+      'type',
+      'fields',
+    ])
+    const expected = values.map((value, index) => {
+      try {
+        let renamed = false
+        JSON.parse(value.toString(), (name, item) => ((renamed ||= !/^\d*$/.test(name) && !names.has(name)), item))
+        const parsed = parse(value.toString())
+        const row = wrapping === 'flat' ? parsed : (parsed.payload ?? parsed).after
+        if (!renamed && row?.constructor === Object) return row
+      } catch {
+        if (!isValidJson(value)) return undefined
+      }
+      values[index] = originals[index]
+      return 'unchanged'
+    })
+    const { rows, reasons } = await decode(values, TEXT_COLUMNS)
+    let compared = 0
+    for (const [index, row] of expected.entries()) {
+      const about = `record ${index}: ${values[index].toString('latin1')}`
+      if (values[index].equals(originals[index])) assert.ok(rows[index], about)
+      if (!row) assert.ok(reasons.has(index), about)
+      if (!row || row === 'unchanged' || !rows[index]) continue
+      if (wrapping === 'flat') assert.ok(isUtf8(values[index]), about)
+      for (const name of Object.keys(TEXT_COLUMNS)) {
+        const [value = null, cell = null] = [row[name], rows[index][name]]
+        if (typeof value === 'string' && !value.isWellFormed())
+          assert.ok(name in JSON.parse(rows[index]._rescued), about)
+        else if (value !== null && typeof value === 'object' && !isLosslessNumber(value))
+          assert.deepEqual(parse(cell), value, about)
+        else assert.equal(cell, value === null ? null : String(value), about)
+      }
+      compared += Number(!values[index].equals(originals[index]))
+    }
+    assert.ok(
+      compared > ROUNDS / 100 && reasons.size > ROUNDS / 10,
+      `${compared} damaged records compared, ${reasons.size} bad`,
+    )
+  })
+}
+
+function isValidJson(bytes) {
+  try {
+    JSON.parse(bytes.toString())
+    return true
+  } catch {
+    return false
+  }
+}
+
+test('Avro agrees with avsc', async () => {
+  const random = seeded(9)
+  const fields = (types) => Object.entries(types).map(([name, type]) => ({ name, type }))
+  const row = {
+    type: 'record',
+    name: 'Row',
+    fields: fields({
+      a: 'long',
+      b: ['null', 'string'],
+      c: { type: 'array', items: { type: 'map', values: 'boolean' } },
+      d: { type: 'enum', name: 'E', symbols: ['X', 'Y'] },
+      e: 'double',
+      f: 'bytes',
+    }),
+  }
+  const source = { type: 'record', name: 'Source', fields: fields({ ts_ms: 'long', note: ['null', 'string'] }) }
+  const schema = {
+    type: 'record',
+    name: 'Envelope',
+    fields: fields({ before: ['null', row], after: ['null', 'Row'], source, op: 'string' }),
+  }
+  const type = avroType(schema)
+  const drawRow = () => ({
+    a: random.pick([0, -1, 2n ** 53n, -(2n ** 63n), random.below(1e15)]),
+    b: random.pick([null, '', 'é😀 and more than twelve']),
+    c: random.pick([[], [{ k: true }, {}]]),
+    d: random.pick(['X', 'Y']),
+    e: random(),
+    f: Buffer.of(1, 2),
+  })
+  const originals = Array.from({ length: ROUNDS }, () =>
+    type.toBuffer({
+      before: random.chance(0.3) ? drawRow() : null,
+      after: drawRow(),
+      source: { ts_ms: 1, note: 'n' },
+      op: 'u',
+    }),
+  )
+  const bodies = originals.map((body, index) => (index % 2 ? mutate(random, body) : body))
+  const registered = { format: 'avro', shape: avroShape(schema) }
+  const { rows, reasons } = await decode(
+    bodies.map((body) => framed(1, body)),
+    { ...TEXT_COLUMNS, e: 'text', f: 'text' },
+    { known: () => registered },
+  )
+  let compared = 0
+  for (const [index, body] of bodies.entries()) {
+    const about = `record ${index}: ${body.toString('hex')}`
+    if (body.equals(originals[index])) assert.ok(rows[index], about)
+    if (!rows[index]) continue
+    const { op, before, after } = type.fromBuffer(body)
+    const { a, b, c, d, e, f } = (op === 'd' ? before : after) ?? {}
+    if (a === undefined || op === 't') continue
+    const { _offset, _rescued, ...found } = rows[index]
+    assert.deepEqual(
+      { ...found, c: JSON.parse(found.c), e: Number(found.e) },
+      { a: String(a), b, c, d, e, f: f.toString('base64') },
+      about,
+    )
+    compared += Number(!body.equals(originals[index]))
+  }
+  assert.ok(
+    compared > ROUNDS / 100 && reasons.size > ROUNDS / 10,
+    `${compared} damaged records compared, ${reasons.size} bad`,
+  )
+})
+
+test('an Avro array of billions of nothing is refused at once', async () => {
+  const schema = { type: 'record', name: 'Row', fields: [{ name: 'a', type: { type: 'array', items: 'null' } }] }
+  const value = framed(1, Buffer.of(0xfe, 0xff, 0xff, 0xff, 0xff, 0x7f, 0))
+  const { reasons } = await decode([value], {}, { known: () => ({ format: 'avro', shape: avroShape(schema) }) })
+  assert.match(reasons.get(0), /more items than it has bytes/)
+})
