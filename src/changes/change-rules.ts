@@ -2,14 +2,14 @@ import type { Truncation } from '../core/batch.js'
 import { SyncError } from '../core/errors.js'
 import { RANGE, type RecordRun } from '../core/records.js'
 import type { TableWriter } from '../core/source.js'
-import type { Mode, TableSettings } from '../core/table.js'
+import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { FILLED } from './columns/column-buffer.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { DELETE } from './columns/rows.js'
 import { Framing } from './framing.js'
 import { headerOf } from './headers.js'
-import { KeyReader } from './key-reader.js'
+import { KeyReader, resetPast } from './key-reader.js'
 import type { Decoder } from './message.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { sameKey } from './staging/key-groups.js'
@@ -69,7 +69,10 @@ export class ChangeRules {
     this.#settle(owner.mode, owner.key!)
     const wanted = settings.key && settings.mode !== 'append' ? this.keys.configuredNames() : owner.key!
     if (wanted.toSorted().join('\0') !== owner.key!.toSorted().join('\0'))
-      throw this.keys.changedTo(wanted, 'Set key back')
+      throw this.keys.changedTo(
+        wanted,
+        `Set key back, or run onelake-sync reset FILE ${qualifiedName(settings.table)} to load it again`,
+      )
   }
 
   /** Marks the point to which `undo` goes back. */
@@ -181,10 +184,7 @@ export class ChangeRules {
     const partitions = this.#partitionCount()
     if (partitions > 1) {
       const cause = `The source table was truncated (partition ${run.partition}, offset ${run.offsets[index]}), and with ${partitions} partitions nothing says which changes came before that.`
-      throw new SyncError(
-        'TRUNCATE_UNORDERED',
-        `${cause} Run onelake-sync reset from a time just after it, and take a new snapshot.`,
-      )
+      throw new SyncError('TRUNCATE_UNORDERED', `${cause} To go on, ${resetPast(this.#settings, run, index, 1)}.`)
     }
     if (this.#writer.rows.count) return 'cut'
     this.truncation ??= { partition: run.partition, offset: run.offsets[index]!, atMicros: this.timeMicros }

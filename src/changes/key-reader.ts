@@ -20,6 +20,12 @@ import { Numeral, toJson, type Value } from './values/value.js'
 const PLAIN_KEY = '_key'
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/
 
+/** The way out of a stop that reading the topic from its start would only meet again. */
+export function resetPast({ table }: TableSettings, run: RecordRun, index: number, laterMs: number): string {
+  const time = new Date(run.timestampsMs[index]! + laterMs).toJSON()
+  return `run onelake-sync reset FILE ${qualifiedName(table)} --from ${time} --discard-rows, and take a new snapshot`
+}
+
 /** Gives each row its identity: the Kafka key's fields, or the columns that the `key` setting names. */
 export class KeyReader implements Target {
   readonly message = new Message()
@@ -130,7 +136,10 @@ export class KeyReader implements Target {
     if (!found.length) throw new BadRecord('it has no key')
     if (found.length === this.columns!.length && found.every((name) => this.columns!.includes(name)))
       throw this.unusable()
-    throw this.changedTo(found, 'Set key to columns that identify a row before and after the change')
+    throw this.changedTo(
+      found,
+      `If (${this.columns!.join(', ')}) still identifies a row, set key to that. Otherwise ${resetPast(this.#settings, run, index, 0)}`,
+    )
   }
 
   /** Writes what it can of a Kafka key that the row does not depend on. */
@@ -151,7 +160,7 @@ export class KeyReader implements Target {
   changedTo(found: string[], remedy: string): SyncError {
     const table = qualifiedName(this.#settings.table)
     const cause = `The key of ${table} is (${this.columns!.join(', ')}), and would now be (${found.join(', ')}).`
-    return new SyncError('KEY_CHANGED', `${cause} ${remedy}, or run onelake-sync reset FILE ${table} to load it again.`)
+    return new SyncError('KEY_CHANGED', `${cause} ${remedy}.`)
   }
 
   #configuredName(name: string): string {

@@ -96,7 +96,8 @@ export function kindOfMembers(signs: number): MessageKind {
   const hasImage = signs & (SIGN.before | SIGN.after)
   const isClosed = signs < SIGN.ddl
   if (signs & SIGN.sourceObject) {
-    if (signs & SIGN.op ? hasImage || isClosed : hasImage && isClosed) return 'envelope'
+    const hasBothImages = hasImage === (SIGN.before | SIGN.after)
+    if (signs & SIGN.op ? hasImage || isClosed : hasBothImages || (hasImage && isClosed)) return 'envelope'
     if (signs & SIGN.ddl) return 'not-a-change'
   } else if (hasImage && signs & SIGN.op && isClosed) return 'envelope'
   return signs === SIGN.time || (signs & TRANSACTION) === TRANSACTION ? 'not-a-change' : 'row'

@@ -18,6 +18,7 @@ export async function run(services: Services, options: { once: boolean }): Promi
   const { connector, context } = services
   const result: RunResult = { applied: 0, deadLetters: 0, stopped: new Map() }
   context.events.on('stopped', ({ table, error }) => result.stopped.set(table, error))
+  context.events.on('resumed', ({ table }) => result.stopped.delete(table))
   context.events.on('loaded', ({ tally }) => {
     result.applied += tally.applied
     result.deadLetters += tally.deadLetters

@@ -31,12 +31,27 @@ export interface Owner {
   mode?: Mode
 }
 
+/** What a checkpoint remembers besides positions. A commit carries on whatever it does not change. */
+export interface Ledger {
+  /** The latest entry of the table's dead-letter journal. An entry counts once a checkpoint has named it. */
+  letters?: string
+  /** The id of the latest reset. What was read before it must not be loaded after it. */
+  reset?: string
+  /** The id of the latest reset or replay, by which one whose outcome was unknown recognises itself. */
+  amendment?: string
+  /** By partition, the offset since which the table has taken every record, where a reset chose it. */
+  starts?: Record<string, number>
+  /** Rows and dead letters stamped up to this time came from a topic that has since been replaced. */
+  formerTopicUntilMicros?: number
+}
+
 export interface Checkpoint {
   version: number
   /** Rises strictly in commit order, and stamps every row that the load touches. */
   loadedAtMicros: number
   owner: Owner
   positions: Positions
+  ledger?: Ledger
 }
 
 /** One stream's move in a batch. With no `from` it had no position yet; with no `to` it is forgotten. */
@@ -66,18 +81,19 @@ export function advance(previous: Checkpoint, owner: Owner, spans: readonly Span
     loadedAtMicros: Math.max(nowMs * 1000, previous.loadedAtMicros + 1),
     owner,
     positions: Object.fromEntries(positions),
+    ...(previous.ledger && { ledger: previous.ledger }),
   }
 }
 
 /** The stored form of a checkpoint's owner and positions. */
-export function encodeProgress({ owner, positions }: Checkpoint): string {
-  return JSON.stringify({ format: FORMAT, owner, positions })
+export function encodeProgress({ owner, positions, ledger }: Checkpoint): string {
+  return JSON.stringify({ format: FORMAT, owner, positions, ledger })
 }
 
-export function decodeProgress(text: string): Pick<Checkpoint, 'owner' | 'positions'> {
-  const { format, owner, positions } = JSON.parse(text) as { format: number } & Checkpoint
+export function decodeProgress(text: string): Pick<Checkpoint, 'owner' | 'positions' | 'ledger'> {
+  const { format, owner, positions, ledger } = JSON.parse(text) as { format: number } & Checkpoint
   checkFormat('checkpoint', format, FORMAT)
-  return { owner, positions }
+  return { owner, positions, ...(ledger && { ledger }) }
 }
 
 export function checkFormat(what: string, found: number, known: number): void {

@@ -1,5 +1,5 @@
 /** Passes by itself: the step is tried again. */
-const TRANSIENT = [
+export const TRANSIENT = [
   'WRITE_CONFLICT',
   'COMMIT_UNKNOWN',
   'CAPACITY_PAUSED',

@@ -45,7 +45,7 @@ export interface RecordSink {
    * Loads what is buffered. False means that the sink went back to its checkpoint meanwhile, and reading must go on.
    */
   drain(): Promise<boolean>
-  /** Stopped, closed or not a table: it will want nothing more. */
+  /** Stopped, closed or not a table: it wants nothing more, unless a reset lets a stopped table resume. */
   readonly isOver: boolean
   /** Drops what is buffered, and resolves when the load in flight has ended. */
   close(): Promise<void>

@@ -109,6 +109,22 @@ export class Lane implements RecordSink {
     this.#work()
   }
 
+  /** After a reset: drops what is buffered and reads on from the checkpoint, even if the table had stopped. */
+  async restart(): Promise<void> {
+    // A rewind in flight may have read the checkpoint before the reset, and may yet fail on it.
+    do {
+      this.#dropOpenBatch()
+      await this.#working
+    } while (this.#working)
+    if (this.phase !== 'open') return
+    if (this.loader.failure) this.#parts.context.events.emit('resumed', { table: this.loader.name })
+    this.loader.failure = undefined
+    this.#batcher = undefined
+    this.#mustRewind = true
+    this.#work()
+    this.topic.wake()
+  }
+
   /** Batches that were already cut hold nothing of the cause, and still load. */
   fail(error: unknown): void {
     if (this.phase === 'open' && !this.#parts.context.signal.aborted) this.loader.stop(error)
@@ -189,7 +205,7 @@ export class Lane implements RecordSink {
   async #tick(): Promise<void> {
     const { clock, signal } = this.#parts.context
     const { everyMs } = this.loader.settings
-    for (let dueMs = 0; !this.isOver;) {
+    for (let dueMs = 0; this.phase === 'open';) {
       dueMs = Math.max(dueMs + everyMs, (Math.floor(clock.nowMs() / everyMs) + 1) * everyMs)
       try {
         await clock.sleep(Math.min(dueMs - clock.nowMs(), 2 * everyMs), signal)

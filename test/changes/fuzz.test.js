@@ -113,7 +113,16 @@ for (const wrapping of ['flat', 'envelope', 'schema']) {
     const expected = values.map((value, index) => {
       try {
         let renamed = false
-        JSON.parse(value.toString(), (name, item) => ((renamed ||= !/^\d*$/.test(name) && !names.has(name)), item))
+        JSON.parse(
+          value.toString(),
+          (name, item) => (
+            (renamed ||=
+              !/^\d+$/.test(name) &&
+              !names.has(name) &&
+              !(name === '' && item?.constructor === Object && Object.keys(item).length > 1)),
+            item
+          ),
+        )
         const parsed = parse(value.toString())
         const row = wrapping === 'flat' ? parsed : (parsed.payload ?? parsed).after
         if (!renamed && row?.constructor === Object) return row

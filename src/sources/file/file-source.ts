@@ -17,6 +17,7 @@ export class FileSource implements Source {
   readonly #settings: FileSourceSettings
   readonly #context: Context
   readonly #open = new Map<string, OpenTopic>()
+  #followed: ChangeLog | undefined
   #wake = (): void => {}
 
   constructor(settings: FileSourceSettings, context: Context) {
@@ -28,6 +29,7 @@ export class FileSource implements Source {
   async run(intake: Intake, { once }: { once: boolean }): Promise<void> {
     const { clock, signal } = this.#context
     const log = await ChangeLog.open(this.#settings, once)
+    this.#followed = once ? undefined : log
     try {
       while (!signal.aborted) {
         for (const topic of await log.topics()) await this.#own(intake, log, topic)
@@ -39,16 +41,22 @@ export class FileSource implements Source {
         }
         for (const sink of sinks) sink.caughtUp()
         await clock.sleep(POLL_MS, signal).catch(() => {})
-        if (await log.refresh()) for (const sink of sinks) sink.recheck()
+        await this.#refresh(log)
       }
     } finally {
       await Promise.all([...this.#open.values()].map(({ sink }) => sink.close()))
     }
   }
 
+  async #refresh(log: ChangeLog): Promise<void> {
+    if (await log.refresh()) for (const { sink } of this.#open.values()) sink.recheck()
+    for (const topic of await log.topics()) {
+      for (const range of await log.ranges(topic)) this.#context.events.emit('logRange', { topic, ...range })
+    }
+  }
+
   async #own(intake: Intake, log: ChangeLog, name: string): Promise<void> {
     const ranges = await log.ranges(name)
-    for (const range of ranges) this.#context.events.emit('logRange', { topic: name, ...range })
     const partitions = ranges.map(({ partition }) => partition)
     if (this.#open.get(name)?.partitions.join() === partitions.join()) return
     const sink = intake.openTopic({
@@ -99,7 +107,10 @@ export class FileSource implements Source {
     while (!sink.isOver && !this.#context.signal.aborted) {
       const wanted = sink.wanted()
       if (wanted) return wanted
-      await new Promise<void>((resolve) => (this.#wake = resolve))
+      const woken = new Promise<'woken'>((resolve) => (this.#wake = () => resolve('woken')))
+      if (!this.#followed) await woken
+      // Lag goes on rising while a table takes nothing.
+      else if (!(await Promise.race([woken, this.#context.clock.sleep(POLL_MS)]))) await this.#refresh(this.#followed)
     }
     return undefined
   }
