@@ -1,0 +1,89 @@
+// Reading back a Delta table of 10 million rows: whole, against DuckDB on the bare files, and then 1% of new rows.
+import assert from 'node:assert/strict'
+import { cpSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { writeConnector } from '../../test/support/cli.js'
+import { DeltaFixture, duckRows, field } from '../../test/support/delta/table.js'
+import { scratch } from '../../test/support/scratch.js'
+import { median, timeCli, timeNode } from '../support/measure.js'
+
+const BARE_COPY = fileURLToPath(new URL('../support/bare-copy.js', import.meta.url))
+const FILES = 20
+const RUNS = 3
+const START_MS = Date.UTC(2025, 0, 1)
+/** Four changes a second, so that a month of them makes the table. */
+const STEP_MS = 250
+
+/** Twelve columns, as in the loading benchmarks. */
+const COLUMNS = [
+  ['id', 'long', 'i'],
+  ['customer_id', 'long', '(hash(i) % 1000000)::BIGINT'],
+  ['status', 'string', "['new', 'paid', 'shipped', 'returned'][i % 4 + 1]"],
+  ['amount', 'decimal(18,2)', '((hash(i, 1) % 10000000) * 0.01)::DECIMAL(18,2)'],
+  ['quantity', 'integer', '(i % 17)::INTEGER'],
+  ['weight', 'double', '(hash(i, 2) % 1000000) / 7'],
+  ['is_gift', 'boolean', 'i % 9 = 0'],
+  ['email', 'string', "'user' || hash(i, 3) % 1000000 || '@example.com'"],
+  ['note', 'string', "CASE WHEN i % 5 > 0 THEN 'order note ' || hex(hash(i, 4)) END"],
+  ['ship_date', 'date', "DATE '2025-01-01' + (i % 365)::INTEGER"],
+  [
+    'created_at',
+    'timestamp',
+    `make_timestamptz((${START_MS} + i * ${STEP_MS} - (hash(i, 5) % 86400000)::BIGINT) * 1000)`,
+  ],
+  ['updated_at', 'timestamp', `make_timestamptz((${START_MS} + i * ${STEP_MS}) * 1000)`],
+]
+
+async function append(table, from, count) {
+  const values = COLUMNS.map(([name, , sql]) => `${sql} AS ${name}`).join(', ')
+  const latest = new Date(START_MS + (from + count - 1) * STEP_MS).toISOString()
+  const stats = { numRecords: count, maxValues: { updated_at: latest }, nullCount: { updated_at: 0 } }
+  table.commit(await table.file(`SELECT ${values} FROM range(${from}, ${from + count}) t(i)`, { stats }))
+}
+
+export default async function read({ scale }) {
+  const folder = scratch()
+  const perFile = Math.round((10_000_000 * scale) / FILES)
+  const [rows, newRows] = [perFile * FILES, Math.round((perFile * FILES) / 100)]
+  const table = new DeltaFixture(join(folder, 'lake'), 'orders')
+  table.create(COLUMNS.map(([name, type]) => field(name, type)))
+  for (let file = 0; file < FILES; file++) await append(table, file * perFile, perFile)
+
+  const connector = writeConnector(folder, { externalSources: { lake: { type: 'lakehouse', path: 'lake' } } })
+  const [output, marks, savedMarks] = ['out.parquet', 'data', 'saved'].map((name) => join(folder, name))
+  const whole = "SELECT * FROM ext_onelake('lake', 'orders')"
+  const byCursor = () => timeCli(['read', connector, `${whole} WHERE is_new('c', updated_at)`, '-o', output])
+
+  async function measure(name, expected, run) {
+    const runs = []
+    while (runs.length < RUNS) {
+      rmSync(output, { force: true })
+      runs.push(await run())
+      assert.deepEqual(await duckRows(`SELECT count(*) AS n FROM '${output}'`), [{ n: String(expected) }], name)
+    }
+    const [seconds, cpuSeconds] = ['seconds', 'cpuSeconds'].map((figure) => median(runs.map((each) => each[figure])))
+    return { case: name, rows: expected, seconds, cpuSeconds, mib: Math.max(...runs.map(({ mib }) => mib)) }
+  }
+  const dropMarks = () => rmSync(marks, { recursive: true, force: true })
+
+  const bare = await measure('DuckDB on the bare files', rows, () => timeNode([BARE_COPY, table.folder, output]))
+  const full = await measure('full read', rows, () => timeCli(['read', connector, whole, '-o', output]))
+  const first = await measure('first read by cursor', rows, () => {
+    dropMarks()
+    return byCursor()
+  })
+  cpSync(marks, savedMarks, { recursive: true })
+  await append(table, rows, newRows)
+  const next = await measure('1% new rows', newRows, () => {
+    dropMarks()
+    cpSync(savedMarks, marks, { recursive: true })
+    return byCursor()
+  })
+  const against = (row, base, most) => ({
+    ...row,
+    ratio: row.seconds / base.seconds,
+    target: `${most} of ${base.case}`,
+  })
+  return [bare, against(full, bare, 1.5), against(first, bare, 1.5), against(next, full, 0.1)]
+}

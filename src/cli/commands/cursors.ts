@@ -1,0 +1,52 @@
+import { withReader } from '../../connector/reading.js'
+import { SyncError } from '../../core/errors.js'
+import { describeCursor, type Progress } from '../../read/cursors/cursor-store.js'
+import { EXIT, type ExitStatus } from '../exit-status.js'
+import { formatTable, printLine } from '../output.js'
+import { openConnector } from '../session.js'
+
+function markText({ mark, unit }: Progress): string | null {
+  if (mark === undefined) return null
+  const ms = unit === 'millis' ? mark : Math.floor(mark / 1000)
+  const micros = unit === 'millis' ? '' : String(mark - ms * 1000).padStart(3, '0')
+  return new Date(ms).toJSON()?.replace('Z', `${micros}Z`) ?? String(mark)
+}
+
+export async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+  const states = await withReader(await openConnector(file), ({ cursors }) => cursors.list())
+  const rows = states.map(({ name, sync = null, updatedMs, progress }) => ({
+    name,
+    sync,
+    table: progress.table,
+    column: progress.column,
+    mark: markText(progress),
+    advancedAt: new Date(updatedMs).toISOString(),
+  }))
+  const cells = rows.map((row) => Object.values(row).map((cell) => cell ?? '-'))
+  if (json) for (const row of rows) await printLine(JSON.stringify(row))
+  else if (!rows.length) await printLine('No cursors.')
+  else await printLine(formatTable(['NAME', 'SYNC', 'TABLE', 'COLUMN', 'MARK', 'ADVANCED'], cells))
+  return EXIT.done
+}
+
+export async function resetCommand(
+  file: string,
+  name: string | undefined,
+  { sync, all = false }: { sync?: string; all?: boolean },
+): Promise<ExitStatus> {
+  if (all === Boolean(name ?? sync))
+    throw new SyncError('USAGE', "Say which cursors to reset: a cursor's name, --sync SYNC, both, or else --all.")
+  await withReader(await openConnector(file), async ({ cursors }) => {
+    const known = await cursors.list()
+    const chosen = known.filter((each) => all || (each.sync === sync && each.name === (name ?? each.name)))
+    if (!chosen.length && !all) {
+      const others = known.map(describeCursor).join(', ') || 'none'
+      throw new SyncError('USAGE', `No such cursor has a mark. Those that have: ${others}.`)
+    }
+    for (const cursor of chosen) {
+      await cursors.reset(cursor)
+      await printLine(`Reset ${describeCursor(cursor)}. Its next run reads everything.`)
+    }
+  })
+  return EXIT.done
+}

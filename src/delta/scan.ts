@@ -1,0 +1,96 @@
+import { randomUUID } from 'node:crypto'
+import { appendFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import type { Lake } from '../core/lake.js'
+import { quoteName, quoteText, type SqlSession } from '../core/sql.js'
+import { fileLiteral } from '../duckdb/parquet.js'
+import type { AddFile } from './actions.js'
+import { DeletionVectors } from './deletion-vectors.js'
+import { fieldValue, layoutsOf, type Stored } from './file-layout.js'
+import { duckType, type Field, mappingOf, physicalName, tableFields } from './schema.js'
+import type { Snapshot } from './snapshot.js'
+
+export interface ScannedFile {
+  add: AddFile
+  localFile: string
+}
+
+export interface Scan {
+  lake: Lake
+  /** The table's folder. */
+  table: string
+  snapshot: Snapshot
+  /** A local folder that lasts as long as the query is used. */
+  scratch: string
+  /** Adds a text column with one value for each file. */
+  label?: { column: string; of: (add: AddFile) => string }
+}
+
+const WORD_BITS = 32
+
+/** Picks the value of the file that the row came from. */
+function perFile(values: string[]): string {
+  return new Set(values).size === 1 ? values[0]! : `[${values.join(', ')}][f.file_index::BIGINT + 1]`
+}
+
+function partitionValue(text: string | null | undefined, { type }: Field): string {
+  if (text && type === 'binary') return `from_hex('${Buffer.from(text).toString('hex')}')`
+  return `CAST(${text ? quoteText(text) : 'NULL'} AS ${duckType(type)})`
+}
+
+/** Deleted rows go to disk as words of bits, so that a join, which can spill, takes them out. */
+async function withoutDeletedRows({ lake, table, scratch }: Scan, files: ScannedFile[]): Promise<string> {
+  const vectors = new DeletionVectors(lake, table)
+  const path = join(scratch, `${randomUUID()}.csv`)
+  for (const [index, { add }] of files.entries()) {
+    const words = new Map<number, number>()
+    await vectors.forEachRow(add.deletionVector!, (row) => {
+      const word = Math.floor(row / WORD_BITS)
+      words.set(word, (words.get(word) ?? 0) + 2 ** (row % WORD_BITS))
+    })
+    await appendFile(path, Array.from(words, ([word, bits]) => `${index},${word},${bits}\n`).join(''))
+  }
+  const columns = "{file: 'UBIGINT', word: 'BIGINT', bits: 'BIGINT'}"
+  return `LEFT JOIN read_csv(${fileLiteral(path)}, columns = ${columns}, header = false, auto_detect = false, hive_partitioning = false) AS d
+    ON d.file = f.file_index AND d.word = f.file_row_number // ${WORD_BITS}
+    WHERE (coalesce(d.bits, 0) >> (f.file_row_number % ${WORD_BITS})) & 1 = 0`
+}
+
+function selectFrom({ snapshot, label }: Scan, root: Stored, files: ScannedFile[]): string {
+  const mapping = mappingOf(snapshot)
+  const partitioning = new Set(snapshot.metadata.partitionColumns.map((name) => name.toLowerCase()))
+  const values = tableFields(snapshot).map((field) => {
+    const value = partitioning.has(field.name.toLowerCase())
+      ? perFile(files.map(({ add }) => partitionValue(add.partitionValues[physicalName(field, mapping)], field)))
+      : fieldValue(field, root, mapping, (position) => `f.c${position}`)
+    return `${value} AS ${quoteName(field.name)}`
+  })
+  if (label) values.push(`${perFile(files.map(({ add }) => quoteText(label.of(add))))} AS ${label.column}`)
+  const paths = files.map(({ localFile }) => fileLiteral(localFile)).join(', ')
+  // Renamed by position, no column can hide file_index or file_row_number.
+  const names = root.children.map((_, position) => `c${position}`).join(', ')
+  return `SELECT ${values.join(', ')} FROM read_parquet([${paths}], hive_partitioning = false) AS f(${names})`
+}
+
+/** A DuckDB query for the live rows of some of a table's files, with the table's column names and types. */
+export async function scanFiles(session: SqlSession, scan: Scan, files: ScannedFile[]): Promise<string> {
+  if (!files.length) {
+    const values = tableFields(scan.snapshot).map(({ name, type }) => `NULL::${duckType(type)} AS ${quoteName(name)}`)
+    return `SELECT ${values.join(', ')}${scan.label ? `, '' AS ${scan.label.column}` : ''} WHERE false`
+  }
+  const selects: string[] = []
+  const localFiles = files.map(({ localFile }) => localFile)
+  let unread = files.length
+  for (const layout of await layoutsOf(session, localFiles)) {
+    const members = new Set(layout.files)
+    const alike = files.filter(({ localFile }) => members.has(localFile))
+    const whole = alike.filter(({ add }) => !add.deletionVector?.cardinality)
+    const thinned = alike.filter(({ add }) => add.deletionVector?.cardinality)
+    if (whole.length) selects.push(selectFrom(scan, layout.root, whole))
+    if (thinned.length)
+      selects.push(`${selectFrom(scan, layout.root, thinned)} ${await withoutDeletedRows(scan, thinned)}`)
+    unread -= alike.length
+  }
+  if (unread) throw new Error('DuckDB did not describe every data file.')
+  return selects.join(' UNION ALL ')
+}

@@ -1,0 +1,184 @@
+import { isDeepStrictEqual } from 'node:util'
+import { OWN } from '../../core/column-names.js'
+import type { Context } from '../../core/context.js'
+import type { Lake } from '../../core/lake.js'
+import { retry } from '../../core/retry.js'
+import { quoteName, quoteText } from '../../core/sql.js'
+import { fileLiteral } from '../../duckdb/parquet.js'
+import { refuse } from '../query/syntax.js'
+import type { Sandbox } from '../sandbox.js'
+import { type ExternalColumn, type ExternalTable, PART_COLUMN, type Window } from '../tables/external-table.js'
+import { asNumber, fingerprint, inWindow, literal, unitOf } from './cursor-sql.js'
+import { describeCursor, type Prints, type Progress, type StoredCursor } from './cursor-store.js'
+
+export interface CursorParts {
+  stored: StoredCursor
+  table: ExternalTable
+  tableName: string
+  column: ExternalColumn
+  lookbackMs: number
+  /** Where the stored fingerprints are. */
+  lake: Lake
+  sandbox: Sandbox
+  /** A schema of the sandbox that is this cursor's alone. */
+  schema: string
+  context: Context
+}
+
+const PER_MS = { micros: 1000, millis: 1 }
+
+/** Where the cursor stands, or would before its first run. Refuses a column that it cannot follow. */
+async function startOf({ stored, table, tableName, column }: CursorParts): Promise<Progress> {
+  const unit =
+    unitOf(column) ??
+    refuse(`is_new needs a timestamp or a bigint of epoch milliseconds, but column ${column.name} is ${column.type}.`)
+  const { id, progress } = stored
+  if (progress && (progress.table !== tableName || progress.columnId !== column.id || progress.unit !== unit)) {
+    refuse(
+      `The ${describeCursor(id)} follows another column: ${progress.column} of ${progress.table}, in ${progress.unit}. Use another name, or run onelake-sync cursors reset.`,
+    )
+  }
+  const isExact = (progress?.isExact ?? true) && column.name === OWN.loadedAt.name && (await table.isOurs())
+  return {
+    parts: [],
+    prints: [],
+    ...progress,
+    table: tableName,
+    column: column.name,
+    columnId: column.id,
+    unit,
+    isExact,
+  }
+}
+
+/**
+ * One run of one cursor. The new rows are the window's rows in the parts that came since the last run, less those in
+ * the parts that went, counted copy by copy. So rows that were only moved, as by compaction, cancel out, and a part
+ * that stayed is not read at all. The parts that went may be gone from the source: we keep their rows' fingerprints.
+ */
+export class CursorRun {
+  readonly #parts: CursorParts
+  readonly #start: Progress
+  /** Absent in the first run, which reads everything. */
+  readonly #window: Window | undefined
+  readonly #added: string[]
+  readonly #gone: Set<string>
+  readonly #value: string
+  readonly #print: string
+  #hasPrints = false
+
+  static async begin(parts: CursorParts): Promise<CursorRun> {
+    return new CursorRun(parts, await startOf(parts))
+  }
+
+  private constructor(parts: CursorParts, start: Progress) {
+    const { stored, table, column } = parts
+    this.#parts = parts
+    this.#start = start
+    this.#window = stored.progress && this.#windowOf(start)
+    const [before, now] = [new Set(start.parts), new Set(table.parts(this.#window))]
+    this.#added = [...now].filter((part) => !before.has(part))
+    this.#gone = new Set(start.parts.filter((part) => !now.has(part)))
+    this.#value = quoteName(column.name)
+    this.#print = fingerprint(table.columns, ({ name }) => quoteName(name))
+  }
+
+  /** A query for the new rows, with `PART_COLUMN`. It comes before the other methods. */
+  async newRows(): Promise<string> {
+    const { table, sandbox, schema } = this.#parts
+    const rows = await table.rows(this.#added, this.#window)
+    await sandbox.run(`CREATE SCHEMA ${schema};
+      CREATE VIEW ${schema}.added AS FROM (${rows}) WHERE ${inWindow(this.#window, this.#value)}`)
+    const earlier = this.#start.prints.filter(({ parts }) => parts.some((part) => this.#gone.has(part)))
+    return earlier.length && this.#added.length ? this.#without(earlier) : `FROM ${schema}.added`
+  }
+
+  /** A condition that holds for the new rows and their copies, in a query that names each column as `valueOf` does. */
+  async test(newRows: string, valueOf: (column: ExternalColumn) => string): Promise<string> {
+    const { table, column, sandbox, schema } = this.#parts
+    await sandbox.run(`CREATE TABLE ${schema}.fresh AS SELECT ${this.#print} AS print FROM (${newRows})`)
+    const print = `CASE WHEN ${inWindow(this.#window, valueOf(column))} THEN ${fingerprint(table.columns, valueOf)} END`
+    return `${print} IN (SELECT print FROM ${schema}.fresh)`
+  }
+
+  /** Moves the cursor past the snapshot that this run read. */
+  async advance(): Promise<void> {
+    const { stored, table } = this.#parts
+    const next = { ...this.#start, ...(await this.#nextMark()) }
+    const window = this.#windowOf(next)
+    const added = next.isExact ? undefined : await this.#savePrints(window)
+    const parts = new Set(next.isExact ? [] : table.parts(window))
+    next.parts = [...parts]
+    next.prints = [...next.prints, ...(added ? [added.prints] : [])]
+      .map((prints) => ({ ...prints, parts: prints.parts.filter((part) => parts.has(part)) }))
+      .filter((prints) => prints.parts.length && (prints.greatest ?? Infinity) >= window.floor)
+    if (isDeepStrictEqual(next, stored.progress)) return
+    await stored.advance(next, added && { path: added.prints.path, localFile: added.localFile })
+  }
+
+  #windowOf({ floor = -Infinity, isExact }: Progress): Window {
+    return { column: this.#parts.column, floor, withNulls: !isExact }
+  }
+
+  async #without(earlier: Prints[]): Promise<string> {
+    const { lake, sandbox, schema, context } = this.#parts
+    const paths = earlier.map(({ path }) => path)
+    const files = await retry(context, () => sandbox.borrow((use) => lake.withLocalFiles(paths, use)))
+    await this.#takePrints(this.#window)
+    await sandbox.run(`CREATE TABLE ${schema}.counts AS
+      SELECT print, count(*) AS copies, coalesce(any_value(seen), 0) AS seen FROM ${schema}.prints LEFT JOIN (
+        SELECT print, count(*) AS seen FROM read_parquet([${files.map(fileLiteral).join(', ')}], hive_partitioning = false)
+        WHERE part IN (SELECT unnest([${[...this.#gone].map(quoteText).join(', ')}])) GROUP BY print
+      ) USING (print) GROUP BY print HAVING count(*) > coalesce(any_value(seen), 0)`)
+    const [found] = await sandbox.query(`SELECT count(*) AS fresh, count_if(seen > 0) AS copied FROM ${schema}.counts`)
+    if (found!.fresh === '0') return `FROM ${schema}.added WHERE false`
+    const printed = `(SELECT *, ${this.#print} AS _sync_print FROM ${schema}.added) AS r`
+    const joined = `SELECT r.* EXCLUDE (_sync_print) FROM ${printed} JOIN ${schema}.counts AS c ON c.print = r._sync_print`
+    // Numbering rows holds them all in memory or on disk, so only a row with delivered copies pays for it.
+    const copies = `${joined} WHERE c.seen > 0 QUALIFY row_number() OVER (PARTITION BY c.print) > c.seen`
+    return `${joined} WHERE c.seen = 0${found!.copied === '0' ? '' : ` UNION ALL ${copies}`}`
+  }
+
+  async #takePrints(window: Window | undefined): Promise<void> {
+    if (this.#hasPrints) return
+    const { sandbox, schema } = this.#parts
+    await sandbox.run(`CREATE TABLE ${schema}.prints AS
+      SELECT ${PART_COLUMN} AS part, ${this.#print} AS print, ${this.#value} AS value
+      FROM ${schema}.added WHERE ${inWindow(window, this.#value)}`)
+    this.#hasPrints = true
+  }
+
+  async #nextMark(): Promise<Pick<Progress, 'mark' | 'floor'>> {
+    const { column, lookbackMs, sandbox, schema, context } = this.#parts
+    const { unit, isExact, mark: before = -Infinity, floor = -Infinity } = this.#start
+    if (!this.#added.length) return {}
+    // One row dated in the future must not carry the mark past all that is still to come.
+    const bound = isExact ? '' : `WHERE ${this.#value} <= ${literal(column, context.clock.nowMs() * PER_MS[unit])}`
+    const [found] = await sandbox.query(
+      `SELECT ${asNumber(column, `max(${this.#value})`)} AS mark FROM ${schema}.added ${bound}`,
+    )
+    const mark = Math.max(before, Number(found!.mark ?? -Infinity))
+    if (mark === -Infinity) return {}
+    return { mark, floor: Math.max(floor, isExact ? mark + 1 : mark - lookbackMs * PER_MS[unit]) }
+  }
+
+  async #savePrints(window: Window): Promise<{ prints: Prints; localFile: string } | undefined> {
+    const { stored, column, sandbox, schema } = this.#parts
+    if (!this.#added.length) return undefined
+    await this.#takePrints(window)
+    const kept = `FROM ${schema}.prints WHERE ${inWindow(window, 'value')}`
+    const number = asNumber(column, 'value')
+    const groups = await sandbox.query(
+      `SELECT part, CASE WHEN count(${number}) = count(*) THEN max(${number}) END AS greatest ${kept} GROUP BY part`,
+    )
+    if (!groups.length) return undefined
+    const localFile = sandbox.newFile()
+    await sandbox.run(`COPY (SELECT part, print ${kept}) TO ${quoteText(localFile)} (FORMAT parquet)`)
+    const greatest = groups.reduce((most, group) => Math.max(most, Number(group.greatest ?? Infinity)), -Infinity)
+    const parts = groups.map(({ part }) => part!)
+    return {
+      prints: { path: stored.newPrintsPath(), parts, greatest: greatest < Infinity ? greatest : null },
+      localFile,
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import { quoteName } from '../core/sql.js'
+import type { CursorRun } from './cursors/cursor-run.js'
+import type { CursorCall } from './query/cursor-rules.js'
+import type { Expression, TableRef } from './query/syntax.js'
+import type { Sandbox } from './sandbox.js'
+import { type ExternalColumn, type ExternalTable, PART_COLUMN } from './tables/external-table.js'
+
+/** One `ext_onelake` call. Calls that name the same table share it. */
+export interface Use {
+  name: string
+  table: ExternalTable
+}
+
+/**
+ * Gives each `ext_onelake` call a macro of its own, with the rows that this call should see. Returns what to put in
+ * front of each call in the query: the macro's schema or, for an `is_new` that tests rows, the test.
+ */
+export async function defineCalls(
+  sandbox: Sandbox,
+  uses: Map<TableRef, Use>,
+  runs: Map<CursorCall, CursorRun>,
+): Promise<Map<Expression, string>> {
+  const prefixes = new Map<Expression, string>()
+  const rows = new Map<TableRef, string>()
+  const isNarrowed = (ref: TableRef): boolean =>
+    [...runs.keys()].some((call) => call.table === ref && call.narrowsTable)
+  // Whole tables come first, since a table that is fetched once must not be cut to one cursor's window.
+  for (const [ref, { table }] of uses) {
+    const isShared = [...uses].some(([other, use]) => other !== ref && use.table === table)
+    if (!isNarrowed(ref)) rows.set(ref, await table.rows(table.parts()))
+    else if (isShared) await table.rows([])
+  }
+  for (const [{ call, table: ref, narrowsTable }, run] of runs) {
+    const newRows = await run.newRows()
+    const { columns } = uses.get(ref)!.table
+    const valueOf = (column: ExternalColumn): string =>
+      [...(ref.alias ? [ref.alias] : []), ref.column_name_alias?.[columns.indexOf(column)] ?? column.name]
+        .map(quoteName)
+        .join('.')
+    if (narrowsTable) rows.set(ref, newRows)
+    else prefixes.set(call, `${await run.test(newRows, valueOf)} AND `)
+  }
+  for (const [index, [ref, query]] of [...rows].entries()) {
+    await sandbox.run(`CREATE SCHEMA table_${index};
+      CREATE MACRO table_${index}.ext_onelake(_sync_source, _sync_table, _sync_schema := NULL)
+      AS TABLE SELECT * EXCLUDE (${PART_COLUMN}) FROM (${query})`)
+    prefixes.set(ref.function!, `table_${index}.`)
+  }
+  // The work is done by now. Naming the column lets DuckDB say so if it is ambiguous.
+  await sandbox.run('CREATE MACRO is_new(name, value) AS value IS NULL OR true')
+  return prefixes
+}

@@ -1,0 +1,130 @@
+import type { Connector } from '../config/connector.js'
+import type { Lake } from '../core/lake.js'
+import { quoteText } from '../core/sql.js'
+import { CursorRun } from './cursors/cursor-run.js'
+import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
+import { defineCalls, type Use } from './definitions.js'
+import { type CursorCall, cursorCalls } from './query/cursor-rules.js'
+import { Lineage } from './query/lineage.js'
+import { referencesOf, type TableAddress } from './query/references.js'
+import { parseQuery, type TableRef, withPrefixes } from './query/syntax.js'
+import { Sandbox } from './sandbox.js'
+import { Catalog, type SourceOpener } from './tables/catalog.js'
+import type { ExternalTable } from './tables/external-table.js'
+
+export interface ReadOptions {
+  /** Leaves the marks alone. */
+  preview?: boolean
+  /** The sync whose cursors these are. */
+  sync?: string
+  /** Reads as if the cursors had been reset. */
+  fromStart?: boolean
+  /** A local file beside which the result will be written. */
+  writesBeside?: string
+  /** In place of the context's. */
+  signal?: AbortSignal
+}
+
+/** A query that is ready to run, on snapshots that are already taken. */
+export interface Result {
+  readonly sandbox: Sandbox
+  /** Stands after FROM. */
+  readonly relation: string
+}
+
+export interface Reading extends Result {
+  /** Moves the marks. Call it only when every row has been delivered. */
+  advance(): Promise<void>
+  close(): Promise<void>
+}
+
+const nameOf = ({ source, schema = 'dbo', table }: TableAddress): string => `${source}.${schema}.${table}`
+
+/** Runs queries over a connector's external sources. */
+export class Reader {
+  readonly cursors: CursorStore
+  readonly #settings: Connector['read']
+  readonly #catalog: Catalog
+
+  /** `lake` is the destination's, where the marks are kept. */
+  constructor(opener: SourceOpener & { connector: Connector }, lake: Lake) {
+    const { connector, context } = opener
+    this.cursors = new CursorStore(lake, connector.name, context)
+    this.#settings = connector.read
+    this.#catalog = new Catalog(connector.externalSources, opener)
+  }
+
+  /** Hands the result to `deliver`, and moves the marks if that succeeds. */
+  async read<T>(sql: string, options: ReadOptions, deliver: (result: Result) => Promise<T>): Promise<T> {
+    const reading = await this.open(sql, options)
+    try {
+      const delivered = await deliver(reading)
+      await reading.advance()
+      return delivered
+    } finally {
+      await reading.close()
+    }
+  }
+
+  async open(sql: string, options: ReadOptions): Promise<Reading> {
+    const sandbox = await Sandbox.open(this.#settings.memory, options.signal ?? this.cursors.context.signal)
+    try {
+      const { query, runs } = await this.#prepare(sandbox, sql, options)
+      if (options.writesBeside) sandbox.allow(options.writesBeside)
+      await sandbox.lock()
+      return {
+        sandbox,
+        relation: `query(${quoteText(query)})`,
+        async advance() {
+          if (!options.preview) for (const run of runs) await run.advance()
+        },
+        close: () => sandbox.close(),
+      }
+    } catch (error) {
+      await sandbox.close()
+      throw error
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#catalog.close()
+  }
+
+  async #prepare(sandbox: Sandbox, sql: string, options: ReadOptions): Promise<{ query: string; runs: CursorRun[] }> {
+    const { preview = false, sync, fromStart } = options
+    const parsed = await parseQuery(sandbox, sql)
+    const references = referencesOf(parsed.root)
+    // Marks come before snapshots: one stored in between would be ahead of the snapshot.
+    const stored = new Map<string, StoredCursor>()
+    for (const name of references.cursors.values())
+      stored.set(name, await this.cursors.open({ sync, name }, { fromStart }))
+    const uses = await this.#openTables(sandbox, references.tables)
+    const lineage = new Lineage(references, (ref) => uses.get(ref)!.table.columns.map(({ name }) => name))
+    const calls = await cursorCalls(sandbox, parsed.root, references, lineage, { limit: preview, summary: !sync })
+
+    const runs = new Map<CursorCall, CursorRun>()
+    for (const call of calls) {
+      const { name: tableName, table } = uses.get(call.table)!
+      const { lake, context } = this.cursors
+      const column = table.columns.find(({ name }) => name === call.column)!
+      const parts = { stored: stored.get(call.name)!, table, tableName, column, lake, sandbox, context }
+      runs.set(
+        call,
+        await CursorRun.begin({ ...parts, lookbackMs: this.#settings.lookback, schema: `cursor_${runs.size}` }),
+      )
+    }
+    const prefixes = await defineCalls(sandbox, uses, runs)
+    return { query: withPrefixes(parsed, prefixes), runs: [...runs.values()] }
+  }
+
+  async #openTables(sandbox: Sandbox, addresses: Map<TableRef, TableAddress>): Promise<Map<TableRef, Use>> {
+    const tables = new Map<string, ExternalTable>()
+    const uses = new Map<TableRef, Use>()
+    for (const [ref, address] of addresses) {
+      const key = JSON.stringify(address)
+      if (!tables.has(key)) tables.set(key, await this.#catalog.open(address, sandbox))
+      uses.set(ref, { name: nameOf(address), table: tables.get(key)! })
+    }
+    return uses
+  }
+}

@@ -1,0 +1,138 @@
+import { mkdtempSync, rmSync } from 'node:fs'
+import { availableParallelism, tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import duckdb from '@duckdb/node-bindings'
+import { messageOf, SyncError } from '../core/errors.js'
+import { quoteText, type SqlSession, type TextRow } from '../core/sql.js'
+import { OFFLINE, sessionOn } from '../duckdb/engine.js'
+import { fileLiteral } from '../duckdb/parquet.js'
+
+/** Each thread buffers a row group, which cannot spill. */
+const BYTES_PER_THREAD = 128 * 2 ** 20
+const INTERRUPT_EVERY_MS = 50
+
+const scratchFolders = new Set<string>()
+const removeFolder = (folder: string): void => rmSync(folder, { recursive: true, force: true })
+process.once('exit', () => scratchFolders.forEach(removeFolder))
+
+function explain(error: unknown): SyncError {
+  // DuckDB goes on to quote the statement, which is ours rather than the user's.
+  const message = messageOf(error).split(/\n+LINE \d+:/)[0]!
+  const [firstLine] = message.split('\n')
+  const options = { cause: error }
+  if (/^(Parser|Binder|Catalog|Permission|Not implemented) Error/.test(message))
+    return new SyncError('USAGE', `The query cannot run. ${message}`, options)
+  if (message.startsWith('Out of Memory'))
+    return new SyncError('FAILED', `The query failed. ${firstLine}. Raise read.memory in the connector file.`, options)
+  if (/^IO Error|^Invalid Input Error.*\bfile\b/i.test(firstLine!))
+    return new SyncError('FAILED', `The query failed. ${firstLine}`, options)
+  const masked = message.replace(/(['"]).*\1/s, '…').replace(/(?<![\w(,])-?\d[\d.e+-]*|(?<=[ ]\()[^)]*\d[^)]*/g, '…')
+  const hint = 'LOG_LEVEL=debug shows the value; TRY_CAST and TRY turn such values into nulls.'
+  return new SyncError('FAILED', `The query failed. ${masked.split('\n')[0]}. ${hint}`, options)
+}
+
+/** A DuckDB instance for one query. It shares nothing with the process's own, which has the warehouse attached. */
+export class Sandbox implements SqlSession {
+  readonly connection: duckdb.Connection
+  /** A private folder that goes with it. */
+  readonly scratch: string
+  readonly #database: duckdb.Database
+  readonly #session: SqlSession
+  readonly #signal: AbortSignal
+  readonly #reachable = new Set<string>()
+  readonly #loans: (() => Promise<void>)[] = []
+  #files = 0
+
+  static async open(memoryBytes: number, signal: AbortSignal): Promise<Sandbox> {
+    const scratch = mkdtempSync(join(tmpdir(), 'onelake-sync-read-'))
+    scratchFolders.add(scratch)
+    const settings = {
+      ...OFFLINE,
+      autoload_known_extensions: 'false',
+      temp_directory: join(scratch, 'spill'),
+      memory_limit: `${memoryBytes}B`,
+      threads: String(Math.max(1, Math.min(availableParallelism(), Math.floor(memoryBytes / BYTES_PER_THREAD)))),
+    }
+    const config = duckdb.create_config()
+    for (const [name, value] of Object.entries(settings)) duckdb.set_config(config, name, value)
+    const database = await duckdb.open(':memory:', config)
+    const sandbox = new Sandbox(database, await duckdb.connect(database), scratch, signal)
+    await sandbox.#session.run("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL enable_external_file_cache = false")
+    return sandbox
+  }
+
+  private constructor(database: duckdb.Database, connection: duckdb.Connection, scratch: string, signal: AbortSignal) {
+    this.#database = database
+    this.connection = connection
+    this.#session = sessionOn(connection)
+    this.scratch = scratch
+    this.#signal = signal
+    this.allow(this.newFile())
+  }
+
+  run(sql: string): Promise<number> {
+    return this.attend(() => this.#session.run(sql))
+  }
+
+  query(sql: string): Promise<TextRow[]> {
+    return this.attend(() => this.#session.query(sql))
+  }
+
+  /** Waits for work on `connection`, which a stop interrupts and whose errors are made fit to show. */
+  async attend<T>(work: () => Promise<T>): Promise<T> {
+    const signal = this.#signal
+    signal.throwIfAborted()
+    // One interrupt could come before the statement has begun, and be lost.
+    const watch = setInterval(() => signal.aborted && duckdb.interrupt(this.connection), INTERRUPT_EVERY_MS)
+    try {
+      return await work()
+    } catch (error) {
+      signal.throwIfAborted()
+      throw explain(error)
+    } finally {
+      clearInterval(watch)
+    }
+  }
+
+  /** A path in `scratch` that is not in use. */
+  newFile(): string {
+    return join(this.scratch, `${this.#files++}.parquet`)
+  }
+
+  /** Keeps a file's folder within reach after `lock`. */
+  allow(file: string): void {
+    this.#reachable.add(dirname(file))
+  }
+
+  /** Keeps the local files that `lend` offers until the sandbox closes. */
+  borrow(lend: (use: (files: string[]) => Promise<void>) => Promise<void>): Promise<string[]> {
+    return new Promise((resolve, reject) => {
+      const loan = lend(
+        (files) =>
+          new Promise((giveBack) => {
+            for (const file of files) this.allow(file)
+            this.#loans.push(() => {
+              giveBack()
+              return loan
+            })
+            resolve(files)
+          }),
+      ).catch(reject)
+    })
+  }
+
+  /** From here on SQL reaches no other file, no URL and no setting, whatever the checks on the query missed. */
+  async lock(): Promise<void> {
+    const folders = new Set([...this.#reachable].flatMap((folder) => [quoteText(folder), fileLiteral(folder)]))
+    await this.run(`SET allowed_directories = [${[...folders].join(', ')}];
+      SET enable_external_access = false; SET lock_configuration = true`)
+  }
+
+  async close(): Promise<void> {
+    duckdb.disconnect_sync(this.connection)
+    duckdb.close_sync(this.#database)
+    await Promise.all(this.#loans.map((end) => end()))
+    removeFolder(this.scratch)
+    scratchFolders.delete(this.scratch)
+  }
+}

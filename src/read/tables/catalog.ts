@@ -1,0 +1,89 @@
+import { existsSync } from 'node:fs'
+import type { DestinationSettings } from '../../config/destinations.js'
+import type { LakeLocation } from '../../config/fabric.js'
+import type { Context } from '../../core/context.js'
+import type { Destination } from '../../core/destination.js'
+import type { Lake } from '../../core/lake.js'
+import { retry } from '../../core/retry.js'
+import { DeltaLog } from '../../delta/delta-log.js'
+import type { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
+import type { TableAddress } from '../query/references.js'
+import { refuse } from '../query/syntax.js'
+import type { Sandbox } from '../sandbox.js'
+import { DeltaTable } from './delta-table.js'
+import type { ExternalTable } from './external-table.js'
+import { WarehouseTable } from './warehouse-table.js'
+
+export interface SourceOpener {
+  readonly context: Context
+  lake(location: LakeLocation): Promise<Lake>
+  destination(settings: DestinationSettings): Promise<Destination>
+}
+
+const DEFAULT_SCHEMA = 'dbo'
+
+function remembered<T>(known: Map<string, T>, key: string, make: () => T): T {
+  if (!known.has(key)) known.set(key, make())
+  return known.get(key)!
+}
+
+/** The connector's external sources. It keeps connections and Delta logs from one query to the next. */
+export class Catalog {
+  readonly #sources: Record<string, DestinationSettings>
+  readonly #opener: SourceOpener
+  readonly #lakes = new Map<string, Promise<Lake>>()
+  readonly #logs = new Map<string, DeltaLog>()
+  readonly #warehouses = new Map<string, Promise<Destination>>()
+
+  constructor(sources: Record<string, DestinationSettings>, opener: SourceOpener) {
+    this.#sources = sources
+    this.#opener = opener
+  }
+
+  /** The table as it is now. */
+  async open(address: TableAddress, sandbox: Sandbox): Promise<ExternalTable> {
+    const { source } = address
+    if (!Object.hasOwn(this.#sources, source)) {
+      const known = Object.keys(this.#sources).join(', ') || 'none'
+      refuse(`There is no source ${JSON.stringify(source)} under externalSources. The connector file has: ${known}.`)
+    }
+    const settings = this.#sources[source]!
+    if (settings.path && !existsSync(settings.path))
+      refuse(`The folder ${settings.path} of source ${source} does not exist. Check its path under externalSources.`)
+    return settings.type === 'lakehouse'
+      ? this.#deltaTable(address, await remembered(this.#lakes, source, () => this.#opener.lake(settings)), sandbox)
+      : this.#warehouseTable(address, settings, sandbox)
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#warehouses.values()].map(async (destination) => (await destination).close()))
+  }
+
+  async #deltaTable({ source, table: name, schema }: TableAddress, lake: Lake, sandbox: Sandbox): Promise<DeltaTable> {
+    const { context } = this.#opener
+    const [bare, nested] = [`Tables/${name}`, `Tables/${schema ?? DEFAULT_SCHEMA}/${name}`]
+    // In SQL, a lakehouse without schemas shows its tables as dbo's.
+    const folders = schema === undefined ? [bare, nested] : schema === DEFAULT_SCHEMA ? [nested, bare] : [nested]
+    for (const table of folders) {
+      const log = remembered(this.#logs, `${source}\n${table}`, () => new DeltaLog(lake, table))
+      const snapshot = await retry(context, () => log.snapshot())
+      if (snapshot) return new DeltaTable({ lake, table, snapshot }, sandbox, context)
+    }
+    return refuse(`Source ${source} has no Delta table at ${lake.locate(folders[0]!)}. Check the names and their case.`)
+  }
+
+  async #warehouseTable(
+    address: TableAddress,
+    settings: DestinationSettings,
+    sandbox: Sandbox,
+  ): Promise<WarehouseTable> {
+    const { source, table: name, schema = DEFAULT_SCHEMA } = address
+    const { context } = this.#opener
+    const destination = await remembered(this.#warehouses, source, () => this.#opener.destination(settings))
+    const { warehouse } = destination as WarehouseDestination
+    const table = { schema, name }
+    const columns = await retry(context, () => warehouse.columnsOf(table))
+    if (!columns) refuse(`Source ${source} has no table ${schema}.${name}. Check the names and their case.`)
+    return new WarehouseTable({ warehouse, table, columns }, sandbox, context)
+  }
+}

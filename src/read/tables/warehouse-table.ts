@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto'
+import type { Column } from '../../core/column-types.js'
+import type { Context } from '../../core/context.js'
+import { retry } from '../../core/retry.js'
+import { quoteName } from '../../core/sql.js'
+import type { TableName } from '../../core/table.js'
+import { checkpointTableOf } from '../../destinations/warehouse/checkpoint-table.js'
+import type { Warehouse } from '../../destinations/warehouse/warehouse.js'
+import { parquetFile } from '../../duckdb/parquet.js'
+import { duckTypeName } from '../../duckdb/types.js'
+import type { Sandbox } from '../sandbox.js'
+import { type ExternalColumn, type ExternalTable, PART_COLUMN, type Window } from './external-table.js'
+
+interface Place {
+  warehouse: Warehouse
+  table: TableName
+  columns: Column[]
+}
+
+/** A warehouse table. It is exported once, so that a query sees one snapshot, and that export is its only part. */
+export class WarehouseTable implements ExternalTable {
+  readonly columns: ExternalColumn[]
+  readonly #place: Place
+  readonly #part = randomUUID()
+  readonly #sandbox: Sandbox
+  readonly #context: Context
+  #exported: Promise<string> | undefined
+
+  constructor(place: Place, sandbox: Sandbox, context: Context) {
+    this.#place = place
+    this.#sandbox = sandbox
+    this.#context = context
+    this.columns = place.columns.map(({ name, type }) => ({ name, id: name, type: duckTypeName(type) }))
+  }
+
+  async isOurs(): Promise<boolean> {
+    const { warehouse, table } = this.#place
+    return (await retry(this.#context, () => warehouse.columnsOf(checkpointTableOf(table)))) !== undefined
+  }
+
+  parts(): string[] {
+    return [this.#part]
+  }
+
+  /** The first call decides what is exported. */
+  async rows(_parts: string[], window?: Window): Promise<string> {
+    const file = await (this.#exported ??= this.#export(window))
+    const values = this.#place.columns.map(({ name, type }, index) => {
+      const value = type.kind === 'other' ? `c${index}` : `CAST(c${index} AS ${duckTypeName(type)})`
+      return `${value} AS ${quoteName(name)}`
+    })
+    const positions = values.map((_, index) => `c${index}`).join(', ')
+    return `SELECT ${values.join(', ')}, '${this.#part}' AS ${PART_COLUMN} FROM ${parquetFile(file)} AS f(${positions})`
+  }
+
+  #export(window: Window | undefined): Promise<string> {
+    const { warehouse, table, columns } = this.#place
+    return retry(this.#context, async () => {
+      const file = this.#sandbox.newFile()
+      await warehouse.exportRows(table, columns, this.#condition(window), file)
+      return file
+    })
+  }
+
+  #condition(window: Window | undefined): string | undefined {
+    // A floor before 1970 may be more than the warehouse can spell, and would rule out little.
+    if (!window || window.floor <= 0) return undefined
+    const { dialect } = this.#place.warehouse
+    const { column, floor, withNulls } = window
+    const name = dialect.name(column.name)
+    const least = column.type.startsWith('TIMESTAMP') ? dialect.timestamp(floor) : String(floor)
+    return `(${name} >= ${least}${withNulls ? ` OR ${name} IS NULL` : ''})`
+  }
+}
