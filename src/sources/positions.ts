@@ -2,21 +2,23 @@ import { SyncError } from '../core/errors.js'
 import { markOf } from '../core/records.js'
 import type { Bookmark, PartitionRange, RecordLog } from '../core/source.js'
 
+const RELOAD =
+  'Run onelake-sync reset FILE TABLE --discard-rows to load the table again, or keep its rows with --accept-gap --from start.'
+
 function checkRange(topic: string, { partition, start, end }: PartitionRange, next: number): void {
   const place = `The checkpoint has partition ${partition} of ${topic} at offset ${next}`
   if (next < start) {
     const remedy =
-      'Take a new snapshot and run onelake-sync reset, or accept the gap with onelake-sync reset --accept-gap.'
+      'Accept the gap with onelake-sync reset FILE TABLE --accept-gap, or empty the table with --discard-rows; then take a new snapshot.'
     throw new SyncError(
       'POSITION_OUT_OF_RANGE',
       `${place}, but the log now starts at ${start}: ${start - next} records were deleted before they were loaded. ${remedy}`,
     )
   }
   if (next > end) {
-    const remedy = 'Run onelake-sync reset to load the table again.'
     throw new SyncError(
       'POSITION_OUT_OF_RANGE',
-      `${place}, but the log ends at ${end}: it was recreated or cut back. ${remedy}`,
+      `${place}, but the log ends at ${end}: it was recreated or cut back. ${RELOAD}`,
     )
   }
 }
@@ -38,7 +40,7 @@ export async function verifyBookmarks(
       const found = run.count ? markOf(run, 0) : last
       if (found.hash === last.hash && found.timestampMs === last.timestampMs) continue
       const cause = `The record at offset ${last.offset} of partition ${partition} of ${topic} is not the one that was loaded from there, so the topic was recreated.`
-      throw new SyncError('TOPIC_RECREATED', `${cause} Run onelake-sync reset to load the table again.`)
+      throw new SyncError('TOPIC_RECREATED', `${cause} ${RELOAD}`)
     }
   }
 }

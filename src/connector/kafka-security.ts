@@ -1,0 +1,37 @@
+import { createSecureContext } from 'node:tls'
+import type { KafkaConnectionSettings } from '../config/kafka.js'
+import type { Secret } from '../config/values.js'
+import { messageOf, SyncError } from '../core/errors.js'
+import type { Security } from '../sources/kafka/wire/kafkajs.js'
+import type { Access } from './access.js'
+
+async function tlsOf({ readSecret }: Access, { tls, sasl }: KafkaConnectionSettings): Promise<Security['ssl']> {
+  // Credentials cross the network in the clear only if the connector file says so.
+  if (typeof tls !== 'object') return (tls ?? sasl) ? {} : undefined
+  const read = async (secret: Secret | undefined): Promise<string | undefined> => secret && readSecret(secret)
+  const [ca, cert, key, passphrase] = await Promise.all([tls.ca, tls.cert, tls.key, tls.passphrase].map(read))
+  try {
+    // Node passes over a `ca` that it cannot read, and then trusts nobody.
+    if (ca?.includes('-----BEGIN') === false) throw new Error('ca holds no PEM certificate')
+    return { secureContext: createSecureContext({ ca, cert, key, passphrase }) }
+  } catch (cause) {
+    const remedy = 'Give ca, cert and key in PEM format, with passphrase if the key is encrypted.'
+    throw new SyncError('USAGE', `Kafka's tls settings cannot be used: ${messageOf(cause)}. ${remedy}`, { cause })
+  }
+}
+
+async function saslOf(access: Access, { brokers, sasl }: KafkaConnectionSettings): Promise<Security['sasl']> {
+  if (!sasl) return undefined
+  const { mechanism, username, password, token, scope = `https://${brokers[0]!.host}/.default` } = sasl
+  if (mechanism !== 'oauthbearer')
+    return { mechanism, username, password: await access.readSecret(password!) } as Security['sasl']
+  const oauthBearerProvider = async (): Promise<{ value: string }> => ({
+    value: token ? await access.readSecret(token) : await (await access.fabric()).token(scope),
+  })
+  return { mechanism, oauthBearerProvider }
+}
+
+/** Reads the certificates and secrets as they are now. */
+export async function kafkaSecurity(access: Access, settings: KafkaConnectionSettings): Promise<Security> {
+  return { ssl: await tlsOf(access, settings), sasl: await saslOf(access, settings) }
+}

@@ -1,0 +1,244 @@
+import { setImmediate } from 'node:timers/promises'
+import type { Context } from '../../core/context.js'
+import { isTransient } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
+import { type Cluster, FETCH_BYTES } from './cluster.js'
+import type { PartitionFeed, TopicFeed } from './topic-feed.js'
+import { Wakeup } from './wakeup.js'
+import { kafkaCodeOf, topicFailure } from './wire/failures.js'
+import { type FetchedPartition, fetchFrom, type FetchResponse } from './wire/fetch.js'
+import { RecordBatches } from './wire/record-batches.js'
+import type { RunReader } from './wire/run-reader.js'
+
+export interface FetcherParts {
+  cluster: Cluster
+  reader: RunReader
+  feeds: ReadonlyMap<string, TopicFeed>
+  context: Context
+  /** A sink has taken more. */
+  onProgress(): void
+  /** Leaders may have moved. */
+  onStale(): void
+}
+
+/** One partition's part of a response, until its sink has taken it. */
+interface Chunk {
+  state: PartitionFeed
+  /** Where it was fetched from. */
+  offset: number
+  /** The log's end at the time. */
+  end: number
+  batches: RecordBatches
+  frame: Buffer
+}
+
+interface Want {
+  topic: string
+  partition: number
+  offset: number
+  state: PartitionFeed
+}
+
+const LONG_POLL_MS = 500
+const SHORT_POLL_MS = 100
+const REST_AFTER_ERROR_MS = 250
+/** Deleting, creating and refilling a topic takes longer than this. */
+const UNWATCHED_MS = 200
+const SMALLEST_FETCH_BYTES = 2 ** 20
+/** One being decoded, one arriving, and one that waits for a sink with no room. */
+const MAX_FRAMES = 3
+
+/** Feeds the sinks with the partitions that one broker leads, fetching each response while the one before is decoded. */
+export class BrokerFetcher {
+  readonly #nodeId: number
+  readonly #parts: FetcherParts
+  readonly #fetching = new Wakeup()
+  readonly #delivering = new Wakeup()
+  /** In the order of their arrival. */
+  #chunks: Chunk[] = []
+  #turns = 0
+
+  constructor(nodeId: number, parts: FetcherParts) {
+    this.#nodeId = nodeId
+    this.#parts = parts
+  }
+
+  wake(): void {
+    this.#fetching.wake()
+    this.#delivering.wake()
+  }
+
+  /** Until the signal aborts, and `wake` is called. */
+  async run(): Promise<void> {
+    await Promise.all([this.#fetchLoop(), this.#deliverLoop()])
+  }
+
+  async #fetchLoop(): Promise<void> {
+    const { context } = this.#parts
+    while (!context.signal.aborted) await this.#fetching.wait(await retry(context, () => this.#fetch()))
+  }
+
+  async #deliverLoop(): Promise<void> {
+    while (!this.#parts.context.signal.aborted) {
+      const chunk = this.#chunks.find(({ state }) => !this.#isCurrent(state) || state.feed.isWanted())
+      if (!chunk) await this.#delivering.wait()
+      else {
+        this.#deliver(chunk)
+        // Lets loads, heartbeats and the next response move on.
+        await setImmediate()
+      }
+    }
+  }
+
+  #isCurrent(state: PartitionFeed): boolean {
+    const { feed, partition } = state
+    return feed.states.get(partition) === state && !feed.sink.isOver
+  }
+
+  /** Hands over one run. */
+  #deliver(chunk: Chunk): void {
+    const { state, batches, offset } = chunk
+    const { feed, partition, until } = state
+    const isWithin = (next: number | undefined): boolean =>
+      next === undefined ? offset <= state.start : offset <= next && next < Math.min(batches.next, until)
+    const from = feed.nextOf(partition)
+    if (this.#isCurrent(state) && isWithin(from)) {
+      try {
+        feed.sink.accept({ ...this.#parts.reader.read(batches, from ?? offset, until), from })
+      } catch (error) {
+        // What came before the batch that cannot be read still loads.
+        void feed.sink.drain()
+        feed.sink.fail(error)
+      }
+      if (isWithin(feed.nextOf(partition))) return
+      state.endSeen = chunk.end
+      feed.tellIfCaughtUp()
+    }
+    this.#drop((each) => each === chunk)
+    this.#fetching.wake()
+    this.#parts.onProgress()
+  }
+
+  #drop(isDone: (chunk: Chunk) => boolean): void {
+    const frames = this.#frames(this.#chunks)
+    this.#chunks = this.#chunks.filter((chunk) => !isDone(chunk))
+    for (const { frame } of this.#chunks) frames.delete(frame)
+    for (const frame of frames) this.#parts.cluster.frames.give(frame)
+  }
+
+  #frames(chunks: readonly Chunk[]): Set<Buffer> {
+    return new Set(chunks.map(({ frame }) => frame))
+  }
+
+  /** Makes one request, if one is due. Returns the longest wait before the next. */
+  async #fetch(): Promise<number | undefined> {
+    const { cluster, onStale } = this.#parts
+    if (this.#frames(this.#chunks.filter(({ state }) => state.feed.isWanted())).size > 1) return undefined
+    const { wants, isComplete } = this.#plan()
+    if (!wants.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
+    if (this.#frames(this.#chunks).size >= MAX_FRAMES) this.#drop(({ state }) => !state.feed.isWanted())
+
+    const maxBytes = Math.max(SMALLEST_FETCH_BYTES, Math.floor(FETCH_BYTES / cluster.brokers.size))
+    const isBehind = wants.some(({ offset, state }) => offset < state.end)
+    // A long poll would keep a partition that was left out waiting when its sink has room again.
+    const waitMs = isBehind ? SHORT_POLL_MS : isComplete ? LONG_POLL_MS : 0
+    const link = cluster.link(cluster.brokers.get(this.#nodeId)!, 'fetch')
+    const sentAtMs = performance.now()
+    const response = await fetchFrom(link, wants, { maxBytes, waitMs }).catch((error: unknown) => {
+      for (const { state } of wants) state.watchedAtMs = -Infinity
+      onStale()
+      throw error
+    })
+    // The broker's share of a long poll is watched; the rest may be this process standing still.
+    const hasArrived = await this.#receive(response, wants, Math.min(performance.now(), sentAtMs + waitMs) - sentAtMs)
+    if (!hasArrived && !waitMs) return SHORT_POLL_MS
+    this.#fetching.wake()
+    return undefined
+  }
+
+  /** What to ask for, guessing that the sinks will take all that has been fetched so far. */
+  #plan(): { wants: Want[]; isComplete: boolean } {
+    const { cluster, feeds } = this.#parts
+    const ahead = new Map(this.#chunks.map(({ state, batches }) => [state, batches.next]))
+    const wants: Want[] = []
+    let isComplete = true
+    for (const feed of feeds.values()) {
+      if (feed.sink.isOver) continue
+      const isWanted = feed.isWanted()
+      isComplete &&= isWanted
+      for (const state of feed.states.values()) {
+        if (cluster.leaderOf(state) !== this.#nodeId) continue
+        const offset = ahead.get(state) ?? feed.nextOf(state.partition) ?? state.start
+        if (offset >= state.until) continue
+        if (isWanted && state.restUntilMs <= performance.now())
+          wants.push({ topic: state.topic, partition: state.partition, offset, state })
+        else {
+          state.watchedAtMs = -Infinity
+          isComplete = false
+        }
+      }
+    }
+    return { wants: wants.sort((a, b) => a.state.turn - b.state.turn), isComplete }
+  }
+
+  /** Returns whether any records came. */
+  async #receive({ frame, partitions }: FetchResponse, wants: readonly Want[], polledMs: number): Promise<boolean> {
+    const asked = new Map(wants.map((want) => [`${want.partition} ${want.topic}`, want]))
+    const taken = await Promise.all(
+      partitions.map((fetched) => this.#take(fetched, asked.get(`${fetched.partition} ${fetched.topic}`)!, polledMs)),
+    )
+    const chunks = taken.flatMap((chunk) => (chunk ? [{ ...chunk, frame }] : []))
+    this.#chunks.push(...chunks)
+    if (chunks.length) this.#delivering.wake()
+    else this.#parts.cluster.frames.give(frame)
+    for (const feed of new Set(wants.map(({ state }) => state.feed))) feed.tellIfCaughtUp()
+    return chunks.length > 0
+  }
+
+  async #take(fetched: FetchedPartition, want: Want, polledMs: number): Promise<Omit<Chunk, 'frame'> | undefined> {
+    const { offset, state } = want
+    const { feed } = state
+    const { start, end, errorCode } = fetched
+    if (!this.#isCurrent(state)) return undefined
+    if (errorCode) return void this.#refused(state, errorCode)
+    const isWatched = performance.now() - polledMs - state.watchedAtMs < UNWATCHED_MS
+    state.watchedAtMs = isWatched ? performance.now() : -Infinity
+    if (end !== state.end) feed.report([{ ...state, start: Math.max(start, state.start), end }])
+    state.end = end
+
+    const batches = await RecordBatches.of(fetched, offset).catch((error: unknown) => this.#unreadable(want, error))
+    if (!batches || batches.next === offset) return undefined
+    if (!isWatched) {
+      if (!(await feed.confirm({ ...state, start: Math.max(start, state.start) }))) return void this.#rest(state)
+      state.watchedAtMs = performance.now()
+    }
+    // A partition with a backlog goes to the back of the queue, so quiet ones are always served first.
+    if (batches.next < end) state.turn = ++this.#turns
+    return { state, offset, end, batches }
+  }
+
+  #unreadable({ offset, state }: Want, error: unknown): undefined {
+    const { feed, partition } = state
+    if ((feed.nextOf(partition) ?? state.start) < offset) return void this.#rest(state)
+    void feed.sink.drain()
+    feed.sink.fail(error)
+    return undefined
+  }
+
+  #refused(state: PartitionFeed, errorCode: number): void {
+    const failure = topicFailure(state.topic, errorCode)
+    const code = kafkaCodeOf(failure)
+    this.#parts.context.log.debug({ topic: state.topic, partition: state.partition }, failure.message)
+    this.#parts.onStale()
+    this.#rest(state)
+    if (!isTransient(failure)) state.feed.sink.fail(failure)
+    // What was read ahead is delivered first: it may be all that is left of those records.
+    else if (this.#chunks.some((chunk) => chunk.state.feed === state.feed)) return
+    else if (code === 'OFFSET_OUT_OF_RANGE' || code === 'UNKNOWN_TOPIC_OR_PARTITION') state.feed.recheck()
+  }
+
+  #rest(state: PartitionFeed): void {
+    state.watchedAtMs = -Infinity
+    state.restUntilMs = performance.now() + REST_AFTER_ERROR_MS
+  }
+}

@@ -1,0 +1,89 @@
+/** Partitions, by topic. */
+export type Share = Map<string, number[]>
+
+export interface Member {
+  id: string
+  /** The topics that it can read, with their partition counts as it sees them. */
+  topics: ReadonlyMap<string, number>
+  /** What it held before. */
+  held: ReadonlyMap<string, readonly number[]>
+}
+
+interface Rules<Item, Bin> {
+  allows(item: Item, bin: Bin): boolean
+  /** How much would be lost by putting the item anywhere else. */
+  attachment(item: Item, bin: Bin): number
+  capacity?(bin: Bin): number
+}
+
+/** Spreads items evenly over bins, moving as few as it can from where they were. An item that fits nowhere is left out. */
+function spread<Item, Bin>(items: readonly Item[], bins: readonly Bin[], rules: Rules<Item, Bin>): Map<Bin, Item[]> {
+  const placed = new Map(bins.map((bin): [Bin, Item[]] => [bin, []]))
+  const load = (bin: Bin): number => placed.get(bin)!.length
+  const openTo = (item: Item): Bin[] =>
+    bins.filter((bin) => rules.allows(item, bin) && load(bin) < (rules.capacity?.(bin) ?? Infinity))
+  const best = (item: Item, among: Bin[]): Bin | undefined =>
+    among.toSorted((a, b) => rules.attachment(item, b) - rules.attachment(item, a) || load(a) - load(b))[0]
+
+  const isAttached = (item: Item): boolean => bins.some((bin) => rules.attachment(item, bin) > 0)
+  for (const item of [...items.filter(isAttached), ...items.filter((each) => !isAttached(each))]) {
+    const bin = best(item, openTo(item))
+    if (bin !== undefined) placed.get(bin)!.push(item)
+  }
+
+  function moveOne(): boolean {
+    const byLoad = bins.toSorted((a, b) => load(b) - load(a))
+    for (const from of byLoad) {
+      if (load(from) < load(byLoad.at(-1)!) + 2) break
+      const held = placed.get(from)!
+      for (const item of held.toSorted((a, b) => rules.attachment(a, from) - rules.attachment(b, from))) {
+        const [to] = openTo(item).sort((a, b) => load(a) - load(b))
+        if (to === undefined || load(from) < load(to) + 2) continue
+        placed.get(to)!.push(...held.splice(held.indexOf(item), 1))
+        return true
+      }
+    }
+    return false
+  }
+  while (moveOne());
+  return placed
+}
+
+/**
+ * Gives each member whole tables, since merges into one table take turns. Only members that are left with none share a
+ * table's partitions.
+ */
+export function assign(group: readonly Member[]): Map<string, Share> {
+  const members = group.toSorted((a, b) => (a.id < b.id ? -1 : 1))
+  const topics = [...new Set(members.flatMap((member) => [...member.topics.keys()]))].sort()
+  const sizes = new Map(topics.map((topic) => [topic, Math.max(...members.map((each) => each.topics.get(topic) ?? 0))]))
+  const reads = (member: Member, topic: string): boolean => member.topics.has(topic)
+  const holds = (member: Member, topic: string): number => member.held.get(topic)?.length ?? 0
+
+  const tablesOf = spread(topics, members, {
+    allows: (topic, member) => reads(member, topic),
+    attachment: (topic, member) => holds(member, topic),
+  })
+  const spare = members.filter((member) => !tablesOf.get(member)!.length)
+  const sharersOf = spread(spare, topics, {
+    allows: reads,
+    attachment: holds,
+    capacity: (topic) => sizes.get(topic)! - 1,
+  })
+
+  const shares = new Map(members.map(({ id }): [string, Share] => [id, new Map()]))
+  for (const [owner, tables] of tablesOf) {
+    for (const topic of tables) {
+      const partitionsOf = spread([...Array(sizes.get(topic)).keys()], [owner, ...sharersOf.get(topic)!], {
+        allows: () => true,
+        attachment: (partition, member) => Number(member.held.get(topic)?.includes(partition) ?? false),
+      })
+      for (const [{ id }, partitions] of partitionsOf)
+        shares.get(id)!.set(
+          topic,
+          partitions.sort((a, b) => a - b),
+        )
+    }
+  }
+  return shares
+}

@@ -1,0 +1,107 @@
+// Everything that reaches beneath kafkajs's public API, and its corrections. Its version is pinned for that reason.
+import { createRequire } from 'node:module'
+import type { ConnectionOptions } from 'node:tls'
+import type { ISocketFactory, Logger, SASLOptions } from 'kafkajs'
+
+const require = createRequire(import.meta.url)
+const internal = <T>(path: string): T => require(`kafkajs/src/${path}.js`) as T
+
+/** How to reach a broker and sign in, in kafkajs's terms. */
+export interface Security {
+  ssl?: ConnectionOptions
+  sasl?: SASLOptions
+}
+
+export interface Exchange {
+  request: { apiVersion: number }
+  response: { decode(payload: Buffer): unknown; parse(decoded: unknown): unknown }
+}
+
+export type ApiVersions = Record<number, { maxVersion: number } | undefined>
+
+export interface Connection {
+  chunks: Buffer[]
+  connect(): Promise<void>
+  isConnected(): boolean
+  setVersions(versions: ApiVersions): void
+  setSupportAuthenticationProtocol(isSupported: boolean): void
+  authenticate(): Promise<void>
+  send(exchange: Exchange): Promise<unknown>
+  processData(bytes: Buffer): void
+  rejectRequests(error: Error): void
+}
+
+interface ConnectionSettings extends Security {
+  host: string
+  port: number
+  clientId: string
+  logger: Logger
+  socketFactory: ISocketFactory
+  connectionTimeout: number
+  enforceRequestTimeout: false
+}
+
+export type Api =
+  | 'ApiVersions'
+  | 'SaslAuthenticate'
+  | 'Metadata'
+  | 'ListOffsets'
+  | 'Fetch'
+  | 'GroupCoordinator'
+  | 'JoinGroup'
+  | 'SyncGroup'
+  | 'Heartbeat'
+  | 'LeaveGroup'
+  | 'OffsetCommit'
+  | 'OffsetFetch'
+
+interface ApiDefinition {
+  versions: string[]
+  protocol(choice: { version: number }): (parameters: object) => Exchange
+}
+
+export interface ProtocolError extends Error {
+  type: string
+  retriable: boolean
+}
+
+interface RequestQueue {
+  pending: unknown[]
+  scheduleCheckPendingRequests(): void
+}
+
+export const Connection = internal<new (settings: ConnectionSettings) => Connection>('network/connection')
+export const API_KEYS = internal<Record<Api, number>>('protocol/requests/apiKeys')
+export const { requests: APIS } = internal<{ requests: Record<Api, ApiDefinition> }>('protocol/requests/index')
+export const { createErrorFromCode } = internal<{ createErrorFromCode(code: number): ProtocolError }>('protocol/error')
+export const { MemberAssignment, MemberMetadata } =
+  internal<typeof import('kafkajs').AssignerProtocol>('consumer/assignerProtocol')
+
+/** Every failure reaches us as an error, so kafkajs's own log would only repeat it. */
+export const quietLogger: Logger = {
+  debug() {},
+  info() {},
+  warn() {},
+  error() {},
+  setLogLevel() {},
+  namespace: () => quietLogger,
+}
+
+/** kafkajs waits one second, which a TLS handshake with another region can exceed. */
+export const CONNECT_TIMEOUT_MS = 10_000
+/** What Event Hubs asks of its clients. */
+export const REQUEST_TIMEOUT_MS = 60_000
+export const CLIENT_ID = 'onelake-sync'
+
+/** Hands over one whole response. kafkajs would copy it, to join it to the empty remainder of the one before. */
+export function deliverFrame(connection: Connection, frame: Buffer): void {
+  connection.chunks = []
+  connection.processData(frame)
+}
+
+// With nothing queued, kafkajs sets a negative timer every millisecond for each connection, for ever.
+const queue = internal<{ prototype: RequestQueue }>('network/requestQueue/index').prototype
+const { scheduleCheckPendingRequests } = queue
+queue.scheduleCheckPendingRequests = function (this: RequestQueue): void {
+  if (this.pending.length) scheduleCheckPendingRequests.call(this)
+}

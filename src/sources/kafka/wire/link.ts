@@ -1,0 +1,157 @@
+import type { Socket } from 'node:net'
+import { SyncError } from '../../../core/errors.js'
+import { brokerFailure } from './failures.js'
+import { frameSocket } from './frame-socket.js'
+import {
+  type Api,
+  API_KEYS,
+  APIS,
+  type ApiVersions,
+  CLIENT_ID,
+  CONNECT_TIMEOUT_MS,
+  Connection,
+  deliverFrame,
+  quietLogger,
+  REQUEST_TIMEOUT_MS,
+  type Security,
+} from './kafkajs.js'
+
+export interface Address {
+  host: string
+  port: number
+}
+
+/** Asked for each new connection, so that secrets can be rotated. */
+export type SecuritySource = () => Promise<Security>
+
+export interface SendOptions {
+  timeoutMs?: number
+  /** Returns error codes of single topics and partitions as they came. kafkajs would fail the whole request. */
+  lenient?: boolean
+  /** Replaces kafkajs's decoding. */
+  decode?(payload: Buffer, version: number): unknown
+}
+
+interface Session {
+  connection: Connection
+  socket: Socket
+  security: Security
+  versions: ApiVersions
+}
+
+/** Kafka 0.11 brought these, with the record format and transactions that we read. */
+const OLDEST_VERSIONS: Partial<Record<Api, number>> = { Fetch: 4, ListOffsets: 1, Metadata: 1 }
+
+/** One connection to one broker, made again when it has broken. Methods make one attempt. */
+export class Link {
+  readonly address: Address
+  readonly #security: SecuritySource
+  readonly #allocate: (bytes: number) => Buffer
+  #session: Promise<Session> | undefined
+  #socket: Socket | undefined
+  #isClosed = false
+
+  constructor(address: Address, security: SecuritySource, allocate: (bytes: number) => Buffer = Buffer.allocUnsafe) {
+    this.address = address
+    this.#security = security
+    this.#allocate = allocate
+  }
+
+  get name(): string {
+    return `${this.address.host}:${this.address.port}`
+  }
+
+  /** The newest version that the broker and kafkajs share. */
+  async versionOf(api: Api): Promise<number> {
+    const { versions } = await this.#connected()
+    const version = Math.min(versions[API_KEYS[api]]?.maxVersion ?? -1, Number(APIS[api].versions.at(-1)))
+    if (version >= (OLDEST_VERSIONS[api] ?? 0)) return version
+    throw new SyncError('UNSUPPORTED', `The ${api} API of Kafka at ${this.name} is too old. Use Kafka 1.0 or later.`)
+  }
+
+  async send<T>(api: Api, parameters: object, options: SendOptions = {}): Promise<T> {
+    const { decode, lenient, timeoutMs = REQUEST_TIMEOUT_MS } = options
+    const version = await this.versionOf(api)
+    const session = await this.#connected()
+    const { request, response: usual } = APIS[api].protocol({ version })(parameters)
+    const response = {
+      decode: decode ? (payload: Buffer) => decode(payload, version) : usual.decode,
+      parse: decode || lenient ? (decoded: unknown) => decoded : usual.parse,
+    }
+    return this.#within(session, timeoutMs, () => session.connection.send({ request, response }) as Promise<T>)
+  }
+
+  /** Fails whatever is in flight, at once. */
+  close(): void {
+    this.#isClosed = true
+    this.#socket?.destroy(new Error('the connection was closed'))
+  }
+
+  #connected(): Promise<Session> {
+    if (this.#socket?.writable === false) this.#session = this.#socket = undefined
+    return (this.#session ??= this.#open())
+  }
+
+  async #open(): Promise<Session> {
+    let session: Session | undefined
+    try {
+      const security = await this.#security()
+      if (this.#isClosed) throw new SyncError('UNAVAILABLE', `The connection to Kafka at ${this.name} was closed.`)
+      const { connection } = (session = this.#newSession(security))
+      await this.#within(session, CONNECT_TIMEOUT_MS, () => connection.connect())
+      await this.#within(session, REQUEST_TIMEOUT_MS, () => this.#greet(session!))
+      return session
+    } catch (error) {
+      session?.socket?.destroy()
+      if (!session?.socket) this.#session = undefined
+      throw error
+    }
+  }
+
+  /** Its socket is there once `connect` has been called. */
+  #newSession(security: Security): Session {
+    const connection = new Connection({
+      ...this.address,
+      ...security,
+      clientId: CLIENT_ID,
+      logger: quietLogger,
+      connectionTimeout: CONNECT_TIMEOUT_MS,
+      enforceRequestTimeout: false,
+      socketFactory: (target) => {
+        const socket = frameSocket(target, {
+          allocate: this.#allocate,
+          receive: (frame) => deliverFrame(connection, frame),
+        })
+        socket.on('close', () => connection.rejectRequests(new Error('Closed connection')))
+        return (this.#socket = session.socket = socket)
+      },
+    })
+    const session = { connection, security } as Session
+    return session
+  }
+
+  async #greet(session: Session): Promise<void> {
+    const { connection } = session
+    // Every broker answers version 0.
+    const { apiVersions } = (await connection.send(APIS.ApiVersions.protocol({ version: 0 })({}))) as {
+      apiVersions: { apiKey: number; maxVersion: number }[]
+    }
+    session.versions = Object.fromEntries(apiVersions.map((each) => [each.apiKey, each]))
+    connection.setVersions(session.versions)
+    connection.setSupportAuthenticationProtocol(API_KEYS.SaslAuthenticate in session.versions)
+    await connection.authenticate()
+  }
+
+  /** A broker answers in order, so a request that timed out would hold up all later ones: the connection goes too. */
+  async #within<T>(session: Session, timeoutMs: number, work: () => Promise<T>): Promise<T> {
+    const giveUp = (): unknown => session.socket.destroy(new Error(`no answer in ${timeoutMs / 1000} s (ETIMEDOUT)`))
+    const timer = setTimeout(giveUp, timeoutMs)
+    try {
+      return await work()
+    } catch (error) {
+      throw brokerFailure(error, this.name, session.security)
+    } finally {
+      clearTimeout(timer)
+    }
+  }
+}

@@ -1,0 +1,119 @@
+import { messageOf, SyncError } from '../../../core/errors.js'
+import { loadCodec } from './codecs.js'
+import { type FetchedPartition, type Place, readInt64 } from './fetch.js'
+
+/** Where each field of a batch's header lies. */
+export const HEADER = {
+  baseOffset: 0,
+  length: 8,
+  magic: 16,
+  attributes: 21,
+  lastOffsetDelta: 23,
+  baseTimestamp: 27,
+  maxTimestamp: 35,
+  producerId: 43,
+  count: 57,
+  size: 61,
+} as const
+
+export const ATTRIBUTE = { codec: 0x07, logAppendTime: 0x08, transactional: 0x10, control: 0x20 } as const
+
+/** A control record's type follows its length, attributes, two deltas, key length and version. */
+const MARKER_VARINTS = 5
+const ABORT_MARKER = 0
+
+export function unreadable({ topic, partition }: Place, offset: number, cause: unknown): SyncError {
+  const place = `The batch at offset ${offset} of partition ${partition} of ${topic}`
+  const remedy = 'Mend the producer, then run onelake-sync reset to read on from a later point.'
+  return new SyncError('FAILED', `${place} cannot be read: ${messageOf(cause)}. ${remedy}`, { cause })
+}
+
+/** One partition's part of a fetch response: whole batches, found by their headers alone. */
+export class RecordBatches implements Place {
+  readonly topic: string
+  readonly partition: number
+  readonly bytes: Buffer
+  /** The offset after the last whole batch. Taken from its header, since compaction can leave it with no records. */
+  next: number
+  /** Where each batch of committed records starts in `bytes`. */
+  readonly #starts: number[] = []
+
+  /** `offset` is where the fetch started. Throws `FAILED` if the first batch cannot be read. */
+  static async of(fetched: FetchedPartition, offset: number): Promise<RecordBatches> {
+    const batches = new RecordBatches(fetched, offset)
+    try {
+      for (const codec of batches.#index(fetched)) await loadCodec(codec)
+    } catch (error) {
+      throw unreadable(fetched, offset, error)
+    }
+    return batches
+  }
+
+  private constructor({ topic, partition, bytes }: FetchedPartition, offset: number) {
+    this.topic = topic
+    this.partition = partition
+    this.bytes = bytes
+    this.next = offset
+  }
+
+  /** Where the batches start that hold committed records at or after this offset. */
+  *startsFrom(offset: number): Generator<number> {
+    const starts = this.#starts
+    let low = 0
+    for (let high = starts.length; low < high;) {
+      const middle = (low + high) >> 1
+      if (this.offsetAfter(starts[middle]!) > offset) high = middle
+      else low = middle + 1
+    }
+    while (low < starts.length) yield starts[low++]!
+  }
+
+  offsetOf(at: number): number {
+    return readInt64(this.bytes, at + HEADER.baseOffset)
+  }
+
+  offsetAfter(at: number): number {
+    return this.offsetOf(at) + this.bytes.readInt32BE(at + HEADER.lastOffsetDelta) + 1
+  }
+
+  attributesOf(at: number): number {
+    return this.bytes.readInt16BE(at + HEADER.attributes)
+  }
+
+  endOf(at: number): number {
+    return at + HEADER.length + 4 + this.bytes.readUInt32BE(at + HEADER.length)
+  }
+
+  /** Returns the codecs that it met. */
+  #index({ aborted }: FetchedPartition): Set<number> {
+    const { bytes } = this
+    const codecs = new Set<number>()
+    const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset)
+    const aborting = new Set<number>()
+    for (let at = 0; at + HEADER.magic < bytes.length && this.endOf(at) <= bytes.length; at = this.endOf(at)) {
+      if (bytes[at + HEADER.magic] !== 2 || this.endOf(at) < at + HEADER.size) {
+        if (at) break
+        throw new Error('it is damaged, or in the record format from before Kafka 0.11')
+      }
+      const attributes = this.attributesOf(at)
+      const after = this.offsetAfter(at)
+      const producerId = readInt64(bytes, at + HEADER.producerId)
+      this.next = Math.max(this.next, after)
+      while (upcoming.length && upcoming.at(-1)!.firstOffset < after) aborting.add(upcoming.pop()!.producerId)
+      if (!bytes.readInt32BE(at + HEADER.count)) continue
+      if (attributes & ATTRIBUTE.control) {
+        if (this.#markerType(at) === ABORT_MARKER) aborting.delete(producerId)
+      } else if (!(attributes & ATTRIBUTE.transactional && aborting.has(producerId))) {
+        this.#starts.push(at)
+        if (attributes & ATTRIBUTE.codec) codecs.add(attributes & ATTRIBUTE.codec)
+      }
+    }
+    return codecs
+  }
+
+  #markerType(batchAt: number): number {
+    let at = batchAt + HEADER.size
+    for (let left = MARKER_VARINTS; left > 0;) if (this.bytes.readUInt8(at++) < 0x80) left--
+    return this.bytes.readInt16BE(at + 2)
+  }
+}
