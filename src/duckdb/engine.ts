@@ -13,6 +13,13 @@ export const OFFLINE = { autoinstall_known_extensions: 'false', allow_community_
 export const INLINE_BYTES = 12
 export const STRING_BYTES = 16
 
+const TUNING = {
+  // Each checkpoint compresses the newest rows of a file again. Letting go of the file makes one anyway.
+  checkpoint_threshold: '128MiB',
+  // These cost more time than all the rest of a merge.
+  disabled_compression_methods: 'fsst,dict_fsst,alp,alprd,rle,zstd,roaring',
+}
+
 // Two instances on one file in one process would each commit, and one's rows would vanish. So there is one.
 let shared: Promise<duckdb.Database> | undefined
 
@@ -20,7 +27,7 @@ async function start(): Promise<duckdb.Database> {
   const spillFolder = join(tmpdir(), `onelake-sync-${newLoadId(Date.now())}`)
   process.once('exit', () => rmSync(spillFolder, { recursive: true, force: true }))
   const config = duckdb.create_config()
-  for (const [name, value] of Object.entries({ ...OFFLINE, temp_directory: spillFolder }))
+  for (const [name, value] of Object.entries({ ...OFFLINE, ...TUNING, temp_directory: spillFolder }))
     duckdb.set_config(config, name, value)
   const database = await duckdb.open(':memory:', config)
   const connection = await duckdb.connect(database)
