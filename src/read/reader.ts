@@ -30,6 +30,8 @@ export interface Result {
   readonly sandbox: Sandbox
   /** Stands after FROM. */
   readonly relation: string
+  /** Whether no mark held any row back. */
+  readonly isFromStart: boolean
 }
 
 export interface Reading extends Result {
@@ -75,6 +77,7 @@ export class Reader {
       return {
         sandbox,
         relation: `query(${quoteText(query)})`,
+        isFromStart: runs.every(({ isFirst }) => isFirst),
         async advance() {
           if (!options.preview) for (const run of runs) await run.advance()
         },

@@ -83,6 +83,10 @@ export class CursorRun {
     this.#print = fingerprint(table.columns, ({ name }) => quoteName(name))
   }
 
+  get isFirst(): boolean {
+    return !this.#window
+  }
+
   /** A query for the new rows, with `PART_COLUMN`. It comes before the other methods. */
   async newRows(): Promise<string> {
     const { table, sandbox, schema } = this.#parts

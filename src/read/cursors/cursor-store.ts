@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto'
 import { copyFile } from 'node:fs/promises'
-import { shortHash } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
-import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
+import { connectorFolder, type Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
-import { Ledger } from '../ledger.js'
+import { nameSegment, Versioned } from '../versioned.js'
 
 /** A cursor of `read` has no sync. */
 export interface CursorId {
@@ -44,43 +43,46 @@ export interface CursorState extends CursorId {
   progress?: Progress
 }
 
-/** The hash keeps names apart that differ only in case, on a disk that ignores it. */
-const segment = (name: string): string => `${pathSegment(name).slice(0, 48)}-${shortHash(name, 16)}`
-
 export const describeCursor = ({ sync, name }: CursorId): string => `cursor ${name}${sync ? ` of sync ${sync}` : ''}`
 
 /** One cursor as it was stored when a run began. */
 export class StoredCursor {
   readonly id: CursorId
   readonly progress: Progress | undefined
-  readonly #ledger: Ledger<CursorState>
+  readonly #versions: Versioned<CursorState>
   readonly #version: number
   readonly #store: CursorStore
 
-  constructor(id: CursorId, store: CursorStore, ledger: Ledger<CursorState>, version: number, progress?: Progress) {
+  constructor(
+    id: CursorId,
+    store: CursorStore,
+    versions: Versioned<CursorState>,
+    version: number,
+    progress?: Progress,
+  ) {
     this.id = id
     this.progress = progress
     this.#store = store
-    this.#ledger = ledger
+    this.#versions = versions
     this.#version = version
   }
 
   /** A path for the next version's fingerprints. */
   newPrintsPath(): string {
-    return `${this.#ledger.prefix(this.#version + 1)}-${randomUUID()}.parquet`
+    return `${this.#versions.prefix(this.#version + 1)}-${randomUUID()}.parquet`
   }
 
   /** Stores the next version, unless another run has. `prints` is the one file that it adds. */
   async advance(progress: Progress | undefined, prints?: { path: string; localFile: string }): Promise<void> {
     const { lake, context } = this.#store
     if (prints) await retry(context, () => lake.publish(prints.path, (file) => copyFile(prints.localFile, file)))
-    if (!(await this.#ledger.append(this.#version, { ...this.id, updatedMs: context.clock.nowMs(), progress }))) {
+    if (!(await this.#versions.append(this.#version, { ...this.id, updatedMs: context.clock.nowMs(), progress }))) {
       throw new SyncError(
         'FAILED',
         `Another run moved ${describeCursor(this.id)} meanwhile, so this one left it alone, and both may have delivered the same rows. Give each reader its own cursor name.`,
       )
     }
-    await this.#ledger.prune(
+    await this.#versions.prune(
       this.#version + 1,
       progress?.prints.map(({ path }) => path),
     )
@@ -101,9 +103,11 @@ export class CursorStore {
 
   /** With `fromStart`, as if it had been reset. */
   async open(id: CursorId, { fromStart = false } = {}): Promise<StoredCursor> {
-    const ledger = this.#ledger(`${this.#folder}/${segment(id.sync ? `${id.sync}.${id.name}` : `.${id.name}`)}`)
-    const { version, value } = await ledger.latest()
-    return new StoredCursor(id, this, ledger, version, fromStart ? undefined : value?.progress)
+    const versions = this.#versions(
+      `${this.#folder}/${nameSegment(`${id.sync ? `sync.${id.sync}` : 'read'}.${id.name}`)}`,
+    )
+    const { version, value } = await versions.latest()
+    return new StoredCursor(id, this, versions, version, fromStart ? undefined : value?.progress)
   }
 
   /** Those that have read something since they were last reset. */
@@ -111,7 +115,7 @@ export class CursorStore {
     const folders = await retry(this.context, () => this.lake.list(this.#folder))
     const found: (CursorState & { progress: Progress })[] = []
     for (const { path } of folders.filter(({ isDirectory }) => isDirectory)) {
-      const { value } = await this.#ledger(path).latest()
+      const { value } = await this.#versions(path).latest()
       if (value?.progress) found.push({ ...value, progress: value.progress })
     }
     return found
@@ -122,7 +126,7 @@ export class CursorStore {
     await (await this.open({ sync, name })).advance(undefined)
   }
 
-  #ledger(folder: string): Ledger<CursorState> {
-    return new Ledger(this.lake, folder, this.context)
+  #versions(folder: string): Versioned<CursorState> {
+    return new Versioned(this.lake, folder, this.context)
   }
 }

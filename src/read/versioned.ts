@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto'
 import { posix } from 'node:path'
 import { checkFormat } from '../core/checkpoint.js'
+import { shortHash } from '../core/column-names.js'
 import type { Context } from '../core/context.js'
 import { SyncError } from '../core/errors.js'
-import type { Lake } from '../core/lake.js'
+import { type Lake, pathSegment } from '../core/lake.js'
 import { retry } from '../core/retry.js'
 
 export interface Entry<T> {
@@ -15,8 +16,11 @@ export interface Entry<T> {
 const FORMAT = 1
 const DIGITS = 12
 
+/** A folder's name for a user's name. The hash keeps apart names that are long, or differ only in case. */
+export const nameSegment = (name: string): string => `${pathSegment(name).slice(0, 48)}-${shortHash(name, 16)}`
+
 /** A value in the lake that changes only by conditional write: each version is a file that just one writer can create. */
-export class Ledger<T> {
+export class Versioned<T> {
   readonly #lake: Lake
   readonly #folder: string
   readonly #context: Context
