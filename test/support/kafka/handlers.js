@@ -1,0 +1,148 @@
+// What the stand-in answers. Each handler gets the request and `{ kafka, nodeId, version, signIn }`.
+import { once } from 'node:events'
+import { ERROR, MESSAGES } from './messages.js'
+
+const [EARLIEST, LATEST] = [-2, -1]
+
+function eachPartition(topics, answer) {
+  const answers = ({ topic, partitions }) => partitions.map((asked) => ({ ...asked, ...answer(topic, asked) }))
+  return { topics: topics.map((each) => ({ topic: each.topic, partitions: answers(each) })) }
+}
+
+/** Answers for each partition that this broker leads, and refuses the others. */
+function eachLog(topics, { kafka, nodeId }, answer) {
+  return eachPartition(topics, (topic, asked) => {
+    const log = kafka.topics.get(topic)?.[asked.partition]
+    if (kafka.forbidden.has(topic)) return { error: ERROR.topicForbidden }
+    if (!log) return { error: ERROR.unknownTopic }
+    return log.leader === nodeId ? answer(log, asked) : { error: ERROR.notLeader }
+  })
+}
+
+function readOnce({ topics, maxBytes, isolation }, call) {
+  let total = 0
+  const reply = eachLog(topics, call, (log, asked) => {
+    const { start, end, stableEnd } = log
+    if (asked.offset < start || asked.offset > end) return { error: ERROR.offsetOutOfRange }
+    const room = Math.min(asked.maxBytes, maxBytes - total)
+    const { records, size, aborted } = log.read(asked.offset, isolation ? stableEnd : end, room, !total)
+    total += size
+    return { start, end, stableEnd, records, aborted, preferredReplica: -1 }
+  })
+  return { reply, isReady: total > 0 || reply.topics.some(({ partitions }) => partitions.some(({ error }) => error)) }
+}
+
+async function fetch(request, call) {
+  const timeout = new AbortController()
+  const timer = setTimeout(() => timeout.abort(), request.waitMs).unref()
+  for (;;) {
+    const { reply, isReady } = readOnce(request, call)
+    if (isReady || timeout.signal.aborted) {
+      clearTimeout(timer)
+      return reply
+    }
+    await once(call.kafka, 'change', timeout).catch(() => {})
+  }
+}
+
+function describeTopic(kafka, topic) {
+  if (kafka.forbidden.has(topic)) return { topic, error: ERROR.topicForbidden }
+  const partitions = kafka.topics.get(topic)?.map(({ leader }, partition) => {
+    if (!kafka.isUp(leader)) return { partition, leader: -1, error: ERROR.leaderNotAvailable }
+    return { partition, leader, replicas: [leader], inSync: [leader] }
+  })
+  return { topic, partitions, isInternal: topic === '__consumer_offsets', error: partitions ? 0 : ERROR.unknownTopic }
+}
+
+function metadata({ topics, mayCreate = true }, { kafka }) {
+  if (mayCreate && kafka.createsTopics) for (const topic of topics ?? []) kafka.createTopic(topic)
+  const names = topics ?? [...kafka.topics.keys()].filter((topic) => !kafka.forbidden.has(topic))
+  const brokers = kafka.liveNodes
+  return { brokers, controller: brokers[0].id, topics: names.map((topic) => describeTopic(kafka, topic)) }
+}
+
+/** Only the coordinator answers for a group. */
+const forGroup =
+  (answer, refuse = (_, error) => ({ error })) =>
+  (request, { kafka, nodeId, version }) =>
+    kafka.liveNodes[0].id === nodeId
+      ? answer(kafka.group(request.groupId), request, version)
+      : refuse(request, ERROR.notCoordinator)
+
+const refuseEach = ({ topics }, error) => eachPartition(topics, () => ({ error }))
+
+function commit(group, request) {
+  const isOutsider = request.generation < 0 && !group.members.size
+  const error = isOutsider ? 0 : group.check(request, 'CompletingRebalance')
+  if (error) return refuseEach(request, error)
+  return eachPartition(request.topics, (topic, { partition, offset }) => {
+    group.offsets.set(`${topic} ${partition}`, offset)
+  })
+}
+
+export const HANDLERS = {
+  ApiVersions: (_, { kafka }) => ({
+    apis: Object.entries(MESSAGES).map(([name, { key, versions }]) => ({
+      key,
+      min: versions[0],
+      max: kafka.newestVersion(name),
+    })),
+  }),
+  SaslHandshake: (request, { signIn }) => signIn.handshake(request),
+  SaslAuthenticate: (request, { signIn }) => signIn.authenticate(request),
+  Metadata: metadata,
+  Fetch: fetch,
+  Produce({ topics, acks }, call) {
+    const reply = eachLog(topics, call, (log, { records }) => ({ offset: log.append(records), appendTime: -1 }))
+    return acks ? reply : undefined
+  },
+  ListOffsets: ({ topics, isolation }, call) =>
+    eachLog(topics, call, (log, { timestamp }) => {
+      if (timestamp === LATEST) return { offset: isolation ? log.stableEnd : log.end }
+      return { offset: timestamp === EARLIEST ? log.start : log.offsetAt(timestamp) }
+    }),
+
+  FindCoordinator: (_, { kafka }) => kafka.liveNodes[0],
+  JoinGroup: forGroup((group, request, version) => group.join(request, version)),
+  SyncGroup: forGroup((group, request) => group.sync(request)),
+  Heartbeat: forGroup((group, request) => ({ error: group.check(request, 'PreparingRebalance') })),
+  LeaveGroup: forGroup((group, { memberId }) => ({ error: group.leave(memberId) })),
+  OffsetCommit: forGroup(commit, refuseEach),
+  OffsetFetch: forGroup(
+    ({ offsets }, { topics }) =>
+      eachPartition(topics, (topic, { partition }) => ({ offset: offsets.get(`${topic} ${partition}`) ?? -1 })),
+    refuseEach,
+  ),
+  DescribeGroups: ({ groupIds }, { kafka }) => ({
+    groups: groupIds.map((groupId) => ({ groupId, ...kafka.group(groupId).describe() })),
+  }),
+
+  CreateTopics: ({ topics }, { kafka }) => ({
+    topics: topics.map(({ topic, count }) => ({
+      topic,
+      error: kafka.createTopic(topic, count) ? 0 : ERROR.topicExists,
+    })),
+  }),
+  DeleteTopics: ({ topics }, { kafka }) => ({
+    topics: topics.map((topic) => ({ topic, error: kafka.deleteTopic(topic) ? 0 : ERROR.unknownTopic })),
+  }),
+  CreatePartitions: ({ topics }, { kafka }) => ({
+    topics: topics.map(({ topic, count }) => ({
+      topic,
+      error: kafka.grow(topic, count) ? 0 : ERROR.invalidPartitions,
+    })),
+  }),
+  DeleteRecords: ({ topics }, call) =>
+    eachLog(topics, call, (log, { offset }) => {
+      if (offset > log.end) return { error: ERROR.offsetOutOfRange }
+      log.deleteBefore(offset === LATEST ? log.end : offset)
+      return { start: log.start }
+    }),
+
+  InitProducerId: (_, { kafka }) => ({ producerId: ++kafka.lastProducerId }),
+  AddPartitionsToTxn: ({ topics }) => eachPartition(topics, () => {}),
+  EndTxn({ producerId, isCommitted }, { kafka }) {
+    for (const log of [...kafka.topics.values()].flat()) log.endTransaction(producerId, Boolean(isCommitted))
+    return {}
+  },
+}
