@@ -1,16 +1,23 @@
 import type { WarehouseSettings } from '../config/destinations.js'
 import type { LakeLocation } from '../config/fabric.js'
 import type { Lake } from '../core/lake.js'
+import { FabricWarehouse } from '../destinations/warehouse/fabric-warehouse.js'
 import type { Warehouse } from '../destinations/warehouse/warehouse.js'
+import { OneLake } from '../lake/one-lake.js'
 import type { Access } from './access.js'
 
-export async function openOneLake(_access: Access, _location: LakeLocation): Promise<Lake> {
-  throw new Error('not built')
+export async function openOneLake(access: Access, { workspace, lakehouse }: LakeLocation): Promise<Lake> {
+  return new OneLake(await access.fabric(), workspace!, lakehouse!)
 }
 
+/** The lake of a warehouse that is only read has no name, and is never used. */
 export async function openFabricWarehouse(
-  _access: Access,
-  _settings: WarehouseSettings,
+  access: Access,
+  settings: WarehouseSettings,
 ): Promise<{ warehouse: Warehouse; lake: Lake }> {
-  throw new Error('not built')
+  const { workspace, lakehouse, lakehouseWorkspace = workspace } = settings
+  return {
+    warehouse: new FabricWarehouse(await access.fabric(), settings),
+    lake: await openOneLake(access, { workspace: lakehouseWorkspace, lakehouse }),
+  }
 }

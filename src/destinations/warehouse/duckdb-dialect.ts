@@ -1,6 +1,7 @@
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
 import { duckTypeName } from '../../duckdb/types.js'
+import { isStagedAsText } from './staged-file.js'
 import type { Dialect } from './warehouse.js'
 
 export function duckdbDialect(catalog: string): Dialect {
@@ -13,10 +14,11 @@ export function duckdbDialect(catalog: string): Dialect {
     timestamp: (micros) => `make_timestamp(${micros}::BIGINT)`,
     micros: (expression) => `epoch_us(${expression})`,
     columnType: ({ type }) => duckTypeName(type),
-    fromStaged(expression, { type }) {
+    fromStaged(expression, column) {
+      const { type } = column
       // A cast from TIMESTAMPTZ would consult the calendar for every value.
       if (type.kind === 'timestamp') return `make_timestamp(epoch_us(${expression}))`
-      return type.kind === 'time' || type.kind === 'uuid' ? `CAST(${expression} AS ${duckTypeName(type)})` : expression
+      return isStagedAsText(column) ? `CAST(${expression} AS ${duckTypeName(type)})` : expression
     },
     sameKey: (left, right) => `${left} = ${right}`,
     concat: (...parts) => `concat(${parts.join(', ')})`,

@@ -8,7 +8,7 @@ import { parquetFile } from '../../duckdb/parquet.js'
 import { SharedFile } from '../../duckdb/shared-file.js'
 import { parseDuckType } from '../../duckdb/types.js'
 import { duckdbDialect } from './duckdb-dialect.js'
-import type { Dialect, StagedFile, Staging, Warehouse } from './warehouse.js'
+import type { Dialect, StagedFile, Staging, StagingPlan, Warehouse } from './warehouse.js'
 
 function classify(error: unknown): unknown {
   if (error instanceof SyncError) return error
@@ -54,8 +54,12 @@ export class EmbeddedWarehouse implements Warehouse {
   }
 
   /** DuckDB scans Parquet as fast as a table, so the file itself serves as the staging table. */
-  async stage({ location }: StagedFile): Promise<Staging> {
-    const relation = parquetFile(location)
+  planStaging({ location }: StagedFile): StagingPlan {
+    return { relation: parquetFile(location), fill: [] }
+  }
+
+  async stage(file: StagedFile): Promise<Staging> {
+    const { relation } = this.planStaging(file)
     const [counted] = await this.query(`SELECT count(*) AS n FROM ${relation}`)
     return { relation, rows: Number(counted!.n), drop: async () => {} }
   }

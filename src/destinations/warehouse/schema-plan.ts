@@ -13,16 +13,18 @@ export interface SchemaPlan {
   widenings: string[]
 }
 
+/** The column as it is declared, with room beyond its longest value. */
+function withRoom(dialect: Dialect, column: Column, leastBytes = 0): Column {
+  return { ...column, maxBytes: dialect.capacityFor?.(Math.max(column.maxBytes ?? Infinity, leastBytes)) }
+}
+
 function widened(dialect: Dialect, held: Column, wanted: Column): Column | undefined {
-  if (!sameType(held.type, wanted.type)) {
-    if (wanted.maxBytes === undefined) return wanted
-    return { ...wanted, maxBytes: dialect.capacityFor?.(Math.max(wanted.maxBytes, DECIMAL_TEXT_BYTES)) }
-  }
-  return (wanted.maxBytes ?? Infinity) > (held.maxBytes ?? Infinity) ? wanted : undefined
+  if (!sameType(held.type, wanted.type)) return withRoom(dialect, wanted, DECIMAL_TEXT_BYTES)
+  return (wanted.maxBytes ?? Infinity) > (held.maxBytes ?? Infinity) ? withRoom(dialect, wanted) : undefined
 }
 
 /**
- * What must change before a table takes these columns. Their types are the table's or wider: the fence saw to that.
+ * What must change before a table takes these measured columns. Their types are the table's or wider: the fence saw to that.
  * The types of an `adopted` table's own columns are left alone.
  */
 export function planSchema(
@@ -34,7 +36,9 @@ export function planSchema(
 ): SchemaPlan {
   const wanted = [...columns, OWN.loadedAt]
   if (!existing) {
-    const definitions = wanted.map((column) => `${dialect.name(column.name)} ${dialect.columnType(column)}`)
+    const definitions = wanted.map(
+      (column) => `${dialect.name(column.name)} ${dialect.columnType(withRoom(dialect, column))}`,
+    )
     return { additions: [`CREATE TABLE ${dialect.table(table)} (${definitions.join(', ')})`], widenings: [] }
   }
   const plan: SchemaPlan = { additions: [], widenings: [] }
@@ -42,7 +46,10 @@ export function planSchema(
   for (const column of wanted) {
     const held = byName.get(column.name)
     // A column added to an adopted table can never grow, so it gets no size.
-    if (!held) plan.additions.push(dialect.addColumn(table, adopted ? { ...column, maxBytes: undefined } : column))
+    if (!held)
+      plan.additions.push(
+        dialect.addColumn(table, adopted ? { ...column, maxBytes: undefined } : withRoom(dialect, column)),
+      )
     const wider = held && !adopted && widened(dialect, held, column)
     if (wider) plan.widenings.push(...dialect.widenColumn(table, held, wider))
   }

@@ -12,33 +12,40 @@ type Content = Omit<StagedFile, 'loadId' | 'location'>
 /** COPY INTO matches by name and loads NULL on a mismatch, so users' names stay out of the file's columns. */
 export const stagedName = (index: number): string => `c${index}`
 
+export const isStagedAsText = ({ type: { kind } }: Column): boolean => kind === 'time' || kind === 'uuid'
+
 /** Only forms that Fabric is known to load: timestamps adjusted to UTC, and times and UUIDs as text. */
-function parquetType({ type }: Column): string {
-  if (type.kind === 'timestamp') return 'TIMESTAMPTZ'
-  return type.kind === 'time' || type.kind === 'uuid' ? 'VARCHAR' : duckTypeName(type)
+function parquetType(column: Column): string {
+  if (column.type.kind === 'timestamp') return 'TIMESTAMPTZ'
+  return isStagedAsText(column) ? 'VARCHAR' : duckTypeName(column.type)
+}
+
+/** A merge may lengthen `_rescued`, so it has no size. */
+const isSized = ({ name, type: { kind } }: Column): boolean =>
+  (kind === 'text' || kind === 'binary') && name !== OWN.rescued.name
+
+/** The batch's own columns, with the length of their longest values. A batch with no rows has no file. */
+export function measuredColumns({ columns }: Batch, file: Content | undefined): Column[] {
+  return (
+    file?.columns.slice(0, columns.length) ?? columns.map((each) => (isSized(each) ? { ...each, maxBytes: 0 } : each))
+  )
 }
 
 /** Sizes text and binary columns, and finds the key's range, by which Fabric skips files in a merge. */
-async function measure(
-  session: SqlSession,
-  file: string,
-  content: Content,
-  key: string | undefined,
-  capacityFor: NonNullable<Dialect['capacityFor']>,
-): Promise<Content> {
-  const figures = content.columns.flatMap(({ name, type: { kind } }, index) => {
+async function measure(session: SqlSession, file: string, content: Content, key: string | undefined): Promise<Content> {
+  const figures = content.columns.flatMap((each, index) => {
+    const { kind } = each.type
     const column = stagedName(index)
-    if (name === key && ['smallint', 'int', 'bigint'].includes(kind))
+    if (each.name === key && ['smallint', 'int', 'bigint'].includes(kind))
       return [`min(${column}) AS least`, `max(${column}) AS greatest`]
-    // A merge may lengthen _rescued.
-    if (name === OWN.rescued.name || (kind !== 'text' && kind !== 'binary')) return []
+    if (!isSized(each)) return []
     return [`coalesce(max(${kind === 'text' ? 'strlen' : 'octet_length'}(${column})), 0) AS ${column}`]
   })
   const [found] = await session.query(`SELECT ${['count(*)', ...figures].join(', ')} FROM ${parquetFile(file)}`)
   const { least, greatest, ...longest } = found!
   const columns = content.columns.map((column, index) => {
     const bytes = longest[stagedName(index)]
-    return bytes === undefined ? column : { ...column, maxBytes: capacityFor(Number(bytes)) }
+    return bytes === undefined ? column : { ...column, maxBytes: Number(bytes) }
   })
   return { rows: content.rows, columns, ...(least && greatest && { keyRange: [least, greatest] }) }
 }
@@ -53,6 +60,6 @@ export function writeStagedFile(batch: Batch, dialect: Dialect, file: string): P
   return withSession(async (session) => {
     const query = `SELECT ${values.join(', ')} FROM (${await batch.rows!(session)})`
     const content = { columns, rows: await session.run(`COPY (${query}) TO ${quoteText(file)} (${options})`) }
-    return dialect.capacityFor ? measure(session, file, content, batch.key[0], dialect.capacityFor) : content
+    return dialect.capacityFor ? measure(session, file, content, batch.key[0]) : content
   })
 }

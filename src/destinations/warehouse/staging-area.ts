@@ -33,10 +33,16 @@ export class StagingArea {
     this.#context = context
   }
 
+  /** In ASCII, since COPY INTO is not known to decode a URL. */
+  pathOf(table: TableName, loadId: string): string {
+    const day = new Date(loadStartMs(loadId)!).toISOString().slice(0, 10)
+    const folder = encodeURI(pathSegment(qualifiedName(table))).replaceAll('%', '~')
+    return `${this.#folder}/${folder}/load_date=${day}/${loadId}.parquet`
+  }
+
   async stage(table: TableName, batch: Batch, loadId: string): Promise<Staged> {
     const context = this.#context
-    const day = new Date(loadStartMs(loadId)!).toISOString().slice(0, 10)
-    const path = `${this.#folder}/${pathSegment(qualifiedName(table))}/load_date=${day}/${loadId}.parquet`
+    const path = this.pathOf(table, loadId)
     let staging: Staging | undefined
     const discard = async (committed: boolean): Promise<void> => {
       await Promise.all([

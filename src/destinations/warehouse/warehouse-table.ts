@@ -9,8 +9,9 @@ import { timed } from '../../core/timing.js'
 import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoint } from './checkpoint-table.js'
 import { planMerge } from './merge-plan.js'
 import { planSchema } from './schema-plan.js'
+import { measuredColumns } from './staged-file.js'
 import type { Staged, StagingArea } from './staging-area.js'
-import type { Warehouse } from './warehouse.js'
+import { ensureSchema, type Warehouse } from './warehouse.js'
 
 /** One table of a warehouse, and its checkpoint. */
 export class WarehouseTable implements TableStore {
@@ -61,8 +62,7 @@ export class WarehouseTable implements TableStore {
       const { connector, input } = next.owner
       return this.#alter(state, OWN_SCHEMA, [createCheckpoint(dialect, table, firstCheckpoint({ connector, input }))])
     }
-    const columns = staged?.columns.slice(0, batch.columns.length) ?? this.#unmeasured(batch, state)
-    const { additions, widenings } = planSchema(dialect, table, state.columns, columns, adopt)
+    const { additions, widenings } = planSchema(dialect, table, state.columns, measuredColumns(batch, staged), adopt)
     if (additions.length) return this.#alter(state, state.columns ? undefined : table.schema, additions)
 
     const move = (to: Checkpoint): string => moveCheckpoint(dialect, table, checkpoint.version, to)
@@ -76,19 +76,10 @@ export class WarehouseTable implements TableStore {
       : 'outrun'
   }
 
-  /** The columns of a batch that has no rows need no more room than they have. */
-  #unmeasured(batch: Batch, state: TableState): Batch['columns'] {
-    const held = new Map(state.columns?.map(({ name, maxBytes }) => [name, maxBytes]))
-    return batch.columns.map((column) => ({ ...column, maxBytes: held.get(column.name) }))
-  }
-
   /** Runs DDL that a rival may be running too. Its failure counts only if nothing has changed meanwhile. */
   async #alter(state: TableState, schema: string | undefined, statements: string[]): Promise<ApplyOutcome> {
     const warehouse = this.#warehouse
-    if (schema) {
-      const create = (): Promise<void> => warehouse.run(warehouse.dialect.createSchema(schema))
-      await create().catch(create)
-    }
+    if (schema) await ensureSchema(warehouse, schema)
     try {
       for (const statement of statements) await warehouse.run(statement)
       return 'prepared'

@@ -1,4 +1,5 @@
 import type { Column } from '../../core/column-types.js'
+import { isTransient } from '../../core/errors.js'
 import type { TextRow } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
 
@@ -39,15 +40,21 @@ export interface StagedFile {
   loadId: string
   location: string
   rows: number
-  /** In the file's order. Text and binary have their `maxBytes` where the dialect sizes them. */
+  /** In the file's order. Where the dialect sizes text and binary, their `maxBytes` is the longest value's. */
   columns: Column[]
   /** The least and greatest value of the first key column, if it is an integer and the file was measured. */
   keyRange?: [string, string]
 }
 
+/** How a staged file's rows get into the warehouse. */
+export interface StagingPlan {
+  /** Stands after FROM. */
+  relation: string
+  fill: string[]
+}
+
 /** A staged file's rows, inside the warehouse. */
 export interface Staging {
-  /** Stands after FROM. */
   relation: string
   /** As the warehouse counted them. */
   rows: number
@@ -63,6 +70,7 @@ export interface Warehouse {
   query(sql: string): Promise<TextRow[]>
   /** Undefined if there is no such table. */
   columnsOf(table: TableName): Promise<Column[] | undefined>
+  planStaging(file: StagedFile): StagingPlan
   stage(file: StagedFile): Promise<Staging>
   /** Runs `guard` and `statements` as one transaction, or returns false and keeps nothing unless `guard` changed exactly one row. */
   transact(guard: string, statements: string[]): Promise<boolean>
@@ -71,4 +79,10 @@ export interface Warehouse {
   /** Drops the staging tables of loads that began before the time. */
   sweep(beforeMs: number): Promise<void>
   close(): Promise<void>
+}
+
+/** Tried twice, because a rival may create it between the look and the CREATE. */
+export function ensureSchema(warehouse: Warehouse, schema: string): Promise<void> {
+  const create = (): Promise<void> => warehouse.run(warehouse.dialect.createSchema(schema))
+  return create().catch((error: unknown) => (isTransient(error) ? Promise.reject(error) : create()))
 }

@@ -1,0 +1,132 @@
+import type { WarehouseSettings } from '../../config/destinations.js'
+import type { Column } from '../../core/column-types.js'
+import { loadStartMs } from '../../core/load-id.js'
+import { onceItWorks } from '../../core/once.js'
+import type { TextRow } from '../../core/sql.js'
+import { OWN_SCHEMA, type TableName } from '../../core/table.js'
+import { sqlError } from '../../fabric/errors.js'
+import type { Fabric } from '../../fabric/fabric.js'
+import { SqlEndpoint } from './sql-endpoint.js'
+import { isStagedAsText, stagedName } from './staged-file.js'
+import { stoppingAtFailure, tsqlDialect } from './tsql-dialect.js'
+import { exportToParquet } from './tsql-export.js'
+import { capacityFor, CATALOG_FIELDS, parseColumn, tsqlType } from './tsql-types.js'
+import {
+  type Dialect,
+  ensureSchema,
+  type StagedFile,
+  type Staging,
+  type StagingPlan,
+  type Warehouse,
+} from './warehouse.js'
+
+const STAGING_PREFIX = 'staging_'
+const TIME_OR_UUID = 'varchar(36)'
+
+function stagingType(column: Column): string {
+  if (isStagedAsText(column)) return TIME_OR_UUID
+  return tsqlType({ ...column, maxBytes: capacityFor(column.maxBytes ?? Infinity) })
+}
+
+/** A Fabric Warehouse, through its SQL endpoint. A load in the steady state takes six round trips. */
+export class FabricWarehouse implements Warehouse {
+  readonly dialect: Dialect
+  readonly #fabric: Fabric
+  readonly #endpoint: SqlEndpoint
+  readonly #copyAs: WarehouseSettings['copyAs']
+  readonly #ensureOwnSchema = onceItWorks(() => ensureSchema(this, OWN_SCHEMA))
+
+  constructor(fabric: Fabric, { workspace, warehouse, copyAs }: WarehouseSettings) {
+    this.#fabric = fabric
+    this.#endpoint = new SqlEndpoint(fabric, workspace!, warehouse!)
+    this.#copyAs = copyAs
+    this.dialect = tsqlDialect(() => this.#endpoint.database)
+  }
+
+  async run(sql: string): Promise<void> {
+    await this.#endpoint.use((pool) => pool.request().batch(sql))
+  }
+
+  async query(sql: string): Promise<TextRow[]> {
+    const { recordsets } = await this.#endpoint.use((pool) => pool.request().batch<Record<string, unknown>[]>(sql))
+    return (recordsets.at(-1) ?? []).map((row) =>
+      Object.fromEntries(Object.entries(row).map(([name, value]) => [name, value === null ? null : String(value)])),
+    )
+  }
+
+  async columnsOf({ schema, name }: TableName): Promise<Column[] | undefined> {
+    const { text } = this.dialect
+    const rows = await this.query(
+      `SELECT ${CATALOG_FIELDS} FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = ${text(schema)} AND TABLE_NAME = ${text(name)} ORDER BY ORDINAL_POSITION`,
+    )
+    return rows.length ? rows.map(parseColumn) : undefined
+  }
+
+  planStaging({ loadId, location, columns }: StagedFile): StagingPlan {
+    const relation = this.dialect.table({ schema: OWN_SCHEMA, name: STAGING_PREFIX + loadId })
+    const names = columns.map((_, index) => stagedName(index))
+    const definitions = columns.map((column, index) => `${names[index]} ${stagingType(column)} NULL`)
+    const credential = this.#copyAs === 'caller' ? '' : ", CREDENTIAL = (IDENTITY = 'Workspace Identity')"
+    return {
+      relation,
+      fill: [
+        `CREATE TABLE ${relation} (${definitions.join(', ')})`,
+        `COPY INTO ${relation} (${names.join(', ')})\nFROM ${this.dialect.text(location)}\nWITH (FILE_TYPE = 'PARQUET'${credential})`,
+      ],
+    }
+  }
+
+  async stage(file: StagedFile): Promise<Staging> {
+    await this.#fabric.stayKnown()
+    await this.#ensureOwnSchema()
+    const { relation, fill } = this.planStaging(file)
+    const drop = (): Promise<void> => this.#drop(relation)
+    try {
+      const [counted] = await this.query([...fill, `SELECT COUNT_BIG(*) AS n FROM ${relation}`].join(';\n'))
+      return { relation, rows: Number(counted!.n), drop }
+    } catch (error) {
+      // The sweep takes it otherwise.
+      await drop().catch(() => {})
+      throw error
+    }
+  }
+
+  transact(guard: string, statements: string[]): Promise<boolean> {
+    return this.#endpoint.use(async (pool) => {
+      const transaction = await pool.transaction().begin()
+      try {
+        const { rowsAffected } = await transaction.request().batch(guard)
+        if (rowsAffected.at(-1) !== 1) return false
+        if (statements.length) await transaction.request().batch(stoppingAtFailure(statements))
+        await transaction.commit().catch((error: unknown) => Promise.reject(sqlError(error, { committing: true })))
+        return true
+      } finally {
+        // The driver refuses at once, with no round trip, if the transaction is already over.
+        await transaction.rollback().catch(() => {})
+      }
+    })
+  }
+
+  exportRows(table: TableName, columns: Column[], condition: string | undefined, localFile: string): Promise<void> {
+    const from = (): string => `${this.dialect.table(table)}${condition ? ` WHERE ${condition}` : ''}`
+    return exportToParquet(this.#endpoint, this.dialect, columns, from, localFile)
+  }
+
+  async sweep(beforeMs: number): Promise<void> {
+    const tables = await this.query(
+      `SELECT TABLE_NAME FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = ${this.dialect.text(OWN_SCHEMA)}`,
+    )
+    for (const name of tables.map((row) => row.TABLE_NAME!)) {
+      if (name.startsWith(STAGING_PREFIX) && (loadStartMs(name) ?? Infinity) < beforeMs)
+        await this.#drop(this.dialect.table({ schema: OWN_SCHEMA, name }))
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#endpoint.close()
+  }
+
+  #drop(relation: string): Promise<void> {
+    return this.run(`DROP TABLE IF EXISTS ${relation}`)
+  }
+}

@@ -1,0 +1,162 @@
+// The one place that says what a failure of Entra ID, the REST API, OneLake, Key Vault or the warehouse means.
+import { type ErrorCode, messageOf, SyncError } from '../core/errors.js'
+import { retryAfterMs } from '../core/http.js'
+
+export type Service = 'the Fabric API' | 'OneLake' | 'Key Vault'
+
+export interface HttpFailure {
+  status: number
+  headers: Headers
+  /** The error's code and message, in whatever form they came. */
+  body: string
+}
+
+const LONGEST_QUOTE = 600
+const PAUSED = /CapacityNotActive|capacity is (currently )?(paused|not active)|capacity.{0,60}\b(paused|inactive)/i
+const THROTTLED = /CapacityLimitExceeded|has exceeded its limits/i
+const EXPIRED = /TokenExpired|token (is|has) expired|lifetime validation failed/i
+
+export const ROLE_REMEDY = 'Give this identity the Contributor role in the workspace, under Manage access.'
+const TENANT_REMEDY =
+  'A Fabric administrator must turn on the tenant setting "Service principals can call Fabric public APIs" for this identity.'
+const COPY_REMEDY =
+  "COPY INTO could not read the staged file. The identity named by copyAs needs the Contributor role in the staging lakehouse's workspace."
+const REFUSAL_REMEDIES: Record<Service, string> = {
+  'the Fabric API': ROLE_REMEDY,
+  OneLake: `${ROLE_REMEDY} The tenant setting "Users can access data stored in OneLake with apps external to Fabric" must be on too.`,
+  'Key Vault': 'Give this identity the Key Vault Secrets User role on the vault.',
+}
+
+/** The other side's words, less any token or row value, as one sentence. */
+function quote(said: string): string {
+  const safe = said
+    .replace(/eyJ[\w-]+\.[\w-]+\.[\w-]*/g, '***')
+    .replace(/(value:? )['"].*['"]/gis, '$1(withheld)')
+    .replace(/\s+/g, ' ')
+  return `${safe.trim().slice(0, LONGEST_QUOTE).replace(/\.$/, '')}.`
+}
+
+/** What any of Fabric's services may say, whatever status or number it comes with. */
+function commonError(said: string, options: ErrorOptions & { retryAfterMs?: number }): SyncError | undefined {
+  if (PAUSED.test(said)) {
+    const message = 'The Fabric capacity is paused. Nothing is lost: resume it in the Azure portal, and work goes on.'
+    return new SyncError('CAPACITY_PAUSED', message, options)
+  }
+  if (THROTTLED.test(said)) {
+    const message =
+      'The Fabric capacity has exceeded its limits and is refusing work. Nothing is lost. If this lasts, raise batch.every or the size of the capacity.'
+    return new SyncError('CAPACITY_THROTTLED', message, options)
+  }
+  return EXPIRED.test(said)
+    ? new SyncError('TOKEN_EXPIRED', 'The access token expired, and is renewed.', options)
+    : undefined
+}
+
+/** Without the JSON or XML round them. */
+function wordsOf(body: string): string {
+  const parts = body.matchAll(/"(?:errorCode|code|message)"\s*:\s*"((?:[^"\\]|\\.)*)"|<(?:Code|Message)>([^<]*)/g)
+  return [...parts].map(([, json, xml]) => json ?? xml).join(': ') || body
+}
+
+/** `doing` completes "… refused to". */
+export function httpError(service: Service, doing: string, { status, headers, body }: HttpFailure): SyncError {
+  const options = { retryAfterMs: retryAfterMs({ headers }) }
+  const common = commonError(body, options)
+  if (common) return common
+  const failed = (code: ErrorCode, remedy = ''): SyncError =>
+    new SyncError(
+      code,
+      `Asked to ${doing}, ${service} answered ${quote(`${status} ${wordsOf(body)}`)} ${remedy}`.trim(),
+      options,
+    )
+  if (status === 429 || status === 430) return failed('CAPACITY_THROTTLED')
+  if (status === 408 || status >= 500) return failed('UNAVAILABLE')
+  if (status === 401 && service === 'the Fabric API') return failed('FORBIDDEN', TENANT_REMEDY)
+  if (status === 401 || status === 403) return failed('FORBIDDEN', REFUSAL_REMEDIES[service])
+  return failed('FAILED', status === 404 ? 'Check the name, and that this identity has access to it.' : '')
+}
+
+/** Reads the body, because a paused capacity can answer with any status. */
+export async function responseError(service: Service, doing: string, response: Response): Promise<SyncError> {
+  const { status, headers } = response
+  return httpError(service, doing, { status, headers, body: await response.text().catch(() => '') })
+}
+
+export const unreachable = (what: string, cause: unknown): SyncError =>
+  new SyncError('UNAVAILABLE', `Cannot reach ${what}: ${quote(messageOf(cause))} Check the address and the network.`, {
+    cause,
+  })
+
+const SIGN_IN_REMEDIES: [RegExp, string][] = [
+  [/AADSTS7000215/, "Set identity.clientSecret to the secret's value, not its ID."],
+  [/AADSTS7000222/, 'Make a new client secret in the app registration.'],
+  [/AADSTS700016/, 'Check identity.clientId and identity.tenantId.'],
+  [/AADSTS90002|AADSTS900023/, 'Check identity.tenantId.'],
+  [/ChainedTokenCredential/, 'Set identity in the connector file, or run az login.'],
+]
+const SIGN_IN_OUTAGE = /network_error|endpoints_resolution_error|temporarily_unavailable|server_error|no answer/
+
+/** An identity that `hasWorked` is waited for: its secret may be in the middle of a rotation. */
+export function signInError(cause: unknown, hasWorked: boolean): SyncError {
+  if (cause instanceof SyncError) return cause
+  const said = messageOf(cause)
+  const known = SIGN_IN_REMEDIES.find(([pattern]) => pattern.test(said))?.[1]
+  const isOutage = !known && SIGN_IN_OUTAGE.test(said)
+  const remedy = known ?? (isOutage ? 'Check the network.' : 'Check identity in the connector file.')
+  const message = `Cannot sign in to Microsoft Entra ID: ${quote(said)} ${remedy}`
+  return new SyncError(hasWorked || isOutage ? 'UNAVAILABLE' : 'FORBIDDEN', message, { cause })
+}
+
+interface DriverError extends Error {
+  code?: string
+  number?: number
+  class?: number
+  errors?: DriverError[]
+  precedingErrors?: DriverError[]
+  originalError?: DriverError
+}
+
+const CONFLICTS = new Set([24556, 24706, 3960, 3961, 1205, 1222])
+const REFUSALS = new Set([229, 230, 262, 297, 300, 368, 916, 1088, 2760, 15247])
+const OUTAGES = new Set([233, 596, 3971, 4060, 6005, 10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920])
+/** From here up, the fault is the server's and not the statement's. */
+const SERVER_SEVERITY = 17
+const UNREADABLE_FILE =
+  /cannot be (listed|opened)|could not be opened|access is denied|access token couldn't be fetched/i
+
+/** The drivers wrap errors, and give only the last of several. */
+function unwrap(error: DriverError): DriverError[] {
+  const inner = [...(error.errors ?? []), ...(error.originalError ? [error.originalError] : [])]
+  return [...(error.precedingErrors ?? []).flatMap(unwrap), error, ...inner.flatMap(unwrap)]
+}
+
+/** Errors at login have no number, so some are known by their words. */
+export function sqlError(cause: unknown, { committing = false } = {}): SyncError {
+  const errors = unwrap(cause as DriverError)
+  const ours = errors.find((error) => error instanceof SyncError)
+  if (ours) return ours
+  const said = [...new Set(errors.map(({ message }) => message))].join(' ')
+  const common = commonError(said, { cause })
+  if (common) return common
+
+  const numbered = errors.filter(({ number }) => typeof number === 'number')
+  const has = (numbers: Set<number>): boolean => numbered.some(({ number }) => numbers.has(number!))
+  const failed = (code: ErrorCode, remedy = ''): SyncError =>
+    new SyncError(
+      code,
+      `The warehouse answered${numbered[0] ? ` with error ${numbered[0].number}` : ''}: ${quote(said)} ${remedy}`.trim(),
+      { cause },
+    )
+  if (has(CONFLICTS)) return failed('WRITE_CONFLICT')
+  if (committing) {
+    const message = `No answer came to a COMMIT: ${quote(said)} The checkpoint will show whether it went through.`
+    return new SyncError('COMMIT_UNKNOWN', message, { cause })
+  }
+  // The API has just shown this identity the warehouse, and a new one refuses logins for a while.
+  if (errors.some(({ code }) => code === 'ELOGIN')) return failed('UNAVAILABLE', `If this lasts: ${ROLE_REMEDY}`)
+  if (!numbered.length) return unreachable('the warehouse on its SQL port', new Error(said, { cause }))
+  if (has(REFUSALS)) return failed('FORBIDDEN', ROLE_REMEDY)
+  if (UNREADABLE_FILE.test(said)) return failed('FORBIDDEN', COPY_REMEDY)
+  if (has(OUTAGES) || numbered.some((error) => (error.class ?? 0) >= SERVER_SEVERITY)) return failed('UNAVAILABLE')
+  return failed('FAILED')
+}

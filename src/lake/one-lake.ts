@@ -1,0 +1,199 @@
+import { randomUUID } from 'node:crypto'
+import { createWriteStream } from 'node:fs'
+import { join, posix } from 'node:path'
+import { buffer } from 'node:stream/consumers'
+import { pipeline } from 'node:stream/promises'
+import { DataLakeFileClient, DataLakeFileSystemClient, type RestError } from '@azure/storage-file-datalake'
+import pLimit from 'p-limit'
+import { hasSystemCode, messageOf, SyncError } from '../core/errors.js'
+import { request } from '../core/http.js'
+import type { Lake, LakeEntry } from '../core/lake.js'
+import { withTemporaryFolder } from '../core/temporary-folder.js'
+import { httpError, responseError, unreachable } from '../fabric/errors.js'
+import type { Fabric, ItemIds } from '../fabric/fabric.js'
+import { SCOPES } from '../fabric/identity.js'
+
+/** COPY INTO is documented with this host alone, whichever one the file was written through. */
+const GLOBAL_HOST = 'https://onelake.dfs.fabric.microsoft.com'
+const STORAGE_VERSION = '2021-06-08'
+const STALL_MS = 60_000
+const CONCURRENT_DOWNLOADS = 8
+const ONE_ATTEMPT = { retryOptions: { maxTries: 1 } }
+
+/** Options for a call of the SDK, which has no deadline of its own. */
+interface Watched {
+  abortSignal: AbortSignal
+  onProgress(): void
+}
+
+const encodePath = (path: string): string => path.split('/').map(encodeURIComponent).join('/')
+
+/** A missing workspace or lakehouse, and a paused capacity, are 404 too, and must never pass for an empty folder. */
+function isMissingPath(error: unknown): boolean {
+  const { statusCode, code, response } = error as RestError
+  return statusCode === 404 && /^(Path|Blob)NotFound$/.test(code ?? response?.headers.get('x-ms-error-code') ?? '')
+}
+
+/** A lakehouse's files on OneLake, always addressed by GUIDs. */
+export class OneLake implements Lake {
+  readonly #fabric: Fabric
+  readonly #workspace: string
+  readonly #lakehouse: string
+  #ids: ItemIds | undefined
+
+  constructor(fabric: Fabric, workspace: string, lakehouse: string) {
+    this.#fabric = fabric
+    this.#workspace = workspace
+    this.#lakehouse = lakehouse
+  }
+
+  /** Has GUIDs, as COPY INTO needs, from the first use of the lake on. */
+  locate(path: string): string {
+    const { workspaceId = this.#workspace, itemId = `${this.#lakehouse}.Lakehouse` } = this.#ids ?? {}
+    return `${GLOBAL_HOST}/${workspaceId}/${itemId}/${path}`
+  }
+
+  async list(folder: string, { recursive = false } = {}): Promise<LakeEntry[]> {
+    const { workspaceId, itemId } = await this.#resolve()
+    const { endpoints, identity } = this.#fabric
+    const url = `${endpoints.oneLake}/${workspaceId}`
+    const client = new DataLakeFileSystemClient(url, identity.credential(SCOPES.oneLake), ONE_ATTEMPT)
+    const listing = async ({ abortSignal, onProgress }: Watched): Promise<LakeEntry[]> => {
+      const entries: LakeEntry[] = []
+      for await (const found of client.listPaths({ path: posix.join(itemId, folder), recursive, abortSignal })) {
+        onProgress()
+        entries.push({
+          path: found.name!.slice(itemId.length + 1),
+          // OneLake sends these as text.
+          isDirectory: String(found.isDirectory) === 'true',
+          bytes: Number(found.contentLength ?? 0),
+          modifiedMs: found.lastModified!.getTime(),
+        })
+      }
+      return entries.sort((a, b) => (a.path < b.path ? -1 : 1))
+    }
+    return this.#call(`list ${this.locate(folder)}`, listing, () => [])
+  }
+
+  read(path: string): Promise<Buffer | undefined> {
+    return this.#download<Buffer | undefined>(path, buffer, () => undefined)
+  }
+
+  write(path: string, content: Buffer): Promise<void> {
+    return this.#place(path, (draft, options) => draft.upload(content, options))
+  }
+
+  /** One conditional Put Blob, as other Delta writers commit. The DFS API would show an empty file first. */
+  async create(path: string, content: Buffer): Promise<boolean> {
+    const { oneLake, oneLakeBlob = oneLake.replace('.dfs.', '.blob.') } = this.#fabric.endpoints
+    const headers = { 'x-ms-blob-type': 'BlockBlob', 'if-none-match': '*' }
+    const response = await this.#put(await this.#url(path, oneLakeBlob), headers, content)
+    if (response.ok) return true
+    const error = this.#fabric.noted(await responseError('OneLake', `create ${this.locate(path)}`, response))
+    if (error.code === 'FAILED' && [409, 412].includes(response.status)) return false
+    throw error
+  }
+
+  publish<T>(path: string, fill: (localFile: string) => Promise<T>): Promise<T> {
+    return withTemporaryFolder(async (folder) => {
+      const local = join(folder, 'upload')
+      const result = await fill(local)
+      await this.#place(path, (draft, options) => draft.uploadFile(local, options))
+      return result
+    })
+  }
+
+  withLocalFiles<T>(paths: string[], use: (localFiles: string[]) => Promise<T>): Promise<T> {
+    return withTemporaryFolder(async (folder) => {
+      // Readers tell formats by the extension.
+      const locals = paths.map((path, index) => join(folder, `${index}${/(\.\w{1,10}){0,2}$/.exec(path)![0]}`))
+      const failures: unknown[] = []
+      await pLimit(CONCURRENT_DOWNLOADS).map(paths, async (path, index) => {
+        if (failures.length) return
+        await this.#download(path, (body) => pipeline(body, createWriteStream(locals[index]!))).catch(
+          (error: unknown) => failures.push(error),
+        )
+      })
+      if (failures.length) throw failures[0]
+      return use(locals)
+    })
+  }
+
+  async remove(path: string): Promise<void> {
+    const file = await this.#file(path)
+    const removal = ({ abortSignal }: Watched): Promise<unknown> => file.delete(true, { abortSignal })
+    await this.#call(`remove ${this.locate(path)}`, removal, () => undefined)
+  }
+
+  async #resolve(): Promise<ItemIds> {
+    return (this.#ids ??= await this.#fabric.findItem(this.#workspace, 'Lakehouse', this.#lakehouse))
+  }
+
+  async #url(path: string, host = this.#fabric.endpoints.oneLake): Promise<string> {
+    // A URL would resolve these, and so reach outside the lakehouse.
+    if (path.split('/').includes('..')) throw new SyncError('FAILED', `The path ${path} leads out of the lakehouse.`)
+    const { workspaceId, itemId } = await this.#resolve()
+    return `${host}/${workspaceId}/${itemId}/${encodePath(path)}`
+  }
+
+  /** A client for each call, because a client keeps its token even after OneLake has refused it. */
+  async #file(path: string): Promise<DataLakeFileClient> {
+    return new DataLakeFileClient(await this.#url(path), this.#fabric.identity.credential(SCOPES.oneLake), ONE_ATTEMPT)
+  }
+
+  async #download<T>(path: string, take: (body: NodeJS.ReadableStream) => Promise<T>, ifMissing?: () => T): Promise<T> {
+    const file = await this.#file(path)
+    const download = async (options: Watched): Promise<T> =>
+      take((await file.read(0, undefined, { ...options, maxRetryRequests: 0 })).readableStreamBody!)
+    return this.#call(`read ${this.locate(path)}`, download, ifMissing)
+  }
+
+  /** Uploads under a name that readers skip, and renames. */
+  async #place(path: string, upload: (draft: DataLakeFileClient, options: Watched) => Promise<unknown>): Promise<void> {
+    const draftPath = posix.join(posix.dirname(path), `_${randomUUID()}.tmp`)
+    const draft = await this.#file(draftPath)
+    try {
+      await this.#call(`write ${this.locate(path)}`, (options) => upload(draft, options))
+      // As Microsoft's own sample for OneLake renames. The SDK's form is not known to work there.
+      const response = await this.#put(await this.#url(path), { 'x-ms-rename-source': await this.#url(draftPath) })
+      if (!response.ok)
+        throw this.#fabric.noted(await responseError('OneLake', `rename a file to ${this.locate(path)}`, response))
+    } catch (error) {
+      await this.remove(draftPath).catch(() => {})
+      throw error
+    }
+  }
+
+  async #put(url: string, headers: Record<string, string>, body?: Buffer): Promise<Response> {
+    const authorization = `Bearer ${await this.#fabric.token(SCOPES.oneLake)}`
+    return request('OneLake', url, {
+      method: 'PUT',
+      headers: { ...headers, authorization, 'x-ms-version': STORAGE_VERSION },
+      body,
+    })
+  }
+
+  async #call<T>(doing: string, work: (options: Watched) => Promise<T>, ifMissing?: () => T): Promise<T> {
+    const stalled = new AbortController()
+    const timer = setTimeout(() => stalled.abort(), STALL_MS)
+    try {
+      return await work({ abortSignal: stalled.signal, onProgress: () => void timer.refresh() })
+    } catch (error) {
+      if (ifMissing && isMissingPath(error)) return ifMissing()
+      throw this.#explain(doing, stalled.signal.aborted ? new Error(`no answer in ${STALL_MS / 1000} s`) : error)
+    } finally {
+      clearTimeout(timer)
+    }
+  }
+
+  #explain(doing: string, error: unknown): SyncError {
+    if (error instanceof SyncError) return error
+    if (hasSystemCode(error, 'ENOSPC', 'EDQUOT'))
+      return new SyncError('UNAVAILABLE', `${messageOf(error)}. Free some disk space.`, { cause: error })
+    const { statusCode, response } = error as RestError
+    if (!response || !statusCode || statusCode < 300) return unreachable('OneLake', error)
+    const body = response.bodyAsText || `${response.headers.get('x-ms-error-code') ?? ''} ${messageOf(error)}`
+    const headers = new Headers(response.headers.toJSON())
+    return this.#fabric.noted(httpError('OneLake', doing, { status: statusCode, headers, body }))
+  }
+}
