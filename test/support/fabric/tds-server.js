@@ -28,7 +28,8 @@ function packets(type, payload) {
 
 /** Returns a function that takes bytes, and calls `onMessage` for each whole message. */
 function messageReader(onMessage) {
-  let [pending, bodies] = [Buffer.alloc(0), []]
+  const bodies = []
+  let pending = Buffer.alloc(0)
   return (chunk) => {
     pending = Buffer.concat([pending, chunk])
     while (pending.length >= HEADER_BYTES && pending.length >= pending.readUInt16BE(2)) {
