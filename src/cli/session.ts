@@ -10,7 +10,7 @@ import { createLog } from './logger.js'
 export interface SessionOptions {
   /** It runs until it is stopped, so it waits out any outage. */
   endless?: boolean
-  logLevel?: 'info' | 'warn'
+  logLevel?: Parameters<typeof createLog>[0]
 }
 
 /** The first SIGINT or SIGTERM asks for a stop. A second, or the timeout, ends the process, which is always safe. */

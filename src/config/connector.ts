@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { destination } from './destinations.js'
+import { destination, externalSource } from './destinations.js'
 import { azureOptions } from './fabric.js'
 import { feedSource } from './feed.js'
 import { fileSource } from './file-source.js'
@@ -35,7 +35,7 @@ export const connectorSchema = z.strictObject({
     .describe('How long a command that ends, such as run --once, waits out an outage'),
   stopTimeout: interval.prefault('25s').describe('How long a stop waits for the loads in flight'),
   metrics: z.strictObject({ port: wholeNumber(0, 65_535).optional(), host: text.default('127.0.0.1') }).prefault({}),
-  externalSources: z.record(z.string(), destination).default({}),
+  externalSources: z.record(z.string(), externalSource).default({}),
   ...readingOptions,
 })
 

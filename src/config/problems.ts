@@ -1,9 +1,10 @@
 import type { z } from 'zod'
 import { foldName } from '../core/column-names.js'
 import { messageOf } from '../core/errors.js'
-import { qualifiedName } from '../core/table.js'
+import { qualifiedName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
 import { topicOfFile } from './file-source.js'
+import { syncTable } from './sync-tables.js'
 import { tableSettings } from './table-settings.js'
 
 /** One mistake in a connector file. It never quotes the value, which may be a secret. */
@@ -56,22 +57,34 @@ export function tableProblems(connector: Connector): Problem[] {
   const listed = listedTopics(source)
   const problems: Problem[] = []
   const inputsByTable = new Map<string, string>()
-  for (const input of new Set([...(listed ?? []), ...Object.keys(tables)])) {
-    const path = Object.hasOwn(tables, input) ? ['tables', input] : ['source', 'topics', listed!.indexOf(input)]
-    if (listed && !listed.includes(input))
-      problems.push({ path, message: `expected one of the source's topics: ${listed.join(', ')}` })
+
+  function claim(
+    input: string,
+    path: PropertyKey[],
+    settingsOf: (connector: Connector, input: string) => TableSettings | undefined,
+  ): void {
     try {
-      const name = qualifiedName(tableSettings(connector, input).table)
+      const table = settingsOf(connector, input)?.table
+      if (!table) return
+      const name = qualifiedName(table)
       const rival = inputsByTable.get(foldName(name))
       if (rival)
         problems.push({
           path,
-          message: `${rival} and ${input} would both load into ${name}. Give one of them another name under tables.`,
+          message: `${rival} and ${input} would both load into ${name}. Give one of them another name.`,
         })
       inputsByTable.set(foldName(name), input)
     } catch (error) {
       problems.push({ path, message: messageOf(error) })
     }
   }
+
+  for (const input of new Set([...(listed ?? []), ...Object.keys(tables)])) {
+    const path = Object.hasOwn(tables, input) ? ['tables', input] : ['source', 'topics', listed!.indexOf(input)]
+    if (listed && !listed.includes(input))
+      problems.push({ path, message: `expected one of the source's topics: ${listed.join(', ')}` })
+    claim(input, path, tableSettings)
+  }
+  for (const sync of Object.keys(connector.syncs)) claim(sync, ['syncs', sync, 'destination', 'name'], syncTable)
   return problems
 }

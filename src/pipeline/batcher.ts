@@ -88,7 +88,7 @@ export class Batcher {
 
   #flood(): SyncError {
     const { partition, offset, reason } = this.#reader.lastDeadLetter!
-    const saw = `The last, at partition ${partition} offset ${offset}: ${reason}`
+    const saw = `The last, at partition ${partition} offset ${offset}: ${reason}.`
     const remedy = 'Correct the setting and start again, or raise deadLetters.maxInARow if the records really are bad.'
     return new SyncError(
       'DEAD_LETTER_FLOOD',
