@@ -1,8 +1,100 @@
 import { z } from 'zod'
+import { lakeLocation } from './fabric.js'
+import { flag, httpUrl, interval, secret, text, wholeNumber } from './values.js'
 
-export const feedSource = z.strictObject({ type: z.literal('feed') })
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/
+
+const isInside = (folder: string): boolean => !folder.split(/[/\\]/).includes('..')
+
+export const feedSource = z
+  .strictObject({
+    type: z.literal('feed'),
+    ...lakeLocation,
+    folder: text
+      .refine(isInside, 'expected a path with no ..')
+      .optional()
+      .describe("Below path, or below the lakehouse's Files"),
+    settle: interval.prefault('1s').describe("How long a period's files must stay unchanged before they load"),
+    url: httpUrl.optional().describe("The vendor's API, in place of a folder"),
+    key: secret.optional().describe('Sent as a bearer token, to the host of url alone'),
+    timeout: interval.prefault('60s').describe('How long the vendor may stay silent'),
+    limits: z
+      .strictObject({ perMinute: wholeNumber(1, 100_000).optional(), perDay: wholeNumber(1, 1e9).optional() })
+      .default({})
+      .describe('The most requests to send'),
+    keepIn: z
+      .strictObject(lakeLocation)
+      .optional()
+      .describe("Where what arrives is kept; by default the destination's lakehouse"),
+    schedule: text.optional().describe('A cron expression'),
+    timezone: text.default('UTC').describe('Of the schedule'),
+    onFailure: secret.optional().describe('A webhook URL, called when a run fails'),
+  })
+  .superRefine(({ path, workspace, lakehouse, url, key, keepIn }, context) => {
+    const problem = (message: string, ...at: string[]): void => context.addIssue({ code: 'custom', message, path: at })
+    if ([path, workspace ?? lakehouse, url].filter(Boolean).length !== 1 || !workspace !== !lakehouse)
+      problem('expected one of path, url, or workspace with lakehouse')
+    if (keepIn && (!keepIn.path === !keepIn.workspace || !keepIn.workspace !== !keepIn.lakehouse))
+      problem('expected either path, or workspace with lakehouse', 'keepIn')
+    const address = url && URL.canParse(url) ? new URL(url) : undefined
+    if (key && address?.protocol === 'http:' && !LOOPBACK.test(address.hostname))
+      problem('expected https, since the key would otherwise travel in the clear', 'url')
+  })
 
 export type FeedSourceSettings = z.output<typeof feedSource>
 
+function encodingNamed(label: string, context: z.RefinementCtx): string {
+  try {
+    return new TextDecoder(label).encoding
+  } catch {
+    context.addIssue('expected an encoding such as utf-8 or windows-1252')
+    return z.NEVER
+  }
+}
+
+const requestPath = z.string().regex(/^(?![a-z][a-z\d+.-]*:|[/\\]{2})./i, "expected a path below the source's url")
+const mark = z.string().regex(/^[!-/:-@[-^`{-~]$/, 'expected one punctuation mark')
+
+const periodExport = z.strictObject({
+  path: requestPath.refine((path) => /\{(period|start)\}/.test(path), 'expected a path with {period} or {start}'),
+  manifest: requestPath.optional(),
+  format: z.enum(['csv', 'jsonl', 'json']).optional().describe("By default the path's extension, or else csv"),
+  period: z.enum(['hour', 'day', 'month']).default('day'),
+  since: z.coerce.string().regex(/^2\d{3}-\d\d(-\d\d(T\d\d)?)?$/, 'expected the first period, such as 2026-01-31'),
+  recheck: wholeNumber(0, 1000)
+    .default(3)
+    .describe('How many of the latest periods are fetched again, for corrections'),
+})
+
+const pages = z.strictObject({
+  path: requestPath,
+  since: z.coerce.string().min(1).optional().describe('Where to start, as the API writes times'),
+  sinceParameter: text.default('since'),
+  repeatSince: flag.default(false).describe('Send since with every cursor, and not only with the first request'),
+  cursorParameter: text.default('cursor'),
+  cursor: text.default('next_cursor').describe('Where a page has the next cursor'),
+  more: text.default('has_more').describe('Where a page says whether more follow, if it does'),
+})
+
+export type ExportSettings = z.output<typeof periodExport>
+export type PagesSettings = z.output<typeof pages>
+
 /** What `tables` and `tableDefaults` also take for a feed. */
-export const feedTableOptions = {}
+export const feedTableOptions = {
+  export: periodExport.optional(),
+  pages: pages.optional(),
+  explode: z.array(text).optional().describe('Map or list columns that each fill a child table'),
+  records: text.optional().describe('Where a JSON document has its list of rows, such as result.items'),
+  delimiter: z
+    .union([mark, z.enum(['\t', ' '])], { error: 'expected one punctuation mark, "\\t" or a space' })
+    .optional(),
+  quote: mark.or(z.literal('')).optional(),
+  escape: mark.optional(),
+  skipLines: wholeNumber(0, 1000).optional().describe('How many lines stand above the header'),
+  encoding: text.transform(encodingNamed).optional(),
+  nullValues: z.array(text).optional().describe('CSV cells that mean null, besides empty ones'),
+  dateOrder: z.enum(['dmy', 'mdy']).optional(),
+  decimalSeparator: z.enum(['.', ',']).optional(),
+}
+
+export type FeedTableOptions = z.output<z.ZodObject<typeof feedTableOptions>>

@@ -1,0 +1,140 @@
+import type { Connector } from '../../config/connector.js'
+import type { Context } from '../../core/context.js'
+import { asSyncError } from '../../core/errors.js'
+import type { Lake } from '../../core/lake.js'
+import type { Intake, Source } from '../../core/source.js'
+import { qualifiedName } from '../../core/table.js'
+import { FeedFolder } from './feed-folder.js'
+import { type FeedTable, feedTable, listedInputs } from './feed-tables.js'
+import { exportOffers } from './http/exports.js'
+import { PageLoader } from './http/pages.js'
+import type { Vendor } from './http/vendor.js'
+import { KeptFiles } from './kept-files.js'
+import type { TableRun } from './loading.js'
+import { PeriodLoader } from './periods.js'
+import type { Failure } from './webhook.js'
+
+export interface FeedParts {
+  connector: Connector
+  supplier: FeedFolder | Vendor
+  keepLake: Lake
+  destinationLake: Lake
+  /** When the next run is due, if ever. */
+  nextRunMs(nowMs: number): number | undefined
+  onFailure(failures: Failure[]): Promise<void>
+  context: Context
+}
+
+interface OpenTable {
+  run: TableRun
+  periods: PeriodLoader
+  isOpen: boolean
+}
+
+/** A timer cannot wait for a month, and the machine may sleep meanwhile. */
+const LONGEST_SLEEP_MS = 60_000
+
+export const inputsOf = async ({
+  connector,
+  supplier,
+}: Pick<FeedParts, 'connector' | 'supplier'>): Promise<string[]> =>
+  supplier instanceof FeedFolder ? supplier.inputs() : listedInputs(connector)
+
+/** Loads what a vendor has, table by table, now and then again at each due time. */
+export class FeedSource implements Source {
+  readonly #parts: FeedParts
+  readonly #tables = new Map<string, OpenTable>()
+  /** By input: why its last run failed. A failure that lasts is reported once. */
+  readonly #failing = new Map<string, string>()
+
+  constructor(parts: FeedParts) {
+    this.#parts = parts
+  }
+
+  async run(intake: Intake, { once }: { once: boolean }): Promise<void> {
+    const { context, nextRunMs } = this.#parts
+    const { clock, signal } = context
+    try {
+      for (let isFirst = true; ; isFirst = false) {
+        await this.#runOnce(intake, isFirst)
+        if (once) return
+        const dueMs = nextRunMs(clock.nowMs()) ?? Infinity
+        while (clock.nowMs() < dueMs) await clock.sleep(Math.min(dueMs - clock.nowMs(), LONGEST_SLEEP_MS), signal)
+      }
+    } catch (error) {
+      if (signal.aborted) return
+      await this.#parts.onFailure([{ error: asSyncError(error) }])
+      throw error
+    }
+  }
+
+  async #runOnce(intake: Intake, isFirst: boolean): Promise<void> {
+    const { connector, context, onFailure } = this.#parts
+    const inputs = await inputsOf(this.#parts)
+    for (const input of isFirst ? listedInputs(connector) : [])
+      if (!inputs.includes(input)) context.log.warn({}, `The feed has no folder ${input} yet, though tables names it.`)
+    const failures: Failure[] = []
+    for (const input of inputs) {
+      const failure = await this.#runTable(intake, input)
+      if (failure) failures.push(failure)
+    }
+    if (failures.length) await onFailure(failures)
+  }
+
+  /** A table that failed is tried again by every later run, since a vendor's fault mends without a restart. */
+  async #runTable(intake: Intake, input: string): Promise<Failure | undefined> {
+    const { connector, context } = this.#parts
+    let table = this.#tables.get(input)
+    try {
+      table ??= this.#open(intake, feedTable(connector, input))
+      await this.#load(table)
+      // A writer that has stopped stays so.
+      if (this.#failing.delete(input)) await this.#load(this.#open(intake, feedTable(connector, input)))
+      return undefined
+    } catch (cause) {
+      context.signal.throwIfAborted()
+      const error = asSyncError(cause)
+      if (this.#failing.get(input) === error.message) return undefined
+      const name = table ? qualifiedName(table.run.parent.settings.table) : input
+      if (table && !this.#failing.has(input)) table.run.parent.stop(error)
+      else {
+        context.log.error({ table: name, code: error.code }, `Stopped ${name}. ${error.message}`)
+        context.events.emit('stopped', { table: name, error })
+      }
+      this.#failing.set(input, error.message)
+      return { table: name, error }
+    }
+  }
+
+  #open(intake: Intake, { settings, options, children }: FeedTable): OpenTable {
+    const { connector, context, destinationLake, keepLake } = this.#parts
+    const parent = intake.openTable(settings)
+    const run: TableRun = {
+      connector: connector.name,
+      parent,
+      members: [
+        { writer: parent },
+        ...children.map((child) => ({ writer: intake.openTable(child.settings), column: child.column })),
+      ],
+      options,
+      kept: new KeptFiles(keepLake, connector.name, settings.input),
+      destinationLake,
+      maxDeadLettersInARow: connector.deadLetters.maxInARow,
+      context,
+    }
+    const table = { run, periods: new PeriodLoader(run), isOpen: false }
+    this.#tables.set(settings.input, table)
+    return table
+  }
+
+  async #load(table: OpenTable): Promise<void> {
+    const { supplier } = this.#parts
+    const { run, periods } = table
+    // Once only, so that a feed with nothing new lets the warehouse sleep.
+    if (!table.isOpen) for (const { writer } of run.members) await writer.open()
+    table.isOpen = true
+    if (supplier instanceof FeedFolder) await periods.load(await supplier.offers(run.parent.settings.input, run.kept))
+    else if (run.options.pages) await new PageLoader(run, supplier, run.options.pages).load()
+    else await periods.load(exportOffers(run, supplier, run.options.export!, await periods.loaded()))
+  }
+}

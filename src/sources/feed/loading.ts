@@ -1,0 +1,97 @@
+import { mkdtemp, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import type { FeedTableOptions } from '../../config/feed.js'
+import { type Batch, emptyTally } from '../../core/batch.js'
+import { checkFormat, positionOf, type Span } from '../../core/checkpoint.js'
+import type { Context } from '../../core/context.js'
+import type { TableState } from '../../core/destination.js'
+import type { Lake } from '../../core/lake.js'
+import { retry } from '../../core/retry.js'
+import type { TableWriter } from '../../core/source.js'
+import { fileBatch } from './file-batch.js'
+import type { KeptFiles } from './kept-files.js'
+import type { Conventions } from './typing/conventions.js'
+
+const FORMAT = 1
+
+export interface Member {
+  writer: TableWriter
+  /** Of a child table: the parent's column whose entries it holds. */
+  column?: string
+}
+
+/** One of a feed's tables with its child tables, during a run. */
+export interface TableRun {
+  connector: string
+  parent: TableWriter
+  /** The parent, and then its children. Each has its own checkpoint. */
+  members: Member[]
+  options: FeedTableOptions
+  kept: KeptFiles
+  destinationLake: Lake
+  maxDeadLettersInARow: number
+  context: Context
+}
+
+/** A file in `KeptFiles`. */
+export interface KeptFile {
+  period: string
+  name: string
+  skip?: number[]
+}
+
+export async function withScratch<T>(use: (scratchFile: () => string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), 'onelake-sync-feed-'))
+  let count = 0
+  try {
+    return await use(() => join(folder, String(count++)))
+  } finally {
+    await rm(folder, { recursive: true, force: true })
+  }
+}
+
+export function noteOf<Note>({ checkpoint }: TableState, stream: string): Note | undefined {
+  const note = positionOf(checkpoint?.positions, stream)?.note
+  if (note) checkFormat('feed position', note.format as number, FORMAT)
+  return note as Note | undefined
+}
+
+/** Moves a stream on from where `state` has it. */
+export function spanFrom({ checkpoint }: TableState, stream: string, at: string, note: object): Span {
+  return { stream, from: positionOf(checkpoint?.positions, stream)?.at, to: { at, note: { ...note, format: FORMAT } } }
+}
+
+/** A load that only moves the checkpoint. */
+export const noRows = (span: Span): Batch => ({
+  spans: [span],
+  key: [],
+  columns: [],
+  deadLetters: [],
+  tally: emptyTally(),
+})
+
+/** Loads kept files into one table. `finish` is called once they have been read, and `conventions` are up to date. */
+export function loadKept(
+  run: TableRun,
+  { writer, column }: Member,
+  { files, period, conventions }: { files: KeptFile[]; period: string; conventions: Conventions },
+  finish: () => Promise<Pick<Batch, 'spans' | 'replaces' | 'precedence'>>,
+): Promise<'applied' | 'fenced'> {
+  const { parent, options, kept, maxDeadLettersInARow, context } = run
+  const load = (locals: string[]): Promise<'applied' | 'fenced'> =>
+    withScratch(async (scratchFile) => {
+      const batch = await fileBatch({
+        parent,
+        child: column === undefined ? undefined : { target: writer, column },
+        options,
+        files: files.map((file, index) => ({ ...file, label: kept.label(file), local: locals[index]! })),
+        period,
+        conventions,
+        maxDeadLettersInARow,
+        scratchFile,
+      })
+      return writer.load({ ...batch, ...(await finish()) })
+    })
+  return retry(context, () => kept.withLocalFiles(files, load))
+}
