@@ -3,64 +3,144 @@ import { checkFormat } from '../core/checkpoint.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 
 const FORMAT = 1
+/** An empty file named for the commit's time and its load. After a `restart`, earlier entries no longer count. */
+const MARKER = /^(\d{17})-(\w+)\.(committed|restart)$/
 
 export interface StoredLetter extends DeadLetter {
   table: string
+  /** The time of the commit that passed its record. */
+  storedAtMicros: number
+  /** Set once a replay has dealt with it. */
+  settled?: 'replayed' | 'superseded'
 }
 
-type Line = Omit<StoredLetter, 'key' | 'value' | 'headers'> & {
-  format: number
+/** What a replay found. With a `reason` the letter stays listed. */
+export type Verdict = { of: string } & (Pick<StoredLetter, 'reason'> | Required<Pick<StoredLetter, 'settled'>>)
+
+/** What one commit adds to the journal. */
+export interface Entry {
+  /** The letters of this period of a feed no longer count. */
+  replacedPeriod?: string
+  letters: DeadLetter[]
+  verdicts?: Verdict[]
+}
+
+type EncodedLetter = Omit<StoredLetter, 'key' | 'value' | 'headers' | 'storedAtMicros'> & {
   key: string | null
   value: string | null
   headers?: string
 }
 
-const folderOf = (connector: string): string => `${connectorFolder(connector)}/dead-letters`
+type Line = { replacedPeriod: string } | { letter: EncodedLetter } | { verdict: Verdict }
 
-const identityOf = ({ table, topic, partition, offset, file }: StoredLetter): string =>
-  JSON.stringify([table, topic, partition, offset, file])
+const rootOf = (connector: string): string => `${connectorFolder(connector)}/dead-letters`
 
-function encode({ key, value, headers, ...facts }: StoredLetter): string {
+const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
+
+/** The time tells a letter from one at the same offset of a recreated topic. */
+export const identityOf = (letter: Omit<DeadLetter, 'key' | 'value' | 'headers'>): string =>
+  JSON.stringify([letter.topic, letter.partition, letter.offset, letter.timestampMs, letter.file])
+
+export const markerFor = (loadId: string, atMicros: number, restarts: boolean): string =>
+  `${String(atMicros).padStart(17, '0')}-${loadId}.${restarts ? 'restart' : 'committed'}`
+
+function encode(table: string, { key, value, headers, ...facts }: DeadLetter): EncodedLetter {
   const base64 = (bytes: Buffer | null): string | null => bytes && bytes.toString('base64')
-  const line: Line = {
-    format: FORMAT,
-    ...facts,
-    key: base64(key),
-    value: base64(value),
-    headers: headers?.toString('base64'),
-  }
-  return `${JSON.stringify(line)}\n`
+  return { ...facts, table, key: base64(key), value: base64(value), headers: headers?.toString('base64') }
 }
 
-function decode(text: string): StoredLetter {
-  const { format, key, value, headers, ...facts } = JSON.parse(text) as Line
-  checkFormat('dead letter', format, FORMAT)
+function decode({ key, value, headers, ...facts }: EncodedLetter, storedAtMicros: number): StoredLetter {
   const bytes = (base64: string | null): Buffer | null => (base64 === null ? null : Buffer.from(base64, 'base64'))
-  return { ...facts, key: bytes(key), value: bytes(value), ...(headers && { headers: Buffer.from(headers, 'base64') }) }
+  const parts = { key: bytes(key), value: bytes(value), ...(headers && { headers: Buffer.from(headers, 'base64') }) }
+  return { ...facts, storedAtMicros, ...parts }
 }
 
-export async function storeDeadLetters(
-  lake: Lake,
-  connector: string,
-  table: string,
-  loadId: string,
-  letters: DeadLetter[],
-): Promise<void> {
-  if (!letters.length) return
-  const content = Buffer.concat(letters.map((letter) => Buffer.from(encode({ table, ...letter }))))
-  await lake.write(`${folderOf(connector)}/${pathSegment(table)}/${loadId}.jsonl`, content)
+async function* linesOf(lake: Lake, folder: string, marker: string): AsyncGenerator<Line> {
+  const content = (await lake.read(`${folder}/${MARKER.exec(marker)![2]}.jsonl`)) ?? Buffer.alloc(0)
+  for (let start = 0, end; (end = content.indexOf('\n', start)) >= 0; start = end + 1) {
+    const line = JSON.parse(content.toString('utf8', start, end)) as Line & { format: number }
+    checkFormat('dead letter', line.format, FORMAT)
+    yield line
+  }
 }
 
-/** Each letter once, though a batch that was read again after a crash stored it again. */
-export async function* readDeadLetters(lake: Lake, connector: string): AsyncGenerator<StoredLetter> {
-  const seen = new Set<string>()
-  for (const { path } of await lake.list(folderOf(connector), { recursive: true })) {
-    if (!path.endsWith('.jsonl')) continue
-    const lines = (await lake.read(path))?.toString().split('\n') ?? []
-    for (const letter of lines.filter(Boolean).map(decode)) {
-      const identity = identityOf(letter)
-      if (!seen.has(identity)) yield letter
-      seen.add(identity)
+/** Two passes, so that only one entry's records are in memory at a time. */
+async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncGenerator<StoredLetter> {
+  const names = (await lake.list(folder)).map(({ path }) => nameOf(path))
+  const all = [...new Set([...names, latest ?? ''])].filter((name) => MARKER.test(name)).sort()
+  const restart = all.findLastIndex((name) => name.endsWith('.restart'))
+  const current = new Map<string, { marker: string; file?: string; facts: Partial<StoredLetter> }>()
+  for (const marker of all.slice(Math.max(restart, 0))) {
+    for await (const line of linesOf(lake, folder, marker)) {
+      if ('letter' in line) current.set(identityOf(line.letter), { marker, file: line.letter.file, facts: {} })
+      else if ('verdict' in line) {
+        const { of, ...facts } = line.verdict
+        Object.assign(current.get(of)?.facts ?? {}, facts)
+      } else
+        for (const [id, { file }] of current) if (file?.split('/').includes(line.replacedPeriod)) current.delete(id)
     }
+  }
+  for (const marker of new Set([...current.values()].map((each) => each.marker))) {
+    for await (const line of linesOf(lake, folder, marker)) {
+      if (!('letter' in line)) continue
+      const found = current.get(identityOf(line.letter))
+      if (found?.marker !== marker) continue
+      current.delete(identityOf(line.letter))
+      yield { ...decode(line.letter, Number.parseInt(marker)), ...found.facts }
+    }
+  }
+}
+
+/**
+ * One table's dead letters. An entry is stored before its load commits, and counts only once a marker confirms that
+ * it did. The checkpoint names the latest marker, and nobody commits over a name before its marker exists. So a crash
+ * neither loses a letter nor lists one whose record was read again.
+ */
+export class Journal {
+  readonly #lake: Lake
+  readonly #folder: string
+  readonly #table: string
+
+  constructor(lake: Lake, connector: string, table: string) {
+    this.#lake = lake
+    this.#folder = `${rootOf(connector)}/${pathSegment(table)}`
+    this.#table = table
+  }
+
+  async store(loadId: string, { replacedPeriod, letters, verdicts = [] }: Entry): Promise<void> {
+    const lines: Line[] = [
+      ...(replacedPeriod === undefined ? [] : [{ replacedPeriod }]),
+      ...letters.map((letter) => ({ letter: encode(this.#table, letter) })),
+      ...verdicts.map((verdict) => ({ verdict })),
+    ]
+    const content = lines.map((line) => Buffer.from(`${JSON.stringify({ format: FORMAT, ...line })}\n`))
+    await this.#lake.write(`${this.#folder}/${loadId}.jsonl`, Buffer.concat(content))
+  }
+
+  async confirm(marker: string): Promise<void> {
+    await this.#lake.create(`${this.#folder}/${marker}`, Buffer.alloc(0))
+  }
+
+  /** Removes the entry of a load that was fenced, unless an earlier attempt of it did commit. */
+  async abandon(loadId: string): Promise<void> {
+    const isConfirmed = (await this.#lake.list(this.#folder)).some(({ path }) => path.includes(`-${loadId}.`))
+    if (!isConfirmed) await this.#lake.remove(`${this.#folder}/${loadId}.jsonl`)
+  }
+
+  /** Settled ones too. `latest` is the marker that the checkpoint names, which may not have been written yet. */
+  letters(latest: string | undefined): AsyncGenerator<StoredLetter> {
+    return readJournal(this.#lake, this.#folder, latest)
+  }
+
+  async isEmpty(): Promise<boolean> {
+    return !(await this.#lake.list(this.#folder)).some(({ path }) => MARKER.test(nameOf(path)))
+  }
+}
+
+/** Each letter of each table that is still to be dealt with, once. */
+export async function* readDeadLetters(lake: Lake, connector: string): AsyncGenerator<StoredLetter> {
+  for (const { path, isDirectory } of await lake.list(rootOf(connector))) {
+    if (!isDirectory) continue
+    for await (const letter of readJournal(lake, path)) if (!letter.settled) yield letter
   }
 }

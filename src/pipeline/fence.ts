@@ -8,14 +8,17 @@ import { qualifiedName, type TableSettings } from '../core/table.js'
 
 /**
  * The fence. A batch may be applied only if each of its streams starts exactly where the checkpoint has it: anything
- * else means that another instance, or a reset, has been there since the batch was read.
+ * else means that another instance, or a reset, has been there since the batch was read. After a reset a stream
+ * can come to the same position again, with other records behind it, so the latest `reset` must be known too.
  */
-export function continuesFrom({ checkpoint }: TableState, { spans }: Batch): boolean {
+export function continuesFrom({ checkpoint }: TableState, { spans }: Batch, reset: string | undefined): boolean {
+  if (checkpoint?.ledger?.reset !== reset) return false
   return spans.every(({ stream, from }) => positionOf(checkpoint?.positions, stream)?.at === from)
 }
 
 /** Whether an attempt whose outcome was unknown did commit. */
 export function wasApplied({ checkpoint }: TableState, { spans }: Batch, loadId: string): boolean {
+  if (checkpoint?.ledger?.amendment === loadId) return true
   return spans.some(({ stream }) => positionOf(checkpoint?.positions, stream)?.load === loadId)
 }
 
@@ -53,7 +56,9 @@ export function checkOwnership({ checkpoint, columns }: TableState, settings: Ta
   const { owner, positions } = checkpoint
   if (owner.connector !== connector || owner.input !== settings.input) {
     const cause = `Table ${table} is loaded from ${owner.input} by connector ${owner.connector}.`
-    throw new SyncError('OTHER_OWNER', `${cause} Give ${settings.input} another name under tables.`)
+    const renamed = owner.input === settings.input ? 'this connector was renamed' : `${settings.input} replaces it`
+    const remedy = `Give ${settings.input} another name under tables or, if ${renamed}, run onelake-sync reset FILE ${table} --take-over.`
+    throw new SyncError('OTHER_OWNER', `${cause} ${remedy}`)
   }
   if (!columns && Object.keys(positions).length) {
     throw new SyncError(

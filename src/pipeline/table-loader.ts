@@ -1,14 +1,14 @@
 import type { LimitFunction } from 'p-limit'
 import type { Batch } from '../core/batch.js'
-import { advance, firstCheckpoint } from '../core/checkpoint.js'
+import { advance, type Checkpoint, firstCheckpoint, type Ledger, type Owner, type Span } from '../core/checkpoint.js'
 import type { Context } from '../core/context.js'
 import type { Destination, StagedBatch, TableState, TableStore } from '../core/destination.js'
-import { asSyncError, SyncError } from '../core/errors.js'
+import { asSyncError, messageOf, SyncError } from '../core/errors.js'
 import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
 import { retry } from '../core/retry.js'
 import type { TableWriter } from '../core/source.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
-import { storeDeadLetters } from './dead-letters.js'
+import { type Entry, Journal, markerFor, type Verdict } from './dead-letters.js'
 import { checkOwnership, continuesFrom, ownerAfter, suits, wasApplied } from './fence.js'
 
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
@@ -22,12 +22,31 @@ export interface LoaderParts {
   context: Context
 }
 
+/** What a commit changes in the checkpoint. */
+export interface Revision {
+  owner: Owner
+  spans: readonly Span[]
+  ledger?: Ledger
+}
+
+/** A reset or a replay: a commit that does not continue the input, and so brings a fence of its own. */
+export interface Amendment {
+  batch: Batch
+  verdicts?: Verdict[]
+  /** Asked before every attempt, with the checkpoint that it will compare. Undefined gives the amendment up. */
+  revise(state: TableState, id: string, atMicros: number): Promise<Revision | undefined>
+}
+
+type Outcome = 'applied' | 'fenced'
+
 /** One batch on its way, over however many attempts it takes. */
 interface Load {
   id: string
   batch: Batch
+  amendment?: Amendment
   staged?: { batch: StagedBatch; atMs: number }
-  lettersStored: boolean
+  /** Whether it has an entry in the journal, once that is known. */
+  hasEntry?: boolean
 }
 
 /** The commit protocol for one table. */
@@ -35,11 +54,16 @@ export class TableLoader implements TableWriter {
   readonly settings: TableSettings
   readonly name: string
   state: TableState = {}
+  /** Whether `state` has been read at all. */
+  hasState = false
   /** Why the table stopped. */
   failure: SyncError | undefined
   readonly #parts: LoaderParts
   readonly #store: TableStore
   #isCurrent = false
+  /** The latest reset that the caller knows of. */
+  #reset: string | undefined
+  #confirmed: string | undefined
 
   constructor(settings: TableSettings, parts: LoaderParts) {
     this.settings = settings
@@ -55,20 +79,32 @@ export class TableLoader implements TableWriter {
   async open(): Promise<TableState> {
     if (this.settings.mode) this.#parts.destination.checkMode?.(this.settings.mode, this.settings)
     await this.#persist(() => this.#refresh())
+    this.#reset = this.state.checkpoint?.ledger?.reset
+    this.#parts.context.events.emit('opened', { table: this.name })
     return this.state
   }
 
-  async load(batch: Batch): Promise<'applied' | 'fenced'> {
+  /** Reads the table's state, whoever owns it, and changes nothing. */
+  inspect(): Promise<TableState> {
+    return this.#persist(() => this.#store.inspect())
+  }
+
+  /** The dead letters that `connector` kept for this table. */
+  journal(connector = this.#parts.connector): Journal {
+    return new Journal(this.#parts.destination.lake, connector, this.name)
+  }
+
+  async load(batch: Batch): Promise<Outcome> {
     if (batch.mode) this.#parts.destination.checkMode?.(batch.mode, this.settings)
-    const load: Load = { id: newLoadId(this.#parts.context.clock.nowMs()), batch, lettersStored: false }
-    let outcome: 'applied' | 'fenced' | undefined
-    try {
-      outcome = await this.#persist(() => this.#attempt(load))
-      if (outcome === 'applied') this.#report(batch)
-      return outcome
-    } finally {
-      await load.staged?.batch.discard(outcome === 'applied')
-    }
+    const outcome = await this.#commit(batch)
+    if (outcome === 'applied') this.#report(batch)
+    else this.#reset = this.state.checkpoint?.ledger?.reset
+    return outcome
+  }
+
+  amend(amendment: Amendment): Promise<Outcome> {
+    this.#isCurrent = false
+    return this.#commit(amendment.batch, amendment)
   }
 
   stop(cause: unknown): void {
@@ -77,6 +113,13 @@ export class TableLoader implements TableWriter {
     const error = (this.failure = asSyncError(cause))
     log.error({ table: this.name, code: error.code }, `Stopped ${this.name}. ${error.message}`)
     events.emit('stopped', { table: this.name, error })
+  }
+
+  /** After a reset, for a source that makes its own batches. One that it planned before is still fenced. */
+  async restart(): Promise<void> {
+    await this.#persist(() => this.#refresh())
+    if (this.failure) this.#parts.context.events.emit('resumed', { table: this.name })
+    this.failure = undefined
   }
 
   #persist<T>(step: () => Promise<T>): Promise<T> {
@@ -88,19 +131,31 @@ export class TableLoader implements TableWriter {
     return retry(context, () => slots(unlessStopping), this.name)
   }
 
-  async #attempt(load: Load): Promise<'applied' | 'fenced'> {
-    const { batch } = load
-    const { connector, context } = this.#parts
+  async #commit(batch: Batch, amendment?: Amendment): Promise<Outcome> {
+    const { clock, log } = this.#parts.context
+    const load: Load = { id: newLoadId(clock.nowMs()), batch, amendment }
+    let outcome: Outcome | undefined
+    try {
+      outcome = await this.#persist(() => this.#attempt(load))
+      return outcome
+    } finally {
+      await load.staged?.batch.discard(outcome === 'applied')
+      if (outcome === 'fenced' && load.hasEntry) {
+        const abandoned = this.journal().abandon(load.id)
+        await abandoned.catch((error: unknown) => log.debug({}, `Left an unused file: ${messageOf(error)}`))
+      }
+    }
+  }
+
+  async #attempt(load: Load): Promise<Outcome> {
     for (let preparations = 0; preparations < MAX_PREPARATIONS; preparations++) {
-      if (!this.#isCurrent) await this.#refresh()
+      if (!this.#isCurrent) await this.#refresh(load.amendment)
       const { state } = this
-      if (wasApplied(state, batch, load.id)) return 'applied'
-      if (!continuesFrom(state, batch) || !suits(state, batch)) return 'fenced'
+      if (wasApplied(state, load.batch, load.id)) return 'applied'
+      const next = await this.#checkpointAfter(load, state)
+      if (!next) return 'fenced'
 
       const staged = await this.#stage(load)
-      const owner = ownerAfter(state, batch, connector, this.settings.input)
-      const spans = batch.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: load.id } }))
-      const next = advance(state.checkpoint ?? firstCheckpoint(owner), owner, spans, context.clock.nowMs())
       // Whatever happens short of a plain success, the checkpoint is read again and the fence applied again.
       this.#isCurrent = false
       const outcome = await staged.apply(state, next)
@@ -108,6 +163,7 @@ export class TableLoader implements TableWriter {
         throw new SyncError('WRITE_CONFLICT', `Another instance committed to ${this.name} first.`)
       if (outcome === 'committed') {
         this.state = { ...state, checkpoint: next }
+        await this.#confirmLetters()
         this.#isCurrent = true
         return 'applied'
       }
@@ -118,23 +174,67 @@ export class TableLoader implements TableWriter {
     )
   }
 
+  /** Undefined if the load is fenced. */
+  async #checkpointAfter(load: Load, state: TableState): Promise<Checkpoint | undefined> {
+    const { amendment, batch, id } = load
+    const { connector, context } = this.#parts
+    const previous = state.checkpoint ?? firstCheckpoint({ connector, input: this.settings.input })
+    const decidedAtMs = context.clock.nowMs()
+    const revision = amendment
+      ? await amendment.revise(state, id, advance(previous, previous.owner, [], decidedAtMs).loadedAtMicros)
+      : this.#continuation(state, batch)
+    // An amendment's mode and key say how its own rows are written, not what the table is.
+    if (!revision || !suits(state, amendment ? { ...batch, mode: undefined } : batch)) return undefined
+    const spans = revision.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
+    const next = advance(previous, revision.owner, spans, decidedAtMs)
+    const ledger: Ledger = { ...next.ledger, ...revision.ledger, ...(amendment && { amendment: id }) }
+    // Letters can outlive a table that was dropped together with its checkpoint.
+    const isNew = !previous.ledger && !Object.keys(previous.positions).length
+    const restarts = (isNew || batch.replaces === 'all') && !(await this.journal().isEmpty())
+    if ((await this.#storeEntry(load)) || restarts) ledger.letters = markerFor(id, next.loadedAtMicros, restarts)
+    return Object.keys(ledger).length ? { ...next, ledger } : next
+  }
+
+  #continuation(state: TableState, batch: Batch): Revision | undefined {
+    if (!continuesFrom(state, batch, this.#reset)) return undefined
+    return { owner: ownerAfter(state, batch, this.#parts.connector, this.settings.input), spans: batch.spans }
+  }
+
+  /** Dead letters go first: once the checkpoint has passed a record, nothing reads it again. */
+  async #storeEntry(load: Load): Promise<boolean> {
+    if (load.hasEntry !== undefined) return load.hasEntry
+    const { deadLetters, replaces } = load.batch
+    const journal = this.journal()
+    const entry: Entry = { letters: deadLetters, verdicts: load.amendment?.verdicts }
+    if (typeof replaces === 'object' && !(await journal.isEmpty())) entry.replacedPeriod = replaces.period
+    const hasEntry = Boolean(entry.letters.length || entry.verdicts?.length || entry.replacedPeriod)
+    if (hasEntry) await journal.store(load.id, entry)
+    return (load.hasEntry = hasEntry)
+  }
+
+  async #confirmLetters(): Promise<void> {
+    const { checkpoint } = this.state
+    const marker = checkpoint?.ledger?.letters
+    if (!marker || marker === this.#confirmed) return
+    await this.journal(checkpoint.owner.connector).confirm(marker)
+    this.#confirmed = marker
+  }
+
   /** Staged once, so that a conflict repeats only the short transaction; again only if a sweep could soon take it. */
   async #stage(load: Load): Promise<StagedBatch> {
-    const { connector, context, destination } = this.#parts
-    const nowMs = context.clock.nowMs()
+    const nowMs = this.#parts.context.clock.nowMs()
     if (load.staged && nowMs - load.staged.atMs < ABANDONED_AFTER_MS / 2) return load.staged.batch
     await load.staged?.batch.discard(false)
-    // Dead letters go first: once the checkpoint has passed a record, nothing reads it again.
-    if (!load.lettersStored)
-      await storeDeadLetters(destination.lake, connector, this.name, load.id, load.batch.deadLetters)
-    load.lettersStored = true
     load.staged = { batch: await this.#store.stage(load.batch, newLoadId(nowMs)), atMs: nowMs }
     return load.staged.batch
   }
 
-  async #refresh(): Promise<void> {
+  async #refresh(amendment?: Amendment): Promise<void> {
+    this.#isCurrent = false
     this.state = await this.#store.inspect()
-    checkOwnership(this.state, this.settings, this.#parts.connector)
+    this.hasState = true
+    if (!amendment) checkOwnership(this.state, this.settings, this.#parts.connector)
+    await this.#confirmLetters()
     this.#isCurrent = true
   }
 

@@ -1,0 +1,43 @@
+import { withSite } from '../../connector/recovery.js'
+import { messageOf, SyncError } from '../../core/errors.js'
+import { replayTable, topicsWithLetters } from '../../recovery/replay.js'
+import { findInputs, subjectOf } from '../../recovery/subject.js'
+import { EXIT, type ExitStatus } from '../exit-status.js'
+import { formatCount, formatTable, printLine } from '../output.js'
+import { openConnector } from '../session.js'
+
+const FEED_ADVICE =
+  "A feed's dead letters are not replayed. Correct the file: its period is then loaded again, and they leave the list."
+
+export async function replayCommand(
+  file: string,
+  names: string[],
+  { dryRun = false, json = false }: { dryRun?: boolean; json?: boolean },
+): Promise<ExitStatus> {
+  const rows: (string | number)[][] = []
+  const counts = { replayed: 0, superseded: 0, kept: 0 }
+  const failures: string[] = []
+  await withSite(await openConnector(file), async (site) => {
+    if (!site.log) throw new SyncError('USAGE', FEED_ADVICE)
+    for (const topic of names.length ? await findInputs(site, names) : await topicsWithLetters(site)) {
+      const subject = subjectOf(site, topic)
+      try {
+        for await (const each of replayTable(subject, { dryRun })) {
+          counts[each.outcome]++
+          if (json) await printLine(JSON.stringify(each))
+          else rows.push([topic, each.partition, each.offset, each.outcome, each.reason ?? ''])
+        }
+      } catch (error) {
+        site.context.signal.throwIfAborted()
+        failures.push(`The dead letters of ${subject.loader.name} were not replayed. ${messageOf(error)}`)
+      }
+    }
+  })
+  if (rows.length) {
+    const summary = Object.entries(counts).map(([outcome, count]) => `${formatCount(count)} ${outcome}`)
+    await printLine(formatTable(['TOPIC', 'PARTITION', 'OFFSET', 'OUTCOME', 'REASON'], rows))
+    await printLine(`${summary.join(', ')}.${dryRun ? ' This was a dry run: nothing was changed.' : ''}`)
+  } else if (!json && !failures.length) await printLine('No dead letters.')
+  if (failures.length) throw new SyncError('FAILED', failures.join('\n'))
+  return counts.kept ? EXIT.deadLetters : EXIT.done
+}

@@ -1,0 +1,216 @@
+import type { Checkpoint } from '../core/checkpoint.js'
+import { foldName, OWN } from '../core/column-names.js'
+import type { Column } from '../core/column-types.js'
+import { rescuedEntry, UNAVAILABLE_JSON } from '../core/rescued.js'
+import { quoteName, quoteText } from '../core/sql.js'
+import type { TableSettings } from '../core/table.js'
+import type { HeldOffsets } from './held-offsets.js'
+import type { TouchedKeys } from './touched-keys.js'
+import { nameList, query, type RowSet, sameIn, shapedAs, unionOf } from './workbench.js'
+
+const EXAMPLES = 5
+const PLACE = [OWN.partition.name, OWN.offset.name]
+
+export const DIFFERENCES = ['missing', 'extra', 'different', 'duplicate'] as const
+export type Difference = (typeof DIFFERENCES)[number]
+
+export type Finding =
+  | Difference
+  | 'equal'
+  /** Equal, but for values that the topic no longer holds. */
+  | 'partly'
+  /** Its records are no longer in the topic. */
+  | 'uncovered'
+  /** Its key is in several partitions, which have no order between them. */
+  | 'unordered'
+  /** The connector changed it during the comparison. */
+  | 'changing'
+
+export interface Example {
+  difference: Difference
+  /** What identifies the row, as text. */
+  row: Record<string, string | null>
+  columns?: string[]
+}
+
+export interface Comparison {
+  rows: Record<Finding, number>
+  examples: Example[]
+}
+
+export interface Sides {
+  settings: TableSettings
+  checkpoint: Checkpoint
+  /** The table, at the checkpoint or later. */
+  actual: RowSet
+  /** The fold of the records in `held`. */
+  expected: RowSet
+  held: HeldOffsets
+  /** Whether `held` is all that the table was ever made from. */
+  isWhole: boolean
+  seen: TouchedKeys
+  /** Loaded after the checkpoint. */
+  changing: TouchedKeys
+}
+
+/** True of a row that came from a topic that has since been replaced. */
+export const isFormer = ({ ledger }: Checkpoint, alias: string): string =>
+  `coalesce(epoch_us(${alias}._loaded_at) <= ${ledger?.formerTopicUntilMicros ?? -1}, FALSE)`
+
+/** In its SQL the table's row is `a`, the expected one is `e`, and what the topic says of their key is `s`. */
+class ComparisonSql {
+  readonly #sides: Sides
+  readonly #key: string[]
+  readonly #identity: string[]
+  readonly #columns: Column[]
+
+  constructor(sides: Sides) {
+    const { mode, key = [] } = sides.checkpoint.owner
+    this.#sides = sides
+    this.#key = key
+    this.#identity = !key.length || mode === 'history' ? [...key, ...PLACE] : key
+    const fallback = key.map((name): Column => ({ name, type: { kind: 'text' } }))
+    const own = [OWN.partition, OWN.offset, OWN.rescued, OWN.loadedAt, OWN.deleted, OWN.validTo, OWN.op]
+    this.#columns = unionOf(unionOf([...fallback, ...own], sides.actual.columns), sides.expected.columns)
+  }
+
+  /** One row for each finding, with its count and a few examples. */
+  findings(): string {
+    const { expected, held, seen, changing } = this.#sides
+    const either = (name: string): string => `coalesce(e.${quoteName(name)}, a.${quoteName(name)})`
+    const onKey = (alias: string): string =>
+      this.#key.map((name) => `${alias}.${quoteName(name)} = ${either(name)}`).join(' AND ')
+    const key = nameList(this.#key)
+    const joins = this.#key.length
+      ? `LEFT JOIN (SELECT ${key}, min(_partition) AS _sync_partition, max(_partition) > min(_partition) AS _sync_spread,
+           max(_offset) AS _sync_last FROM ${seen.relation(this.#columns)} GROUP BY ALL) AS s ON ${onKey('s')}
+         LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing.relation(this.#columns)}) AS c ON ${onKey('c')}`
+      : held.join('previous', 'e', -1)
+    const tests = this.#differing()
+    const names = tests.map(([name, test]) => `CASE WHEN ${test} THEN ${quoteText(name)} END`)
+    const columns = `CASE WHEN _sync_finding = 'different' THEN list_filter([${names.join(', ')}], lambda n: n IS NOT NULL) END`
+    return this.#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '))} AS _sync_finding,
+        CASE WHEN _sync_finding IN ('missing', 'extra', 'different')
+          THEN to_json({ 'row': ${this.#rowOf(either)}, 'columns': ${columns} })::VARCHAR END AS example
+      FROM (SELECT *, TRUE AS _sync_found FROM ${shapedAs(expected, this.#columns)}) AS e
+      FULL JOIN ${this.#actual()} AS a ON ${sameIn(this.#identity, 'e', 'a')} ${this.#key.length ? '' : 'AND NOT a._sync_former'}
+      ${joins}`)
+  }
+
+  duplicates(): string {
+    const { actual, checkpoint } = this.#sides
+    const repeated = (names: string[], condition: string, also = ''): string =>
+      `SELECT 'duplicate' AS _sync_finding, to_json({ 'row': ${this.#rowOf(quoteName, names)} })::VARCHAR AS example
+       FROM ${shapedAs(actual, this.#columns)} AS t WHERE ${condition} GROUP BY ${nameList(names)}${also} HAVING count(*) > 1`
+    const byPlace = (): string => repeated(this.#identity, '_offset IS NOT NULL', `, ${isFormer(checkpoint, 't')}`)
+    if (!this.#key.length) return this.#summary(byPlace())
+    if (checkpoint.owner.mode !== 'history') return this.#summary(repeated(this.#key, 'TRUE'))
+    return this.#summary(`${byPlace()} UNION ALL ${repeated(this.#key, '_valid_to IS NULL')}`)
+  }
+
+  #summary(rows: string): string {
+    return `SELECT _sync_finding AS finding, count(*) AS n, to_json(min(example, ${EXAMPLES})) AS examples FROM (${rows}) GROUP BY 1`
+  }
+
+  #rowOf(value: (name: string) => string, names = this.#identity): string {
+    return `{ ${names.map((name) => `${quoteText(name)}: ${value(name)}::VARCHAR`).join(', ')} }`
+  }
+
+  #actual(): string {
+    const { actual, checkpoint, held, isWhole } = this.#sides
+    const ends = Object.entries(checkpoint.positions).map(
+      ([stream, { at }]) => `WHEN ${Number(stream)} THEN ${Number(at)}`,
+    )
+    const former = isFormer(checkpoint, 't')
+    const isPassed = `coalesce(t._offset < CASE t._partition WHEN -1 THEN 0 ${ends.join(' ')} END, FALSE)`
+    const isLater = `coalesce(epoch_us(t._loaded_at) > ${checkpoint.loadedAtMicros}, FALSE)`
+    // The latest time that the key reached in versions that were not folded.
+    const floor = `, max(CASE WHEN h.word IS NULL OR ${checkpoint.ledger?.formerTopicUntilMicros ? 'TRUE' : 'FALSE'} THEN t._valid_to END)
+      OVER (PARTITION BY ${nameList(this.#key, 't.')}) AS _sync_floor`
+    return `(SELECT t.*, TRUE AS _sync_found, ${former} AS _sync_former, ${isLater} AS _sync_later,
+        h.word IS NOT NULL AND NOT ${former} AS _sync_held, ${isPassed} AND NOT ${former} AS _sync_passed
+        ${checkpoint.owner.mode === 'history' && !isWhole ? floor : ''}
+      FROM ${shapedAs(actual, this.#columns)} AS t ${held.join('h', 't')})`
+  }
+
+  #finding(isDifferent: string): string {
+    const { checkpoint, isWhole, seen, settings } = this.#sides
+    const { ledger, owner } = checkpoint
+    const [noActual, noExpected] = ['a._sync_found IS NULL', 'e._sync_found IS NULL']
+    const isLoaded = `(a._sync_passed OR a._sync_former${settings.adopt ? ' OR a._offset IS NULL' : ''})`
+    const cases: [test: string, finding: Finding][] = []
+    const when = (test: string, finding: Finding): number => cases.push([test, finding])
+    if (this.#key.length) {
+      when('c._sync_found', 'changing')
+      when('s._sync_spread', 'unordered')
+    } else {
+      when('a._sync_later', 'changing')
+      // A tombstone is a row of its own only if no delete came just before it.
+      if (!isWhole) when(`${noActual} AND e._op = 'd' AND previous.word IS NULL`, 'uncovered')
+    }
+    when(noActual, 'missing')
+    if (!isWhole) {
+      const isGone = `NOT a._sync_held AND ${isLoaded}`
+      const isUntouched = !this.#key.length ? 'TRUE' : seen.wasTruncated ? 'FALSE' : 's._sync_last IS NULL'
+      when(`${isGone} AND ${isUntouched}`, 'uncovered')
+      if (this.#key.length) {
+        const outranks = 'a._partition <> s._sync_partition OR a._offset > s._sync_last'
+        when(`NOT a._sync_held AND a._sync_passed AND (${outranks})`, 'uncovered')
+      }
+      if (owner.mode === 'soft-delete') when(`${noExpected} AND a._deleted AND ${isLoaded}`, 'uncovered')
+      // Closing a version stamps it anew, and so hides which topic it came from.
+      const mayBeOlder = ledger?.formerTopicUntilMicros ? 'TRUE' : isGone
+      if (owner.mode === 'history') when(`${noExpected} AND a._valid_to IS NOT NULL AND ${mayBeOlder}`, 'uncovered')
+    }
+    when(noExpected, 'extra')
+    when(isDifferent, 'different')
+    when('a._rescued IS DISTINCT FROM e._rescued', 'partly')
+    return `CASE ${cases.map(([test, finding]) => `WHEN ${test} THEN '${finding}'`).join('\n')} ELSE 'equal' END`
+  }
+
+  /** For each column that is compared, the test that it differs. */
+  #differing(): [name: string, test: string][] {
+    const { checkpoint, expected, isWhole, settings } = this.#sides
+    const excluded = new Set(settings.exclude.map(foldName))
+    const isFilled = (name: string): boolean => !settings.adopt || expected.columns.some((each) => each.name === name)
+    const lacks = (entry: string): string => `coalesce(contains(e._rescued, ${quoteText(entry)}), FALSE)`
+    const testOf = (name: string): string => {
+      const [actual, wanted] = [`a.${quoteName(name)}`, `e.${quoteName(name)}`]
+      const differs = `${actual} IS DISTINCT FROM ${wanted}`
+      if (isWhole) return differs
+      // A version that the topic no longer holds may have kept these from running backwards.
+      if (checkpoint.owner.mode === 'history' && (name === OWN.validFrom.name || name === OWN.validTo.name))
+        return `(${differs} AND NOT coalesce(${actual} > ${wanted} AND ${actual} <= a._sync_floor, FALSE))`
+      return `(${differs} AND NOT ${lacks(name === OWN.rescued.name ? UNAVAILABLE_JSON : rescuedEntry(name, UNAVAILABLE_JSON))})`
+    }
+    return this.#columns
+      .map(({ name }) => name)
+      .filter((name) => name !== OWN.loadedAt.name && !excluded.has(foldName(name)) && isFilled(name))
+      .map((name) => [name, testOf(name)])
+  }
+}
+
+export async function compare(sides: Sides): Promise<Comparison> {
+  const sql = new ComparisonSql(sides)
+  const rows = {
+    equal: 0,
+    missing: 0,
+    extra: 0,
+    different: 0,
+    duplicate: 0,
+    partly: 0,
+    uncovered: 0,
+    unordered: 0,
+    changing: 0,
+  }
+  const examples: Example[] = []
+  for (const found of [...(await query(sql.findings())), ...(await query(sql.duplicates()))]) {
+    const difference = found.finding as Difference
+    rows[difference] = Number(found.n)
+    for (const text of (JSON.parse(found.examples ?? 'null') as string[] | null) ?? []) {
+      const { row, columns } = JSON.parse(text) as Example
+      examples.push({ difference, row, ...(columns && { columns }) })
+    }
+  }
+  return { rows, examples: DIFFERENCES.flatMap((kind) => examples.filter(({ difference }) => difference === kind)) }
+}

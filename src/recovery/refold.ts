@@ -1,0 +1,125 @@
+import { ChangeReader } from '../changes/change-reader.js'
+import type { Effect } from '../changes/change-rules.js'
+import { type Batch, emptyTally } from '../core/batch.js'
+import type { Checkpoint } from '../core/checkpoint.js'
+import type { Column } from '../core/column-types.js'
+import { createContext } from '../core/context.js'
+import type { Destination } from '../core/destination.js'
+import { SyncError } from '../core/errors.js'
+import { packRun, type RecordRun } from '../core/records.js'
+import type { TableSettings } from '../core/table.js'
+import { EmbeddedWarehouse } from '../destinations/warehouse/embedded-warehouse.js'
+import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
+import { FolderLake } from '../lake/folder-lake.js'
+import type { TableLoader } from '../pipeline/table-loader.js'
+import { loaderFor, type Subject } from './subject.js'
+import { copyTable } from './table-rows.js'
+import { lastingNote } from './topic-reading.js'
+import type { RowSet, Workbench } from './workbench.js'
+
+const BATCH_BYTES = 32 * 2 ** 20
+
+/** A table as it was read at one time. */
+export interface Snapshot {
+  checkpoint: Checkpoint
+  columns?: Column[]
+}
+
+export type Runs = AsyncIterable<RecordRun> | Iterable<RecordRun>
+
+export interface ReadingOptions {
+  /** Makes a row of every event, whatever the table's mode. */
+  asEvents?: boolean
+  /** True of records that are to count as bad, even if they can be read now. */
+  skips?(partition: number, offset: number): boolean
+  /** `reason` comes with a dead letter. */
+  onRecord?(partition: number, offset: number, outcome: Effect | 'dead-letter', reason?: string): void
+}
+
+/** A batch that commits nothing but what is added to it. */
+export const blankBatch = (): Batch => ({ spans: [], key: [], columns: [], deadLetters: [], tally: emptyTally() })
+
+function readerFor({ loader, schemas }: Subject, { checkpoint, columns }: Snapshot, asEvents: boolean): ChangeReader {
+  const owner = asEvents ? { ...checkpoint.owner, mode: 'append' as const, key: [] } : checkpoint.owner
+  const settings: TableSettings = { ...loader.settings, mode: owner.mode ?? loader.settings.mode }
+  const positions = Object.entries(checkpoint.positions).map(
+    ([stream, position]) => [stream, { ...position, note: lastingNote(position) }] as const,
+  )
+  const state = { columns, checkpoint: { ...checkpoint, owner, positions: Object.fromEntries(positions) } }
+  // A truncate that the checkpoint has passed was loaded while the topic had one partition.
+  return new ChangeReader({ settings, state, forbiddenInNames: loader.forbiddenInNames }, schemas, () => 1)
+}
+
+/** Decodes and folds records as the connector does, with the types that the table has now. */
+export async function* readBatches(
+  subject: Subject,
+  snapshot: Snapshot,
+  runs: Runs,
+  { asEvents = false, skips, onRecord }: ReadingOptions = {},
+): AsyncGenerator<Batch> {
+  const reader = readerFor(subject, snapshot, asEvents)
+  const take = (): Batch => ({ ...reader.take(), spans: [], deadLetters: [] })
+  for await (const run of runs) {
+    const { partition } = run
+    reader.startRun(run)
+    for (let index = 0; index < run.count;) {
+      const offset = run.offsets[index]!
+      // A bad record is not simply absent: it parts a delete from its tombstone.
+      const outcome = skips?.(partition, offset)
+        ? reader.read(packRun(partition, offset, [{ offset, key: null, value: Buffer.from('{') }]), 0)
+        : reader.read(run, index)
+      if (outcome instanceof SyncError) throw outcome
+      if (outcome instanceof Promise) await outcome
+      else if (outcome !== 'cut') {
+        onRecord?.(partition, offset, outcome, outcome === 'dead-letter' ? reader.lastDeadLetter!.reason : undefined)
+        index++
+      }
+      if (outcome === 'cut' || reader.bytes >= BATCH_BYTES) yield take()
+    }
+  }
+  yield take()
+}
+
+/** A table in a throwaway embedded warehouse, loaded by the connector's own merge. */
+export class ScratchTable {
+  readonly #site: Pick<Subject, 'connector' | 'context'> & { destination: Destination }
+  readonly #loader: TableLoader
+  readonly #bench: Workbench
+
+  /** The rows that `fill` leaves in an empty table. */
+  static async fill(subject: Subject, bench: Workbench, fill: (table: ScratchTable) => Promise<void>): Promise<RowSet> {
+    const table = new ScratchTable(subject, bench)
+    try {
+      await fill(table)
+      return await table.#rows()
+    } finally {
+      await table.#site.destination.close()
+    }
+  }
+
+  private constructor({ connector, context: { signal, patienceMs }, loader }: Subject, bench: Workbench) {
+    const folder = bench.newPath()
+    const context = createContext({ signal, patienceMs })
+    const options = { connector: connector.name, archive: false }
+    const destination = new WarehouseDestination(
+      new EmbeddedWarehouse(folder),
+      new FolderLake(folder),
+      options,
+      context,
+    )
+    this.#site = { connector, context, destination }
+    this.#loader = loaderFor(this.#site, { ...loader.settings, adopt: false, mode: undefined })
+    this.#bench = bench
+  }
+
+  async load(batch: Batch): Promise<void> {
+    if (!batch.rows && !batch.truncation) return
+    if ((await this.#loader.load(batch)) === 'fenced')
+      throw new SyncError('FAILED', `The records of ${this.#loader.name} do not fit its columns any more.`)
+  }
+
+  async #rows(): Promise<RowSet> {
+    const { columns } = await this.#loader.inspect()
+    return copyTable(this.#site, this.#loader.settings.table, columns, this.#bench)
+  }
+}

@@ -1,0 +1,79 @@
+import { OWN } from '../core/column-names.js'
+import type { TableState } from '../core/destination.js'
+import { messageOf, SyncError } from '../core/errors.js'
+import { quoteText } from '../core/sql.js'
+import type { TableLoader } from '../pipeline/table-loader.js'
+import { isFormer } from './comparison.js'
+import { HeldOffsets } from './held-offsets.js'
+import { loaderFor, type Site, type Subject } from './subject.js'
+import { copyTable } from './table-rows.js'
+import { rangesOf, scan } from './topic-reading.js'
+import { compareWithTopic } from './verify.js'
+import { countOf, shapedAs, Workbench } from './workbench.js'
+
+const MARKS = [OWN.partition, OWN.offset, OWN.period, OWN.loadedAt]
+
+/** Only our own columns say where a row came from. Of an adopted table that has none, any column gives the count. */
+async function copyMarks(
+  site: Site,
+  loader: TableLoader,
+  { columns = [] }: TableState,
+  bench: Workbench,
+): Promise<string> {
+  const marks = columns.filter(({ name }) => MARKS.some((mark) => mark.name === name))
+  const any = columns.filter(({ type }) => type.kind !== 'other').slice(0, 1)
+  return shapedAs(await copyTable(site, loader.settings.table, marks.length ? marks : any, bench), MARKS)
+}
+
+function refusal(table: string, loss: string): SyncError {
+  return new SyncError('FAILED', `${table} was not reset: ${loss}. Add --discard-rows to reset it all the same.`)
+}
+
+const rowsOf = (count: number): string => (count === 1 ? '1 of its rows' : `${count} of its rows`)
+
+/** Throws if emptying the table and reading on from `starts` would lose something for good. */
+export async function guardTopicRows(
+  subject: Subject,
+  state: TableState,
+  starts: Map<number, number>,
+  isSameTopic: boolean,
+): Promise<void> {
+  const { loader, topic } = subject
+  const { checkpoint } = state
+  const isWhole = await Workbench.use(async (bench) => {
+    const rows = await copyMarks(subject, loader, state, bench)
+    const ranges = isSameTopic ? await rangesOf(subject) : []
+    const stretches = ranges.map(({ partition, start, end }) => ({
+      partition,
+      from: starts.get(partition) ?? start,
+      until: end,
+    }))
+    const held = new HeldOffsets(bench)
+    for await (const run of scan(subject, stretches))
+      for (let index = 0; index < run.count; index++) held.add(run.partition, run.offsets[index]!)
+    const former = checkpoint ? isFormer(checkpoint, 't') : 'FALSE'
+    const lost = await countOf(`${rows} AS t ${held.join('h', 't')} WHERE h.word IS NULL OR ${former}`)
+    if (lost) throw refusal(loader.name, `${rowsOf(lost)} came from records that ${topic} would not supply again`)
+    const hasOtherRows = loader.settings.adopt || checkpoint?.ledger?.formerTopicUntilMicros !== undefined
+    return !(await countOf(rows)) || (!hasOtherRows && held.count === ranges.reduce((sum, { end }) => sum + end, 0))
+  })
+  if (isWhole || !checkpoint?.owner.key?.length) return
+
+  // Each row's last record is there, but TOAST values and deleted rows draw on earlier ones.
+  const asLoaded = loaderFor(subject, { ...loader.settings, key: loader.settings.key && checkpoint.owner.key })
+  const found = await compareWithTopic({ ...subject, loader: asLoaded }, starts).catch((error: unknown) => {
+    throw refusal(loader.name, `it is not certain that ${topic} would supply its values again (${messageOf(error)})`)
+  })
+  const lost = found ? found.rows.partly + found.rows.uncovered : 0
+  if (lost) throw refusal(loader.name, `in ${rowsOf(lost)} are values that ${topic} would not supply again`)
+}
+
+/** Throws if the table has rows of other periods than those that the feed still has. */
+export function guardFeedRows(site: Site, loader: TableLoader, state: TableState, periods: string[]): Promise<void> {
+  return Workbench.use(async (bench) => {
+    const rows = await copyMarks(site, loader, state, bench)
+    const isKept = `coalesce(list_contains([${periods.map(quoteText).join(', ')}]::VARCHAR[], _period), FALSE)`
+    const lost = await countOf(`${rows} WHERE NOT ${isKept}`)
+    if (lost) throw refusal(loader.name, `${rowsOf(lost)} came from periods that the feed no longer has`)
+  })
+}

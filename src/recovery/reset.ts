@@ -1,0 +1,210 @@
+import { tableSettings } from '../config/table-settings.js'
+import type { Batch, DeadLetter } from '../core/batch.js'
+import { type Checkpoint, type Ledger, type Position, positionOf, type Span } from '../core/checkpoint.js'
+import { OWN } from '../core/column-names.js'
+import type { TableState } from '../core/destination.js'
+import { SyncError } from '../core/errors.js'
+import { retry } from '../core/retry.js'
+import type { PartitionRange } from '../core/source.js'
+import { checkOwnership } from '../pipeline/fence.js'
+import type { Revision, TableLoader } from '../pipeline/table-loader.js'
+import { blankBatch } from './refold.js'
+import { guardFeedRows, guardTopicRows } from './reset-guard.js'
+import { announceReset } from './reset-notices.js'
+import { loaderFor, type Site, type Subject, subjectOf } from './subject.js'
+import { lastingNote, rangesOf, whyReplaced } from './topic-reading.js'
+
+export interface ResetRequest {
+  /** A number is a time, in milliseconds. */
+  from?: 'start' | 'end' | number
+  discardRows?: boolean
+  acceptGap?: boolean
+  takeOver?: boolean
+}
+
+export interface ResetResult {
+  table: string
+  keptRows: boolean
+  /** Where reading goes on, for each partition that the reset placed. */
+  moves: { partition: number; from?: number; to: number }[]
+}
+
+type Plan = (checkpoint: Checkpoint | undefined, atMicros: number) => Omit<Revision, 'owner'>
+
+const keepsRows = ({ acceptGap, takeOver, from, discardRows }: ResetRequest): boolean =>
+  Boolean(acceptGap || (takeOver && from === undefined && !discardRows))
+
+/** A reset is the way out of a dropped table and of a changed mode, but not a way into someone else's table. */
+function checkMayReset({ connector }: Site, { settings }: TableLoader, state: TableState, request: ResetRequest): void {
+  const { checkpoint } = state
+  const ours = { connector: connector.name, input: settings.input }
+  const owner = checkpoint && { ...checkpoint.owner, ...(request.takeOver && ours) }
+  const rest = keepsRows(request) ? { owner: owner! } : { owner: { ...owner!, mode: undefined }, positions: {} }
+  checkOwnership({ ...state, checkpoint: checkpoint && { ...checkpoint, ...rest } }, settings, connector.name)
+}
+
+/** A renamed connector keeps its dead letters in another folder. */
+async function lettersToCarry(
+  { connector }: Site,
+  loader: TableLoader,
+  { checkpoint }: TableState,
+): Promise<DeadLetter[]> {
+  if (!checkpoint || checkpoint.owner.connector === connector.name) return []
+  const { ledger, owner } = checkpoint
+  const letters: DeadLetter[] = []
+  for await (const { settled, storedAtMicros, ...letter } of loader.journal(owner.connector).letters(ledger?.letters))
+    if (!settled && storedAtMicros > (ledger?.formerTopicUntilMicros ?? 0)) letters.push(letter)
+  return letters
+}
+
+async function commit(
+  site: Site,
+  loader: TableLoader,
+  seen: TableState,
+  request: ResetRequest,
+  plan: Plan,
+): Promise<void> {
+  const { connector, context, destination } = site
+  const { input } = loader.settings
+  const keeps = keepsRows(request)
+  const batch: Batch = {
+    ...blankBatch(),
+    columns: [OWN.rescued],
+    ...(keeps ? { deadLetters: await lettersToCarry(site, loader, seen) } : { replaces: 'all' }),
+  }
+  const outcome = await loader.amend({
+    batch,
+    async revise(state, id, atMicros) {
+      const { checkpoint } = state
+      if (checkpoint?.ledger?.reset !== seen.checkpoint?.ledger?.reset) return undefined
+      checkMayReset(site, loader, state, request)
+      const { spans, ledger } = plan(checkpoint, atMicros)
+      const owner = { ...(keeps && checkpoint?.owner), connector: connector.name, input }
+      return { owner, spans, ledger: { ...ledger, reset: id } }
+    },
+  })
+  if (outcome === 'fenced')
+    throw new SyncError('FAILED', `Someone else reset ${loader.name} meanwhile, so this reset was not made.`)
+  await retry(context, () => announceReset(destination.lake, connector.name, input, context.clock.nowMs()))
+}
+
+/** Forgets every stream but those in `positions`. */
+function spansTo(checkpoint: Checkpoint | undefined, positions: Map<string, Position>): Span[] {
+  return [...new Set([...Object.keys(checkpoint?.positions ?? {}), ...positions.keys()])].map((stream) => ({
+    stream,
+    from: positionOf(checkpoint?.positions, stream)?.at,
+    to: positions.get(stream),
+  }))
+}
+
+/** Places each partition at `starts`, or with none at the start of its log, wherever that is by then. */
+function restartAt(starts: Map<number, number> | undefined, ledger: (atMicros: number) => Ledger): Plan {
+  const entries = [...(starts ?? [])]
+  const positions = new Map(entries.map(([partition, offset]) => [String(partition), { at: String(offset) }]))
+  return (checkpoint, atMicros) => ({
+    spans: spansTo(checkpoint, positions),
+    ledger: { starts: Object.fromEntries(entries), formerTopicUntilMicros: undefined, ...ledger(atMicros) },
+  })
+}
+
+/** Never moves a partition back, which would apply its records twice. */
+function skipTo(starts: Map<number, number>): Plan {
+  return (checkpoint) => {
+    const spans = [...starts].flatMap(([partition, offset]): Span[] => {
+      const position = positionOf(checkpoint?.positions, String(partition))
+      const to = { at: String(offset), note: lastingNote(position) }
+      return Number(position?.at ?? 0) < offset ? [{ stream: String(partition), from: position?.at, to }] : []
+    })
+    const moved = Object.fromEntries(spans.map(({ stream, to }) => [stream, Number(to!.at)]))
+    return { spans, ledger: { starts: { ...checkpoint?.ledger?.starts, ...moved } } }
+  }
+}
+
+async function offsetsFor(
+  subject: Subject,
+  ranges: PartitionRange[],
+  from: ResetRequest['from'],
+): Promise<Map<number, number>> {
+  const { context, log, topic } = subject
+  const offsets = new Map<number, number>()
+  for (const { partition, start, end } of ranges) {
+    const atTime = typeof from === 'number' && (await retry(context, () => log.offsetAt(topic, partition, from)))
+    offsets.set(partition, atTime === false ? (from === 'end' ? end : start) : atTime)
+  }
+  return offsets
+}
+
+export async function resetTopicTable(site: Site, topic: string, request: ResetRequest): Promise<ResetResult> {
+  const subject = subjectOf(site, topic)
+  const { loader } = subject
+  const { acceptGap, discardRows, from } = request
+  const state = await loader.inspect()
+  checkMayReset(site, loader, state, request)
+  const { checkpoint } = state
+  const ranges = await rangesOf(subject)
+  if (!ranges.length)
+    throw new SyncError('FAILED', `Topic ${topic} does not exist. Create it, then reset ${loader.name}.`)
+  const isReplaced =
+    checkpoint && (checkpoint.owner.input !== topic || (await whyReplaced(subject, checkpoint, ranges)) !== undefined)
+  let starts = await offsetsFor(subject, ranges, from)
+  const positionAt = (partition: number): number | undefined => {
+    const position = isReplaced ? undefined : checkpoint?.positions[partition]
+    return position && Number(position.at)
+  }
+
+  let plan: Plan
+  if (!keepsRows(request)) {
+    if (!discardRows) await guardTopicRows(subject, state, starts, !isReplaced)
+    plan = restartAt(from === undefined || from === 'start' ? undefined : starts, () => ({}))
+  } else if (isReplaced) {
+    if (from === undefined) {
+      const cause = `${topic} is not the topic that ${loader.name} was loaded from, so its offsets say nothing about the rows.`
+      const remedy =
+        'Keep them with --accept-gap and --from start, end or a time; or empty the table with --discard-rows.'
+      throw new SyncError('FAILED', `${cause} ${remedy}`)
+    }
+    plan = restartAt(starts, (atMicros) => ({ formerTopicUntilMicros: atMicros }))
+  } else {
+    const isAhead = ([partition, offset]: [number, number]): boolean =>
+      offset > (positionAt(partition) ?? (from === undefined ? Infinity : 0))
+    starts = new Map(acceptGap ? [...starts].filter(isAhead) : [])
+    if (!starts.size && !request.takeOver)
+      throw new SyncError(
+        'FAILED',
+        `${loader.name} has no gap to accept: it can read on from where it is. Nothing was changed.`,
+      )
+    plan = skipTo(starts)
+  }
+  await commit(site, loader, state, request, plan)
+  const moves = [...starts].map(([partition, to]) => ({ partition, from: positionAt(partition), to }))
+  return { table: loader.name, keptRows: keepsRows(request), moves }
+}
+
+/** `periods` gives those that the feed could load again. */
+export async function resetFeedTable(
+  site: Site,
+  input: string,
+  request: ResetRequest,
+  periods: () => Promise<string[]>,
+): Promise<ResetResult> {
+  if (request.acceptGap || (request.from ?? 'start') !== 'start')
+    throw new SyncError(
+      'USAGE',
+      'A feed table is always loaded again from the start: leave out --from and --accept-gap.',
+    )
+  const loader = loaderFor(site, tableSettings(site.connector, input))
+  const state = await loader.inspect()
+  checkMayReset(site, loader, state, request)
+  const keptRows = keepsRows(request)
+  const isRenamed = state.checkpoint !== undefined && state.checkpoint.owner.input !== input
+  if (keptRows && isRenamed)
+    throw new SyncError(
+      'FAILED',
+      `${loader.name} holds the files of another feed table. Add --discard-rows to replace them.`,
+    )
+  if (!keptRows && !request.discardRows) await guardFeedRows(site, loader, state, isRenamed ? [] : await periods())
+  await commit(site, loader, state, request, (checkpoint) => ({
+    spans: keptRows ? [] : spansTo(checkpoint, new Map()),
+  }))
+  return { table: loader.name, keptRows, moves: [] }
+}

@@ -1,0 +1,83 @@
+import { rmSync } from 'node:fs'
+import { mkdtemp } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import type { Column } from '../core/column-types.js'
+import { quoteName, quoteText, type SqlSession, type TextRow } from '../core/sql.js'
+import { withSession } from '../duckdb/engine.js'
+import { parquetFile } from '../duckdb/parquet.js'
+import { duckTypeName } from '../duckdb/types.js'
+
+/** Beyond this DuckDB spills to disk. Each thread needs a share of it. */
+const MEMORY_LIMIT = '512MiB'
+const THREADS = 2
+
+/** Rows that DuckDB can query. */
+export interface RowSet {
+  /** Stands after FROM. */
+  relation: string
+  columns: Column[]
+}
+
+export const query = (sql: string): Promise<TextRow[]> => withSession((session) => session.query(sql))
+
+export async function countOf(rows: string): Promise<number> {
+  return Number((await query(`SELECT count(*) AS n FROM ${rows}`))[0]!.n)
+}
+
+export const nameList = (names: string[], alias = ''): string => names.map((name) => alias + quoteName(name)).join(', ')
+
+export const sameIn = (names: string[], left: string, right: string): string =>
+  names.map((name) => `${left}.${quoteName(name)} = ${right}.${quoteName(name)}`).join(' AND ')
+
+/** A relation with exactly these columns and types. Those that the rows lack are null. */
+export function shapedAs({ relation, columns: held }: RowSet, columns: Column[]): string {
+  const names = new Set(held.map(({ name }) => name))
+  const values = columns.map(
+    ({ name, type }) =>
+      `CAST(${names.has(name) ? quoteName(name) : 'NULL'} AS ${duckTypeName(type)}) AS ${quoteName(name)}`,
+  )
+  return `(SELECT ${values.join(', ')} FROM ${relation})`
+}
+
+export const NO_ROWS: RowSet = { relation: '(SELECT 1 WHERE FALSE)', columns: [] }
+
+/** The columns of both, with the later one's types. */
+export function unionOf(earlier: Column[], later: Column[]): Column[] {
+  return [...new Map([...earlier, ...later].map((column) => [column.name, column])).values()]
+}
+
+/** A temporary folder for intermediate results, so that memory does not grow with a table. */
+export class Workbench {
+  readonly #folder: string
+  #paths = 0
+
+  static async use<T>(work: (bench: Workbench) => Promise<T>): Promise<T> {
+    await withSession((session) => session.run(`SET memory_limit = '${MEMORY_LIMIT}'; SET threads = ${THREADS}`))
+    const folder = await mkdtemp(join(tmpdir(), 'onelake-sync-'))
+    const remove = (): void => rmSync(folder, { recursive: true, force: true })
+    process.once('exit', remove)
+    try {
+      return await work(new Workbench(folder))
+    } finally {
+      process.off('exit', remove)
+      remove()
+    }
+  }
+
+  private constructor(folder: string) {
+    this.#folder = folder
+  }
+
+  newPath(): string {
+    return join(this.#folder, String(this.#paths++))
+  }
+
+  /** Stores a query's result, and returns it as a relation. */
+  async save(sql: string, session?: SqlSession): Promise<string> {
+    const file = this.newPath()
+    const copy = (each: SqlSession): Promise<number> => each.run(`COPY (${sql}) TO ${quoteText(file)} (FORMAT parquet)`)
+    await (session ? copy(session) : withSession(copy))
+    return parquetFile(file)
+  }
+}

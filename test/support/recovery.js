@@ -1,0 +1,79 @@
+import assert from 'node:assert/strict'
+import { readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { reset, withSite } from '#src/connector/recovery.js'
+import { readDeadLetters } from '#src/pipeline/dead-letters.js'
+import { replayTable } from '#src/recovery/replay.js'
+import { subjectOf } from '#src/recovery/subject.js'
+import { verifyTable } from '#src/recovery/verify.js'
+import { jsonLines, writeConnector } from './cli.js'
+import { changeLogIn, runOnce, servicesIn, sqlIn } from './in-process.js'
+import { warehouseRows } from './model.js'
+import { scratch } from './scratch.js'
+
+export async function collect(items) {
+  const all = []
+  for await (const item of items) all.push(item)
+  return all
+}
+
+/** The findings of a verification that are not zero. */
+export const findings = ({ rows }) => Object.fromEntries(Object.entries(rows).filter(([, count]) => count))
+
+/** Topic `t` in a change log, its table, and the recovery commands, in this process. `settings` may be changed. */
+export function tableUnderTest(table = {}, more = {}) {
+  const folder = scratch()
+  let log = changeLogIn(folder)
+  const { path } = log.source
+  const settings = { source: log.source, tables: { t: table }, ...more }
+  const use = (work) => withSite(servicesIn(folder, settings), work)
+  const replace = (text) => {
+    writeFileSync(`${path}.new`, text)
+    renameSync(`${path}.new`, path)
+  }
+  const it = {
+    folder,
+    settings,
+    use,
+    add: (records) => log.add(records),
+    file: () => writeConnector(folder, settings),
+    /** The code with which the table stopped, if it did. */
+    run: async () => (await runOnce(folder, settings)).stopped.values().next().value?.code,
+    async load(records = []) {
+      log.add(records)
+      assert.deepEqual([...(await runOnce(folder, settings)).stopped], [])
+    },
+    /** `edit` gives each of kcat's lines anew, or nothing to remove it as retention and compaction do. */
+    rewrite(edit) {
+      const lines = jsonLines(readFileSync(path, 'utf8')).flatMap((line) => edit(line) || [])
+      replace(lines.map((line) => `${JSON.stringify(line)}\n`).join(''))
+    },
+    recreate(records) {
+      replace('')
+      log = changeLogIn(folder)
+      log.add(records)
+    },
+    sql: (...statements) => sqlIn(folder, ...statements),
+    rows: () => use(({ destination }) => warehouseRows(destination.warehouse)),
+    state: () => use((site) => subjectOf(site, 't').loader.inspect()),
+    letters: () => use(({ connector, destination }) => collect(readDeadLetters(destination.lake, connector.name))),
+    reset: (request = {}) => reset(servicesIn(folder, settings), 'dbo.t', request),
+    verify: () => use((site) => verifyTable(subjectOf(site, 't'))),
+    replay: (options = {}) => use((site) => collect(replayTable(subjectOf(site, 't'), options))),
+  }
+  return it
+}
+
+/** Runs `intercept(apply)` in place of each attempt to commit through this destination. */
+export function interceptCommits(destination, intercept) {
+  const table = destination.table.bind(destination)
+  destination.table = (settings) => {
+    const store = table(settings)
+    return {
+      inspect: () => store.inspect(),
+      async stage(batch, loadId) {
+        const staged = await store.stage(batch, loadId)
+        return { ...staged, apply: (state, next) => intercept(() => staged.apply(state, next)) }
+      },
+    }
+  }
+}
