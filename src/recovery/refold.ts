@@ -59,8 +59,11 @@ export async function* readBatches(
 ): AsyncGenerator<Batch> {
   const reader = readerFor(subject, snapshot, asEvents)
   const take = (): Batch => ({ ...reader.take(), spans: [], deadLetters: [] })
+  let partition: number | undefined
   for await (const run of runs) {
-    const { partition } = run
+    // Folding two partitions together would hide that a key is in both.
+    if (partition !== undefined && partition !== run.partition) yield take()
+    partition = run.partition
     reader.startRun(run)
     for (let index = 0; index < run.count;) {
       const offset = run.offsets[index]!

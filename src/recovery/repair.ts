@@ -65,6 +65,7 @@ export class Repairer {
   readonly #columns: Column[]
   readonly #table: string
   readonly #held: HeldOffsets
+  readonly #truncatedAtMicros: number[] = []
   readonly #fates = new Map<StoredLetter, Fate>()
 
   constructor(subject: Subject, bench: Workbench, input: RepairInput) {
@@ -95,9 +96,8 @@ export class Repairer {
     const isInTail = ({ partition, offset }: StoredLetter): boolean =>
       tails.some((tail) => tail.partition === partition && offset >= tail.from)
     const stored = runsOf(active.filter((letter) => !followed.has(letter) || !isInTail(letter)))
-    const times = await this.#touchedBy(stored)
     const refolded = await ScratchTable.fill(this.#subject, this.#bench, async (scratch) => {
-      await scratch.load(this.#seed(keys, `(FROM ${later} UNION ALL FROM ${times})`))
+      await scratch.load(this.#seed(keys, later))
       for (const runs of [stored, scan(this.#subject, tails)]) {
         for await (const { rows, ...batch } of readBatches(this.#subject, snapshot, runs)) {
           const ofKeys: Batch['rows'] =
@@ -117,7 +117,9 @@ export class Repairer {
 
   async #touchedBy(runs: Runs, options?: ReadingOptions): Promise<string> {
     const batches = readBatches(this.#subject, this.#input.snapshot, runs, options)
-    return (await TouchedKeys.of(batches, this.#bench, this.#key)).relation(this.#columns)
+    const touched = await TouchedKeys.of(batches, this.#bench, this.#key)
+    this.#truncatedAtMicros.push(...touched.truncations.map(({ atMicros }) => atMicros))
+    return touched.relation(this.#columns)
   }
 
   /** Each letter's own key, with its `_op`; and without one, the keys that they write or delete in the table's mode. */
@@ -126,7 +128,7 @@ export class Repairer {
     return `(FROM ${await this.#touchedBy(runs, { asEvents: true })} UNION ALL FROM ${await this.#touchedBy(runs)})`
   }
 
-  /** The changes in `tails`, and in any partition those since the first letter's time. */
+  /** The changes that the table took in `tails`, and in any partition those since the first letter's time. */
   async #laterChanges(tails: Stretch[]): Promise<string> {
     const { letters, loaded } = this.#input
     const { context, log, topic } = this.#subject
@@ -137,7 +139,9 @@ export class Repairer {
       const since = Math.max(from, await retry(context, () => log.offsetAt(topic, partition, sinceMs)))
       others.push({ partition, from: since, until: tails.find((tail) => tail.partition === partition)?.from ?? until })
     }
+    const places = new Set(letters.map(({ partition, offset }) => placeOf(partition, offset)))
     const inTails = await this.#touchedBy(scan(this.#subject, tails), {
+      skips: (partition, offset) => places.has(placeOf(partition, offset)),
       onRecord: (partition, offset, outcome) => outcome === 'dead-letter' || this.#held.add(partition, offset),
     })
     return `(FROM ${inTails} UNION ALL FROM ${await this.#touchedBy(scan(this.#subject, others))})`
@@ -152,7 +156,7 @@ export class Repairer {
     const key = nameList(this.#key)
     const places = `SELECT ${key}, ${nameList(PLACE)}, TRUE AS _sync_row, ${isLive ?? 'TRUE'} AS _sync_live
       FROM (SELECT * REPLACE (CASE WHEN NOT ${isFormer(snapshot.checkpoint, 't')} THEN _offset END AS _offset) FROM ${this.#table} AS t)
-      UNION ALL SELECT ${key}, ${nameList(PLACE)}, FALSE, FALSE FROM ${later}`
+      UNION ALL SELECT ${key}, ${nameList(PLACE)}, FALSE, FALSE FROM (FROM ${later} UNION ALL FROM ${changes})`
     const found = await query(`SELECT l._partition AS partition, l._offset AS "offset", any_value(l._op) AS op,
         bool_or(p._offset IS NOT NULL AND p._partition <> l._partition) AS unordered,
         bool_or(p._sync_row AND p._offset >= l._offset) AS newer, bool_or(p._sync_live) AS live
@@ -169,16 +173,20 @@ export class Repairer {
   }
 
   /** The rows of these keys, with whatever is about to be folded again undone as far as its result depends on that. */
-  #seed(keys: string, refolded: string): Batch {
+  #seed(keys: string, later: string): Batch {
     const { checkpoint } = this.#input.snapshot
     const isAgain = `(h.word IS NOT NULL AND NOT ${isFormer(checkpoint, 't')})`
     const rows = `${this.#only(keys, this.#table)} AS t ${this.#held.join('h', 't')}`
-    const firstTimes = `(SELECT ${nameList(this.#key)}, min(_valid_from) AS _sync_from FROM ${refolded} GROUP BY ALL)`
+    const endsAt = (time: string): string => `t._valid_to = greatest(t._valid_from, ${time})`
+    const wasClosedLater = [
+      `EXISTS (FROM ${later} AS l WHERE ${sameIn(this.#key, 't', 'l')} AND ${endsAt('l._valid_from')})`,
+      ...this.#truncatedAtMicros.map((micros) => endsAt(`make_timestamp(${micros}::BIGINT)`)),
+    ].join(' OR ')
     const isLast = `row_number() OVER (PARTITION BY ${nameList(this.#key, 't.')} ORDER BY t._valid_to DESC NULLS FIRST, t._offset DESC) = 1`
     const sql = {
       'soft-delete': `SELECT t.* REPLACE (t._deleted AND NOT ${isAgain} AS _deleted) FROM ${rows}`,
-      history: `SELECT t.* REPLACE (CASE WHEN ${isLast} AND t._valid_to >= f._sync_from THEN NULL ELSE t._valid_to END AS _valid_to)
-        FROM ${rows} LEFT JOIN ${firstTimes} AS f ON ${sameIn(this.#key, 't', 'f')} WHERE NOT ${isAgain}`,
+      history: `SELECT t.* REPLACE (CASE WHEN ${isLast} AND (${wasClosedLater}) THEN NULL ELSE t._valid_to END AS _valid_to)
+        FROM ${rows} WHERE NOT ${isAgain}`,
     }[checkpoint.owner.mode as string]
     const columns = this.#columns.filter(({ name }) => name !== OWN.loadedAt.name)
     return { ...blankBatch(), columns, rows: async () => sql ?? `SELECT t.* FROM ${rows}` }

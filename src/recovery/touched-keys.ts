@@ -1,4 +1,4 @@
-import type { Batch } from '../core/batch.js'
+import type { Batch, Truncation } from '../core/batch.js'
 import { OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import { quoteText, type SqlSession } from '../core/sql.js'
@@ -8,7 +8,7 @@ import { nameList, NO_ROWS, shapedAs, type Workbench } from './workbench.js'
 
 /** The keys that batches write or delete, each with its `_partition`, `_offset` and, in `history`, `_valid_from`. */
 export class TouchedKeys {
-  wasTruncated = false
+  readonly truncations: Truncation[] = []
   readonly #bench: Workbench
   readonly #key: string[]
   readonly #files: string[] = []
@@ -29,10 +29,14 @@ export class TouchedKeys {
     return touched
   }
 
+  get wasTruncated(): boolean {
+    return this.truncations.length > 0
+  }
+
   /** The same batch, noted when its rows are asked for. */
   watch(batch: Batch): Batch {
     const { rows, truncation } = batch
-    if (truncation) this.wasTruncated = true
+    if (truncation) this.truncations.push(truncation)
     if (!rows) return batch
     const names = [...this.#key, ...[OWN.partition, OWN.offset, OWN.validFrom, OWN.op].map(({ name }) => name)]
     const columns = batch.columns.filter(({ name }) => names.includes(name))
