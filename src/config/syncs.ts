@@ -34,12 +34,13 @@ function fires(pattern: string, timezone = 'UTC'): boolean {
   }
 }
 
-const cron = z.string().refine((pattern) => fires(pattern))
+const NOT_A_SCHEDULE = 'expected a duration from 10ms to 1d, or a cron pattern such as "0 6 * * *"'
+const cron = z.string().refine((pattern) => fires(pattern), NOT_A_SCHEDULE)
 
 const sync = z.strictObject({
   query: text,
   schedule: z
-    .union([interval, cron], { error: 'expected a duration from 10ms to 1d, or a cron pattern such as "0 6 * * *"' })
+    .union([interval, cron], { error: NOT_A_SCHEDULE })
     .optional()
     .describe('Without one, it runs once when the connector starts'),
   timezone: text

@@ -1,0 +1,244 @@
+import assert from 'node:assert/strict'
+import { readdirSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { readRows } from '#src/connector/reading.js'
+import { field, removal, withFeatures } from '../support/delta/table.js'
+import { inlineVector, withVector } from '../support/delta/vectors.js'
+import { servicesIn } from '../support/in-process.js'
+import { seeded } from '../support/random.js'
+import { EVENT_FIELDS, eventTable, HOUR, lakeSource, NOON } from '../support/reading.js'
+
+const newBy = (column) => `SELECT * FROM ext_onelake('lake', 'events') e WHERE is_new('c', e."${column}")`
+const NEW = newBy('ms')
+
+function setUp(settings, options) {
+  const source = lakeSource(settings)
+  return { ...source, table: eventTable(source, 'events', options) }
+}
+
+const storedFiles = (folder) =>
+  readdirSync(join(folder, 'data'), { recursive: true }).filter((path) => /\.(json|parquet)$/.test(path))
+
+for (const column of ['ms', 'at'])
+  test(`ties and late commits arrive once, on ${column}`, async () => {
+    const { table, ids } = setUp()
+    const sql = newBy(column)
+    await table.write([
+      [1, NOON - 9 * HOUR],
+      [2, NOON],
+    ])
+    assert.deepEqual(await ids(sql, { preview: true }), [1, 2])
+    assert.deepEqual(await ids(sql), [1, 2])
+    assert.deepEqual(await ids(sql), [])
+    await table.write([
+      [3, NOON],
+      [4, NOON - HOUR],
+      [5, NOON - HOUR - 1],
+      [6, NOON + 1],
+    ])
+    assert.deepEqual(await ids(sql), [3, 4, 6])
+    assert.deepEqual(await ids(sql), [])
+  })
+
+test('compaction repeats nothing, even when it swallows unread rows and the old files are vacuumed', async () => {
+  const { table, ids } = setUp()
+  const first = await table.write([
+    [1, NOON - 2 * HOUR],
+    [2, NOON],
+  ])
+  await ids(NEW)
+  const second = await table.write([[3, NOON]])
+  const rows = [
+    [3, NOON],
+    [2, NOON],
+    [1, NOON - 2 * HOUR],
+  ]
+  const compacted = await table.write(rows, [first, second], { dataChange: false })
+  assert.deepEqual(await ids(NEW), [3])
+  await table.write(rows, [compacted])
+  assert.deepEqual(await ids(NEW), [])
+})
+
+test('identical rows are counted, and an update that keeps its time arrives', async () => {
+  const { table, ids, rows } = setUp()
+  const twin = [1, NOON]
+  const first = await table.write([twin, twin, [2, NOON, 'a']])
+  assert.deepEqual(await ids(NEW), [1, 1, 2])
+  const second = await table.write([twin])
+  assert.deepEqual(await ids(NEW), [1])
+  const third = await table.write([twin, twin, twin, twin, twin, [2, NOON, 'b']], [first, second])
+  assert.deepEqual(await ids(NEW), [1, 1, 2])
+  await table.write([twin, [2, NOON, 'a']], [third])
+  assert.deepEqual(
+    (await rows(NEW)).map(({ note }) => note),
+    ['a'],
+  )
+})
+
+test('a delete by deletion vector delivers nothing, and an update by one only the new row', async () => {
+  const { table, ids } = setUp()
+  const file = await table.write([
+    [1, NOON],
+    [2, NOON],
+    [3, NOON],
+  ])
+  await ids(NEW)
+  const thinned = withVector(file, inlineVector([0]))
+  table.commit({ protocol: withFeatures('deletionVectors') }, removal(file), thinned)
+  assert.deepEqual(await ids(NEW), [])
+  table.commit(removal(thinned), withVector(file, inlineVector([0, 1])), await table.eventFile([[2, NOON, 'x']]))
+  assert.deepEqual(await ids(NEW), [2])
+})
+
+test('a row with no time arrives once, however far the mark moves', async () => {
+  const { table, ids } = setUp()
+  const first = await table.write([
+    [1, null],
+    [2, NOON],
+  ])
+  assert.deepEqual(await ids(NEW), [1, 2])
+  await table.write([[3, NOON + 9 * HOUR]])
+  assert.deepEqual(await ids(NEW), [3])
+  await table.write(
+    [
+      [1, null],
+      [2, NOON],
+      [4, null],
+    ],
+    [first],
+  )
+  assert.deepEqual(await ids(NEW), [4])
+})
+
+test('a row dated in the future arrives once, and does not carry the mark with it', async () => {
+  const { table, ids } = setUp()
+  const future = [1, Date.UTC(9999, 0)]
+  const first = await table.write([future, [2, NOON]])
+  assert.deepEqual(await ids(newBy('at')), [1, 2])
+  await table.write([future, [2, NOON], [3, NOON + 1]], [first])
+  assert.deepEqual(await ids(newBy('at')), [3])
+})
+
+test('a first run on an empty table holds nothing back', async () => {
+  const { table, ids } = setUp()
+  assert.deepEqual(await ids(NEW), [])
+  await table.write([
+    [1, -62_135_596_800_000],
+    [2, NOON],
+  ])
+  assert.deepEqual(await ids(NEW), [1, 2])
+})
+
+test('an added column repeats nothing when files are rewritten', async () => {
+  const { table, ids } = setUp()
+  const first = await table.write([[1, NOON]])
+  await ids(NEW)
+  table.commit(table.metadata([field('extra', 'string'), ...EVENT_FIELDS]))
+  await table.write(
+    [
+      [1, NOON],
+      [2, NOON],
+    ],
+    [first],
+  )
+  assert.deepEqual(await ids(NEW), [2])
+})
+
+test('a longer lookback applies from then on, and repeats nothing', async () => {
+  const { table, folder, ids } = setUp({ read: { lookback: '1s' } })
+  const rows = [
+    [1, NOON - 5000],
+    [2, NOON],
+  ]
+  const first = await table.write(rows)
+  await ids(NEW)
+  const patient = lakeSource({ read: { lookback: '1d' } }, folder)
+  await table.write([...rows, [3, NOON + 9 * HOUR]], [first])
+  assert.deepEqual(await patient.ids(NEW), [3])
+  await table.write([[4, NOON + HOUR]])
+  assert.deepEqual(await patient.ids(NEW), [4])
+})
+
+test('files that were read, or that statistics rule out, are not opened', async () => {
+  const { table, ids } = setUp()
+  const read = await table.write([[1, NOON]])
+  await ids(NEW)
+  const old = await table.write([[2, NOON - 2 * HOUR]])
+  for (const { add } of [read, old]) rmSync(join(table.folder, add.path))
+  await table.write([[3, NOON + 1]])
+  assert.deepEqual(await ids(NEW), [3])
+})
+
+test('what is stored stays bounded, and an idle run stores nothing', async () => {
+  const { table, folder, ids } = setUp()
+  for (let hour = 0; hour < 8; hour++) {
+    await table.write([[hour, NOON + hour * HOUR]])
+    assert.deepEqual(await ids(NEW), [hour])
+  }
+  const files = storedFiles(folder)
+  assert.equal(files.length, 4, 'two versions, and the fingerprints of two hours')
+  await ids(NEW)
+  assert.deepEqual(storedFiles(folder), files)
+})
+
+test('a failed query and a reader that leaves early keep the mark', async () => {
+  const { table, folder, settings, ids } = setUp()
+  await table.write([
+    [1, NOON, 'secret-value'],
+    [2, NOON],
+  ])
+  const failing = NEW.replace('*', 'note::INTEGER')
+  await assert.rejects(ids(failing), (error) => /Conversion Error/.test(error.message) && !/secret/.test(error.message))
+  for await (const _ of readRows(servicesIn(folder, settings), NEW)) break
+  assert.deepEqual(await ids(NEW), [1, 2])
+})
+
+for (const rivalRuns of [1, 4])
+  test(`a run that ${rivalRuns} others overtook does not move the mark`, async () => {
+    const { table, folder, settings, ids } = setUp()
+    await table.write([[0, NOON]])
+    const slow = readRows(servicesIn(folder, settings), NEW)
+    await slow.next()
+    for (let id = 1; id <= rivalRuns; id++) {
+      await table.write([[id, NOON + id]])
+      await ids(NEW)
+    }
+    await assert.rejects(slow.next(), /Another run moved cursor c/)
+    assert.deepEqual(await ids(NEW), [])
+  })
+
+test('a name that follows one column is refused for another', async () => {
+  const { table, ids } = setUp()
+  await table.write([[1, NOON]])
+  await ids(NEW)
+  await assert.rejects(ids(newBy('at')), { code: 'USAGE', message: /follows another column: ms of lake.dbo.events/ })
+  assert.deepEqual(await ids(newBy('at').replace("'c'", "'C'")), [1])
+})
+
+for (const seed of [1, 2])
+  test(`random appends, updates, deletes and compactions deliver each new row once (seed ${seed})`, async () => {
+    const { below } = seeded(seed)
+    const { table, rows } = setUp({}, { withStats: seed === 1 })
+    const files = new Map()
+    let now = NOON
+    const fresh = () => [below(4), below(8) ? now - below(2) * 0.5 * HOUR : null, `v${below(2)}`]
+    const content = () => [...files.values()].flat().map(String)
+    const write = async (list, old = []) => {
+      files.set(await table.write(list, old), list)
+      for (const file of old) files.delete(file)
+    }
+    for (let round = 0; round < 15; round++) {
+      const before = content()
+      // One kind of change in a round: a copy that is deleted and added between two reads may count either way.
+      const old = below(2) ? [...files.keys()].filter(() => below(2)) : []
+      const kept = old.flatMap((file) => files.get(file))
+      const added = Array.from({ length: 1 + below(4) }, fresh)
+      const isDeleted = (row) => !below(5) && !added.map(String).includes(String(row))
+      await write([...kept.filter((row) => !isDeleted(row)), ...added], old)
+      const expected = content().filter((row) => !(before.includes(row) && before.splice(before.indexOf(row), 1)))
+      const delivered = (await rows(NEW)).map(({ id, ms, note }) => String([id, ms, note]))
+      assert.deepEqual(delivered.sort(), expected.sort(), `round ${round}`)
+      now += below(3) * 0.5 * HOUR
+    }
+  })
