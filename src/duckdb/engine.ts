@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { availableParallelism, tmpdir } from 'node:os'
 import { join } from 'node:path'
 // The bindings under @duckdb/node-api load several times faster than it does, and a load needs no more.
 import duckdb from '@duckdb/node-bindings'
@@ -13,7 +13,10 @@ export const OFFLINE = { autoinstall_known_extensions: 'false', allow_community_
 export const INLINE_BYTES = 12
 export const STRING_BYTES = 16
 
-const TUNING = {
+const SETTINGS = {
+  TimeZone: 'UTC',
+  // Decoding needs a core, and a query's own thread spins while it waits for the others.
+  threads: String(Math.max(1, availableParallelism() - 1)),
   // Each checkpoint compresses the newest rows of a file again. Letting go of the file makes one anyway.
   checkpoint_threshold: '128MiB',
   // These cost more time than all the rest of a merge.
@@ -27,11 +30,12 @@ async function start(): Promise<duckdb.Database> {
   const spillFolder = join(tmpdir(), `onelake-sync-${newLoadId(Date.now())}`)
   process.once('exit', () => rmSync(spillFolder, { recursive: true, force: true }))
   const config = duckdb.create_config()
-  for (const [name, value] of Object.entries({ ...OFFLINE, ...TUNING, temp_directory: spillFolder }))
+  for (const [name, value] of Object.entries({ ...OFFLINE, temp_directory: spillFolder }))
     duckdb.set_config(config, name, value)
   const database = await duckdb.open(':memory:', config)
   const connection = await duckdb.connect(database)
-  await duckdb.query(connection, "SET GLOBAL TimeZone = 'UTC'")
+  const statements = Object.entries(SETTINGS).map(([name, value]) => `SET GLOBAL ${name} = '${value}'`)
+  await duckdb.query(connection, statements.join(';'))
   duckdb.disconnect_sync(connection)
   return database
 }
@@ -63,4 +67,9 @@ export async function withSession<T>(work: (session: SqlSession) => Promise<T>):
   } finally {
     duckdb.disconnect_sync(connection)
   }
+}
+
+/** For processes in which DuckDB does the heavy work, not the decoders. */
+export async function useAllCores(): Promise<void> {
+  await withSession((session) => session.run(`SET GLOBAL threads = ${availableParallelism()}`))
 }

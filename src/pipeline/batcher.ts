@@ -48,7 +48,12 @@ export class Batcher {
   }
 
   /** Reads on from a record, and says where it halted and why. After `cut`, call `cut` and read on from there. */
-  read(run: RecordRun, first: number): { index: number; halt: Halt } {
+  read(
+    { partition, from, next, count, bytes, offsets, timestampsMs, ranges }: RecordRun,
+    first: number,
+  ): { index: number; halt: Halt } {
+    // V8 gives runs made by spreading many hidden classes, and each would slow every access in the decoders.
+    const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges }
     let index = first
     let halt: Halt = 'end'
     this.#reader.startRun(run)

@@ -1,36 +1,71 @@
 import { checkUtf8 } from '../values/value.js'
 
 /** Up to here a loop is quicker than a call into Node. */
-const SHORT_BYTES = 64
+const SHORT_BYTES = 96
+/** So that any value's first bytes can be read as whole words. */
+const SLACK_BYTES = 16
+
+const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+
+/** Views of the two buffers last copied from: the run, and the scratch for escaped text. */
+class RecentViews {
+  #latest = { bytes: Buffer.alloc(0) as Buffer, view: viewOf(Buffer.alloc(0)) }
+  #earlier = this.#latest
+
+  of(bytes: Buffer): DataView {
+    if (this.#latest.bytes === bytes) return this.#latest.view
+    const found = this.#earlier.bytes === bytes ? this.#earlier : { bytes, view: viewOf(bytes) }
+    this.#earlier = this.#latest
+    this.#latest = found
+    return found.view
+  }
+}
+
+const sources = new RecentViews()
 
 /** The text and binary values of a batch, end to end. */
 export class Heap {
   bytes: Buffer
+  view: DataView
   length = 0
 
   constructor(capacity: number) {
-    this.bytes = Buffer.allocUnsafeSlow(capacity)
+    this.bytes = Buffer.allocUnsafeSlow(capacity + SLACK_BYTES)
+    this.view = viewOf(this.bytes)
   }
 
   reserve(count: number): void {
-    if (this.length + count <= this.bytes.length) return
-    const larger = Buffer.allocUnsafeSlow(Math.max(this.length + count, Math.ceil(this.bytes.length * 1.5)))
+    const needed = this.length + count + SLACK_BYTES
+    if (needed <= this.bytes.length) return
+    const larger = Buffer.allocUnsafeSlow(Math.max(needed, this.bytes.length * 2))
     this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
+    this.view = viewOf(larger)
   }
 
   /** Returns where the copy starts. Text is checked to be UTF-8. */
   add(source: Buffer, start: number, end: number, isText: boolean): number {
-    this.reserve(end - start)
-    const { bytes, length } = this
+    const count = end - start
+    this.reserve(count)
+    const { view, length } = this
     let bitsSeen = 0x80
-    if (end - start > SHORT_BYTES) source.copy(bytes, length, start, end)
+    if (count > SHORT_BYTES || end + 3 > source.length) source.copy(this.bytes, length, start, end)
     else {
+      const from = sources.of(source)
       bitsSeen = 0
-      for (let from = start, to = length; from < end; from++, to++) bitsSeen |= bytes[to] = source[from]!
+      for (let done = 0; done < count; done += 4) {
+        const word = from.getInt32(start + done, true)
+        view.setInt32(length + done, word, true)
+        bitsSeen |= firstBytes(word, count - done)
+      }
     }
-    if (isText && bitsSeen >= 0x80) checkUtf8(source, start, end)
-    this.length += end - start
+    if (isText && bitsSeen & 0x80808080) checkUtf8(source, start, end)
+    this.length += count
     return length
   }
+}
+
+/** A little-endian word with all but its first `count` bytes cleared. */
+export function firstBytes(word: number, count: number): number {
+  return count >= 4 ? word : count > 0 ? word & ((1 << (count * 8)) - 1) : 0
 }

@@ -5,20 +5,16 @@ import { quoteName, type SqlSession } from '../../core/sql.js'
 import { INLINE_BYTES, STRING_BYTES } from '../../duckdb/engine.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { type ColumnBuffer, FILLED, NARROW_PRECISION } from '../columns/column-buffer.js'
-import { Heap } from '../columns/heap.js'
+import { firstBytes, type Heap } from '../columns/heap.js'
 import type { Rows } from '../columns/rows.js'
 
 const CHUNK_ROWS = 2048
-/** Long values end a chunk early, so that the copy of its text stays small. */
-const CHUNK_TEXT_BYTES = 8 * 2 ** 20
 const STRING_WORDS = STRING_BYTES / 4
 /** Heartbeats and other tables get a turn at least this often. */
 const TURN_MS = 50
 
 const words = new Int32Array(CHUNK_ROWS * STRING_WORDS)
-const wordBytes = new Uint8Array(words.buffer)
 const validity = new Int32Array(CHUNK_ROWS / 32)
-const longValues = new Heap(2 ** 16)
 
 /** The DuckDB type that has a buffer's layout. */
 function vectorType(type: ColumnType): string {
@@ -43,60 +39,56 @@ function fillValidity(vector: duckdb.Vector, { states }: ColumnBuffer, order: In
 
 function gatherFixed({ words: source, width }: ColumnBuffer, order: Int32Array): void {
   if (width === 1) for (let index = 0; index < order.length; index++) words[index] = source[order[index]!]!
-  else {
+  else if (width === 2) {
+    for (let index = 0; index < order.length; index++) {
+      const from = order[index]! * 2
+      words[index * 2] = source[from]!
+      words[index * 2 + 1] = source[from + 1]!
+    }
+  } else {
     for (let index = 0, to = 0; index < order.length; index++) {
       for (let from = order[index]! * width, end = from + width; from < end;) words[to++] = source[from++]!
     }
   }
 }
 
-/**
- * A call into DuckDB for each string would cost more than decoding it did. So the long ones go in as one string,
- * which the vector then owns, and each entry points into that.
- */
-function gatherStrings(
-  vector: duckdb.Vector,
-  { words: ranges, states }: ColumnBuffer,
-  heap: Buffer,
-  order: Int32Array,
-): void {
-  words.fill(0, 0, order.length * STRING_WORDS)
-  longValues.length = 0
-  for (let index = 0; index < order.length; index++) {
-    const row = order[index]!
-    if (states[row] !== FILLED) continue
-    const start = ranges[row * 2]!
-    const length = ranges[row * 2 + 1]!
-    const at = index * STRING_WORDS
-    words[at] = length
-    for (let from = start, to = at * 4 + 4, end = start + (length > INLINE_BYTES ? 4 : length); from < end;)
-      wordBytes[to++] = heap[from++]!
-    if (length > INLINE_BYTES) words[at + 2] = longValues.add(heap, start, start + length, false)
-  }
-  if (!longValues.length) return
-  duckdb.vector_assign_string_element_len(vector, 0, longValues.bytes.subarray(0, longValues.length))
-  const entry = duckdb.vector_get_data(vector, STRING_BYTES)
-  const pointer = new DataView(entry.buffer, entry.byteOffset)
-  const [low, high] = [pointer.getUint32(8, true), pointer.getInt32(12, true)]
-  for (let at = 0; at < order.length * STRING_WORDS; at += STRING_WORDS) {
-    if (words[at]! <= INLINE_BYTES) continue
-    const sum = low + words[at + 2]!
-    words[at + 2] = sum
-    words[at + 3] = sum >= 2 ** 32 ? high + 1 : high
-  }
+/** A copy of a batch's heap in memory that DuckDB owns, at an address in two halves. */
+interface LentHeap {
+  owner: duckdb.DataChunk
+  low: number
+  high: number
 }
 
-/** How many of the next rows make a chunk. */
-function chunkLength(buffers: ColumnBuffer[], order: Int32Array): number {
-  let length = Math.min(order.length, CHUNK_ROWS)
-  for (const { usesHeap, states, words: ranges } of buffers) {
-    if (!usesHeap) continue
-    for (let index = 0, bytes = 0; index < length; index++) {
-      const row = order[index]!
-      if (states[row] === FILLED && (bytes += ranges[row * 2 + 1]!) > CHUNK_TEXT_BYTES) length = index + 1
+/** A call into DuckDB for each string would cost more than decoding it did, so strings point into one long one. */
+function lend({ bytes, length }: Heap): LentHeap {
+  const owner = duckdb.create_data_chunk([duckdb.create_logical_type(duckdb.Type.BLOB)])
+  const vector = duckdb.data_chunk_get_vector(owner, 0)
+  duckdb.vector_assign_string_element_len(vector, 0, bytes.subarray(0, length))
+  const entry = Buffer.from(duckdb.vector_get_data(vector, STRING_BYTES))
+  return { owner, low: entry.readUInt32LE(8), high: entry.readInt32LE(12) }
+}
+
+function gatherStrings(
+  { words: ranges, states }: ColumnBuffer,
+  view: DataView,
+  { low, high }: LentHeap,
+  order: Int32Array,
+): void {
+  for (let index = 0, at = 0; index < order.length; index++, at += STRING_WORDS) {
+    const row = order[index]!
+    const isFilled = states[row] === FILLED
+    const start = isFilled ? ranges[row * 2]! : 0
+    const length = isFilled ? ranges[row * 2 + 1]! : 0
+    words[at] = length
+    words[at + 1] = firstBytes(view.getInt32(start, true), length)
+    if (length > INLINE_BYTES) {
+      words[at + 2] = low + start
+      words[at + 3] = low + start >= 2 ** 32 ? high + 1 : high
+    } else {
+      words[at + 2] = firstBytes(view.getInt32(start + 4, true), length - 4)
+      words[at + 3] = firstBytes(view.getInt32(start + 8, true), length - 8)
     }
   }
-  return length
 }
 
 /** Copies the rows in `order` into a temporary table, column by column, and returns a query for them. */
@@ -106,13 +98,14 @@ export async function appendRows(session: SqlSession, rows: Rows, order: Int32Ar
   await session.run(`CREATE OR REPLACE TEMP TABLE batch_rows (${definitions.join(', ')})`)
   const appender = duckdb.appender_create_ext(session.connection, 'temp', 'main', 'batch_rows')
   const chunk = duckdb.create_data_chunk(buffers.map((_, index) => duckdb.appender_column_type(appender, index)))
+  const heap = lend(rows.heap)
   for (let done = 0, turnEndsMs = performance.now() + TURN_MS; done < order.length;) {
-    const part = order.subarray(done, (done += chunkLength(buffers, order.subarray(done))))
+    const part = order.subarray(done, (done += CHUNK_ROWS))
     duckdb.data_chunk_reset(chunk)
     duckdb.data_chunk_set_size(chunk, part.length)
     buffers.forEach((buffer, index) => {
       const vector = duckdb.data_chunk_get_vector(chunk, index)
-      if (buffer.usesHeap) gatherStrings(vector, buffer, rows.heap.bytes, part)
+      if (buffer.usesHeap) gatherStrings(buffer, rows.heap.view, heap, part)
       else gatherFixed(buffer, part)
       duckdb.copy_data_to_vector(
         vector,
@@ -129,6 +122,6 @@ export async function appendRows(session: SqlSession, rows: Rows, order: Int32Ar
     turnEndsMs = performance.now() + TURN_MS
   }
   duckdb.appender_close_sync(appender)
-  duckdb.data_chunk_reset(chunk)
+  duckdb.data_chunk_reset(heap.owner)
   return 'FROM temp.batch_rows'
 }
