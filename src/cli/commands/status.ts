@@ -1,0 +1,54 @@
+import { loadConnector } from '../../config/load.js'
+import { connectorStatus } from '../../connector/status.js'
+import { SyncError } from '../../core/errors.js'
+import { redact } from '../../core/redaction.js'
+import type { TableStatus } from '../../metrics/status.js'
+import { EXIT, type ExitStatus } from '../exit-status.js'
+import { formatCount, formatTable, printLine } from '../output.js'
+import { servicesFor, withDestination } from '../session.js'
+
+/** Whoever asks is waiting, and an outage is itself the answer. */
+const PATIENCE_MS = 2000
+const UNITS = { d: 86_400, h: 3600, m: 60 }
+
+function formatAge(seconds: number): string {
+  const [unit, size] = Object.entries(UNITS).find(([, each]) => seconds >= 2 * each) ?? ['s', 1]
+  return `${Math.max(0, Math.floor(seconds / size))}${unit}`
+}
+
+function formatLag({ lagRecords, lagPeriods }: TableStatus): string {
+  if (lagPeriods !== null) return `${formatCount(lagPeriods)} period${lagPeriods === 1 ? '' : 's'}`
+  return lagRecords === null ? '-' : formatCount(lagRecords)
+}
+
+function rowOf(status: TableStatus): string[] {
+  const { table, state, reason, lagSeconds, lastLoad, deadLetters } = status
+  const age = lastLoad && formatAge((Date.now() - Date.parse(lastLoad)) / 1000)
+  return [
+    table,
+    reason ? `${state} (${reason})` : state,
+    formatLag(status),
+    lagSeconds === null ? '-' : formatAge(lagSeconds),
+    lastLoad ? `${lastLoad.replace(/\.\d+/, '')} (${age} ago)` : state === 'unknown' ? '-' : 'never',
+    deadLetters === null ? '-' : formatCount(deadLetters),
+  ]
+}
+
+function describe(tables: TableStatus[]): string {
+  const header = ['TABLE', 'STATE', 'LAG', 'BEHIND BY', 'LAST LOAD', 'DEAD LETTERS']
+  const reasons = tables.flatMap(({ table, message }) => (message ? [[table, message]] : []))
+  const overview = formatTable(header, tables.map(rowOf))
+  return reasons.length ? `${overview}\n\n${formatTable(['TABLE', 'WHY'], reasons)}` : overview
+}
+
+export async function statusCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+  const connector = await loadConnector(file)
+  const giveUpAfter = Math.min(connector.giveUpAfter, PATIENCE_MS)
+  const services = await servicesFor({ ...connector, giveUpAfter }, { logLevel: 'error' })
+  const { tables, problems } = await withDestination(services, (destination) => connectorStatus(services, destination))
+  if (json) for (const table of tables) await printLine(redact(JSON.stringify(table)))
+  else if (tables.length) await printLine(redact(describe(tables)))
+  else if (!problems.length) await printLine('This connector has no tables yet.')
+  if (problems.length) throw new SyncError('FAILED', problems.join('\n'))
+  return tables.some(({ state }) => state === 'unknown') ? EXIT.failed : EXIT.done
+}

@@ -1,0 +1,44 @@
+import { positionOf } from '../core/checkpoint.js'
+import type { TableState } from '../core/destination.js'
+import type { SyncEvents } from '../core/events.js'
+import type { Bookmark } from '../core/source.js'
+
+export type LogRange = SyncEvents['logRange'][0]
+
+/** Past this, every other sighting is forgotten, so a table can be behind for months in fixed memory. */
+const MAX_SIGHTINGS = 256
+
+/** Where a partition stands. The checkpoint of another owner says nothing about this topic. */
+export function bookmarkOf({ checkpoint }: TableState, connector: string, topic: string, partition: number): Bookmark {
+  const isOurs = checkpoint?.owner.connector === connector && checkpoint.owner.input === topic
+  const position = isOurs ? positionOf(checkpoint.positions, String(partition)) : undefined
+  return position ? { next: Number(position.at), last: position.last } : {}
+}
+
+/** How a partition's log has grown, which dates the records that nobody has fetched. */
+export class LogGrowth {
+  range: LogRange
+  reportedMs: number
+  /** By `atMs`, the log held every record before `end`. In order of `end`. */
+  #sightings: { end: number; atMs: number }[] = []
+
+  constructor(range: LogRange, nowMs: number) {
+    this.range = range
+    this.reportedMs = nowMs
+    this.report(range, nowMs)
+  }
+
+  report(range: LogRange, nowMs: number): void {
+    if (range.end < this.range.end) this.#sightings = []
+    this.range = { ...range, mirrored: range.mirrored ?? this.range.mirrored }
+    this.reportedMs = nowMs
+    if (range.end !== this.#sightings.at(-1)?.end) this.#sightings.push({ end: range.end, atMs: nowMs })
+    if (this.#sightings.length > MAX_SIGHTINGS) this.#sightings = this.#sightings.filter((_, index) => index % 2 === 0)
+  }
+
+  /** When the record at `offset` was first seen to exist. Sightings that it has passed are dropped. */
+  firstSeenMs(offset: number): number | undefined {
+    this.#sightings = this.#sightings.filter(({ end }) => end > offset)
+    return this.#sightings[0]?.atMs
+  }
+}

@@ -1,0 +1,143 @@
+import type { Connector } from '../config/connector.js'
+import type { Context } from '../core/context.js'
+import type { ErrorCode } from '../core/errors.js'
+import type { Lane } from '../pipeline/lane.js'
+import type { Pipeline } from '../pipeline/pipeline.js'
+import type { TableLoader } from '../pipeline/table-loader.js'
+import { bookmarkOf, LogGrowth } from './lag.js'
+
+/** A step that is abandoned never reports a recovery. Retries come every 30 s at most, so silence means it is over. */
+const OUTAGE_LAPSES_MS = 120_000
+
+export interface PartitionLag {
+  partition: number
+  records: number
+  ageMs: number
+}
+
+export interface TableView {
+  loader: TableLoader
+  state: 'starting' | 'running' | 'retrying' | 'stopped'
+  reason?: ErrorCode
+  bufferedBytes: number
+  /** The owned partitions whose lag is known. */
+  lags: PartitionLag[]
+  /** When the least recent of their ends was reported. */
+  reportedMs?: number
+}
+
+/** What this process knows of its tables, from events and from memory alone: looking costs no request. */
+export class Watch {
+  readonly #connector: Connector
+  readonly #pipeline: Pipeline
+  readonly #context: Context
+  readonly #startedMs: number
+  /** By partition and topic. */
+  readonly #logs = new Map<string, LogGrowth>()
+  /** By table. */
+  readonly #failing = new Map<string, ErrorCode>()
+  readonly #refused = new Map<string, ErrorCode>()
+  #outage: { code: ErrorCode; atMs: number } | undefined
+  #hasJoined: boolean
+
+  constructor(connector: Connector, pipeline: Pipeline, context: Context) {
+    this.#connector = connector
+    this.#pipeline = pipeline
+    this.#context = context
+    this.#hasJoined = connector.source?.type !== 'kafka'
+    const { clock, events } = context
+    this.#startedMs = clock.nowMs()
+    events.on('rebalanced', () => (this.#hasJoined = true))
+    events.on('logRange', (range) => {
+      const id = `${range.partition} ${range.topic}`
+      if (this.#logs.has(id)) this.#logs.get(id)!.report(range, clock.nowMs())
+      else this.#logs.set(id, new LogGrowth(range, clock.nowMs()))
+    })
+    events.on('retrying', ({ table, error: { code } }) => {
+      if (table) this.#failing.set(table, code)
+      else this.#outage = { code, atMs: clock.nowMs() }
+    })
+    events.on('stopped', ({ table, error }) => {
+      if (!this.tables().some(({ loader }) => loader.name === table)) this.#refused.set(table, error.code)
+    })
+    events.on('resumed', ({ table }) => this.#refused.delete(table))
+    const recover = ({ table }: { table?: string }): void => {
+      if (table) this.#failing.delete(table)
+      else this.#outage = undefined
+    }
+    events.on('recovered', recover).on('opened', recover).on('resumed', recover).on('loaded', recover)
+  }
+
+  /** Why a step that belongs to no one table keeps failing. */
+  get outage(): ErrorCode | undefined {
+    const outage = this.#outage
+    return outage && this.#context.clock.nowMs() - outage.atMs < OUTAGE_LAPSES_MS ? outage.code : undefined
+  }
+
+  /** Inputs that stopped before they had a table, such as a topic that is missing or may not be read. */
+  get refused(): ReadonlyMap<string, ErrorCode> {
+    const { lanes, writers } = this.#pipeline
+    for (const input of [...lanes.keys(), ...writers.keys()]) this.#refused.delete(input)
+    return this.#refused
+  }
+
+  /** The tables that this process owns now. */
+  tables(): TableView[] {
+    const { lanes, writers } = this.#pipeline
+    const viewOfLane = (lane: Lane): TableView => ({
+      ...this.#viewOf(lane.loader),
+      bufferedBytes: lane.bufferedBytes,
+      lags: lane.topic.partitions.flatMap((partition) => this.#lagOf(lane, partition) ?? []),
+      reportedMs: lane.topic.partitions.reduce(
+        (least, partition) => Math.min(least, this.#logOf(lane, partition)?.reportedMs ?? this.#startedMs),
+        this.#context.clock.nowMs(),
+      ),
+    })
+    return [
+      ...[...lanes.values()].filter(({ phase }) => phase === 'open').map(viewOfLane),
+      ...[...writers.values()].map((loader) => this.#viewOf(loader)),
+    ]
+  }
+
+  /** What keeps this process from loading; nothing if it is ready. One stopped table among others does not. */
+  obstacles(): string[] {
+    if (this.#context.signal.aborted) return ['stopping']
+    const tables = this.tables()
+    const areAllStopped = tables.every(({ state }) => state === 'stopped')
+    const held = tables.filter(({ state, reason }) =>
+      state === 'stopped' ? areAllStopped : state !== 'running' && reason !== 'WRITE_CONFLICT',
+    )
+    return [
+      ...(this.#hasJoined ? [] : ['joining the consumer group']),
+      ...(this.outage ? [`retrying ${this.outage}`] : []),
+      ...held.map(({ loader, state, reason = '' }) => `${loader.name} ${state} ${reason}`.trim()),
+    ]
+  }
+
+  #viewOf(loader: TableLoader): TableView {
+    const reason = loader.failure?.code ?? this.#failing.get(loader.name)
+    const state = loader.failure ? 'stopped' : reason ? 'retrying' : loader.hasState ? 'running' : 'starting'
+    return { loader, state, reason, bufferedBytes: 0, lags: [] }
+  }
+
+  #logOf({ topic }: Lane, partition: number): LogGrowth | undefined {
+    return this.#logs.get(`${partition} ${topic.name}`)
+  }
+
+  #lagOf(lane: Lane, partition: number): PartitionLag | undefined {
+    const { loader, topic } = lane
+    const log = this.#logOf(lane, partition)
+    if (!log) return undefined
+    const { start, end, mirrored } = log.range
+    const next = loader.hasState
+      ? (bookmarkOf(loader.state, this.#connector.name, topic.name, partition).next ?? start)
+      : mirrored
+    if (next === undefined) return undefined
+    const nowMs = this.#context.clock.nowMs()
+    // A record may have no time, or one from a clock that runs ahead.
+    const producedMs = lane.oldestPendingMs(partition) ?? 0
+    const sinceMs = Math.min(producedMs > 0 ? producedMs : nowMs, log.firstSeenMs(next) ?? nowMs)
+    const records = Math.max(0, end - next)
+    return { partition, records, ageMs: records ? nowMs - sinceMs : 0 }
+  }
+}
