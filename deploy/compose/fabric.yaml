@@ -1,0 +1,12 @@
+name: shop-fabric
+source:
+  type: kafka
+  brokers: [kafka:19092]
+  topics: [shop.public.customers, shop.public.orders]
+  schemaRegistry: { url: http://registry:8080/apis/ccompat/v7 }
+destination:
+  type: warehouse
+  workspace: ${FABRIC_WORKSPACE}
+  warehouse: ${FABRIC_WAREHOUSE}
+  lakehouse: ${FABRIC_LAKEHOUSE}
+metrics: { host: 0.0.0.0, port: 9464 }

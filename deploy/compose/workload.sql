@@ -1,0 +1,1 @@
+CALL trade() \watch 1
