@@ -1,9 +1,11 @@
-import { type LoggerOptions, pino } from 'pino'
+import { createRequire } from 'node:module'
+import type { LoggerOptions } from 'pino'
 import { SyncError } from '../core/errors.js'
 import type { Log } from '../core/log.js'
 import { redact } from '../core/redaction.js'
 
 const LEVELS = ['debug', 'info', 'warn', 'error', 'silent']
+const require = createRequire(import.meta.url)
 
 /** A terminal shows the message alone, so it must name its table. Names come from data, and may hold control codes. */
 function readable({ msg, table, code, retryInMs }: Record<string, unknown>): string {
@@ -13,10 +15,8 @@ function readable({ msg, table, code, retryInMs }: Record<string, unknown>): str
   return `${subject}${message}${retry}${typeof code === 'string' ? ` [${code}]` : ''}`.replace(/\p{Cc}+/gu, ' ')
 }
 
-/** Logs to stderr: readable on a terminal, and JSON lines otherwise. */
-export async function createLog(defaultLevel: 'info' | 'warn' | 'error'): Promise<Log> {
-  const level = process.env.LOG_LEVEL?.toLowerCase() || defaultLevel
-  if (!LEVELS.includes(level)) throw new SyncError('USAGE', `LOG_LEVEL: expected one of ${LEVELS.join(', ')}.`)
+function openPino(level: string): Log {
+  const pino = require('pino') as typeof import('pino').pino
   const options: LoggerOptions = {
     level,
     base: undefined,
@@ -25,7 +25,19 @@ export async function createLog(defaultLevel: 'info' | 'warn' | 'error'): Promis
     hooks: { streamWrite: redact },
   }
   if (!process.stderr.isTTY) return pino(options, process.stderr)
-  const { default: pretty } = await import('pino-pretty')
+  const { build } = require('pino-pretty') as typeof import('pino-pretty')
   const layout = { hideObject: level !== 'debug', translateTime: 'SYS:HH:MM:ss', messageFormat: readable }
-  return pino(options, pretty({ ...layout, destination: 2, sync: true, colorize: process.stderr.hasColors() }))
+  return pino(options, build({ ...layout, destination: 2, sync: true, colorize: process.stderr.hasColors() }))
+}
+
+/** Logs to stderr: readable on a terminal, and JSON lines otherwise. Most commands log nothing, and never load pino. */
+export function createLog(defaultLevel: 'info' | 'warn' | 'error'): Log {
+  const least = process.env.LOG_LEVEL?.toLowerCase() || defaultLevel
+  if (!LEVELS.includes(least)) throw new SyncError('USAGE', `LOG_LEVEL: expected one of ${LEVELS.join(', ')}.`)
+  let log: Log | undefined
+  const at = (level: keyof Log): Log[keyof Log] =>
+    LEVELS.indexOf(level) < LEVELS.indexOf(least)
+      ? () => {}
+      : (facts, message) => (log ??= openPino(least))[level](facts, message)
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') }
 }
