@@ -53,6 +53,9 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      # The tests run against this broker, with short sessions and large records.
+      KAFKA_MESSAGE_MAX_BYTES: 20000000
+      KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS: 1000
       KAFKA_LOG_DIRS: /var/lib/kafka/data
     ports: ['127.0.0.1:9092:9092']
     volumes: ['kafka:/var/lib/kafka/data']

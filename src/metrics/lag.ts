@@ -29,7 +29,7 @@ export class LogGrowth {
   }
 
   report(range: LogRange, nowMs: number): void {
-    if (range.end < this.range.end) this.#sightings = []
+    if (range.end < this.range.end) this.#sightings = this.#sightings.filter(({ end }) => end <= range.end)
     this.range = { ...range, mirrored: range.mirrored ?? this.range.mirrored }
     this.reportedMs = nowMs
     if (range.end !== this.#sightings.at(-1)?.end) this.#sightings.push({ end: range.end, atMs: nowMs })
