@@ -1,5 +1,14 @@
-import { resetFeedTable, type ResetRequest, type ResetResult, resetTopicTable } from '../recovery/reset.js'
+import { syncTables } from '../config/sync-tables.js'
+import { foldName } from '../core/column-names.js'
 import { SyncError } from '../core/errors.js'
+import { qualifiedName } from '../core/table.js'
+import {
+  type BatchTable,
+  resetBatchTables,
+  type ResetRequest,
+  type ResetResult,
+  resetTopicTable,
+} from '../recovery/reset.js'
 import { findInput, type Site } from '../recovery/subject.js'
 import type { Services } from './services.js'
 
@@ -7,9 +16,7 @@ import type { Services } from './services.js'
 export async function withSite<T>(services: Services, work: (site: Site) => Promise<T>): Promise<T> {
   const { connector, context } = services
   const { source } = connector
-  if (!source)
-    throw new SyncError('USAGE', 'This command needs a connector with a source. For syncs, see cursors reset.')
-  const log = source.type === 'feed' ? undefined : await services.recordLog()
+  const log = source && source.type !== 'feed' ? await services.recordLog() : undefined
   try {
     const destination = await services.destination()
     const site = { connector, context, destination, log, schemas: services.schemaRegistry() }
@@ -19,11 +26,28 @@ export async function withSite<T>(services: Services, work: (site: Site) => Prom
   }
 }
 
-export function reset(services: Services, table: string, request: ResetRequest): Promise<ResetResult> {
+async function batchTables(services: Services, { connector, destination }: Site): Promise<BatchTable[]> {
+  const { source } = connector
+  const fed =
+    source?.type === 'feed' ? await (await import('./feeds.js')).feedTables(services, source, destination.lake) : []
+  return [...fed, ...syncTables(connector).map((settings) => ({ settings }))]
+}
+
+const nameOf = ({ settings }: BatchTable): string => qualifiedName(settings.table)
+
+/** A feed's child tables, whose inputs are `<table>/<column>`, are filled together with their parent. */
+const familyOf = ({ settings }: BatchTable): string => settings.input.split('/')[0]!
+
+export function reset(services: Services, name: string, request: ResetRequest): Promise<ResetResult[]> {
   return withSite(services, async (site) => {
-    const input = await findInput(site, table)
-    const { source } = site.connector
-    if (source?.type !== 'feed') return resetTopicTable(site, input, request)
-    return resetFeedTable(site, input, request, async () => [])
+    const tables = await batchTables(services, site)
+    const named =
+      tables.find(({ settings }) => settings.input === name) ??
+      tables.find((table) => [name, `dbo.${name}`].map(foldName).includes(foldName(nameOf(table))))
+    if (named)
+      return resetBatchTables(site, tables.filter((table) => familyOf(table) === familyOf(named)).reverse(), request)
+    if (site.log) return [await resetTopicTable(site, await findInput(site, name), request)]
+    const known = tables.slice(0, 20).map(nameOf).join(', ') || 'none'
+    throw new SyncError('USAGE', `Connector ${site.connector.name} has no table ${name}. Its tables include ${known}.`)
   })
 }

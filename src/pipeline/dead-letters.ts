@@ -19,7 +19,7 @@ export type Verdict = { of: string } & (Pick<StoredLetter, 'reason'> | Required<
 
 /** What one commit adds to the journal. */
 export interface Entry {
-  /** The letters of this period of a feed no longer count. */
+  /** A feed's letters whose `file` is in `<table>/<this period>/` no longer count. */
   replacedPeriod?: string
   letters: DeadLetter[]
   verdicts?: Verdict[]
@@ -76,8 +76,7 @@ async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncG
       else if ('verdict' in line) {
         const { of, ...facts } = line.verdict
         Object.assign(current.get(of)?.facts ?? {}, facts)
-      } else
-        for (const [id, { file }] of current) if (file?.split('/').includes(line.replacedPeriod)) current.delete(id)
+      } else for (const [id, { file }] of current) if (file?.split('/')[1] === line.replacedPeriod) current.delete(id)
     }
   }
   for (const marker of new Set([...current.values()].map((each) => each.marker))) {

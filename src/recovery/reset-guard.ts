@@ -68,12 +68,19 @@ export async function guardTopicRows(
   if (lost) throw refusal(loader.name, `in ${rowsOf(lost)} are values that ${topic} would not supply again`)
 }
 
-/** Throws if the table has rows of other periods than those that the feed still has. */
-export function guardFeedRows(site: Site, loader: TableLoader, state: TableState, periods: string[]): Promise<void> {
+/** Throws if the table has rows outside the periods that its source still has, or any rows if that is not known. */
+export function guardPeriods(
+  site: Site,
+  loader: TableLoader,
+  state: TableState,
+  periods: string[] | undefined,
+): Promise<void> {
   return Workbench.use(async (bench) => {
     const rows = await copyMarks(site, loader, state, bench)
-    const isKept = `coalesce(list_contains([${periods.map(quoteText).join(', ')}]::VARCHAR[], _period), FALSE)`
+    const isKept = `coalesce(list_contains([${(periods ?? []).map(quoteText).join(', ')}]::VARCHAR[], _period), FALSE)`
     const lost = await countOf(`${rows} WHERE NOT ${isKept}`)
-    if (lost) throw refusal(loader.name, `${rowsOf(lost)} came from periods that the feed no longer has`)
+    if (!lost) return
+    if (periods) throw refusal(loader.name, `${rowsOf(lost)} came from periods that the feed no longer has`)
+    throw refusal(loader.name, `its source cannot tell whether it would supply ${rowsOf(lost)} again`)
   })
 }

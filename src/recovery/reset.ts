@@ -1,4 +1,3 @@
-import { tableSettings } from '../config/table-settings.js'
 import type { Batch, DeadLetter } from '../core/batch.js'
 import { type Checkpoint, type Ledger, type Position, positionOf, type Span } from '../core/checkpoint.js'
 import { OWN } from '../core/column-names.js'
@@ -6,10 +5,11 @@ import type { TableState } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { retry } from '../core/retry.js'
 import type { PartitionRange } from '../core/source.js'
+import type { TableSettings } from '../core/table.js'
 import { checkOwnership } from '../pipeline/fence.js'
 import type { Revision, TableLoader } from '../pipeline/table-loader.js'
 import { blankBatch } from './refold.js'
-import { guardFeedRows, guardTopicRows } from './reset-guard.js'
+import { guardPeriods, guardTopicRows } from './reset-guard.js'
 import { announceReset } from './reset-notices.js'
 import { loaderFor, type Site, type Subject, subjectOf } from './subject.js'
 import { lastingNote, rangesOf, whyReplaced } from './topic-reading.js'
@@ -180,31 +180,38 @@ export async function resetTopicTable(site: Site, topic: string, request: ResetR
   return { table: loader.name, keptRows: keepsRows(request), moves }
 }
 
-/** `periods` gives those that the feed could load again. */
-export async function resetFeedTable(
+/** A table that a feed or a sync fills. */
+export interface BatchTable {
+  settings: TableSettings
+  /** The periods that could be loaded again. Absent where the source cannot tell. */
+  periods?(): Promise<string[]>
+}
+
+/** All are checked before any is reset. */
+export async function resetBatchTables(
   site: Site,
-  input: string,
+  tables: BatchTable[],
   request: ResetRequest,
-  periods: () => Promise<string[]>,
-): Promise<ResetResult> {
+): Promise<ResetResult[]> {
   if (request.acceptGap || (request.from ?? 'start') !== 'start')
     throw new SyncError(
       'USAGE',
-      'A feed table is always loaded again from the start: leave out --from and --accept-gap.',
+      "A feed's or sync's table is always loaded from the start. Leave out --from and --accept-gap.",
     )
-  const loader = loaderFor(site, tableSettings(site.connector, input))
-  const state = await loader.inspect()
-  checkMayReset(site, loader, state, request)
   const keptRows = keepsRows(request)
-  const isRenamed = state.checkpoint !== undefined && state.checkpoint.owner.input !== input
-  if (keptRows && isRenamed)
-    throw new SyncError(
-      'FAILED',
-      `${loader.name} holds the files of another feed table. Add --discard-rows to replace them.`,
-    )
-  if (!keptRows && !request.discardRows) await guardFeedRows(site, loader, state, isRenamed ? [] : await periods())
-  await commit(site, loader, state, request, (checkpoint) => ({
-    spans: keptRows ? [] : spansTo(checkpoint, new Map()),
-  }))
-  return { table: loader.name, keptRows, moves: [] }
+  const checked: { loader: TableLoader; state: TableState }[] = []
+  for (const { settings, periods } of tables) {
+    const loader = loaderFor(site, settings)
+    const state = await loader.inspect()
+    checkMayReset(site, loader, state, request)
+    const input = state.checkpoint?.owner.input ?? settings.input
+    if (keptRows && input !== settings.input)
+      throw new SyncError('FAILED', `${loader.name} was loaded from ${input}. Add --discard-rows to replace its rows.`)
+    if (!keptRows && !request.discardRows)
+      await guardPeriods(site, loader, state, input === settings.input ? await periods?.() : undefined)
+    checked.push({ loader, state })
+  }
+  const plan: Plan = (checkpoint) => ({ spans: keptRows ? [] : spansTo(checkpoint, new Map()) })
+  for (const { loader, state } of checked) await commit(site, loader, state, request, plan)
+  return checked.map(({ loader }) => ({ table: loader.name, keptRows, moves: [] }))
 }

@@ -45,7 +45,7 @@ async function topicsOf({ context, log }: Site): Promise<string[]> {
   return log ? (await retry(context, () => log.topics())).toSorted() : []
 }
 
-/** The topic or feed table that a user means by the name of its table, or by its own. */
+/** The topic that a user means by the name of its table, or by its own. */
 export async function findInput(site: Site, name: string): Promise<string> {
   const { connector } = site
   const inputs = [...new Set([...(await topicsOf(site)), ...Object.keys(connector.tables)])]
@@ -55,7 +55,7 @@ export async function findInput(site: Site, name: string): Promise<string> {
   const fills = (input: string): boolean => foldName(nameFor(input)) === foldName(qualifiedName(table))
   const matches = inputs.filter(fills)
   if (matches.length === 1) return matches[0]!
-  // The checkpoint also knows a topic that is gone, and a feed table that the connector file does not list.
+  // The checkpoint also knows a topic that is gone.
   const { checkpoint } = await loaderFor(site, { ...tableSettings(connector, table.name), table }).inspect()
   if (checkpoint && fills(checkpoint.owner.input)) return checkpoint.owner.input
   if (matches.length)

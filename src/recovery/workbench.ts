@@ -1,9 +1,7 @@
-import { rmSync } from 'node:fs'
-import { mkdtemp } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Column } from '../core/column-types.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../core/sql.js'
+import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { withSession } from '../duckdb/engine.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import { duckTypeName } from '../duckdb/types.js'
@@ -54,15 +52,7 @@ export class Workbench {
 
   static async use<T>(work: (bench: Workbench) => Promise<T>): Promise<T> {
     await withSession((session) => session.run(`SET memory_limit = '${MEMORY_LIMIT}'; SET threads = ${THREADS}`))
-    const folder = await mkdtemp(join(tmpdir(), 'onelake-sync-'))
-    const remove = (): void => rmSync(folder, { recursive: true, force: true })
-    process.once('exit', remove)
-    try {
-      return await work(new Workbench(folder))
-    } finally {
-      process.off('exit', remove)
-      remove()
-    }
+    return withTemporaryFolder((folder) => work(new Workbench(folder)))
   }
 
   private constructor(folder: string) {

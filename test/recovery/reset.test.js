@@ -72,7 +72,7 @@ test('a gap is accepted only where there is one, and keeps the rows', async () =
   it.rewrite((line) => line.offset >= 4 && line)
   assert.equal(await it.run(), 'POSITION_OUT_OF_RANGE')
   await assert.rejects(it.reset(), REFUSED)
-  assert.deepEqual((await it.reset({ acceptGap: true })).moves, [{ partition: 0, from: 2, to: 4 }])
+  assert.deepEqual((await it.reset({ acceptGap: true }))[0].moves, [{ partition: 0, from: 2, to: 4 }])
   await it.load()
   assert.deepEqual([await ids(it), findings(await it.verify())], [[1, 2, 5], { equal: 1, uncovered: 2 }])
 })

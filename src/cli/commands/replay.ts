@@ -18,7 +18,7 @@ export async function replayCommand(
   const counts = { replayed: 0, superseded: 0, kept: 0 }
   const failures: string[] = []
   await withSite(await openConnector(file), async (site) => {
-    if (!site.log) throw new SyncError('USAGE', FEED_ADVICE)
+    if (site.connector.source?.type === 'feed') throw new SyncError('USAGE', FEED_ADVICE)
     for (const topic of names.length ? await findInputs(site, names) : await topicsWithLetters(site)) {
       const subject = subjectOf(site, topic)
       try {

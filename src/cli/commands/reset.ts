@@ -26,10 +26,11 @@ export async function resetCommand(
   if (options.acceptGap && options.discardRows)
     throw new SyncError('USAGE', '--accept-gap keeps the rows and --discard-rows removes them. Give one of the two.')
   const request = { ...options, from: parseFrom(options.from) }
-  const { table, keptRows, moves } = await reset(await openConnector(file), name, request)
-  await printLine(keptRows ? `${table} keeps its rows.` : `${table} is empty now, and will be loaded again.`)
-  const rows = moves.map(({ partition, from, to }) => [partition, from ?? '-', to])
-  if (rows.length) await printLine(formatTable(['PARTITION', 'WAS AT', 'READS ON AT'], rows))
+  for (const { table, keptRows, moves } of await reset(await openConnector(file), name, request)) {
+    await printLine(keptRows ? `${table} keeps its rows.` : `${table} is empty now, and will be loaded again.`)
+    const rows = moves.map(({ partition, from, to }) => [partition, from ?? '-', to])
+    if (rows.length) await printLine(formatTable(['PARTITION', 'WAS AT', 'READS ON AT'], rows))
+  }
   if (options.acceptGap)
     await printLine(
       'Changes that were skipped are not in the table. A new snapshot brings its rows up to date, but for deleted ones.',

@@ -1,0 +1,150 @@
+// Each fault resolves only once it has been seen to fire.
+import assert from 'node:assert/strict'
+import { exec } from 'node:child_process'
+import { once } from 'node:events'
+import { connect } from 'node:net'
+import { promisify } from 'node:util'
+
+const MOST_INSTANCES = 3
+
+const sql = (when, kind, text = /^/) => ({ service: 'sql', when, kind, text })
+const lake = (when, text) => ({ service: 'onelake', when, text })
+const upload = (when) => ({ ...lake(when, /load_date=/), kind: 'flush' })
+
+/** Gives `outcome` to the next such step, and waits until that is done. */
+async function strike(rig, match, outcome) {
+  let [isArmed, struck] = [true, undefined]
+  const remove = rig.fabric.faults.hook((step) => {
+    const { text = /^/, ...fields } = match
+    if (!isArmed || !text.test(step.text)) return undefined
+    if (Object.entries(fields).some(([field, value]) => step[field] !== value)) return undefined
+    isArmed = false
+    return (struck = Promise.resolve(typeof outcome === 'function' ? outcome() : outcome))
+  })
+  await rig.until(`the step ${match.when} ${match.kind ?? match.text}`, () => !isArmed).finally(remove)
+  await struck
+}
+
+/** A step does not say whose it is, so every instance dies at it. With `drop`, the step dies too. */
+const killAt = (match, outcome, provoke) => async (rig) => {
+  await Promise.all([strike(rig, match, () => rig.instances.kill().then(() => outcome)), provoke?.(rig)])
+  rig.instances.start()
+}
+
+const badRecord = ({ traffic }) => traffic.sendBadRecord()
+
+/** The owners come back only after a successor has loaded all their tables, which takes their eviction. */
+const freezeAt = (match) => async (rig) => {
+  const frozen = rig.instances.live
+  const signal = (name) => frozen.forEach(({ child }) => assert.ok(child.kill(name)))
+  await strike(rig, match, () => signal('SIGSTOP'))
+  const successor = rig.instances.start()
+  await rig.untilLoaded([successor])
+  signal('SIGCONT')
+  while (rig.instances.live.length > MOST_INSTANCES) await leave(rig)
+}
+
+async function join(rig) {
+  if (rig.instances.live.length >= MOST_INSTANCES) await leave(rig)
+  const joiner = rig.instances.start()
+  await rig.until('a load by the instance that joined', () => joiner.loads.length)
+}
+
+async function withCompany(rig) {
+  if (rig.instances.live.length < 2) await join(rig)
+  const loaders = () => rig.instances.live.filter(({ loads }) => loads.length)
+  await rig.until('a load', () => loaders().length)
+  return rig.random.pick(loaders())
+}
+
+async function leave(rig) {
+  await (await withCompany(rig)).stop()
+}
+
+async function restartBroker({ kafka, traffic, until }) {
+  const [host, port] = kafka.brokers[0].split(':')
+  const witness = connect(Number(port), host).on('error', () => {})
+  await once(witness.resume(), 'connect')
+  await traffic.whilePaused(() => kafka.standIn?.restart() ?? promisify(exec)(process.env.KAFKA_RESTART_COMMAND))
+  await until('the broker to cut its connections', () => witness.destroyed)
+}
+
+async function registryOutage({ instances, registry: { state }, until }) {
+  const refused = state.refused
+  state.status = 503
+  // Only a new process has to ask for schemas.
+  await instances.kill()
+  instances.start()
+  await until('the registry to refuse twice', () => state.refused >= refused + 2)
+  state.status = undefined
+}
+
+/** First a column is added, then two are widened; the instances die halfway through each. */
+function changeSchema(rig) {
+  const step =
+    rig.traffic.stage === 0 ? sql('after', 'add column', /\[extra\]/) : sql('after', 'drop column', /\[(n|price)\]/)
+  return killAt(step, undefined, ({ traffic }) => traffic.stage++)(rig)
+}
+
+const capacity = (state, code) => async (rig) => {
+  const refusals = () => rig.instances.lines.filter((line) => line.code === code).length
+  const before = refusals()
+  rig.fabric.faults.capacity = state
+  await rig.until(`a refusal with ${code}`, () => refusals() > before)
+  rig.fabric.faults.capacity = 'active'
+}
+
+async function expireTokens(rig) {
+  const { entra } = rig.fabric
+  let refusals = 0
+  entra.verdictOn = (...args) => {
+    const verdict = Object.getPrototypeOf(entra).verdictOn.apply(entra, args)
+    if (verdict === 'expired') refusals++
+    return verdict
+  }
+  // In mid-load, so that the token is in use.
+  while (!refusals) await strike(rig, sql('after', 'copy'), () => entra.expireTokens())
+}
+
+const fail = (match, outcome) => (rig) => strike(rig, match, outcome)
+const CONFLICT = { number: 24556, message: 'Snapshot isolation transaction aborted due to update conflict.' }
+
+/** These come one after another. */
+export const PROCESS_FAULTS = {
+  'kill after storing dead letters': killAt({ ...lake('after', /dead-letters/), kind: 'rename' }, undefined, badRecord),
+  'kill during the upload': killAt(upload('before'), 'drop'),
+  'kill before COPY INTO': killAt(sql('before', 'copy'), 'drop'),
+  'kill after COPY INTO': killAt(sql('after', 'copy')),
+  'kill after moving the checkpoint': killAt(sql('after', 'update', /checkpoint_/)),
+  'kill before COMMIT': killAt(sql('before', 'commit'), 'drop'),
+  'kill after COMMIT': killAt(sql('after', 'commit')),
+  'kill before confirming dead letters': killAt(lake('before', /dead-letters.*\.committed/), 'drop', badRecord),
+  'kill before telling Kafka': killAt(sql('before', 'drop table')),
+  'kill one of several': async (rig) => rig.instances.kill([await withCompany(rig)]),
+  'freeze with a batch staged': freezeAt(sql('after', 'copy')),
+  'freeze inside the transaction': freezeAt(sql('after', 'update', /checkpoint_/)),
+  'an instance joins': join,
+  'an instance leaves': leave,
+  'broker restart': restartBroker,
+  'registry outage': registryOutage,
+  'schema change': changeSchema,
+}
+
+/** These come one after another too, while the others go on. */
+export const SERVICE_FAULTS = {
+  'lost COMMIT reply': fail(sql('after', 'commit'), 'drop'),
+  'lost COMMIT': fail(sql('before', 'commit'), 'drop'),
+  'write conflict': fail(sql('before', 'commit'), CONFLICT),
+  'paused capacity': capacity('paused', 'CAPACITY_PAUSED'),
+  'throttled capacity': capacity('throttled', 'CAPACITY_THROTTLED'),
+  'expired tokens': expireTokens,
+  'failed upload': fail(upload('before'), { status: 500, code: 'InternalError' }),
+  'lost upload reply': fail(upload('after'), 'drop'),
+}
+
+/** Every kind once, and both schema changes. A real broker is restarted only by KAFKA_RESTART_COMMAND. */
+export function everyFault() {
+  const mayRestart = !process.env.KAFKA_BROKERS || process.env.KAFKA_RESTART_COMMAND
+  const kinds = [...Object.keys(PROCESS_FAULTS), 'schema change', ...Object.keys(SERVICE_FAULTS)]
+  return kinds.filter((kind) => mayRestart || kind !== 'broker restart')
+}

@@ -1,0 +1,32 @@
+import assert from 'node:assert/strict'
+import { describe, test } from 'node:test'
+import { MODES } from '#src/core/table.js'
+import { everyFault } from './faults.js'
+import { runFaults } from './run.js'
+
+const seed = Number(process.env.FAULT_SEED ?? 1)
+
+async function survives(context, modes, faults) {
+  const { fired, rows, reads } = await runFaults({ seed, modes, faults })
+  context.diagnostic(`seed ${seed}: ${fired.length} faults, ${rows} rows`)
+  assert.deepEqual(fired.toSorted(), faults.toSorted())
+  assert.ok(rows > 0 && reads > 0)
+}
+
+describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
+  test('under every fault, each mode equals the model and a cursor misses nothing', (context) =>
+    survives(context, MODES, everyFault()))
+
+  test('instances that share one table load each record once', (context) =>
+    survives(
+      context,
+      ['append'],
+      ['an instance joins', 'freeze with a batch staged', 'kill one of several', 'lost COMMIT reply'],
+    ))
+
+  test('without the fence, a frozen owner repeats rows and the suite says so', async () => {
+    const env = { NODE_OPTIONS: `--import=${new URL('without-fence.js', import.meta.url)}` }
+    const run = runFaults({ seed, modes: ['append'], faults: ['freeze with a batch staged'], env })
+    await assert.rejects(run, /dbo\.append differs from the model/)
+  })
+})

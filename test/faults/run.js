@@ -1,0 +1,156 @@
+// Real processes load seeded changes through the Fabric stand-in while faults strike. Then all must equal the model.
+import assert from 'node:assert/strict'
+import { withSite } from '#src/connector/recovery.js'
+import { readDeadLetters } from '#src/pipeline/dead-letters.js'
+import { subjectOf } from '#src/recovery/subject.js'
+import { verifyTable } from '#src/recovery/verify.js'
+import { eventually, writeConnector } from '../support/cli.js'
+import { startFabric } from '../support/fabric/index.js'
+import { servicesIn } from '../support/in-process.js'
+import { startKafka, uniqueName } from '../support/kafka/cluster.js'
+import { modelDeadLetters, modelRows, warehouseRows } from '../support/model.js'
+import { seeded } from '../support/random.js'
+import { collect, findings } from '../support/recovery.js'
+import { startRegistry } from '../support/registry.js'
+import { scratch } from '../support/scratch.js'
+import { PROCESS_FAULTS, SERVICE_FAULTS } from './faults.js'
+import { Follower } from './follower.js'
+import { Instances } from './instances.js'
+import { Traffic } from './traffic.js'
+
+const PATIENCE_MS = 240_000
+
+async function startRig({ seed, modes, env }) {
+  const [kafka, fabric, name] = [await startKafka(), await startFabric(), uniqueName('faults')]
+  const traffic = await Traffic.create(kafka, name, seed, modes)
+  const registry = await startRegistry(traffic.schemas)
+  const topics = traffic.tables.map(({ topic }) => topic)
+  const settings = {
+    name,
+    ...fabric.settings,
+    source: kafka.source(topics, { schemaRegistry: { url: registry.url }, sessionTimeout: '2s' }),
+    batch: { every: '200ms', maxRecords: 40 },
+    tables: Object.fromEntries(traffic.tables.map(({ topic, mode }) => [topic, { mode }])),
+    externalSources: { own: fabric.settings.destination },
+  }
+  const folder = scratch()
+  const instances = new Instances(writeConnector(folder, settings), { ...fabric.env, ...env })
+  const ending = new AbortController()
+  function until(what, probe) {
+    const healthy = () => (ending.signal.throwIfAborted(), instances.checkHealth(), probe())
+    return eventually(what, healthy, PATIENCE_MS)
+  }
+  const tablesLoadedBy = (some) => new Set(some.flatMap(({ loads }) => loads.map(({ table }) => table)))
+  return {
+    kafka,
+    fabric,
+    registry,
+    traffic,
+    instances,
+    until,
+    untilLoaded: (some) => until('a load of every table', () => tablesLoadedBy(some).size === modes.length),
+    random: seeded(seed),
+    services: servicesIn(folder, settings, { patienceMs: PATIENCE_MS, signal: ending.signal }),
+    async close(follower) {
+      ending.abort()
+      await Promise.allSettled([instances.kill(), traffic.stop(), follower?.stop()])
+      await kafka.close()
+      fabric.close()
+      registry.close()
+    },
+  }
+}
+
+/** Resolves when the checkpoints are at the topics' ends, and every instance has stopped cleanly. */
+async function settle({ kafka, instances, traffic, until }, site) {
+  for (const { topic, ends } of traffic.tables) {
+    const produced = (await kafka.admin.fetchTopicOffsets(topic)).sort((a, b) => a.partition - b.partition)
+    assert.deepEqual(
+      produced.map(({ high }) => Number(high)),
+      ends,
+      "The test's own producer lost or repeated records",
+    )
+    const { loader } = subjectOf(site, topic)
+    await until(`the end of ${topic}`, async () => {
+      const { positions } = (await loader.inspect()).checkpoint
+      return ends.every((end, partition) => Number(positions[partition]?.at ?? 0) === end)
+    })
+  }
+  // One that is still starting has no handler for the signal yet.
+  await until('the instances to start', () => instances.live.every(({ lines }) => lines.length))
+  await Promise.all(instances.live.map((each) => each.stop()))
+  instances.checkHealth()
+}
+
+/** Returns how many rows were compared. */
+async function compareWithModel({ traffic }, site) {
+  const { lake, warehouse } = site.destination
+  const letters = await collect(readDeadLetters(lake, site.connector.name))
+  let count = 0
+  for (const { mode, name, topic, sent } of traffic.tables) {
+    const [rows, wanted] = [await warehouseRows(warehouse, { schema: 'dbo', name }), modelRows(sent, mode)]
+    assert.equal(
+      rows.length,
+      wanted.length,
+      `dbo.${name} differs from the model: ${rows.length} rows, not ${wanted.length}`,
+    )
+    assert.deepEqual(rows, wanted)
+    const places = letters
+      .filter((letter) => letter.topic === topic)
+      .map(({ partition, offset }) => [partition, offset])
+    assert.deepEqual(
+      places.sort((a, b) => a[0] - b[0] || a[1] - b[1]),
+      modelDeadLetters(sent),
+    )
+    assert.deepEqual(findings(await verifyTable(subjectOf(site, topic))), { equal: rows.length })
+    count += rows.length
+  }
+  return count
+}
+
+/**
+ * Strikes with the named `faults`, in an order drawn from the seed, at one table for each of `modes`. The seed fixes
+ * the records and the plan, but not where the processes are when a fault arrives.
+ */
+export async function runFaults({ seed, modes, faults, env, onFault }) {
+  const rig = await startRig({ seed, modes, env })
+  const { instances, random, services, traffic } = rig
+  const plan = faults
+    .map((kind) => [random(), kind])
+    .sort(([a], [b]) => a - b)
+    .map(([, kind]) => kind)
+  const fired = []
+  async function strikeInTurn(known) {
+    for (const kind of plan.filter((each) => each in known)) {
+      await known[kind](rig)
+      fired.push(kind)
+      onFault?.(kind)
+    }
+  }
+  let follower
+  try {
+    instances.start()
+    await traffic.sendToAll()
+    traffic.start()
+    await rig.untilLoaded(instances.all)
+    follower = new Follower(services, traffic.tables)
+    await Promise.all([PROCESS_FAULTS, SERVICE_FAULTS].map(strikeInTurn))
+    await traffic.stop()
+    await traffic.sendToAll()
+    const rows = await withSite(services, (site) => settle(rig, site).then(() => compareWithModel(rig, site)))
+    await follower.stop()
+    await follower.check()
+    return {
+      fired,
+      rows,
+      records: traffic.tables.reduce((sum, { sent }) => sum + sent.length, 0),
+      reads: follower.reads,
+    }
+  } catch (error) {
+    throw new Error(`Seed ${seed}, after ${fired.join(', ')}: ${error.message}\n${instances.describe()}`, {
+      cause: error,
+    })
+  } finally {
+    await rig.close(follower)
+  }
+}

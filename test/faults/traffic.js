@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import pLimit from 'p-limit'
+import { changeStream } from '../support/change-stream.js'
+
+const PACE_MS = 400
+const RECORDS_A_SEND = 12
+
+/** A stream's records, split where the schema changes. */
+function stagesOf(records) {
+  const stages = []
+  let current
+  for (const record of records) {
+    const id = Buffer.isBuffer(record.value) ? record.value.readInt32BE(1) : current
+    if (id !== current || !stages.length) stages.push([])
+    stages.at(-1).push(record)
+    current = id
+  }
+  return stages.filter((stage) => stage.length > 100)
+}
+
+/** Keeps a trickle of Avro changes going to each table's topic, and remembers them for the model. */
+export class Traffic {
+  /** Each is `{ mode, name, topic, sent }`. */
+  tables = []
+  /** What the registry must hold. */
+  schemas
+  stage = 0
+  #kafka
+  #inTurn = pLimit(1)
+  #isFlowing = false
+  #flow
+
+  static async create(kafka, prefix, seed, modes) {
+    const traffic = new Traffic()
+    traffic.#kafka = kafka
+    for (const [index, mode] of modes.entries()) {
+      // Truncates need a topic of one partition, and a table is shared only if it has several.
+      const partitions = modes.length > 1 && (seed + index) % 2 ? 1 : 3
+      const options = { count: 3000, keys: 200, format: 'avro', truncates: partitions === 1 && mode !== 'upsert' }
+      const { records, schemas } = changeStream({ seed: seed + index, partitions, ...options })
+      const name = mode.replace('-', '_')
+      const configEntries = [{ name: 'retention.ms', value: '-1' }]
+      const topic = await kafka.createTopic({ name: `${prefix}.${name}`, partitions, configEntries })
+      traffic.schemas = schemas
+      traffic.tables.push({ mode, name, topic, sent: [], stages: stagesOf(records), ends: Array(partitions).fill(0) })
+    }
+    return traffic
+  }
+
+  start() {
+    this.#isFlowing = true
+    this.#flow = this.#keepSending()
+    this.#flow.catch(() => {})
+  }
+
+  async stop() {
+    this.#isFlowing = false
+    await this.#flow
+  }
+
+  /** The test's producer is not idempotent, so it must not be sending while the broker goes. */
+  whilePaused(work) {
+    return this.#inTurn(work)
+  }
+
+  sendToAll() {
+    return Promise.all(this.tables.map((table) => this.#sendNext(table)))
+  }
+
+  sendBadRecord() {
+    const [table] = this.tables
+    return this.#send(table, [table.stages.flat().find(({ event }) => event.op === 'bad')])
+  }
+
+  async #keepSending() {
+    for (let turn = 0; this.#isFlowing; turn++) {
+      await this.#sendNext(this.tables[turn % this.tables.length])
+      await sleep(PACE_MS)
+    }
+  }
+
+  #sendNext(table) {
+    const stage = table.stages[this.stage]
+    const records = stage.splice(0, RECORDS_A_SEND)
+    stage.push(...records)
+    return this.#send(table, records)
+  }
+
+  #send(table, records) {
+    return this.#inTurn(async () => {
+      await this.#kafka.produce(table.topic, records)
+      table.sent.push(...records.map((record) => ({ ...record, offset: table.ends[record.partition]++ })))
+    })
+  }
+}
