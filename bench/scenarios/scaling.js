@@ -18,7 +18,8 @@ async function measure(kafka, { tables, partitions, batches }, instanceCount) {
   const [warmUp, timed] = [all.slice(0, partitions * BATCH_RECORDS), all.slice(partitions * BATCH_RECORDS)]
   const registry = await startRegistry(schemas)
   const topics = []
-  for (let index = 0; index < tables; index++) topics.push(await kafka.createTopic({ name: `${name}.t${index}`, partitions }))
+  for (let index = 0; index < tables; index++)
+    topics.push(await kafka.createTopic({ name: `${name}.t${index}`, partitions }))
   const settings = {
     name,
     ...fabric.settings,

@@ -189,7 +189,7 @@ export async function* replayTable(subject: Subject, { dryRun }: { dryRun: boole
   const { connector, context, loader } = subject
   const done = new Set<string>()
   for (let plans = 0; plans < MAX_PLANS; plans++) {
-    const { checkpoint, columns } = dryRun ? await loader.inspect() : await loader.open()
+    const { checkpoint, columns } = await loader.inspect()
     checkOwnership({ checkpoint, columns }, loader.settings, connector.name)
     const round = checkpoint ? await retry(context, () => nextRound(subject, checkpoint, done)) : []
     if (!checkpoint || !round.length) return

@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
 import type { Column } from '../core/column-types.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../core/sql.js'
@@ -8,7 +9,7 @@ import { duckTypeName } from '../duckdb/types.js'
 
 /** Beyond this DuckDB spills to disk. Each thread needs a share of it. */
 const MEMORY_LIMIT = '512MiB'
-const THREADS = 2
+const THREADS = Math.min(availableParallelism(), 4)
 
 /** Rows that DuckDB can query. */
 export interface RowSet {

@@ -16,7 +16,11 @@ const records = function* (first, count) {
 test('while the warehouse is down, memory stays in budget and membership holds; then it catches up', async (context) => {
   const [kafka, fabric, stop] = [await startStandIn(), await startFabric(), new AbortController()]
   const topic = await kafka.createTopic({ partitions: 2 })
-  const settings = { ...fabric.settings, source: kafka.source(topic, { sessionTimeout: '6s' }), batch: { every: '100ms', memory: '4MiB' } }
+  const settings = {
+    ...fabric.settings,
+    source: kafka.source(topic, { sessionTimeout: '6s' }),
+    batch: { every: '100ms', memory: '4MiB' },
+  }
   const services = servicesIn(scratch(), settings, { signal: stop.signal, patienceMs: Infinity })
   const { connector, context: runContext } = services
   const destination = await services.destination()
@@ -44,7 +48,10 @@ test('while the warehouse is down, memory stays in budget and membership holds; 
   fabric.faults.capacity = 'throttled'
   await kafka.produce(topic, records(1, RECORDS))
   const downSinceMs = Date.now()
-  await eventually('an outage longer than the session', () => seen.refusals > 1 && seen.heartbeatMs > downSinceMs + 6000)
+  await eventually(
+    'an outage longer than the session',
+    () => seen.refusals > 1 && seen.heartbeatMs > downSinceMs + 6000,
+  )
   assert.equal(seen.applied, 1)
   assert.ok(seen.mostBytes > 0 && seen.mostBytes <= BUDGET_BYTES, `${seen.mostBytes} bytes were buffered`)
   assert.ok(seen.fetchedBytes < RECORDS * RECORD_BYTES, `${seen.fetchedBytes} bytes were fetched`)
