@@ -1,5 +1,12 @@
 // Preloaded into a timed process, to report what it used.
-import { writeSync } from 'node:fs'
+import { readFileSync, writeSync } from 'node:fs'
 import { isMainThread } from 'node:worker_threads'
 
-if (isMainThread) process.on('exit', () => writeSync(3, JSON.stringify(process.resourceUsage())))
+function usage() {
+  // Linux's maxRSS starts at that of the process that spawned this one.
+  const status = process.platform === 'linux' ? readFileSync('/proc/self/status', 'utf8') : ''
+  const peak = /VmHWM:\s*(\d+)/.exec(status)
+  return { ...process.resourceUsage(), ...(peak && { maxRSS: Number(peak[1]) }) }
+}
+
+if (isMainThread) process.on('exit', () => writeSync(3, JSON.stringify(usage())))

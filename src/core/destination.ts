@@ -33,6 +33,8 @@ export interface TableStore {
   inspect(): Promise<TableState>
   /** Each call has a new `loadId`, which names whatever it creates. */
   stage(batch: Batch, loadId: string): Promise<StagedBatch>
+  /** Does what must follow the loads so far, such as a notebook run, unless that is done. It waits and retries by itself. */
+  followUp?(): Promise<void>
 }
 
 /** Methods make one attempt, and throw a transient `SyncError` where another may succeed. */

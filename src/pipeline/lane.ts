@@ -1,5 +1,6 @@
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { Batch } from '../core/batch.js'
+import { positionOf } from '../core/checkpoint.js'
 import type { Context } from '../core/context.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import type { RecordRun } from '../core/records.js'
@@ -253,15 +254,26 @@ export class Lane implements RecordSink {
     }
     this.#sealed.shift()
     this.#freed()
-    // Kafka is told last, and only for lag tools: the checkpoint alone says where to read on.
-    const offsets = new Map(batch.spans.map(({ stream, to }) => [Number(stream), Number(to!.at)]))
-    await timed(context, this.loader.settings.table, 'acknowledge', () => this.topic.acknowledge(offsets)).catch(
-      (error: unknown) =>
-        context.log.warn(
-          { topic: this.topic.name },
-          `The group's offsets were not updated, which only lag tools notice: ${messageOf(error)}`,
-        ),
-    )
+    await this.#acknowledge(batch.spans.map(({ stream }) => Number(stream)))
+  }
+
+  /** Kafka is told last, and only for lag tools: the checkpoint alone says where to read on. */
+  async #acknowledge(partitions: number[]): Promise<void> {
+    const { context } = this.#parts
+    const offsets = new Map<number, number>()
+    for (const partition of partitions) {
+      const position = positionOf(this.loader.state.checkpoint?.positions, String(partition))
+      if (position) offsets.set(partition, Number(position.at))
+    }
+    if (!offsets.size) return
+    try {
+      await timed(context, this.loader.settings.table, 'acknowledge', () => this.topic.acknowledge(offsets))
+    } catch (error) {
+      context.log.warn(
+        { topic: this.topic.name },
+        `The group's offsets were not updated, which only lag tools notice: ${messageOf(error)}`,
+      )
+    }
   }
 
   async #rewind(): Promise<void> {
@@ -271,6 +283,8 @@ export class Lane implements RecordSink {
     await this.loader.open()
     const batcher = new Batcher(this.topic, this.loader, schemas, { maxBytes: budget.batchBytes, maxDeadLettersInARow })
     await retry(context, () => this.topic.verify(batcher.bookmarks), this.loader.name)
+    // A crash may have come between the last commit and its acknowledgement.
+    await this.#acknowledge(this.topic.partitions)
     this.#hasBacklog = true
     if (!this.isOver) this.#batcher = batcher
   }
