@@ -4,10 +4,10 @@ import { retryAfterMs } from '../core/http.js'
 
 export type Service = 'the Fabric API' | 'OneLake' | 'Key Vault'
 
-export interface HttpFailure {
+export interface HttpReply {
   status: number
   headers: Headers
-  /** The error's code and message, in whatever form they came. */
+  /** Holds an error's code and message, in whatever form they came. */
   body: string
 }
 
@@ -59,7 +59,7 @@ function wordsOf(body: string): string {
 }
 
 /** `doing` completes "… refused to". */
-export function httpError(service: Service, doing: string, { status, headers, body }: HttpFailure): SyncError {
+export function httpError(service: Service, doing: string, { status, headers, body }: HttpReply): SyncError {
   const options = { retryAfterMs: retryAfterMs({ headers }) }
   const common = commonError(body, options)
   if (common) return common
@@ -77,9 +77,8 @@ export function httpError(service: Service, doing: string, { status, headers, bo
 }
 
 /** Reads the body, because a paused capacity can answer with any status. */
-export async function responseError(service: Service, doing: string, response: Response): Promise<SyncError> {
-  const { status, headers } = response
-  return httpError(service, doing, { status, headers, body: await response.text().catch(() => '') })
+export async function replyOf(response: Response): Promise<HttpReply> {
+  return { status: response.status, headers: response.headers, body: await response.text().catch(() => '') }
 }
 
 export const unreachable = (what: string, cause: unknown): SyncError =>

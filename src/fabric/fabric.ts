@@ -5,7 +5,7 @@ import type { Context } from '../core/context.js'
 import { SyncError } from '../core/errors.js'
 import { request } from '../core/http.js'
 import { onceItWorks } from '../core/once.js'
-import { responseError, ROLE_REMEDY, type Service, unreachable } from './errors.js'
+import { httpError, replyOf, ROLE_REMEDY, type Service, unreachable } from './errors.js'
 import { Identity, SCOPES } from './identity.js'
 
 export interface ItemIds {
@@ -77,7 +77,7 @@ export class Fabric {
     const { token } = await this.#vaultIdentity.token(SCOPES.vault)
     const response = await request('Key Vault', url, { headers: { authorization: `Bearer ${token}` } })
     if (response.ok) return (await jsonOf<{ value: string }>('Key Vault', response)).value
-    throw this.noted(await responseError('Key Vault', `read ${secretUrl}`, response), this.#vaultIdentity)
+    throw this.noted(httpError('Key Vault', `read ${secretUrl}`, await replyOf(response)), this.#vaultIdentity)
   }
 
   findWorkspace(workspace: string): Promise<string> {
@@ -100,7 +100,7 @@ export class Fabric {
       headers: { authorization: `Bearer ${await this.token(SCOPES.api)}`, 'content-type': 'application/json' },
       body: body === undefined ? undefined : JSON.stringify(body),
     })
-    if (!response.ok) throw this.noted(await responseError(API, `${method} ${pathname}`, response))
+    if (!response.ok) throw this.noted(httpError(API, `${method} ${pathname}`, await replyOf(response)))
     this.#calledAtMs = this.#context.clock.nowMs()
     return response
   }

@@ -9,7 +9,7 @@ import { hasSystemCode, messageOf, SyncError } from '../core/errors.js'
 import { request } from '../core/http.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
-import { httpError, responseError, unreachable } from '../fabric/errors.js'
+import { httpError, type HttpReply, replyOf, unreachable } from '../fabric/errors.js'
 import type { Fabric, ItemIds } from '../fabric/fabric.js'
 import { SCOPES } from '../fabric/identity.js'
 
@@ -29,9 +29,15 @@ interface Watched {
 const encodePath = (path: string): string => path.split('/').map(encodeURIComponent).join('/')
 
 /** A missing workspace or lakehouse, and a paused capacity, are 404 too, and must never pass for an empty folder. */
-function isMissingPath(error: unknown): boolean {
-  const { statusCode, code, response } = error as RestError
-  return statusCode === 404 && /^(Path|Blob)NotFound$/.test(code ?? response?.headers.get('x-ms-error-code') ?? '')
+const isMissingPath = ({ status, headers, body }: HttpReply): boolean =>
+  status === 404 && /\b(Path|Blob)NotFound\b/.test(`${headers.get('x-ms-error-code')} ${body}`)
+
+/** What OneLake answered to a call of the SDK, if it did. */
+function failureIn(error: unknown): HttpReply | undefined {
+  const { statusCode: status = 0, response } = error as RestError
+  if (!response || status < 300) return undefined
+  const headers = new Headers(response.headers.toJSON())
+  return { status, headers, body: response.bodyAsText || `${headers.get('x-ms-error-code') ?? ''} ${messageOf(error)}` }
 }
 
 /** A lakehouse's files on OneLake, always addressed by GUIDs. */
@@ -87,10 +93,10 @@ export class OneLake implements Lake {
   async create(path: string, content: Buffer): Promise<boolean> {
     const { oneLake, oneLakeBlob = oneLake.replace('.dfs.', '.blob.') } = this.#fabric.endpoints
     const headers = { 'x-ms-blob-type': 'BlockBlob', 'if-none-match': '*' }
-    const response = await this.#put(await this.#url(path, oneLakeBlob), headers, content)
-    if (response.ok) return true
-    const error = this.#fabric.noted(await responseError('OneLake', `create ${this.locate(path)}`, response))
-    if (error.code === 'FAILED' && [409, 412].includes(response.status)) return false
+    const reply = await this.#send('PUT', await this.#url(path, oneLakeBlob), headers, content)
+    if (reply.status < 300) return true
+    const error = this.#refusal(`create ${this.locate(path)}`, reply)
+    if (error.code === 'FAILED' && [409, 412].includes(reply.status)) return false
     throw error
   }
 
@@ -119,10 +125,16 @@ export class OneLake implements Lake {
     })
   }
 
+  /** The SDK would ask for a paginated delete, which OneLake is not known to offer. */
   async remove(path: string): Promise<void> {
-    const file = await this.#file(path)
-    const removal = ({ abortSignal }: Watched): Promise<unknown> => file.delete(true, { abortSignal })
-    await this.#call(`remove ${this.locate(path)}`, removal, () => undefined)
+    const url = new URL(`${await this.#url(path)}?recursive=true`)
+    for (;;) {
+      const reply = await this.#send('DELETE', url)
+      if (reply.status >= 300 && !isMissingPath(reply)) throw this.#refusal(`remove ${this.locate(path)}`, reply)
+      const continuation = reply.headers.get('x-ms-continuation')
+      if (!continuation) return
+      url.searchParams.set('continuation', continuation)
+    }
   }
 
   async #resolve(): Promise<ItemIds> {
@@ -155,22 +167,18 @@ export class OneLake implements Lake {
     try {
       await this.#call(`write ${this.locate(path)}`, (options) => upload(draft, options))
       // As Microsoft's own sample for OneLake renames. The SDK's form is not known to work there.
-      const response = await this.#put(await this.#url(path), { 'x-ms-rename-source': await this.#url(draftPath) })
-      if (!response.ok)
-        throw this.#fabric.noted(await responseError('OneLake', `rename a file to ${this.locate(path)}`, response))
+      const reply = await this.#send('PUT', await this.#url(path), { 'x-ms-rename-source': await this.#url(draftPath) })
+      if (reply.status >= 300) throw this.#refusal(`rename a file to ${this.locate(path)}`, reply)
     } catch (error) {
       await this.remove(draftPath).catch(() => {})
       throw error
     }
   }
 
-  async #put(url: string, headers: Record<string, string>, body?: Buffer): Promise<Response> {
+  async #send(method: string, url: URL | string, headers = {}, body?: Buffer): Promise<HttpReply> {
     const authorization = `Bearer ${await this.#fabric.token(SCOPES.oneLake)}`
-    return request('OneLake', url, {
-      method: 'PUT',
-      headers: { ...headers, authorization, 'x-ms-version': STORAGE_VERSION },
-      body,
-    })
+    const init = { method, headers: { ...headers, authorization, 'x-ms-version': STORAGE_VERSION }, body }
+    return replyOf(await request('OneLake', url, init))
   }
 
   async #call<T>(doing: string, work: (options: Watched) => Promise<T>, ifMissing?: () => T): Promise<T> {
@@ -179,21 +187,19 @@ export class OneLake implements Lake {
     try {
       return await work({ abortSignal: stalled.signal, onProgress: () => void timer.refresh() })
     } catch (error) {
-      if (ifMissing && isMissingPath(error)) return ifMissing()
-      throw this.#explain(doing, stalled.signal.aborted ? new Error(`no answer in ${STALL_MS / 1000} s`) : error)
+      if (error instanceof SyncError) throw error
+      if (hasSystemCode(error, 'ENOSPC', 'EDQUOT'))
+        throw new SyncError('UNAVAILABLE', `${messageOf(error)}. Free some disk space.`, { cause: error })
+      const reply = failureIn(error)
+      if (!reply) throw unreachable('OneLake', stalled.signal.aborted ? `no answer in ${STALL_MS / 1000} s` : error)
+      if (ifMissing && isMissingPath(reply)) return ifMissing()
+      throw this.#refusal(doing, reply)
     } finally {
       clearTimeout(timer)
     }
   }
 
-  #explain(doing: string, error: unknown): SyncError {
-    if (error instanceof SyncError) return error
-    if (hasSystemCode(error, 'ENOSPC', 'EDQUOT'))
-      return new SyncError('UNAVAILABLE', `${messageOf(error)}. Free some disk space.`, { cause: error })
-    const { statusCode, response } = error as RestError
-    if (!response || !statusCode || statusCode < 300) return unreachable('OneLake', error)
-    const body = response.bodyAsText || `${response.headers.get('x-ms-error-code') ?? ''} ${messageOf(error)}`
-    const headers = new Headers(response.headers.toJSON())
-    return this.#fabric.noted(httpError('OneLake', doing, { status: statusCode, headers, body }))
+  #refusal(doing: string, reply: HttpReply): SyncError {
+    return this.#fabric.noted(httpError('OneLake', doing, reply))
   }
 }

@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, realpathSync } from 'node:fs'
-import { join } from 'node:path'
+import { existsSync, realpathSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
 import type { Column } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
@@ -20,6 +20,18 @@ function classify(error: unknown): unknown {
   return error
 }
 
+/** Of a folder that need not exist yet: only a load creates it. */
+function withoutLinks(folder: string): string {
+  const isKnown = existsSync(folder) || dirname(folder) === folder
+  return isKnown ? realpathSync(folder) : join(withoutLinks(dirname(folder)), basename(folder))
+}
+
+/** Parquet would get a rounded double for a 128-bit integer. */
+function exactly({ name, type }: Column): string {
+  const isHuge = type.kind === 'other' && type.name.endsWith('HUGEINT')
+  return isHuge ? `CAST(${quoteName(name)} AS DECIMAL(38,0)) AS ${quoteName(name)}` : quoteName(name)
+}
+
 /** The warehouse as a DuckDB file in a folder. */
 export class EmbeddedWarehouse implements Warehouse {
   readonly dialect: Dialect
@@ -27,8 +39,7 @@ export class EmbeddedWarehouse implements Warehouse {
   readonly #file: SharedFile
 
   constructor(folder: string) {
-    mkdirSync(folder, { recursive: true })
-    this.#path = join(realpathSync(folder), 'warehouse.duckdb')
+    this.#path = join(withoutLinks(folder), 'warehouse.duckdb')
     this.#file = SharedFile.at(this.#path)
     this.dialect = duckdbDialect(this.#file.catalog)
   }
@@ -80,7 +91,7 @@ export class EmbeddedWarehouse implements Warehouse {
     condition: string | undefined,
     localFile: string,
   ): Promise<void> {
-    const rows = `SELECT ${columns.map(({ name }) => quoteName(name)).join(', ')} FROM ${this.dialect.table(table)}`
+    const rows = `SELECT ${columns.map(exactly).join(', ')} FROM ${this.dialect.table(table)}`
     await this.run(`COPY (${rows} WHERE ${condition ?? 'TRUE'}) TO ${quoteText(localFile)} (FORMAT parquet)`)
   }
 

@@ -13,14 +13,17 @@ import { exportToParquet } from './tsql-export.js'
 import { capacityFor, CATALOG_FIELDS, parseColumn, tsqlType } from './tsql-types.js'
 import {
   type Dialect,
+  dropTable,
   ensureSchema,
+  STAGING_PREFIX,
   type StagedFile,
   type Staging,
   type StagingPlan,
   type Warehouse,
 } from './warehouse.js'
 
-const STAGING_PREFIX = 'staging_'
+/** Staging tables, and the checkpoints of scratch ones. */
+const DISPOSABLE = new RegExp(`^(checkpoint_${OWN_SCHEMA}_)?${STAGING_PREFIX}`)
 const TIME_OR_UUID = 'varchar(36)'
 
 function stagingType(column: Column): string {
@@ -80,7 +83,7 @@ export class FabricWarehouse implements Warehouse {
     await this.#fabric.stayKnown()
     await this.#ensureOwnSchema()
     const { relation, fill } = this.planStaging(file)
-    const drop = (): Promise<void> => this.#drop(relation)
+    const drop = (): Promise<void> => this.run(dropTable(relation))
     try {
       const [counted] = await this.query([...fill, `SELECT COUNT_BIG(*) AS n FROM ${relation}`].join(';\n'))
       return { relation, rows: Number(counted!.n), drop }
@@ -117,16 +120,12 @@ export class FabricWarehouse implements Warehouse {
       `SELECT TABLE_NAME FROM INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = ${this.dialect.text(OWN_SCHEMA)}`,
     )
     for (const name of tables.map((row) => row.TABLE_NAME!)) {
-      if (name.startsWith(STAGING_PREFIX) && (loadStartMs(name) ?? Infinity) < beforeMs)
-        await this.#drop(this.dialect.table({ schema: OWN_SCHEMA, name }))
+      if (DISPOSABLE.test(name) && (loadStartMs(name) ?? Infinity) < beforeMs)
+        await this.run(dropTable(this.dialect.table({ schema: OWN_SCHEMA, name })))
     }
   }
 
   close(): Promise<void> {
     return this.#endpoint.close()
-  }
-
-  #drop(relation: string): Promise<void> {
-    return this.run(`DROP TABLE IF EXISTS ${relation}`)
   }
 }

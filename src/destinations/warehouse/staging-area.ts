@@ -34,10 +34,13 @@ export class StagingArea {
   }
 
   /** In ASCII, since COPY INTO is not known to decode a URL. */
+  folderOf(table: TableName): string {
+    return `${this.#folder}/${encodeURI(pathSegment(qualifiedName(table))).replaceAll('%', '~')}`
+  }
+
   pathOf(table: TableName, loadId: string): string {
     const day = new Date(loadStartMs(loadId)!).toISOString().slice(0, 10)
-    const folder = encodeURI(pathSegment(qualifiedName(table))).replaceAll('%', '~')
-    return `${this.#folder}/${folder}/load_date=${day}/${loadId}.parquet`
+    return `${this.folderOf(table)}/load_date=${day}/${loadId}.parquet`
   }
 
   async stage(table: TableName, batch: Batch, loadId: string): Promise<Staged> {

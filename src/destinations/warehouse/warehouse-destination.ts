@@ -1,10 +1,13 @@
 import type { Context } from '../../core/context.js'
 import type { Destination, TableStore } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
-import type { TableSettings } from '../../core/table.js'
+import { newLoadId } from '../../core/load-id.js'
+import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
+import { checkpointTableOf } from './checkpoint-table.js'
+import { type Rehearsal, rehearse } from './rehearsal.js'
 import { StagingArea } from './staging-area.js'
 import { WarehouseTable } from './warehouse-table.js'
-import type { Warehouse } from './warehouse.js'
+import { dropTable, STAGING_PREFIX, type Warehouse } from './warehouse.js'
 
 /** Parquet in the lake, then staging, then merge and checkpoint in one transaction. */
 export class WarehouseDestination implements Destination {
@@ -22,6 +25,31 @@ export class WarehouseDestination implements Destination {
 
   table(settings: TableSettings): TableStore {
     return new WarehouseTable(this.warehouse, this.#area, settings, this.#context)
+  }
+
+  async rehearse(rehearsal: Rehearsal): Promise<string[]> {
+    const loadId = newLoadId(this.#context.clock.nowMs())
+    const path = this.#area.pathOf(rehearsal.settings.table, loadId)
+    // OneLake learns the GUIDs for its URLs by being used.
+    await this.lake.read(path)
+    return rehearse(this.warehouse, rehearsal, { loadId, location: this.lake.locate(path) })
+  }
+
+  /** Lends a name for a table, and then removes all that loads under that name have made. */
+  async withScratchTable<T>(use: (table: TableName) => Promise<T>): Promise<T> {
+    const table = { schema: OWN_SCHEMA, name: `${STAGING_PREFIX}${newLoadId(this.#context.clock.nowMs())}` }
+    const remove = async (): Promise<void> => {
+      await this.#area.settled()
+      await this.lake.remove(this.#area.folderOf(table))
+      for (const each of [table, checkpointTableOf(table)])
+        await this.warehouse.run(dropTable(this.warehouse.dialect.table(each)))
+    }
+    const result = await use(table).catch(async (error: unknown) => {
+      await remove().catch(() => {})
+      throw error
+    })
+    await remove()
+    return result
   }
 
   async close(): Promise<void> {

@@ -86,3 +86,8 @@ export function ensureSchema(warehouse: Warehouse, schema: string): Promise<void
   const create = (): Promise<void> => warehouse.run(warehouse.dialect.createSchema(schema))
   return create().catch((error: unknown) => (isTransient(error) ? Promise.reject(error) : create()))
 }
+
+/** Starts the names of the tables in our schema that a sweep may drop once the load id in them is old. */
+export const STAGING_PREFIX = 'staging_'
+
+export const dropTable = (relation: string): string => `DROP TABLE IF EXISTS ${relation}`

@@ -175,6 +175,7 @@ class Parser extends Reader {
     if (this.accept('IS NOT NULL')) return { kind: 'not', value: { kind: 'isNull', value: left } }
     if (this.accept('BETWEEN')) return both('AND')(compare('>='), this.expect('AND') && compare('<='))
     if (this.accept('IN')) return this.inParentheses(() => this.list(() => compare('='))).reduce(both('OR'))
+    if (this.accept('NOT IN')) return this.inParentheses(() => this.list(() => compare('<>'))).reduce(both('AND'))
     const operator = COMPARISONS.find((each) => this.accept(each))
     return operator ? compare(operator) : left
   }

@@ -1,0 +1,75 @@
+import { tableSettings } from '../config/table-settings.js'
+import type { Batch } from '../core/batch.js'
+import { advance, firstCheckpoint } from '../core/checkpoint.js'
+import type { Destination } from '../core/destination.js'
+import { SyncError } from '../core/errors.js'
+import { sliceRun } from '../core/records.js'
+import { retry } from '../core/retry.js'
+import type { OwnedTopic, PartitionRange, RecordLog } from '../core/source.js'
+import { qualifiedName } from '../core/table.js'
+import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
+import { Batcher } from '../pipeline/batcher.js'
+import { ownerAfter } from '../pipeline/fence.js'
+import { Pipeline } from '../pipeline/pipeline.js'
+import type { Services } from './services.js'
+
+/** What a run would do first for one topic. With no `batch`, it has nothing to load. */
+export interface FirstLoad {
+  table: string
+  batch?: Batch
+  /** Empty for a destination that takes no SQL. */
+  statements: string[]
+}
+
+/** Reads until the batch is full or the topic is at its end. */
+async function fill(batcher: Batcher, log: RecordLog, topic: string, ranges: PartitionRange[]): Promise<void> {
+  for (const { partition, start, end } of ranges) {
+    const { next = start } = batcher.bookmarks.get(partition)!
+    if (next < start || next > end) {
+      const cause = `The checkpoint is at offset ${next} of partition ${partition}, which holds ${start} to ${end}.`
+      throw new SyncError('POSITION_OUT_OF_RANGE', `${cause} See onelake-sync reset --help.`)
+    }
+    if (next === end) continue
+    for await (const scanned of log.scan(topic, partition, next, end)) {
+      const run = sliceRun(scanned, batcher.bookmarks.get(partition)!.next)
+      let reading = batcher.read(run, 0)
+      // A schema is being fetched.
+      while (reading.halt instanceof Promise) reading = await reading.halt.then(() => batcher.read(run, reading.index))
+      if (reading.halt instanceof SyncError) throw reading.halt
+      if (reading.halt !== 'end') return
+    }
+  }
+}
+
+/** Only reads: the log without joining the group, and the table's checkpoint and columns. */
+export async function firstLoad(
+  services: Services,
+  destination: Destination,
+  log: RecordLog,
+  topic: string,
+): Promise<FirstLoad> {
+  const { connector, context } = services
+  const settings = tableSettings(connector, topic)
+  const table = qualifiedName(settings.table)
+  const pipeline = new Pipeline(connector, destination, undefined, context)
+  const writer = pipeline.openTable(settings)
+  const state = await writer.open()
+  const ranges = await log.ranges(topic)
+  const facts: OwnedTopic = {
+    name: topic,
+    partitions: ranges.map(({ partition }) => partition),
+    partitionCount: ranges.length,
+    named: connector.source?.type !== 'kafka' || !connector.source.topicPattern || Object.hasOwn(connector.tables, topic),
+    verify: async () => {},
+    acknowledge: async () => {},
+    wake() {},
+  }
+  const limits = { maxBytes: pipeline.budget.batchBytes, maxDeadLettersInARow: connector.deadLetters.maxInARow }
+  const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
+  await fill(batcher, log, topic, ranges)
+  const batch = batcher.cut()
+  if (!batch || !(destination instanceof WarehouseDestination)) return { table, batch, statements: [] }
+  const owner = ownerAfter(state, batch, connector.name, topic)
+  const next = advance(state.checkpoint ?? firstCheckpoint(owner), owner, batch.spans, context.clock.nowMs())
+  return { table, batch, statements: await retry(context, () => destination.rehearse({ settings, state, batch, next })) }
+}
