@@ -5,12 +5,13 @@ import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { sliceRun } from '../core/records.js'
 import { retry } from '../core/retry.js'
-import type { OwnedTopic, PartitionRange, RecordLog } from '../core/source.js'
+import type { OwnedTopic, PartitionRange, RecordLog, TableWriter } from '../core/source.js'
 import { qualifiedName } from '../core/table.js'
 import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
 import { Batcher } from '../pipeline/batcher.js'
+import { Budget } from '../pipeline/budget.js'
 import { ownerAfter } from '../pipeline/fence.js'
-import { Pipeline } from '../pipeline/pipeline.js'
+import { inspectTable } from './checks/table-check.js'
 import type { Services } from './services.js'
 
 /** What a run would do first for one topic. With no `batch`, it has nothing to load. */
@@ -51,25 +52,32 @@ export async function firstLoad(
   const { connector, context } = services
   const settings = tableSettings(connector, topic)
   const table = qualifiedName(settings.table)
-  const pipeline = new Pipeline(connector, destination, undefined, context)
-  const writer = pipeline.openTable(settings)
-  const state = await writer.open()
+  const state = await retry(context, () => inspectTable(connector, destination, settings))
   const ranges = await log.ranges(topic)
   const facts: OwnedTopic = {
     name: topic,
     partitions: ranges.map(({ partition }) => partition),
     partitionCount: ranges.length,
-    named: connector.source?.type !== 'kafka' || !connector.source.topicPattern || Object.hasOwn(connector.tables, topic),
+    named:
+      connector.source?.type !== 'kafka' || !connector.source.topicPattern || Object.hasOwn(connector.tables, topic),
     verify: async () => {},
     acknowledge: async () => {},
     wake() {},
   }
-  const limits = { maxBytes: pipeline.budget.batchBytes, maxDeadLettersInARow: connector.deadLetters.maxInARow }
+  const limits = {
+    maxBytes: new Budget(connector.batch.memory).batchBytes,
+    maxDeadLettersInARow: connector.deadLetters.maxInARow,
+  }
+  const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames } as TableWriter
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
   await fill(batcher, log, topic, ranges)
   const batch = batcher.cut()
   if (!batch || !(destination instanceof WarehouseDestination)) return { table, batch, statements: [] }
   const owner = ownerAfter(state, batch, connector.name, topic)
   const next = advance(state.checkpoint ?? firstCheckpoint(owner), owner, batch.spans, context.clock.nowMs())
-  return { table, batch, statements: await retry(context, () => destination.rehearse({ settings, state, batch, next })) }
+  return {
+    table,
+    batch,
+    statements: await retry(context, () => destination.rehearse({ settings, state, batch, next })),
+  }
 }

@@ -101,7 +101,8 @@ export function signInError(cause: unknown, hasWorked: boolean): SyncError {
   const said = messageOf(cause)
   const known = SIGN_IN_REMEDIES.find(([pattern]) => pattern.test(said))?.[1]
   const isOutage = !known && SIGN_IN_OUTAGE.test(said)
-  const remedy = known ?? (isOutage ? 'Check the network.' : 'Check identity in the connector file.')
+  const remedy =
+    known ?? (isOutage ? 'Check the network, and identity.tenantId.' : 'Check identity in the connector file.')
   const message = `Cannot sign in to Microsoft Entra ID: ${quote(said)} ${remedy}`
   return new SyncError(hasWorked || isOutage ? 'UNAVAILABLE' : 'FORBIDDEN', message, { cause })
 }

@@ -18,7 +18,12 @@ test('a certificate signs in', async (t) => {
   fabric.entra.acceptsAssertion = (assertion) => {
     const [header, claims, signature] = assertion.split('.')
     const padding = JSON.parse(Buffer.from(header, 'base64url')).alg === 'PS256' ? 6 : 1
-    return verify('sha256', Buffer.from(`${header}.${claims}`), { key: pem.public, padding }, Buffer.from(signature, 'base64url'))
+    return verify(
+      'sha256',
+      Buffer.from(`${header}.${claims}`),
+      { key: pem.public, padding },
+      Buffer.from(signature, 'base64url'),
+    )
   }
   const identity = { ...settings.identity, clientSecret: undefined, certificate: { file: 'app.pem' } }
   assert.equal((await signIn(services({ identity }))).value[0].displayName, 'Analytics')
@@ -32,7 +37,10 @@ test("a workload identity fetches the service principal's secret from Key Vault"
   const vaultIdentity = { type: 'workload', tenantId, clientId, tokenFile: 'token' }
   const identity = { ...settings.identity, clientSecret: fabric.vaultSecret('app', clientSecret) }
   await signIn(services({ identity, vaultIdentity }))
-  assert.deepEqual([...fabric.entra.tokens.values()].map(({ scope }) => scope), [SCOPES.vault, SCOPES.api])
+  assert.deepEqual(
+    [...fabric.entra.tokens.values()].map(({ scope }) => scope),
+    [SCOPES.vault, SCOPES.api],
+  )
   await assert.rejects(services().readSecret({ keyVault: `${identity.clientSecret.keyVault}x` }), /SecretNotFound/)
   await assert.rejects(services().readSecret({ keyVault: 'http://127.0.0.1:1/secrets/app' }), { code: 'USAGE' })
 })
@@ -42,7 +50,13 @@ test('a token is shared while it lasts, renewed before it ends, and follows a ro
   const { entra } = fabric
   writeFileSync(join(folder, 'secret'), entra.clientSecret)
   const client = await services({ identity: { ...settings.identity, clientSecret: { file: 'secret' } } }).fabric()
-  assert.equal(new Set([...(await Promise.all([client.token(SCOPES.api), client.token(SCOPES.api)])), await client.token(SCOPES.api)]).size, 1)
+  assert.equal(
+    new Set([
+      ...(await Promise.all([client.token(SCOPES.api), client.token(SCOPES.api)])),
+      await client.token(SCOPES.api),
+    ]).size,
+    1,
+  )
   entra.lifetimeSeconds = 60
   assert.notEqual(await client.token(SCOPES.sql), await client.token(SCOPES.sql))
 
@@ -53,7 +67,9 @@ test('a token is shared while it lasts, renewed before it ends, and follows a ro
 
 test('names are found on any page and in any case, and a wrong one lists the others', async (t) => {
   const { fabric, services } = await connectorOnFabric(t)
-  const items = ['A', 'B', 'C', 'Twin', 'TWIN'].map((name) => fabric.addItem(`In ${name}`, 'Notebook', 'n') && fabric.addItem('Last', 'Notebook', name))
+  const items = ['A', 'B', 'C', 'Twin', 'TWIN'].map(
+    (name) => fabric.addItem(`In ${name}`, 'Notebook', 'n') && fabric.addItem('Last', 'Notebook', name),
+  )
   const client = await services().fabric()
   const find = async (name) => (await client.findItem('last', 'Notebook', name)).itemId
   assert.deepEqual([await find('c'), await find('TWIN')], [items[2].id, items[4].id])
@@ -70,7 +86,12 @@ test('the API is asked again when it says to be', async (t) => {
 test('neither a paused capacity nor a missing lakehouse passes for an empty lake', async (t) => {
   const { fabric, services } = await connectorOnFabric(t)
   const { id, workspaceId } = fabric.lakehouse
-  const uses = (lake) => [() => lake.list('Files/x'), () => lake.read('Files/x'), () => lake.remove('Files/x'), () => lake.create('Files/x', Buffer.alloc(1))]
+  const uses = (lake) => [
+    () => lake.list('Files/x'),
+    () => lake.read('Files/x'),
+    () => lake.remove('Files/x'),
+    () => lake.create('Files/x', Buffer.alloc(1)),
+  ]
   for (const use of uses(await services().lake({ workspace: workspaceId, lakehouse: workspaceId })))
     await assert.rejects(use, { code: 'FAILED', message: /ArtifactNotFound/ })
   fabric.faults.capacity = 'paused'
@@ -111,7 +132,10 @@ test('no secret or token reaches the output, even when a server echoes it', asyn
 test('a destination is a folder or Fabric names, and tokens travel only over https', async (t) => {
   const { settings, services } = await connectorOnFabric(t)
   const { destination, identity } = settings
-  assert.throws(() => services({ destination: { ...destination, lakehouse: undefined } }), /destination.lakehouse: is missing/)
+  assert.throws(
+    () => services({ destination: { ...destination, lakehouse: undefined } }),
+    /destination.lakehouse: is missing/,
+  )
   assert.throws(() => services({ destination: { ...destination, path: '.' } }), /destination.workspace: is for Fabric/)
   assert.throws(() => services({ endpoints: { api: 'http://127.0.0.1:1' } }), /endpoints.api: expected an https URL/)
   assert.throws(() => services({ identity: { ...identity, certificate: 'x' } }), /one of clientSecret and certificate/)

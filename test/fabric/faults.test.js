@@ -21,7 +21,12 @@ async function touchTable(fabric) {
 
 /** [name, the step at which it strikes, what happens there, the error that the connector must see] */
 const FAULTS = [
-  ['too many API calls', { service: 'rest' }, { status: 429, headers: { 'retry-after': '1' } }, 'CAPACITY_THROTTLED'],
+  [
+    'too many API calls',
+    { service: 'rest', text: /warehouses/ },
+    { status: 429, headers: { 'retry-after': '1' } },
+    'CAPACITY_THROTTLED',
+  ],
   ['a busy OneLake', lake('append'), { status: 503, code: 'ServerBusy' }, 'UNAVAILABLE'],
   ['a lost reply to a rename', lake('rename', { when: 'after' }), 'drop', 'UNAVAILABLE'],
   ['a pause during an upload', lake('flush'), setCapacity('paused'), 'CAPACITY_PAUSED'],
@@ -31,7 +36,12 @@ const FAULTS = [
   ['a pause inside the transaction', sql('insert', { when: 'after' }), setCapacity('paused'), 'CAPACITY_PAUSED'],
   ['throttling', sql('begin'), setCapacity('throttled'), 'CAPACITY_THROTTLED'],
   ['a token that expires in a session', sql('begin'), expireTokens, 'TOKEN_EXPIRED'],
-  ['a deadlock between the statements of a merge', sql('delete'), { number: 1205, message: 'Deadlock.' }, 'WRITE_CONFLICT'],
+  [
+    'a deadlock between the statements of a merge',
+    sql('delete'),
+    { number: 1205, message: 'Deadlock.' },
+    'WRITE_CONFLICT',
+  ],
   ['a write conflict at commit', sql('insert', { when: 'after' }), touchTable, 'WRITE_CONFLICT'],
   ['a connection cut before COMMIT', sql('commit'), 'drop', 'COMMIT_UNKNOWN'],
   ['a lost reply to COMMIT', sql('commit', { when: 'after' }), 'drop', 'COMMIT_UNKNOWN'],
@@ -47,7 +57,12 @@ test('Kafka to Fabric gives the rows of the model, through each fault once', asy
   const topic = await kafka.createTopic({ partitions: 2 })
   const { records } = changeStream({ seed: 11, count: 20 * FAULTS.length, partitions: 2, badRecords: false })
   const stop = new AbortController()
-  const settings = { ...fabric.settings, source: kafka.source(topic), tableDefaults: { mode: 'soft-delete' }, batch: { every: '50ms' } }
+  const settings = {
+    ...fabric.settings,
+    source: kafka.source(topic),
+    tableDefaults: { mode: 'soft-delete' },
+    batch: { every: '50ms' },
+  }
   const services = servicesIn(scratch(), settings, { clock: hurriedClock, signal: stop.signal })
   const [seen, counted] = [[], { records: 0 }]
   services.context.events.on('loaded', ({ tally }) => (counted.records += tally.applied + tally.skipped))
@@ -61,7 +76,9 @@ test('Kafka to Fabric gives the rows of the model, through each fault once', asy
   try {
     for (const [index, [name, step, outcome, code]] of FAULTS.entries()) {
       seen.length = 0
-      const fault = fabric.faults.once(step, (found) => (typeof outcome === 'function' ? outcome(fabric, found) : outcome))
+      const fault = fabric.faults.once(step, (found) =>
+        typeof outcome === 'function' ? outcome(fabric, found) : outcome,
+      )
       running ??= run(services, { once: false })
       await kafka.produce(topic, records.slice(index * share, (index + 1) * share))
       await eventually(`a load through ${name}`, () => counted.records >= Math.min(records.length, (index + 1) * share))

@@ -26,7 +26,10 @@ async function warehouseOf(t, services) {
 
 test('a load in the steady state takes six round trips, in any mode', async (t) => {
   const { fabric, load } = await connectorOnFabric(t)
-  await load([1, 2, 3, 4].map((id) => note(id)), { batch: { maxRecords: 1 }, tableDefaults: { mode: 'soft-delete' } })
+  await load(
+    [1, 2, 3, 4].map((id) => note(id)),
+    { batch: { maxRecords: 1 }, tableDefaults: { mode: 'soft-delete' } },
+  )
   const starts = fabric.roundTrips.flatMap((sql, index) => (sql.includes('COPY INTO') ? [index] : []))
   assert.equal(starts.length, 4)
   assert.equal(starts[3] - starts[2], 6)
@@ -49,20 +52,34 @@ test('text is sized in UTF-8 bytes, and grows only when a value does not fit', a
     sizes.push(await sizeOf(fabric, 'note'))
   }
   assert.deepEqual(sizes, [1000, 1000, 8000, -1])
-  assert.deepEqual(await notes(fabric), [['0', '1'], ['1', '1000'], ['2', '1002'], ['3', '8002']])
+  assert.deepEqual(await notes(fabric), [
+    ['0', '1'],
+    ['1', '1000'],
+    ['2', '1002'],
+    ['3', '8002'],
+  ])
 })
 
 test('a widening that is cut at any step leaves the table as it was, and is then done again', async (t) => {
   const { fabric, load } = await connectorOnFabric(t)
   await load([note(1)])
-  const columns = () => fabric.sql("SELECT COLUMN_NAME, DATA_TYPE FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME = 't'")
+  const columns = () =>
+    fabric.sql("SELECT COLUMN_NAME, DATA_TYPE FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME = 't'")
   const [before, seen] = [await columns(), []]
   const cut = async () => seen.push(await columns()) && 'drop'
-  const steps = [{ kind: 'add column' }, { kind: 'update', text: /_sync_wider/ }, { kind: 'drop column' }, { kind: 'rename' }]
+  const steps = [
+    { kind: 'add column' },
+    { kind: 'update', text: /_sync_wider/ },
+    { kind: 'drop column' },
+    { kind: 'rename' },
+  ]
   for (const step of steps) fabric.faults.once({ service: 'sql', when: 'after', ...step }, cut)
   assert.equal(await load([note(2, 'x'.repeat(2000))]), undefined)
   assert.deepEqual(seen, Array(steps.length).fill(before))
-  assert.deepEqual(await notes(fabric), [['1', '5'], ['2', '2000']])
+  assert.deepEqual(await notes(fabric), [
+    ['1', '5'],
+    ['2', '2000'],
+  ])
 })
 
 test('two instances that create, alter and widen one table apply each record once', async (t) => {
@@ -71,7 +88,10 @@ test('two instances that create, alter and widen one table apply each record onc
   add(lengths.map((length, id) => change('c', { id, note: 'x'.repeat(length), [`extra${id >> 1}`]: id })))
   const settings = (maxRecords) => ({ batch: { maxRecords }, tableDefaults: { mode: 'append' } })
   assert.deepEqual(await Promise.all([load([], settings(1)), load([], settings(2))]), [undefined, undefined])
-  assert.deepEqual(await notes(fabric), lengths.map((length, id) => [String(id), String(length)]))
+  assert.deepEqual(
+    await notes(fabric),
+    lengths.map((length, id) => [String(id), String(length)]),
+  )
   assert.ok(fabric.sqlErrors.length > 0, 'the instances met')
 })
 
@@ -105,7 +125,16 @@ test("a user's table is described, and read exactly", async (t) => {
     return (await withSession((session) => session.query(`FROM '${folder}/rows.parquet'`))).map(Object.values)
   }
   assert.deepEqual(await rowsWhere('h = 0'), [
-    ['é ', '\\x00', '123456789012345678901234567890123456.78', '9999-12-31 23:59:59.999', '01:02:03', '00112233-4455-6677-8899-aabbccddeeff', 'x  ', 'false'],
+    [
+      'é ',
+      '\\x00',
+      '123456789012345678901234567890123456.78',
+      '9999-12-31 23:59:59.999',
+      '01:02:03',
+      '00112233-4455-6677-8899-aabbccddeeff',
+      'x  ',
+      'false',
+    ],
   ])
   assert.deepEqual(await rowsWhere('h = 1'), [[...Array(7).fill(null), 'true']])
   assert.deepEqual(await rowsWhere('h = 2'), [])
@@ -115,8 +144,11 @@ test('an adopted table keeps its types, and what does not fit them is rescued', 
   const { fabric, load } = await connectorOnFabric(t)
   await fabric.sql('CREATE TABLE dbo.t (id uniqueidentifier NOT NULL, note varchar(3))')
   const id = '00112233-4455-6677-8899-AABBCCDDEEFF'
-  for (const text of ['abc', 'éé']) assert.equal(await load([note(id, text)], { tableDefaults: { adopt: true } }), undefined)
-  assert.deepEqual(await fabric.sql('SELECT CAST(id AS varchar(36)), note, _rescued FROM dbo.t'), [[id, null, '{"note":"éé"}']])
+  for (const text of ['abc', 'éé'])
+    assert.equal(await load([note(id, text)], { tableDefaults: { adopt: true } }), undefined)
+  assert.deepEqual(await fabric.sql('SELECT CAST(id AS varchar(36)), note, _rescued FROM dbo.t'), [
+    [id, null, '{"note":"éé"}'],
+  ])
 })
 
 test('an export that breaks off fails, and the next one is whole', async (t) => {
@@ -128,13 +160,18 @@ test('an export that breaks off fails, and the next one is whole', async (t) => 
   await assert.rejects(warehouse.exportRows(TABLE, columns, undefined, file), { code: 'UNAVAILABLE' })
   await assert.rejects(warehouse.exportRows(TABLE, columns, 'nothing = 1', file), /Invalid column name/)
   await warehouse.exportRows(TABLE, columns, undefined, file)
-  assert.deepEqual(await withSession((session) => session.query(`SELECT count(DISTINCT id) AS n FROM '${file}'`)), [{ n: '3000' }])
+  assert.deepEqual(await withSession((session) => session.query(`SELECT count(DISTINCT id) AS n FROM '${file}'`)), [
+    { n: '3000' },
+  ])
 })
 
 test('what dead instances staged is swept, and what live ones are staging stays', async (t) => {
   const { fabric, load } = await connectorOnFabric(t)
   const [old, fresh] = [newLoadId(Date.now() - 2 * DAY_MS), newLoadId(Date.now())]
-  const folder = join(fabric.lakehouse.folder, `Files/onelake-sync/shop/dbo.gone/load_date=${new Date().toISOString().slice(0, 10)}`)
+  const folder = join(
+    fabric.lakehouse.folder,
+    `Files/onelake-sync/shop/dbo.gone/load_date=${new Date().toISOString().slice(0, 10)}`,
+  )
   mkdirSync(folder, { recursive: true })
   await fabric.sql('CREATE SCHEMA onelake_sync')
   for (const id of [old, fresh]) {
@@ -142,14 +179,27 @@ test('what dead instances staged is swept, and what live ones are staging stays'
     await fabric.sql(`CREATE TABLE onelake_sync.staging_${id} (c0 int); CREATE TABLE dbo.staging_${id} (c0 int)`)
   }
   await load([note(1)])
-  assert.deepEqual(fabric.tableNames().filter((name) => name.includes('staging')), [`dbo.staging_${old}`, `dbo.staging_${fresh}`, `onelake_sync.staging_${fresh}`])
-  assert.deepEqual(filesIn(fabric.lakehouse).map((path) => path.split('/').at(-1)), [`${fresh}.parquet`])
+  assert.deepEqual(
+    fabric.tableNames().filter((name) => name.includes('staging')),
+    [`dbo.staging_${old}`, `dbo.staging_${fresh}`, `onelake_sync.staging_${fresh}`],
+  )
+  assert.deepEqual(
+    filesIn(fabric.lakehouse).map((path) => path.split('/').at(-1)),
+    [`${fresh}.parquet`],
+  )
 })
 
 test('files may be staged in another workspace, read by its identity, and kept as an archive', async (t) => {
   const { fabric, settings, load } = await connectorOnFabric(t)
   const raw = fabric.addItem('Landing', 'Lakehouse', 'Raw')
-  const destination = { ...settings.destination, warehouse: fabric.warehouse.id, lakehouseWorkspace: 'Landing', lakehouse: 'Raw', copyAs: 'workspace-identity', archive: true }
+  const destination = {
+    ...settings.destination,
+    warehouse: fabric.warehouse.id,
+    lakehouseWorkspace: 'Landing',
+    lakehouse: 'Raw',
+    copyAs: 'workspace-identity',
+    archive: true,
+  }
   await load([note(1)], { destination })
   await load([note(2)], { destination }, { clock: { ...hurriedClock, nowMs: () => Date.now() + 3 * DAY_MS } })
   assert.equal((await notes(fabric)).length, 2)
@@ -173,7 +223,8 @@ test('the API is called again before the first COPY of each day', async (t) => {
 
 test('an error names its cause, and holds no row value', async (t) => {
   const { fabric, load } = await connectorOnFabric(t)
-  const message = "String or binary data would be truncated in table 't', column 'note'. Truncated value: 'Mrs O'Private'."
+  const message =
+    "String or binary data would be truncated in table 't', column 'note'. Truncated value: 'Mrs O'Private'."
   fabric.faults.once({ kind: 'insert' }, { number: 2628, message })
   const error = await load([note(1)])
   assert.match(error.message, /error 2628.*column 'note'/)

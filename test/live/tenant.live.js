@@ -2,7 +2,14 @@
 import { test } from 'node:test'
 import { describeDestination } from '../support/destination-contract.js'
 
-const NEEDED = ['AZURE_TENANT_ID', 'AZURE_CLIENT_ID', 'AZURE_CLIENT_SECRET', 'FABRIC_WORKSPACE', 'FABRIC_WAREHOUSE', 'FABRIC_LAKEHOUSE']
+const NEEDED = [
+  'AZURE_TENANT_ID',
+  'AZURE_CLIENT_ID',
+  'AZURE_CLIENT_SECRET',
+  'FABRIC_WORKSPACE',
+  'FABRIC_WAREHOUSE',
+  'FABRIC_LAKEHOUSE',
+]
 const missing = NEEDED.filter((name) => !process.env[name])
 const [tenantId, clientId, , workspace, warehouse, lakehouse] = NEEDED.map((name) => process.env[name])
 

@@ -32,11 +32,18 @@ function lakeCases(lake, root) {
     await lake.write(paths[2], bytes(''))
     const listed = async (options) =>
       (await lake.list(folder, options)).map((entry) => [entry.path, entry.isDirectory ? 'folder' : entry.bytes])
-    const [first, deep, last] = [[paths[0], 3], [`${folder}/deep`, 'folder'], [paths[2], 0]]
+    const [first, deep, last] = [
+      [paths[0], 3],
+      [`${folder}/deep`, 'folder'],
+      [paths[2], 0],
+    ]
     assert.deepEqual(await listed(), [first, deep, last])
     assert.deepEqual(await listed({ recursive: true }), [first, deep, [paths[1], 6], last])
     assert.deepEqual(await lake.read(paths[2]), bytes(''))
-    const lent = await lake.withLocalFiles(paths, async (files) => [files[1].slice(-8), ...files.map((file) => readFileSync(file, 'utf8'))])
+    const lent = await lake.withLocalFiles(paths, async (files) => [
+      files[1].slice(-8),
+      ...files.map((file) => readFileSync(file, 'utf8')),
+    ])
     assert.deepEqual(lent, ['.json.gz', 'new', 'filled', ''])
     await lake.remove(folder)
     assert.deepEqual(await listed(), [])
@@ -65,7 +72,12 @@ function warehouseCases({ services, destination, settings, newTable }) {
     }
     const columns = await warehouse.columnsOf(table)
     const file = join(folder, 'rows.parquet')
-    await warehouse.exportRows(table, names.map((name) => columns.find((each) => each.name === name)), undefined, file)
+    await warehouse.exportRows(
+      table,
+      names.map((name) => columns.find((each) => each.name === name)),
+      undefined,
+      file,
+    )
     return (await withSession((session) => session.query(`FROM '${file}' ORDER BY ALL`))).map(Object.values)
   }
 
@@ -76,8 +88,19 @@ function warehouseCases({ services, destination, settings, newTable }) {
   test('binary keys that differ only in trailing zero bytes stay apart', async () => {
     const types = { id: 'bytes', n: 'int32' }
     const row = (hex, n) => change('u', { id: Buffer.from(hex, 'hex'), n }, { types })
-    const rows = await loaded([[row('61', 1), row('6100', 2), row('', 3)], [row('61', 4), row('00', 5)]], ['id', 'n'])
-    assert.deepEqual(rows, [['', '3'], ['\\x00', '5'], ['a', '4'], ['a\\x00', '2']])
+    const rows = await loaded(
+      [
+        [row('61', 1), row('6100', 2), row('', 3)],
+        [row('61', 4), row('00', 5)],
+      ],
+      ['id', 'n'],
+    )
+    assert.deepEqual(rows, [
+      ['', '3'],
+      ['\\x00', '5'],
+      ['a', '4'],
+      ['a\\x00', '2'],
+    ])
   })
 
   test('awkward names and text stay what they are', async () => {
@@ -85,13 +108,24 @@ function warehouseCases({ services, destination, settings, newTable }) {
     const row = (id, value) => change('c', { id, [name]: value })
     const long = '😀'.repeat(2001)
     const rows = await loaded([[row(1, text)], [row(2, long)]], ['id', name], { suffix: " ]'é" })
-    assert.deepEqual(rows, [['1', text], ['2', long]])
+    assert.deepEqual(rows, [
+      ['1', text],
+      ['2', long],
+    ])
   })
 
   test('a number column widens step by step, up to text, with no loss', async () => {
     const row = (id, type, n) => [change('c', { id, n }, { types: { n: type } })]
-    const runs = [row(1, 'int16', -7), row(2, 'int64', 2n ** 62n), row(3, decimal(30, 2), Buffer.from([50])), row(4, decimal(50, 2), Buffer.from([1]))]
-    assert.deepEqual((await loaded(runs, ['id', 'n'])).map(([, n]) => n), ['-7.00', '4611686018427387904.00', '0.50', '0.01'])
+    const runs = [
+      row(1, 'int16', -7),
+      row(2, 'int64', 2n ** 62n),
+      row(3, decimal(30, 2), Buffer.from([50])),
+      row(4, decimal(50, 2), Buffer.from([1])),
+    ]
+    assert.deepEqual(
+      (await loaded(runs, ['id', 'n'])).map(([, n]) => n),
+      ['-7.00', '4611686018427387904.00', '0.50', '0.01'],
+    )
   })
 
   test('a transaction keeps nothing unless its guard changes one row and all of it succeeds', async () => {
@@ -121,12 +155,14 @@ export async function describeDestination(title, settings) {
   const { warehouse, lake } = destination
   const root = connectorFolder(named.name)
   const tables = []
-  const newTable = (suffix = '') => tables[tables.push({ schema: 'dbo', name: `contract_${id}_${tables.length}${suffix}` }) - 1]
+  const newTable = (suffix = '') =>
+    tables[tables.push({ schema: 'dbo', name: `contract_${id}_${tables.length}${suffix}` }) - 1]
   describe(title, () => {
     lakeCases(lake, root)
     warehouseCases({ services, destination, newTable, settings: named })
     after(async () => {
-      for (const table of [...tables, ...tables.map(checkpointTableOf)]) await warehouse.run(dropTable(warehouse.dialect.table(table)))
+      for (const table of [...tables, ...tables.map(checkpointTableOf)])
+        await warehouse.run(dropTable(warehouse.dialect.table(table)))
       await lake.remove(root)
       await destination.close()
     })

@@ -8,11 +8,11 @@ import { connectorFolder } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import { SCOPES } from '../../fabric/identity.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import type { Services } from '../services.js'
 import { checkLake } from './lake-check.js'
 import { checkLoad } from './load-check.js'
 import { describeRhythm } from './rhythm.js'
+import { inspectTable } from './table-check.js'
 
 /** Checks that each need the one before to have passed. */
 export type Chain = Check[]
@@ -60,11 +60,7 @@ async function checkSql({ warehouse }: WarehouseDestination): Promise<string> {
 
 /** Of the tables that the connector file names. */
 async function checkTables({ connector }: Services, destination: Destination, topics: string[]): Promise<string> {
-  for (const topic of topics) {
-    const settings = tableSettings(connector, topic)
-    if (settings.mode) destination.checkMode?.(settings.mode, settings)
-    checkOwnership(await destination.table(settings).inspect(), settings, connector.name)
-  }
+  for (const topic of topics) await inspectTable(connector, destination, tableSettings(connector, topic))
   return 'each is new, or is loaded by this connector'
 }
 

@@ -5,9 +5,11 @@ import type { Lake } from '../../core/lake.js'
 export async function checkLake(lake: Lake, folder: string): Promise<string> {
   const [renamed, created] = [`${folder}/renamed`, `${folder}/created`]
   const [first, second] = [Buffer.from('first'), Buffer.from('second')]
-  const holds = async (path: string, content: Buffer): Promise<boolean> => Boolean((await lake.read(path))?.equals(content))
+  const holds = async (path: string, content: Buffer): Promise<boolean> =>
+    Boolean((await lake.read(path))?.equals(content))
   function expect(isSo: boolean, what: string): void {
-    if (!isSo) throw new SyncError('UNSUPPORTED', `${lake.locate(folder)} did not ${what}. It is not safe to load here.`)
+    if (!isSo)
+      throw new SyncError('UNSUPPORTED', `${lake.locate(folder)} did not ${what}. It is not safe to load here.`)
   }
   await lake.write(renamed, first)
   try {

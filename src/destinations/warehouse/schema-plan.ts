@@ -37,7 +37,7 @@ export function planSchema(
   const wanted = [...columns, OWN.loadedAt]
   if (!existing) {
     const definitions = wanted.map(
-      (column) => `${dialect.name(column.name)} ${dialect.columnType(withRoom(dialect, column))}`,
+      (column) => `${dialect.name(column.name)} ${dialect.columnType(withRoom(dialect, column))} NULL`,
     )
     return { additions: [`CREATE TABLE ${dialect.table(table)} (${definitions.join(', ')})`], widenings: [] }
   }

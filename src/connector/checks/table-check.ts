@@ -1,0 +1,16 @@
+import type { Connector } from '../../config/connector.js'
+import type { Destination, TableState } from '../../core/destination.js'
+import type { TableSettings } from '../../core/table.js'
+import { checkOwnership } from '../../pipeline/fence.js'
+
+/** Throws if a run would not load the table. Unlike opening it for a run, this writes nothing. */
+export async function inspectTable(
+  { name }: Connector,
+  destination: Destination,
+  settings: TableSettings,
+): Promise<TableState> {
+  if (settings.mode) destination.checkMode?.(settings.mode, settings)
+  const state = await destination.table(settings).inspect()
+  checkOwnership(state, settings, name)
+  return state
+}

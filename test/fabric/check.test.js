@@ -1,0 +1,163 @@
+import assert from 'node:assert/strict'
+import { existsSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { gatherChecks } from '#src/connector/checks/gather.js'
+import { describeRhythm } from '#src/connector/checks/rhythm.js'
+import { firstLoad } from '#src/connector/dry-run.js'
+import { cli, startCli, writeConnector } from '../support/cli.js'
+import { change } from '../support/debezium.js'
+import { connectorOnFabric } from '../support/fabric/connector.js'
+import { changeLogIn, servicesIn } from '../support/in-process.js'
+import { scratch } from '../support/scratch.js'
+
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
+
+async function firstFailure(services) {
+  const destination = await services.destination()
+  try {
+    for (const { name, run } of (await gatherChecks(services, destination)).flat()) {
+      const error = await run().then(
+        () => undefined,
+        (thrown) => thrown,
+      )
+      if (error) return `${name}: ${error.message}`
+    }
+  } finally {
+    await destination.close()
+  }
+}
+
+test('check passes on a tenant that is set up, and leaves nothing behind', async (t) => {
+  const { fabric, folder, settings } = await connectorOnFabric(t)
+  const destination = { ...settings.destination, archive: true }
+  const file = writeConnector(folder, {
+    ...settings,
+    destination,
+    batch: {},
+    externalSources: { own: settings.destination },
+  })
+  const { code, stdout } = await startCli(['check', file], { env: fabric.env }).done
+  assert.equal(code, 0, stdout)
+  assert.deepEqual(
+    stdout
+      .trimEnd()
+      .split('\n')
+      .map((line) => /^ok +(.*?)  /.exec(line)[1]),
+    [
+      'Change log',
+      'Sign-in',
+      'Fabric API',
+      'Workspace',
+      'OneLake',
+      'Warehouse',
+      'Trial load',
+      'External source own',
+      'Loads per day',
+    ],
+  )
+  assert.match(stdout, /288 for each table/)
+  assert.deepEqual([fabric.tableNames(), filesIn(fabric.lakehouse.folder)], [[], []])
+})
+
+test('check goes on after a failure, skips what depends on it, and fails', async () => {
+  const folder = scratch()
+  const { source } = changeLogIn(folder)
+  const blocked = { type: 'warehouse', path: join(source.path, 'data') }
+  const { code, stdout } = await cli('check', writeConnector(folder, { source, destination: blocked }))
+  assert.equal(code, 1)
+  assert.match(
+    stdout,
+    /^ok +Change log.*\nFAILED +Folder .*Set path.*\nskipped +Warehouse +needs Folder\n.*\nok +Loads per day/,
+  )
+})
+
+test('check passes on a folder, and finds an external source that is not there', async () => {
+  const folder = scratch()
+  assert.equal(await firstFailure(servicesIn(folder, { source: changeLogIn(folder).source })), undefined)
+  const externalSources = { plant: { type: 'warehouse', path: 'plant' } }
+  assert.match(
+    await firstFailure(servicesIn(folder, { externalSources })),
+    /^External source plant: There is no folder/,
+  )
+  assert.ok(!existsSync(join(folder, 'plant')))
+})
+
+const MISTAKES = {
+  'a wrong secret': [({ entra }) => (entra.clientSecret = 'another'), /^Sign-in: .*secret's value, not its ID/],
+  'a wrong client': [({ entra }) => (entra.clientId = 'another'), /^Sign-in: .*Check identity.clientId/],
+  'a wrong tenant': [({ entra }) => (entra.tenantId = 'another'), /^Sign-in: .*identity.tenantId/],
+  'the tenant setting': [
+    ({ api }) => (api.admitsPrincipals = false),
+    /^Fabric API: .*tenant setting "Service principals/,
+  ],
+  'no role': [({ workspaces }) => (workspaces[0].role = undefined), /^Workspace: .*sees no workspace.*Contributor/],
+  'too low a role': [({ workspaces }) => (workspaces[0].role = 'Viewer'), /^OneLake: .*Contributor/],
+  'a paused capacity': [({ faults }) => (faults.capacity = 'paused'), /^Workspace: The Fabric capacity is paused/],
+  'a lake that overwrites': [
+    ({ faults }) =>
+      faults.hook(
+        ({ when, kind, text }) => when === 'before' && kind === 'PUT' && text.endsWith('/created') && { status: 201 },
+      ),
+    /^OneLake: .*did not refuse to create a file twice/,
+  ],
+  'no right to create tables': [
+    ({ faults }) => faults.once({ kind: 'create table' }, { number: 262, message: 'CREATE TABLE permission denied.' }),
+    /^Trial load: .*Contributor/,
+  ],
+  'a COPY that changes a value': [
+    (fabric) =>
+      fabric.faults.once({ kind: 'copy', when: 'after' }, ({ text }) =>
+        fabric.sql(`UPDATE ${text.split(' ')[2]} SET c6 = c6 - 1`),
+      ),
+    /^Trial load: .*other values than were loaded, in bigint_3\./,
+  ],
+  'a table that is not ours': [(fabric) => fabric.sql('CREATE TABLE t (id int)'), /^Tables: .*adopt: true/],
+}
+
+for (const [name, [make, expected]] of Object.entries(MISTAKES)) {
+  test(`check names the remedy for ${name}`, async (t) => {
+    const { fabric, services } = await connectorOnFabric(t)
+    await make(fabric)
+    assert.match(await firstFailure(services({ tables: { t: null } })), expected)
+    assert.deepEqual(
+      fabric.tableNames().filter((table) => table !== 'dbo.t'),
+      [],
+    )
+  })
+}
+
+test('loads per day count the minutes in which any table wakes the warehouse', () => {
+  const destination = { type: 'warehouse', workspace: 'w', warehouse: 'w', lakehouse: 'l' }
+  const { connector } = servicesIn('.', { destination, batch: { every: '10m' }, tables: { fast: { every: '4m' } } })
+  assert.match(describeRhythm(connector), /^144 for each .*, 360 for fast; .* in 432 of the day's 1440 minutes/)
+})
+
+test('a dry run prints what the load then sends, and changes nothing', async (t) => {
+  const { fabric, services, add, load } = await connectorOnFabric(t)
+  const steady = (sql) =>
+    sql.replace(/\d{14}_[\da-f]{16}/g, 'LOAD').replace(/'\d{4}-[\d:.T-]+'|'\{"format".*\}'/g, 'VALUE')
+  for (const note of ['short', 'x'.repeat(2000)]) {
+    add([change('c', { id: 1, note }), { key: null, value: '{"bad' }])
+    const own = services()
+    const destination = await own.destination()
+    fabric.faults.steps.length = 0
+    const { statements, batch } = await firstLoad(own, destination, await own.recordLog(), 't')
+    await destination.close()
+    assert.deepEqual([batch.tally.applied, batch.tally.deadLetters], [1, 1])
+    assert.deepEqual(
+      fabric.faults.steps.filter(({ service, kind }) => service !== 'token' && !['GET', 'select'].includes(kind)),
+      [],
+    )
+
+    fabric.roundTrips.length = 0
+    await load([])
+    let sent = steady(fabric.roundTrips.join('\n'))
+    for (const statement of statements.map(steady)) {
+      assert.ok(sent.includes(statement), statement)
+      sent = sent.slice(sent.indexOf(statement) + statement.length)
+    }
+    assert.ok(statements.some((statement) => statement.startsWith('INSERT')))
+  }
+})

@@ -1,0 +1,126 @@
+SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'onelake_sync' AND TABLE_NAME = 'checkpoint_dbo_t_31330a99' ORDER BY ORDINAL_POSITION
+GO
+SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'dbo' AND TABLE_NAME = 't' ORDER BY ORDINAL_POSITION
+GO
+IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'onelake_sync') EXEC('CREATE SCHEMA [onelake_sync]')
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(1000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+CREATE TABLE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] AS SELECT CAST(0 AS bigint) AS version, CAST(CAST('1970-01-01T00:00:00.000000' AS datetime2(6)) AS datetime2(6)) AS loaded_at, CAST('PROGRESS' AS varchar(max)) AS progress
+GO
+SELECT version, DATEDIFF_BIG(microsecond, CAST('1970-01-01T00:00:00.000000' AS datetime2(6)), loaded_at) AS micros, progress FROM [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99]
+GO
+IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'dbo') EXEC('CREATE SCHEMA [dbo]')
+GO
+CREATE TABLE [Sales].[dbo].[t] ([id] bigint, [n] int, [doc] varchar(1000), [_op] varchar(1000), [_partition] int, [_offset] bigint, [_rescued] varchar(max), [_loaded_at] datetime2(6))
+GO
+BEGIN TRANSACTION
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 1, loaded_at = CAST('2026-01-01T00:00:00.000000' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 0
+GO
+BEGIN TRY
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000000' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+COMMIT
+GO
+DROP TABLE IF EXISTS [Sales].[onelake_sync].[staging_LOAD]
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(8000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 2, loaded_at = CAST('2026-01-01T00:00:00.000001' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 1
+GO
+BEGIN TRY
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000001' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 varchar(1000) NULL, c1 int NULL, c2 bigint NULL, c3 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 3, loaded_at = CAST('2026-01-01T00:00:00.000002' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 2
+GO
+BEGIN TRY
+INSERT INTO [Sales].[dbo].[t] ([_op], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, CAST('2026-01-01T00:00:00.000002' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 bigint NULL, c2 varchar(1000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 4, loaded_at = CAST('2026-01-01T00:00:00.000003' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 3
+GO
+BEGIN TRY
+IF EXISTS (SELECT 1 FROM sys.columns AS c WHERE c.object_id = OBJECT_ID('[dbo].[t]') AND c.name = 'n'
+  AND (c.is_masked = 1 OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.class = 1 AND p.major_id = c.object_id AND p.minor_id = c.column_id)))
+  THROW 50000, 'Column n of dbo.t must become bigint, which would lose its mask or permissions. Change its type yourself, and start again.', 1;
+ALTER TABLE [Sales].[dbo].[t] ADD [_sync_wider] bigint NULL;
+EXEC('UPDATE [Sales].[dbo].[t] SET [_sync_wider] = CAST([n] AS bigint)');
+ALTER TABLE [Sales].[dbo].[t] DROP COLUMN [n];
+EXEC sp_rename '[dbo].[t].[_sync_wider]', 'n', 'COLUMN';
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 5, loaded_at = CAST('2026-01-01T00:00:00.000004' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 4
+GO
+BEGIN TRY
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000004' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 varchar(1000) NULL, c2 int NULL, c3 bigint NULL, c4 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 6, loaded_at = CAST('2026-01-01T00:00:00.000005' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 5
+GO
+BEGIN TRY
+INSERT INTO [Sales].[dbo].[t] ([id], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, CAST('2026-01-01T00:00:00.000005' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO

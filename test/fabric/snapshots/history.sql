@@ -1,0 +1,164 @@
+SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'onelake_sync' AND TABLE_NAME = 'checkpoint_dbo_t_31330a99' ORDER BY ORDINAL_POSITION
+GO
+SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'dbo' AND TABLE_NAME = 't' ORDER BY ORDINAL_POSITION
+GO
+IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'onelake_sync') EXEC('CREATE SCHEMA [onelake_sync]')
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(1000) NULL, c3 datetime2(6) NULL, c4 datetime2(6) NULL, c5 int NULL, c6 bigint NULL, c7 varchar(max) NULL, c8 bit NULL, c9 int NULL, c10 bit NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+CREATE TABLE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] AS SELECT CAST(0 AS bigint) AS version, CAST(CAST('1970-01-01T00:00:00.000000' AS datetime2(6)) AS datetime2(6)) AS loaded_at, CAST('PROGRESS' AS varchar(max)) AS progress
+GO
+SELECT version, DATEDIFF_BIG(microsecond, CAST('1970-01-01T00:00:00.000000' AS datetime2(6)), loaded_at) AS micros, progress FROM [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99]
+GO
+IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'dbo') EXEC('CREATE SCHEMA [dbo]')
+GO
+CREATE TABLE [Sales].[dbo].[t] ([id] bigint, [n] int, [doc] varchar(1000), [_valid_from] datetime2(6), [_valid_to] datetime2(6), [_partition] int, [_offset] bigint, [_rescued] varchar(max), [_loaded_at] datetime2(6))
+GO
+BEGIN TRANSACTION
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 1, loaded_at = CAST('2026-01-01T00:00:00.000000' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 0
+GO
+BEGIN TRY
+UPDATE t SET [_valid_to] = CASE WHEN t.[_valid_from] > s.c3 THEN t.[_valid_from] ELSE s.c3 END, [_loaded_at] = CAST('2026-01-01T00:00:00.000000' AS datetime2(6)) FROM [Sales].[dbo].[t] AS t JOIN [Sales].[onelake_sync].[staging_LOAD] AS s ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND s.c10 = 1 AND t.[_valid_to] IS NULL;
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_valid_from], [_valid_to], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, CASE WHEN e.ended > s.c3 THEN e.ended ELSE s.c3 END, CASE WHEN e.ended > s.c4 THEN e.ended ELSE s.c4 END, s.c5, s.c6, s.c7, CAST('2026-01-01T00:00:00.000000' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s
+LEFT JOIN (SELECT s.c9 AS key_id, MAX(t.[_valid_to]) AS ended
+  FROM [Sales].[onelake_sync].[staging_LOAD] AS s JOIN [Sales].[dbo].[t] AS t ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1
+  WHERE s.c10 = 1 GROUP BY s.c9) AS e ON e.key_id = s.c9
+WHERE s.c8 = 0;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+COMMIT
+GO
+DROP TABLE IF EXISTS [Sales].[onelake_sync].[staging_LOAD]
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(8000) NULL, c3 datetime2(6) NULL, c4 datetime2(6) NULL, c5 int NULL, c6 bigint NULL, c7 varchar(max) NULL, c8 bit NULL, c9 int NULL, c10 bit NULL, c11 varchar(1000) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 2, loaded_at = CAST('2026-01-01T00:00:00.000001' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 1
+GO
+BEGIN TRY
+UPDATE t SET [_valid_to] = CASE WHEN t.[_valid_from] > s.c3 THEN t.[_valid_from] ELSE s.c3 END, [_loaded_at] = CAST('2026-01-01T00:00:00.000001' AS datetime2(6)) FROM [Sales].[dbo].[t] AS t JOIN [Sales].[onelake_sync].[staging_LOAD] AS s ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND s.c10 = 1 AND t.[_valid_to] IS NULL;
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_valid_from], [_valid_to], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT v0, v1, v2, v3, v4, v5, v6, CASE WHEN v7 = '' THEN NULL ELSE CONCAT('{', SUBSTRING(v7, 3, 2000000000), '}') END, CAST('2026-01-01T00:00:00.000001' AS datetime2(6))
+FROM (SELECT s.c0 AS v0,
+s.c1 AS v1,
+CASE WHEN SUBSTRING(s.c11, 1, 1) = '1' THEN t.[doc] ELSE s.c2 END AS v2,
+CASE WHEN e.ended > s.c3 THEN e.ended ELSE s.c3 END AS v3,
+CASE WHEN e.ended > s.c4 THEN e.ended ELSE s.c4 END AS v4,
+s.c5 AS v5,
+s.c6 AS v6,
+CONCAT(CASE WHEN s.c7 IS NULL THEN '' ELSE CONCAT(',
+', SUBSTRING(s.c7, 2, LEN(s.c7) - 2)) END, CASE WHEN NOT (SUBSTRING(s.c11, 1, 1) = '1') THEN '' WHEN t.[id] IS NULL THEN ',
+"doc":"__debezium_unavailable_value"' ELSE CASE WHEN t.[_rescued] IS NULL THEN '' WHEN CHARINDEX(',
+"doc":', CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
+', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
+')) = 0 THEN '' ELSE CONCAT(',
+', SUBSTRING(SUBSTRING(CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
+', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
+'), CHARINDEX(',
+"doc":', CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
+', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
+')) + 2, 2000000000), 1, CHARINDEX(',
+', SUBSTRING(CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
+', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
+'), CHARINDEX(',
+"doc":', CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
+', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
+')) + 2, 2000000000)) - 1)) END END) AS v7
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s
+LEFT JOIN (SELECT s.c9 AS key_id, MAX(t.[_valid_to]) AS ended
+  FROM [Sales].[onelake_sync].[staging_LOAD] AS s JOIN [Sales].[dbo].[t] AS t ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1
+  WHERE s.c10 = 1 GROUP BY s.c9) AS e ON e.key_id = s.c9
+LEFT JOIN [Sales].[dbo].[t] AS t ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND t.[_loaded_at] = CAST('2026-01-01T00:00:00.000001' AS datetime2(6))
+WHERE s.c8 = 0) AS r;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 3, loaded_at = CAST('2026-01-01T00:00:00.000002' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 2
+GO
+BEGIN TRY
+UPDATE [Sales].[dbo].[t] SET [_valid_to] = CASE WHEN [_valid_from] > CAST('2026-01-01T00:00:00.000000' AS datetime2(6)) THEN [_valid_from] ELSE CAST('2026-01-01T00:00:00.000000' AS datetime2(6)) END, [_loaded_at] = CAST('2026-01-01T00:00:00.000002' AS datetime2(6)) WHERE [_valid_to] IS NULL;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 bigint NULL, c2 varchar(1000) NULL, c3 datetime2(6) NULL, c4 datetime2(6) NULL, c5 int NULL, c6 bigint NULL, c7 varchar(max) NULL, c8 bit NULL, c9 int NULL, c10 bit NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 4, loaded_at = CAST('2026-01-01T00:00:00.000003' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 3
+GO
+BEGIN TRY
+IF EXISTS (SELECT 1 FROM sys.columns AS c WHERE c.object_id = OBJECT_ID('[dbo].[t]') AND c.name = 'n'
+  AND (c.is_masked = 1 OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.class = 1 AND p.major_id = c.object_id AND p.minor_id = c.column_id)))
+  THROW 50000, 'Column n of dbo.t must become bigint, which would lose its mask or permissions. Change its type yourself, and start again.', 1;
+ALTER TABLE [Sales].[dbo].[t] ADD [_sync_wider] bigint NULL;
+EXEC('UPDATE [Sales].[dbo].[t] SET [_sync_wider] = CAST([n] AS bigint)');
+ALTER TABLE [Sales].[dbo].[t] DROP COLUMN [n];
+EXEC sp_rename '[dbo].[t].[_sync_wider]', 'n', 'COLUMN';
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 5, loaded_at = CAST('2026-01-01T00:00:00.000004' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 4
+GO
+BEGIN TRY
+UPDATE t SET [_valid_to] = CASE WHEN t.[_valid_from] > s.c3 THEN t.[_valid_from] ELSE s.c3 END, [_loaded_at] = CAST('2026-01-01T00:00:00.000004' AS datetime2(6)) FROM [Sales].[dbo].[t] AS t JOIN [Sales].[onelake_sync].[staging_LOAD] AS s ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND s.c10 = 1 AND t.[_valid_to] IS NULL;
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_valid_from], [_valid_to], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, CASE WHEN e.ended > s.c3 THEN e.ended ELSE s.c3 END, CASE WHEN e.ended > s.c4 THEN e.ended ELSE s.c4 END, s.c5, s.c6, s.c7, CAST('2026-01-01T00:00:00.000004' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s
+LEFT JOIN (SELECT s.c9 AS key_id, MAX(t.[_valid_to]) AS ended
+  FROM [Sales].[onelake_sync].[staging_LOAD] AS s JOIN [Sales].[dbo].[t] AS t ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1
+  WHERE s.c10 = 1 GROUP BY s.c9) AS e ON e.key_id = s.c9
+WHERE s.c8 = 0;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 datetime2(6) NULL, c2 datetime2(6) NULL, c3 int NULL, c4 bigint NULL, c5 varchar(max) NULL, c6 bit NULL, c7 int NULL, c8 bit NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8)
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+WITH (FILE_TYPE = 'PARQUET');
+SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
+GO
+UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 6, loaded_at = CAST('2026-01-01T00:00:00.000005' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 5
+GO
+BEGIN TRY
+UPDATE t SET [_valid_to] = CASE WHEN t.[_valid_from] > s.c1 THEN t.[_valid_from] ELSE s.c1 END, [_loaded_at] = CAST('2026-01-01T00:00:00.000005' AS datetime2(6)) FROM [Sales].[dbo].[t] AS t JOIN [Sales].[onelake_sync].[staging_LOAD] AS s ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND s.c8 = 1 AND t.[_valid_to] IS NULL;
+INSERT INTO [Sales].[dbo].[t] ([id], [_valid_from], [_valid_to], [_partition], [_offset], [_rescued], [_loaded_at])
+SELECT s.c0, CASE WHEN e.ended > s.c1 THEN e.ended ELSE s.c1 END, CASE WHEN e.ended > s.c2 THEN e.ended ELSE s.c2 END, s.c3, s.c4, s.c5, CAST('2026-01-01T00:00:00.000005' AS datetime2(6))
+FROM [Sales].[onelake_sync].[staging_LOAD] AS s
+LEFT JOIN (SELECT s.c7 AS key_id, MAX(t.[_valid_to]) AS ended
+  FROM [Sales].[onelake_sync].[staging_LOAD] AS s JOIN [Sales].[dbo].[t] AS t ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1
+  WHERE s.c8 = 1 GROUP BY s.c7) AS e ON e.key_id = s.c7
+WHERE s.c6 = 0;
+END TRY
+BEGIN CATCH
+IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+THROW;
+END CATCH
+GO
