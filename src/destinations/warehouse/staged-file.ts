@@ -9,6 +9,10 @@ import type { Dialect, StagedFile } from './warehouse.js'
 
 type Content = Omit<StagedFile, 'loadId' | 'location'>
 
+/** Fabric is known to read Snappy and v1 pages. Large dictionaries and Bloom filters cost a third more time, for nothing. */
+const PARQUET_OPTIONS =
+  'FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false'
+
 /** COPY INTO matches by name and loads NULL on a mismatch, so users' names stay out of the file's columns. */
 export const stagedName = (index: number): string => `c${index}`
 
@@ -56,7 +60,7 @@ export function writeStagedFile(batch: Batch, dialect: Dialect, file: string): P
     (column, index) => `CAST(${quoteName(column.name)} AS ${parquetType(column)}) AS ${stagedName(index)}`,
   )
   const names = quoteText(JSON.stringify(columns.map(({ name }) => name)))
-  const options = `FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, KV_METADATA { onelake_sync_columns: ${names} }`
+  const options = `${PARQUET_OPTIONS}, KV_METADATA { onelake_sync_columns: ${names} }`
   return withSession(async (session) => {
     const query = `SELECT ${values.join(', ')} FROM (${await batch.rows!(session)})`
     const content = { columns, rows: await session.run(`COPY (${query}) TO ${quoteText(file)} (${options})`) }

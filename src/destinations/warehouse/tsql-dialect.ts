@@ -85,7 +85,7 @@ export function tsqlDialect(database: () => string | undefined): Dialect {
       // A batch is compiled before it runs, when the new column does not exist yet.
       `EXEC(${text(`UPDATE ${table(target)} SET ${name(WIDER_COLUMN)} = CAST(${name(column.name)} AS ${tsqlType(column)})`)})`,
       `ALTER TABLE ${table(target)} DROP COLUMN ${name(column.name)}`,
-      `EXEC sp_rename ${text(`${inSchema(target)}.${name(WIDER_COLUMN)}`)}, ${text(column.name)}, 'COLUMN'`,
+      `EXEC sp_rename @objname = ${text(`${inSchema(target)}.${name(WIDER_COLUMN)}`)}, @newname = ${text(column.name)}, @objtype = 'COLUMN'`,
     ],
   }
 }

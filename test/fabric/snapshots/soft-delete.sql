@@ -16,7 +16,7 @@ SELECT version, DATEDIFF_BIG(microsecond, CAST('1970-01-01T00:00:00.000000' AS d
 GO
 IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'dbo') EXEC('CREATE SCHEMA [dbo]')
 GO
-CREATE TABLE [Sales].[dbo].[t] ([id] bigint, [n] int, [doc] varchar(1000), [_deleted] bit, [_partition] int, [_offset] bigint, [_rescued] varchar(max), [_loaded_at] datetime2(6))
+CREATE TABLE [Sales].[dbo].[t] ([id] bigint NULL, [n] int NULL, [doc] varchar(1000) NULL, [_deleted] bit NULL, [_partition] int NULL, [_offset] bigint NULL, [_rescued] varchar(max) NULL, [_loaded_at] datetime2(6) NULL)
 GO
 BEGIN TRANSACTION
 GO

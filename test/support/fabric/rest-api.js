@@ -35,10 +35,13 @@ export class RestApi {
       ),
     )
     this.route('GET', /^workspaces\/([^/]+)\/warehouses\/([^/]+)$/, (_, workspaceId, id) => {
-      const item = this.#workspace(workspaceId).items.find((each) => each.id === id && each.type === 'Warehouse')
-      if (!item) throw new Refusal(404, 'ItemNotFound', 'The requested item was not found')
+      const item = this.#item(workspaceId, 'Warehouse', id)
       const properties = { connectionString: fabric.sqlAddress, collationType: item.database.collation }
       return { json: { id, displayName: item.displayName, type: item.type, workspaceId, properties } }
+    })
+    this.route('GET', /^workspaces\/([^/]+)\/lakehouses\/([^/]+)$/, (_, workspaceId, id) => {
+      const { displayName, type, hasSchemas = true } = this.#item(workspaceId, 'Lakehouse', id)
+      return { json: { id, displayName, type, workspaceId, properties: hasSchemas ? { defaultSchema: 'dbo' } : {} } }
     })
   }
 
@@ -63,6 +66,12 @@ export class RestApi {
       if (groups) return handle(request, ...groups.slice(1))
     }
     throw new Refusal(404, 'EntityNotFound', 'The requested resource could not be found')
+  }
+
+  #item(workspaceId, type, id) {
+    const item = this.#workspace(workspaceId).items.find((each) => each.id === id && each.type === type)
+    if (!item) throw new Refusal(404, 'ItemNotFound', 'The requested item was not found')
+    return item
   }
 
   #workspace(id) {

@@ -168,7 +168,7 @@ export const STATEMENTS = {
     return alter(transaction, table, () => `DROP COLUMN ${column.stored}`, others)
   },
 
-  rename({ values: [path, name, kind] }, transaction) {
+  rename({ values: { '@objname': path, '@newname': name, '@objtype': kind } }, transaction) {
     if (kind !== 'COLUMN') throw new SqlError(15249, 'The stand-in renames only columns.')
     const parts = parseName(path)
     const [oldName] = parts.splice(-1)

@@ -28,7 +28,7 @@ class Parser extends Reader {
       ROLLBACK: () => ({ kind: 'rollback' }),
       IF: () => ({ kind: 'if', condition: this.#expression(), body: [this.withText(() => this.#statement())] }),
       THROW: () => ({ kind: 'throw', values: this.next?.type === 'number' ? this.#expressions() : undefined }),
-      'EXEC SP_RENAME': () => ({ kind: 'rename', values: this.list(() => this.take('text')) }),
+      'EXEC SP_RENAME': () => ({ kind: 'rename', values: Object.fromEntries(this.list(() => this.#option())) }),
       EXEC: () => ({ kind: 'exec', sql: this.inParentheses(() => this.take('text')) }),
       'CREATE SCHEMA': () => ({ kind: 'create schema', name: this.name() }),
       'CREATE TABLE': () => this.#createTable(),
@@ -89,9 +89,12 @@ class Parser extends Reader {
     return this.sees('(') ? this.inParentheses(() => this.list(() => this.name())) : undefined
   }
 
+  #option() {
+    return [this.take('word'), this.expect('=') && (this.sees('(') ? this.#options() : this.take('text'))]
+  }
+
   #options() {
-    const option = () => [this.take('word'), this.expect('=') && (this.sees('(') ? this.#options() : this.take('text'))]
-    return Object.fromEntries(this.inParentheses(() => this.list(option)))
+    return Object.fromEntries(this.inParentheses(() => this.list(() => this.#option())))
   }
 
   #copy() {
