@@ -87,7 +87,7 @@ IF EXISTS (SELECT 1 FROM sys.columns AS c WHERE c.object_id = OBJECT_ID('[dbo].[
 ALTER TABLE [Sales].[dbo].[t] ADD [_sync_wider] bigint NULL;
 EXEC('UPDATE [Sales].[dbo].[t] SET [_sync_wider] = CAST([n] AS bigint)');
 ALTER TABLE [Sales].[dbo].[t] DROP COLUMN [n];
-EXEC sp_rename '[dbo].[t].[_sync_wider]', 'n', 'COLUMN';
+EXEC sp_rename @objname = '[dbo].[t].[_sync_wider]', @newname = 'n', @objtype = 'COLUMN';
 END TRY
 BEGIN CATCH
 IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
