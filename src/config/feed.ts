@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { lakeLocation } from './fabric.js'
+import { lakeLocation, pathOrFabricNames } from './fabric.js'
 import { flag, httpUrl, interval, secret, text, wholeNumber } from './values.js'
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/
@@ -24,18 +24,17 @@ export const feedSource = z
       .describe('The most requests to send'),
     keepIn: z
       .strictObject(lakeLocation)
+      .superRefine(pathOrFabricNames())
       .optional()
       .describe("Where what arrives is kept; by default the destination's lakehouse"),
     schedule: text.optional().describe('A cron expression'),
     timezone: text.default('UTC').describe('Of the schedule'),
     onFailure: secret.optional().describe('A webhook URL, called when a run fails'),
   })
-  .superRefine(({ path, workspace, lakehouse, url, key, keepIn }, context) => {
+  .superRefine(({ path, workspace, lakehouse, url, key }, context) => {
     const problem = (message: string, ...at: string[]): void => context.addIssue({ code: 'custom', message, path: at })
     if ([path, workspace ?? lakehouse, url].filter(Boolean).length !== 1 || !workspace !== !lakehouse)
       problem('expected one of path, url, or workspace with lakehouse')
-    if (keepIn && (!keepIn.path === !keepIn.workspace || !keepIn.workspace !== !keepIn.lakehouse))
-      problem('expected either path, or workspace with lakehouse', 'keepIn')
     const address = url && URL.canParse(url) ? new URL(url) : undefined
     if (key && address?.protocol === 'http:' && !LOOPBACK.test(address.hostname))
       problem('expected https, since the key would otherwise travel in the clear', 'url')

@@ -1,6 +1,24 @@
 import { z } from 'zod'
-import { lakeLocation } from './fabric.js'
+import { lakeLocation, pathOrFabricNames } from './fabric.js'
+import { flag, interval, text } from './values.js'
 
-export const lakehouse = z.strictObject({ type: z.literal('lakehouse'), ...lakeLocation })
+const notebook = z.strictObject({
+  name: text.describe('Name or GUID'),
+  workspace: text.optional().describe("If it is not the lakehouse's"),
+  tables: z.array(text).optional().describe('The tables, as schema.table, whose loads it follows; by default all'),
+  timeout: interval.prefault('1h').describe('How long a run may take, its time in the queue included'),
+})
+
+export const lakehouse = z
+  .strictObject({
+    type: z.literal('lakehouse'),
+    ...lakeLocation,
+    schemas: flag
+      .optional()
+      .describe('Whether tables are at Tables/schema/table. Fabric is asked; in a folder they are'),
+    notebook: notebook.optional().describe('Runs after each load'),
+  })
+  .superRefine(pathOrFabricNames(['workspace', 'lakehouse'], ['notebook']))
 
 export type LakehouseSettings = z.output<typeof lakehouse>
+export type NotebookSettings = z.output<typeof notebook>

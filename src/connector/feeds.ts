@@ -9,6 +9,7 @@ import { connectorFolder, type Lake } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
 import type { Source } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
+import { useAllCores } from '../duckdb/engine.js'
 import { FeedFolder } from '../sources/feed/feed-folder.js'
 import { FeedSource, inputsOf } from '../sources/feed/feed-source.js'
 import { type FeedTable, feedTable, listedInputs } from '../sources/feed/feed-tables.js'
@@ -82,6 +83,7 @@ export async function openFeedSource(
 ): Promise<Source> {
   const { connector, context } = access
   const { keepIn, onFailure: webhook } = settings
+  await useAllCores()
   return new FeedSource({
     connector,
     nextRunMs: timetable(access, settings),

@@ -1,7 +1,45 @@
 import type { LakehouseSettings } from '../config/lakehouse.js'
+import type { Check } from '../core/checks.js'
 import type { Destination } from '../core/destination.js'
+import { onceItWorks } from '../core/once.js'
+import { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destination.js'
+import { Notebook } from '../destinations/lakehouse/notebook.js'
 import type { Access } from './access.js'
 
-export async function openLakehouse(_access: Access, _settings: LakehouseSettings): Promise<Destination> {
-  throw new Error('not built')
+async function hasSchemas(
+  access: Access,
+  { schemas, path, workspace, lakehouse }: LakehouseSettings,
+): Promise<boolean> {
+  if (schemas !== undefined || path) return schemas ?? true
+  const fabric = await access.fabric()
+  const { workspaceId, itemId } = await fabric.findItem(workspace!, 'Lakehouse', lakehouse!)
+  const { properties } = await fabric.get<{ properties?: { defaultSchema?: string } }>(
+    `workspaces/${workspaceId}/lakehouses/${itemId}`,
+  )
+  return Boolean(properties?.defaultSchema)
+}
+
+export async function openLakehouse(access: Access, settings: LakehouseSettings): Promise<Destination> {
+  const { context } = access
+  const { notebook, workspace } = settings
+  return new LakehouseDestination(
+    await access.lake(settings),
+    onceItWorks(() => hasSchemas(access, settings)),
+    notebook && new Notebook(await access.fabric(), { workspace: workspace!, ...notebook }, context),
+    context,
+  )
+}
+
+export function lakehouseChecks(access: Access, settings: LakehouseSettings): Check[] {
+  const { notebook, workspace } = settings
+  const layout = async (): Promise<string> =>
+    `tables go to Tables/${(await hasSchemas(access, settings)) ? '<schema>/' : ''}<table>`
+  const findNotebook = async (): Promise<string> => {
+    await (await access.fabric()).findItem(notebook!.workspace ?? workspace!, 'Notebook', notebook!.name)
+    return 'exists; it was not run'
+  }
+  return [
+    { name: 'Lakehouse layout', run: layout },
+    ...(notebook ? [{ name: `Notebook ${notebook.name}`, run: findNotebook }] : []),
+  ]
 }

@@ -12,7 +12,7 @@ import { seeded } from '../support/random.js'
 test('one run loads files that were written a moment ago, and exits with 3 for a bad row', async () => {
   const feed = feedIn({ orders: { name: 'sales.orders' } }, { name: 'shop' })
   const files = { 'orders/2026-01/a.csv': 'id,n\r\n1,2\r\n3\r\n', 'orders/2026-01/manifest.json': '{"rows": 2}' }
-  feed.put(files, 0)
+  feed.put(files, { ageMs: 0 })
   const file = writeConnector(feed.folder, feed.settings)
   assert.equal((await cli('run', file, '--once')).code, 3)
   assert.deepEqual(await feed.sql('SELECT id, _period FROM sales.orders'), [['1', '2026-01']])
@@ -62,13 +62,13 @@ for (const [name, files] of Object.entries(HALF_WRITTEN))
     const feed = feedIn()
     await feed.load({ ...files, 't/2/a.csv': 'id\n9\n', 't/2/b.csv.part': 'id\n8\n', 't/2/.c.csv': 'id\n7\n' })
     assert.deepEqual(await feed.rows('id'), ['9'])
-    feed.put(files, 2 * 3_600_000)
+    feed.put(files, { ageMs: 2 * 3_600_000 })
     assert.match((await feed.attempt()).error.message, /Cannot load t\/1/)
   })
 
 test('a file that grows during the wait is loaded only once it stops', async () => {
   const feed = feedIn()
-  feed.put({ 't/1/a.csv': 'id\n1' }, -500)
+  feed.put({ 't/1/a.csv': 'id\n1' }, { ageMs: -500 })
   const rest = ['2\n3', '4\n']
   const sleep = async () => rest.length && appendFileSync(join(feed.root, 't/1/a.csv'), rest.shift())
   await feed.attempt({ clock: { ...systemClock, sleep } })

@@ -18,9 +18,9 @@ export function feedIn(tables = {}, more = {}) {
     root,
     settings,
     /** Dates the files a minute back, so that a run need not wait for them to settle. */
-    put(files, ageMs = 60_000) {
+    put(files, { ageMs = 60_000, root: into = root } = {}) {
       for (const [name, content] of Object.entries(files)) {
-        const path = join(root, name)
+        const path = join(into, name)
         mkdirSync(dirname(path), { recursive: true })
         writeFileSync(path, content)
         const seconds = (Date.now() - ageMs + writes++) / 1000

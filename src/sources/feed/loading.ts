@@ -1,5 +1,3 @@
-import { mkdtemp, rm } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { type Batch, emptyTally } from '../../core/batch.js'
@@ -9,6 +7,7 @@ import type { TableState } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
+import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { fileBatch } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
 import type { Conventions } from './typing/conventions.js'
@@ -41,14 +40,9 @@ export interface KeptFile {
   skip?: number[]
 }
 
-export async function withScratch<T>(use: (scratchFile: () => string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), 'onelake-sync-feed-'))
+export function withScratch<T>(use: (scratchFile: () => string) => Promise<T>): Promise<T> {
   let count = 0
-  try {
-    return await use(() => join(folder, String(count++)))
-  } finally {
-    await rm(folder, { recursive: true, force: true })
-  }
+  return withTemporaryFolder((folder) => use(() => join(folder, String(count++))))
 }
 
 export function noteOf<Note>({ checkpoint }: TableState, stream: string): Note | undefined {

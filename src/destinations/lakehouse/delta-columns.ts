@@ -1,0 +1,50 @@
+import type { Column, ColumnType } from '../../core/column-types.js'
+import { describeType, sameType } from '../../core/column-types.js'
+import { quoteName } from '../../core/sql.js'
+import { duckType, type Field } from '../../delta/schema.js'
+import { duckTypeName, parseDuckType } from '../../duckdb/types.js'
+
+/** Delta has no time of day. It is kept as text, and the field says so. */
+const TYPE_NOTE = 'onelake_sync.type'
+
+const DELTA_NAMES: Partial<Record<ColumnType['kind'], string>> = {
+  smallint: 'short',
+  int: 'integer',
+  bigint: 'long',
+  real: 'float',
+  text: 'string',
+  time: 'string',
+}
+const FILLABLE = /^(boolean|short|integer|long|float|double|decimal\(.*|date|timestamp|string|binary)$/
+
+export function fieldOf({ name, type }: Column, held?: Field): Field {
+  const metadata = { ...held?.metadata, ...(type.kind === 'time' && { [TYPE_NOTE]: 'time' }) }
+  return { name, type: DELTA_NAMES[type.kind] ?? describeType(type), nullable: true, metadata }
+}
+
+export function columnOf({ name, type, metadata }: Field): Column {
+  if (typeof type !== 'string' || !FILLABLE.test(type))
+    return { name, type: { kind: 'other', name: typeof type === 'string' ? type : type.type } }
+  return { name, type: metadata?.[TYPE_NOTE] === 'time' ? { kind: 'time' } : parseDuckType(duckType(type)) }
+}
+
+/** The fields once they take these columns, whose types are theirs or wider, and whether a type changed. */
+export function fieldsFor(held: Field[], columns: Column[]): { fields: Field[]; isWidened: boolean } {
+  const wanted = new Map(columns.map((column) => [column.name, column]))
+  const kept = held.map((field) => {
+    const column = wanted.get(field.name)
+    wanted.delete(field.name)
+    return column && !sameType(column.type, columnOf(field).type) ? fieldOf(column, field) : field
+  })
+  return {
+    fields: [...kept, ...[...wanted.values()].map((column) => fieldOf(column))],
+    isWidened: kept.some((field, index) => field !== held[index]),
+  }
+}
+
+/** SQL that makes a value the field's. */
+export function asField(value: string, field: Field): string {
+  const { type } = columnOf(field)
+  const typed = type.kind === 'other' ? value : `CAST(${value} AS ${duckTypeName(type)})`
+  return `CAST(${typed} AS ${duckType(field.type)}) AS ${quoteName(field.name)}`
+}

@@ -1,0 +1,35 @@
+import { ABANDONED_AFTER_MS } from '../../core/load-id.js'
+import { hintedCheckpoint } from '../../delta/checkpoint-reader.js'
+import { writeCheckpoint } from '../../delta/checkpoint-writer.js'
+import { compact } from '../../delta/compaction.js'
+import type { DeltaWriter } from '../../delta/delta-writer.js'
+import { cleanLog, vacuum } from '../../delta/vacuum.js'
+import { sweepCopies } from './progress.js'
+
+const COMMITS_BETWEEN_CHECKPOINTS = 10
+
+/** Keeps a table quick to open. Every step is safe beside other writers, and at any point of a crash. */
+export class Upkeep {
+  readonly #writer: DeltaWriter
+  #cleanedAtMs = -Infinity
+
+  constructor(writer: DeltaWriter) {
+    this.#writer = writer
+  }
+
+  async afterLoad(): Promise<void> {
+    const writer = this.#writer
+    const loaded = await writer.log.snapshot()
+    if (!loaded) return
+    // First, so that a file that cannot be merged does not also let the log grow.
+    const checkpointed = (await hintedCheckpoint(writer.lake, writer.table).catch(() => undefined))?.version ?? 0
+    const isDue = Math.abs(loaded.version - checkpointed) >= COMMITS_BETWEEN_CHECKPOINTS
+    if (isDue) await writeCheckpoint(writer, loaded)
+    await compact(writer, loaded)
+    if (!isDue || writer.clock.nowMs() - this.#cleanedAtMs < ABANDONED_AFTER_MS) return
+    this.#cleanedAtMs = writer.clock.nowMs()
+    await vacuum(writer)
+    await cleanLog(writer, loaded)
+    await sweepCopies(writer)
+  }
+}

@@ -1,0 +1,60 @@
+import { execFile } from 'node:child_process'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { promisify } from 'node:util'
+import { systemClock } from '#src/core/clock.js'
+import { DeltaWriter } from '#src/delta/delta-writer.js'
+import { withSession } from '#src/duckdb/engine.js'
+import { FolderLake } from '#src/lake/folder-lake.js'
+import { scratch } from './scratch.js'
+
+const { PEER_PYTHON } = process.env
+
+/** The `skip` option of a test that needs the other implementation of Delta. */
+export const withoutDeltalake = !PEER_PYTHON && 'needs PEER_PYTHON, a Python with deltalake and pyarrow'
+
+export const TABLE = 'Tables/dbo/t'
+
+export const deltaAt = (root, table = TABLE) => new DeltaWriter(new FolderLake(root), table, [], systemClock)
+
+/** Copies a table's rows to a Parquet file through our own reader, and returns its path. */
+export async function ourCopy(root, table = TABLE) {
+  const writer = deltaAt(root, table)
+  const snapshot = await writer.log.snapshot()
+  const file = join(scratch(), 'rows.parquet')
+  await writer.withRows(snapshot, [...snapshot.files.values()], (rows) =>
+    withSession(async (session) => session.run(`COPY (${await rows(session)}) TO '${file}'`)),
+  )
+  return file
+}
+
+/** Each row as its cells joined by `|`, sorted. */
+export async function rowsOf(file, columns) {
+  const rows = await withSession((session) => session.query(`SELECT ${columns} FROM '${file}' ORDER BY ALL`))
+  return rows.map((row) => Object.values(row).map(String).join('|'))
+}
+
+/** Runs Python in which `table` is the `DeltaTable`, and returns what it prints. */
+export async function withDeltalake(root, code, table = TABLE) {
+  const script = join(scratch(), 'script.py')
+  // Its threads can abort the interpreter as it shuts down.
+  writeFileSync(
+    script,
+    `import os, sys\nfrom deltalake import DeltaTable\ntable = DeltaTable(sys.argv[1])\n${code}\nsys.stdout.flush()\nos._exit(0)`,
+  )
+  return (await promisify(execFile)(PEER_PYTHON, [script, join(root, table)])).stdout.trim()
+}
+
+/** As `ourCopy`, through `deltalake`. */
+export async function theirCopy(root, table = TABLE) {
+  const file = join(scratch(), 'rows.parquet')
+  await withDeltalake(
+    root,
+    `import pyarrow.parquet as pq\npq.write_table(table.to_pyarrow_table(), ${JSON.stringify(file)})`,
+    table,
+  )
+  return file
+}
+
+/** Every reader that is installed. */
+export const READERS = withoutDeltalake ? [ourCopy] : [ourCopy, theirCopy]
