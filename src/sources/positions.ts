@@ -2,6 +2,11 @@ import { SyncError } from '../core/errors.js'
 import { markOf } from '../core/records.js'
 import type { Bookmark, PartitionRange, RecordLog } from '../core/source.js'
 
+interface VerifiableLog extends Pick<RecordLog, 'ranges' | 'scan'> {
+  /** Whether something other than a record has this offset. */
+  isMarker?(topic: string, partition: number, offset: number): Promise<boolean>
+}
+
 const RELOAD =
   'Run onelake-sync reset FILE TABLE --discard-rows to load the table again, or keep its rows with --accept-gap --from start.'
 
@@ -25,7 +30,7 @@ function checkRange(topic: string, { partition, start, end }: PartitionRange, ne
 
 /** Throws unless each partition still holds its bookmark's position and, if that is still there, the same last record. */
 export async function verifyBookmarks(
-  log: Pick<RecordLog, 'ranges' | 'scan'>,
+  log: VerifiableLog,
   topic: string,
   bookmarks: ReadonlyMap<number, Bookmark>,
 ): Promise<void> {
@@ -35,10 +40,11 @@ export async function verifyBookmarks(
     const range = ranges.find((each) => each.partition === partition) ?? { partition, start: 0, end: 0 }
     checkRange(topic, range, next)
     if (!last || last.offset < range.start) continue
-    // Compaction may have removed the record, which proves nothing either way.
     for await (const run of log.scan(topic, partition, last.offset, last.offset + 1)) {
-      const found = run.count ? markOf(run, 0) : last
-      if (found.hash === last.hash && found.timestampMs === last.timestampMs) continue
+      const found = run.count ? markOf(run, 0) : undefined
+      if (found?.hash === last.hash && found.timestampMs === last.timestampMs) continue
+      // Compaction may have removed the record, which proves nothing either way.
+      if (!found && !(await log.isMarker?.(topic, partition, last.offset))) continue
       const cause = `The record at offset ${last.offset} of partition ${partition} of ${topic} is not the one that was loaded from there, so the topic was recreated.`
       throw new SyncError('TOPIC_RECREATED', `${cause} ${RELOAD}`)
     }

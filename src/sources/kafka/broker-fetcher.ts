@@ -106,9 +106,7 @@ export class BrokerFetcher {
       try {
         feed.sink.accept({ ...this.#parts.reader.read(batches, from ?? offset, until), from })
       } catch (error) {
-        // What came before the batch that cannot be read still loads.
-        void feed.sink.drain()
-        feed.sink.fail(error)
+        feed.stop(error)
       }
       if (isWithin(feed.nextOf(partition))) return
       state.endSeen = chunk.end
@@ -159,7 +157,11 @@ export class BrokerFetcher {
   /** What to ask for, guessing that the sinks will take all that has been fetched so far. */
   #plan(): { wants: Want[]; isComplete: boolean } {
     const { cluster, feeds } = this.#parts
-    const ahead = new Map(this.#chunks.map(({ state, batches }) => [state, batches.next]))
+    const ahead = new Map<PartitionFeed, number>()
+    const offsetOf = (state: PartitionFeed): number =>
+      ahead.get(state) ?? state.feed.nextOf(state.partition) ?? state.start
+    for (const { state, offset, batches } of this.#chunks)
+      if (offset <= offsetOf(state)) ahead.set(state, Math.max(batches.next, offsetOf(state)))
     const wants: Want[] = []
     let isComplete = true
     for (const feed of feeds.values()) {
@@ -168,7 +170,7 @@ export class BrokerFetcher {
       isComplete &&= isWanted
       for (const state of feed.states.values()) {
         if (cluster.leaderOf(state) !== this.#nodeId) continue
-        const offset = ahead.get(state) ?? feed.nextOf(state.partition) ?? state.start
+        const offset = offsetOf(state)
         if (offset >= state.until) continue
         if (isWanted && state.restUntilMs <= performance.now())
           wants.push({ topic: state.topic, partition: state.partition, offset, state })
@@ -189,10 +191,21 @@ export class BrokerFetcher {
     )
     const chunks = taken.flatMap((chunk) => (chunk ? [{ ...chunk, frame }] : []))
     this.#chunks.push(...chunks)
+    this.#takeTurns(wants, chunks)
     if (chunks.length) this.#delivering.wake()
     else this.#parts.cluster.frames.give(frame)
     for (const feed of new Set(wants.map(({ state }) => state.feed))) feed.tellIfCaughtUp()
     return chunks.length > 0
+  }
+
+  /** A partition with a backlog goes to the back of the queue once served, so quiet ones never wait behind it. */
+  #takeTurns(wants: readonly Want[], served: readonly Chunk[]): void {
+    const backlogged = served.filter(({ batches, end }) => batches.next < end)
+    for (const { state } of backlogged) state.turn = ++this.#turns
+    if (backlogged.length) return
+    // Only the first partition of a response may exceed its limit, so one with a huge batch must get to be first.
+    const states = new Set(served.map(({ state }) => state))
+    for (const { state, offset } of wants) if (offset < state.end && !states.has(state)) state.turn = -++this.#turns
   }
 
   async #take(fetched: FetchedPartition, want: Want, polledMs: number): Promise<Omit<Chunk, 'frame'> | undefined> {
@@ -203,25 +216,25 @@ export class BrokerFetcher {
     if (errorCode) return void this.#refused(state, errorCode)
     const isWatched = performance.now() - polledMs - state.watchedAtMs < UNWATCHED_MS
     state.watchedAtMs = isWatched ? performance.now() : -Infinity
-    if (end !== state.end) feed.report([{ ...state, start: Math.max(start, state.start), end }])
+    const range = { partition: state.partition, start: Math.max(start, state.start), end }
+    if (end !== state.end) feed.report([range])
     state.end = end
 
     const batches = await RecordBatches.of(fetched, offset).catch((error: unknown) => this.#unreadable(want, error))
     if (!batches || batches.next === offset) return undefined
     if (!isWatched) {
-      if (!(await feed.confirm({ ...state, start: Math.max(start, state.start) }))) return void this.#rest(state)
+      if (!(await feed.confirm(state, range))) return void this.#rest(state)
       state.watchedAtMs = performance.now()
     }
-    // A partition with a backlog goes to the back of the queue, so quiet ones are always served first.
-    if (batches.next < end) state.turn = ++this.#turns
+
     return { state, offset, end, batches }
   }
 
   #unreadable({ offset, state }: Want, error: unknown): undefined {
     const { feed, partition } = state
-    if ((feed.nextOf(partition) ?? state.start) < offset) return void this.#rest(state)
-    void feed.sink.drain()
-    feed.sink.fail(error)
+    // If the sink has yet to get there, this batch is met again when it has.
+    if ((feed.nextOf(partition) ?? state.start) < offset) this.#rest(state)
+    else feed.stop(error)
     return undefined
   }
 
@@ -231,9 +244,9 @@ export class BrokerFetcher {
     this.#parts.context.log.debug({ topic: state.topic, partition: state.partition }, failure.message)
     this.#parts.onStale()
     this.#rest(state)
-    if (!isTransient(failure)) state.feed.sink.fail(failure)
+    if (!isTransient(failure)) state.feed.stop(failure)
     // What was read ahead is delivered first: it may be all that is left of those records.
-    else if (this.#chunks.some((chunk) => chunk.state.feed === state.feed)) return
+    else if (this.#chunks.some((chunk) => chunk.state === state)) return
     else if (code === 'OFFSET_OUT_OF_RANGE' || code === 'UNKNOWN_TOPIC_OR_PARTITION') state.feed.recheck()
   }
 

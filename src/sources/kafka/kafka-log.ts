@@ -78,6 +78,12 @@ export class KafkaLog implements RecordLog {
     }
   }
 
+  /** Whether the offset is taken by a transaction's marker, or by a record that was aborted. */
+  async isMarker(topic: string, partition: number, offset: number): Promise<boolean> {
+    const batches = await this.#persist(() => this.#fetch({ topic, partition }, offset, 1))
+    return batches?.startsHidden ?? false
+  }
+
   async close(): Promise<void> {
     this.#cluster.close()
   }

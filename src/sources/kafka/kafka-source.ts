@@ -1,14 +1,15 @@
 import { once as eventOnce } from 'node:events'
 import type { Context } from '../../core/context.js'
-import { asSyncError, isTransient, SyncError } from '../../core/errors.js'
+import { asSyncError, isTransient, messageOf, SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { Intake, Source } from '../../core/source.js'
 import { BrokerFetcher } from './broker-fetcher.js'
 import { Cluster, type ClusterSettings } from './cluster.js'
-import { FinishLine } from './finish-line.js'
+
 import type { Share } from './group/assigner.js'
 import { type GroupSettings, Membership } from './group/membership.js'
 import { KafkaLog } from './kafka-log.js'
+import { OnceRun } from './once-run.js'
 import type { TopicChoice } from './topic-choice.js'
 import { type FeedParts, TopicFeed } from './topic-feed.js'
 import { Wakeup } from './wakeup.js'
@@ -24,7 +25,7 @@ export interface KafkaSourceParts {
 }
 
 const SOONEST_REFRESH_MS = 250
-const OTHERS_POLL_MS = 100
+const TROUBLED_REFRESH_MS = 1000
 
 export function kafkaSource(parts: KafkaSourceParts, context: Context): Source {
   return { run: (intake, { once }) => new Consumption(parts, context, intake, once).run() }
@@ -38,17 +39,17 @@ class Consumption {
   readonly #intake: Intake
   readonly #cluster: Cluster
   readonly #membership: Membership
-  readonly #finishLine: FinishLine | undefined
+  readonly #once: OnceRun | undefined
   readonly #end = new AbortController()
   readonly #feeds = new Map<string, TopicFeed>()
   readonly #fetchers = new Map<number, BrokerFetcher>()
   readonly #reader = new RunReader()
   readonly #closing = new Set<Promise<void>>()
   /** Topics that were reported as stopped before they had a sink. */
-  readonly #refused = new Set<string>()
+  readonly #refused = new Map<string, SyncError>()
   readonly #progress = new Wakeup()
   readonly #staleness = new Wakeup()
-  #hasSeenAll = false
+
   #hasJoined = false
   #isWakeDue = false
   #failure: { error: unknown } | undefined
@@ -58,8 +59,17 @@ class Consumption {
     this.#context = { ...context, signal: AbortSignal.any([context.signal, this.#end.signal]) }
     this.#intake = intake
     this.#cluster = new Cluster(parts.cluster)
-    this.#finishLine = once ? new FinishLine() : undefined
+
     this.#membership = new Membership(this.#cluster, parts.group, context, (share) => this.#rebalanced(share))
+    if (!once) return
+    this.#once = new OnceRun({
+      context: this.#context,
+      membership: this.#membership,
+      feeds: this.#feeds,
+      progress: this.#progress,
+      standstillMs: parts.group.sessionTimeoutMs,
+      takeOver: (share) => this.#own(share),
+    })
   }
 
   async run(): Promise<void> {
@@ -67,7 +77,7 @@ class Consumption {
     if (signal.aborted) return
     const ended = eventOnce(signal, 'abort')
     this.#spawn(this.#watchTopics())
-    if (this.#finishLine) this.#spawn(this.#reach(this.#finishLine).then(() => this.#end.abort()))
+    if (this.#once) this.#spawn(this.#once.finish().then(() => this.#end.abort()))
     await ended
     this.#wake()
     this.#staleness.wake()
@@ -112,17 +122,17 @@ class Consumption {
       trouble = await retry(this.#context, () => this.#survey())
       if (trouble && !isWaiting) this.#spawn(outlast())
       await clock.sleep(Math.min(refreshMs, SOONEST_REFRESH_MS), signal)
-      await this.#staleness.wait(Math.min(refreshMs, trouble ? 1000 : Infinity) - SOONEST_REFRESH_MS)
+      await this.#staleness.wait(Math.min(refreshMs, trouble ? TROUBLED_REFRESH_MS : Infinity) - SOONEST_REFRESH_MS)
     }
   }
 
   /** Looks up the topics and their ranges. Returns the first trouble with a topic that may pass. */
   async #survey(): Promise<SyncError | undefined> {
-    const [cluster, finishLine, { choice }] = [this.#cluster, this.#finishLine, this.#parts]
+    const [cluster, once, { choice }] = [this.#cluster, this.#once, this.#parts]
     await cluster.refresh()
     const found = [...cluster.topics.keys()].filter(choice.includes).sort()
     // Run once, a pattern means the topics that matched at the start.
-    const chosen = finishLine && this.#hasSeenAll ? found.filter((topic) => finishLine.has(topic)) : found
+    const chosen = once?.hasAllEnds ? found.filter((topic) => once.hasEnd(topic)) : found
     const counts = chosen.map((topic) => [topic, cluster.partitionsOf(topic).length] as const)
     this.#membership.subscribe(new Map(counts.filter(([, count]) => count)))
     if (!this.#hasJoined) {
@@ -133,18 +143,25 @@ class Consumption {
     }
     for (const nodeId of cluster.brokers.keys()) this.#fetchFrom(nodeId)
 
+    for (const topic of once?.left.keys() ?? [])
+      if (!cluster.topics.has(topic)) this.#refuse(topic, missingTopic(topic))
     const troubles = choice.required.filter((topic) => !cluster.topics.has(topic)).map(missingTopic)
     const asked = chosen.filter(
-      (topic) => this.#feeds.has(topic) || finishLine?.has(topic) === false || !cluster.partitionsOf(topic).length,
+      (topic) => this.#feeds.has(topic) || once?.hasEnd(topic) === false || !cluster.partitionsOf(topic).length,
     )
     for (const [topic, ranges] of await cluster.ranges(asked)) {
       if (!(ranges instanceof SyncError)) {
-        finishLine?.draw(topic, ranges)
+        once?.noteEnds(topic, ranges)
         this.#feeds.get(topic)?.report(ranges)
       } else if (isTransient(ranges)) troubles.push(ranges)
       else this.#refuse(topic, ranges)
     }
-    this.#hasSeenAll ||= !troubles.length
+    for (const [topic, { code }] of this.#refused) {
+      if (code !== 'FORBIDDEN' || once || !cluster.partitionsOf(topic).length) continue
+      this.#refused.delete(topic)
+      this.#context.events.emit('resumed', { table: topic })
+    }
+    if (once && !troubles.length) once.hasAllEnds = true
     this.#wake()
     return troubles[0]
   }
@@ -170,6 +187,7 @@ class Consumption {
     events.emit('rebalanced')
     for (const feed of this.#feeds.values()) if (!share.has(feed.name)) this.#release(feed)
     this.#own(share)
+    if (share.size) this.#showMirror(share).catch((error: unknown) => log.debug({}, messageOf(error)))
   }
 
   /** A topic whose partitions stay the same keeps its sink, with all that it has buffered. */
@@ -189,65 +207,39 @@ class Consumption {
   }
 
   #feedParts(): FeedParts {
-    const [cluster, finishLine] = [this.#cluster, this.#finishLine]
     return {
-      cluster,
-      log: new KafkaLog(cluster, this.#parts.choice),
+      cluster: this.#cluster,
+      log: new KafkaLog(this.#cluster, this.#parts.choice),
       context: this.#context,
-      untilOf: (topic, ranges) => {
-        finishLine?.draw(topic, ranges)
-        // A log that has since been cut back would never get there.
-        return (partition) =>
-          finishLine ? Math.min(finishLine.endOf(topic, partition), ranges[partition]?.end ?? 0) : Infinity
-      },
+      endsOf: (topic, ranges) => this.#once?.noteEnds(topic, ranges),
       commit: (topic, offsets) => this.#membership.commit(topic, offsets),
       wake: () => this.#wake(),
     }
   }
 
-  #release({ name, sink }: TopicFeed): void {
-    this.#feeds.delete(name)
-    const closed = sink.close().finally(() => this.#closing.delete(closed))
+  /** Gives metrics a lag even while no checkpoint can be read. */
+  async #showMirror(share: Share): Promise<void> {
+    for (const [topic, offsets] of await this.#membership.committed(share)) {
+      const feed = this.#feeds.get(topic)
+      if (feed) feed.mirrored ??= offsets
+    }
+    this.#staleness.wake()
+  }
+
+  #release(feed: TopicFeed): void {
+    this.#feeds.delete(feed.name)
+    const closed = feed.close().finally(() => this.#closing.delete(closed))
     this.#closing.add(closed)
   }
 
   /** Stops one topic, and no other. */
   #refuse(topic: string, error: SyncError): void {
-    this.#finishLine?.draw(topic, [])
-    this.#finishLine?.cross(topic)
+    this.#once?.giveUp(topic)
     const feed = this.#feeds.get(topic)
-    if (feed) return feed.sink.fail(error)
+    if (feed) return feed.stop(error)
     if (this.#refused.has(topic)) return
-    this.#refused.add(topic)
+    this.#refused.set(topic, error)
     this.#context.log.error({ topic, code: error.code }, `Stopped ${topic}. ${error.message}`)
     this.#context.events.emit('stopped', { table: topic, error })
-  }
-
-  /** Loads this member's share, then waits for the other members' shares, and takes over those that stand still. */
-  async #reach(finishLine: FinishLine): Promise<void> {
-    const { signal } = this.#context
-    let others = { state: '', sinceMs: 0 }
-    for (let pollMs: number | undefined; !signal.aborted; await this.#progress.wait(pollMs)) {
-      pollMs = OTHERS_POLL_MS
-      const feeds = [...this.#feeds.values()]
-      if (!feeds.every((feed) => feed.isRead)) continue
-      const drained = await Promise.all(feeds.map(({ sink }) => sink.drain()))
-      feeds.forEach((feed, index) => {
-        if (drained[index] && feed.isRead && this.#feeds.get(feed.name) === feed)
-          finishLine.cross(feed.name, feed.sink.isOver ? undefined : feed.partitions)
-      })
-      if (!this.#hasSeenAll || !drained.every(Boolean) || feeds.some((feed) => !feed.isRead)) continue
-      for (const topic of finishLine.left.keys())
-        if (!this.#cluster.topics.has(topic)) this.#refuse(topic, missingTopic(topic))
-      if (!finishLine.left.size) return
-      if (!this.#membership.isSettled || [...this.#feeds.values()].some((feed) => !feeds.includes(feed))) continue
-
-      const committed = await retry(this.#context, () => this.#membership.committed(finishLine.left))
-      finishLine.crossCommitted(committed)
-      if (!finishLine.left.size) return
-      const state = [...committed.values()].map((offsets) => [...offsets]).join()
-      if (state !== others.state) others = { state, sinceMs: performance.now() }
-      else if (performance.now() - others.sinceMs > this.#parts.group.sessionTimeoutMs) this.#own(finishLine.left)
-    }
   }
 }

@@ -11,8 +11,8 @@ export interface FeedParts {
   /** Makes one attempt at each call. */
   log: KafkaLog
   context: Context
-  /** Where to stop reading a partition, given the topic's ranges as they are now. */
-  untilOf(topic: string, ranges: readonly PartitionRange[]): (partition: number) => number
+  /** Where to stop reading each partition, if anywhere, given the topic's ranges as they are now. */
+  endsOf(topic: string, ranges: readonly PartitionRange[]): readonly number[] | undefined
   commit(topic: string, offsets: ReadonlyMap<number, number>): Promise<void>
   wake(): void
 }
@@ -40,9 +40,12 @@ export class TopicFeed implements OwnedTopic {
   readonly sink: RecordSink
   /** Made anew each time that the sink goes back to its checkpoint, which voids all that was read ahead. */
   states = new Map<number, PartitionFeed>()
+  /** The group's committed offsets, -1 for none, once they are known. */
+  mirrored: ReadonlyMap<number, number> | undefined
   readonly #parts: FeedParts
   #bookmarks: ReadonlyMap<number, Bookmark> = new Map()
   #partitionCount = 0
+  #isClosing = false
 
   constructor(
     topic: Pick<OwnedTopic, 'name' | 'partitions' | 'named'>,
@@ -70,22 +73,26 @@ export class TopicFeed implements OwnedTopic {
   }
 
   acknowledge(offsets: ReadonlyMap<number, number>): Promise<void> {
+    this.mirrored &&= new Map([...this.mirrored, ...offsets])
     return this.#parts.commit(this.name, offsets)
   }
 
   async verify(bookmarks: ReadonlyMap<number, Bookmark>): Promise<void> {
-    const { cluster, log, untilOf } = this.#parts
+    const { cluster, log, endsOf } = this.#parts
     this.states = new Map()
+    if (this.#isClosing) return
     if (this.partitions.at(-1)! >= this.partitionCount) await cluster.refresh()
     const ranges = await log.ranges(this.name)
     this.report(ranges)
     await this.#verify(ranges, bookmarks)
-    const until = untilOf(this.name, ranges)
+    const ends = endsOf(this.name, ranges)
     const watchedAtMs = performance.now()
     this.#bookmarks = bookmarks
     for (const partition of this.partitions) {
       const range = ranges[partition] ?? { partition, start: 0, end: 0 }
-      const facts = { topic: this.name, feed: this, until: until(partition), endSeen: range.end, watchedAtMs }
+      // A log that has since been cut back would never get there.
+      const until = ends ? Math.min(ends[partition] ?? 0, range.end) : Infinity
+      const facts = { topic: this.name, feed: this, until, endSeen: range.end, watchedAtMs }
       this.states.set(partition, { ...range, ...facts, restUntilMs: 0, turn: 0 })
     }
     // The group's offsets may lag after a crash, or lead after a reset.
@@ -96,9 +103,12 @@ export class TopicFeed implements OwnedTopic {
   }
 
   report(ranges: readonly PartitionRange[]): void {
-    for (const { partition, start, end } of ranges)
-      if (this.partitions.includes(partition))
-        this.#parts.context.events.emit('logRange', { topic: this.name, partition, start, end })
+    for (const range of ranges) {
+      if (!this.partitions.includes(range.partition)) continue
+      const committed = this.mirrored?.get(range.partition)
+      const mirrored = committed === -1 ? range.start : committed
+      this.#parts.context.events.emit('logRange', { topic: this.name, ...range, mirrored })
+    }
   }
 
   /** Where the sink stands, or last stood. Undefined is the start of the log. */
@@ -117,6 +127,20 @@ export class TopicFeed implements OwnedTopic {
     if (this.#hasReached(({ endSeen, until }) => Math.min(endSeen, until))) this.sink.caughtUp()
   }
 
+  /** What the sink has already taken still loads. */
+  stop(error: unknown): void {
+    void this.sink.drain()
+    this.sink.fail(error)
+  }
+
+  /** Drops what is buffered, for the next owner to read again; unless the topic is gone, and this is the last copy. */
+  async close(): Promise<void> {
+    this.#isClosing = true
+    this.states = new Map()
+    if (!this.#parts.cluster.topics.has(this.name)) await this.sink.drain()
+    await this.sink.close()
+  }
+
   /** Drops what was read ahead, and has the sink verify its checkpoint. */
   recheck(): void {
     this.states = new Map()
@@ -127,9 +151,9 @@ export class TopicFeed implements OwnedTopic {
    * Kafka answers a fetch from a recreated topic like any other. So after a time in which that could have gone unseen,
    * new records count only if the last one that the sink took is still there.
    */
-  async confirm(state: PartitionFeed): Promise<boolean> {
+  async confirm(state: PartitionFeed, range: PartitionRange): Promise<boolean> {
     try {
-      await this.#verify([state], new Map([[state.partition, this.#bookmarks.get(state.partition)!]]))
+      await this.#verify([range], new Map([[state.partition, this.#bookmarks.get(state.partition)!]]))
       return true
     } catch (error) {
       if (!isTransient(error) && this.states.get(state.partition) === state) this.recheck()
@@ -140,7 +164,8 @@ export class TopicFeed implements OwnedTopic {
   async #verify(ranges: PartitionRange[], bookmarks: ReadonlyMap<number, Bookmark>): Promise<void> {
     const { log } = this.#parts
     try {
-      await verifyBookmarks({ ranges: async () => ranges, scan: (...span) => log.scan(...span) }, this.name, bookmarks)
+      const known = { ranges: async () => ranges, scan: log.scan.bind(log), isMarker: log.isMarker.bind(log) }
+      await verifyBookmarks(known, this.name, bookmarks)
     } catch (error) {
       // Retention passed the last record just now. Fresh ranges will tell whether anything was lost.
       if (kafkaCodeOf(error) === 'OFFSET_OUT_OF_RANGE')

@@ -67,6 +67,8 @@ export class TestCluster {
   }
 
   async deleteRecordsBefore(topic, offset, partition = 0) {
+    // kafkajs would not look the topic up.
+    await this.admin.fetchTopicOffsets(topic)
     await this.admin.deleteTopicRecords({ topic, partitions: [{ partition, offset: String(offset) }] })
   }
 

@@ -84,7 +84,8 @@ export const HANDLERS = {
   ApiVersions: (_, { kafka }) => ({
     apis: Object.entries(MESSAGES).map(([name, { key, versions }]) => ({
       key,
-      min: versions[0],
+      // As Kafka 4 says, since librdkafka would otherwise not compress.
+      min: name === 'Produce' ? 0 : versions[0],
       max: kafka.newestVersion(name),
     })),
   }),

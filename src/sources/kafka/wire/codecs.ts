@@ -1,4 +1,5 @@
 import { gunzipSync } from 'node:zlib'
+import { SyncError } from '../../../core/errors.js'
 import { MAX_BATCH_BYTES } from './frame-socket.js'
 
 /** Returns the bytes in pieces, which the caller joins as it copies them. */
@@ -81,15 +82,19 @@ async function zstd(): Promise<Decompress> {
 
 /** By the number in a batch's attributes. */
 const LOADERS = [undefined, gzip, snappy, lz4, zstd]
-const loaded: Decompress[] = []
+const loaded: (Decompress | undefined)[] = []
 
 /** Each library is imported when a batch first needs it. */
 export async function loadCodec(codec: number): Promise<void> {
   const load = LOADERS[codec]
-  if (!load) throw new Error(`it is compressed with codec ${codec}, which this release does not know`)
-  loaded[codec] ??= await load()
+  loaded[codec] ??= await load?.().catch((cause: unknown) => {
+    const remedy = 'Install onelake-sync again on this machine, with its optional dependencies.'
+    throw new SyncError('UNSUPPORTED', `The library for ${load.name} did not load. ${remedy}`, { cause })
+  })
 }
 
 export function decompress(codec: number, bytes: Buffer): Uint8Array[] {
-  return loaded[codec]!(bytes)
+  const expand = loaded[codec]
+  if (!expand) throw new Error(`it is compressed with codec ${codec}, which this release does not know`)
+  return expand(bytes)
 }

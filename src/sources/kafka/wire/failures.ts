@@ -1,7 +1,7 @@
 import { messageOf, SyncError } from '../../../core/errors.js'
 import { createErrorFromCode, type ProtocolError, type Security } from './kafkajs.js'
 
-const TLS_REFUSAL = /CERT|SELF_SIGNED|^UNABLE_TO_|^INVALID_(CA|PURPOSE)|^ERR_(SSL|OSSL|TLS)_/
+const TLS_REFUSAL = /CERT|^UNABLE_TO_|INVALID_PURPOSE|(INVALID|UNKNOWN)_CA$|HANDSHAKE_FAILURE/
 /** kafkajs reports a connection lost while signing in as a refusal. */
 const LOST_CONNECTION = /Closed connection|Connection (error|closed)|Not connected/
 const UNREACHED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|ETIMEDOUT|Connection timeout/

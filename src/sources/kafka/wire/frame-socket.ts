@@ -5,6 +5,7 @@ import type { ISocketFactoryArgs } from 'kafkajs'
 /** The most that one response, or one batch once decompressed, may hold. */
 export const MAX_BATCH_BYTES = 256 * 2 ** 20
 const SIZE_BYTES = 4
+const CORRELATION_ID_BYTES = 4
 const KEEP_ALIVE_MS = 60_000
 
 export interface FrameHandler {
@@ -21,7 +22,7 @@ export function frameSocket({ host, port, ssl, onConnect }: ISocketFactoryArgs, 
 
   function startFrame(): void {
     const bytes = size.readUInt32BE()
-    if (!bytes || bytes > MAX_BATCH_BYTES) {
+    if (bytes < CORRELATION_ID_BYTES || bytes > MAX_BATCH_BYTES) {
       socket.destroy(new Error(`its reply is not Kafka's, or is over ${MAX_BATCH_BYTES / 2 ** 20} MiB`))
       filled = 0
       return

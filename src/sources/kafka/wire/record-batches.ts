@@ -24,7 +24,7 @@ const ABORT_MARKER = 0
 
 export function unreadable({ topic, partition }: Place, offset: number, cause: unknown): SyncError {
   const place = `The batch at offset ${offset} of partition ${partition} of ${topic}`
-  const remedy = 'Mend the producer, then run onelake-sync reset to read on from a later point.'
+  const remedy = 'To go on without it, run onelake-sync reset FILE TABLE --accept-gap with a later --from.'
   return new SyncError('FAILED', `${place} cannot be read: ${messageOf(cause)}. ${remedy}`, { cause })
 }
 
@@ -35,17 +35,15 @@ export class RecordBatches implements Place {
   readonly bytes: Buffer
   /** The offset after the last whole batch. Taken from its header, since compaction can leave it with no records. */
   next: number
+  /** Whether the offset that was fetched is a marker's, or an aborted record's. */
+  startsHidden = false
   /** Where each batch of committed records starts in `bytes`. */
   readonly #starts: number[] = []
 
   /** `offset` is where the fetch started. Throws `FAILED` if the first batch cannot be read. */
   static async of(fetched: FetchedPartition, offset: number): Promise<RecordBatches> {
     const batches = new RecordBatches(fetched, offset)
-    try {
-      for (const codec of batches.#index(fetched)) await loadCodec(codec)
-    } catch (error) {
-      throw unreadable(fetched, offset, error)
-    }
+    for (const codec of batches.#index(fetched)) await loadCodec(codec)
     return batches
   }
 
@@ -87,13 +85,14 @@ export class RecordBatches implements Place {
   /** Returns the codecs that it met. */
   #index({ aborted }: FetchedPartition): Set<number> {
     const { bytes } = this
+    const fetchedOffset = this.next
     const codecs = new Set<number>()
     const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset)
     const aborting = new Set<number>()
     for (let at = 0; at + HEADER.magic < bytes.length && this.endOf(at) <= bytes.length; at = this.endOf(at)) {
       if (bytes[at + HEADER.magic] !== 2 || this.endOf(at) < at + HEADER.size) {
         if (at) break
-        throw new Error('it is damaged, or in the record format from before Kafka 0.11')
+        throw unreadable(this, this.next, 'it is damaged, or in the record format from before Kafka 0.11')
       }
       const attributes = this.attributesOf(at)
       const after = this.offsetAfter(at)
@@ -101,9 +100,11 @@ export class RecordBatches implements Place {
       this.next = Math.max(this.next, after)
       while (upcoming.length && upcoming.at(-1)!.firstOffset < after) aborting.add(upcoming.pop()!.producerId)
       if (!bytes.readInt32BE(at + HEADER.count)) continue
-      if (attributes & ATTRIBUTE.control) {
-        if (this.#markerType(at) === ABORT_MARKER) aborting.delete(producerId)
-      } else if (!(attributes & ATTRIBUTE.transactional && aborting.has(producerId))) {
+      const isMarker = attributes & ATTRIBUTE.control
+      if (isMarker || (attributes & ATTRIBUTE.transactional && aborting.has(producerId))) {
+        if (isMarker && this.#markerType(at) === ABORT_MARKER) aborting.delete(producerId)
+        this.startsHidden ||= this.offsetOf(at) <= fetchedOffset && fetchedOffset < after
+      } else {
         this.#starts.push(at)
         if (attributes & ATTRIBUTE.codec) codecs.add(attributes & ATTRIBUTE.codec)
       }
@@ -113,7 +114,9 @@ export class RecordBatches implements Place {
 
   #markerType(batchAt: number): number {
     let at = batchAt + HEADER.size
-    for (let left = MARKER_VARINTS; left > 0;) if (this.bytes.readUInt8(at++) < 0x80) left--
+    const end = this.endOf(batchAt)
+    for (let left = MARKER_VARINTS; left > 0 && at < end; at++) if (this.bytes[at]! < 0x80) left--
+    if (at + 4 > end) throw unreadable(this, this.offsetOf(batchAt), 'its transaction marker is cut short')
     return this.bytes.readInt16BE(at + 2)
   }
 }

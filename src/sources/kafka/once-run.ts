@@ -1,0 +1,96 @@
+import type { Context } from '../../core/context.js'
+import { retry } from '../../core/retry.js'
+import type { PartitionRange } from '../../core/source.js'
+import type { Share } from './group/assigner.js'
+import type { Membership } from './group/membership.js'
+import type { TopicFeed } from './topic-feed.js'
+import type { Wakeup } from './wakeup.js'
+
+export interface OnceParts {
+  context: Context
+  membership: Membership
+  feeds: ReadonlyMap<string, TopicFeed>
+  progress: Wakeup
+  /** How long other members may show no progress before their partitions are read here too. */
+  standstillMs: number
+  takeOver(share: Share): void
+}
+
+const POLL_MS = 100
+
+/** Decides when `--once` is over: when each partition is loaded up to its end at the start, by whichever member. */
+export class OnceRun {
+  /** Whether the end of every topic is known. */
+  hasAllEnds = false
+  readonly #parts: OnceParts
+  readonly #ends = new Map<string, readonly number[]>()
+  readonly #left = new Map<string, Set<number>>()
+  #others = { offsets: '', sinceMs: 0 }
+
+  constructor(parts: OnceParts) {
+    this.#parts = parts
+  }
+
+  /** The partitions that are not yet known to be loaded. */
+  get left(): Share {
+    return new Map([...this.#left].filter(([, each]) => each.size).map(([topic, each]) => [topic, [...each]]))
+  }
+
+  hasEnd(topic: string): boolean {
+    return this.#ends.has(topic)
+  }
+
+  /** Returns the ends from the first call for this topic. */
+  noteEnds(topic: string, ranges: readonly PartitionRange[]): readonly number[] {
+    if (!this.hasEnd(topic)) {
+      this.#ends.set(
+        topic,
+        ranges.map(({ end }) => end),
+      )
+      this.#left.set(topic, new Set(ranges.filter(({ start, end }) => start < end).map(({ partition }) => partition)))
+    }
+    return this.#ends.get(topic)!
+  }
+
+  giveUp(topic: string): void {
+    this.noteEnds(topic, [])
+    this.#left.delete(topic)
+  }
+
+  async finish(): Promise<void> {
+    const { context, progress } = this.#parts
+    for (; !context.signal.aborted; await progress.wait(POLL_MS)) {
+      if (!(await this.#hasLoadedOwn())) continue
+      if (this.left.size) await this.#watchOthers()
+      if (!this.left.size) return
+    }
+  }
+
+  async #hasLoadedOwn(): Promise<boolean> {
+    const { feeds, membership } = this.#parts
+    const owned = [...feeds.values()]
+    if (!owned.every(({ isRead }) => isRead)) return false
+    const drained = await Promise.all(owned.map(({ sink }) => sink.drain()))
+    // Meanwhile a sink may have gone back to its checkpoint, or the group may have rebalanced.
+    const loaded = new Set(
+      owned.filter((feed, index) => drained[index] && feed.isRead && feeds.get(feed.name) === feed),
+    )
+    for (const { name, partitions, sink } of loaded) {
+      if (sink.isOver) this.giveUp(name)
+      else for (const partition of partitions) this.#left.get(name)?.delete(partition)
+    }
+    return this.hasAllEnds && membership.isSettled && [...feeds.values()].every((feed) => loaded.has(feed))
+  }
+
+  /** Another member may have stopped a table, or may load it only every few minutes. The fence makes taking over safe. */
+  async #watchOthers(): Promise<void> {
+    const { context, membership, standstillMs, takeOver } = this.#parts
+    const committed = await retry(context, () => membership.committed(this.left))
+    for (const [topic, offsets] of committed)
+      for (const [partition, offset] of offsets)
+        if (offset >= this.#ends.get(topic)![partition]!) this.#left.get(topic)?.delete(partition)
+    const offsets = [...committed.values()].map((each) => [...each]).join()
+    if (offsets !== this.#others.offsets) this.#others = { offsets, sinceMs: performance.now() }
+    else if (performance.now() - this.#others.sinceMs > standstillMs && !context.signal.aborted) takeOver(this.left)
+  }
+}
