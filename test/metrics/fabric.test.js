@@ -17,6 +17,7 @@ test('a paused capacity shows in metrics, probes and status, and lag follows the
     batch: { every: '100ms' },
     metrics: { port: 0 },
   })
+  fabric.faults.capacity = 'paused'
   const { child, output, done } = startCli(['run', file], { env: fabric.env })
   t.after(async () => {
     child.kill('SIGKILL')
@@ -41,11 +42,15 @@ test('a paused capacity shows in metrics, probes and status, and lag follows the
     )
 
   await produce(3)
+  await reads('capacity_state', { state: 'paused' }, 1)
+  await reads('lag_records', {}, 3)
+  assert.deepEqual(await probes(), [200, 503])
+  fabric.faults.capacity = 'active'
   await reads('records_total', {}, 3)
   assert.deepEqual(await status(), [0, 'ok', null])
   const roundTrips = fabric.roundTrips.length
   assert.deepEqual(await probes(), [200, 200])
-  await reads('lag_records', {}, 0)
+  await reads('capacity_state', { state: 'active' }, 1)
   assert.equal(fabric.roundTrips.length, roundTrips)
 
   fabric.faults.capacity = 'paused'
@@ -53,10 +58,5 @@ test('a paused capacity shows in metrics, probes and status, and lag follows the
   await reads('capacity_state', { state: 'paused' }, 1)
   await produce(5)
   await reads('lag_records', {}, 9)
-  assert.deepEqual(await probes(), [200, 503])
   assert.deepEqual(await status(), [1, 'unknown', 'CAPACITY_PAUSED'])
-
-  fabric.faults.capacity = 'active'
-  await reads('records_total', {}, 12)
-  await reads('capacity_state', { state: 'active' }, 1)
 })

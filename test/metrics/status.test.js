@@ -82,6 +82,22 @@ test('a stop clears when a run opens the table, though it has nothing to load', 
   assert.equal((await status())[0].state, 'ok')
 })
 
+test('a lakehouse has a status too, with its stops', async () => {
+  const destination = { type: 'lakehouse', path: scratch() }
+  const { folder, add, settings, status } = project({
+    destination,
+    tableDefaults: { mode: 'append' },
+    deadLetters: { maxInARow: 1 },
+  })
+  add([row(1)])
+  await runOnce(folder, settings)
+  assert.equal((await status())[0].state, 'ok')
+  add([broken])
+  await runOnce(folder, settings)
+  const [{ reason, lagRecords }] = await status()
+  assert.deepEqual([reason, lagRecords], ['DEAD_LETTER_FLOOD', 1])
+})
+
 test('a reset ends a stop', async () => {
   const { folder, add, settings, status, file } = project({ deadLetters: { maxInARow: 1 } })
   add([row(1)])
