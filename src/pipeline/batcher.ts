@@ -84,7 +84,7 @@ export class Batcher {
   /** Returns whether the batch is full. */
   #count(outcome: ReadOutcome): boolean {
     this.#records++
-    if (outcome === 'dead-letter' || outcome === 'change') this.#isTable = true
+    if (outcome !== 'not-a-change') this.#isTable = true
     if (outcome === 'change') this.#deadInARow = 0
     else if (outcome === 'dead-letter' && ++this.#deadInARow >= this.#limits.maxDeadLettersInARow) throw this.#flood()
     // Dead letters in a row do not fill a batch: they may be the start of a flood, which must not be committed.
