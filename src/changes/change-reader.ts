@@ -3,7 +3,7 @@ import { type Position, type Positions, positionOf } from '../core/checkpoint.js
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { partOf, RANGE, type RecordRun } from '../core/records.js'
-import type { TableWriter } from '../core/source.js'
+import type { TableFacts } from '../core/source.js'
 import type { Mode } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { ChangeRules, type Effect } from './change-rules.js'
@@ -34,11 +34,7 @@ export class ChangeReader {
   #deadBytes = 0
 
   /** Reads on from the table's state. */
-  constructor(
-    table: Pick<TableWriter, 'settings' | 'state' | 'forbiddenInNames'>,
-    schemas: SchemaSource | undefined,
-    partitionCount: () => number,
-  ) {
+  constructor(table: TableFacts, schemas: SchemaSource | undefined, partitionCount: () => number) {
     const { settings, state } = table
     this.#topic = settings.input
     this.#configuredMode = settings.mode

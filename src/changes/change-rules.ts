@@ -1,7 +1,7 @@
 import type { Truncation } from '../core/batch.js'
 import { SyncError } from '../core/errors.js'
 import { RANGE, type RecordRun } from '../core/records.js'
-import type { TableWriter } from '../core/source.js'
+import type { TableFacts } from '../core/source.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { FILLED } from './columns/column-buffer.js'
@@ -50,12 +50,7 @@ export class ChangeRules {
   readonly #framing: Framing
   #wasSettled = false
 
-  constructor(
-    writer: RowWriter,
-    table: Pick<TableWriter, 'settings' | 'state'>,
-    schemas: SchemaSource | undefined,
-    partitionCount: () => number,
-  ) {
+  constructor(writer: RowWriter, table: TableFacts, schemas: SchemaSource | undefined, partitionCount: () => number) {
     const { settings } = table
     const { owner, positions = {} } = table.state.checkpoint ?? {}
     this.#writer = writer

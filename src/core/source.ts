@@ -65,6 +65,9 @@ export interface TableWriter {
   stop(error: unknown): void
 }
 
+/** What planning a batch needs to know of its table. */
+export type TableFacts = Pick<TableWriter, 'settings' | 'state' | 'forbiddenInNames'>
+
 /** The pipeline, as a source sees it. */
 export interface Intake {
   openTopic(topic: OwnedTopic): RecordSink

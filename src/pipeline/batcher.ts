@@ -4,12 +4,14 @@ import type { Batch } from '../core/batch.js'
 import { positionOf, type Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { markOf, type RecordRun } from '../core/records.js'
-import type { Bookmark, OwnedTopic, TableWriter } from '../core/source.js'
+import type { Bookmark, OwnedTopic, TableFacts } from '../core/source.js'
 
 export interface BatchLimits {
   maxBytes: number
   maxDeadLettersInARow: number
 }
+
+type TopicFacts = Pick<OwnedTopic, 'name' | 'partitions' | 'partitionCount' | 'named'>
 
 /** Why reading a run ended. */
 export type Halt = 'end' | 'cut' | 'not-a-table' | Promise<void> | SyncError
@@ -19,7 +21,7 @@ export class Batcher {
   readonly bookmarks = new Map<number, Bookmark>()
   /** When the first record of the open batch was produced, by partition. */
   oldestMs = new Map<number, number>()
-  readonly #topic: OwnedTopic
+  readonly #topic: TopicFacts
   readonly #limits: BatchLimits
   readonly #maxRecords: number
   readonly #reader: ChangeReader
@@ -30,7 +32,7 @@ export class Batcher {
   #isTable: boolean
 
   /** Starts from the writer's checkpoint. */
-  constructor(topic: OwnedTopic, writer: TableWriter, schemas: SchemaSource | undefined, limits: BatchLimits) {
+  constructor(topic: TopicFacts, writer: TableFacts, schemas: SchemaSource | undefined, limits: BatchLimits) {
     const { checkpoint } = writer.state
     this.#topic = topic
     this.#limits = limits

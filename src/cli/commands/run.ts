@@ -9,7 +9,11 @@ export function statusOf({ stopped, deadLetters }: RunResult): ExitStatus {
   return deadLetters ? EXIT.deadLetters : EXIT.done
 }
 
-export async function runCommand(file: string, { once = false }: { once?: boolean }): Promise<ExitStatus> {
+export async function runCommand(
+  file: string,
+  { once = false, dryRun = false }: { once?: boolean; dryRun?: boolean },
+): Promise<ExitStatus> {
+  if (dryRun) return (await import('./dry-run.js')).dryRunCommand(file)
   const services = await openConnector(file, { endless: !once, logLevel: 'info' })
   const result = await run(services, { once })
   const status = statusOf(result)

@@ -14,5 +14,6 @@ export function defineLoading(program: Command): void {
     .description('sync the tables')
     .argument(...FILE)
     .option('--once', 'stop after loading what was there at the start')
+    .option('--dry-run', "print the SQL for each table's first batch, and change nothing")
     .action(lazy(async () => (await import('../commands/run.js')).runCommand))
 }
