@@ -2,7 +2,7 @@ import { createSecureContext } from 'node:tls'
 import type { KafkaConnectionSettings } from '../config/kafka.js'
 import type { Secret } from '../config/values.js'
 import { messageOf, SyncError } from '../core/errors.js'
-import type { Security } from '../sources/kafka/wire/kafkajs.js'
+import { bearerMechanism, type Security } from '../sources/kafka/wire/kafkajs.js'
 import type { Access } from './access.js'
 
 async function tlsOf({ readSecret }: Access, { tls, sasl }: KafkaConnectionSettings): Promise<Security['ssl']> {
@@ -25,10 +25,7 @@ async function saslOf(access: Access, { brokers, sasl }: KafkaConnectionSettings
   const { mechanism, username, password, token, scope = `https://${brokers[0]!.host}/.default` } = sasl
   if (mechanism !== 'oauthbearer')
     return { mechanism, username, password: await access.readSecret(password!) } as Security['sasl']
-  const oauthBearerProvider = async (): Promise<{ value: string }> => ({
-    value: token ? await access.readSecret(token) : await (await access.fabric()).token(scope),
-  })
-  return { mechanism, oauthBearerProvider }
+  return bearerMechanism(async () => (token ? access.readSecret(token) : (await access.fabric()).token(scope)))
 }
 
 /** Reads the certificates and secrets as they are now. */

@@ -140,17 +140,6 @@ test('a stop does not wait for a broker that is silent, and a server that is not
   second.destroy()
 })
 
-test('a broker may take over a second to accept a connection', async (t) => {
-  const kafka = await standIn(t, { ownProcess: true })
-  const topic = await kafka.createTopic()
-  process.kill(kafka.standIn.pid, 'SIGSTOP')
-  const connector = startConnector(t, scratch(), { source: kafka.source(topic) }, { once: true })
-  await sleep(1300)
-  process.kill(kafka.standIn.pid, 'SIGCONT')
-  await connector.done
-  assert.deepEqual(connector.seen.retrying, [])
-})
-
 test('an idle connector and producer long-poll, and do not spin on timers', async (t) => {
   const kafka = await standIn(t)
   const [folder, topic] = [scratch(), await kafka.createTopic()]

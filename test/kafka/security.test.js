@@ -8,6 +8,7 @@ import { kafkaChecks, openKafkaProducer } from '#src/connector/kafka.js'
 import { runOnce, servicesIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
 import { inserts, startConnector } from '../support/kafka/running.js'
+import { startStandInProcess } from '../support/kafka/stand-in-process.js'
 import { KafkaStandIn } from '../support/kafka/stand-in.js'
 import { startRegistry } from '../support/registry.js'
 import { scratch } from '../support/scratch.js'
@@ -109,6 +110,12 @@ for (const [name, options, settings, message] of [
     { tls: false, sasl: alice('scram-sha-256', 'wrong horse') },
     /refused the sign-in/,
   ],
+  [
+    'a wrong token',
+    { sasl: SASL },
+    { tls: false, sasl: { mechanism: 'oauthbearer', token: 'wrong one' } },
+    /refused the token.*invalid_token/,
+  ],
   ['a sign-in that the port does not take', {}, { tls: false, sasl: alice('plain') }, /Check sasl/],
 ]) {
   test(`${name} fails at once, and says so`, async (t) => {
@@ -151,6 +158,18 @@ test("the connector's Azure identity signs in for the broker's namespace, and ag
   await connector.until('another sign-in', () => scopes.length > signIns)
   assert.deepEqual([...new Set(scopes)], ['https://127.0.0.1/.default'])
   assert.deepEqual(connector.seen.retrying, [])
+})
+
+test('a TLS handshake may take over a second', async (t) => {
+  const { brokers, pid, close } = await startStandInProcess({ tls: TLS })
+  t.after(close)
+  process.kill(pid, 'SIGSTOP')
+  const source = { type: 'kafka', brokers, topicPattern: '.*', tls: { ca } }
+  const { done, seen } = startConnector(t, scratch(), { source }, { once: true })
+  await sleep(1500)
+  process.kill(pid, 'SIGCONT')
+  await done
+  assert.deepEqual([seen.retrying, seen.rebalanced.length], [[], 1])
 })
 
 test('check tries the brokers, topics, group and registry, and names what is wrong', async (t) => {

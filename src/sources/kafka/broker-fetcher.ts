@@ -194,7 +194,9 @@ export class BrokerFetcher {
     this.#takeTurns(wants, chunks)
     if (chunks.length) this.#delivering.wake()
     else this.#parts.cluster.frames.give(frame)
-    for (const feed of new Set(wants.map(({ state }) => state.feed))) feed.tellIfCaughtUp()
+    const unserved = new Set(wants.map(({ state }) => state.feed))
+    for (const { state } of chunks) unserved.delete(state.feed)
+    for (const feed of unserved) feed.tellIfCaughtUp()
     return chunks.length > 0
   }
 
@@ -221,12 +223,13 @@ export class BrokerFetcher {
     state.end = end
 
     const batches = await RecordBatches.of(fetched, offset).catch((error: unknown) => this.#unreadable(want, error))
-    if (!batches || batches.next === offset) return undefined
+    if (!batches) return undefined
+    if (batches.next < end) state.endSeen = end
+    if (batches.next === offset) return undefined
     if (!isWatched) {
       if (!(await feed.confirm(state, range))) return void this.#rest(state)
       state.watchedAtMs = performance.now()
     }
-
     return { state, offset, end, batches }
   }
 

@@ -22,7 +22,7 @@ export interface PartitionFeed extends PartitionRange {
   topic: string
   feed: TopicFeed
   until: number
-  /** The end of the log, as told by the last response that the sink has taken all of. */
+  /** What the sink must reach to have caught up. It ignores the trickle that arrives while a response is decoded. */
   endSeen: number
   /** When a fetch last showed the partition in good order; -Infinity after a pause or a failure. */
   watchedAtMs: number

@@ -12,9 +12,9 @@ function* plain(first, { users = {} }) {
   return users[name] === password ? '' : undefined
 }
 
-// oxlint-disable-next-line require-yield
 function* bearer(first, { acceptsToken }) {
-  return acceptsToken?.(/auth=Bearer ([!-~]+)/.exec(first)?.[1]) ? '' : undefined
+  if (acceptsToken?.(/auth=Bearer ([!-~]+)/.exec(first)?.[1])) return ''
+  yield '{"status":"invalid_token"}'
 }
 
 const scram = (digest) =>

@@ -38,7 +38,7 @@ function refusal(cause: ProtocolError, broker: string): SyncError {
     return new SyncError('USAGE', `${said} Another program uses this group: give the connector another name.`, {
       cause,
     })
-  if (/SASL/.test(cause.type)) return new SyncError('FORBIDDEN', `${said} Check sasl, and the port.`, { cause })
+  if (cause.type.includes('SASL')) return new SyncError('FORBIDDEN', `${said} Check sasl, and the port.`, { cause })
   return new SyncError('UNAVAILABLE', said, { cause })
 }
 

@@ -1,7 +1,8 @@
 // Everything that reaches beneath kafkajs's public API, and its corrections. Its version is pinned for that reason.
 import { createRequire } from 'node:module'
 import type { ConnectionOptions } from 'node:tls'
-import type { ISocketFactory, Logger, SASLOptions } from 'kafkajs'
+import type { ISocketFactory, Logger, Mechanism, SaslAuthenticationRequest, SASLOptions } from 'kafkajs'
+import { SyncError } from '../../../core/errors.js'
 
 const require = createRequire(import.meta.url)
 const internal = <T>(path: string): T => require(`kafkajs/src/${path}.js`) as T
@@ -9,7 +10,7 @@ const internal = <T>(path: string): T => require(`kafkajs/src/${path}.js`) as T
 /** How to reach a broker and sign in, in kafkajs's terms. */
 export interface Security {
   ssl?: ConnectionOptions
-  sasl?: SASLOptions
+  sasl?: SASLOptions | Mechanism
 }
 
 export interface Exchange {
@@ -97,6 +98,28 @@ export const CLIENT_ID = 'onelake-sync'
 export function deliverFrame(connection: Connection, frame: Buffer): void {
   connection.chunks = []
   connection.processData(frame)
+}
+
+/** A broker turns a token down with a challenge, not an error code. kafkajs's own mechanism takes that for success. */
+export function bearerMechanism(token: () => Promise<string>): Mechanism {
+  const bearer = internal<{ request(settings: object, token: { value: string }): Promise<SaslAuthenticationRequest> }>(
+    'protocol/sasl/oauthBearer/index',
+  )
+  // The reply starts with its size.
+  const response = { decode: (reply: Buffer) => reply.subarray(4), parse: String }
+  return {
+    mechanism: 'OAUTHBEARER',
+    authenticationProvider: ({ host, port, saslAuthenticate }) => ({
+      async authenticate() {
+        const challenge = await saslAuthenticate({
+          request: await bearer.request({}, { value: await token() }),
+          response,
+        })
+        if (challenge)
+          throw new SyncError('FORBIDDEN', `Kafka at ${host}:${port} refused the token: ${challenge}. Check sasl.`)
+      },
+    }),
+  }
 }
 
 // With nothing queued, kafkajs sets a negative timer every millisecond for each connection, for ever.
