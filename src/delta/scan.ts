@@ -7,7 +7,7 @@ import { fileLiteral } from '../duckdb/parquet.js'
 import type { AddFile } from './actions.js'
 import { DeletionVectors } from './deletion-vectors.js'
 import { fieldValue, layoutsOf, type Stored } from './file-layout.js'
-import { duckType, type Field, mappingOf, physicalName, tableFields } from './schema.js'
+import { duckType, type Field, type Mapping, mappingOf, physicalName, tableFields } from './schema.js'
 import type { Snapshot } from './snapshot.js'
 
 export interface ScannedFile {
@@ -28,14 +28,16 @@ export interface Scan {
 
 const WORD_BITS = 32
 
-/** Picks the value of the file that the row came from. */
-function perFile(values: string[]): string {
-  return new Set(values).size === 1 ? values[0]! : `[${values.join(', ')}][f.file_index::BIGINT + 1]`
+/** Picks the value of the file that the row came from. One literal holds them all: DuckDB binds many slowly. */
+function perFile(texts: (string | null)[], type: string): string {
+  const list = (items: (string | null)[]): string =>
+    `CAST(from_json(${quoteText(JSON.stringify(items))}, '["VARCHAR"]') AS ${type}[])`
+  return new Set(texts).size === 1 ? `${list(texts.slice(0, 1))}[1]` : `${list(texts)}[f.file_index::BIGINT + 1]`
 }
 
-function partitionValue(text: string | null | undefined, { type }: Field): string {
-  if (text && type === 'binary') return `from_hex('${Buffer.from(text).toString('hex')}')`
-  return `CAST(${text ? quoteText(text) : 'NULL'} AS ${duckType(type)})`
+function partitionValue(files: ScannedFile[], field: Field, mapping: Mapping): string {
+  const texts = files.map(({ add }) => add.partitionValues[physicalName(field, mapping)] || null)
+  return field.type === 'binary' ? `encode(${perFile(texts, 'VARCHAR')})` : perFile(texts, duckType(field.type))
 }
 
 /** Deleted rows go to disk as words of bits, so that a join, which can spill, takes them out. */
@@ -61,11 +63,12 @@ function selectFrom({ snapshot, label }: Scan, root: Stored, files: ScannedFile[
   const partitioning = new Set(snapshot.metadata.partitionColumns.map((name) => name.toLowerCase()))
   const values = tableFields(snapshot).map((field) => {
     const value = partitioning.has(field.name.toLowerCase())
-      ? perFile(files.map(({ add }) => partitionValue(add.partitionValues[physicalName(field, mapping)], field)))
+      ? partitionValue(files, field, mapping)
       : fieldValue(field, root, mapping, (position) => `f.c${position}`)
     return `${value} AS ${quoteName(field.name)}`
   })
-  if (label) values.push(`${perFile(files.map(({ add }) => quoteText(label.of(add))))} AS ${label.column}`)
+  const labels = label && files.map(({ add }) => label.of(add))
+  if (labels) values.push(`${perFile(labels, 'VARCHAR')} AS ${label.column}`)
   const paths = files.map(({ localFile }) => fileLiteral(localFile)).join(', ')
   // Renamed by position, no column can hide file_index or file_row_number.
   const names = root.children.map((_, position) => `c${position}`).join(', ')

@@ -9,7 +9,7 @@ import { Lineage } from './query/lineage.js'
 import { referencesOf, type TableAddress } from './query/references.js'
 import { parseQuery, type TableRef, withPrefixes } from './query/syntax.js'
 import { Sandbox } from './sandbox.js'
-import { Catalog, type SourceOpener } from './tables/catalog.js'
+import { Catalog, DEFAULT_SCHEMA, type SourceOpener } from './tables/catalog.js'
 import type { ExternalTable } from './tables/external-table.js'
 
 export interface ReadOptions {
@@ -40,7 +40,7 @@ export interface Reading extends Result {
   close(): Promise<void>
 }
 
-const nameOf = ({ source, schema = 'dbo', table }: TableAddress): string => `${source}.${schema}.${table}`
+const nameOf = ({ source, schema = DEFAULT_SCHEMA, table }: TableAddress): string => `${source}.${schema}.${table}`
 
 /** Runs queries over a connector's external sources. */
 export class Reader {
@@ -74,12 +74,13 @@ export class Reader {
       const { query, runs } = await this.#prepare(sandbox, sql, options)
       if (options.writesBeside) sandbox.allow(options.writesBeside)
       await sandbox.lock()
+      const plans = options.preview ? [] : runs.map((run) => sandbox.aside((session) => run.planAdvance(session)))
       return {
         sandbox,
         relation: `query(${quoteText(query)})`,
         isFromStart: runs.every(({ isFirst }) => isFirst),
         async advance() {
-          if (!options.preview) for (const run of runs) await run.advance()
+          for (const store of await Promise.all(plans)) await store()
         },
         close: () => sandbox.close(),
       }

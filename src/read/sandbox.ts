@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync } from 'node:fs'
 import { availableParallelism, tmpdir } from 'node:os'
-import { dirname, join } from 'node:path'
+import { dirname, join, sep } from 'node:path'
 import duckdb from '@duckdb/node-bindings'
 import { messageOf, SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession, type TextRow } from '../core/sql.js'
@@ -14,6 +14,14 @@ const INTERRUPT_EVERY_MS = 50
 const scratchFolders = new Set<string>()
 const removeFolder = (folder: string): void => rmSync(folder, { recursive: true, force: true })
 process.once('exit', () => scratchFolders.forEach(removeFolder))
+
+/** DuckDB checks each file against each allowed folder, so one for every partition would take quadratic time. */
+function commonFolder(files: string[]): string {
+  let folder = dirname(files[0]!)
+  for (const file of files)
+    while (!file.startsWith(folder + sep) && dirname(folder) !== folder) folder = dirname(folder)
+  return folder
+}
 
 function explain(error: unknown): SyncError {
   // DuckDB goes on to quote the statement, which is ours rather than the user's.
@@ -41,7 +49,9 @@ export class Sandbox implements SqlSession {
   readonly #signal: AbortSignal
   readonly #reachable = new Set<string>()
   readonly #loans: (() => Promise<void>)[] = []
+  readonly #asides: Promise<unknown>[] = []
   #files = 0
+  #isClosing = false
 
   static async open(memoryBytes: number, signal: AbortSignal): Promise<Sandbox> {
     const scratch = mkdtempSync(join(tmpdir(), 'onelake-sync-read-'))
@@ -78,12 +88,13 @@ export class Sandbox implements SqlSession {
     return this.attend(() => this.#session.query(sql))
   }
 
-  /** Waits for work on `connection`, which a stop interrupts and whose errors are made fit to show. */
-  async attend<T>(work: () => Promise<T>): Promise<T> {
+  /** Waits for work on a connection, which a stop interrupts and whose errors are made fit to show. */
+  async attend<T>(work: () => Promise<T>, connection = this.connection): Promise<T> {
     const signal = this.#signal
     signal.throwIfAborted()
     // One interrupt could come before the statement has begun, and be lost.
-    const watch = setInterval(() => signal.aborted && duckdb.interrupt(this.connection), INTERRUPT_EVERY_MS)
+    const interrupt = (): unknown => (signal.aborted || this.#isClosing) && duckdb.interrupt(connection)
+    const watch = setInterval(interrupt, INTERRUPT_EVERY_MS)
     try {
       return await work()
     } catch (error) {
@@ -92,6 +103,17 @@ export class Sandbox implements SqlSession {
     } finally {
       clearInterval(watch)
     }
+  }
+
+  /** Starts work on a second connection, beside the query. Closing cuts it short, and its result may be ignored. */
+  aside<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
+    const result = duckdb
+      .connect(this.#database)
+      .then((connection) =>
+        this.attend(() => work(sessionOn(connection)), connection).finally(() => duckdb.disconnect_sync(connection)),
+      )
+    this.#asides.push(result.catch(() => {}))
+    return result
   }
 
   /** A path in `scratch` that is not in use. */
@@ -110,7 +132,7 @@ export class Sandbox implements SqlSession {
       const loan = lend(
         (files) =>
           new Promise((giveBack) => {
-            for (const file of files) this.allow(file)
+            if (files.length) this.#reachable.add(commonFolder(files))
             this.#loans.push(() => {
               giveBack()
               return loan
@@ -129,6 +151,8 @@ export class Sandbox implements SqlSession {
   }
 
   async close(): Promise<void> {
+    this.#isClosing = true
+    await Promise.all(this.#asides)
     duckdb.disconnect_sync(this.connection)
     duckdb.close_sync(this.#database)
     await Promise.all(this.#loans.map((end) => end()))

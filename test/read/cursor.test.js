@@ -3,9 +3,10 @@ import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { readRows } from '#src/connector/reading.js'
+import { change } from '../support/debezium.js'
 import { field, removal, withFeatures } from '../support/delta/table.js'
 import { inlineVector, withVector } from '../support/delta/vectors.js'
-import { servicesIn } from '../support/in-process.js'
+import { changeLogIn, runOnce, servicesIn } from '../support/in-process.js'
 import { seeded } from '../support/random.js'
 import { EVENT_FIELDS, eventTable, HOUR, lakeSource, NOON } from '../support/reading.js'
 
@@ -242,3 +243,19 @@ for (const seed of [1, 2])
       now += below(3) * 0.5 * HOUR
     }
   })
+
+test("a connector's own lakehouse table is followed exactly by _loaded_at", async () => {
+  const { folder, ids } = lakeSource()
+  const log = changeLogIn(folder)
+  const settings = {
+    source: log.source,
+    destination: { type: 'lakehouse', path: 'lake' },
+    tables: { t: { mode: 'append' } },
+  }
+  for (const loaded of [[1, 2], [], [3]]) {
+    log.add(loaded.map((id) => change('c', { id })))
+    await runOnce(folder, settings)
+    assert.deepEqual(await ids("SELECT id FROM ext_onelake('lake', 't') WHERE is_new('c', _loaded_at)"), loaded)
+  }
+  assert.ok(storedFiles(folder).every((path) => path.endsWith('.json')))
+})

@@ -3,6 +3,7 @@ import { EventEmitter, once } from 'node:events'
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { withReader } from '#src/connector/reading.js'
 import { run } from '#src/connector/run.js'
 import { createContext } from '#src/core/context.js'
 import { partOf } from '#src/core/records.js'
@@ -10,10 +11,10 @@ import { FolderLake } from '#src/lake/folder-lake.js'
 import { withLease } from '#src/read/syncs/lease.js'
 import { nextDueMs } from '#src/read/syncs/sync.js'
 import { Versioned } from '#src/read/versioned.js'
-import { eventually } from '../support/cli.js'
+import { cli, eventually, writeConnector } from '../support/cli.js'
 import { change } from '../support/debezium.js'
 import { changeLogIn, runOnce, servicesIn, sqlIn } from '../support/in-process.js'
-import { startKafka } from '../support/kafka/cluster.js'
+import { startKafka, startStandIn } from '../support/kafka/cluster.js'
 import { eventTable, HOUR, lakeSource, NOON } from '../support/reading.js'
 import { scratch } from '../support/scratch.js'
 
@@ -66,10 +67,14 @@ test('a sync upserts what changed into a table, with cursors of its own', async 
     ])
 })
 
-test('a table that is made anew is filled again, whatever the marks say', async () => {
-  const { table, folder, copy, runOnce: sync } = setUp({ copy: TO_TABLE })
+test('a table that is reset or made anew is filled again, whatever the marks say', async () => {
+  const { table, folder, settings, copy, runOnce: sync } = setUp({ copy: TO_TABLE })
   await table.write([[1, NOON, 'a']])
   await sync()
+  const reset = await cli('reset', writeConnector(folder, settings), 'dbo.copy', '--discard-rows')
+  assert.deepEqual([reset.code, await copy()], [0, []], reset.stderr)
+  await sync()
+  assert.deepEqual(await copy(), [['1', 'a']])
   rmSync(join(folder, 'data', 'warehouse.duckdb'))
   await sync()
   assert.deepEqual(await copy(), [['1', 'a']])
@@ -185,4 +190,20 @@ test('a sync writes keyed JSON to Kafka, in batches that a broker takes', async 
     ['1', '2', '3', '4', '5'],
   )
   assert.equal(messages[4][1], '{"id":5,"note":"","price":"1.50"}')
+})
+
+test('a broker that cannot be reached leaves the mark alone', async () => {
+  const kafka = await startStandIn()
+  const topic = await kafka.createTopic({ partitions: 1 })
+  const destination = { type: 'kafka', brokers: kafka.source([topic]).brokers, topic, key: 'id' }
+  const { table, folder, runOnce: sync } = setUp({ out: { query: NEW, destination } })
+  await table.write([[1, NOON]])
+  await kafka.standIn.stop()
+  try {
+    assert.match((await sync({ patienceMs: 0 })).stopped.get('sync out').message, /Gave up/)
+    assert.deepEqual(await withReader(servicesIn(folder), ({ cursors }) => cursors.list()), [])
+  } finally {
+    await kafka.standIn.resume()
+    await kafka.close()
+  }
 })

@@ -3,7 +3,7 @@ import { OWN } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
-import { quoteName, quoteText } from '../../core/sql.js'
+import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import { refuse } from '../query/syntax.js'
 import type { Sandbox } from '../sandbox.js'
@@ -105,19 +105,19 @@ export class CursorRun {
     return `${print} IN (SELECT print FROM ${schema}.fresh)`
   }
 
-  /** Moves the cursor past the snapshot that this run read. */
-  async advance(): Promise<void> {
+  /** Works out where the snapshot of this run leaves the cursor, and returns the step that stores it. */
+  async planAdvance(session: SqlSession): Promise<() => Promise<void>> {
     const { stored, table } = this.#parts
-    const next = { ...this.#start, ...(await this.#nextMark()) }
+    const next = { ...this.#start, ...(await this.#nextMark(session)) }
     const window = this.#windowOf(next)
-    const added = next.isExact ? undefined : await this.#savePrints(window)
+    const added = next.isExact ? undefined : await this.#savePrints(session, window)
     const parts = new Set(next.isExact ? [] : table.parts(window))
     next.parts = [...parts]
     next.prints = [...next.prints, ...(added ? [added.prints] : [])]
       .map((prints) => ({ ...prints, parts: prints.parts.filter((part) => parts.has(part)) }))
       .filter((prints) => prints.parts.length && (prints.greatest ?? Infinity) >= window.floor)
-    if (isDeepStrictEqual(next, stored.progress)) return
-    await stored.advance(next, added && { path: added.prints.path, localFile: added.localFile })
+    const file = added && { path: added.prints.path, localFile: added.localFile }
+    return async () => (isDeepStrictEqual(next, stored.progress) ? undefined : stored.advance(next, file))
   }
 
   #windowOf({ floor = -Infinity, isExact }: Progress): Window {
@@ -128,7 +128,7 @@ export class CursorRun {
     const { lake, sandbox, schema, context } = this.#parts
     const paths = earlier.map(({ path }) => path)
     const files = await retry(context, () => sandbox.borrow((use) => lake.withLocalFiles(paths, use)))
-    await this.#takePrints(this.#window)
+    await this.#takePrints(sandbox, this.#window)
     await sandbox.run(`CREATE TABLE ${schema}.counts AS
       SELECT print, count(*) AS copies, coalesce(any_value(seen), 0) AS seen FROM ${schema}.prints LEFT JOIN (
         SELECT print, count(*) AS seen FROM read_parquet([${files.map(fileLiteral).join(', ')}], hive_partitioning = false)
@@ -143,22 +143,22 @@ export class CursorRun {
     return `${joined} WHERE c.seen = 0${found!.copied === '0' ? '' : ` UNION ALL ${copies}`}`
   }
 
-  async #takePrints(window: Window | undefined): Promise<void> {
+  async #takePrints(session: SqlSession, window: Window | undefined): Promise<void> {
     if (this.#hasPrints) return
-    const { sandbox, schema } = this.#parts
-    await sandbox.run(`CREATE TABLE ${schema}.prints AS
+    const { schema } = this.#parts
+    await session.run(`CREATE TABLE ${schema}.prints AS
       SELECT ${PART_COLUMN} AS part, ${this.#print} AS print, ${this.#value} AS value
       FROM ${schema}.added WHERE ${inWindow(window, this.#value)}`)
     this.#hasPrints = true
   }
 
-  async #nextMark(): Promise<Pick<Progress, 'mark' | 'floor'>> {
-    const { column, lookbackMs, sandbox, schema, context } = this.#parts
+  async #nextMark(session: SqlSession): Promise<Pick<Progress, 'mark' | 'floor'>> {
+    const { column, lookbackMs, schema, context } = this.#parts
     const { unit, isExact, mark: before = -Infinity, floor = -Infinity } = this.#start
     if (!this.#added.length) return {}
     // One row dated in the future must not carry the mark past all that is still to come.
     const bound = isExact ? '' : `WHERE ${this.#value} <= ${literal(column, context.clock.nowMs() * PER_MS[unit])}`
-    const [found] = await sandbox.query(
+    const [found] = await session.query(
       `SELECT ${asNumber(column, `max(${this.#value})`)} AS mark FROM ${schema}.added ${bound}`,
     )
     const mark = Math.max(before, Number(found!.mark ?? -Infinity))
@@ -166,18 +166,18 @@ export class CursorRun {
     return { mark, floor: Math.max(floor, isExact ? mark + 1 : mark - lookbackMs * PER_MS[unit]) }
   }
 
-  async #savePrints(window: Window): Promise<{ prints: Prints; localFile: string } | undefined> {
+  async #savePrints(session: SqlSession, window: Window): Promise<{ prints: Prints; localFile: string } | undefined> {
     const { stored, column, sandbox, schema } = this.#parts
     if (!this.#added.length) return undefined
-    await this.#takePrints(window)
+    await this.#takePrints(session, window)
     const kept = `FROM ${schema}.prints WHERE ${inWindow(window, 'value')}`
     const number = asNumber(column, 'value')
-    const groups = await sandbox.query(
+    const groups = await session.query(
       `SELECT part, CASE WHEN count(${number}) = count(*) THEN max(${number}) END AS greatest ${kept} GROUP BY part`,
     )
     if (!groups.length) return undefined
     const localFile = sandbox.newFile()
-    await sandbox.run(`COPY (SELECT part, print ${kept}) TO ${quoteText(localFile)} (FORMAT parquet)`)
+    await session.run(`COPY (SELECT part, print ${kept}) TO ${quoteText(localFile)} (FORMAT parquet)`)
     const greatest = groups.reduce((most, group) => Math.max(most, Number(group.greatest ?? Infinity)), -Infinity)
     const parts = groups.map(({ part }) => part!)
     return {

@@ -20,7 +20,7 @@ export interface SourceOpener {
   destination(settings: DestinationSettings): Promise<Destination>
 }
 
-const DEFAULT_SCHEMA = 'dbo'
+export const DEFAULT_SCHEMA = 'dbo'
 
 function remembered<T>(known: Map<string, T>, key: string, make: () => T): T {
   if (!known.has(key)) known.set(key, make())

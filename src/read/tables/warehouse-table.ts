@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import { retry } from '../../core/retry.js'
@@ -34,7 +35,10 @@ export class WarehouseTable implements ExternalTable {
   }
 
   async isOurs(): Promise<boolean> {
-    const { warehouse, table } = this.#place
+    const { warehouse, table, columns } = this.#place
+    // In a table that a user made, a coarser column could give two loads one stamp.
+    if (columns.some(({ name, type }) => name === OWN.loadedAt.name && 'digits' in type && type.digits! < 6))
+      return false
     return (await retry(this.#context, () => warehouse.columnsOf(checkpointTableOf(table)))) !== undefined
   }
 
