@@ -38,7 +38,7 @@ export async function servicesFor(
 ): Promise<Services> {
   const stop = new AbortController()
   const context = createContext({
-    log: await createLog(logLevel),
+    log: createLog(logLevel),
     signal: stop.signal,
     patienceMs: endless ? Infinity : connector.giveUpAfter,
   })
