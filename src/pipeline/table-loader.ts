@@ -81,6 +81,7 @@ export class TableLoader implements TableWriter {
     await this.#persist(() => this.#refresh())
     this.#reset = this.state.checkpoint?.ledger?.reset
     this.#parts.context.events.emit('opened', { table: this.name })
+    await this.#store.followUp?.()
     return this.state
   }
 
@@ -97,8 +98,12 @@ export class TableLoader implements TableWriter {
   async load(batch: Batch): Promise<Outcome> {
     if (batch.mode) this.#parts.destination.checkMode?.(batch.mode, this.settings)
     const outcome = await this.#commit(batch)
-    if (outcome === 'applied') this.#report(batch)
-    else this.#reset = this.state.checkpoint?.ledger?.reset
+    if (outcome === 'fenced') this.#reset = this.state.checkpoint?.ledger?.reset
+    else {
+      this.#report(batch)
+      // It may wait for an hour and retries by itself, so it holds no slot.
+      await this.#store.followUp?.()
+    }
     return outcome
   }
 

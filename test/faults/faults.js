@@ -4,6 +4,7 @@ import { exec } from 'node:child_process'
 import { once } from 'node:events'
 import { connect } from 'node:net'
 import { promisify } from 'node:util'
+import { seeded } from '../support/random.js'
 
 const MOST_INSTANCES = 3
 
@@ -142,9 +143,18 @@ export const SERVICE_FAULTS = {
   'lost upload reply': fail(upload('after'), 'drop'),
 }
 
-/** Every kind once, and both schema changes. A real broker is restarted only by KAFKA_RESTART_COMMAND. */
-export function everyFault() {
+/**
+ * Every kind, with both schema changes, in an order drawn from the seed. A real broker is restarted only by
+ * KAFKA_RESTART_COMMAND.
+ */
+export function everyFault(seed) {
   const mayRestart = !process.env.KAFKA_BROKERS || process.env.KAFKA_RESTART_COMMAND
-  const kinds = [...Object.keys(PROCESS_FAULTS), 'schema change', ...Object.keys(SERVICE_FAULTS)]
-  return kinds.filter((kind) => mayRestart || kind !== 'broker restart')
+  // A service's faults are over sooner, so each comes twice.
+  const kinds = [PROCESS_FAULTS, SERVICE_FAULTS, SERVICE_FAULTS].flatMap(Object.keys).concat('schema change')
+  const random = seeded(seed)
+  return kinds
+    .filter((kind) => mayRestart || kind !== 'broker restart')
+    .map((kind) => [random(), kind])
+    .sort(([a], [b]) => a - b)
+    .map(([, kind]) => kind)
 }

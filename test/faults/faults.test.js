@@ -15,7 +15,7 @@ async function survives(context, modes, faults) {
 
 describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
   test('under every fault, each mode equals the model and a cursor misses nothing', (context) =>
-    survives(context, MODES, everyFault()))
+    survives(context, MODES, everyFault(seed)))
 
   test('instances that share one table load each record once', (context) =>
     survives(
@@ -26,7 +26,12 @@ describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
 
   test('without the fence, a frozen owner repeats rows and the suite says so', async () => {
     const env = { NODE_OPTIONS: `--import=${new URL('without-fence.js', import.meta.url)}` }
-    const run = runFaults({ seed, modes: ['append'], faults: ['freeze with a batch staged'], env })
+    const run = runFaults({
+      seed,
+      modes: ['append'],
+      faults: ['freeze with a batch staged', 'an instance leaves'],
+      env,
+    })
     await assert.rejects(run, /dbo\.append differs from the model/)
   })
 })

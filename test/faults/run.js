@@ -108,23 +108,15 @@ async function compareWithModel({ traffic }, site) {
   return count
 }
 
-/**
- * Strikes with the named `faults`, in an order drawn from the seed, at one table for each of `modes`. The seed fixes
- * the records and the plan, but not where the processes are when a fault arrives.
- */
-export async function runFaults({ seed, modes, faults, env, onFault }) {
+/** Strikes with the named `faults` in turn, at one table for each of `modes`. */
+export async function runFaults({ seed, modes, faults, env }) {
   const rig = await startRig({ seed, modes, env })
-  const { instances, random, services, traffic } = rig
-  const plan = faults
-    .map((kind) => [random(), kind])
-    .sort(([a], [b]) => a - b)
-    .map(([, kind]) => kind)
+  const { instances, services, traffic } = rig
   const fired = []
   async function strikeInTurn(known) {
-    for (const kind of plan.filter((each) => each in known)) {
+    for (const kind of faults.filter((each) => each in known)) {
       await known[kind](rig)
       fired.push(kind)
-      onFault?.(kind)
     }
   }
   let follower

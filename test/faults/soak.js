@@ -4,7 +4,7 @@ import { randomInt } from 'node:crypto'
 import { parseArgs } from 'node:util'
 import { formatCount, formatTable } from '#src/cli/output.js'
 import { MODES } from '#src/core/table.js'
-import { everyFault, SERVICE_FAULTS } from './faults.js'
+import { everyFault } from './faults.js'
 import { runFaults } from './run.js'
 
 const DEFAULTS = { minutes: 30, faults: 0, seed: randomInt(1e9) }
@@ -20,11 +20,10 @@ if (![minutes, faults, seed].every((value) => value >= 0)) {
 }
 
 const { KAFKA_BROKERS } = process.env
-const plan = [...everyFault(), ...Object.keys(SERVICE_FAULTS)]
 console.log(
   `Seed ${seed}, on ${KAFKA_BROKERS ? `Kafka at ${KAFKA_BROKERS}` : 'the Kafka stand-in'} and the Fabric stand-in.`,
 )
-if (!plan.includes('broker restart')) console.log('No broker restarts: KAFKA_RESTART_COMMAND is not set.')
+if (!everyFault(seed).includes('broker restart')) console.log('No broker restarts: KAFKA_RESTART_COMMAND is not set.')
 
 const elapsedMinutes = () => performance.now() / 60_000
 const total = { rounds: 0, failed: 0, faults: 0, records: 0, rows: 0 }
@@ -35,7 +34,7 @@ do {
   const modes = roundSeed % 2 ? [MODES[(roundSeed >> 1) % MODES.length]] : MODES
   const title = `${elapsedMinutes().toFixed(1)} min, seed ${roundSeed}, ${modes.join(' ')}`
   try {
-    const { fired, records, rows } = await runFaults({ seed: roundSeed, modes, faults: plan })
+    const { fired, records, rows } = await runFaults({ seed: roundSeed, modes, faults: everyFault(roundSeed) })
     for (const kind of fired) byKind.set(kind, (byKind.get(kind) ?? 0) + 1)
     Object.assign(total, {
       faults: total.faults + fired.length,

@@ -11,7 +11,7 @@ import { change, tombstone, UNAVAILABLE } from '../support/debezium.js'
 import { servicesIn } from '../support/in-process.js'
 import { modelDeadLetters, modelRows } from '../support/model.js'
 import { seeded } from '../support/random.js'
-import { collect, findings, interceptCommits, tableUnderTest } from '../support/recovery.js'
+import { collect, findings, interceptCommits, loadSpoiled, tableUnderTest } from '../support/recovery.js'
 
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 1)
 const row = (id, v, more) => change('u', { id, v, ...more })
@@ -19,17 +19,6 @@ const row = (id, v, more) => change('u', { id, v, ...more })
 const keyless = (record) => ({ ...record, key: null })
 const outcomes = (results) => results.map(({ outcome }) => outcome)
 const values = (it) => it.sql('SELECT id, v FROM dbo.t ORDER BY id, _offset')
-
-/** Loads the records with some of them unreadable, and then mends those in the log. */
-async function loadSpoiled(it, records, isSpoiled) {
-  await it.load(records.map((record, index) => (isSpoiled(record, index) ? { ...record, value: '{' } : record)))
-  it.rewrite((line) => {
-    const record = records.find(
-      (each, index) => (each.partition ?? 0) === line.partition && (each.offset ?? index) === line.offset,
-    )
-    return { ...line, payload: record.value }
-  })
-}
 
 async function withKeylessLetters(mode, records) {
   const it = tableUnderTest({ mode })
@@ -58,7 +47,7 @@ for (const [index, mode] of MODES.entries()) {
         (record) => spoilable.includes(record.event.op) && !isLast(record) && random.chance(0.15),
       )
       const before = await it.rows()
-      assert.deepEqual(findings(await it.verify()), before.length ? { equal: before.length } : {}, `seed ${seed}`)
+      assert.deepEqual(findings(await it.verify()), { equal: before.length }, `seed ${seed}`)
 
       const planned = await it.replay({ dryRun: true })
       assert.deepEqual(await it.rows(), before)

@@ -77,3 +77,14 @@ export function interceptCommits(destination, intercept) {
     }
   }
 }
+
+/** Loads the records with some of them unreadable, and then mends those in the log. */
+export async function loadSpoiled(it, records, isSpoiled) {
+  await it.load(records.map((record, index) => (isSpoiled(record, index) ? { ...record, value: '{' } : record)))
+  it.rewrite((line) => {
+    const record = records.find(
+      (each, index) => (each.partition ?? 0) === line.partition && (each.offset ?? index) === line.offset,
+    )
+    return { ...line, payload: record.value }
+  })
+}
