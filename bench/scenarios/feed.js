@@ -10,9 +10,9 @@ import { scratch } from '../../test/support/scratch.js'
 import { timeCli, timeNode } from '../support/measure.js'
 
 const BASELINE = fileURLToPath(new URL('../support/duckdb-csv-load.js', import.meta.url))
-const ROWS = 13_000_000
+const ROWS = 14_000_000
 
-/** Twelve columns of a usage export, about 155 bytes a row. */
+/** Twelve columns of a usage export, about 145 bytes a row. */
 const usageRows = (count) => `SELECT i AS id, lpad((hash(i) % 100000)::VARCHAR, 8, '0') AS account,
     ['Europe', 'Americas', 'Asia Pacific'][i % 3 + 1] AS region, 'sku-' || hash(i + 1) % 5000 AS sku,
     (hash(i + 2) % 500)::INTEGER AS quantity, ((hash(i + 3) % 1000000) / 100)::DECIMAL(9,2) AS amount,

@@ -90,6 +90,7 @@ export const feedTableOptions = {
   quote: mark.or(z.literal('')).optional(),
   escape: mark.optional(),
   skipLines: wholeNumber(0, 1000).optional().describe('How many lines stand above the header'),
+  lastRow: z.enum(['data', 'totals']).optional().describe("What a CSV file's last row is, where it may hold totals"),
   encoding: text.transform(encodingNamed).optional(),
   nullValues: z.array(text).optional().describe('CSV cells that mean null, besides empty ones'),
   dateOrder: z.enum(['dmy', 'mdy']).optional(),

@@ -86,6 +86,7 @@ export async function openFeedSource(
   await useAllCores()
   return new FeedSource({
     connector,
+    isScheduled: settings.schedule !== undefined,
     nextRunMs: timetable(access, settings),
     supplier: await supplierOf(access, settings, destinationLake),
     keepLake: keepIn ? await access.lake(keepIn) : destinationLake,

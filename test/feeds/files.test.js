@@ -13,6 +13,7 @@ const SAVED_AS = {
   'empty rows': `\n${CLEAN.replace('\n2', '\n,,,\n  \n\n2')}\n`,
   'a title': `Sales, January\n\n${CLEAN}`,
   'a title from a spreadsheet': `Sales,,,\nExported,2024-02-02,,\n,,,\n${CLEAN}`,
+  'names for groups of columns': `Who,,What,\n${CLEAN}`,
   'a separator at the end': CLEAN.replaceAll('\n', ',\n'),
   'spaces after separators': 'id, name, amount, day\n1, Åsa, 1234.50, 2024-01-31\n2, "Li, Wei", -0.25, 2024-02-01\n',
   tabs: 'id\tname\tamount\tday\n1\tÅsa\t1234.50\t2024/1/31\n2\tLi, Wei\t-0.25\t2024/2/1\n',
@@ -97,6 +98,33 @@ test('bad rows become dead letters with their file, line and bytes', async () =>
   assert.deepEqual([result.applied, result.deadLetters], [4, 8])
 })
 
+test('a row of totals is never loaded as data unless the table says so', async () => {
+  const feed = feedIn({ u: { lastRow: 'totals' }, v: { lastRow: 'data' } })
+  const csv = 'name,amount\nShell,1\nTotal,1\n\n'
+  await feed.load({ 't/1/a.csv': csv, 'u/1/a.csv': csv, 'v/1/a.csv': csv })
+  assert.deepEqual(
+    [await feed.rows('name'), await feed.rows('name', 'u'), await feed.rows('name', 'v')],
+    [['Shell'], ['Shell'], ['Shell', 'Total']],
+  )
+  assert.deepEqual(
+    (await feed.letters()).map(({ file, offset }) => [file, offset]),
+    [['t/1/a.csv', 3]],
+  )
+})
+
+test('rows are not taken for a header', async () => {
+  const feed = feedIn({ v: { quote: '' } })
+  await feed.load({
+    't/1/a.csv': 'id,n\nx,too,many,cells\n',
+    'u/1/a.csv': 'id,tags\n1,a;b;c\n2,d;e;f\nx;y;z\nx;y;z\n',
+    'v/1/a.csv': 'id,n\n1,"a\n2,b"\n',
+  })
+  assert.deepEqual(
+    [await feed.types(), await feed.rows('tags', 'u'), await feed.rows('n', 'v')],
+    [{}, ['a;b;c', 'd;e;f'], ['"a', 'b"']],
+  )
+})
+
 test('a row with no key is found in a file that is otherwise clean', async () => {
   const feed = feedIn({ t: { key: ['id'] } })
   await feed.load({ 't/1/a.csv': 'id,note\n1,"a\nb"\n,c\n' })
@@ -156,6 +184,7 @@ test('JSON keeps every digit, its text stays text, and what is nested becomes JS
     't/2/a.json': `[\n${row}\n]`,
     't/3/a.json': `{"data":[${row}],"n":1}`,
     't/4/a.json': row,
+    't/5/a.jsonl': `[\n${row}\n]`,
   })
   assert.deepEqual(await feed.types(), {
     id: 'BIGINT',
@@ -166,7 +195,7 @@ test('JSON keeps every digit, its text stays text, and what is nested becomes JS
   })
   assert.deepEqual(
     await feed.rows('id, sum, zip, "on", tags'),
-    Array(4).fill('9007199254740993|12345678901234567.89|123|true|{"a":[1.10]}'),
+    Array(5).fill('9007199254740993|12345678901234567.89|123|true|{"a":[1.10]}'),
   )
 })
 

@@ -36,7 +36,7 @@ export class LakehouseDestination implements Destination {
   table({ table }: TableSettings): TableStore {
     return new LakehouseTable(table, {
       lake: this.lake,
-      folderOf: (name) => this.#folderOf(name),
+      folderOf: (name) => this.folderOf(name),
       notebook: this.#notebook,
       context: this.#context,
     })
@@ -44,7 +44,7 @@ export class LakehouseDestination implements Destination {
 
   async close(): Promise<void> {}
 
-  async #folderOf(table: TableName): Promise<string> {
+  async folderOf(table: TableName): Promise<string> {
     const refuse = (cause: string): never => {
       throw new SyncError('USAGE', `${qualifiedName(table)} cannot name a table here: ${cause}. Set the table's name.`)
     }

@@ -21,6 +21,7 @@ export interface FeedParts {
   destinationLake: Lake
   /** When the next run is due, if ever. */
   nextRunMs(nowMs: number): number | undefined
+  isScheduled: boolean
   onFailure(failures: Failure[]): Promise<void>
   context: Context
 }
@@ -40,11 +41,17 @@ export const inputsOf = async ({
 }: Pick<FeedParts, 'connector' | 'supplier'>): Promise<string[]> =>
   supplier instanceof FeedFolder ? supplier.inputs() : listedInputs(connector)
 
+/** Once only, so that a feed with nothing new lets the warehouse sleep. */
+async function readCheckpoints(table: OpenTable): Promise<void> {
+  if (!table.isOpen) for (const { writer } of table.run.members) await writer.open()
+  table.isOpen = true
+}
+
 /** Loads what a vendor has, table by table, now and then again at each due time. */
 export class FeedSource implements Source {
   readonly #parts: FeedParts
   readonly #tables = new Map<string, OpenTable>()
-  /** By input: why its last run failed. A failure that lasts is reported once. */
+  /** By input: why its last run failed. With no schedule, runs are too many to report each. */
   readonly #failing = new Map<string, string>()
 
   constructor(parts: FeedParts) {
@@ -89,12 +96,13 @@ export class FeedSource implements Source {
       table ??= this.#open(intake, feedTable(connector, input))
       await this.#load(table)
       // A writer that has stopped stays so.
-      if (this.#failing.delete(input)) await this.#load(this.#open(intake, feedTable(connector, input)))
+      if (this.#failing.has(input)) await readCheckpoints(this.#open(intake, feedTable(connector, input)))
+      this.#failing.delete(input)
       return undefined
     } catch (cause) {
       context.signal.throwIfAborted()
       const error = asSyncError(cause)
-      if (this.#failing.get(input) === error.message) return undefined
+      if (this.#failing.get(input) === error.message && !this.#parts.isScheduled) return undefined
       const name = table ? qualifiedName(table.run.parent.settings.table) : input
       if (table && !this.#failing.has(input)) table.run.parent.stop(error)
       else {
@@ -130,9 +138,7 @@ export class FeedSource implements Source {
   async #load(table: OpenTable): Promise<void> {
     const { supplier } = this.#parts
     const { run, periods } = table
-    // Once only, so that a feed with nothing new lets the warehouse sleep.
-    if (!table.isOpen) for (const { writer } of run.members) await writer.open()
-    table.isOpen = true
+    await readCheckpoints(table)
     if (supplier instanceof FeedFolder) await periods.load(await supplier.offers(run.parent.settings.input, run.kept))
     else if (run.options.pages) await new PageLoader(run, supplier, run.options.pages).load()
     else await periods.load(exportOffers(run, supplier, run.options.export!, await periods.loaded()))

@@ -10,6 +10,7 @@ import type { TableWriter } from '../../core/source.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { fileBatch } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
+import { makeRoomFor, withinMemory } from './memory.js'
 import type { Conventions } from './typing/conventions.js'
 
 const FORMAT = 1
@@ -85,7 +86,8 @@ export function loadKept(
         maxDeadLettersInARow,
         scratchFile,
       })
+      await makeRoomFor(batch)
       return writer.load({ ...batch, ...(await finish()) })
     })
-  return retry(context, () => kept.withLocalFiles(files, load))
+  return retry(context, () => kept.withLocalFiles(files, (locals) => withinMemory(() => load(locals))))
 }

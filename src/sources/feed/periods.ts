@@ -26,6 +26,15 @@ export interface Delivery extends Receipt {
   names: string[]
 }
 
+interface Refusal {
+  stamp: string | undefined
+  error: unknown
+  loadedPeriods: number
+  untilMs: number
+}
+
+/** Before files that have not changed are read again, after a failure that is the table's and not theirs. */
+const PAUSE_MS = 60_000
 /** After this, a file that stops short is no longer taken to be on its way. */
 const ABANDONED_AFTER_MS = 3_600_000
 
@@ -44,7 +53,7 @@ export function deliveryOf(files: HashedFile[], stamp: string | undefined): Deli
 export class PeriodLoader {
   readonly #run: TableRun
   /** By period, so that a file that cannot be loaded is not read again until it changes. */
-  readonly #refused = new Map<string, { stamp: string | undefined; error: BadFile; loadedPeriods: number }>()
+  readonly #refused = new Map<string, Refusal>()
   readonly #receipts = new WeakMap<object, Receipts>()
 
   constructor(run: TableRun) {
@@ -80,20 +89,31 @@ export class PeriodLoader {
   }
 
   async #refusal(offer: Offer): Promise<BadFile | undefined> {
+    const { clock } = this.#run.context
     const { period, stamp } = offer
     // Another period may settle what this one left ambiguous.
     const loadedPeriods = (await this.#receiptsOf(this.#run.members[0]!)).count
-    const known = this.#refused.get(period)
-    if (stamp && known?.stamp === stamp && known.loadedPeriods === loadedPeriods) return known.error
-    this.#refused.delete(period)
-    try {
-      await this.#loadPeriod(offer)
-      return undefined
-    } catch (error) {
-      if (!(error instanceof BadFile)) throw error
-      this.#refused.set(period, { stamp, error, loadedPeriods })
-      return error
+    let refusal = this.#refused.get(period)
+    if (
+      !stamp ||
+      refusal?.stamp !== stamp ||
+      refusal.loadedPeriods !== loadedPeriods ||
+      refusal.untilMs <= clock.nowMs()
+    ) {
+      refusal = await this.#loadPeriod(offer).then(
+        () => undefined,
+        (error: unknown) => ({
+          stamp,
+          error,
+          loadedPeriods,
+          untilMs: error instanceof BadFile ? Infinity : clock.nowMs() + PAUSE_MS,
+        }),
+      )
     }
+    if (!refusal) return void this.#refused.delete(period)
+    this.#refused.set(period, refusal)
+    if (refusal.error instanceof BadFile) return refusal.error
+    throw refusal.error
   }
 
   async #loadPeriod({ period, stamp, keep }: Offer): Promise<void> {

@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import { stat } from 'node:fs/promises'
 import type { FeedTableOptions } from '../../../config/feed.js'
-import { countLines, type Dialect, filledWidth, rowAt } from './csv-rows.js'
+import { findHeader } from './csv-header.js'
+import { countLines, type Dialect, rowAt } from './csv-rows.js'
 import { BadFile, type FeedFile, markLength, NOT_UTF8, readBytes, UnfinishedFile } from './text-part.js'
 
 export interface CsvLayout extends Dialect {
@@ -17,49 +18,14 @@ export interface CsvBody {
   start: number
   line: number
   followsTitle: boolean
-}
-
-interface HeadRow {
-  cells: string[]
-  start: number
-  next: number
-  width: number
-  followsGap: boolean
+  /** Where a row of totals starts, which would double every sum. */
+  totalsAt: number | undefined
 }
 
 const DELIMITERS = [',', ';', '\t', '|']
 const HEAD_BYTES = 2 ** 20
-const HEAD_ROWS = 200
-
-function headRows(text: string, from: number, dialect: Dialect, isWhole: boolean): HeadRow[] {
-  const rows: HeadRow[] = []
-  for (let start = from, followsGap = false; start < text.length && rows.length < HEAD_ROWS;) {
-    const row = rowAt(text, start, dialect, isWhole)
-    if (!row) break
-    const width = row.cells ? filledWidth(row.cells) : 1
-    if (width) rows.push({ cells: row.cells ?? [], start, next: row.next, width, followsGap })
-    followsGap = !width
-    start = row.next
-  }
-  return rows
-}
-
-const isName = (cell: string): boolean => /[a-z\x80-\xff]/i.test(cell)
-
-/** A title is what stands above a wider row of names, and is either much narrower or set off by an empty row. */
-function headerIndex(rows: HeadRow[]): number {
-  const counts = new Map<number, number>()
-  for (const { cells } of rows) counts.set(cells.length, (counts.get(cells.length) ?? 0) + 1)
-  const [usual] = [...counts].reduce((a, b) => (b[1] > a[1] || (b[1] === a[1] && b[0] > a[0]) ? b : a))
-  let widest = 0
-  for (const [index, { cells, width, followsGap }] of rows.entries()) {
-    const standsOut = width > widest && (followsGap || widest * 2 <= width)
-    const names = cells.slice(0, width).filter(isName).length
-    if (cells.length === usual && width > 1 && standsOut && (!index || names * 2 > width)) return index
-    widest = Math.max(widest, width)
-  }
-  return 0
-}
+const TAIL_BYTES = 2 ** 14
+const TOTALS = /^((grand )?totals?|sum|summe|gesamt):?$/i
 
 function uniqueNames(cells: string[]): string[] {
   const written = cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim().normalize())
@@ -80,6 +46,27 @@ function pastLines(text: string, from: number, count: number): number {
   return lines.test(text) ? lines.lastIndex : text.length
 }
 
+/** Where the last row starts, if it is said to hold totals, or has a word for them and otherwise only figures. */
+async function findTotals(
+  local: string,
+  size: number,
+  dialect: Dialect,
+  said: 'totals' | undefined,
+): Promise<number | undefined> {
+  const base = Math.max(0, size - TAIL_BYTES)
+  const text = (await readBytes(local, base, size - base)).toString('latin1')
+  for (const { index } of [...text.matchAll(/[^\r\n]+/g)].reverse()) {
+    const cells = rowAt(text, index, dialect, true)!
+      .cells?.map((cell) => cell.trim())
+      .filter(Boolean)
+    if (cells?.length === 0) continue
+    const [word = '', ...figures] = cells ?? []
+    const looksSo = TOTALS.test(word) && figures.length > 0 && figures.every((cell) => /^[^a-z]*\d[^a-z]*$/i.test(cell))
+    return said || looksSo ? base + index : undefined
+  }
+  return undefined
+}
+
 /** Finds a file's separator and header. Undefined if it holds nothing. */
 export async function readLayout(
   { local, label }: FeedFile,
@@ -92,18 +79,13 @@ export async function readLayout(
   const declared = /^"?sep=(.)"?[\r\n]/i.exec(text.slice(top, top + 8))?.[1]
   const from = pastLines(text, top, options.skipLines ?? (declared ? 1 : 0))
   const { quote = '"', escape = quote, delimiter: given = declared } = options
+  if (/^\s*<(!doctype html|html)/i.test(text.slice(top, top + 100))) throw new BadFile(label, 'it is a web page.')
 
-  const readings = (given ? [given] : DELIMITERS).flatMap((delimiter) => {
-    const rows = headRows(text, from, { delimiter, quote, escape }, size <= HEAD_BYTES)
-    if (!rows.length) return []
-    const [header, ...data] = rows.slice(options.skipLines === undefined ? headerIndex(rows) : 0) as [
-      HeadRow,
-      ...HeadRow[],
-    ]
-    const fitting = data.filter(({ cells, width }) => cells.length >= header.width && width <= header.cells.length)
-    return [{ delimiter, header, fit: header.width > 1 ? fitting.length : -1 }]
+  const dialects = (given ? [given] : DELIMITERS).map((delimiter) => ({ delimiter, quote, escape }))
+  const best = findHeader(text, from, dialects, {
+    isWhole: size <= HEAD_BYTES,
+    mayHaveTitle: options.skipLines === undefined,
   })
-  const [best] = readings.sort((a, b) => b.fit - a.fit || b.header.width - a.header.width)
   if (!best && size > HEAD_BYTES) throw new BadFile(label, 'its first MiB holds no header row.')
   if (!best) return undefined
 
@@ -121,8 +103,8 @@ export async function readLayout(
       .split(delimiter)
       .slice(1, header.width)
       .every((cell) => cell[0] === ' ')
-  return {
-    layout: { delimiter, quote, escape, names: uniqueNames(header.cells), leastCells: header.width, isPadded },
-    body: { start: header.next, line: countLines(text.slice(0, header.next)) + 1, followsTitle: header.start > top },
-  }
+  const layout = { delimiter, quote, escape, names: uniqueNames(header.cells), leastCells: header.width, isPadded }
+  const line = countLines(text.slice(0, header.next)) + 1
+  const totalsAt = options.lastRow === 'data' ? undefined : await findTotals(local, size, layout, options.lastRow)
+  return { layout, body: { start: header.next, line, followsTitle: header.start > top, totalsAt } }
 }

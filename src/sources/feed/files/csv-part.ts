@@ -52,7 +52,7 @@ function partOf(
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
 export function directPart(reading: Reading, group: CsvGroup): TextPart | undefined {
   const { layout, members } = group
-  if (layout.isPadded || members.some(({ body }) => body.followsTitle)) return undefined
+  if (layout.isPadded || members.some(({ body }) => body.followsTitle || body.totalsAt !== undefined)) return undefined
   const paths = members.map(({ file }) => reading.files[file]!.local)
   return partOf(
     reading,
@@ -100,7 +100,10 @@ async function* goodRows(
       if (raw.length > MAX_ROW_BYTES) throw tooLong(label, line)
       const breaks = layout.quote && raw.includes(layout.quote) ? countLines(raw) : 0
       const place = { file, line, nth: 0, start: base + at, end: base + row.end }
-      if (!row.cells || filledWidth(row.cells)) {
+      if (place.start === body.totalsAt) {
+        if (!reading.options.lastRow)
+          reading.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
+      } else if (!row.cells || filledWidth(row.cells)) {
         const problem = problemOf(row.cells, raw, layout)
         if (problem && place.end === size && (row.cells?.length ?? 0) < layout.leastCells)
           throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${line}.`)

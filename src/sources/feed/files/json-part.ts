@@ -17,6 +17,7 @@ import { fileLiteral } from '../../../duckdb/parquet.js'
 import { countNewlines, JsonDocument, type Range, stoppedShort } from './json-records.js'
 import {
   BadFile,
+  type FeedFile,
   formatPlace,
   markLength,
   MAX_ROW_BYTES,
@@ -170,13 +171,21 @@ async function* fromDocument({ files, options }: Reading, file: number, writer: 
   yield writer.take()
 }
 
+/** Also a list, or an object over several lines, that is named as JSON Lines. */
+async function isDocument({ label, local }: FeedFile): Promise<boolean> {
+  return (
+    /\.json$/i.test(label) ||
+    /^\s*(\[\s*\{|\[\s*\]\s*$|\{ *\r?\n\s*")/.test((await readBytes(local, 0, 256)).toString())
+  )
+}
+
 /** The rows of neighbouring JSON and JSON Lines files of one period. */
 export async function jsonPart(reading: Reading, members: number[]): Promise<TextPart> {
   const path = reading.scratchFile()
   const writer = new CellWriter(reading)
   await pipeline(async function* () {
     for (const file of members)
-      yield* (/\.json$/i.test(reading.files[file]!.label) ? fromDocument : fromLines)(reading, file, writer)
+      yield* ((await isDocument(reading.files[file]!)) ? fromDocument : fromLines)(reading, file, writer)
   }, createWriteStream(path))
   const names = [...writer.names.keys()]
   const cells = names.map((_, index) => `, cells[${index + 1}] AS c${index}`)

@@ -28,10 +28,11 @@ export interface Place {
   end: number
 }
 
-export const formatPlace = ({ file, line, nth, start, end }: Place): string => `${file}_${line}_${nth}_${start}_${end}`
+/** With no character that could be a file's separator. */
+export const formatPlace = ({ file, line, nth, start, end }: Place): string => [file, line, nth, start, end].join('x')
 
 export function parsePlace(text: string): Place {
-  const [file, line, nth, start, end] = text.split('_').map(Number) as [number, number, number, number, number]
+  const [file, line, nth, start, end] = text.split('x').map(Number) as [number, number, number, number, number]
   return { file, line, nth, start, end }
 }
 
