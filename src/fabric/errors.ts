@@ -58,8 +58,16 @@ function wordsOf(body: string): string {
   return [...parts].map(([, json, xml]) => json ?? xml).join(': ') || body
 }
 
-/** `doing` completes "… refused to". */
-export function httpError(service: Service, doing: string, { status, headers, body }: HttpReply): SyncError {
+/**
+ * `doing` completes "Asked to". What `hasWorked` before is waited for when it is refused: how OneLake words an expired
+ * token or a paused capacity is not documented.
+ */
+export function httpError(
+  service: Service,
+  doing: string,
+  { status, headers, body }: HttpReply,
+  hasWorked = false,
+): SyncError {
   const options = { retryAfterMs: retryAfterMs({ headers }) }
   const common = commonError(body, options)
   if (common) return common
@@ -71,8 +79,11 @@ export function httpError(service: Service, doing: string, { status, headers, bo
     )
   if (status === 429 || status === 430) return failed('CAPACITY_THROTTLED')
   if (status === 408 || status >= 500) return failed('UNAVAILABLE')
-  if (status === 401 && service === 'the Fabric API') return failed('FORBIDDEN', TENANT_REMEDY)
-  if (status === 401 || status === 403) return failed('FORBIDDEN', REFUSAL_REMEDIES[service])
+  const remedy = status === 401 && service === 'the Fabric API' ? TENANT_REMEDY : REFUSAL_REMEDIES[service]
+  if (hasWorked && status === 401) return failed('TOKEN_EXPIRED', `If this lasts: ${remedy}`)
+  if (hasWorked && service === 'OneLake' && (status === 403 || status === 404))
+    return failed('UNAVAILABLE', `Is the capacity paused? If not: ${remedy}`)
+  if (status === 401 || status === 403) return failed('FORBIDDEN', remedy)
   return failed('FAILED', status === 404 ? 'Check the name, and that this identity has access to it.' : '')
 }
 

@@ -100,7 +100,8 @@ export class Fabric {
       headers: { authorization: `Bearer ${await this.token(SCOPES.api)}`, 'content-type': 'application/json' },
       body: body === undefined ? undefined : JSON.stringify(body),
     })
-    if (!response.ok) throw this.noted(httpError(API, `${method} ${pathname}`, await replyOf(response)))
+    const hasWorked = this.#calledAtMs > -Infinity
+    if (!response.ok) throw this.noted(httpError(API, `${method} ${pathname}`, await replyOf(response), hasWorked))
     this.#calledAtMs = this.#context.clock.nowMs()
     return response
   }

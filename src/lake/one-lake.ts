@@ -26,6 +26,11 @@ interface Watched {
   onProgress(): void
 }
 
+type Action = 'list' | 'read' | 'write' | 'create' | 'rename to' | 'remove'
+type Access = 'reading' | 'writing'
+
+const accessFor = (action: Action): Access => (action === 'list' || action === 'read' ? 'reading' : 'writing')
+
 const encodePath = (path: string): string => path.split('/').map(encodeURIComponent).join('/')
 
 /** A missing workspace or lakehouse, and a paused capacity, are 404 too, and must never pass for an empty folder. */
@@ -45,6 +50,7 @@ export class OneLake implements Lake {
   readonly #fabric: Fabric
   readonly #workspace: string
   readonly #lakehouse: string
+  readonly #worked = new Set<Access>()
   #ids: ItemIds | undefined
 
   constructor(fabric: Fabric, workspace: string, lakehouse: string) {
@@ -78,7 +84,7 @@ export class OneLake implements Lake {
       }
       return entries.sort((a, b) => (a.path < b.path ? -1 : 1))
     }
-    return this.#call(`list ${this.locate(folder)}`, listing, () => [])
+    return this.#call('list', folder, listing, () => [])
   }
 
   read(path: string): Promise<Buffer | undefined> {
@@ -95,7 +101,7 @@ export class OneLake implements Lake {
     const headers = { 'x-ms-blob-type': 'BlockBlob', 'if-none-match': '*' }
     const reply = await this.#send('PUT', await this.#url(path, oneLakeBlob), headers, content)
     if (reply.status < 300) return true
-    const error = this.#refusal(`create ${this.locate(path)}`, reply)
+    const error = this.#refusal('create', path, reply)
     if (error.code === 'FAILED' && [409, 412].includes(reply.status)) return false
     throw error
   }
@@ -130,7 +136,7 @@ export class OneLake implements Lake {
     const url = new URL(`${await this.#url(path)}?recursive=true`)
     for (;;) {
       const reply = await this.#send('DELETE', url)
-      if (reply.status >= 300 && !isMissingPath(reply)) throw this.#refusal(`remove ${this.locate(path)}`, reply)
+      if (reply.status >= 300 && !isMissingPath(reply)) throw this.#refusal('remove', path, reply)
       const continuation = reply.headers.get('x-ms-continuation')
       if (!continuation) return
       url.searchParams.set('continuation', continuation)
@@ -157,7 +163,7 @@ export class OneLake implements Lake {
     const file = await this.#file(path)
     const download = async (options: Watched): Promise<T> =>
       take((await file.read(0, undefined, { ...options, maxRetryRequests: 0 })).readableStreamBody!)
-    return this.#call(`read ${this.locate(path)}`, download, ifMissing)
+    return this.#call('read', path, download, ifMissing)
   }
 
   /** Uploads under a name that readers skip, and renames. */
@@ -165,10 +171,10 @@ export class OneLake implements Lake {
     const draftPath = posix.join(posix.dirname(path), `_${randomUUID()}.tmp`)
     const draft = await this.#file(draftPath)
     try {
-      await this.#call(`write ${this.locate(path)}`, (options) => upload(draft, options))
+      await this.#call('write', path, (options) => upload(draft, options))
       // As Microsoft's own sample for OneLake renames. The SDK's form is not known to work there.
       const reply = await this.#send('PUT', await this.#url(path), { 'x-ms-rename-source': await this.#url(draftPath) })
-      if (reply.status >= 300) throw this.#refusal(`rename a file to ${this.locate(path)}`, reply)
+      if (reply.status >= 300) throw this.#refusal('rename to', path, reply)
     } catch (error) {
       await this.remove(draftPath).catch(() => {})
       throw error
@@ -181,25 +187,34 @@ export class OneLake implements Lake {
     return replyOf(await request('OneLake', url, init))
   }
 
-  async #call<T>(doing: string, work: (options: Watched) => Promise<T>, ifMissing?: () => T): Promise<T> {
+  async #call<T>(
+    action: Action,
+    path: string,
+    work: (options: Watched) => Promise<T>,
+    ifMissing?: () => T,
+  ): Promise<T> {
     const stalled = new AbortController()
     const timer = setTimeout(() => stalled.abort(), STALL_MS)
     try {
-      return await work({ abortSignal: stalled.signal, onProgress: () => void timer.refresh() })
+      const result = await work({ abortSignal: stalled.signal, onProgress: () => void timer.refresh() })
+      this.#worked.add(accessFor(action))
+      return result
     } catch (error) {
       if (error instanceof SyncError) throw error
       if (hasSystemCode(error, 'ENOSPC', 'EDQUOT'))
         throw new SyncError('UNAVAILABLE', `${messageOf(error)}. Free some disk space.`, { cause: error })
       const reply = failureIn(error)
       if (!reply) throw unreachable('OneLake', stalled.signal.aborted ? `no answer in ${STALL_MS / 1000} s` : error)
-      if (ifMissing && isMissingPath(reply)) return ifMissing()
-      throw this.#refusal(doing, reply)
+      if (!ifMissing || !isMissingPath(reply)) throw this.#refusal(action, path, reply)
+      this.#worked.add(accessFor(action))
+      return ifMissing()
     } finally {
       clearTimeout(timer)
     }
   }
 
-  #refusal(doing: string, reply: HttpReply): SyncError {
-    return this.#fabric.noted(httpError('OneLake', doing, reply))
+  #refusal(action: Action, path: string, reply: HttpReply): SyncError {
+    const hasWorked = this.#worked.has(accessFor(action))
+    return this.#fabric.noted(httpError('OneLake', `${action} ${this.locate(path)}`, reply, hasWorked))
   }
 }

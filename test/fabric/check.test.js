@@ -9,6 +9,7 @@ import { cli, startCli, writeConnector } from '../support/cli.js'
 import { change } from '../support/debezium.js'
 import { connectorOnFabric } from '../support/fabric/connector.js'
 import { changeLogIn, servicesIn } from '../support/in-process.js'
+import { startKafka, uniqueName } from '../support/kafka/cluster.js'
 import { scratch } from '../support/scratch.js'
 
 const filesIn = (folder) =>
@@ -160,4 +161,23 @@ test('a dry run prints what the load then sends, and changes nothing', async (t)
     }
     assert.ok(statements.some((statement) => statement.startsWith('INSERT')))
   }
+})
+
+test('run --dry-run reads Kafka without joining the group, and makes no folder', async (t) => {
+  const [kafka, folder] = [await startKafka(), scratch()]
+  t.after(() => kafka.close())
+  const topic = await kafka.createTopic({ partitions: 2 })
+  await kafka.produce(
+    topic,
+    [1, 2, 3].map((id) => ({ ...change('c', { id }), partition: id % 2 })),
+  )
+  const name = uniqueName()
+  const { code, stdout, stderr } = await cli(
+    'run',
+    writeConnector(folder, { name, source: kafka.source(topic) }),
+    '--dry-run',
+  )
+  assert.equal(code, 0, stderr)
+  assert.match(stdout, /^-- dbo\.t: 3 records, 0 dead letters\n.*^INSERT INTO .*^COMMIT;$/ms)
+  assert.deepEqual([readdirSync(folder), await kafka.committed(name, topic)], [['connector.yaml'], [-1, -1]])
 })

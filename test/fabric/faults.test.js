@@ -3,7 +3,6 @@ import { test } from 'node:test'
 import { run } from '#src/connector/run.js'
 import { changeStream } from '../support/change-stream.js'
 import { eventually } from '../support/cli.js'
-import { hurriedClock } from '../support/fabric/connector.js'
 import { startFabric } from '../support/fabric/index.js'
 import { servicesIn } from '../support/in-process.js'
 import { startKafka } from '../support/kafka/cluster.js'
@@ -17,6 +16,15 @@ const expireTokens = (fabric) => fabric.entra.expireTokens()
 
 async function touchTable(fabric) {
   await fabric.sql('UPDATE dbo.t SET _partition = _partition')
+}
+
+async function loseRows(fabric, { text }) {
+  await fabric.sql(`DELETE FROM ${text.split(' ')[2]}`)
+}
+
+function pauseUnder(fabric) {
+  fabric.faults.capacity = 'paused'
+  return { number: 50000, message: 'The operation was cancelled.' }
 }
 
 /** [name, the step at which it strikes, what happens there, the error that the connector must see] */
@@ -34,6 +42,9 @@ const FAULTS = [
   ['a connection cut after COPY', sql('copy', { when: 'after' }), 'drop', 'UNAVAILABLE'],
   ['a COPY that loses rows', sql('copy', { when: 'after' }), loseRows, 'UNAVAILABLE'],
   ['a pause inside the transaction', sql('insert', { when: 'after' }), setCapacity('paused'), 'CAPACITY_PAUSED'],
+  ['a pause that a statement sees as any error', sql('delete'), pauseUnder, 'CAPACITY_PAUSED'],
+  ['a bare 403 from OneLake', lake('append'), { status: 403, code: 'Forbidden' }, 'UNAVAILABLE'],
+  ['a bare 401 from OneLake', lake('append'), { status: 401, code: 'Unauthorized' }, 'TOKEN_EXPIRED'],
   ['throttling', sql('begin'), setCapacity('throttled'), 'CAPACITY_THROTTLED'],
   ['a token that expires in a session', sql('begin'), expireTokens, 'TOKEN_EXPIRED'],
   [
@@ -47,10 +58,6 @@ const FAULTS = [
   ['a lost reply to COMMIT', sql('commit', { when: 'after' }), 'drop', 'COMMIT_UNKNOWN'],
 ]
 
-async function loseRows(fabric, { text }) {
-  await fabric.sql(`DELETE FROM ${text.split(' ')[2]}`)
-}
-
 test('Kafka to Fabric gives the rows of the model, through each fault once', async (t) => {
   const [fabric, kafka] = await Promise.all([startFabric(), startKafka()])
   t.after(() => Promise.all([kafka.close(), fabric.close()]))
@@ -63,7 +70,7 @@ test('Kafka to Fabric gives the rows of the model, through each fault once', asy
     tableDefaults: { mode: 'soft-delete' },
     batch: { every: '50ms' },
   }
-  const services = servicesIn(scratch(), settings, { clock: hurriedClock, signal: stop.signal })
+  const services = servicesIn(scratch(), settings, { signal: stop.signal })
   const [seen, counted] = [[], { records: 0 }]
   services.context.events.on('loaded', ({ tally }) => (counted.records += tally.applied + tally.skipped))
   services.context.events.on('retrying', ({ error }) => {

@@ -42,8 +42,13 @@ function tenantChecks(services: Services, settings: DestinationSettings): Chain 
     const fabric = await services.fabric()
     const { workspace, lakehouse } = settings
     const { warehouse, lakehouseWorkspace = workspace } = settings.type === 'warehouse' ? settings : {}
-    if (warehouse) await fabric.findItem(workspace!, 'Warehouse', warehouse)
-    await fabric.findItem(lakehouseWorkspace!, 'Lakehouse', lakehouse!)
+    async function find(within: string, type: string, name: string): Promise<void> {
+      // A GUID would otherwise be taken on trust.
+      const { workspaceId, itemId } = await fabric.findItem(within, type, name)
+      await fabric.get(`workspaces/${workspaceId}/${type.toLowerCase()}s/${itemId}`)
+    }
+    if (warehouse) await find(workspace!, 'Warehouse', warehouse)
+    await find(lakehouseWorkspace!, 'Lakehouse', lakehouse!)
     return `found ${[warehouse, lakehouse].filter(Boolean).join(' and ')}`
   }
   return [

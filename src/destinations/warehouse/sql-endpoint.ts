@@ -1,5 +1,5 @@
 import type { ConnectionPool, config as PoolSettings } from 'mssql'
-import type { SyncError } from '../../core/errors.js'
+import { isTransient, type SyncError } from '../../core/errors.js'
 import { onceItWorks } from '../../core/once.js'
 import { sqlError } from '../../fabric/errors.js'
 import type { Fabric } from '../../fabric/fabric.js'
@@ -14,6 +14,19 @@ const MOST_CONNECTIONS = 256
 interface WarehouseItem {
   displayName: string
   properties: { connectionString: string }
+}
+
+const spoilsSessions = ({ code }: SyncError): boolean => code === 'TOKEN_EXPIRED' || code === 'CAPACITY_PAUSED'
+
+/** A statement that a pause cuts short may get any error. Only the next one is told why. */
+async function diagnose(cause: unknown, pool: ConnectionPool | undefined): Promise<SyncError> {
+  const error = sqlError(cause)
+  if (error.code !== 'FAILED' || !pool) return error
+  const next = await pool
+    .request()
+    .batch('SELECT 1')
+    .then(() => undefined, sqlError)
+  return isTransient(next) ? next : error
 }
 
 /** Connections to one warehouse, found and opened when first needed. Idle ones close, and none is ever probed. */
@@ -36,7 +49,7 @@ export class SqlEndpoint {
     try {
       return await work((pool = await opening))
     } catch (cause) {
-      const error = this.#fabric.noted(sqlError(cause))
+      const error = this.#fabric.noted(await diagnose(cause, pool))
       if (this.#pool === opening && (!pool || spoilsSessions(error))) void this.close()
       throw error
     }
@@ -82,5 +95,3 @@ export class SqlEndpoint {
     return settings as unknown as PoolSettings
   }
 }
-
-const spoilsSessions = ({ code }: SyncError): boolean => code === 'TOKEN_EXPIRED' || code === 'CAPACITY_PAUSED'

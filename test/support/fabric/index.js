@@ -18,6 +18,9 @@ import { Refusal, serve } from './web.js'
 export { COLLATIONS, Refusal }
 
 const COPY_SOURCE = /^https:\/\/onelake\.dfs\.fabric\.microsoft\.com((\/[\da-f-]{36}){2}\/Files\/[\w.=~/-]+)$/
+// The Azure clients would send even loopback requests to a proxy that the environment names.
+process.env.NO_PROXY = '127.0.0.1,localhost'
+
 const SERVICES = { v1: 'rest', secrets: 'vault' }
 
 class FabricStandIn {
