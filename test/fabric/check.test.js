@@ -85,6 +85,15 @@ test('check passes on a folder, and finds an external source that is not there',
   assert.ok(!existsSync(join(folder, 'plant')))
 })
 
+test('check passes for a feed into a lakehouse, in a folder and on Fabric', async (t) => {
+  const { fabric, services } = await connectorOnFabric(t)
+  const source = { type: 'feed', path: scratch() }
+  for (const place of [{ path: scratch() }, { workspace: 'Analytics', lakehouse: fabric.lakehouse.id }])
+    assert.equal(await firstFailure(services({ source, destination: { type: 'lakehouse', ...place } })), undefined)
+  const destination = { type: 'lakehouse', workspace: 'Analytics', lakehouse: fabric.warehouse.id }
+  assert.match(await firstFailure(services({ source, destination })), /^Workspace: .*ItemNotFound.*Check the name/)
+})
+
 const MISTAKES = {
   'a wrong secret': [({ entra }) => (entra.clientSecret = 'another'), /^Sign-in: .*secret's value, not its ID/],
   'a wrong client': [({ entra }) => (entra.clientId = 'another'), /^Sign-in: .*Check identity.clientId/],

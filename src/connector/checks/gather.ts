@@ -8,6 +8,7 @@ import { connectorFolder } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import { SCOPES } from '../../fabric/identity.js'
+import { lakehouseChecks } from '../lakehouse.js'
 import type { Services } from '../services.js'
 import { checkLake } from './lake-check.js'
 import { checkLoad } from './load-check.js'
@@ -83,6 +84,7 @@ function destinationChecks(services: Services, destination: Destination): Chain 
           { name: 'Trial load', run: () => checkLoad(services, destination) },
         ]
       : []),
+    ...(settings.type === 'lakehouse' ? lakehouseChecks(services, settings) : []),
     ...(source && topics.length ? [{ name: 'Tables', run: () => checkTables(services, destination, topics) }] : []),
   ]
 }
