@@ -5,7 +5,7 @@ import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { sliceRun } from '../core/records.js'
 import { retry } from '../core/retry.js'
-import type { OwnedTopic, PartitionRange, RecordLog, TableWriter } from '../core/source.js'
+import type { PartitionRange, RecordLog } from '../core/source.js'
 import { qualifiedName } from '../core/table.js'
 import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
 import { Batcher } from '../pipeline/batcher.js'
@@ -54,21 +54,18 @@ export async function firstLoad(
   const table = qualifiedName(settings.table)
   const state = await retry(context, () => inspectTable(connector, destination, settings))
   const ranges = await log.ranges(topic)
-  const facts: OwnedTopic = {
+  const facts = {
     name: topic,
     partitions: ranges.map(({ partition }) => partition),
     partitionCount: ranges.length,
     named:
       connector.source?.type !== 'kafka' || !connector.source.topicPattern || Object.hasOwn(connector.tables, topic),
-    verify: async () => {},
-    acknowledge: async () => {},
-    wake() {},
   }
   const limits = {
     maxBytes: new Budget(connector.batch.memory).batchBytes,
     maxDeadLettersInARow: connector.deadLetters.maxInARow,
   }
-  const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames } as TableWriter
+  const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames }
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
   await fill(batcher, log, topic, ranges)
   const batch = batcher.cut()

@@ -1,6 +1,7 @@
 // The one place that says what a failure of Entra ID, the REST API, OneLake, Key Vault or the warehouse means.
 import { type ErrorCode, messageOf, SyncError } from '../core/errors.js'
 import { retryAfterMs } from '../core/http.js'
+import { redact } from '../core/redaction.js'
 
 export type Service = 'the Fabric API' | 'OneLake' | 'Key Vault'
 
@@ -12,7 +13,7 @@ export interface HttpReply {
 }
 
 const LONGEST_QUOTE = 600
-const PAUSED = /CapacityNotActive|capacity is (currently )?(paused|not active)|capacity.{0,60}\b(paused|inactive)/i
+const PAUSED = /CapacityNotActive|\bcapacity (\S+ )?(is|has been) (currently )?(paused|inactive|not active)/i
 const THROTTLED = /CapacityLimitExceeded|has exceeded its limits/i
 const EXPIRED = /TokenExpired|token (is|has) expired|lifetime validation failed/i
 
@@ -27,11 +28,12 @@ const REFUSAL_REMEDIES: Record<Service, string> = {
   'Key Vault': 'Give this identity the Key Vault Secrets User role on the vault.',
 }
 
-/** The other side's words, less any token or row value, as one sentence. */
+const withoutValues = (said: string): string => said.replace(/(value:? )['"].*['"]/gis, '$1(withheld)')
+
+/** The other side's words, less any secret, token or row value, as one sentence. */
 function quote(said: string): string {
-  const safe = said
+  const safe = redact(withoutValues(said))
     .replace(/eyJ[\w-]+\.[\w-]+\.[\w-]*/g, '***')
-    .replace(/(value:? )['"].*['"]/gis, '$1(withheld)')
     .replace(/\s+/g, ' ')
   return `${safe.trim().slice(0, LONGEST_QUOTE).replace(/\.$/, '')}.`
 }
@@ -104,7 +106,8 @@ const SIGN_IN_REMEDIES: [RegExp, string][] = [
   [/AADSTS90002|AADSTS900023/, 'Check identity.tenantId.'],
   [/ChainedTokenCredential/, 'Set identity in the connector file, or run az login.'],
 ]
-const SIGN_IN_OUTAGE = /network_error|endpoints_resolution_error|temporarily_unavailable|server_error|no answer/
+const SIGN_IN_OUTAGE =
+  /network_error|post_request_failed|endpoints_resolution_error|temporarily_unavailable|server_error|no answer/
 
 /** An identity that `hasWorked` is waited for: its secret may be in the middle of a rotation. */
 export function signInError(cause: unknown, hasWorked: boolean): SyncError {
@@ -146,7 +149,7 @@ export function sqlError(cause: unknown, { committing = false } = {}): SyncError
   const errors = unwrap(cause as DriverError)
   const ours = errors.find((error) => error instanceof SyncError)
   if (ours) return ours
-  const said = [...new Set(errors.map(({ message }) => message))].join(' ')
+  const said = [...new Set(errors.map(({ message }) => withoutValues(message)))].join(' ')
   const common = commonError(said, { cause })
   if (common) return common
 

@@ -214,7 +214,8 @@ export class OneLake implements Lake {
   }
 
   #refusal(action: Action, path: string, reply: HttpReply): SyncError {
-    const hasWorked = this.#worked.has(accessFor(action))
+    const isGone = action === 'read' && isMissingPath(reply)
+    const hasWorked = this.#worked.has(accessFor(action)) && !isGone
     return this.#fabric.noted(httpError('OneLake', `${action} ${this.locate(path)}`, reply, hasWorked))
   }
 }

@@ -105,6 +105,7 @@ test('a listing follows its pages, and a file is never seen in part', async (t) 
   const lake = await services().lake(settings.destination)
   assert.equal((await lake.list('Files')).length, 120)
   await assert.rejects(lake.read('Files/../../other'), /leads out of the lakehouse/)
+  await assert.rejects(lake.withLocalFiles(['Files/0', 'Files/gone'], assert.fail), { code: 'FAILED', message: /gone/ })
   const seen = []
   fabric.faults.once({ kind: 'flush' }, async () => seen.push(await lake.read('Files/new/file')) && 'drop')
   await assert.rejects(lake.write('Files/new/file', Buffer.from('whole')), { code: 'UNAVAILABLE' })

@@ -224,7 +224,7 @@ test('the API is called again before the first COPY of each day', async (t) => {
 test('an error names its cause, and holds no row value', async (t) => {
   const { fabric, load } = await connectorOnFabric(t)
   const message =
-    "String or binary data would be truncated in table 't', column 'note'. Truncated value: 'Mrs O'Private'."
+    "String or binary data would be truncated in table 't', column 'note'. Truncated value: 'O'Private capacity is paused'."
   fabric.faults.once({ kind: 'insert' }, { number: 2628, message })
   const error = await load([note(1)])
   assert.match(error.message, /error 2628.*column 'note'/)
