@@ -193,8 +193,9 @@ export class TableLoader implements TableWriter {
     const spans = revision.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
     const next = advance(previous, revision.owner, spans, decidedAtMs)
     const ledger: Ledger = { ...next.ledger, ...revision.ledger, ...(amendment && { amendment: id }) }
-    // Letters can outlive a table that was dropped together with its checkpoint.
-    const isNew = !previous.ledger && !Object.keys(previous.positions).length
+    // Letters can outlive a table that was dropped together with its checkpoint, or that another connector had.
+    const isNew =
+      previous.owner.connector !== connector || (!previous.ledger && !Object.keys(previous.positions).length)
     const restarts = (isNew || batch.replaces === 'all') && !(await this.journal().isEmpty())
     if ((await this.#storeEntry(load)) || restarts) ledger.letters = markerFor(id, next.loadedAtMicros, restarts)
     return Object.keys(ledger).length ? { ...next, ledger } : next

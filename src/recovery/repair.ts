@@ -1,5 +1,5 @@
 import { type Batch, CONTROL } from '../core/batch.js'
-import { isOwnColumn, OWN } from '../core/column-names.js'
+import { OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import { packRun, type RecordRun } from '../core/records.js'
 import { retry } from '../core/retry.js'
@@ -51,6 +51,11 @@ export const runsOf = (letters: StoredLetter[]): RecordRun[] =>
 
 export const placeOf = (partition: unknown, offset: unknown): string => `${partition} ${offset}`
 
+function isAnyOf(letters: StoredLetter[]): (partition: number, offset: number) => boolean {
+  const places = new Set(letters.map(({ partition, offset }) => placeOf(partition, offset)))
+  return (partition, offset) => places.has(placeOf(partition, offset))
+}
+
 /**
  * Mends a keyed table as if its letters had been loaded in their turn. Applying one late would overwrite what came
  * after it, and dropping it would lose a version, or a TOAST value that later changes left out. So each letter's key
@@ -96,19 +101,22 @@ export class Repairer {
     const isInTail = ({ partition, offset }: StoredLetter): boolean =>
       tails.some((tail) => tail.partition === partition && offset >= tail.from)
     const stored = runsOf(active.filter((letter) => !followed.has(letter) || !isInTail(letter)))
+    const skips = isAnyOf([...this.#fates.keys()])
+    const filled = new Set<string>()
     const refolded = await ScratchTable.fill(this.#subject, this.#bench, async (scratch) => {
       await scratch.load(this.#seed(keys, later))
       for (const runs of [stored, scan(this.#subject, tails)]) {
-        for await (const { rows, ...batch } of readBatches(this.#subject, snapshot, runs)) {
+        for await (const { rows, ...batch } of readBatches(this.#subject, snapshot, runs, { skips })) {
+          for (const { name } of batch.columns) filled.add(name)
           const ofKeys: Batch['rows'] =
             rows && (async (session) => `FROM ${this.#only(keys, `(${await rows(session)})`)}`)
           await scratch.load({ ...batch, rows: ofKeys })
         }
       }
     })
-    const batch = await this.#difference(keys, refolded)
-    await this.#judge(active, activeChanges, later, batch.written)
-    return { fates: this.#fates, batch: batch.batch, collides: (since) => this.#collides(batch.written, since) }
+    const { batch, written } = await this.#difference(keys, refolded, filled)
+    await this.#judge(active, activeChanges, later, written)
+    return { fates: this.#fates, batch, collides: (since) => this.#collides(written, since) }
   }
 
   #only(keys: string, rows: string): string {
@@ -139,9 +147,8 @@ export class Repairer {
       const since = Math.max(from, await retry(context, () => log.offsetAt(topic, partition, sinceMs)))
       others.push({ partition, from: since, until: tails.find((tail) => tail.partition === partition)?.from ?? until })
     }
-    const places = new Set(letters.map(({ partition, offset }) => placeOf(partition, offset)))
     const inTails = await this.#touchedBy(scan(this.#subject, tails), {
-      skips: (partition, offset) => places.has(placeOf(partition, offset)),
+      skips: isAnyOf(letters),
       onRecord: (partition, offset, outcome) => outcome === 'dead-letter' || this.#held.add(partition, offset),
     })
     return `(FROM ${inTails} UNION ALL FROM ${await this.#touchedBy(scan(this.#subject, others))})`
@@ -193,8 +200,13 @@ export class Repairer {
   }
 
   /** An upsert of the rows that changed, each version being a row of its own. */
-  async #difference(keys: string, refolded: RowSet): Promise<{ batch: Batch; written: string }> {
-    const columns = unionOf(this.#columns, refolded.columns).filter(({ name }) => name !== OWN.loadedAt.name)
+  async #difference(keys: string, refolded: RowSet, filled: Set<string>): Promise<{ batch: Batch; written: string }> {
+    // An adopted table's other columns are its user's to fill.
+    const isOurs = (name: string): boolean =>
+      !this.#subject.loader.settings.adopt || filled.has(name) || this.#key.includes(name)
+    const columns = unionOf(this.#columns, refolded.columns).filter(
+      ({ name }) => name !== OWN.loadedAt.name && isOurs(name),
+    )
     const [before, after] = [this.#only(keys, shapedAs(this.#input.table, columns)), shapedAs(refolded, columns)]
     const removed = quoteName(CONTROL.removed.name)
     const deletions = `UNION ALL SELECT b.*, TRUE FROM ${before} AS b ANTI JOIN ${after} AS a ON ${sameIn(this.#key, 'a', 'b')}`
@@ -204,11 +216,8 @@ export class Repairer {
     )
     if (!(await countOf(written))) return { batch: blankBatch(), written }
     const key = this.#isHistory ? [...this.#key, ...PLACE] : this.#key
-    // An adopted table's other columns are its user's to fill.
-    const isWritten = ({ name }: Column): boolean =>
-      !this.#subject.loader.settings.adopt || isOwnColumn(name) || this.#input.filled.some((each) => each.name === name)
     const rows = async (): Promise<string> => `FROM ${written}`
-    return { batch: { ...blankBatch(), mode: 'upsert', key, columns: columns.filter(isWritten), rows }, written }
+    return { batch: { ...blankBatch(), mode: 'upsert', key, columns, rows }, written }
   }
 
   async #judge(active: StoredLetter[], changes: string, later: string, written: string): Promise<void> {

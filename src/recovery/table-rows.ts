@@ -1,11 +1,28 @@
 import type { Column } from '../core/column-types.js'
+import type { Context } from '../core/context.js'
 import { retry } from '../core/retry.js'
-import { quoteName } from '../core/sql.js'
 import { qualifiedName, type TableName } from '../core/table.js'
-import type { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
+import { DeltaWriter } from '../delta/delta-writer.js'
+import type { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destination.js'
+import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
+import { withSession } from '../duckdb/engine.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import type { Site } from './subject.js'
-import { NO_ROWS, type RowSet, type Workbench } from './workbench.js'
+import { nameList, NO_ROWS, type RowSet, type Workbench } from './workbench.js'
+
+async function copyDeltaTable(
+  lakehouse: LakehouseDestination,
+  table: TableName,
+  names: string,
+  bench: Workbench,
+  { clock }: Context,
+): Promise<string> {
+  const delta = new DeltaWriter(lakehouse.lake, await lakehouse.folderOf(table), [], clock)
+  const snapshot = (await delta.log.snapshot())!
+  return delta.withRows(snapshot, [...snapshot.files.values()], (rows) =>
+    withSession(async (session) => bench.save(`SELECT ${names} FROM (${await rows(session)})`, session)),
+  )
+}
 
 /** Copies these columns of a table from one snapshot. Without `wanted` there is no table. */
 export async function copyTable(
@@ -16,10 +33,13 @@ export async function copyTable(
 ): Promise<RowSet> {
   const columns = wanted?.filter(({ type }) => type.kind !== 'other')
   if (!columns?.length) return NO_ROWS
+  const names = nameList(columns.map(({ name }) => name))
   const copy = async (): Promise<string> => {
+    if (!(destination instanceof WarehouseDestination))
+      return copyDeltaTable(destination as LakehouseDestination, table, names, bench, context)
     const file = bench.newPath()
-    await (destination as WarehouseDestination).warehouse.exportRows(table, columns, undefined, file)
-    return `(FROM ${parquetFile(file)} AS f(${columns.map(({ name }) => quoteName(name)).join(', ')}))`
+    await destination.warehouse.exportRows(table, columns, undefined, file)
+    return `(FROM ${parquetFile(file)} AS f(${names}))`
   }
   return { relation: await retry(context, copy, qualifiedName(table)), columns }
 }

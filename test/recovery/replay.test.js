@@ -154,6 +154,34 @@ test('a letter whose key is also in another partition is kept', async () => {
   assert.deepEqual(await values(it), [['2', 'a']])
 })
 
+test('a truncate among the letters is kept, and empties nothing', async () => {
+  const it = tableUnderTest()
+  await loadSpoiled(it, [row(1, 'a'), row(1, 'b'), change('t', null), row(2, 'c')], (_, at) => at === 1 || at === 2)
+  assert.deepEqual(outcomes(await it.replay()), ['replayed', 'kept'])
+  assert.deepEqual((await values(it)).map(String), ['1,b', '2,c'])
+})
+
+test("in an adopted table a replay keeps later columns, and leaves the user's own to their defaults", async () => {
+  const it = tableUnderTest({ adopt: true })
+  await it.sql('CREATE SCHEMA dbo', "CREATE TABLE dbo.t (id BIGINT, v VARCHAR, note VARCHAR DEFAULT 'mine')")
+  await loadSpoiled(it, [row(1, 'a'), row(1, 'b'), row(1, UNAVAILABLE, { added: 'x' })], (_, at) => at === 1)
+  await it.replay()
+  assert.deepEqual(await it.sql('SELECT v, added, note FROM dbo.t'), [['b', 'x', 'mine']])
+})
+
+test('a letter that was replayed under another name does not return with the old one', async () => {
+  const it = tableUnderTest({ mode: 'append' }, { name: 'first' })
+  await loadSpoiled(it, [row(1, 'a'), row(2, 'b')], (_, at) => at === 0)
+  for (const [name, replayed] of [
+    ['second', ['replayed']],
+    ['first', []],
+  ]) {
+    it.settings.name = name
+    await it.reset({ takeOver: true })
+    assert.deepEqual(outcomes(await it.replay()), replayed)
+  }
+})
+
 test('a table whose records were all dead letters gets its key from the replay', async () => {
   const it = await withKeylessLetters('upsert', [keyless(row(1, 'a')), keyless(row(1, 'b'))])
   assert.deepEqual(outcomes(await it.replay()), ['superseded', 'replayed'])
