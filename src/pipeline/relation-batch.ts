@@ -245,7 +245,8 @@ export async function relationBatch(target: Target, relation: Relation): Promise
   const hasRows = !keyValues.includes('NULL') && (tally.applied > 0 || relation.isOwn !== undefined)
   return {
     mode,
-    key,
+    // A key is settled only once its columns are, since the source may spell them otherwise.
+    key: key.every((name) => layout.get(name)) ? key : [],
     columns: outputs.map(([column]) => column),
     ...(hasRows && { rows: async () => query }),
     deadLetters,

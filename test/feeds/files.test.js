@@ -74,6 +74,11 @@ test('an ambiguous date or number is an error that names its column, until somet
   assert.deepEqual(await feed.rows('price', 'u'), ['1234'])
 })
 
+test('marks that first show far into a file are not guessed at', async () => {
+  const csv = `id;price\n${'1;1.234\n'.repeat(600)}2;1,234\n`
+  await assert.rejects(feedIn().load({ 't/1/a.csv': csv }), /column price are ambiguous/)
+})
+
 test('bad rows become dead letters with their file, line and bytes', async () => {
   const feed = feedIn({ t: { key: ['id'] } })
   const csv = Buffer.from(

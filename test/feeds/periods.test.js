@@ -163,6 +163,19 @@ test('a schedule runs in its time zone, and a table that failed is tried again',
   assert.deepEqual(await feed.rows('due'), ['2024-02-01'])
 })
 
+test('a first period with no rows does not settle how the key is spelled', async () => {
+  const feed = feedIn({ t: { key: ['id'] } })
+  await feed.load({ 't/1/a.csv': 'ID\n', 't/2/a.csv': 'ID\n1\n' })
+  assert.deepEqual(await feed.rows('id'), ['1'])
+})
+
+test('an adopted table whose _period is not text stops', async () => {
+  const feed = feedIn({ t: { adopt: true } })
+  await feed.load({ 'u/1/a.csv': 'id\n1\n' })
+  await feed.sql('CREATE TABLE dbo.t (id INTEGER, _period DATE)')
+  await assert.rejects(feed.load({ 't/1/a.csv': 'id\n1\n' }), { code: 'TYPE_CONFLICT' })
+})
+
 test('settings that cannot work are refused by name', async () => {
   await assert.rejects(feedIn({ t: { mode: 'history', key: ['id'] } }).load(), /append or upsert/)
   await assert.rejects(feedIn({ t: { explode: ['tags'] } }).load(), /needs a key/)

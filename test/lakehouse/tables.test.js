@@ -89,6 +89,24 @@ test('a corrected period replaces its rows, also in a file that it shares', asyn
   await feed.expect('count(*), sum(id), count(DISTINCT _loaded_at)', [`17|${153 - 3 - 4 - 17 + 300 + 1700.5}|17`])
 })
 
+test('two runs of one feed at once load each period once', async () => {
+  const feed = lakehouseFeed()
+  feed.put(days(0, 5))
+  const runs = await Promise.all([feed.load(), feed.load()])
+  assert.equal(runs[0].applied + runs[1].applied, 5)
+  await feed.expect('id', ['0', '1', '2', '3', '4'])
+})
+
+test('reset empties the table, and the feed loads again', async () => {
+  const feed = lakehouseFeed()
+  await feed.load(days(0, 2))
+  const { code, stderr } = await cli('reset', writeConnector(feed.folder, feed.settings), 'dbo.t')
+  assert.equal(code, 0, stderr)
+  assert.equal((await feed.snapshot()).files.size, 0)
+  assert.equal((await feed.load()).applied, 2)
+  await feed.expect('id', ['0', '1'])
+})
+
 test('statistics bound every value, so that readers skip no file that they need', async () => {
   const feed = lakehouseFeed()
   const long = 'é'.repeat(40)

@@ -81,6 +81,10 @@ export class PageLoader {
     for (let records = 0; records < parent.settings.maxRecords && note.files.length < MAX_PAGES_IN_LOAD;) {
       const asked = note.bookmark.cursor
       const page = await fetchPage(this.#vendor, this.#settings, options.records, asked)
+      if (asked === undefined && page.cursor === undefined && page.hashes.length && page.hasMore !== false) {
+        const cause = `The first page of ${parent.settings.input} has no cursor at ${this.#settings.cursor}, so it is taken for the only one.`
+        context.log.warn({}, `${cause} If there are more, set cursor under pages.`)
+      }
       const step = afterPage(note.bookmark, page)
       const fresh = step ? page.hashes.length - step.skip.length : 0
       if (fresh) {

@@ -125,7 +125,7 @@ export async function profile(session: SqlSession, part: TextPart, questions: Qu
   const others = first.columns.map(({ filled, fits }, column) => {
     const { isTyped, forms } = questions[column]!
     const { isMarked, forms: possible } = likely[column]!
-    const isSettled = fits.some((fit) => fit.count === filled && (isMarked || !fit.isTelling))
+    const isSettled = fits[0]?.count === filled && (isMarked || !fits[0].isTelling)
     const untried = (isTyped ? forms : possible).filter((form) => !guesses[column]!.forms.includes(form))
     return { isTyped, forms: isSettled ? [] : untried }
   })
