@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { run } from '#src/connector/run.js'
 import { systemClock } from '#src/core/clock.js'
+import { Pipeline } from '#src/pipeline/pipeline.js'
 import { cli, jsonLines, writeConnector } from '../support/cli.js'
 import { feedIn, steppingClock } from '../support/feed.js'
 import { servicesIn } from '../support/in-process.js'
@@ -158,7 +159,11 @@ test('a schedule runs in its time zone, and a table that failed is tried again',
   const services = servicesIn(feed.folder, feed.settings, { clock, signal: stop.signal })
   services.context.events.on('stopped', () => feed.put({ 't/1/a.csv': 'due\n2024-02-01\n' }))
   services.context.events.on('loaded', () => stop.abort())
-  await run(services, { once: false })
+  // The source alone, since all that sleeps on this clock moves it.
+  const destination = await services.destination()
+  const pipeline = new Pipeline(services.connector, destination, undefined, services.context)
+  await (await services.source(destination)).run(pipeline, { once: false })
+  await destination.close()
   assert.equal(new Date(clock.nowMs()).toISOString().slice(11), '01:00:00.000Z')
   assert.deepEqual(await feed.rows('due'), ['2024-02-01'])
 })

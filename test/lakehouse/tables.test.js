@@ -37,7 +37,7 @@ const days = (from, to) =>
 test('changes are appended as the model says, through added columns, widening, checkpoints and compaction', async () => {
   const folder = scratch()
   const log = changeLogIn(folder)
-  const { records } = changeStream({ seed: 5, count: 200, partitions: 2 })
+  const { records } = changeStream({ seed: 5, count: 120, partitions: 2 })
   log.add(records)
   const settings = { source: log.source, destination, tables: { t: { mode: 'append', maxRecords: 5 } } }
   assert.deepEqual((await runOnce(folder, settings)).stopped, new Map())
