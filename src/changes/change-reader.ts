@@ -10,6 +10,7 @@ import { ChangeRules, type Effect } from './change-rules.js'
 import { RowWriter } from './columns/row-writer.js'
 import { Outgrown, TableLayout } from './columns/table-layout.js'
 import { AwaitedSchema } from './framing.js'
+import { READ_AGAIN } from './key-reader.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { stagedRows } from './staging/staged-rows.js'
 import { StreamNote } from './stream-notes.js'
@@ -90,8 +91,8 @@ export class ChangeReader {
   }
 
   noteOf(partition: number): Position['note'] {
-    const { columns = [], shapes } = this.#rules.keys
-    return this.#noteFor(partition).stored([...shapes].filter(([name]) => columns.includes(name)))
+    const { columns = [], valueShapes } = this.#rules.keys
+    return this.#noteFor(partition).stored([...valueShapes].filter(([name]) => columns.includes(name)))
   }
 
   /** Ends the open batch. */
@@ -117,7 +118,20 @@ export class ChangeReader {
     this.#rules.undo()
     if (interruption instanceof AwaitedSchema) return interruption.fetched
     if (interruption instanceof SyncError) return interruption
+    if (interruption === READ_AGAIN) {
+      this.#writer.unbindAll()
+      return this.read(run, index)
+    }
     if (interruption instanceof Outgrown) {
+      const { name, type } = interruption.column
+      // As text, 1 and 1.00 would be two keys.
+      if (type.kind === 'text' && this.#rules.keys.columns?.includes(name)) {
+        const remedy = 'Set a decimal type for it under columns.'
+        return new SyncError(
+          'TYPE_CONFLICT',
+          `Key column ${name} of ${this.#topic} would need more than 38 digits. ${remedy}`,
+        )
+      }
       if (this.#writer.rows.count) return 'cut'
       this.#writer.widen(interruption)
       return this.read(run, index)

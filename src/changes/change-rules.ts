@@ -4,13 +4,11 @@ import { RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
-import { FILLED } from './columns/column-buffer.js'
 import type { RowWriter } from './columns/row-writer.js'
-import { DELETE } from './columns/rows.js'
 import { Framing } from './framing.js'
-import { headerOf } from './headers.js'
 import { KeyReader, resetPast } from './key-reader.js'
 import type { Decoder } from './message.js'
+import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { sameKey } from './staging/key-groups.js'
 import { storedKeyShapes, type StreamNote } from './stream-notes.js'
@@ -23,17 +21,6 @@ export type Effect =
   | 'not-a-change'
   /** Not taken: it must start a batch. */
   | 'cut'
-
-const [CREATE, SNAPSHOT, UPDATE, TRUNCATE, MESSAGE] = [...Buffer.from('crutm')] as [
-  number,
-  number,
-  number,
-  number,
-  number,
-]
-const OP_HEADER = Buffer.from('__op')
-/** Where Debezium's flattening can put the time, best first. */
-const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
 
 /** What each record means for its table: which rows it writes, under which key. */
 export class ChangeRules {
@@ -81,18 +68,17 @@ export class ChangeRules {
     const target = this.#target
     const { message } = target
     const framing = this.#framing
-    target.deletedMark.noted = target.opMark.noted = undefined
-    target.hasKey = run.ranges[index * RANGE.size]! >= 0
+    target.start(hasKey(run, index))
     message.wantsTime = wantsTime || this.#settings.mode === 'history' || this.mode === 'history'
 
     const decoder = framing.open(run, index)
     if (decoder) decoder.readValue(run.bytes, framing.start, framing.end)
     else message.reset('null')
     this.timeMicros =
-      message.sourceMicros ?? (message.wantsTime ? this.#flatMicros() : undefined) ?? run.timestampsMs[index]! * 1000
+      message.sourceMicros ?? (message.wantsTime ? target.flatMicros() : undefined) ?? run.timestampsMs[index]! * 1000
 
     const { kind } = message
-    const op = kind === 'envelope' ? message.op : kind === 'row' ? this.#flatOp(run, index) : DELETE
+    const op = kind === 'envelope' ? message.op : kind === 'row' ? this.#target.flatOp(run, index) : DELETE
     const effect = kind === 'not-a-change' ? kind : this.#applyOp(op, run, index, note, decoder)
     if (effect !== 'change') this.undo()
     if (effect === 'cut') return effect
@@ -115,19 +101,16 @@ export class ChangeRules {
     if (op === TRUNCATE) return this.#truncate(run, index)
     if (op === MESSAGE) return 'not-a-change'
     if (op !== DELETE) throw new BadRecord('its op is not one of c, r, u, d, t and m')
-    if (kind === 'null' && (!this.#target.hasKey || note.repeatsDelete(keyText(run, index)))) return 'no-effect'
+    if (kind === 'null' && (!hasKey(run, index) || note.repeatsDelete(keyText(run, index)))) return 'no-effect'
     if (hasAfter) this.#writer.rows.clear()
-    return this.#delete(run, index, decoder)
+    return this.#delete(run, index, note, decoder)
   }
 
   #write(op: number, run: RecordRun, index: number, note: StreamNote, decoder: Decoder): Effect {
     const { keys } = this
     const { kind, hasBefore } = this.#target.message
     if (!this.mode) this.#settleFrom(run, index)
-    if (this.mode === 'append') {
-      keys.readOptional(run, index)
-      return this.#commit(op, run, index)
-    }
+    if (this.mode === 'append') return this.#append(op, run, index)
     // Stray JSON among envelopes would otherwise overwrite its key's row with nulls.
     if (kind === 'row' && note.hasEnvelopes && !keys.isComplete())
       throw new BadRecord('it is neither a change event nor a row of this table')
@@ -135,11 +118,25 @@ export class ChangeRules {
       keys.readRequired(run, index)
       return this.#commit(op, run, index)
     }
-    if (!keys.isComplete()) keys.readOptional(run, index)
+    if (keys.isComplete()) note.hasForeignKeys ||= keys.isPlainKeyForeign(run, index)
+    else if (keys.readOptional(run, index) && !note.hasForeignKeys) keys.writePlain(run, index)
     if (!keys.isComplete()) throw keys.unusable()
     this.#commit(op, run, index)
     if (op === UPDATE && hasBefore) this.#deleteFormerKey(run, index, decoder)
     return 'change'
+  }
+
+  #append(op: number, run: RecordRun, index: number): Effect {
+    const { keys } = this
+    const found = this.#settings.mode || !hasKey(run, index) ? [] : keys.namesIn(run, index)
+    if (found.length) {
+      throw keys.changedTo(
+        found,
+        `It appends because its first record had no key. Set mode: append to go on so. Otherwise ${resetPast(this.#settings, run, index, 0)}`,
+      )
+    }
+    if (keys.readOptional(run, index)) keys.writePlain(run, index)
+    return this.#commit(op, run, index)
   }
 
   /** Debezium sends a delete when its own key changes, but knows nothing of a configured one. */
@@ -154,20 +151,20 @@ export class ChangeRules {
     } else rows.rewind(rows.count, heapLength)
   }
 
-  #delete(run: RecordRun, index: number, decoder: Decoder | undefined): Effect {
+  #delete(run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): Effect {
     const { keys } = this
     const { kind, hasBefore } = this.#target.message
     if (!this.mode) this.#settleFrom(run, index)
     if (this.mode === 'append') {
       if (hasBefore) decoder!.readBefore()
-      keys.readOptional(run, index)
-      return this.#commit(DELETE, run, index)
+      return this.#append(DELETE, run, index)
     }
     // No row has come yet, and a key alone is a poor guide to its columns' types.
     if (keys.buffers().length < keys.columns!.length) return 'no-effect'
     if (this.#settings.key) {
-      if (!keys.isComplete()) keys.readOptional(run, index)
+      const isPlain = keys.readOptional(run, index)
       if (!keys.isComplete() && hasBefore) decoder!.readBefore()
+      if (!keys.isComplete() && isPlain && !note.hasForeignKeys) keys.writePlain(run, index)
       if (!keys.isComplete()) throw keys.unusable()
     } else keys.readRequired(run, index)
     if (kind === 'row' || this.#settings.key) this.#writer.rows.clear(keys.buffers())
@@ -203,25 +200,9 @@ export class ChangeRules {
     this.mode = mode
     this.keys.settle(key)
   }
-
-  #flatOp(run: RecordRun, index: number): number {
-    const { deletedMark, opMark } = this.#target
-    if (deletedMark.noted?.toLowerCase() === 'true') return DELETE
-    const op = opMark.noted ?? headerOf(run, index, OP_HEADER)?.toString('latin1')
-    return op === undefined ? CREATE : op.length === 1 ? op.charCodeAt(0) : 0
-  }
-
-  #flatMicros(): number | undefined {
-    const { buffers, count } = this.#writer.rows
-    for (const name of FLAT_TIME_COLUMNS) {
-      const buffer = buffers.get(name)
-      const micros =
-        buffer?.column.type.kind === 'bigint' && buffer.states[count] === FILLED ? buffer.integerAt(count) * 1000 : NaN
-      if (Number.isSafeInteger(micros)) return micros
-    }
-    return undefined
-  }
 }
+
+const hasKey = ({ ranges }: RecordRun, index: number): boolean => ranges[index * RANGE.size]! >= 0
 
 function keyText({ bytes, ranges }: RecordRun, index: number): string {
   const start = ranges[index * RANGE.size]!

@@ -1,20 +1,20 @@
-import { isUtf8 } from 'node:buffer'
-import { isDeepStrictEqual } from 'node:util'
 import { foldName } from '../core/column-names.js'
 import { SyncError } from '../core/errors.js'
-import type { RecordRun } from '../core/records.js'
+import { RANGE, type RecordRun } from '../core/records.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { type ColumnBuffer, FILLED, NULL } from './columns/column-buffer.js'
 import { DISCARDED, type RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
-import { Framing } from './framing.js'
-import { OPEN_OBJECT, QUOTE } from './json/json-scanner.js'
-import { type Decoder, Message, type Target } from './message.js'
+import { KafkaKey, PLAIN } from './kafka-key.js'
+import { Message, type Target } from './message.js'
 import type { SchemaSource } from './schemas/schema-source.js'
-import { ANY, present, type Shape, shapeOf } from './schemas/shape.js'
-import { readingOf } from './schemas/type-table.js'
-import { Numeral, toJson, type Value } from './values/value.js'
+import { ANY, type Shape, shapeOf } from './schemas/shape.js'
+import { SharedShapes } from './shared-shapes.js'
+import { Numeral } from './values/value.js'
+
+/** The key's schema has said something of a column that the record's value was read without. */
+export const READ_AGAIN = Symbol('read again')
 
 /** The column for a Kafka key that has no fields. */
 const PLAIN_KEY = '_key'
@@ -31,12 +31,14 @@ export class KeyReader implements Target {
   readonly message = new Message()
   /** The key's names in the table, once settled. In `append` there are none. */
   columns: string[] | undefined
-  /** How values' schemas encode columns, by which a key that has no schema is read. */
-  readonly shapes: Map<string, Shape>
+  readonly valueShapes: SharedShapes
+  readonly keyShapes = new SharedShapes()
   readonly #writer: RowWriter
   readonly #settings: TableSettings
-  readonly #framing: Framing
+  readonly #key: KafkaKey
   readonly #schemaless = new Set<Slot>()
+  /** The `key` setting, where it counts. */
+  readonly #rowKey: string[] | undefined
   readonly #plainSlot: Slot
   #buffers: ColumnBuffer[] = []
   #buffersGeneration = -1
@@ -49,24 +51,18 @@ export class KeyReader implements Target {
   ) {
     this.#writer = writer
     this.#settings = settings
-    this.#framing = new Framing('key', this, schemas)
-    this.shapes = shapes
-    this.#plainSlot = settings.key ? this.slotFor(settings.key[0]!, ANY) : this.slotFor(PLAIN_KEY, shapeOf('string'))
+    this.#key = new KafkaKey(this, schemas)
+    this.valueShapes = new SharedShapes(shapes)
+    this.#rowKey = settings.mode === 'append' ? undefined : settings.key
+    this.#plainSlot = this.#rowKey ? this.slotFor(this.#rowKey[0]!, ANY) : this.slotFor(PLAIN_KEY, shapeOf('string'))
   }
 
   isConfigured(sourceName: string): boolean {
     return this.#settings.key?.some((name) => foldName(name) === foldName(sourceName)) ?? false
   }
 
-  noteShape(column: string, optional: Shape): void {
-    const shape = present(optional)
-    const reading = readingOf(shape)
-    if (!reading) return
-    const isEncoded = reading.unit || reading.refine || reading.bytesScale !== undefined
-    if (isDeepStrictEqual(this.shapes.get(column), isEncoded ? shape : undefined)) return
-    if (isEncoded) this.shapes.set(column, shape)
-    else this.shapes.delete(column)
-    for (const slot of this.#schemaless) slot.unbind()
+  noteValueShape(column: string, shape: Shape): void {
+    if (this.valueShapes.note(column, shape)) for (const slot of this.#schemaless) slot.unbind()
   }
 
   slotFor(sourceName: string, shape: Shape): Slot {
@@ -77,7 +73,8 @@ export class KeyReader implements Target {
       if (isKeyed && !this.columns!.includes(name)) return DISCARDED
       if (shape.kind === 'any') this.#schemaless.add(slot)
       const source = name === writer.layout.nameFor(sourceName) ? sourceName : name
-      return writer.bind(source, (shape.kind === 'any' && this.shapes.get(name)) || shape, first, isKeyed)
+      if (this.keyShapes.note(sourceName, shape)) throw READ_AGAIN
+      return writer.bind(source, (shape.kind === 'any' && this.valueShapes.get(name)) || shape, first, isKeyed)
     })
     return slot
   }
@@ -89,8 +86,8 @@ export class KeyReader implements Target {
   /** The names that this record's key would have in the table; none if it has no key. */
   namesIn(run: RecordRun, index: number): string[] {
     if (this.#settings.key) return this.configuredNames()
-    const key = this.#parse(run, index)
-    const fields = key instanceof Map ? [...key.keys()] : key === null ? [] : [PLAIN_KEY]
+    const key = this.#key.describe(run, index)
+    const fields = typeof key === 'string' ? [PLAIN_KEY] : (key ?? [])
     return fields.map((name) => this.#writer.layout.nameFor(name))
   }
 
@@ -131,7 +128,8 @@ export class KeyReader implements Target {
   readRequired(run: RecordRun, index: number): void {
     const row = this.#writer.rows.count
     for (const { states } of this.buffers()) states[row] = NULL
-    if (this.#read(run, index) === this.columns!.length && this.isComplete()) return
+    const fields = this.#key.writeFields(run, index)
+    if ((fields === PLAIN ? this.writePlain(run, index) : fields) === this.columns!.length && this.isComplete()) return
     const found = this.namesIn(run, index)
     if (!found.length) throw new BadRecord('it has no key')
     if (found.length === this.columns!.length && found.every((name) => this.columns!.includes(name)))
@@ -142,13 +140,37 @@ export class KeyReader implements Target {
     )
   }
 
-  /** Writes what it can of a Kafka key that the row does not depend on. */
-  readOptional(run: RecordRun, index: number): void {
+  /** Writes what it can of a Kafka key's fields, and empties no cell. Returns whether the key is a plain one instead. */
+  readOptional(run: RecordRun, index: number): boolean {
+    if (run.ranges[index * RANGE.size]! < 0) return false
+    const { buffers, count: row } = this.#writer.rows
+    const filled: ColumnBuffer[] = []
+    for (const buffer of buffers.values()) if (buffer.states[row] === FILLED) filled.push(buffer)
     try {
-      this.#read(run, index)
+      return this.#key.writeFields(run, index) === PLAIN
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error
+      return false
+    } finally {
+      for (const buffer of filled) buffer.states[row] = FILLED
     }
+  }
+
+  /** Writes a plain key to `_key`, or as the one configured key column. Returns how many columns it wrote. */
+  writePlain(run: RecordRun, index: number): number {
+    const text = this.#key.plainText(run, index)
+    const key = this.#rowKey
+    if (text === undefined || (key && key.length > 1)) return 0
+    this.#plainSlot.value(key && NUMBER.test(text) ? new Numeral(text) : text)
+    return 1
+  }
+
+  /** Whether the record has a plain key that is something other than its row's configured key. */
+  isPlainKeyForeign(run: RecordRun, index: number): boolean {
+    const text = this.#key.plainText(run, index)
+    const { count: row, heap } = this.#writer.rows
+    const [buffer, another] = this.buffers()
+    return text !== undefined && (another !== undefined || text !== buffer!.textAt(row, heap.bytes))
   }
 
   unusable(): BadRecord {
@@ -168,53 +190,4 @@ export class KeyReader implements Target {
     const exact = layout.nameFor(name)
     return layout.get(exact) ? exact : (layout.similar(name) ?? exact)
   }
-
-  /** Returns how many fields the key has. */
-  #read(run: RecordRun, index: number): number {
-    const framing = this.#framing
-    const decoder = framing.open(run, index)
-    if (!decoder) return 0
-    const fields = this.#mayBeStruct(run) ? inKey(decoder, run, framing) : -1
-    if (fields >= 0) return fields
-    const key = this.#parse(run, index)
-    if (key === null || (this.#settings.key?.length ?? 1) > 1) return 0
-    this.#plainSlot.value(this.#settings.key ? asColumnValue(key) : typeof key === 'string' ? key : toJson(key))
-    return 1
-  }
-
-  #mayBeStruct({ bytes }: RecordRun): boolean {
-    const { isFramed, start, end } = this.#framing
-    return isFramed || (start < end && bytes[start] === OPEN_OBJECT)
-  }
-
-  /** A key that is not JSON is its own text, or its bytes in hex. */
-  #parse(run: RecordRun, index: number): Value {
-    const decoder = this.#framing.open(run, index)
-    const { start, end } = this.#framing
-    if (!decoder || start === end) return null
-    const bytes = run.bytes.subarray(start, end)
-    try {
-      if (this.#mayBeStruct(run) || (bytes[0] === QUOTE && bytes.at(-1) === QUOTE))
-        return decoder.parse(run.bytes, start, end)
-    } catch (error) {
-      throw aboutKey(error)
-    }
-    return isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : `0x${bytes.toString('hex')}`
-  }
-}
-
-const aboutKey = (error: unknown): unknown =>
-  error instanceof BadRecord ? new BadRecord(`its key cannot be read: ${error.reason}`) : error
-
-function inKey(decoder: Decoder, { bytes }: RecordRun, { start, end }: Framing): number {
-  try {
-    return decoder.readKey(bytes, start, end)
-  } catch (error) {
-    throw aboutKey(error)
-  }
-}
-
-/** A plain key stands for the one configured key column, which may be a number column. */
-function asColumnValue(key: Value): Value {
-  return typeof key === 'string' && NUMBER.test(key) ? new Numeral(key) : key
 }

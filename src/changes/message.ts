@@ -51,6 +51,8 @@ export interface Target {
 
 /** Reads one format. Its methods throw `BadRecord`. */
 export interface Decoder {
+  /** True if its schema allows nothing else. */
+  readonly isStruct?: boolean
   /** Fills the message, and writes the row or the envelope's `after`. */
   readValue(bytes: Buffer, start: number, end: number): void
   /** Writes the `before` of the envelope just read. */
@@ -70,11 +72,13 @@ export const SIGN = {
   sourceObject: 16,
   time: 32,
   envelopeExtra: 64,
-  ddl: 128,
-  status: 256,
-  eventCount: 512,
-  dataCollections: 1024,
-  other: 2048,
+  /** Set when `before` or `after` is an object, and `op` is one of Debezium's as far as can be told. */
+  change: 128,
+  ddl: 256,
+  status: 512,
+  eventCount: 1024,
+  dataCollections: 2048,
+  other: 4096,
 } as const
 
 const SIGNS = new Map<string, number>([
@@ -94,16 +98,17 @@ export const signOf = (name: string): number => SIGNS.get(name) ?? SIGN.other
 /** A table may have columns called `op`, `before` or `source`. It takes Debezium's whole pattern to make an envelope. */
 export function kindOfMembers(signs: number): MessageKind {
   const hasImage = signs & (SIGN.before | SIGN.after)
+  const hasBothImages = hasImage === (SIGN.before | SIGN.after)
   const isClosed = signs < SIGN.ddl
   if (signs & SIGN.sourceObject) {
-    const hasBothImages = hasImage === (SIGN.before | SIGN.after)
     if (signs & SIGN.op ? hasImage || isClosed : hasBothImages || (hasImage && isClosed)) return 'envelope'
     if (signs & SIGN.ddl) return 'not-a-change'
-  } else if (hasImage && signs & SIGN.op && isClosed) return 'envelope'
+  } else if (hasImage && signs & SIGN.op && (isClosed || (hasBothImages && signs & SIGN.change))) return 'envelope'
   return signs === SIGN.time || (signs & TRANSACTION) === TRANSACTION ? 'not-a-change' : 'row'
 }
 
 export function kindOfStruct(struct: Shape): MessageKind {
   const source = fieldOf(struct, 'source').kind === 'struct' ? SIGN.sourceObject : 0
-  return kindOfMembers(struct.names.reduce((signs, name) => signs | signOf(name), source as number))
+  const change = fieldOf(struct, 'after').kind === 'struct' ? SIGN.change : 0
+  return kindOfMembers(struct.names.reduce((signs, name) => signs | signOf(name), source | change))
 }

@@ -5,6 +5,7 @@ import type { Shape } from './schemas/shape.js'
 /** What reading a partition depends on besides the record. It is kept in the checkpoint, so a restart reads alike. */
 interface StoredNote extends Record<string, unknown> {
   envelopes?: true
+  foreignKeys?: true
   /** The hash of the last record's key, if that was a delete. */
   deleted?: string
   keyShapes?: Record<string, Shape>
@@ -13,11 +14,14 @@ interface StoredNote extends Record<string, unknown> {
 export class StreamNote {
   /** It has held Debezium envelopes. */
   hasEnvelopes: boolean
+  /** Its plain Kafka keys are not the configured key, so a tombstone does not say which row it deletes. */
+  hasForeignKeys: boolean
   #deletedKey: string | undefined
   #deletedHash: string | undefined
 
   constructor(stored: StoredNote = {}) {
     this.hasEnvelopes = stored.envelopes ?? false
+    this.hasForeignKeys = stored.foreignKeys ?? false
     this.#deletedHash = stored.deleted
   }
 
@@ -36,6 +40,7 @@ export class StreamNote {
     const deleted = this.#deletedKey === undefined ? this.#deletedHash : shortHash(this.#deletedKey, 16)
     const note: StoredNote = {
       ...(this.hasEnvelopes && { envelopes: true }),
+      ...(this.hasForeignKeys && { foreignKeys: true }),
       ...(deleted && { deleted }),
       ...(keyShapes.length && { keyShapes: Object.fromEntries(keyShapes) }),
     }

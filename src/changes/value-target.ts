@@ -1,22 +1,33 @@
+import type { RecordRun } from '../core/records.js'
+import { BadRecord } from './bad-record.js'
+import { FILLED } from './columns/column-buffer.js'
 import { NotingField } from './columns/field.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
+import { headerOf } from './headers.js'
 import { JsonScanner } from './json/json-scanner.js'
 import type { KeyReader } from './key-reader.js'
 import { Message, type Target } from './message.js'
+import { CREATE, DELETE } from './ops.js'
 import { type Shape, shapeOf } from './schemas/shape.js'
-import { toJson } from './values/value.js'
+import { toJson, type Value } from './values/value.js'
 
 const TEXT = shapeOf('string')
+const OP_HEADER = Buffer.from('__op')
+/** Where Debezium's flattening can put the time, best first. */
+const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
+
+/** Connect's JsonConverter quotes a header, and may put its schema first. */
+const JSON_HEADER = /^(?:\{.*:)?"(\w)"\}?$/s
 
 /** Sends the fields of records' values to their columns. */
 export class ValueTarget implements Target {
   readonly message = new Message()
   /** What Debezium's flattening adds to a row. */
-  readonly deletedMark = new NotingField()
-  readonly opMark = new NotingField()
+  readonly #deletedMark = new NotingField()
+  readonly #opMark = new NotingField()
   /** Whether the record has a Kafka key, which then gives a MongoDB document its id. */
-  hasKey = false
+  #hasKey = false
   readonly #writer: RowWriter
   readonly #keys: KeyReader
   readonly #id: Slot
@@ -32,31 +43,67 @@ export class ValueTarget implements Target {
   slotFor(name: string, shape: Shape, isFlat: boolean): Slot {
     const writer = this.#writer
     if (isFlat && (name === '__deleted' || name === '__op')) {
-      return new Slot(writer, () => ({ field: name === '__op' ? this.opMark : this.deletedMark }))
+      return new Slot(writer, () => ({ field: name === '__op' ? this.#opMark : this.#deletedMark }))
     }
     return new Slot(writer, (first) => {
-      const binding = writer.bind(name, shape, first, this.#keys.isConfigured(name))
-      if (binding?.buffer) this.#keys.noteShape(binding.buffer.column.name, shape)
+      const binding = writer.bind(
+        name,
+        (shape.kind === 'any' && this.#keys.keyShapes.get(name)) || shape,
+        first,
+        this.#keys.isConfigured(name),
+      )
+      if (binding?.buffer) this.#keys.noteValueShape(binding.buffer.column.name, shape)
       return binding
     })
   }
 
   document(json: string): void {
-    this.#id.value(this.hasKey ? null : idOf(json))
-    this.#document.value(json)
+    const { layout } = this.#writer
+    const fields = !this.#hasKey || layout.excludesAny ? fieldsOf(json) : undefined
+    this.#id.value(this.#hasKey ? null : idOf(fields!))
+    const kept = fields && [...fields].filter(([name]) => !layout.isExcluded(name))
+    this.#document.value(kept && kept.length < fields.size ? toJson(new Map(kept)) : json)
+  }
+
+  start(hasKey: boolean): void {
+    this.#hasKey = hasKey
+    this.#deletedMark.noted = this.#opMark.noted = undefined
   }
 
   undo(): void {
     this.#writer.undoRecord()
-    this.deletedMark.noted = this.opMark.noted = undefined
+    this.start(this.#hasKey)
+  }
+
+  /** Of the flat row just read. */
+  flatOp(run: RecordRun, index: number): number {
+    if (this.#deletedMark.noted?.toLowerCase() === 'true') return DELETE
+    const op = this.#opMark.noted ?? headerOf(run, index, OP_HEADER)?.toString('latin1').replace(JSON_HEADER, '$1')
+    return op === undefined ? CREATE : op.length === 1 ? op.charCodeAt(0) : 0
+  }
+
+  flatMicros(): number | undefined {
+    const { buffers, count } = this.#writer.rows
+    for (const name of FLAT_TIME_COLUMNS) {
+      const buffer = buffers.get(name)
+      const micros =
+        buffer?.column.type.kind === 'bigint' && buffer.states[count] === FILLED ? buffer.integerAt(count) * 1000 : NaN
+      if (Number.isSafeInteger(micros)) return micros
+    }
+    return undefined
   }
 }
 
-/** `_id` as JSON text, as Debezium would have put it in the key. */
-function idOf(json: string): string | null {
+function fieldsOf(json: string): Map<string, Value> {
   const bytes = Buffer.from(json)
   const document = new JsonScanner().open(bytes, 0, bytes.length).value(0)
-  const id = document instanceof Map ? document.get('_id') : undefined
+  if (!(document instanceof Map)) throw new BadRecord('its document is not a JSON object')
+  return document
+}
+
+/** `_id` as JSON text, as Debezium would have put it in the key. */
+function idOf(fields: Map<string, Value>): string | null {
+  const id = fields.get('_id')
   const long = id instanceof Map ? id.get('$numberLong') : undefined
   return typeof long === 'string' ? long : id === undefined ? null : toJson(id)
 }

@@ -67,6 +67,11 @@ async function readText(file: string): Promise<string> {
   }
 }
 
+/** The parser quotes the offending text after a colon, and that may be a secret. */
+function withoutValue(message: string): string {
+  return `${message.split(/: |\n/)[0]}. A value with special characters needs quotes.`
+}
+
 export async function loadConnector(file: string): Promise<Connector> {
   const lineCounter = new LineCounter()
   // Pretty errors would quote the line, which may hold a secret.
@@ -78,13 +83,13 @@ export async function loadConnector(file: string): Promise<Connector> {
   })
   const place = (offset: number): string => `${file}, line ${lineCounter.linePos(offset).line}: `
   const [mistake] = document.errors
-  if (mistake) throw new SyncError('USAGE', `${place(mistake.pos[0])}not valid YAML: ${mistake.message}`)
+  if (mistake) throw new SyncError('USAGE', `${place(mistake.pos[0])}not valid YAML: ${withoutValue(mistake.message)}`)
   let content: unknown
   try {
     // JSON has no cycles, which YAML's aliases can make.
     content = JSON.parse(JSON.stringify(document.toJS()))
   } catch (error) {
-    throw new SyncError('USAGE', `${file}: an alias cannot be expanded: ${messageOf(error).split('\n')[0]}`)
+    throw new SyncError('USAGE', `${file}: an alias cannot be expanded: ${withoutValue(messageOf(error))}`)
   }
   return parseConnector(content, dirname(resolve(file)), (path) => place(offsetOf(document, path)))
 }

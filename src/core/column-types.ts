@@ -59,7 +59,9 @@ function widenNumber(current: ColumnType, incoming: ColumnType): ColumnType | un
   if (!held) return undefined
   if (incoming.kind === 'text') return incoming.numeric && incoming
   if (!isFloat(incoming)) return undefined
-  return heldDigits && current.kind !== 'bigint' ? { kind: 'double' } : spanning(held, WHOLE_OR_FRACTION)
+  const wider: ColumnType =
+    heldDigits && current.kind !== 'bigint' ? { kind: 'double' } : spanning(held, WHOLE_OR_FRACTION)
+  return wider.kind === 'text' ? undefined : wider
 }
 
 /** The type that keeps all that a column holds and also takes `incoming`, if there is one. */
@@ -71,8 +73,12 @@ export function widen(current: ColumnType, incoming: ColumnType): ColumnType | u
     case 'timestamp<date':
     // MySQL's BOOLEAN is a small integer in snapshots and a boolean afterwards.
     case 'smallint<boolean':
+    case 'int<boolean':
+    case 'bigint<boolean':
       return current
     case 'boolean<smallint':
+    case 'boolean<int':
+    case 'boolean<bigint':
     case 'date<timestamp':
       return incoming
     default:

@@ -9,6 +9,7 @@ import {
   envelopeSchema,
   framed,
   struct,
+  temporal,
   toJson,
   tombstone,
   UNAVAILABLE,
@@ -64,6 +65,8 @@ const CASES = {
       flat({ id: 2, v: '', __op: 'd' }),
       flat({ id: 3, v: '', __deleted: 'true' }),
       { ...flat({ id: 4, v: '' }), headers: { __op: 'd' } },
+      { ...flat({ id: 4, v: '' }), headers: { __op: '"c"' } },
+      { ...flat({ id: 4, v: '' }), headers: { __op: '{"schema":{"type":"string"},"payload":"d"}' } },
     ],
     sql: 'SELECT * EXCLUDE (_partition, _offset, _rescued, _loaded_at) FROM dbo.t',
     rows: [['1', 'a', '5']],
@@ -181,6 +184,72 @@ const CASES = {
     ],
     sql: 'SELECT email, _offset FROM dbo.t',
     rows: [['b', '2']],
+  },
+  'a plain key that is not the configured column deletes nothing by itself': {
+    table: { key: ['id'] },
+    records: [
+      { ...change('c', { id: 7 }), key: '1' },
+      { ...change('c', { id: 8 }), key: '7' },
+      { ...change('d', { id: 8 }), key: '7' },
+      { key: '7', value: null },
+      { key: '7', value: null },
+    ],
+    sql: 'SELECT id FROM dbo.t',
+    rows: [['7']],
+    dead: { 4: /no usable key/ },
+  },
+  'in append, a key never spoils a value': {
+    table: { mode: 'append', key: ['id'] },
+    records: [
+      { ...change('c', { id: 8 }), key: '7' },
+      { ...change('c', { id: 9 }), key: '{"id":"nine"}' },
+    ],
+    sql: 'SELECT id, _key, _rescued FROM dbo.t ORDER BY id',
+    rows: [
+      ['8', '7', null],
+      ['9', null, null],
+    ],
+  },
+  "a schemaless value is read as its key's schema says": {
+    records: [1, 2, 1].map((at, v) => ({
+      key: toJson({ schema: struct({ at: temporal('Timestamp', 'int64') }), payload: { at } }),
+      value: toJson(envelope('c', { at, v })),
+    })),
+    sql: 'SELECT "at", v, _rescued FROM dbo.t ORDER BY 1',
+    rows: [
+      ['1970-01-01 00:00:00.001', '2', null],
+      ['1970-01-01 00:00:00.002', '1', null],
+    ],
+  },
+  'envelopes with no source, or in a payload alone': {
+    table: { key: ['id'] },
+    records: [
+      { table: 't', before: null, after: { id: 1 }, op: 'c' },
+      { payload: envelope('c', { id: 2 }) },
+      { before: { id: 1 }, after: null, op: 'd', table: 't' },
+    ].map((value) => ({ value: toJson(value) })),
+    sql: 'SELECT * EXCLUDE (_partition, _offset, _rescued, _loaded_at) FROM dbo.t',
+    rows: [['2']],
+  },
+  'a member after the payload is bad whether or not the schema has been seen': {
+    records: [
+      change('c', { id: 1 }, { types: {} }),
+      { key: '{"id":1}', value: change('c', { id: 1 }, { types: {} }).value.replace(/}$/, ',"x":1}') },
+    ],
+    sql: 'SELECT _offset FROM dbo.t',
+    rows: [['0']],
+    dead: { 1: /not valid JSON/ },
+  },
+  'zero is one key, whatever its sign': {
+    records: ['0.0', '-0.0'].map((id) => ({ key: `{"id":${id}}`, value: `{"id":${id}}` })),
+    sql: 'SELECT _offset FROM dbo.t',
+    rows: [['1']],
+  },
+  'exclude reaches into MongoDB documents': {
+    table: { exclude: ['ssn'] },
+    records: [mongo('c', '1', '{"_id": 1, "SSN": "x", "n": 1.10}'), mongo('c', '2', '{"_id": 2}')],
+    sql: 'SELECT document FROM dbo.t ORDER BY id',
+    rows: [['{"_id":1,"n":1.10}'], ['{"_id": 2}']],
   },
   'every form of the TOAST placeholder': {
     records: [
@@ -315,7 +384,10 @@ for (const [name, { records, sql, rows, dead = {}, ...options }] of Object.entri
       )
       for (const { offset, reason, value } of letters) {
         assert.match(reason, dead[offset])
-        assert.ok(value.equals(Buffer.from(records[offset].value)), 'kept byte for byte')
+        assert.ok(
+          value?.equals(Buffer.from(records[offset].value)) ?? records[offset].value === null,
+          'kept byte for byte',
+        )
       }
     }
   })

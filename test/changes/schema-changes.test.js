@@ -165,3 +165,24 @@ test('keys that differ below a microsecond are never taken for one', async () =>
   await table.load([1000, 1100].map((id) => change('c', { id }, { types })))
   assert.deepEqual([await table.sql('SELECT _offset FROM dbo.t'), (await table.deadLetters()).length], [[['0']], 1])
 })
+
+test('a key that would become text stops the table, since 1 and 1.00 would be two keys', async () => {
+  const table = await tableInMemory({ table: { key: ['id'] } })
+  const keyed = (scale, id) => change('c', { id: unscaledBytes(id) }, { types: { id: decimal(38, scale) } })
+  assert.equal((await table.load([keyed(0, 1), keyed(2, 100)])).code, 'TYPE_CONFLICT')
+  assert.equal(await table.load([], { columns: { id: 'decimal(38,0)' } }), undefined)
+  assert.deepEqual(await table.sql('SELECT id, _offset FROM dbo.t'), [['1', '1']])
+})
+
+test('a table that appends for want of a key stops when keys come', async () => {
+  const table = await tableInMemory()
+  assert.equal((await table.load([{ value: '{"hello":1}' }, change('c', { id: 1 })])).code, 'KEY_CHANGED')
+  assert.equal(await table.load([], { mode: 'append' }), undefined)
+  assert.deepEqual(await table.sql('SELECT count(*) FROM dbo.t'), [['2']])
+})
+
+test('a column of ours with another type stops the table, and is not tried for ever', async () => {
+  const table = await tableInMemory({ table: { adopt: true } })
+  await table.sql('CREATE SCHEMA dbo', 'CREATE TABLE dbo.t (id BIGINT, _partition DATE)')
+  assert.match((await table.load([change('c', { id: 1 })])).message, /cannot become .*_partition int/)
+})

@@ -317,6 +317,14 @@ test('the columns setting gives schemaless JSON its types', async (t) => {
       ['POSITIVE_INFINITY', rescued('POSITIVE_INFINITY')],
       [{ scale: 1, value: 'Dw==' }, '1.50'],
     ],
+    wide: [
+      'decimal(50,2)',
+      'VARCHAR',
+      [raw('1E+3'), '1000'],
+      ['-1.50', '-1.50'],
+      [{ scale: 1, value: 'Dw==' }, '1.5'],
+      ['abc', rescued('abc')],
+    ],
     base64: ['decimal-base64(7,4)', 'DECIMAL(7,4)', ['EtaH', '123.4567'], [1.5, '1.5000'], ['1.5', rescued('1.5')]],
     date: [
       'date',
@@ -350,11 +358,13 @@ test('the columns setting converts from what a schema says', async (t) => {
     asDecimal: [DECLARED.variableScale[0], 'DECIMAL(9,3)', [{ scale: 1, value: unscaledBytes(15) }, '1.500']],
     fromString: ['string', 'DECIMAL(9,3)', ['1.5', '1.500']],
     trueUnit: [temporal('MicroTimestamp', 'int64'), 'TIMESTAMP', [1e6, '1970-01-01 00:00:01']],
+    asCount: [temporal('NanoTimestamp', 'int64'), 'BIGINT', [1595008822123456789n, '1595008822123456789']],
     numeric: [decimal(50, 2), 'VARCHAR', [raw('1.5E+1'), '15.00']],
   }
   const columns = {
     asDouble: 'double',
     asText: 'text',
+    asCount: 'bigint',
     asDecimal: 'decimal(9,3)',
     fromString: 'decimal(9,3)',
     trueUnit: 'timestamp-millis',
@@ -368,15 +378,7 @@ test('the columns setting converts from what a schema says', async (t) => {
 for (const maxRecords of [1, 100]) {
   test(`an undeclared column takes its type from its first value, in batches of ${maxRecords}`, async (t) => {
     const cases = {
-      whole: [
-        null,
-        'BIGINT',
-        [1, '1'],
-        ['12', rescued('12')],
-        [true, rescued(true)],
-        [raw('2.0'), '2'],
-        [1e300, rescued(1e300)],
-      ],
+      whole: [null, 'BIGINT', [1, '1'], ['12', rescued('12')], [true, '1'], [raw('2.0'), '2'], [1e300, rescued(1e300)]],
       fraction: [
         null,
         'DOUBLE',
@@ -408,7 +410,7 @@ for (const maxRecords of [1, 100]) {
         [raw('"\\ud83d\\ude00\\u00e9\\u20ac"'), '😀é€'],
         [raw('"\\ud83d"'), rescued('\\ud83d')],
       ],
-      flag: [null, 'BOOLEAN', [true, 'true'], [1, rescued(1)], ['true', rescued('true')]],
+      flag: [null, 'BOOLEAN', [true, 'true'], [0, 'false'], [2, rescued(2)], ['true', rescued('true')]],
       nested: [
         null,
         'VARCHAR',

@@ -86,7 +86,12 @@ test('a variable stays one value, and can give a number', async () => {
 })
 
 test('a mistake never quotes the value', async () => {
-  for (const line of ['schemaRegistry: { url: hunter2-secret }', 'schemaRegistry: "hunter2-secret']) {
+  for (const line of [
+    'schemaRegistry: { url: hunter2-secret }',
+    'schemaRegistry: "hunter2-secret',
+    'tls: *hunter2',
+    'tls: |hunter2',
+  ]) {
     const attempt = loadConnector(saved(VALID.replace('  topics', `  ${line}\n  topics`)))
     await assert.rejects(attempt, ({ message }) => !message.includes('hunter2'))
   }

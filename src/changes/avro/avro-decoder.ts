@@ -7,6 +7,7 @@ import { AvroReader } from './avro-reader.js'
 
 /** Reads records of one Avro schema. */
 export class AvroDecoder implements Decoder {
+  readonly isStruct: boolean
   readonly #schema: Shape
   readonly #target: Target
   readonly #kind: MessageKind
@@ -18,6 +19,7 @@ export class AvroDecoder implements Decoder {
   #beforeAt = 0
 
   constructor(schema: Shape, target: Target) {
+    this.isStruct = schema.kind === 'struct'
     this.#schema = schema
     this.#target = target
     this.#kind = kindOfStruct(present(schema))

@@ -79,6 +79,15 @@ export class ColumnBuffer {
     return true
   }
 
+  /** Of a text or integer column. */
+  textAt(row: number, heap: Buffer): string | undefined {
+    const { kind } = this.column.type
+    const [first, second] = [this.words[row * this.width]!, this.words[row * this.width + 1]!]
+    if (kind === 'text' || kind === 'uuid') return heap.toString('utf8', first, first + second)
+    if (kind === 'bigint') return String((BigInt(second) << 32n) + BigInt(first >>> 0))
+    return kind === 'int' || kind === 'smallint' ? String(first) : undefined
+  }
+
   /** Of a 64-bit column; exact up to 2^53. */
   integerAt(row: number): number {
     return this.words[row * 2 + 1]! * WORD + (this.words[row * 2]! >>> 0)

@@ -26,8 +26,9 @@ class NumberField extends Field {
     return parseDecimal(text) !== undefined && this.numeral(row, text)
   }
 
+  /** MySQL's BOOLEAN is a number in snapshots, and a boolean afterwards. */
   override boolean(row: number, value: boolean): boolean {
-    return this.isDeclared && this.scaled(row, Number(value), 0)
+    return this.scaled(row, Number(value), 0)
   }
 
   /** Undefined unless the text is a plain decimal of a few digits, as most are. */
@@ -107,8 +108,7 @@ export class ExactField extends NumberField {
 
 export class BooleanField extends ExactField {
   constructor(parts: FieldParts) {
-    // Numbers count as booleans only where that was declared: an empty range otherwise.
-    super(parts, 0, 0n, parts.declared ? 1n : -1n)
+    super(parts, 0, 0n, 1n)
   }
 
   override boolean(row: number, value: boolean): boolean {
@@ -126,11 +126,13 @@ export class FloatField extends NumberField {
   /** The source or the user called it a float, so the nearest float is the value. */
   readonly #rounds: boolean
   readonly #isSingle: boolean
+  readonly #isKey: boolean
 
   constructor(parts: FieldParts) {
     super(parts)
     const declared = parts.declared?.type.kind
     this.#rounds = declared === 'real' || declared === 'double'
+    this.#isKey = parts.isKey
     this.#isSingle = declared === 'real' || parts.buffer.column.type.kind === 'real'
   }
 
@@ -148,6 +150,7 @@ export class FloatField extends NumberField {
   override float(row: number, value: number): boolean {
     const held = this.#isSingle ? Math.fround(value) : value
     if (held !== value && !this.#rounds && Number(held.toPrecision(7)) !== value) return false
-    return Number.isFinite(held) && this.buffer.setDouble(row, held)
+    // To SQL, 0 and -0 are one key.
+    return Number.isFinite(held) && this.buffer.setDouble(row, this.#isKey ? held + 0 : held)
   }
 }

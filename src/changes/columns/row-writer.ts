@@ -1,5 +1,6 @@
+import { exactNumber } from '../schemas/refinements.js'
 import { ANY, present, type Shape } from '../schemas/shape.js'
-import { type Reading, readingOf } from '../schemas/type-table.js'
+import { isEncoded, type Reading, readingOf } from '../schemas/type-table.js'
 import { Placeholder } from '../values/placeholder.js'
 import type { Value } from '../values/value.js'
 import { DiscardingField } from './field.js'
@@ -10,6 +11,12 @@ import type { Binding, Slot } from './slot.js'
 import type { Outgrown, TableLayout } from './table-layout.js'
 
 export const DISCARDED: Binding = { field: new DiscardingField() }
+
+/** A decimal too wide for its type is text, and must still be a number. */
+function checked(pinned: Reading | undefined): Reading | undefined {
+  const isWide = pinned?.type.kind === 'text' && pinned.type.numeric && pinned.bytesScale === undefined
+  return isWide ? { ...pinned, refine: exactNumber } : pinned
+}
 
 /** Binds slots to the open batch's columns, and undoes what a bad record wrote. */
 export class RowWriter {
@@ -38,16 +45,16 @@ export class RowWriter {
     const column = layout.columnFor(sourceName, (pinned ?? own)?.type, first === null ? undefined : inferType(first))
     if (!column) return undefined
     // The setting decides the column's type, but a schema knows best how its values are encoded.
-    const isEncoded = own && (own.unit || own.refine || own.bytesScale !== undefined || shape.children.length)
-    const reading: Reading | undefined = isEncoded
+    const followsSchema = own && (isEncoded(own) || shape.children.length > 0)
+    const reading = followsSchema
       ? own
-      : (pinned ?? own ?? (layout.mayWiden ? undefined : { type: column.type }))
+      : (checked(pinned) ?? own ?? (layout.mayWiden ? undefined : { type: column.type }))
     const buffer = rows.bufferFor(column)
     const declared = reading && pinned?.type.kind === 'double' ? { ...reading, type: pinned.type } : reading
     return {
       field: fieldFor({ buffer, heap: rows.heap, declared, isKey }),
       buffer,
-      shape: isEncoded ? shape : ANY,
+      shape: followsSchema ? shape : ANY,
       reading,
     }
   }

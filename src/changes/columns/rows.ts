@@ -2,8 +2,6 @@ import type { Column } from '../../core/column-types.js'
 import { ColumnBuffer, grown, NULL } from './column-buffer.js'
 import { Heap } from './heap.js'
 
-export const DELETE = 'd'.charCodeAt(0)
-
 const FEWEST_ROWS = 64
 /** Op, partition, offset and time, and what folding adds. */
 const ROW_OVERHEAD_BYTES = 48

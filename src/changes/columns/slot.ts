@@ -32,7 +32,9 @@ function needsPlainForm({ buffer, shape, reading }: Binding): boolean {
   if (!buffer || !shape || !reading) return false
   const { kind } = buffer.column.type
   if (reading.bytesScale !== undefined) return kind !== 'decimal'
-  return reading.unit ? kind !== reading.type.kind : reading.refine !== undefined || holdsEncodedValues(shape)
+  // A number column takes a time's count as it is.
+  if (reading.unit) return kind !== reading.type.kind && ['text', 'date', 'time', 'timestamp'].includes(kind)
+  return reading.refine !== undefined || holdsEncodedValues(shape)
 }
 
 /**

@@ -44,6 +44,10 @@ export class TableLayout {
     return this.#columns.get(name)
   }
 
+  get excludesAny(): boolean {
+    return this.#excluded.size > 0
+  }
+
   isExcluded(sourceName: string): boolean {
     return this.#excluded.has(foldName(sourceName))
   }

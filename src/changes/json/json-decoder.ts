@@ -90,15 +90,20 @@ export class JsonDecoder implements Decoder {
     scanner.peek()
     for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
       const name = scanner.name()
-      if (!WRAPPER_MEMBERS.has(name)) return undefined
+      if (!WRAPPER_MEMBERS.has(name)) {
+        // As it would be once its schema was known by its bytes.
+        if (ranges.has('payload') && ranges.has('schema') && this.#layoutOf(ranges.get('schema')!))
+          scanner.fail('nothing after the payload')
+        return undefined
+      }
       const from = scanner.at
       scanner.skip(0)
       ranges.set(name, [from, scanner.at])
     }
     scanner.finish()
     const [payload, schema] = [ranges.get('payload'), ranges.get('schema')]
-    const layout = schema ? this.#layoutOf(textOf(scanner.bytes, ...schema)) : this.#bare
-    if (!payload || ranges.size !== 2 || !layout) return undefined
+    const layout = schema ? this.#layoutOf(schema) : this.#bare
+    if (!payload || !layout || (ranges.size === 1 && !this.#isEnvelope(payload))) return undefined
     if (schema && schema[0] < payload[0]) {
       this.#wrappers.unshift({ prefix: Buffer.from(scanner.bytes.subarray(start, payload[0])), layout })
       this.#wrappers.splice(MAX_SCHEMAS)
@@ -107,7 +112,14 @@ export class JsonDecoder implements Decoder {
     return layout
   }
 
-  #layoutOf(schemaText: string): JsonLayout | undefined {
+  #isEnvelope([start]: [number, number]): boolean {
+    this.#scanner.at = start
+    const value = this.#scanner.value(1)
+    return value instanceof Map && value.has('op') && (value.has('after') || value.has('before') || value.has('source'))
+  }
+
+  #layoutOf(range: [number, number]): JsonLayout | undefined {
+    const schemaText = textOf(this.#scanner.bytes, ...range)
     let layout = this.#layouts.get(schemaText)
     if (layout) return layout
     const schema: unknown = JSON.parse(schemaText)

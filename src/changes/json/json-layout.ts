@@ -2,6 +2,7 @@ import { BadRecord } from '../bad-record.js'
 import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
 import { isTimeMember, kindOfMembers, SIGN, signOf, type Target } from '../message.js'
+import { isOp } from '../ops.js'
 import { fieldOf, type Shape } from '../schemas/shape.js'
 import {
   CLOSE_OBJECT,
@@ -85,16 +86,25 @@ export class JsonLayout {
     const { message } = this.#target
     message.reset('row')
     let signs = 0
+    /** Those of the members that hold what an envelope's would. */
+    let fitting = 0
     for (let member = top.start, more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
       member = top.next(scanner, member)
       const { sign, slot } = member.use
       const first = scanner.peek()
-      signs |= sign === SIGN.source && first === OPEN_OBJECT ? sign | SIGN.sourceObject : sign
+      signs |= sign
+      if (sign === SIGN.op ? first === QUOTE && this.#isAtOp() : first === OPEN_OBJECT) fitting |= sign
       if (isFlat) this.#cell(slot, first)
       else if (first === NULL_START) scanner.word(first)
       else this.#envelopeMember(sign, first)
     }
-    return signs
+    const isChange = fitting & SIGN.op && fitting & (SIGN.before | SIGN.after)
+    return signs | (fitting & SIGN.source ? SIGN.sourceObject : 0) | (isChange ? SIGN.change : 0)
+  }
+
+  #isAtOp(): boolean {
+    const { bytes, at, end } = this.#scanner
+    return at + 2 < end && bytes[at + 2] === QUOTE && isOp(bytes[at + 1]!)
   }
 
   #envelopeMember(sign: number, first: number): void {

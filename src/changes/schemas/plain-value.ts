@@ -3,7 +3,7 @@ import { formatMoment, momentOfCount } from '../values/times.js'
 import { numberText, Numeral, type Value } from '../values/value.js'
 import { numeralOfBytes } from './refinements.js'
 import { ANY, fieldOf, present, type Shape } from './shape.js'
-import { type Reading, readingOf } from './type-table.js'
+import { isEncoded, type Reading, readingOf } from './type-table.js'
 
 function plainDecimal(value: Value, scale: number): Value | undefined {
   const text = numberText(value)
@@ -48,7 +48,7 @@ export function holdsEncodedValues(shape: Shape, seen = new Set<Shape>()): boole
   if (seen.has(shape)) return false
   seen.add(shape)
   return shape.children.some((child) => {
-    const { refine, unit, bytesScale } = readingOf(child) ?? {}
-    return Boolean(refine ?? unit ?? bytesScale !== undefined) || holdsEncodedValues(child, seen)
+    const reading = readingOf(child)
+    return (reading !== undefined && isEncoded(reading)) || holdsEncodedValues(child, seen)
   })
 }

@@ -1,5 +1,5 @@
 import { bytesOf } from '../values/base64.js'
-import { decimalOfBytes } from '../values/decimals.js'
+import { decimalOfBytes, formatDecimal, parseDecimal } from '../values/decimals.js'
 import { formatUuid, numberText, Numeral, type Value } from '../values/value.js'
 import { ByteCursor } from '../avro/byte-cursor.js'
 import type { Shape } from './shape.js'
@@ -13,6 +13,12 @@ export function numeralOfBytes(value: Value | undefined, scale: number): Numeral
 export function variableScaleDecimal(value: Value): Numeral | undefined {
   if (!(value instanceof Map)) return undefined
   return numeralOfBytes(value.get('value'), Number(numberText(value.get('scale'))))
+}
+
+/** A number in any form but bare bytes, written out in full. */
+export function exactNumber(value: Value): Numeral | undefined {
+  const decimal = parseDecimal(typeof value === 'string' ? value : (numberText(value) ?? ''))
+  return decimal ? new Numeral(formatDecimal(decimal.unscaled, decimal.scale)) : variableScaleDecimal(value)
 }
 
 /** The unscaled bytes and then the scale, in Avro's own encoding. */

@@ -9,6 +9,11 @@ export interface Reading extends Declaration {
   refine?: (value: Value, shape: Shape) => Value | undefined
 }
 
+/** Whether its values mean nothing without their schema. */
+export function isEncoded({ refine, unit, bytesScale }: Reading): boolean {
+  return refine !== undefined || unit !== undefined || bytesScale !== undefined
+}
+
 const TEXT: ColumnType = { kind: 'text' }
 const moment = (kind: 'date' | 'time' | 'timestamp', unit?: TimeUnit): Reading => ({ type: { kind }, unit })
 const calendar = (kind: 'date' | 'time' | 'timestamp'): Reading => ({

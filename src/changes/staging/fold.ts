@@ -3,7 +3,8 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Mode } from '../../core/table.js'
 import type { ColumnBuffer } from '../columns/column-buffer.js'
-import { DELETE, type Rows } from '../columns/rows.js'
+import type { Rows } from '../columns/rows.js'
+import { DELETE } from '../ops.js'
 import { type KeyChains, NONE } from './key-groups.js'
 
 /** Adds one of our columns to the rows, empty. */

@@ -1,6 +1,7 @@
 import { UNAVAILABLE_JSON } from '../../core/rescued.js'
 import { type ColumnBuffer, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
-import { DELETE, type Rows } from '../columns/rows.js'
+import type { Rows } from '../columns/rows.js'
+import { DELETE } from '../ops.js'
 import { NONE } from './key-groups.js'
 
 /**

@@ -1,0 +1,74 @@
+import { isUtf8 } from 'node:buffer'
+import type { RecordRun } from '../core/records.js'
+import { BadRecord } from './bad-record.js'
+import { Framing } from './framing.js'
+import { OPEN_OBJECT, QUOTE } from './json/json-scanner.js'
+import type { Target } from './message.js'
+import type { SchemaSource } from './schemas/schema-source.js'
+import { toJson, type Value } from './values/value.js'
+
+/** A key with no fields, such as text or a number. */
+export const PLAIN = -1
+
+const aboutKey = (error: unknown): unknown =>
+  error instanceof BadRecord ? new BadRecord(`its key cannot be read: ${error.reason}`) : error
+
+/** Decodes records' Kafka keys. */
+export class KafkaKey {
+  readonly #framing: Framing
+
+  constructor(target: Target, schemas: SchemaSource | undefined) {
+    this.#framing = new Framing('key', target, schemas)
+  }
+
+  /** Writes the key's fields to the target, and returns how many it has, or `PLAIN`. */
+  writeFields(run: RecordRun, index: number): number {
+    const framing = this.#framing
+    try {
+      const decoder = framing.open(run, index)
+      if (!decoder) return 0
+      return this.#mayHaveFields(run) ? decoder.readKey(run.bytes, framing.start, framing.end) : PLAIN
+    } catch (error) {
+      throw aboutKey(error)
+    }
+  }
+
+  /** Its fields' names, or the text of a plain key, or null. A key that is not text is given in hex. */
+  describe(run: RecordRun, index: number): string[] | string | null {
+    const key = this.#parse(run, index)
+    if (key instanceof Map) return [...key.keys()]
+    return key === null || typeof key === 'string' ? key : toJson(key)
+  }
+
+  /** Undefined unless the key is a plain one that can be read. */
+  plainText(run: RecordRun, index: number): string | undefined {
+    try {
+      const decoder = this.#framing.open(run, index)
+      if (!decoder || decoder.isStruct || (!this.#framing.isFramed && this.#mayHaveFields(run))) return undefined
+      const key = this.describe(run, index)
+      return typeof key === 'string' ? key : undefined
+    } catch (error) {
+      if (!(error instanceof BadRecord)) throw error
+      return undefined
+    }
+  }
+
+  #parse(run: RecordRun, index: number): Value {
+    try {
+      const decoder = this.#framing.open(run, index)
+      const { start, end } = this.#framing
+      if (!decoder || start === end) return null
+      const bytes = run.bytes.subarray(start, end)
+      if (this.#mayHaveFields(run) || (bytes[0] === QUOTE && bytes.at(-1) === QUOTE))
+        return decoder.parse(run.bytes, start, end)
+      return isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : `0x${bytes.toString('hex')}`
+    } catch (error) {
+      throw aboutKey(error)
+    }
+  }
+
+  #mayHaveFields({ bytes }: RecordRun): boolean {
+    const { isFramed, start, end } = this.#framing
+    return isFramed || (start < end && bytes[start] === OPEN_OBJECT)
+  }
+}
