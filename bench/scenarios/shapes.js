@@ -1,6 +1,6 @@
 // Inputs that the main job was not tuned on.
 import kafkajs from 'kafkajs'
-import '../../test/support/kafka/compression.js'
+import { COMPRESSES_ZSTD } from '../../test/support/kafka/compression.js'
 import { figures, timeLoad, withTopic } from '../support/topics.js'
 import { KINDS, ORDER_COLUMNS } from '../support/workload.js'
 
@@ -19,7 +19,7 @@ const SHAPES = [
   ['composite keys', { key: 'composite' }],
   ['100 hot keys', { existing: 100, mix: [0, 1] }],
   ['1% bad records', { format: 'json', bad: 0.01 }],
-  ...['GZIP', 'Snappy', 'LZ4', 'ZSTD'].map((codec) => [
+  ...['GZIP', 'Snappy', 'LZ4', ...(COMPRESSES_ZSTD ? ['ZSTD'] : [])].map((codec) => [
     codec.toLowerCase(),
     { format: 'json', compression: kafkajs.CompressionTypes[codec] },
   ]),

@@ -3,7 +3,6 @@ import { execFile } from 'node:child_process'
 import { after, describe, test } from 'node:test'
 import { promisify } from 'node:util'
 import { gzipSync } from 'node:zlib'
-import kafkajs from 'kafkajs'
 import { compressFrameSync } from 'lz4-napi'
 import { compressSync } from 'snappy'
 import { headerOf } from '#src/changes/headers.js'
@@ -11,6 +10,7 @@ import { partOf } from '#src/core/records.js'
 import { runOnce, servicesIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
 import { startKafka, startStandIn, uniqueName } from '../support/kafka/cluster.js'
+import { produceWith, storedZstd, xerial, zstdFrame } from '../support/kafka/compression.js'
 import { NO_KCAT } from '../support/kafka/mock-cluster.js'
 import { countRows, inserts } from '../support/kafka/running.js'
 import { eventually } from '../support/cli.js'
@@ -75,26 +75,6 @@ test("a topic that stamps its own times gives each record the broker's time", as
 })
 
 describe('compression', () => {
-  const sized = (block) => Buffer.concat([Buffer.from(block.length.toString(16).padStart(8, '0'), 'hex'), block])
-  const piecesOf = (bytes, size) =>
-    Array.from({ length: Math.ceil(bytes.length / size) }, (_, index) =>
-      bytes.subarray(index * size, (index + 1) * size),
-    )
-  const xerial = (bytes) =>
-    Buffer.concat([
-      Buffer.from('82534e41505059000000000100000001', 'hex'),
-      ...piecesOf(bytes, 32_768).map((piece) => sized(compressSync(piece))),
-    ])
-  /** A zstd frame that does not state its size, as Java's producer writes. A block is `[type, size, bytes]`. */
-  const zstdFrame = (blocks) =>
-    Buffer.concat([
-      Buffer.from('28b52ffd0058', 'hex'),
-      ...blocks.flatMap(([type, size, bytes], index) => {
-        const header = (size << 3) | (type << 1) | Number(index === blocks.length - 1)
-        return [Buffer.of(header, header >> 8, header >> 16), bytes]
-      }),
-    ])
-  const storedZstd = (bytes) => zstdFrame(piecesOf(bytes, 100_000).map((piece) => [0, piece.length, piece]))
   const CODECS = [
     ['gzip', 1, gzipSync],
     ['bare snappy', 2, compressSync],
@@ -107,7 +87,7 @@ describe('compression', () => {
   for (const [name, codec, compress] of CODECS) {
     test(`${name} is read, between plain batches`, async () => {
       const topic = await kafka.createTopic()
-      kafkajs.CompressionCodecs[codec] = () => ({ compress: async ({ buffer }) => compress(buffer) })
+      produceWith(codec, compress)
       await kafka.produce(topic, records.slice(0, 10))
       await kafka.produce(topic, records.slice(10, -10), { compression: codec })
       await kafka.produce(topic, records.slice(-10))
