@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { appendFileSync, readFileSync, rmSync } from 'node:fs'
+import { appendFileSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { run } from '#src/connector/run.js'
@@ -48,6 +48,7 @@ test('a period loads once, late or not, and a correction replaces it', async () 
 const HALF_WRITTEN = {
   'a CSV row': { 't/1/a.csv': 'id,n\n1,1\n2' },
   'a quoted cell': { 't/1/a.csv': 'id,n\n1,1\n2,"x' },
+  'a character': { 't/1/a.csv': Buffer.from('id,n\n1,café').subarray(0, -1) },
   'a JSON line': { 't/1/a.jsonl': '{"id":1}\n{"id":2,"n":tr' },
   'a JSON list': { 't/1/a.json': '[{"id":1},\n' },
   'an empty file': { 't/1/a.csv': '' },
@@ -110,6 +111,21 @@ test('an upsert and its child table end as if the periods had come in order, wha
     assert.deepEqual(await feed.rows('id, entry_key, entry_value', 't_tags'), entries.sort(), `step ${step}`)
   }
   assert.ok(seen.late && seen.corrected)
+})
+
+test('a correction keeps the files that it replaces, and one that cannot load changes no other period', async () => {
+  const feed = feedIn({ t: { key: ['id'] } }, { name: 'shop' })
+  const first = 'id,n\n1,a\n2,a\n'
+  await feed.load({ 't/1/a.csv': first, 't/2/a.csv': 'id,n\n2,b\n' })
+  await feed.load({ 't/1/a.csv': 'id,n\n2,x\n3', 't/2/a.csv': 'id,n\n3,b\n' })
+  assert.deepEqual(await feed.rows('id, n'), ['1|a', '2|a', '3|b'])
+  await feed.load({ 't/1/a.csv': 'id,n\n2,x\n3,x\n' })
+  assert.deepEqual(await feed.rows('id, n'), ['2|x', '3|b'])
+  const replaced = join(feed.folder, 'data/Files/shop/t/1/_replaced')
+  assert.deepEqual(
+    readdirSync(replaced).map((hash) => readFileSync(join(replaced, hash, 'a.csv'), 'utf8')),
+    [first],
+  )
 })
 
 test('a correction does not touch the rows that it leaves as they were', async () => {

@@ -3,10 +3,10 @@ import { shortHash } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
 import type { Lake, LakeEntry } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
-import { isDataFile, isManifest } from './file-batch.js'
+import { isDataFile, isManifest, isTemporary } from './file-names.js'
 import { UnfinishedFile } from './files/text-part.js'
-import { isTemporary, type KeptFiles } from './kept-files.js'
-import { checkManifest, hashed, type HashedFile } from './manifest.js'
+import type { KeptFiles } from './kept-files.js'
+import { checkManifest, dataFiles, hashed, type HashedFile } from './manifest.js'
 import { type Delivery, deliveryOf, type Offer } from './periods.js'
 
 /** One period's folder as it was listed. */
@@ -71,10 +71,10 @@ export class FeedFolder {
   }
 
   async offers(input: string, kept: KeptFiles): Promise<Offer[]> {
-    return (await this.listings(input)).map((listing) => ({ ...listing, keep: () => this.#keep(listing, input, kept) }))
+    return (await this.listings(input)).map((listing) => ({ ...listing, keep: (loaded) => this.#keep(listing, input, kept, loaded?.hash) }))
   }
 
-  async #keep(first: Listing, input: string, kept: KeptFiles): Promise<Delivery | undefined> {
+  async #keep(first: Listing, input: string, kept: KeptFiles, loadedHash?: string): Promise<Delivery | undefined> {
     const { clock, signal } = this.#context
     const label = `${input}/${first.period}`
     const relist = async (): Promise<Listing> => listingOf(first.folder, await this.#list(first.folder))
@@ -84,7 +84,7 @@ export class FeedFolder {
       const waitMs = Math.min(this.#settleMs, modifiedMs + this.#settleMs - clock.nowMs())
       if (waitMs > 0) await clock.sleep(waitMs, signal)
       if ((listing = await relist()).stamp !== stamp) continue
-      const [copied] = await Promise.allSettled([retry(this.#context, () => this.#copy(listing, label, kept))])
+      const [copied] = await Promise.allSettled([retry(this.#context, () => this.#copy(listing, label, kept, loadedHash))])
       // Whatever came of reading files that changed meanwhile says nothing.
       if ((listing = await relist()).stamp !== stamp) continue
       if (copied.status === 'rejected') throw copied.reason
@@ -93,7 +93,7 @@ export class FeedFolder {
     throw new UnfinishedFile(label, 'its files keep changing.')
   }
 
-  #copy({ period, folder, files, stamp }: Listing, label: string, kept: KeptFiles): Promise<Delivery | undefined> {
+  #copy({ period, folder, files, stamp }: Listing, label: string, kept: KeptFiles, loadedHash?: string): Promise<Delivery | undefined> {
     return this.#lake.withLocalFiles(
       files.map(({ path }) => path),
       async (locals) => {
@@ -101,13 +101,13 @@ export class FeedFolder {
         for (const [index, file] of files.entries())
           found.push(await hashed({ name: nameOf(file), local: locals[index]! }))
         const listsNothing = await checkManifest(found, label, false)
-        const data = found.filter(({ name }) => isDataFile(name))
+        const data = dataFiles(found)
         // Files that were cleared away take no rows with them.
         if (!data.length && !listsNothing) return undefined
         // An upload starts as an empty file. Only JSON Lines is written so when it has no rows.
         if (data.length && data.every(({ name, bytes }) => !bytes && !/\.(jsonl|ndjson)$/i.test(name)))
           throw new UnfinishedFile(label, `${data[0]!.name} is empty.`)
-        if (!kept.isAt(period, this.#lake.locate(folder))) await kept.replace(period, found)
+        if (!kept.isAt(period, this.#lake.locate(folder))) await kept.replace(period, found, loadedHash)
         return deliveryOf(found, stamp)
       },
     )

@@ -32,9 +32,6 @@ export interface FileLoad {
   scratchFile(): string
 }
 
-export const isDataFile = (name: string): boolean => /\.(csv|tsv|jsonl|ndjson|json)$/i.test(name) && !isManifest(name)
-export const isManifest = (name: string): boolean => name.toLowerCase() === 'manifest.json'
-
 /** A row with no key turned up in a file that was read the quick way, which does not tell its line. */
 class PlaceUnknown extends Error {}
 

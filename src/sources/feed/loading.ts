@@ -1,4 +1,3 @@
-import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { type Batch, emptyTally } from '../../core/batch.js'
@@ -10,10 +9,10 @@ import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
-import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { fileBatch } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
 import { makeRoomFor, withinMemory } from './memory.js'
+import { withScratch } from './scratch.js'
 import type { Conventions } from './typing/conventions.js'
 
 const FORMAT = 1
@@ -42,11 +41,6 @@ export interface KeptFile {
   period: string
   name: string
   skip?: number[]
-}
-
-export function withScratch<T>(use: (scratchFile: () => string) => Promise<T>): Promise<T> {
-  let count = 0
-  return withTemporaryFolder((folder) => use(() => join(folder, String(count++))))
 }
 
 export function noteOf<Note>({ checkpoint }: TableState, stream: string): Note | undefined {

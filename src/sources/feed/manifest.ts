@@ -2,11 +2,13 @@ import { createHash } from 'node:crypto'
 import { createReadStream } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { posix } from 'node:path'
-import { isDataFile, isManifest } from './file-batch.js'
+import { shortHash } from '../../core/column-names.js'
+import { isDataFile, isManifest, naturalOrder } from './file-names.js'
 import { UnfinishedFile } from './files/text-part.js'
-import type { NamedFile } from './kept-files.js'
 
-export interface HashedFile extends NamedFile {
+export interface HashedFile {
+  name: string
+  local: string
   bytes: number
   sha256: string
 }
@@ -18,7 +20,7 @@ interface Listed {
   sha256?: unknown
 }
 
-export async function hashed(file: NamedFile): Promise<HashedFile> {
+export async function hashed(file: Pick<HashedFile, 'name' | 'local'>): Promise<HashedFile> {
   const hash = createHash('sha256')
   let bytes = 0
   for await (const chunk of createReadStream(file.local, { highWaterMark: 2 ** 20 }) as AsyncIterable<Buffer>) {
@@ -27,6 +29,14 @@ export async function hashed(file: NamedFile): Promise<HashedFile> {
   }
   return { ...file, bytes, sha256: hash.digest('hex') }
 }
+
+export const dataFiles = (files: HashedFile[]): HashedFile[] =>
+  files.filter(({ name }) => isDataFile(name)).sort((a, b) => naturalOrder(a.name, b.name))
+
+export const hashOfAll = (files: HashedFile[]): string => shortHash(files.map(({ sha256 }) => sha256).join(), 16)
+
+/** Equal for deliveries that give the same rows. */
+export const contentHash = (files: HashedFile[]): string => hashOfAll(dataFiles(files))
 
 function listedIn(entry: unknown): Listed {
   if (typeof entry === 'string') return { name: entry }
@@ -51,7 +61,7 @@ export async function checkManifest(files: HashedFile[], label: string, isUnname
   } catch {
     throw new UnfinishedFile(label, `its ${manifest.name} is not whole JSON.`)
   }
-  const data = files.filter(({ name }) => isDataFile(name))
+  const data = dataFiles(files)
   const entries = Array.isArray(content.files) ? content.files.map(listedIn) : undefined
   for (const entry of entries ?? (isUnnamed ? [listedIn(content)] : [])) {
     const name = typeof entry.name === 'string' ? posix.basename(entry.name) : undefined

@@ -1,10 +1,9 @@
-import { shortHash } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
-import { isDataFile } from './file-batch.js'
+import { isDataFile, naturalOrder } from './file-names.js'
 import { BadFile, UnfinishedFile } from './files/text-part.js'
 import { type KeptFile, loadKept, type Member, noRows, type TableRun } from './loading.js'
-import type { HashedFile } from './manifest.js'
+import { contentHash, dataFiles, type HashedFile, hashOfAll } from './manifest.js'
 import { type Receipt, Receipts } from './receipts.js'
 
 /** A period as its supplier has it now. */
@@ -38,16 +37,11 @@ const PAUSE_MS = 60_000
 /** After this, a file that stops short is no longer taken to be on its way. */
 const ABANDONED_AFTER_MS = 3_600_000
 
-const collator = new Intl.Collator('en', { numeric: true })
-
-/** Numbers within names count as numbers, so that `9` comes before `10`. */
-export const naturalOrder = (a: string, b: string): number => collator.compare(a, b) || Number(a > b) - Number(a < b)
-
-export function deliveryOf(files: HashedFile[], stamp: string | undefined): Delivery {
-  const hashOf = (some: HashedFile[]): string => shortHash(some.map(({ sha256 }) => sha256).join(), 16)
-  const data = files.filter(({ name }) => isDataFile(name)).sort((a, b) => naturalOrder(a.name, b.name))
-  return { stamp: stamp ?? hashOf(files), hash: hashOf(data), names: data.map(({ name }) => name) }
-}
+export const deliveryOf = (files: HashedFile[], stamp: string | undefined): Delivery => ({
+  stamp: stamp ?? hashOfAll(files),
+  hash: contentHash(files),
+  names: dataFiles(files).map(({ name }) => name),
+})
 
 /** Loads one table's periods: each once, and again in place of itself when it has changed. */
 export class PeriodLoader {
@@ -144,10 +138,10 @@ export class PeriodLoader {
     const load = async (): Promise<'applied' | 'fenced'> => {
       const files = [
         // A key that a correction leaves out goes back to its row from an older period.
-        ...(await this.#keptFiles(before ? older : [])),
+        ...(await this.#keptFiles(receipts, before ? older : [])),
         ...names.map((name) => ({ period, name })),
         // A child table has no row to show that a newer period emptied a key's cell.
-        ...(await this.#keptFiles(member.column === undefined ? [] : newer)),
+        ...(await this.#keptFiles(receipts, member.column === undefined ? [] : newer)),
       ]
       return loadKept(this.#run, member, { files, period, conventions: receipts.conventions }, async () => ({
         spans: [await move()],
@@ -161,11 +155,11 @@ export class PeriodLoader {
     return outcome
   }
 
-  async #keptFiles(periods: string[]): Promise<KeptFile[]> {
+  async #keptFiles(receipts: Receipts, periods: string[]): Promise<KeptFile[]> {
     const { context, kept } = this.#run
     const files: KeptFile[] = []
     for (const period of periods) {
-      const names = await retry(context, () => kept.names(period))
+      const names = await retry(context, () => kept.names(period, receipts.get(period)!.hash))
       files.push(
         ...names
           .filter(isDataFile)

@@ -7,6 +7,8 @@ import { BadFile, type FeedFile, markLength, NOT_UTF8, readBytes, UnfinishedFile
 
 export interface CsvLayout extends Dialect {
   names: string[]
+  /** The header's cells as written. Files that were joined end to end repeat them. */
+  headings: string[]
   /** How many cells a row needs: unnamed ones at the end may be left out. */
   leastCells: number
   /** Every separator has a space after it, which is no part of the data. */
@@ -20,6 +22,8 @@ export interface CsvBody {
   followsTitle: boolean
   /** Where a row of totals starts, which would double every sum. */
   totalsAt: number | undefined
+  /** Where a row of units starts, which would make every column text. */
+  unitsAt: number | undefined
 }
 
 const DELIMITERS = [',', ';', '\t', '|']
@@ -28,7 +32,7 @@ const TAIL_BYTES = 2 ** 14
 const TOTALS = /^((grand )?totals?|sum|summe|gesamt):?$/i
 
 function uniqueNames(cells: string[]): string[] {
-  const written = cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim().normalize())
+  const written = cells.map((cell) => cell.normalize())
   const taken = new Set<string>()
   return written.map((name, index) => {
     const stem = name || `column${index + 1}`
@@ -103,8 +107,10 @@ export async function readLayout(
       .split(delimiter)
       .slice(1, header.width)
       .every((cell) => cell[0] === ' ')
-  const layout = { delimiter, quote, escape, names: uniqueNames(header.cells), leastCells: header.width, isPadded }
+  const headings = header.cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
+  const layout = { delimiter, quote, escape, names: uniqueNames(headings), headings, leastCells: header.width, isPadded }
   const line = countLines(text.slice(0, header.next)) + 1
   const totalsAt = options.lastRow === 'data' ? undefined : await findTotals(local, size, layout, options.lastRow)
-  return { layout, body: { start: header.next, line, followsTitle: header.start > top, totalsAt } }
+  const unitsAt = options.firstRow ? { units: best.firstAt, data: undefined }[options.firstRow] : best.unitsAt
+  return { layout, body: { start: header.next, line, followsTitle: header.start > top, totalsAt, unitsAt } }
 }

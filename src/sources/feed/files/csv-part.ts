@@ -27,6 +27,15 @@ const CHUNK_BYTES = 2 ** 20
 /** DuckDB holds a few for each thread. Its own choice is four times this. */
 const BUFFER_BYTES = 8 * 2 ** 20
 
+/** SQL. In a single column, a cell that spells the header may well be a value. */
+function repeatsHeader({ headings, leastCells }: CsvLayout): string {
+  if (leastCells < 2) return 'FALSE'
+  const tests = headings.map((heading, index) => `trim(coalesce(c${index}, ''), ' \ufeff') = ${quoteText(heading)}`)
+  // The first test is the cheap one that other rows fail.
+  const last = leastCells - 1
+  return `CASE WHEN contains(c${last}, ${quoteText(headings[last]!)}) THEN list_bool_and([${tests.join(', ')}]) ELSE FALSE END`
+}
+
 function partOf(
   { files, options }: Reading,
   { layout, members }: CsvGroup,
@@ -44,7 +53,7 @@ function partOf(
   return {
     file: files[members[0]!.file]!,
     names: layout.names,
-    from: `(SELECT *${hasOrigin ? '' : ', NULL::VARCHAR AS origin'} FROM ${reader} WHERE coalesce(${cells.join(', ')}) IS NOT NULL)`,
+    from: `(SELECT *${hasOrigin ? '' : ', NULL::VARCHAR AS origin'} FROM ${reader} WHERE coalesce(${cells.join(', ')}) IS NOT NULL AND NOT ${repeatsHeader(layout)})`,
     suggestsComma: layout.delimiter === ';',
   }
 }
@@ -52,7 +61,7 @@ function partOf(
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
 export function directPart(reading: Reading, group: CsvGroup): TextPart | undefined {
   const { layout, members } = group
-  if (layout.isPadded || members.some(({ body }) => body.followsTitle || body.totalsAt !== undefined)) return undefined
+  if (layout.isPadded || members.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined)) return undefined
   const paths = members.map(({ file }) => reading.files[file]!.local)
   return partOf(
     reading,
@@ -70,6 +79,9 @@ function problemOf(cells: string[] | undefined, raw: string, { names, leastCells
     return `it has ${cells.length} cells, and the header has ${names.length}`
   return /[\x80-\xff]/.test(raw) && !isUtf8(Buffer.from(raw, 'latin1')) ? NOT_UTF8 : undefined
 }
+
+const endsWithinCharacter = (raw: string): boolean =>
+  /(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})$/.test(raw.slice(-3))
 
 function rewritten(cells: string[], raw: string, { delimiter, names, quote, isPadded }: CsvLayout): string {
   if (cells.length === names.length && !isPadded && !raw.includes('"') && !(quote && raw.includes(quote))) return raw
@@ -103,9 +115,13 @@ async function* goodRows(
       if (place.start === body.totalsAt) {
         if (!reading.options.lastRow)
           reading.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
+      } else if (place.start === body.unitsAt) {
+        if (!reading.options.firstRow)
+          reading.reject(place, "it looks like a row of units; set the table's firstRow to units or data")
       } else if (!row.cells || filledWidth(row.cells)) {
         const problem = problemOf(row.cells, raw, layout)
-        if (problem && place.end === size && (row.cells?.length ?? 0) < layout.leastCells)
+        const stopsShort = (row.cells?.length ?? 0) < layout.leastCells || endsWithinCharacter(raw)
+        if (problem && place.end === size && stopsShort)
           throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${line}.`)
         if (problem) reading.reject(place, problem)
         else {

@@ -9,6 +9,8 @@ const CLOSE_ARRAY = 0x5d
 const NEWLINE = 0x0a
 /** Members that hold the rows, rather than being a cell of one. */
 const WRAPPERS = ['data', 'records', 'results', 'rows']
+/** Members that describe an answer, and are never its rows. */
+const ENVELOPE = /^(@.*|_?(meta(data)?|links)|(\w*_)?(count|cursor)|(total|next|prev(ious)?)(_?(count|cursor|pages?|results|size|token|url))?|page(_?size)?|paging|pagination|has_?more|limit|offset|ok|success|errors?|warnings)$/i
 /** The longest token that fails at its start when it is cut short: a `\u` escape. */
 const LONGEST_TOKEN = 6
 
@@ -66,7 +68,8 @@ export class JsonDocument {
     if (path !== undefined) return [this.#find(value, path)].find(isList)
     if (isList(value)) return value
     const members = this.#members(value)
-    const candidates = members.size === 1 ? [...members.values()] : WRAPPERS.map((name) => members.get(name))
+    const others = [...members.keys()].filter((name) => !ENVELOPE.test(name))
+    const candidates = (others.length === 1 ? others : WRAPPERS).map((name) => members.get(name))
     const holdsRows = ([start, end]: Range): boolean =>
       [OPEN_OBJECT, CLOSE_ARRAY].includes(this.#open([start + 1, end]).peek())
     return this.#values.length === 1 ? candidates.find((range) => isList(range) && holdsRows(range!)) : undefined

@@ -9,6 +9,13 @@ import { LIMITS } from '../../../core/limits.js'
 /** So that any one cell fits a column. */
 export const MAX_ROW_BYTES = LIMITS.valueBytes
 
+/** What people and programs write for no value. Matches a whole cell in lower case, in JavaScript and in DuckDB. */
+export const PLACEHOLDER = ' *(?:#?n/?a|n\\.a\\.|null|none|nan|\\\\n|[-?\u2013\u2014]+|#[a-z/0]+[!?])? *'
+
+const WHOLE_PLACEHOLDER = new RegExp(`^${PLACEHOLDER}$`, 'i')
+
+export const isPlaceholder = (cell: string): boolean => WHOLE_PLACEHOLDER.test(cell)
+
 export interface FeedFile {
   /** `<table>/<period>/<name>`, for messages and dead letters. */
   label: string

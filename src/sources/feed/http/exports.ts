@@ -4,10 +4,11 @@ import type { ExportSettings } from '../../../config/feed.js'
 import { SyncError } from '../../../core/errors.js'
 import { retry } from '../../../core/retry.js'
 import { UnfinishedFile } from '../files/text-part.js'
-import { type TableRun, withScratch } from '../loading.js'
+import type { TableRun } from '../loading.js'
 import { checkManifest, hashed, type HashedFile } from '../manifest.js'
 import { type Delivery, deliveryOf, type Offer } from '../periods.js'
 import type { Receipt } from '../receipts.js'
+import { withScratch } from '../scratch.js'
 import type { Answer, Vendor } from './vendor.js'
 
 interface Period {
@@ -83,7 +84,7 @@ function download(
     const delivery = deliveryOf(files, etag && ETAG + etag)
     // Some servers make up an ETag for each answer.
     if (delivery.hash === loaded?.hash) return undefined
-    await retry(context, () => kept.replace(period.name, files))
+    await retry(context, () => kept.replace(period.name, files, loaded?.hash))
     return delivery
   })
 }

@@ -1,4 +1,4 @@
-import { type ColumnType, decimalType, MAX_PRECISION, sameType, widen } from '../../../core/column-types.js'
+import { type ColumnType, decimalType, MAX_PRECISION, NUMERIC_TEXT, sameType, widen } from '../../../core/column-types.js'
 import type { Family } from './forms.js'
 import type { Fit } from './profile.js'
 
@@ -34,8 +34,15 @@ export function newType(fits: (Fit | undefined)[]): ColumnType {
   return decimalType(type.precision > SHORT_PRECISION ? MAX_PRECISION : SHORT_PRECISION, type.scale)
 }
 
-/** A column widens for the values of its own family. It does not turn into text for one outlier, which is rescued. */
-export function grownType(held: ColumnType, fits: Fit[]): ColumnType {
+/**
+ * A column widens for the values of its own family, and an outlier is rescued. But whole numbers that `007` joins were
+ * identifiers all along, and become text.
+ */
+export function grownType(held: ColumnType, fits: Fit[], hasCodes: boolean): ColumnType {
+  const isWhole = (held.kind === 'bigint' || (held.kind === 'decimal' && !held.scale)) && !fits.some(({ scale }) => scale)
+  const isIdentifier = isWhole && (hasCodes || fits.some(({ whole }) => whole > MAX_PRECISION))
+  // A child table's key follows its parent's to text.
+  if (held.kind === 'text' || isIdentifier) return NUMERIC_TEXT
   const wider = fits.length ? widen(held, narrowest(fits, held)) : undefined
   return wider && wider.kind !== 'text' ? wider : held
 }

@@ -5,9 +5,9 @@ import type { ColumnProfile, Fit } from './profile.js'
 /** By column: how its numbers or dates were written when they last left no doubt. */
 export type Conventions = Map<string, Convention>
 
-/** The forms that fit most cells, one for each convention. A column with no type yet needs all its cells to fit. */
-export function bestFits({ filled, fits }: ColumnProfile, isTyped: boolean): Fit[] {
-  const most = isTyped ? Math.max(...fits.map(({ count }) => count)) : filled
+/** The forms that fit most cells, one for each convention. A column with no type yet needs all its values to fit. */
+export function bestFits({ filled, placeholders, fits }: ColumnProfile, isTyped: boolean): Fit[] {
+  const most = isTyped ? Math.max(...fits.map(({ count }) => count)) : filled - placeholders
   const [first, ...rest] = fits.filter(({ count }) => count > 0 && count === most)
   if (!first) return []
   const { family, convention } = first.form

@@ -1,5 +1,5 @@
 import { quoteText, type SqlSession } from '../../../core/sql.js'
-import type { TextPart } from '../files/text-part.js'
+import { isPlaceholder, PLACEHOLDER, type TextPart } from '../files/text-part.js'
 import { type Form, isTelling } from './forms.js'
 
 /** How one form fits all the cells of one column. */
@@ -18,6 +18,10 @@ export interface Fit {
 
 export interface ColumnProfile {
   filled: number
+  /** How many of the filled cells only say that there is no value. Like `hasCodes`, known where no form fits them all. */
+  placeholders: number
+  /** Some cell is digits that start with a zero, which no number keeps. */
+  hasCodes: boolean
   fits: Fit[]
 }
 
@@ -61,11 +65,16 @@ function figuresOf(form: Form, cell: string, value: string, isTyped: boolean): R
 }
 
 /** Reads every cell of every row, so that DuckDB also meets whatever it would refuse later. */
-async function measure(session: SqlSession, { from }: TextPart, questions: Question[]): Promise<Profile> {
+async function measure(session: SqlSession, { from }: TextPart, questions: (Question & { hasMisfits?: boolean })[]): Promise<Profile> {
   const values: string[] = []
   const figures = ['count(*) AS n']
-  questions.forEach(({ forms, isTyped }, column) => {
+  questions.forEach(({ forms, isTyped, hasMisfits }, column) => {
     figures.push(`count(c${column}) AS n${column}`)
+    if (hasMisfits)
+      figures.push(
+        `count_if(regexp_full_match(lower(c${column}), ${quoteText(PLACEHOLDER)})) AS placeholders${column}`,
+        `bool_or(regexp_full_match(c${column}, '0\\d+')) AS codes${column}`,
+      )
     forms.forEach((form, index) => {
       const value = `v${column}_${index}`
       values.push(`, ${readAs(form, `c${column}`)} AS ${value}`)
@@ -76,6 +85,8 @@ async function measure(session: SqlSession, { from }: TextPart, questions: Quest
   const found = (await session.query(`SELECT ${figures.join(', ')} FROM (SELECT *${values.join('')} FROM ${from})`))[0]!
   const columns = questions.map(({ forms }, column) => ({
     filled: Number(found[`n${column}`]),
+    placeholders: Number(found[`placeholders${column}`] ?? 0),
+    hasCodes: found[`codes${column}`] === 'true',
     fits: forms.map((form, index): Fit => {
       const figure = (name: keyof Fit): string | null | undefined => found[`v${column}_${index}_${name}`]
       return {
@@ -101,7 +112,7 @@ async function likelyForms(
   const cells = questions.map((_, column) => `, left(c${column}, ${SAMPLE_CHARACTERS}) AS c${column}`)
   const sample = await session.query(`SELECT 1${cells.join('')} FROM ${from} LIMIT ${SAMPLE_ROWS}`)
   return questions.map(({ forms }, column) => {
-    const seen = sample.flatMap((row) => row[`c${column}`] ?? [])
+    const seen = sample.flatMap((row) => row[`c${column}`] ?? []).filter((cell) => !isPlaceholder(cell))
     const fitsAll = ({ pattern }: Form): boolean => {
       const whole = new RegExp(`^(?:${pattern})$`)
       return seen.every((cell) => whole.test(cell))
@@ -127,10 +138,10 @@ export async function profile(session: SqlSession, part: TextPart, questions: Qu
     const { isMarked, forms: possible } = likely[column]!
     const isSettled = fits[0]?.count === filled && (isMarked || !fits[0].isTelling)
     const untried = (isTyped ? forms : possible).filter((form) => !guesses[column]!.forms.includes(form))
-    return { isTyped, forms: isSettled ? [] : untried }
+    return { isTyped, forms: isSettled ? [] : untried, hasMisfits: !isSettled && fits.length > 0 }
   })
-  if (others.every(({ forms }) => !forms.length)) return first
+  if (others.every(({ forms, hasMisfits }) => !forms.length && !hasMisfits)) return first
   const second = await measure(session, part, others)
-  first.columns.forEach(({ fits }, column) => fits.push(...second.columns[column]!.fits))
-  return first
+  second.columns.forEach(({ fits }, column) => fits.unshift(...first.columns[column]!.fits))
+  return second
 }

@@ -11,7 +11,7 @@ import type { TextPart } from '../files/text-part.js'
 import { familyOf, grownType, holds, newType, TEXT } from './column-type.js'
 import { bestFits, choose, type Conventions, provenBy } from './conventions.js'
 import { FORMS } from './forms.js'
-import { type Fit, type Profile, type Question, readAs } from './profile.js'
+import { type ColumnProfile, type Fit, type Profile, type Question, readAs } from './profile.js'
 
 export interface ProfiledPart extends TextPart {
   profile: Profile
@@ -26,10 +26,9 @@ export interface Selection {
 }
 
 /** One column of one part. */
-interface Cells {
+interface Cells extends Omit<ColumnProfile, 'fits'> {
   part: TextPart
   cell: string
-  filled: number
   fit: Fit | undefined
 }
 
@@ -116,15 +115,12 @@ export class Typing {
 
   #finalType(name: string, filled: Cells[]): ColumnType {
     const held = this.#typeOf(name)
-    const fits = filled.map(({ fit }) => fit)
+    const fits = filled.filter((cells) => cells.filled > cells.placeholders).map(({ fit }) => fit)
     if (!held) return newType(fits)
     if (held.kind === 'other') return TEXT
-    return this.#layout.pinned(name) || !this.#layout.mayWiden
-      ? held
-      : grownType(
-          held,
-          fits.filter((fit) => fit !== undefined),
-        )
+    if (this.#layout.pinned(name) || !this.#layout.mayWiden) return held
+    const hasCodes = filled.some((cells) => cells.hasCodes)
+    return grownType(held, fits.filter((fit) => fit !== undefined), hasCodes)
   }
 
   #cellsByName(parts: ProfiledPart[], conventions: Conventions): Map<string, Cells[]> {
@@ -142,7 +138,7 @@ export class Typing {
       part.names.forEach((name, column) => {
         const fit = choose(best[index]![column]!, name, part, conventions, neighbours)
         if (!byName.has(name)) byName.set(name, [])
-        byName.get(name)!.push({ part, cell: `c${column}`, filled: part.profile.columns[column]!.filled, fit })
+        byName.get(name)!.push({ ...part.profile.columns[column]!, part, cell: `c${column}`, fit })
       })
     })
     return byName
@@ -168,5 +164,5 @@ function valueOf(
   const text = takesMore ? `coalesce(${read}, trim(${cell}))` : read
   // The lambda keeps DuckDB from reading the cell again for each of the tests.
   const value = `list_transform([${text}], lambda spelled: ${fitted('spelled', TEXT, { name: cell, type }, pinned)})[1]`
-  return { value, original: cell }
+  return { value, original: `CASE WHEN trim(${cell}) <> '' THEN ${cell} END` }
 }
