@@ -90,7 +90,10 @@ export const feedTableOptions = {
   quote: mark.or(z.literal('')).optional(),
   escape: mark.optional(),
   skipLines: wholeNumber(0, 1000).optional().describe('How many lines stand above the header'),
-  firstRow: z.enum(['data', 'units']).optional().describe("What the row under a CSV file's header is, where it may hold units"),
+  firstRow: z
+    .enum(['data', 'units'])
+    .optional()
+    .describe("What the row under a CSV file's header is, where it may hold units"),
   lastRow: z.enum(['data', 'totals']).optional().describe("What a CSV file's last row is, where it may hold totals"),
   encoding: text.transform(encodingNamed).optional(),
   nullValues: z.array(text).optional().describe('CSV cells that mean null, besides empty ones'),

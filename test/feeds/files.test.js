@@ -126,7 +126,12 @@ test('a row of units is never loaded as data unless the table says so', async ()
   const csv = 'name,weight,height\n,kg,cm\nAl,70,180\n'
   await feed.load({ 't/1/a.csv': csv, 'u/1/a.csv': csv, 'v/1/a.csv': csv, 'w/1/a.csv': 'name,size\nAl,m\nBo,40\n' })
   assert.deepEqual(
-    [await feed.rows('weight + 1'), await feed.rows('weight + 1', 'u'), await feed.rows('weight', 'v'), await feed.rows('size', 'w')],
+    [
+      await feed.rows('weight + 1'),
+      await feed.rows('weight + 1', 'u'),
+      await feed.rows('weight', 'v'),
+      await feed.rows('size', 'w'),
+    ],
     [['71'], ['71'], ['70', 'kg'], ['40', 'm']],
   )
   assert.deepEqual(
@@ -145,7 +150,11 @@ test('a title is found above one or two columns, and a first row of words is not
   })
   assert.deepEqual(
     [await feed.rows('id'), await feed.rows('n', 'u'), await feed.rows('code', 'v')],
-    [['1', '2'], ['2', 'few'], ['123', 'ABC']],
+    [
+      ['1', '2'],
+      ['2', 'few'],
+      ['123', 'ABC'],
+    ],
   )
 })
 

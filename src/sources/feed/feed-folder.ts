@@ -71,7 +71,10 @@ export class FeedFolder {
   }
 
   async offers(input: string, kept: KeptFiles): Promise<Offer[]> {
-    return (await this.listings(input)).map((listing) => ({ ...listing, keep: (loaded) => this.#keep(listing, input, kept, loaded?.hash) }))
+    return (await this.listings(input)).map((listing) => ({
+      ...listing,
+      keep: (loaded) => this.#keep(listing, input, kept, loaded?.hash),
+    }))
   }
 
   async #keep(first: Listing, input: string, kept: KeptFiles, loadedHash?: string): Promise<Delivery | undefined> {
@@ -84,7 +87,9 @@ export class FeedFolder {
       const waitMs = Math.min(this.#settleMs, modifiedMs + this.#settleMs - clock.nowMs())
       if (waitMs > 0) await clock.sleep(waitMs, signal)
       if ((listing = await relist()).stamp !== stamp) continue
-      const [copied] = await Promise.allSettled([retry(this.#context, () => this.#copy(listing, label, kept, loadedHash))])
+      const [copied] = await Promise.allSettled([
+        retry(this.#context, () => this.#copy(listing, label, kept, loadedHash)),
+      ])
       // Whatever came of reading files that changed meanwhile says nothing.
       if ((listing = await relist()).stamp !== stamp) continue
       if (copied.status === 'rejected') throw copied.reason
@@ -93,7 +98,12 @@ export class FeedFolder {
     throw new UnfinishedFile(label, 'its files keep changing.')
   }
 
-  #copy({ period, folder, files, stamp }: Listing, label: string, kept: KeptFiles, loadedHash?: string): Promise<Delivery | undefined> {
+  #copy(
+    { period, folder, files, stamp }: Listing,
+    label: string,
+    kept: KeptFiles,
+    loadedHash?: string,
+  ): Promise<Delivery | undefined> {
     return this.#lake.withLocalFiles(
       files.map(({ path }) => path),
       async (locals) => {

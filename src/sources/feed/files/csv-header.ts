@@ -12,7 +12,8 @@ export interface HeadRow {
 
 const HEAD_ROWS = 200
 const MAX_TITLE_ROWS = 30
-const UNIT = /^(\[.+\]|\(.+\)|[%$€£]|°[CF]|[kcm]?[glms]|[kMG]?Wh?|h|min|days|pcs|units|lbs?|\S+\/[a-z]\w*|USD|EUR|GBP|CHF|JPY)$/
+const UNIT =
+  /^(\[.+\]|\(.+\)|[%$€£]|°[CF]|[kcm]?[glms]|[kMG]?Wh?|h|min|days|pcs|units|lbs?|\S+\/[a-z]\w*|USD|EUR|GBP|CHF|JPY)$/
 
 function headRows(text: string, from: number, dialect: Dialect, isWhole: boolean): HeadRow[] {
   const rows: HeadRow[] = []
@@ -54,7 +55,8 @@ function wideTitleRows(rows: HeadRow[]): number {
       (title.every(isComment) && !isComment(row)) ||
       title.every(({ cells }) => cells.length < row.width) ||
       (index === 1 && (isSetOff || (isProse(title[0]!) && !isProse(row))))
-    const isNames = namesIn(row) === row.cells.length && !row.cells.some((cell) => isPlaceholder(cell) || isFigure(cell))
+    const isNames =
+      namesIn(row) === row.cells.length && !row.cells.some((cell) => isPlaceholder(cell) || isFigure(cell))
     if (standsApart && isNames && next.cells.length === row.width && figureColumns(rows.slice(index + 1)).length)
       return index
   }
@@ -111,7 +113,16 @@ export function findHeader(
     const fit = header.width > 1 ? fits.filter(Boolean).length : -1
     // A file that reads well from its first line has no title, whatever separators its cells hold.
     const isPlain = index === 0 && fits[0] === true && fit * 2 >= data.length
-    return [{ delimiter: dialect.delimiter, header, firstAt: data[0]?.start, unitsAt: startsWithUnits(data) ? data[0]!.start : undefined, fit, isPlain }]
+    return [
+      {
+        delimiter: dialect.delimiter,
+        header,
+        firstAt: data[0]?.start,
+        unitsAt: startsWithUnits(data) ? data[0]!.start : undefined,
+        fit,
+        isPlain,
+      },
+    ]
   })
   return readings.sort(
     (a, b) => Number(b.isPlain) - Number(a.isPlain) || b.fit - a.fit || b.header.width - a.header.width,

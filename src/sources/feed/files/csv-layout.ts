@@ -108,7 +108,15 @@ export async function readLayout(
       .slice(1, header.width)
       .every((cell) => cell[0] === ' ')
   const headings = header.cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
-  const layout = { delimiter, quote, escape, names: uniqueNames(headings), headings, leastCells: header.width, isPadded }
+  const layout = {
+    delimiter,
+    quote,
+    escape,
+    names: uniqueNames(headings),
+    headings,
+    leastCells: header.width,
+    isPadded,
+  }
   const line = countLines(text.slice(0, header.next)) + 1
   const totalsAt = options.lastRow === 'data' ? undefined : await findTotals(local, size, layout, options.lastRow)
   const unitsAt = options.firstRow ? { units: best.firstAt, data: undefined }[options.firstRow] : best.unitsAt

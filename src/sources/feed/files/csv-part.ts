@@ -61,7 +61,8 @@ function partOf(
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
 export function directPart(reading: Reading, group: CsvGroup): TextPart | undefined {
   const { layout, members } = group
-  if (layout.isPadded || members.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined)) return undefined
+  if (layout.isPadded || members.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined))
+    return undefined
   const paths = members.map(({ file }) => reading.files[file]!.local)
   return partOf(
     reading,

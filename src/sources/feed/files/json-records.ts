@@ -10,7 +10,8 @@ const NEWLINE = 0x0a
 /** Members that hold the rows, rather than being a cell of one. */
 const WRAPPERS = ['data', 'records', 'results', 'rows']
 /** Members that describe an answer, and are never its rows. */
-const ENVELOPE = /^(@.*|_?(meta(data)?|links)|(\w*_)?(count|cursor)|(total|next|prev(ious)?)(_?(count|cursor|pages?|results|size|token|url))?|page(_?size)?|paging|pagination|has_?more|limit|offset|ok|success|errors?|warnings)$/i
+const ENVELOPE =
+  /^(@.*|_?(meta(data)?|links)|(\w*_)?(count|cursor)|(total|next|prev(ious)?)(_?(count|cursor|pages?|results|size|token|url))?|page(_?size)?|paging|pagination|has_?more|limit|offset|ok|success|errors?|warnings)$/i
 /** The longest token that fails at its start when it is cut short: a `\u` escape. */
 const LONGEST_TOKEN = 6
 

@@ -1,4 +1,11 @@
-import { type ColumnType, decimalType, MAX_PRECISION, NUMERIC_TEXT, sameType, widen } from '../../../core/column-types.js'
+import {
+  type ColumnType,
+  decimalType,
+  MAX_PRECISION,
+  NUMERIC_TEXT,
+  sameType,
+  widen,
+} from '../../../core/column-types.js'
 import type { Family } from './forms.js'
 import type { Fit } from './profile.js'
 
@@ -39,7 +46,8 @@ export function newType(fits: (Fit | undefined)[]): ColumnType {
  * identifiers all along, and become text.
  */
 export function grownType(held: ColumnType, fits: Fit[], hasCodes: boolean): ColumnType {
-  const isWhole = (held.kind === 'bigint' || (held.kind === 'decimal' && !held.scale)) && !fits.some(({ scale }) => scale)
+  const isWhole =
+    (held.kind === 'bigint' || (held.kind === 'decimal' && !held.scale)) && !fits.some(({ scale }) => scale)
   const isIdentifier = isWhole && (hasCodes || fits.some(({ whole }) => whole > MAX_PRECISION))
   // A child table's key follows its parent's to text.
   if (held.kind === 'text' || isIdentifier) return NUMERIC_TEXT

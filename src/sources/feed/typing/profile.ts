@@ -65,7 +65,11 @@ function figuresOf(form: Form, cell: string, value: string, isTyped: boolean): R
 }
 
 /** Reads every cell of every row, so that DuckDB also meets whatever it would refuse later. */
-async function measure(session: SqlSession, { from }: TextPart, questions: (Question & { hasMisfits?: boolean })[]): Promise<Profile> {
+async function measure(
+  session: SqlSession,
+  { from }: TextPart,
+  questions: (Question & { hasMisfits?: boolean })[],
+): Promise<Profile> {
   const values: string[] = []
   const figures = ['count(*) AS n']
   questions.forEach(({ forms, isTyped, hasMisfits }, column) => {

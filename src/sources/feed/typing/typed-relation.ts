@@ -120,7 +120,11 @@ export class Typing {
     if (held.kind === 'other') return TEXT
     if (this.#layout.pinned(name) || !this.#layout.mayWiden) return held
     const hasCodes = filled.some((cells) => cells.hasCodes)
-    return grownType(held, fits.filter((fit) => fit !== undefined), hasCodes)
+    return grownType(
+      held,
+      fits.filter((fit) => fit !== undefined),
+      hasCodes,
+    )
   }
 
   #cellsByName(parts: ProfiledPart[], conventions: Conventions): Map<string, Cells[]> {
