@@ -35,9 +35,16 @@ function perFile(texts: (string | null)[], type: string): string {
   return new Set(texts).size === 1 ? `${list(texts.slice(0, 1))}[1]` : `${list(texts)}[f.file_index::BIGINT + 1]`
 }
 
+/** Spark writes binary as UTF-8 text, and delta-rs spells each byte as `\u00XX`. */
+function hexOf(text: string): string {
+  return /^(\\u00[\dA-F]{2})+$/.test(text) ? text.replaceAll('\\u00', '') : Buffer.from(text).toString('hex')
+}
+
 function partitionValue(files: ScannedFile[], field: Field, mapping: Mapping): string {
   const texts = files.map(({ add }) => add.partitionValues[physicalName(field, mapping)] || null)
-  return field.type === 'binary' ? `encode(${perFile(texts, 'VARCHAR')})` : perFile(texts, duckType(field.type))
+  if (field.type !== 'binary') return perFile(texts, duckType(field.type))
+  const digits = texts.map((text) => text && hexOf(text))
+  return `unhex(${perFile(digits, 'VARCHAR')})`
 }
 
 /** Deleted rows go to disk as words of bits, so that a join, which can spill, takes them out. */

@@ -9,6 +9,8 @@ import { type ExternalColumn, type ExternalTable, PART_COLUMN } from './tables/e
 export interface Use {
   name: string
   table: ExternalTable
+  /** The table as it is when this is first called. */
+  reopen(): Promise<ExternalTable>
 }
 
 /**
@@ -24,8 +26,10 @@ export async function defineCalls(
   const rows = new Map<TableRef, string>()
   const isNarrowed = (ref: TableRef): boolean =>
     [...runs.keys()].some((call) => call.table === ref && call.narrowsTable)
-  // Whole tables come first, since a table that is fetched once must not be cut to one cursor's window.
+  const followed = new Set([...runs.keys()].map((call) => uses.get(call.table)!.table))
+  // Whole uses come first, since a table that is fetched once must not be cut to one cursor's window.
   for (const [ref, { table }] of uses) {
+    if (!followed.has(table)) continue
     const isShared = [...uses].some(([other, use]) => other !== ref && use.table === table)
     if (!isNarrowed(ref)) rows.set(ref, await table.rows(table.parts()))
     else if (isShared) await table.rows([])
@@ -39,6 +43,12 @@ export async function defineCalls(
         .join('.')
     if (narrowsTable) rows.set(ref, newRows)
     else prefixes.set(call, `${await run.test(newRows, valueOf)} AND `)
+  }
+  // The other tables are taken last. An earlier snapshot could lack the partner of a new row, which a join would drop.
+  for (const [ref, use] of uses) {
+    if (followed.has(use.table)) continue
+    const table = followed.size ? await use.reopen() : use.table
+    rows.set(ref, await table.rows(table.parts()))
   }
   for (const [index, [ref, query]] of [...rows].entries()) {
     await sandbox.run(`CREATE SCHEMA table_${index};

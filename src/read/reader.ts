@@ -1,5 +1,6 @@
 import type { Connector } from '../config/connector.js'
 import type { Lake } from '../core/lake.js'
+import { onceItWorks } from '../core/once.js'
 import { quoteText } from '../core/sql.js'
 import { CursorRun } from './cursors/cursor-run.js'
 import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
@@ -122,12 +123,13 @@ export class Reader {
   }
 
   async #openTables(sandbox: Sandbox, addresses: Map<TableRef, TableAddress>): Promise<Map<TableRef, Use>> {
-    const tables = new Map<string, ExternalTable>()
+    const known = new Map<string, Use>()
     const uses = new Map<TableRef, Use>()
     for (const [ref, address] of addresses) {
       const key = JSON.stringify(address)
-      if (!tables.has(key)) tables.set(key, await this.#catalog.open(address, sandbox))
-      uses.set(ref, { name: nameOf(address), table: tables.get(key)! })
+      const open = (): Promise<ExternalTable> => this.#catalog.open(address, sandbox)
+      if (!known.has(key)) known.set(key, { name: nameOf(address), table: await open(), reopen: onceItWorks(open) })
+      uses.set(ref, known.get(key)!)
     }
     return uses
   }

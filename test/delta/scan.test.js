@@ -47,6 +47,16 @@ test('partition values come from the log, typed, whatever the folders are called
   ])
 })
 
+test('a binary partition value is read as Spark and as delta-rs spell it', async () => {
+  const { table, rows } = setUp([field('id', 'long'), field('b', 'binary')], { partitionColumns: ['b'] })
+  for (const [id, b] of ['é', '\\u00C3\\u00A9', '\\u00FF', null].entries())
+    table.commit(await table.file(`SELECT ${id}::BIGINT AS id`, { partitionValues: { b } }))
+  assert.deepEqual(
+    (await rows(ALL)).map(({ b }) => b),
+    ['w6k=', 'w6k=', '/w==', null],
+  )
+})
+
 test('files from before a column was added or widened read as the table is now', async () => {
   const now = {
     id: 'long',

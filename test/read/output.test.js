@@ -83,11 +83,11 @@ test('a query that fails after its first rows is an error, not a short result', 
   assert.ok(pieces > 0)
 })
 
-test('Parquet keeps sums of integers exact', async () => {
+test('Parquet keeps sums of integers, and intervals, exact', async () => {
   const file = join(source.folder, 'sums.parquet')
-  const sql = 'SELECT sum(9007199254740993) AS n, {HUGEINT: [n]} AS nested'
+  const sql = "SELECT sum(9007199254740993) AS n, {HUGEINT: [n]} AS nested, INTERVAL '-1.000001 seconds' AS span"
   await deliver(sql, (result) => writeParquet(result, file), { writesBeside: file })
   assert.deepEqual(await duckRows(`FROM '${file}'`), [
-    { n: '9007199254740993', nested: "{'HUGEINT': [9007199254740993]}" },
+    { n: '9007199254740993', nested: "{'HUGEINT': [9007199254740993]}", span: '-00:00:01.000001' },
   ])
 })

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { withReader } from '#src/connector/reading.js'
+import { DeltaLog } from '#src/delta/delta-log.js'
 import { servicesIn } from '../support/in-process.js'
 import { eventTable, lakeSource, NOON } from '../support/reading.js'
 
@@ -84,6 +85,13 @@ const REFUSED = [
   [`${NEW} AND random() < 0.5`, /random/],
   [`${NEW} AND a."at" < now() - INTERVAL 5 MINUTE`, /clock/],
   [`${NEW} AND current_date >= a."at"`, /clock/],
+  [`${NEW} AND a."at" < (SELECT now())`, /clock/],
+  [`${NEW} AND age(a."at") > INTERVAL 1 DAY`, /clock/],
+  [
+    `WITH k AS (SELECT now() AS t, t - INTERVAL 1 HOUR AS cutoff) FROM ${A} a, k WHERE is_new('c', ms) AND a."at" < k.cutoff`,
+    /clock/,
+  ],
+  [`FROM (${NEW.replace('id', 'id, random() AS lot')}) WHERE lot < 0.5`, /random/],
   [`${NEW} QUALIFY row_number() OVER () = 1`, /QUALIFY/],
   [`${NEW} GROUP BY id HAVING count(*) > 1`, /HAVING/],
   [NEW.replace('id', 'DISTINCT ON (ms) id'), /DISTINCT ON/],
@@ -143,6 +151,8 @@ const ALLOWED = [
   [`SELECT x AS id FROM ${A} AS a(x, y) WHERE is_new('c', y) OR false`, [1, 2, 3], [4, 5]],
   [`WITH n AS (${NEW}) SELECT DISTINCT abs(id) AS id FROM n ORDER BY 1`, [1, 2, 3], [4, 5]],
   [NEW.replace('id', 'count(*) AS id'), [3], [2]],
+  [`${NEW.replace('id', 'id, now() AS ms, uuid() AS note')} AND note = ''`, [1, 2, 3], [4, 5]],
+  [`${NEW.replace('id', 'id, now() - INTERVAL 900 YEAR AS since')} AND a."at" > since`, [1, 2, 3], [4, 5]],
   [`${NEW} AND a."at" > now() - INTERVAL 900 YEAR`, [1, 2, 3], [4, 5]],
   [`SELECT count(*) AS id FROM ${A} WHERE note IN (${NEW.replace('id', 'note')}) GROUP BY note HAVING true`, [3], [5]],
   [`SELECT id FROM ${B} b WHERE EXISTS (${NEW} AND a.id = b.id)`, [1, 2], [4]],
@@ -159,3 +169,15 @@ for (const [sql, first, second] of ALLOWED)
     await b.write([[3, NOON]])
     assert.deepEqual(await ids(sql), second)
   })
+
+test('a join keeps a new row whose partner was committed just before it', async (t) => {
+  const { a, b, ids } = await setUp()
+  const { snapshot } = DeltaLog.prototype
+  t.mock.method(DeltaLog.prototype, 'snapshot').mock.mockImplementationOnce(async function () {
+    const taken = await snapshot.call(this)
+    await b.write([[7, NOON]])
+    await a.write([[7, NOON]])
+    return taken
+  })
+  assert.deepEqual(await ids(`SELECT id FROM ${B} b JOIN ${A} a USING (id) WHERE is_new('c', a.ms)`), [1, 2, 7])
+})

@@ -95,3 +95,53 @@ test('reading creates nothing in a source', async () => {
   await assert.rejects(rows("FROM ext_onelake('own', 't')"), { code: 'USAGE', message: /no table dbo\.t/ })
   assert.deepEqual(readdirSync(join(folder, 'data')), [])
 })
+
+test('types that Parquet lacks come out of an embedded table exactly', async () => {
+  const { folder, rows } = setUp()
+  const huge = String(2n ** 127n - 1n)
+  await sqlIn(
+    folder,
+    'CREATE SCHEMA dbo',
+    `CREATE TABLE dbo.t AS SELECT ${huge}::HUGEINT AS n, {"INTERVAL": [n]} AS nested, '${huge}123'::BIGNUM AS big,
+      INTERVAL '-1.000001 seconds' AS span, TIMETZ '01:02:03+05' AS clock, 'mine' AS _sync_part`,
+  )
+  assert.deepEqual(await rows("SELECT *, n - 1 < n AS is_number FROM ext_onelake('own', 't')"), [
+    {
+      n: huge,
+      nested: { INTERVAL: [huge] },
+      big: `${huge}123`,
+      span: '-00:00:01.000001',
+      clock: '01:02:03+05',
+      _sync_part: 'mine',
+      is_number: true,
+    },
+  ])
+})
+
+test('a cursor follows a timestamp in nanoseconds', async () => {
+  const { folder, ids } = setUp()
+  const sql = "SELECT id FROM ext_onelake('own', 't') WHERE is_new('c', changed)"
+  await sqlIn(folder, 'CREATE SCHEMA dbo', 'CREATE TABLE dbo.t (id INTEGER, changed TIMESTAMP_NS)')
+  for (const id of [2, 1, 3]) {
+    await sqlIn(folder, `INSERT INTO dbo.t VALUES (${id}, '2025-01-01 12:00:00.00000000${id}')`)
+    assert.deepEqual(await ids(sql), [id])
+  }
+})
+
+test('a followed table is exported before the table that it is joined to', async (t) => {
+  const { folder, ids } = setUp()
+  await sqlIn(
+    folder,
+    'CREATE SCHEMA dbo',
+    'CREATE TABLE dbo.a AS SELECT 1 AS id, now() AS changed',
+    'CREATE TABLE dbo.b AS SELECT 1 AS id',
+  )
+  const exports = t.mock.method(EmbeddedWarehouse.prototype, 'exportRows')
+  const sql =
+    "SELECT id FROM ext_onelake('own', 'b') JOIN ext_onelake('own', 'a') USING (id) WHERE is_new('c', changed)"
+  assert.deepEqual(await ids(sql), [1])
+  assert.deepEqual(
+    exports.mock.calls.map((call) => call.arguments[0].name),
+    ['a', 'b'],
+  )
+})

@@ -4,7 +4,7 @@ import type { Column } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
-import { parquetFile } from '../../duckdb/parquet.js'
+import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
 import { SharedFile } from '../../duckdb/shared-file.js'
 import { parseDuckType } from '../../duckdb/types.js'
 import { duckdbDialect } from './duckdb-dialect.js'
@@ -26,10 +26,9 @@ function withoutLinks(folder: string): string {
   return isKnown ? realpathSync(folder) : join(withoutLinks(dirname(folder)), basename(folder))
 }
 
-/** Parquet would get a rounded double for a 128-bit integer. */
 function exactly({ name, type }: Column): string {
-  const isHuge = type.kind === 'other' && type.name.endsWith('HUGEINT')
-  return isHuge ? `CAST(${quoteName(name)} AS DECIMAL(38,0)) AS ${quoteName(name)}` : quoteName(name)
+  const column = quoteName(name)
+  return type.kind === 'other' ? `CAST(${column} AS ${exactInParquet(type.name)}) AS ${column}` : column
 }
 
 /** The warehouse as a DuckDB file in a folder. */

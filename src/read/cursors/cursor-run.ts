@@ -25,6 +25,7 @@ export interface CursorParts {
   context: Context
 }
 
+const PRINT_COLUMN = `${PART_COLUMN}_print`
 const PER_MS = { micros: 1000, millis: 1 }
 
 /** Where the cursor stands, or would before its first run. Refuses a column that it cannot follow. */
@@ -136,8 +137,8 @@ export class CursorRun {
       ) USING (print) GROUP BY print HAVING count(*) > coalesce(any_value(seen), 0)`)
     const [found] = await sandbox.query(`SELECT count(*) AS fresh, count_if(seen > 0) AS copied FROM ${schema}.counts`)
     if (found!.fresh === '0') return `FROM ${schema}.added WHERE false`
-    const printed = `(SELECT *, ${this.#print} AS _sync_print FROM ${schema}.added) AS r`
-    const joined = `SELECT r.* EXCLUDE (_sync_print) FROM ${printed} JOIN ${schema}.counts AS c ON c.print = r._sync_print`
+    const printed = `(SELECT *, ${this.#print} AS ${PRINT_COLUMN} FROM ${schema}.added) AS r`
+    const joined = `SELECT r.* EXCLUDE (${PRINT_COLUMN}) FROM ${printed} JOIN ${schema}.counts AS c ON c.print = r.${PRINT_COLUMN}`
     // Numbering rows holds them all in memory or on disk, so only a row with delivered copies pays for it.
     const copies = `${joined} WHERE c.seen > 0 QUALIFY row_number() OVER (PARTITION BY c.print) > c.seen`
     return `${joined} WHERE c.seen = 0${found!.copied === '0' ? '' : ` UNION ALL ${copies}`}`

@@ -6,13 +6,13 @@ const ZONED = 'TIMESTAMP WITH TIME ZONE'
 
 /** What a column's values count, if a cursor can follow it. */
 export function unitOf({ type }: ExternalColumn): Progress['unit'] | undefined {
-  if (type === 'TIMESTAMP' || type === ZONED) return 'micros'
+  if (/^TIMESTAMP(_NS)?$/.test(type) || type === ZONED) return 'micros'
   return /^(BIGINT|DECIMAL\(\d+,0\))$/.test(type) ? 'millis' : undefined
 }
 
 export function literal({ type }: ExternalColumn, value: number): string {
   if (type === ZONED) return `make_timestamptz(${value}::BIGINT)`
-  return type === 'TIMESTAMP' ? `make_timestamp(${value}::BIGINT)` : String(value)
+  return type.startsWith('TIMESTAMP') ? `make_timestamp(${value}::BIGINT)` : String(value)
 }
 
 /** Null for an infinite timestamp. */

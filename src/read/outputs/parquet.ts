@@ -1,18 +1,13 @@
 import { quoteName, quoteText } from '../../core/sql.js'
+import { exactInParquet } from '../../duckdb/parquet.js'
 import type { Result } from '../reader.js'
-
-/** DuckDB would write its 128-bit integers, which every sum of integers is, as doubles. */
-function exactType(type: string): string {
-  return type.replace(/"[^"]*"|'[^']*'|\bU?HUGEINT\b(?! )/g, (word) =>
-    word.endsWith('HUGEINT') ? 'DECIMAL(38,0)' : word,
-  )
-}
 
 /** Writes the result to a local file that does not exist yet, and returns how many rows it has. */
 export async function writeParquet({ sandbox, relation }: Result, file: string): Promise<number> {
   const columns = await sandbox.query(`FROM (DESCRIBE FROM ${relation})`)
   const values = columns.map(({ column_name: name, column_type: type }) => {
-    const [column, exact] = [quoteName(name!), exactType(type!)]
+    // Every sum of integers has 128 bits, and should stay a number.
+    const [column, exact] = [quoteName(name!), exactInParquet(type!, 'DECIMAL(38,0)')]
     return exact === type ? column : `CAST(${column} AS ${exact}) AS ${column}`
   })
   return sandbox.run(`COPY (SELECT ${values.join(', ')} FROM ${relation}) TO ${quoteText(file)} (FORMAT parquet)`)

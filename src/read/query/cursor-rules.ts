@@ -2,7 +2,7 @@ import { quoteText, type SqlSession } from '../../core/sql.js'
 import { hasDistinctOn, independentSides, isLimited, type Lineage, windowsOf } from './lineage.js'
 import type { References } from './references.js'
 import { type Expression, expressionsIn, type QueryNode, refuse, type TableRef } from './syntax.js'
-import { checkSteady } from './unsteady-filters.js'
+import { FilterCheck } from './unsteady-filters.js'
 
 export interface CursorCall {
   name: string
@@ -50,6 +50,7 @@ class Tracer {
   readonly #references: References
   readonly #lineage: Lineage
   readonly #allowed: Allowances
+  readonly #filters: FilterCheck
   readonly #flows = new Map<QueryNode, Flow>()
 
   constructor(root: QueryNode, references: References, lineage: Lineage, allowed: Allowances) {
@@ -57,6 +58,8 @@ class Tracer {
     this.#references = references
     this.#lineage = lineage
     this.#allowed = allowed
+    // In a filter, a table's column goes before an alias of the same name.
+    this.#filters = new FilterCheck(references.aliased.filter(({ alias }) => !lineage.isTableColumn(alias!)))
   }
 
   query(node: QueryNode): Flow {
@@ -79,7 +82,7 @@ class Tracer {
     const from = node.from_table!
     const flow = single([this.#table(from), this.#condition(node.where_clause, from, true)])
     if (!flow) return undefined
-    checkFilters(node)
+    this.#filters.check(node)
     const windows = windowsOf(node)
     if (flow === 'keys') {
       if (windows.some(({ partitions }) => !partitions)) refuseSkipping('A window with no PARTITION BY', 'Add the key.')
@@ -135,7 +138,7 @@ class Tracer {
     }
     const { table, column, through, isFilterable } = origin
     const narrowsTable = isRequired && isFilterable
-    through.forEach(checkFilters)
+    for (const node of through) this.#filters.check(node)
     if (!narrowsTable && through.length)
       refuse(
         `is_new(${quoteText(name)}, …) cannot see single rows of its table from here. Move it to the SELECT that has the ext_onelake.`,
@@ -144,12 +147,6 @@ class Tracer {
       refuse(`Give the table of is_new(${quoteText(name)}, …) an alias.`)
     return { name, call, table, column, narrowsTable }
   }
-}
-
-function checkFilters({ where_clause: where, from_table: from }: QueryNode): void {
-  const conditionsOf = (table?: TableRef): (Expression | undefined)[] =>
-    table?.type === 'JOIN' ? [table.condition, ...conditionsOf(table.left), ...conditionsOf(table.right)] : []
-  for (const condition of [where, ...conditionsOf(from)]) checkSteady(condition)
 }
 
 async function findAggregate(session: SqlSession, names: string[]): Promise<string | undefined> {

@@ -67,6 +67,12 @@ export class Lineage {
     return another ? undefined : found?.origin
   }
 
+  isTableColumn(name: string): boolean {
+    return [...this.#references.tables.keys()].some((table) =>
+      this.#columnsOf(table).some((each) => sameName(each, name)),
+    )
+  }
+
   #ofTable(table: TableRef): Output[] {
     if (table.type === 'JOIN') {
       const sides = independentSides(table)

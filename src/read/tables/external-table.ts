@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto'
+
 export interface ExternalColumn {
   name: string
   /** Stays the same when the column is renamed. */
@@ -14,8 +16,8 @@ export interface Window {
   withNulls: boolean
 }
 
-/** Added to a table's rows: the part that each came from. */
-export const PART_COLUMN = '_sync_part'
+/** Added to a table's rows: the part that each came from. No table has a column of this name. */
+export const PART_COLUMN = `_part_${randomUUID().slice(-12)}`
 
 /** A table of an external source, at one moment. */
 export interface ExternalTable {

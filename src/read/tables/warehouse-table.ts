@@ -7,7 +7,7 @@ import { quoteName } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
 import { checkpointTableOf } from '../../destinations/warehouse/checkpoint-table.js'
 import type { Warehouse } from '../../destinations/warehouse/warehouse.js'
-import { parquetFile } from '../../duckdb/parquet.js'
+import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { Sandbox } from '../sandbox.js'
 import { type ExternalColumn, type ExternalTable, PART_COLUMN, type Window } from './external-table.js'
@@ -50,7 +50,8 @@ export class WarehouseTable implements ExternalTable {
   async rows(_parts: string[], window?: Window): Promise<string> {
     const file = await (this.#exported ??= this.#export(window))
     const values = this.#place.columns.map(({ name, type }, index) => {
-      const value = type.kind === 'other' ? `c${index}` : `CAST(c${index} AS ${duckTypeName(type)})`
+      const isAsExported = type.kind === 'other' && exactInParquet(type.name) === type.name
+      const value = isAsExported ? `c${index}` : `CAST(c${index} AS ${duckTypeName(type)})`
       return `${value} AS ${quoteName(name)}`
     })
     const positions = values.map((_, index) => `c${index}`).join(', ')
