@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { randomUUID } from 'node:crypto'
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
 import { test } from 'node:test'
 import { newLoadId } from '#src/core/load-id.js'
 import { withSession } from '#src/duckdb/engine.js'
@@ -175,7 +176,7 @@ test('what dead instances staged is swept, and what live ones are staging stays'
   mkdirSync(folder, { recursive: true })
   await fabric.sql('CREATE SCHEMA onelake_sync')
   for (const id of [old, fresh]) {
-    writeFileSync(join(folder, `${id}.parquet`), '')
+    writeFileSync(join(folder, `${id}_staged.parquet`), '')
     await fabric.sql(`CREATE TABLE onelake_sync.staging_${id} (c0 int); CREATE TABLE dbo.staging_${id} (c0 int)`)
   }
   await load([note(1)])
@@ -185,7 +186,7 @@ test('what dead instances staged is swept, and what live ones are staging stays'
   )
   assert.deepEqual(
     filesIn(fabric.lakehouse).map((path) => path.split('/').at(-1)),
-    [`${fresh}.parquet`],
+    [`${fresh}_staged.parquet`],
   )
 })
 
@@ -207,6 +208,33 @@ test('files may be staged in another workspace, read by its identity, and kept a
   assert.match(filesIn(raw)[0], /^Files\/onelake-sync\/shop\/dbo\.t\/load_date=\d{4}-\d\d-\d\d\/\w+\.parquet$/)
   const copy = fabric.faults.steps.find(({ kind }) => kind === 'copy').text
   assert.match(copy, new RegExp(`^COPY INTO \\[Sales\\].*/${raw.workspaceId}/${raw.id}/.*'Workspace Identity'`, 's'))
+})
+
+test('turning the archive off sweeps what was abandoned, and nothing that was archived or that a user put there', async (t) => {
+  const { fabric, settings, load } = await connectorOnFabric(t)
+  await load([note(1)], { destination: { ...settings.destination, archive: true } })
+  const [archived] = filesIn(fabric.lakehouse)
+  const day = dirname(join(fabric.lakehouse.folder, archived))
+  const emptied = join(day, '../load_date=2020-01-01')
+  mkdirSync(emptied)
+  for (const folder of [day, emptied])
+    for (const name of [`${newLoadId(Date.now())}_staged.parquet`, `_${randomUUID()}.tmp`])
+      writeFileSync(join(folder, name), '')
+  writeFileSync(join(day, 'notes.txt'), '')
+  await load([note(2)], {}, { clock: { ...hurriedClock, nowMs: () => Date.now() + 3 * DAY_MS } })
+  assert.deepEqual(readdirSync(day).sort(), [basename(archived), 'notes.txt'])
+  assert.equal(existsSync(emptied), false)
+})
+
+test('a stop after a COMMIT that got no answer keeps its file in the archive', async (t) => {
+  const { fabric, settings, load } = await connectorOnFabric(t)
+  const stop = new AbortController()
+  const fault = fabric.faults.once({ kind: 'commit', when: 'after' }, () => {
+    stop.abort()
+    return 'drop'
+  })
+  await load([note(1)], { destination: { ...settings.destination, archive: true } }, { signal: stop.signal })
+  assert.deepEqual([fault.fired, (await notes(fabric)).length, filesIn(fabric.lakehouse).length], [true, 1, 1])
 })
 
 test('the API is called again before the first COPY of each day', async (t) => {

@@ -1,3 +1,4 @@
+import { posix } from 'node:path'
 import type { Batch } from '../../core/batch.js'
 import type { Context } from '../../core/context.js'
 import { messageOf, SyncError } from '../../core/errors.js'
@@ -10,10 +11,14 @@ import type { StagedFile, Staging, Warehouse } from './warehouse.js'
 
 export interface Staged extends StagedFile {
   relation: string
-  discard(committed: boolean): Promise<void>
+  discard(mayHaveCommitted: boolean): Promise<void>
 }
 
 const DAY_MS = 86_400_000
+/** Ends the name of a file that is not for the archive. Names decide what is swept, since the setting may change. */
+const DISPOSABLE = '_staged.parquet'
+const DAY_FOLDER = /\/load_date=([\d-]{10})$/
+const DRAFT = /^_[\da-f-]+\.tmp$/
 
 /** Carries batches through the lake into the warehouse's staging, and clears up after them. */
 export class StagingArea {
@@ -40,19 +45,19 @@ export class StagingArea {
 
   pathOf(table: TableName, loadId: string): string {
     const day = new Date(loadStartMs(loadId)!).toISOString().slice(0, 10)
-    return `${this.folderOf(table)}/load_date=${day}/${loadId}.parquet`
+    return `${this.folderOf(table)}/load_date=${day}/${loadId}${this.#archive ? '.parquet' : DISPOSABLE}`
   }
 
   async stage(table: TableName, batch: Batch, loadId: string): Promise<Staged> {
     const context = this.#context
     const path = this.pathOf(table, loadId)
     let staging: Staging | undefined
-    const discard = async (committed: boolean): Promise<void> => {
+    const discard = async (mayHaveCommitted: boolean): Promise<void> => {
       await Promise.all([
         this.#tidy(staging?.drop()),
-        committed && this.#archive ? undefined : this.#tidy(this.#lake.remove(path)),
+        mayHaveCommitted && this.#archive ? undefined : this.#tidy(this.#lake.remove(path)),
       ])
-      if (committed) this.#sweepIfDue()
+      if (mayHaveCommitted) this.#sweepIfDue()
     }
     try {
       let writtenAtMs = 0
@@ -102,15 +107,18 @@ export class StagingArea {
 
   async #sweepFiles(beforeMs: number): Promise<void> {
     const entries = await this.#lake.list(this.#folder, { recursive: true })
-    const dayOf = (path: string): string | undefined =>
-      /\/load_date=([\d-]{10})(\/|$)/.exec(path.slice(this.#folder.length))?.[1]
+    const inUse = new Set<string>()
+    // Backwards, so that a folder comes after its files.
     for (const { path, isDirectory, modifiedMs } of entries.toReversed()) {
-      const day = dayOf(path)
-      if (!day) continue
-      const lastUsedMs = isDirectory
-        ? Date.parse(day) + DAY_MS
-        : (loadStartMs(path.slice(path.lastIndexOf('/'))) ?? modifiedMs)
-      if (lastUsedMs < beforeMs) await this.#lake.remove(path)
+      const { dir, base } = posix.parse(path)
+      const day = DAY_FOLDER.exec(isDirectory ? path : dir)?.[1]
+      const isAbandoned =
+        day !== undefined &&
+        (isDirectory
+          ? !inUse.has(path) && Date.parse(day) + DAY_MS < beforeMs
+          : (base.endsWith(DISPOSABLE) || DRAFT.test(base)) && (loadStartMs(base) ?? modifiedMs) < beforeMs)
+      if (isAbandoned) await this.#lake.remove(path)
+      else inUse.add(dir)
     }
   }
 

@@ -3,7 +3,7 @@ import type { Batch } from '../../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import type { Context } from '../../core/context.js'
 import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
-import { isTransient } from '../../core/errors.js'
+import { asSyncError, isTransient } from '../../core/errors.js'
 import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
 import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoint } from './checkpoint-table.js'
@@ -41,9 +41,17 @@ export class WarehouseTable implements TableStore {
 
   async stage(batch: Batch, loadId: string): Promise<StagedBatch> {
     const staged = batch.rows && (await this.#area.stage(this.#settings.table, batch, loadId))
+    // A stop can come before the checkpoint has told how a COMMIT ended. The archive must not lose that file.
+    let isInDoubt = false
     return {
-      apply: (state, next) => this.#apply(batch, staged, state, next),
-      discard: async (committed) => staged?.discard(committed),
+      apply: (state, next) => {
+        isInDoubt = false
+        return this.#apply(batch, staged, state, next).catch((error: unknown) => {
+          isInDoubt = asSyncError(error).code === 'COMMIT_UNKNOWN'
+          throw error
+        })
+      },
+      discard: async (committed) => staged?.discard(committed || isInDoubt),
     }
   }
 

@@ -6,7 +6,7 @@ IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'onelake_sync') EXEC('CREA
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(1000) NULL, c3 datetime2(6) NULL, c4 datetime2(6) NULL, c5 int NULL, c6 bigint NULL, c7 varchar(max) NULL, c8 bit NULL, c9 int NULL, c10 bit NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
@@ -43,7 +43,7 @@ DROP TABLE IF EXISTS [Sales].[onelake_sync].[staging_LOAD]
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(8000) NULL, c3 datetime2(6) NULL, c4 datetime2(6) NULL, c5 int NULL, c6 bigint NULL, c7 varchar(max) NULL, c8 bit NULL, c9 int NULL, c10 bit NULL, c11 varchar(1000) NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
@@ -102,7 +102,7 @@ END CATCH
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 bigint NULL, c2 varchar(1000) NULL, c3 datetime2(6) NULL, c4 datetime2(6) NULL, c5 int NULL, c6 bigint NULL, c7 varchar(max) NULL, c8 bit NULL, c9 int NULL, c10 bit NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
@@ -141,7 +141,7 @@ END CATCH
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 datetime2(6) NULL, c2 datetime2(6) NULL, c3 int NULL, c4 bigint NULL, c5 varchar(max) NULL, c6 bit NULL, c7 int NULL, c8 bit NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO

@@ -6,7 +6,7 @@ IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'onelake_sync') EXEC('CREA
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(1000) NULL, c3 bit NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL, c7 bit NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
@@ -41,7 +41,7 @@ DROP TABLE IF EXISTS [Sales].[onelake_sync].[staging_LOAD]
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(8000) NULL, c3 bit NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL, c7 bit NULL, c8 varchar(1000) NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7, c8)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
@@ -97,7 +97,7 @@ END CATCH
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 bigint NULL, c2 varchar(1000) NULL, c3 bit NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL, c7 bit NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
@@ -134,7 +134,7 @@ END CATCH
 GO
 CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 bit NULL, c2 int NULL, c3 bigint NULL, c4 varchar(max) NULL, c5 bit NULL);
 COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5)
-FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD.parquet'
+FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
