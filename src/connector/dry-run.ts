@@ -11,6 +11,8 @@ import { WarehouseDestination } from '../destinations/warehouse/warehouse-destin
 import { Batcher } from '../pipeline/batcher.js'
 import { Budget } from '../pipeline/budget.js'
 import { ownerAfter } from '../pipeline/fence.js'
+import { requireTopics, topicChoice } from '../sources/kafka/topic-choice.js'
+import { verifyBookmarks } from '../sources/positions.js'
 import { inspectTable } from './checks/table-check.js'
 import type { Services } from './services.js'
 
@@ -22,14 +24,16 @@ export interface FirstLoad {
   statements: string[]
 }
 
+/** The topics that a run would load. Throws where it would wait for a topic, rather than pass for having nothing to do. */
+export async function topicsToLoad({ connector: { source } }: Services, log: RecordLog): Promise<string[]> {
+  if (source?.type !== 'kafka') return log.topics()
+  return requireTopics(topicChoice(source, []), await log.topics())
+}
+
 /** Reads until the batch is full or the topic is at its end. */
 async function fill(batcher: Batcher, log: RecordLog, topic: string, ranges: PartitionRange[]): Promise<void> {
   for (const { partition, start, end } of ranges) {
     const { next = start } = batcher.bookmarks.get(partition)!
-    if (next < start || next > end) {
-      const cause = `The checkpoint is at offset ${next} of partition ${partition}, which holds ${start} to ${end}.`
-      throw new SyncError('POSITION_OUT_OF_RANGE', `${cause} See onelake-sync reset --help.`)
-    }
     if (next === end) continue
     for await (const scanned of log.scan(topic, partition, next, end)) {
       const run = sliceRun(scanned, batcher.bookmarks.get(partition)!.next)
@@ -50,6 +54,7 @@ export async function firstLoad(
   topic: string,
 ): Promise<FirstLoad> {
   const { connector, context } = services
+  const { source } = connector
   const settings = tableSettings(connector, topic)
   const table = qualifiedName(settings.table)
   const state = await retry(context, () => inspectTable(connector, destination, settings))
@@ -58,8 +63,7 @@ export async function firstLoad(
     name: topic,
     partitions: ranges.map(({ partition }) => partition),
     partitionCount: ranges.length,
-    named:
-      connector.source?.type !== 'kafka' || !connector.source.topicPattern || Object.hasOwn(connector.tables, topic),
+    named: source?.type !== 'kafka' || topicChoice(source, Object.keys(connector.tables)).isNamed(topic),
   }
   const limits = {
     maxBytes: new Budget(connector.batch.memory).batchBytes,
@@ -67,6 +71,7 @@ export async function firstLoad(
   }
   const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames }
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
+  await verifyBookmarks(log, topic, batcher.bookmarks)
   await fill(batcher, log, topic, ranges)
   const batch = batcher.cut()
   if (!batch || !(destination instanceof WarehouseDestination)) return { table, batch, statements: [] }

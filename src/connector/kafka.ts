@@ -2,12 +2,11 @@ import type { Producer } from 'kafkajs'
 import { SchemaRegistry } from '../changes/schemas/schema-registry.js'
 import type { KafkaConnectionSettings, KafkaSourceSettings } from '../config/kafka.js'
 import type { Check } from '../core/checks.js'
-import { SyncError } from '../core/errors.js'
 import type { RecordLog, Source } from '../core/source.js'
 import { Cluster, type ClusterSettings } from '../sources/kafka/cluster.js'
 import { KafkaLog } from '../sources/kafka/kafka-log.js'
 import { kafkaSource } from '../sources/kafka/kafka-source.js'
-import { type TopicChoice, topicChoice } from '../sources/kafka/topic-choice.js'
+import { requireTopics, type TopicChoice, topicChoice } from '../sources/kafka/topic-choice.js'
 import { CLIENT_ID, CONNECT_TIMEOUT_MS, REQUEST_TIMEOUT_MS } from '../sources/kafka/wire/kafkajs.js'
 import type { Access } from './access.js'
 import { kafkaSecurity } from './kafka-security.js'
@@ -72,9 +71,7 @@ async function checkBrokers(cluster: Cluster): Promise<string> {
 
 async function checkTopics(cluster: Cluster, choice: TopicChoice): Promise<string> {
   const log = new KafkaLog(cluster, choice)
-  const topics = choice.required.length ? choice.required : await log.topics()
-  if (!topics.length)
-    throw new SyncError('FAILED', 'No topic matches source.topicPattern, which must match a whole name.')
+  const topics = requireTopics(choice, await log.topics())
   for (const topic of topics) {
     // Only a fetch shows the right to read.
     const { partition, start } = (await log.ranges(topic))[0]!

@@ -4,12 +4,12 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { gatherChecks } from '#src/connector/checks/gather.js'
 import { describeRhythm } from '#src/connector/checks/rhythm.js'
-import { firstLoad } from '#src/connector/dry-run.js'
+import { firstLoad, topicsToLoad } from '#src/connector/dry-run.js'
 import { cli, startCli, writeConnector } from '../support/cli.js'
 import { change } from '../support/debezium.js'
 import { connectorOnFabric } from '../support/fabric/connector.js'
-import { changeLogIn, servicesIn } from '../support/in-process.js'
-import { startKafka, uniqueName } from '../support/kafka/cluster.js'
+import { changeLogIn, runOnce, servicesIn } from '../support/in-process.js'
+import { startKafka, startStandIn, uniqueName } from '../support/kafka/cluster.js'
 import { scratch } from '../support/scratch.js'
 
 const filesIn = (folder) =>
@@ -189,4 +189,25 @@ test('run --dry-run reads Kafka without joining the group, and makes no folder',
   assert.equal(code, 0, stderr)
   assert.match(stdout, /^-- dbo\.t: 3 records, 0 dead letters\n.*^INSERT INTO .*^COMMIT;$/ms)
   assert.deepEqual([readdirSync(folder), await kafka.committed(name, topic)], [['connector.yaml'], [-1, -1]])
+})
+
+test('a dry run fails where a run would wait or stop: on missing topics, and on one that was recreated', async (t) => {
+  const [kafka, folder] = [await startStandIn(), scratch()]
+  t.after(() => kafka.close())
+  const fill = async (id) => kafka.produce(await kafka.createTopic({ name: 'shop.t' }), [change('c', { id })])
+  await fill(1)
+  await runOnce(folder, { name: 'shop', source: kafka.source('shop.t') })
+  kafka.standIn.deleteTopic('shop.t')
+  await fill(2)
+  for (const [source, message] of [
+    [kafka.source(['shop.t', 'shop.a', 'shop.b']), /shop\.a does not exist.*shop\.b does not exist/],
+    [kafka.source(undefined, { topicPattern: 'shop' }), /No topic matches/],
+    [kafka.source('shop.t'), /was recreated/],
+  ]) {
+    const services = servicesIn(folder, { name: 'shop', source })
+    const [destination, log] = [await services.destination(), await services.recordLog()]
+    t.after(() => Promise.all([log.close(), destination.close()]))
+    const rehearsal = topicsToLoad(services, log).then(([topic]) => firstLoad(services, destination, log, topic))
+    await assert.rejects(rehearsal, message)
+  }
 })

@@ -1,6 +1,7 @@
 import { asSyncError, isTransient, SyncError } from '../../core/errors.js'
 import type { PartitionRange } from '../../core/source.js'
-import { kafkaCodeOf, missingTopic, topicFailure } from './wire/failures.js'
+import { missingTopic } from './topic-choice.js'
+import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import { type Place, READ_COMMITTED } from './wire/fetch.js'
 import { FramePool } from './wire/frame-pool.js'
 import { type Address, Link, type SecuritySource } from './wire/link.js'

@@ -5,15 +5,13 @@ import { retry } from '../../core/retry.js'
 import type { Intake, Source } from '../../core/source.js'
 import { BrokerFetcher } from './broker-fetcher.js'
 import { Cluster, type ClusterSettings } from './cluster.js'
-
 import type { Share } from './group/assigner.js'
 import { type GroupSettings, Membership } from './group/membership.js'
 import { KafkaLog } from './kafka-log.js'
 import { OnceRun } from './once-run.js'
-import type { TopicChoice } from './topic-choice.js'
+import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
 import { type FeedParts, TopicFeed } from './topic-feed.js'
 import { Wakeup } from './wakeup.js'
-import { missingTopic } from './wire/failures.js'
 import { RunReader } from './wire/run-reader.js'
 
 export interface KafkaSourceParts {
@@ -136,8 +134,7 @@ class Consumption {
     const counts = chosen.map((topic) => [topic, cluster.partitionsOf(topic).length] as const)
     this.#membership.subscribe(new Map(counts.filter(([, count]) => count)))
     if (!this.#hasJoined) {
-      if (!found.length && !choice.required.length)
-        this.#context.log.warn({}, 'No topic matches source.topicPattern, which must match a whole name.')
+      if (!found.length && !choice.required.length) this.#context.log.warn({}, NO_MATCH)
       this.#spawn(this.#membership.run())
       this.#hasJoined = true
     }

@@ -1,3 +1,5 @@
+import { SyncError } from '../../core/errors.js'
+
 /** Which of a cluster's topics a connector reads. */
 export interface TopicChoice {
   /** Those that must exist. */
@@ -22,4 +24,18 @@ export function topicChoice(
     includes: (topic) => (pattern ? pattern.test(topic) && !INTERNAL.test(topic) : listed.has(topic)),
     isNamed: (topic) => listed.has(topic) || described.includes(topic),
   }
+}
+
+export const NO_MATCH = 'No topic matches source.topicPattern, which must match a whole name.'
+
+export function missingTopic(topic: string): SyncError {
+  return new SyncError('UNAVAILABLE', `Topic ${topic} does not exist. Create it, or correct source.topics.`)
+}
+
+/** For commands that do not wait for topics: returns those that were found, unless any is missing or there is none. */
+export function requireTopics({ required }: TopicChoice, found: string[]): string[] {
+  const missing = required.filter((topic) => !found.includes(topic))
+  if (missing.length) throw new SyncError('FAILED', missing.map((topic) => missingTopic(topic).message).join(' '))
+  if (!found.length) throw new SyncError('FAILED', NO_MATCH)
+  return found
 }

@@ -11,10 +11,6 @@ export function kafkaCodeOf(error: unknown): string | undefined {
   return ((error as Error).cause as Partial<ProtocolError> | undefined)?.type
 }
 
-export function missingTopic(topic: string): SyncError {
-  return new SyncError('UNAVAILABLE', `Topic ${topic} does not exist. Create it, or correct source.topics.`)
-}
-
 /** The failure that a broker's error code for one topic stands for. */
 export function topicFailure(topic: string, errorCode: number): SyncError {
   const cause = createErrorFromCode(errorCode)
