@@ -7,11 +7,11 @@ import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
 import { defineCalls, type Use } from './definitions.js'
 import { type CursorCall, cursorCalls } from './query/cursor-rules.js'
 import { Lineage } from './query/lineage.js'
-import { referencesOf, type TableAddress } from './query/references.js'
+import { type References, referencesOf, type TableAddress } from './query/references.js'
 import { parseQuery, type TableRef, withPrefixes } from './query/syntax.js'
+import { type ColumnFilter, usedColumns } from './query/used-columns.js'
 import { Sandbox } from './sandbox.js'
 import { Catalog, DEFAULT_SCHEMA, type SourceOpener } from './tables/catalog.js'
-import type { ExternalTable } from './tables/external-table.js'
 
 export interface ReadOptions {
   /** Leaves the marks alone. */
@@ -103,7 +103,7 @@ export class Reader {
     const stored = new Map<string, StoredCursor>()
     for (const name of references.cursors.values())
       stored.set(name, await this.cursors.open({ sync, name }, { fromStart }))
-    const uses = await this.#openTables(sandbox, references.tables)
+    const uses = await this.#openTables(sandbox, references, usedColumns(parsed.root, references))
     const lineage = new Lineage(references, (ref) => uses.get(ref)!.table.columns.map(({ name }) => name))
     const calls = await cursorCalls(sandbox, parsed.root, references, lineage, { limit: preview, summary: !sync })
 
@@ -122,13 +122,21 @@ export class Reader {
     return { query: withPrefixes(parsed, prefixes), runs: [...runs.values()] }
   }
 
-  async #openTables(sandbox: Sandbox, addresses: Map<TableRef, TableAddress>): Promise<Map<TableRef, Use>> {
+  async #openTables(
+    sandbox: Sandbox,
+    { tables, cursors }: References,
+    isUsed: ColumnFilter,
+  ): Promise<Map<TableRef, Use>> {
     const known = new Map<string, Use>()
     const uses = new Map<TableRef, Use>()
-    for (const [ref, address] of addresses) {
+    for (const [ref, address] of tables) {
       const key = JSON.stringify(address)
-      const open = (): Promise<ExternalTable> => this.#catalog.open(address, sandbox)
-      if (!known.has(key)) known.set(key, { name: nameOf(address), table: await open(), reopen: onceItWorks(open) })
+      if (!known.has(key)) {
+        // A cursor tells rows apart by all their columns.
+        const table = await this.#catalog.open(address, sandbox, cursors.size ? undefined : isUsed)
+        const reopen = onceItWorks(() => this.#catalog.open(address, sandbox, isUsed))
+        known.set(key, { name: nameOf(address), table, reopen })
+      }
       uses.set(ref, known.get(key)!)
     }
     return uses

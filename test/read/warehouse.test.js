@@ -145,3 +145,31 @@ test('a followed table is exported before the table that it is joined to', async
     ['a', 'b'],
   )
 })
+
+test('only the columns that a query can reach are exported', async (t) => {
+  const { folder, rows } = setUp()
+  await sqlIn(folder, 'CREATE SCHEMA dbo', 'CREATE TABLE dbo.t AS FROM (VALUES (1, 2, 3), (1, 2, 4)) t(a, "B", c)')
+  const exports = t.mock.method(EmbeddedWarehouse.prototype, 'exportRows')
+  const T = "ext_onelake('own', 't')"
+  for (const [sql, n, exported] of [
+    [`SELECT count(*) AS n FROM ${T}`, 2, 'a'],
+    [`SELECT sum(x.b) AS n FROM ${T} x`, 4, 'aB'],
+    [`SELECT count(*) AS n FROM ${T} x JOIN ${T} y USING (c)`, 2, 'ac'],
+    [`SELECT count(*) AS n FROM ${T} x NATURAL JOIN ${T} y`, 2, 'aBc'],
+    [`SELECT count(*) AS n FROM (SELECT DISTINCT * FROM ${T})`, 2, 'aBc'],
+    [`SELECT count(DISTINCT X) AS n FROM ${T} x`, 2, 'aBc'],
+    [`SELECT sum(#3) AS n FROM ${T}`, 7, 'aBc'],
+    [`SELECT sum(c) AS n FROM ${T} x(p, c)`, 4, 'aBc'],
+    [`SELECT count(*) AS n FROM ${T} PIVOT (sum(a) FOR b IN (2))`, 2, 'aBc'],
+  ]) {
+    assert.deepEqual(await rows(sql), [{ n }], sql)
+    assert.equal(
+      exports.mock.calls
+        .at(-1)
+        .arguments[1].map(({ name }) => name)
+        .join(''),
+      exported,
+      sql,
+    )
+  }
+})

@@ -44,6 +44,7 @@ export interface TableRef {
   join_type?: string
   ref_type?: string
   condition?: Expression
+  using_columns?: string[]
 }
 
 export interface Cte {

@@ -9,6 +9,7 @@ import { DeltaLog } from '../../delta/delta-log.js'
 import type { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import type { TableAddress } from '../query/references.js'
 import { refuse } from '../query/syntax.js'
+import type { ColumnFilter } from '../query/used-columns.js'
 import type { Sandbox } from '../sandbox.js'
 import { DeltaTable } from './delta-table.js'
 import type { ExternalTable } from './external-table.js'
@@ -40,8 +41,8 @@ export class Catalog {
     this.#opener = opener
   }
 
-  /** The table as it is now. */
-  async open(address: TableAddress, sandbox: Sandbox): Promise<ExternalTable> {
+  /** The table as it is now. It may lack the columns that `isUsed` rules out. */
+  async open(address: TableAddress, sandbox: Sandbox, isUsed?: ColumnFilter): Promise<ExternalTable> {
     const { source } = address
     if (!Object.hasOwn(this.#sources, source)) {
       const known = Object.keys(this.#sources).join(', ') || 'none'
@@ -52,7 +53,7 @@ export class Catalog {
       refuse(`The folder ${settings.path} of source ${source} does not exist. Check its path under externalSources.`)
     return settings.type === 'lakehouse'
       ? this.#deltaTable(address, await remembered(this.#lakes, source, () => this.#opener.lake(settings)), sandbox)
-      : this.#warehouseTable(address, settings, sandbox)
+      : this.#warehouseTable(address, settings, sandbox, isUsed)
   }
 
   async close(): Promise<void> {
@@ -76,6 +77,7 @@ export class Catalog {
     address: TableAddress,
     settings: DestinationSettings,
     sandbox: Sandbox,
+    isUsed: ColumnFilter = () => true,
   ): Promise<WarehouseTable> {
     const { source, table: name, schema = DEFAULT_SCHEMA } = address
     const { context } = this.#opener
@@ -84,6 +86,8 @@ export class Catalog {
     const table = { schema, name }
     const columns = await retry(context, () => warehouse.columnsOf(table))
     if (!columns) refuse(`Source ${source} has no table ${schema}.${name}. Check the names and their case.`)
-    return new WarehouseTable({ warehouse, table, columns }, sandbox, context)
+    // Counting rows takes one column, though the query may name none.
+    const used = columns.filter((column, index) => !index || isUsed(column.name))
+    return new WarehouseTable({ warehouse, table, columns: used }, sandbox, context)
   }
 }
