@@ -3,16 +3,15 @@ import { link, mkdir, open, readdir, readFile, rename, rm, stat, writeFile } fro
 import { dirname, join } from 'node:path'
 import { hasSystemCode, messageOf, SyncError } from '../core/errors.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
+import { diskFull } from './disk-full.js'
 
 function explain(error: unknown): unknown {
-  if (hasSystemCode(error, 'ENOSPC', 'EDQUOT'))
-    return new SyncError('UNAVAILABLE', `${messageOf(error)}. Free some disk space.`, { cause: error })
   if (hasSystemCode(error, 'EACCES', 'EPERM', 'EROFS', 'ENOTDIR')) {
     return new SyncError('FORBIDDEN', `${messageOf(error)}. Set path to a folder that this user may write.`, {
       cause: error,
     })
   }
-  return error
+  return diskFull(error) ?? error
 }
 
 async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {

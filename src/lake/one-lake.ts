@@ -5,13 +5,14 @@ import { buffer } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { DataLakeFileClient, DataLakeFileSystemClient, type RestError } from '@azure/storage-file-datalake'
 import pLimit from 'p-limit'
-import { hasSystemCode, messageOf, SyncError } from '../core/errors.js'
+import { messageOf, SyncError } from '../core/errors.js'
 import { request } from '../core/http.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { httpError, type HttpReply, replyOf, unreachable } from '../fabric/errors.js'
 import type { Fabric, ItemIds } from '../fabric/fabric.js'
 import { SCOPES } from '../fabric/identity.js'
+import { diskFull } from './disk-full.js'
 
 /** COPY INTO is documented with this host alone, whichever one the file was written through. */
 const GLOBAL_HOST = 'https://onelake.dfs.fabric.microsoft.com'
@@ -201,10 +202,12 @@ export class OneLake implements Lake {
       return result
     } catch (error) {
       if (error instanceof SyncError) throw error
-      if (hasSystemCode(error, 'ENOSPC', 'EDQUOT'))
-        throw new SyncError('UNAVAILABLE', `${messageOf(error)}. Free some disk space.`, { cause: error })
       const reply = failureIn(error)
-      if (!reply) throw unreachable('OneLake', stalled.signal.aborted ? `no answer in ${STALL_MS / 1000} s` : error)
+      if (!reply)
+        throw (
+          diskFull(error) ??
+          unreachable('OneLake', stalled.signal.aborted ? `no answer in ${STALL_MS / 1000} s` : error)
+        )
       if (!ifMissing || !isMissingPath(reply)) throw this.#refusal(action, path, reply)
       this.#worked.add(accessFor(action))
       return ifMissing()

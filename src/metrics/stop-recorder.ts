@@ -3,6 +3,7 @@ import type { Context } from '../core/context.js'
 import { messageOf } from '../core/errors.js'
 import type { SyncEvents } from '../core/events.js'
 import type { Lake } from '../core/lake.js'
+import { onceItWorks } from '../core/once.js'
 import { redact } from '../core/redaction.js'
 import { retry } from '../core/retry.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
@@ -32,12 +33,11 @@ export class StopRecorder {
   readonly #stopped = new Map<string, OwnedTable & { atMs: number }>()
   /** The last change to each table's note. They run in order, so a clearing never overtakes a stop. */
   readonly #changes = new Map<string, Promise<void>>()
-  #lake: Lake | undefined
 
   constructor(connector: string, pipeline: Pipeline, openLake: () => Promise<Lake>, context: Context) {
     this.#connector = connector
     this.#pipeline = pipeline
-    this.#openLake = openLake
+    this.#openLake = onceItWorks(openLake)
     this.#context = context
     context.events.on('opened', ({ table }) => this.#clear(table))
     context.events.on('resumed', ({ table }) => {
@@ -91,7 +91,7 @@ export class StopRecorder {
   }
 
   #change(table: string, work: (lake: Lake) => Promise<void>): void {
-    const attempt = async (): Promise<void> => work((this.#lake ??= await this.#openLake()))
+    const attempt = async (): Promise<void> => work(await this.#openLake())
     // Its own events: a note that cannot be written is no outage of the loads.
     const context = { ...this.#context, events: new EventEmitter<SyncEvents>(), signal: this.#ending.signal }
     const change = Promise.resolve(this.#changes.get(table))
