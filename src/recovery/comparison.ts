@@ -85,15 +85,18 @@ class ComparisonSql {
       ? `LEFT JOIN (SELECT ${key}, min(_partition) AS _sync_partition, max(_partition) > min(_partition) AS _sync_spread,
            max(_offset) AS _sync_last FROM ${seen.relation(this.#columns)} GROUP BY ALL) AS s ON ${onKey('s')}
          LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing.relation(this.#columns)}) AS c ON ${onKey('c')}`
-      : held.join('previous', 'e', -1)
+      : ''
+    const wanted = shapedAs(expected, this.#columns)
+    // Only equalities, so that the join is a hash join.
+    const samePlace = 'e._partition = a._partition AND e._offset = CASE WHEN NOT a._sync_former THEN a._offset END'
     const tests = this.#differing()
     const names = tests.map(([name, test]) => `CASE WHEN ${test} THEN ${quoteText(name)} END`)
     const columns = `CASE WHEN _sync_finding = 'different' THEN list_filter([${names.join(', ')}], lambda n: n IS NOT NULL) END`
     return this.#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '))} AS _sync_finding,
         CASE WHEN _sync_finding IN ('missing', 'extra', 'different')
           THEN to_json({ 'row': ${this.#rowOf(either)}, 'columns': ${columns} })::VARCHAR END AS example
-      FROM (SELECT *, TRUE AS _sync_found FROM ${shapedAs(expected, this.#columns)}) AS e
-      FULL JOIN ${this.#actual()} AS a ON ${sameIn(this.#identity, 'e', 'a')} ${this.#key.length ? '' : 'AND NOT a._sync_former'}
+      FROM (SELECT *, TRUE AS _sync_found FROM ${this.#key.length ? wanted : held.marked(wanted, -1)}) AS e
+      FULL JOIN ${this.#actual()} AS a ON ${this.#key.length ? sameIn(this.#identity, 'e', 'a') : samePlace}
       ${joins}`)
   }
 
@@ -125,12 +128,12 @@ class ComparisonSql {
     const isPassed = `coalesce(t._offset < CASE t._partition WHEN -1 THEN 0 ${ends.join(' ')} END, FALSE)`
     const isLater = `coalesce(epoch_us(t._loaded_at) > ${checkpoint.loadedAtMicros}, FALSE)`
     // The latest time that the key reached in versions that were not folded.
-    const floor = `, max(CASE WHEN h.word IS NULL OR ${checkpoint.ledger?.formerTopicUntilMicros ? 'TRUE' : 'FALSE'} THEN t._valid_to END)
+    const floor = `, max(CASE WHEN NOT t._sync_read OR ${checkpoint.ledger?.formerTopicUntilMicros ? 'TRUE' : 'FALSE'} THEN t._valid_to END)
       OVER (PARTITION BY ${nameList(this.#key, 't.')}) AS _sync_floor`
     return `(SELECT t.*, TRUE AS _sync_found, ${former} AS _sync_former, ${isLater} AS _sync_later,
-        h.word IS NOT NULL AND NOT ${former} AS _sync_held, ${isPassed} AND NOT ${former} AS _sync_passed
+        t._sync_read AND NOT ${former} AS _sync_held, ${isPassed} AND NOT ${former} AS _sync_passed
         ${checkpoint.owner.mode === 'history' && !isWhole ? floor : ''}
-      FROM ${shapedAs(actual, this.#columns)} AS t ${held.join('h', 't')})`
+      FROM ${held.marked(shapedAs(actual, this.#columns))} AS t)`
   }
 
   #finding(isDifferent: string): string {
@@ -146,7 +149,7 @@ class ComparisonSql {
     } else {
       when('a._sync_later', 'changing')
       // A tombstone is a row of its own only if no delete came just before it.
-      if (!isWhole) when(`${noActual} AND e._op = 'd' AND previous.word IS NULL`, 'uncovered')
+      if (!isWhole) when(`${noActual} AND e._op = 'd' AND NOT e._sync_read`, 'uncovered')
     }
     when(noActual, 'missing')
     if (!isWhole) {

@@ -31,15 +31,18 @@ export class HeldOffsets {
     this.count++
   }
 
-  /** Joins to the rows of `alias`, so that `<name>.word` is null unless the record `shift` after a row's own was read. */
-  join(name: string, alias: string, shift = 0): string {
+  /**
+   * The rows, with a column `_sync_read`: whether the record `shift` after a row's own was read. The bit is tested
+   * outside the join, which would otherwise compare every row with every word.
+   */
+  marked(rows: string, shift = 0): string {
     this.#endWord()
     this.#flush()
     const types = "{ part: 'INTEGER', word: 'BIGINT', bits: 'BIGINT' }"
     const words = `read_csv(${fileLiteral(this.#file)}, columns = ${types}, header = false, auto_detect = false)`
-    const offset = `(${alias}._offset + ${shift})`
-    return `LEFT JOIN (FROM ${words} WHERE bits <> 0) AS ${name} ON ${name}.part = ${alias}._partition
-      AND ${name}.word = ${offset} // ${WORD_BITS} AND (${name}.bits >> (${offset} & ${WORD_BITS - 1})) & 1 = 1`
+    const offset = `(r._offset + ${shift})`
+    return `(SELECT r.*, coalesce((w.bits >> (${offset} & ${WORD_BITS - 1})) & 1 = 1, FALSE) AS _sync_read FROM ${rows} AS r
+      LEFT JOIN (FROM ${words} WHERE bits <> 0) AS w ON w.part = r._partition AND w.word = ${offset} >> ${Math.log2(WORD_BITS)})`
   }
 
   #endWord(): void {

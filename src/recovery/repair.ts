@@ -182,8 +182,8 @@ export class Repairer {
   /** The rows of these keys, with whatever is about to be folded again undone as far as its result depends on that. */
   #seed(keys: string, later: string): Batch {
     const { checkpoint } = this.#input.snapshot
-    const isAgain = `(h.word IS NOT NULL AND NOT ${isFormer(checkpoint, 't')})`
-    const rows = `${this.#only(keys, this.#table)} AS t ${this.#held.join('h', 't')}`
+    const isAgain = `(t._sync_read AND NOT ${isFormer(checkpoint, 't')})`
+    const rows = `${this.#held.marked(this.#only(keys, this.#table))} AS t`
     const endsAt = (time: string): string => `t._valid_to = greatest(t._valid_from, ${time})`
     const wasClosedLater = [
       `EXISTS (FROM ${later} AS l WHERE ${sameIn(this.#key, 't', 'l')} AND ${endsAt('l._valid_from')})`,

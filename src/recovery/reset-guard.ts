@@ -52,7 +52,7 @@ export async function guardTopicRows(
     for await (const run of scan(subject, stretches))
       for (let index = 0; index < run.count; index++) held.add(run.partition, run.offsets[index]!)
     const former = checkpoint ? isFormer(checkpoint, 't') : 'FALSE'
-    const lost = await countOf(`${rows} AS t ${held.join('h', 't')} WHERE h.word IS NULL OR ${former}`)
+    const lost = await countOf(`${held.marked(rows)} AS t WHERE NOT t._sync_read OR ${former}`)
     if (lost) throw refusal(loader.name, `${rowsOf(lost)} came from records that ${topic} would not supply again`)
     const hasOtherRows = loader.settings.adopt || checkpoint?.ledger?.formerTopicUntilMicros !== undefined
     return !(await countOf(rows)) || (!hasOtherRows && held.count === ranges.reduce((sum, { end }) => sum + end, 0))
