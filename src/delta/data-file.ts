@@ -15,8 +15,12 @@ export interface DataFileOptions {
   indexed: Field[]
   dataChange: boolean
   nowMs: number
+  /** About how large a row is, where that is known. */
+  rowBytes?: number
 }
 
+/** Each thread holds a row group in memory, so wide rows get smaller ones than DuckDB's own. */
+const ROW_GROUP = { bytes: 32 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }
 const TEXT_BOUND_CHARACTERS = 32
 const LAST_MILLISECOND = "TIMESTAMP '9999-12-31 23:59:59.999'"
 
@@ -74,13 +78,14 @@ class NoRows extends Error {}
 /** Writes a query's rows as a new file of the table, which no reader sees until it is committed. Undefined if there are none. */
 export async function writeDataFile(
   query: (session: SqlSession) => Promise<string>,
-  { lake, table, indexed, dataChange, nowMs }: DataFileOptions,
+  { lake, table, indexed, dataChange, nowMs, rowBytes = 0 }: DataFileOptions,
 ): Promise<AddFile | undefined> {
   const path = `part-${randomUUID()}.snappy.parquet`
+  const groupRows = Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
   const fill = (file: string): Promise<AddFile> =>
     withSession(async (session) => {
       const rows = await session.run(
-        `COPY (${await query(session)}) TO ${quoteText(file)} (FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1)`,
+        `COPY (${await query(session)}) TO ${quoteText(file)} (FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, ROW_GROUP_SIZE ${groupRows})`,
       )
       if (!rows) throw new NoRows()
       const stats = await statisticsOf(session, file, indexed, rows)

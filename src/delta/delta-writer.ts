@@ -61,6 +61,7 @@ export class DeltaWriter {
     fields: Field[],
     query: (session: SqlSession) => Promise<string>,
     dataChange: boolean,
+    rowBytes?: number,
   ): Promise<Action[]> {
     const indexed = fields.filter(({ name }, index) => index < INDEXED_COLUMNS || this.#alwaysIndexed.includes(name))
     const add = await writeDataFile(query, {
@@ -69,6 +70,7 @@ export class DeltaWriter {
       indexed,
       dataChange,
       nowMs: this.clock.nowMs(),
+      rowBytes,
     })
     return add ? [{ add }] : []
   }

@@ -67,6 +67,28 @@ test('a late export is asked for again, and the latest is checked for correction
   assert.deepEqual(vendor.requests.map(({ path }) => path.slice(-5, -4)).join(''), '123233')
 })
 
+test('an empty answer or an error message with status 200 does not empty a period', async (t) => {
+  let body = 'id\n1\n'
+  const vendor = await startVendor(t, () => ({ body }))
+  const feed = feedFrom(vendor, { export: { ...daily.export, since: '2026-01-03' } })
+  await feed.fetch()
+  const refusals = { '': /now empty/, '{"error":"later"}': /it is JSON/, 'Try later\n': /none of the table's columns/ }
+  for (const [answer, message] of Object.entries(refusals)) {
+    body = answer
+    await assert.rejects(feed.fetch(), message)
+  }
+  assert.deepEqual(await feed.rows('id'), ['1'])
+  body = 'id\n'
+  await feed.fetch()
+  assert.deepEqual(await feed.rows('id'), [])
+})
+
+test('a key of two lines is refused before any request', async (t) => {
+  const vendor = await startVendor(t, () => 'id\n1\n')
+  await assert.rejects(feedFrom(vendor, daily, { key: `${KEY}\nmore` }).fetch(), /key has a line break/)
+  assert.deepEqual(vendor.requests, [])
+})
+
 test('the key does not follow a redirect to another host', async (t) => {
   const storage = await startVendor(t, () => 'id\n1\n')
   const vendor = await startVendor(t, () => ({ status: 302, headers: { location: `${storage.url}/blob?sig=1` } }))

@@ -3,6 +3,8 @@ import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { systemClock } from '#src/core/clock.js'
+import { quoteText } from '#src/core/sql.js'
+import { withSession } from '#src/duckdb/engine.js'
 import { changeStream } from '../support/change-stream.js'
 import { cli, jsonLines, writeConnector } from '../support/cli.js'
 import { change, temporal } from '../support/debezium.js'
@@ -179,4 +181,20 @@ test('a table that another engine made, or gave rules that we cannot keep, is le
     { protocol: { minReaderVersion: 1, minWriterVersion: 4 } },
   ])
   await assert.rejects(feed.load(days(1, 2)), /needs writer version 4/)
+})
+
+test('wide rows go into smaller row groups', async () => {
+  const feed = lakehouseFeed()
+  await feed.load({ 't/1/a.csv': `id,note\n${`1,${'x'.repeat(10_000)}\n`.repeat(8000)}` })
+  const [file] = feed.names().filter((name) => name.endsWith('.parquet'))
+  const [{ num_row_groups: groups, num_rows: rows }] = await withSession((session) =>
+    session.query(`FROM parquet_file_metadata(${quoteText(join(feed.lake, TABLE, file))})`),
+  )
+  assert.deepEqual([Number(groups) > 1, rows], [true, '8000'])
+})
+
+test('whole numbers become text when a later period has leading zeros', async () => {
+  const feed = lakehouseFeed()
+  await feed.load({ 't/1/a.csv': 'zip\n10115\n', 't/2/a.csv': 'zip\n01067\n' })
+  await feed.expect('zip', ['01067', '10115'])
 })

@@ -137,7 +137,7 @@ export class LakehouseTable implements TableStore {
   async #write(
     writer: DeltaWriter,
     fields: Field[],
-    { columns, rows }: Batch,
+    { columns, rows, tally }: Batch,
     loadedAtMicros: number,
   ): Promise<Action[]> {
     if (!rows) return []
@@ -146,7 +146,12 @@ export class LakehouseTable implements TableStore {
       `make_timestamp(${loadedAtMicros}::BIGINT)`,
     )
     const values = fields.map((field) => asField(given.get(field.name) ?? 'NULL', field))
-    return writer.write(fields, async (session) => `SELECT ${values.join(', ')} FROM (${await rows(session)})`, true)
+    return writer.write(
+      fields,
+      async (session) => `SELECT ${values.join(', ')} FROM (${await rows(session)})`,
+      true,
+      tally.bytes / Math.max(tally.applied, 1),
+    )
   }
 
   /** Creates the table or changes its columns, in a commit of its own that moves no position. */

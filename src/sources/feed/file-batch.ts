@@ -1,5 +1,6 @@
 import { stat } from 'node:fs/promises'
 import { isDeepStrictEqual } from 'node:util'
+import type { TableLayout } from '../../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../../config/feed.js'
 import type { Batch } from '../../core/batch.js'
 import { foldName } from '../../core/column-names.js'
@@ -26,6 +27,8 @@ export interface FileLoad {
   /** In order. Those of other periods than `period` are only there for their keys' sake. */
   files: FeedFile[]
   period: string
+  /** The table has rows of this period, which the load takes out. */
+  isCorrection?: boolean
   /** Added to. */
   conventions: Conventions
   maxDeadLettersInARow: number
@@ -88,6 +91,17 @@ function checkKey(key: string[], parts: ProfiledPart[]): void {
   }
 }
 
+/** A vendor's error message, sent in place of a file, must not empty a period. */
+function checkCorrection(layout: TableLayout, parts: ProfiledPart[]): void {
+  const names = parts.flatMap((part) => part.names)
+  const rows = parts.reduce((sum, part) => sum + part.profile.rows, 0)
+  if (!layout.size || !names.length || rows > 1 || names.some((name) => layout.get(layout.nameFor(name)))) return
+  throw new BadFile(
+    parts[0]!.file.label,
+    "it has none of the table's columns, and may be an error message. The period keeps its rows.",
+  )
+}
+
 async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Promise<Omit<Batch, 'spans'>> {
   const { parent, child, options, period, scratchFile } = load
   const { input, key = [] } = parent.settings
@@ -107,6 +121,11 @@ async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Pr
     return { ...part, profile: await withSession((session) => profile(session, part, typing.questions(part, isTyped))) }
   })
   checkKey(key, parts)
+  if (load.isCorrection && !child)
+    checkCorrection(
+      layout,
+      parts.filter(({ file }) => file.period === period),
+    )
 
   const rawName = child && parts.flatMap(({ names }) => names).find(isAmong([child.column]))
   const isMixed = files.some((file) => file.period !== period)

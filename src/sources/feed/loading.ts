@@ -9,11 +9,10 @@ import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
-import { fileBatch } from './file-batch.js'
+import { fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
 import { makeRoomFor, withinMemory } from './memory.js'
 import { withScratch } from './scratch.js'
-import type { Conventions } from './typing/conventions.js'
 
 const FORMAT = 1
 
@@ -67,7 +66,12 @@ export const noRows = (span: Span): Batch => ({
 export function loadKept(
   run: TableRun,
   { writer, column }: Member,
-  { files, period, conventions }: { files: KeptFile[]; period: string; conventions: Conventions },
+  {
+    files,
+    period,
+    conventions,
+    isCorrection,
+  }: { files: KeptFile[] } & Pick<FileLoad, 'period' | 'conventions' | 'isCorrection'>,
   finish: () => Promise<Pick<Batch, 'spans' | 'replaces' | 'precedence'>>,
 ): Promise<'applied' | 'fenced'> {
   const { parent, options, kept, maxDeadLettersInARow, context } = run
@@ -81,6 +85,7 @@ export function loadKept(
         files: files.map((file, index) => ({ ...file, label: kept.label(file), local: locals[index]! })),
         period,
         conventions,
+        isCorrection,
         maxDeadLettersInARow,
         scratchFile,
       })

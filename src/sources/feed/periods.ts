@@ -143,11 +143,16 @@ export class PeriodLoader {
         // A child table has no row to show that a newer period emptied a key's cell.
         ...(await this.#keptFiles(receipts, member.column === undefined ? [] : newer)),
       ]
-      return loadKept(this.#run, member, { files, period, conventions: receipts.conventions }, async () => ({
-        spans: [await move()],
-        replaces: { period },
-        ...(isOutOfTurn && { precedence: { period, newer } }),
-      }))
+      return loadKept(
+        this.#run,
+        member,
+        { files, period, conventions: receipts.conventions, isCorrection: before !== undefined },
+        async () => ({
+          spans: [await move()],
+          replaces: { period },
+          ...(isOutOfTurn && { precedence: { period, newer } }),
+        }),
+      )
     }
     const outcome = await (before?.hash === hash ? writer.load(noRows(await move())) : load())
     const obsolete = outcome === 'applied' && added?.obsolete

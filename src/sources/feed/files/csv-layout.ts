@@ -29,6 +29,13 @@ export interface CsvBody {
 const DELIMITERS = [',', ';', '\t', '|']
 const HEAD_BYTES = 2 ** 20
 const TAIL_BYTES = 2 ** 14
+const OTHER_FORMATS = Object.entries({
+  'a web page': /^\s*<(!doctype html|html)/i,
+  XML: /^\s*<\?xml/,
+  JSON: /^\s*(\[\s*)?\{\s*"[^"]*"\s*:/,
+  // oxlint-disable-next-line no-control-regex
+  'compressed or a workbook': /^(\x1f\x8b|PK\x03\x04|\xd0\xcf\x11\xe0)/,
+})
 const TOTALS = /^((grand )?totals?|sum|summe|gesamt):?$/i
 
 function uniqueNames(cells: string[]): string[] {
@@ -83,7 +90,8 @@ export async function readLayout(
   const declared = /^"?sep=(.)"?[\r\n]/i.exec(text.slice(top, top + 8))?.[1]
   const from = pastLines(text, top, options.skipLines ?? (declared ? 1 : 0))
   const { quote = '"', escape = quote, delimiter: given = declared } = options
-  if (/^\s*<(!doctype html|html)/i.test(text.slice(top, top + 100))) throw new BadFile(label, 'it is a web page.')
+  const [other] = OTHER_FORMATS.find(([, start]) => start.test(text.slice(top, top + 100))) ?? []
+  if (other) throw new BadFile(label, `it is ${other}, and not CSV.`)
 
   const dialects = (given ? [given] : DELIMITERS).map((delimiter) => ({ delimiter, quote, escape }))
   const best = findHeader(text, from, dialects, {

@@ -84,6 +84,8 @@ function download(
     const delivery = deliveryOf(files, etag && ETAG + etag)
     // Some servers make up an ETag for each answer.
     if (delivery.hash === loaded?.hash) return undefined
+    if (loaded && !files[0]!.bytes && !(status === 200 && format === 'jsonl'))
+      throw new UnfinishedFile(label, 'the export is now empty, with no header. The period keeps its rows.')
     await retry(context, () => kept.replace(period.name, files, loaded?.hash))
     return delivery
   })

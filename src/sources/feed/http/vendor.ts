@@ -76,8 +76,11 @@ export class Vendor {
     const { signal } = this.#context
     // Exports often redirect to a storage service, which must not see the key.
     const isVendor = url.origin === this.#base.origin
+    const token = key && isVendor ? (await this.#readSecret(key)).trim() : undefined
+    if (token && /[^ -~]/.test(token))
+      throw new SyncError('USAGE', "The source's key has a line break or another character that a header cannot carry.")
     const headers = {
-      ...(key && isVendor && { authorization: `Bearer ${await this.#readSecret(key)}` }),
+      ...(token && { authorization: `Bearer ${token}` }),
       ...(etag && { 'if-none-match': etag }),
     }
     if (isVendor) await this.#allowance.take()
@@ -108,7 +111,7 @@ export class Vendor {
       }).catch(broken)
       const { status } = response
       const location = REDIRECTS.includes(status) && response.headers.get('location')
-      if (location) return new URL(location, url)
+      if (location && URL.canParse(location, url.href)) return new URL(location, url)
       if (status !== 200 && !expected.includes(status)) throw refusal(url, response)
       return { result: await read({ status, etag: response.headers.get('etag') ?? undefined, body: chunks(response) }) }
     } finally {
