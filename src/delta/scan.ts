@@ -27,12 +27,22 @@ export interface Scan {
 }
 
 const WORD_BITS = 32
+/** DuckDB goes through a whole list for every file that picks from it, so one long list would take quadratic time. */
+const FILES_PER_LIST = 256
 
-/** Picks the value of the file that the row came from. One literal holds them all: DuckDB binds many slowly. */
+/** Picks the value of the file that the row came from. They go in as JSON, since DuckDB binds many literals slowly. */
 function perFile(texts: (string | null)[], type: string): string {
   const list = (items: (string | null)[]): string =>
     `CAST(from_json(${quoteText(JSON.stringify(items))}, '["VARCHAR"]') AS ${type}[])`
-  return new Set(texts).size === 1 ? `${list(texts.slice(0, 1))}[1]` : `${list(texts)}[f.file_index::BIGINT + 1]`
+  if (new Set(texts).size === 1) return `${list(texts.slice(0, 1))}[1]`
+  const cases: string[] = []
+  for (let from = 0; from < texts.length; from += FILES_PER_LIST) {
+    const to = from + FILES_PER_LIST
+    cases.push(
+      `WHEN f.file_index::BIGINT < ${to} THEN ${list(texts.slice(from, to))}[f.file_index::BIGINT - ${from} + 1]`,
+    )
+  }
+  return `CASE ${cases.join(' ')} END`
 }
 
 /** Spark writes binary as UTF-8 text, and delta-rs spells each byte as `\u00XX`. */

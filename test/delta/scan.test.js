@@ -47,6 +47,22 @@ test('partition values come from the log, typed, whatever the folders are called
   ])
 })
 
+test('each of several hundred files keeps its own partition value', async () => {
+  const { table, rows } = setUp([field('id', 'long'), field('p', 'long')], { partitionColumns: ['p'] })
+  const files = []
+  for (let id = 0; id < 300; id++)
+    files.push(await table.file(`SELECT ${id}::BIGINT AS id`, { partitionValues: { p: `${id}` } }))
+  table.commit(...files)
+  assert.deepEqual(
+    await rows(ALL),
+    files.map((_, id) => ({ id, p: id })),
+  )
+  assert.deepEqual(await rows(`FROM (${ALL}) WHERE p IN (255, 256)`), [
+    { id: 255, p: 255 },
+    { id: 256, p: 256 },
+  ])
+})
+
 test('a binary partition value is read as Spark and as delta-rs spell it', async () => {
   const { table, rows } = setUp([field('id', 'long'), field('b', 'binary')], { partitionColumns: ['b'] })
   for (const [id, b] of ['é', '\\u00C3\\u00A9', '\\u00FF', null].entries())
