@@ -20,7 +20,9 @@ const SETTINGS = {
   // Each checkpoint compresses the newest rows of a file again. Letting go of the file makes one anyway.
   checkpoint_threshold: '128MiB',
   // These cost more time than all the rest of a merge.
-  disabled_compression_methods: 'fsst,dict_fsst,alp,alprd,rle,zstd,roaring',
+  disabled_compression_methods: 'dictionary,fsst,dict_fsst,alp,alprd,rle,zstd,roaring',
+  // Deleted rows' space is won back a little at each checkpoint, not by rewriting the table each time.
+  max_vacuum_tasks: '1',
 }
 
 // Two instances on one file in one process would each commit, and one's rows would vanish. So there is one.

@@ -11,6 +11,8 @@ const LINGER_MS = 100
 /** A busy process still lets go this often, and stays away long enough for a waiting one to get in. */
 const LONGEST_TURN_MS = 4000
 const STAY_AWAY_MS = 60
+/** A load larger than a row group is written once, straight to the file, and not first to the log. */
+const ROW_GROUP_ROWS = 32_768
 const POLL_MS = 20
 const LOCK_PATIENCE_MS = 15_000
 
@@ -90,7 +92,11 @@ export class SharedFile {
     const deadlineMs = performance.now() + LOCK_PATIENCE_MS
     for (;;) {
       try {
-        await withSession((session) => session.run(`ATTACH IF NOT EXISTS ${quoteText(this.#path)} AS ${this.catalog}`))
+        await withSession((session) =>
+          session.run(
+            `ATTACH IF NOT EXISTS ${quoteText(this.#path)} AS ${this.catalog} (ROW_GROUP_SIZE ${ROW_GROUP_ROWS})`,
+          ),
+        )
         return
       } catch (error) {
         if (!isLockError(error)) throw error

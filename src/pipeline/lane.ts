@@ -49,6 +49,7 @@ export class Lane implements RecordSink {
   #rewinds = 0
   #fencedAt: TableState | undefined
   #hasBacklog = true
+  #hasSealedSinceTick = false
   #waitsForSchema = false
   #working: Promise<void> | undefined
 
@@ -203,6 +204,7 @@ export class Lane implements RecordSink {
     const batch = this.#batcher.cut()
     if (!batch) return
     this.#sealed.push({ batch, bytes, oldestMs })
+    this.#hasSealedSinceTick = true
     this.#work()
   }
 
@@ -219,7 +221,9 @@ export class Lane implements RecordSink {
       }
       // Behind a load in flight the batch goes on filling, and loads as soon as the lane has caught up again.
       if (this.#sealed.length) this.#hasBacklog = true
-      else this.#seal()
+      // A backlog that is filling batches needs no tick.
+      else if (!(this.#hasBacklog && this.#hasSealedSinceTick)) this.#seal()
+      this.#hasSealedSinceTick = false
     }
   }
 
@@ -266,6 +270,7 @@ export class Lane implements RecordSink {
       return
     }
     this.#sealed.shift()
+    batch.release?.()
     this.#freed()
     await this.#acknowledge(batch.spans.map(({ stream }) => Number(stream)))
   }

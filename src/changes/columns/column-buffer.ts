@@ -1,4 +1,5 @@
 import type { Column, ColumnType } from '../../core/column-types.js'
+import { grown, takeArray } from './spare-memory.js'
 
 /** What a cell holds. */
 export const NULL = 0
@@ -37,15 +38,15 @@ export class ColumnBuffer {
     this.column = column
     this.width = widthOf(column.type)
     this.usesHeap = ['text', 'binary', 'uuid'].includes(column.type.kind)
-    this.states = new Uint8Array(capacity)
-    this.words = new Int32Array(capacity * this.width)
-    this.doubles = new Float64Array(this.words.buffer)
+    this.states = takeArray(Uint8Array, capacity).fill(NULL)
+    this.words = takeArray(Int32Array, capacity * this.width)
+    this.doubles = new Float64Array(this.words.buffer, 0, this.words.length / 2)
   }
 
   grow(capacity: number): void {
-    this.states = grown(this.states, capacity)
+    this.states = grown(this.states, capacity).fill(NULL, this.states.length)
     this.words = grown(this.words, capacity * this.width)
-    this.doubles = new Float64Array(this.words.buffer)
+    this.doubles = new Float64Array(this.words.buffer, 0, this.words.length / 2)
   }
 
   /** `value` is a safe integer that the column can hold. */
@@ -92,10 +93,4 @@ export class ColumnBuffer {
   integerAt(row: number): number {
     return this.words[row * 2 + 1]! * WORD + (this.words[row * 2]! >>> 0)
   }
-}
-
-export function grown<T extends Uint8Array | Int32Array | Float64Array>(array: T, length: number): T {
-  const larger = new (array.constructor as new (length: number) => T)(length)
-  larger.set(array)
-  return larger
 }

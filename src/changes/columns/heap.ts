@@ -1,4 +1,5 @@
 import { checkUtf8 } from '../values/value.js'
+import { takeMemory } from './spare-memory.js'
 
 /** Up to here a loop is quicker than a call into Node. */
 const SHORT_BYTES = 96
@@ -30,14 +31,14 @@ export class Heap {
   length = 0
 
   constructor(capacity: number) {
-    this.bytes = Buffer.allocUnsafeSlow(capacity + SLACK_BYTES)
+    this.bytes = Buffer.from(takeMemory(capacity + SLACK_BYTES))
     this.view = viewOf(this.bytes)
   }
 
   reserve(count: number): void {
     const needed = this.length + count + SLACK_BYTES
     if (needed <= this.bytes.length) return
-    const larger = Buffer.allocUnsafeSlow(Math.max(needed, this.bytes.length * 2))
+    const larger = Buffer.from(takeMemory(Math.max(needed, this.bytes.length * 2)))
     this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
     this.view = viewOf(larger)

@@ -1,6 +1,7 @@
 import type { Column } from '../../core/column-types.js'
-import { ColumnBuffer, grown, NULL } from './column-buffer.js'
+import { ColumnBuffer, NULL } from './column-buffer.js'
 import { Heap } from './heap.js'
+import { giveBack, grown, takeArray } from './spare-memory.js'
 
 const FEWEST_ROWS = 64
 /** Op, partition, offset and time, and what folding adds. */
@@ -23,10 +24,10 @@ export class Rows {
   constructor(like?: Rows) {
     const capacity = Math.max(FEWEST_ROWS, 2 * Math.ceil((like?.count ?? 0) * 0.53))
     this.heap = new Heap(Math.ceil((like?.heap.length ?? 0) * 1.1))
-    this.ops = new Uint8Array(capacity)
-    this.partitions = new Int32Array(capacity)
-    this.offsets = new Float64Array(capacity)
-    this.timesMicros = new Float64Array(capacity)
+    this.ops = takeArray(Uint8Array, capacity)
+    this.partitions = takeArray(Int32Array, capacity)
+    this.offsets = takeArray(Float64Array, capacity)
+    this.timesMicros = takeArray(Float64Array, capacity)
   }
 
   get bytes(): number {
@@ -62,6 +63,13 @@ export class Rows {
     for (; this.count > count; this.count--) this.clear()
     this.clear()
     this.heap.length = heapLength
+  }
+
+  /** Nothing may use the rows afterwards. */
+  release(): void {
+    giveBack(this.heap.bytes, this.ops, this.partitions, this.offsets, this.timesMicros)
+    for (const { states, words } of this.buffers.values()) giveBack(states, words)
+    this.buffers.clear()
   }
 
   #grow(capacity: number): void {

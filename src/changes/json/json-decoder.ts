@@ -68,9 +68,7 @@ export class JsonDecoder implements Decoder {
       this.#ending = 'brace'
       return (this.#layout = layout)
     }
-    const first = this.#firstMember
-    const mayBeWrapped =
-      scanner.peek() === OPEN_OBJECT && scanner.enter(CLOSE_OBJECT) && first.next(scanner, first.start).use
+    const mayBeWrapped = scanner.peek() === OPEN_OBJECT && this.#firstMember.first(scanner)?.use
     scanner.at = start
     const layout = mayBeWrapped ? this.#unwrap(start) : undefined
     if (!layout) scanner.at = start

@@ -1,11 +1,10 @@
 import { BadRecord } from '../bad-record.js'
 import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
-import { isTimeMember, kindOfMembers, SIGN, signOf, type Target } from '../message.js'
+import { kindOfMembers, SIGN, signOf, type Target } from '../message.js'
 import { isOp } from '../ops.js'
 import { fieldOf, type Shape } from '../schemas/shape.js'
 import {
-  CLOSE_OBJECT,
   FALSE_START,
   type JsonScanner,
   NULL_START,
@@ -15,6 +14,7 @@ import {
   TRUE_START,
 } from './json-scanner.js'
 import { Members } from './members.js'
+import { SourceBlock } from './source-block.js'
 import { unescape } from './unescape.js'
 
 const unescaped = new Heap(1024)
@@ -31,7 +31,7 @@ export class JsonLayout {
   readonly #top: Members<FlatUse>
   readonly #image: Members<Slot>
   readonly #key: Members<Slot>
-  readonly #source = new Members(isTimeMember)
+  readonly #source = new SourceBlock()
   #beforeAt = 0
 
   constructor(shape: Shape, scanner: JsonScanner, target: Target) {
@@ -54,7 +54,7 @@ export class JsonLayout {
     }
     // Only all of an object's names tell its kind, but the first nearly always does, which saves a second pass.
     const start = scanner.at
-    const isFlat = scanner.enter(CLOSE_OBJECT) && this.#top.next(scanner, this.#top.start).use.sign >= SIGN.ddl
+    const isFlat = (this.#top.first(scanner)?.use.sign ?? 0) >= SIGN.ddl
     scanner.at = start
     const kind = kindOfMembers(this.#members(isFlat))
     if (kind !== (isFlat ? 'row' : 'envelope')) {
@@ -88,8 +88,7 @@ export class JsonLayout {
     let signs = 0
     /** Those of the members that hold what an envelope's would. */
     let fitting = 0
-    for (let member = top.start, more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
-      member = top.next(scanner, member)
+    for (let member = top.first(scanner); member; member = top.after(scanner, member)) {
       const { sign, slot } = member.use
       const first = scanner.peek()
       signs |= sign
@@ -115,7 +114,7 @@ export class JsonLayout {
       if (message.hasAfter) throw new BadRecord('it has two members called after')
       message.hasAfter = true
       this.#readImage()
-    } else if (sign === SIGN.source && first === OPEN_OBJECT) this.#readSource()
+    } else if (sign === SIGN.source && first === OPEN_OBJECT) this.#source.read(scanner, message)
     else if (sign === SIGN.op && first === QUOTE) {
       const start = scanner.skipString()
       message.op = scanner.at - start === 2 ? scanner.bytes[start]! : 0
@@ -128,19 +127,6 @@ export class JsonLayout {
     }
   }
 
-  #readSource(): void {
-    const scanner = this.#scanner
-    const source = this.#source
-    const { message } = this.#target
-    for (let member = source.start, more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
-      member = source.next(scanner, member)
-      const first = scanner.peek()
-      if (first === QUOTE) scanner.skipString()
-      else if (!member.use || first < 0x30 || first > 0x39) scanner.skip(2)
-      else if (scanner.number() && scanner.scale === 0) message.noteTime(member.name, scanner.unscaled)
-    }
-  }
-
   #readImage(): void {
     if (this.#scanner.peek() === QUOTE) this.#target.document(this.#scanner.string())
     else this.#row(this.#image)
@@ -149,12 +135,7 @@ export class JsonLayout {
   #row(members: Members<Slot>): number {
     const scanner = this.#scanner
     let count = 0
-    for (
-      let member = members.start, more = scanner.enter(CLOSE_OBJECT);
-      more;
-      more = scanner.more(CLOSE_OBJECT), count++
-    ) {
-      member = members.next(scanner, member)
+    for (let member = members.first(scanner); member; member = members.after(scanner, member), count++) {
       this.#cell(member.use, scanner.peek())
     }
     return count

@@ -117,11 +117,18 @@ export class JsonScanner {
 
   /** At a number: passes it, and returns whether `unscaled` and `scale` hold it exactly as written. */
   number(): boolean {
-    const { bytes, end } = this
+    const { bytes, view, end } = this
     const first = this.at < end && bytes[this.at] === MINUS ? this.at + 1 : this.at
     let at = first
     let point = -1
     let unscaled = 0
+    // Four digits at a time, while there are four.
+    for (; at + 4 <= end; at += 4) {
+      const digits = view.getInt32(at, true) ^ 0x30303030
+      if (((digits + 0x06060606) | digits) & 0xf0f0f0f0) break
+      const pairs = (Math.imul(digits, 10) + (digits >> 8)) & 0x00ff00ff
+      unscaled = unscaled * 10_000 + ((pairs & 0xff) * 100 + (pairs >> 16))
+    }
     for (; at < end; at++) {
       const digit = bytes[at]! - ZERO
       if (digit >= 0 && digit <= 9) unscaled = unscaled * 10 + digit

@@ -93,7 +93,8 @@ function gatherStrings(
 
 /** Copies the rows in `order` into a temporary table, column by column, and returns a query for them. */
 export async function appendRows(session: SqlSession, rows: Rows, order: Int32Array): Promise<string> {
-  const buffers = [...rows.buffers.values()]
+  const all = [...rows.buffers.values()]
+  const buffers = all.filter(({ states }) => states.includes(FILLED))
   const definitions = buffers.map(({ column }) => `${quoteName(column.name)} ${vectorType(column.type)}`)
   await session.run(`CREATE OR REPLACE TEMP TABLE batch_rows (${definitions.join(', ')})`)
   const appender = duckdb.appender_create_ext(session.connection, 'temp', 'main', 'batch_rows')
@@ -123,5 +124,8 @@ export async function appendRows(session: SqlSession, rows: Rows, order: Int32Ar
   }
   duckdb.appender_close_sync(appender)
   duckdb.data_chunk_reset(heap.owner)
-  return 'FROM temp.batch_rows'
+  const empty = all
+    .filter((buffer) => !buffers.includes(buffer))
+    .map(({ column }) => `, NULL AS ${quoteName(column.name)}`)
+  return `FROM (SELECT *${empty.join('')} FROM temp.batch_rows)`
 }

@@ -1,5 +1,6 @@
 import type { ColumnBuffer } from '../columns/column-buffer.js'
 import type { Rows } from '../columns/rows.js'
+import { giveBack, takeArray } from '../columns/spare-memory.js'
 
 export const NONE = -1
 
@@ -20,7 +21,7 @@ export function sameKey(key: readonly ColumnBuffer[], heap: Buffer, a: number, b
 const mix = (hash: number, word: number): number => Math.imul((hash ^ word) + (hash >>> 15), 0x9e3779b1)
 
 function hashKeys(key: readonly ColumnBuffer[], heap: Buffer, count: number): Int32Array {
-  const hashes = new Int32Array(count)
+  const hashes = takeArray(Int32Array, count).fill(0)
   for (const { words, width, usesHeap } of key) {
     for (let row = 0; row < count; row++) {
       let hash = hashes[row]!
@@ -42,9 +43,9 @@ export interface KeyChains {
 export function chainByKey({ count, heap }: Rows, key: readonly ColumnBuffer[]): KeyChains {
   const hashes = hashKeys(key, heap.bytes, count)
   const bits = 33 - Math.clz32(count)
-  const latest = new Int32Array(2 ** bits).fill(NONE)
-  const previous = new Int32Array(count)
-  const next = new Int32Array(count).fill(NONE)
+  const latest = takeArray(Int32Array, 2 ** bits).fill(NONE)
+  const previous = takeArray(Int32Array, count)
+  const next = takeArray(Int32Array, count).fill(NONE)
   for (let row = 0; row < count; row++) {
     const hash = hashes[row]!
     let bucket = hash >>> (32 - bits)
@@ -56,5 +57,6 @@ export function chainByKey({ count, heap }: Rows, key: readonly ColumnBuffer[]):
     previous[row] = other
     if (other !== NONE) next[other] = row
   }
+  giveBack(hashes, latest)
   return { previous, next }
 }

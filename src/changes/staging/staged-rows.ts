@@ -3,8 +3,9 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, rescuedObject, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import type { Mode } from '../../core/table.js'
-import { type ColumnBuffer, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
+import { type ColumnBuffer, FILLED, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
 import type { Rows } from '../columns/rows.js'
+import { giveBack } from '../columns/spare-memory.js'
 import { appendRows } from './data-chunks.js'
 import { KEYED_FOLDS } from './fold.js'
 import { chainByKey } from './key-groups.js'
@@ -57,9 +58,17 @@ function fillKept(rows: Rows, order: Int32Array, sources: ColumnBuffer[]): strin
   return kept.map(({ column }) => column.name)
 }
 
+function fillPlaces(rows: Rows): void {
+  const { count, partitions, offsets } = rows
+  const [partition, offset] = [rows.bufferFor(OWN.partition), rows.bufferFor(OWN.offset)]
+  partition.words.set(partitions.subarray(0, count))
+  partition.states.fill(FILLED, 0, count)
+  for (let row = 0; row < count; row++) offset.setInteger(row, offsets[row]!)
+}
+
 function everyEvent(rows: Rows, stage: (row: number) => void): void {
   const buffer = rows.bufferFor(OWN.op)
-  const start = rows.heap.add(Buffer.from(rows.ops.buffer), 0, rows.count, false)
+  const start = rows.heap.add(Buffer.from(rows.ops.buffer, 0, rows.count), 0, rows.count, false)
   for (let row = 0; row < rows.count; row++) {
     buffer.setRange(row, start + row, 1)
     stage(row)
@@ -71,7 +80,7 @@ export function stagedRows(
   rows: Rows,
   { mode, key, afterTruncation }: { mode: Mode | undefined; key: string[]; afterTruncation: boolean },
   rescued: Map<string, number>,
-): Pick<Batch, 'columns' | 'rows' | 'kept'> {
+): Pick<Batch, 'columns' | 'rows' | 'release' | 'kept'> {
   const sources = [...rows.buffers.values()]
   const own = [...(mode ? MODE_COLUMNS[mode] : []), OWN.partition, OWN.offset, OWN.rescued]
   const columns = [...sources.map(({ column }) => column), ...own]
@@ -91,13 +100,15 @@ export function stagedRows(
   if (mode === 'append') everyEvent(rows, stage)
   else KEYED_FOLDS[mode](rows, chains!, (column) => rows.bufferFor(column), stage)
   const order = picked.subarray(0, count)
+  if (chains) giveBack(chains.previous, chains.next)
 
-  const [partition, offset] = [rows.bufferFor(OWN.partition), rows.bufferFor(OWN.offset)]
-  for (const row of order) {
-    partition.setInteger(row, rows.partitions[row]!)
-    offset.setInteger(row, rows.offsets[row]!)
-  }
+  fillPlaces(rows)
   sources.sort(byName)
   fillRescued(rows, sources, rescued)
-  return { columns, kept: fillKept(rows, order, sources), rows: (session) => appendRows(session, rows, order) }
+  return {
+    columns,
+    kept: fillKept(rows, order, sources),
+    rows: (session) => appendRows(session, rows, order),
+    release: () => rows.release(),
+  }
 }

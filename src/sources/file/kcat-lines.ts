@@ -1,5 +1,5 @@
 import { BadRecord } from '../../changes/bad-record.js'
-import { CLOSE_OBJECT, JsonScanner, NULL_START, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
+import { JsonScanner, NULL_START, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
 import { Members } from '../../changes/json/members.js'
 import { unescape } from '../../changes/json/unescape.js'
 import type { Value } from '../../changes/values/value.js'
@@ -113,12 +113,7 @@ export class KcatLines {
     const scanner = this.#scanner
     const line: Line = {}
     if (scanner.peek() !== OPEN_OBJECT) scanner.fail('an object')
-    for (
-      let member = this.#members.start, more = scanner.enter(CLOSE_OBJECT);
-      more;
-      more = scanner.more(CLOSE_OBJECT)
-    ) {
-      member = this.#members.next(scanner, member)
+    for (let member = this.#members.first(scanner); member; member = this.#members.after(scanner, member)) {
       const name = member.use
       const isNull = scanner.peek() === NULL_START
       if (name === 'key' || name === 'payload') line[name] = this.#bytes(name)

@@ -1,0 +1,46 @@
+/** Smaller arrays are cheap to make. */
+const SMALLEST_BYTES = 64 * 1024
+const MOST_SPARE_BYTES = 48 * 2 ** 20
+
+// New memory for each batch would have V8 collect all its garbage each time, and the kernel clear every page.
+const spares: ArrayBuffer[] = []
+let spareBytes = 0
+
+/** At least so many bytes, with any content. */
+export function takeMemory(bytes: number): ArrayBuffer {
+  const index =
+    bytes < SMALLEST_BYTES ? -1 : spares.findIndex(({ byteLength }) => byteLength >= bytes && byteLength < bytes * 1.5)
+  if (index < 0) return new ArrayBuffer(bytes)
+  spareBytes -= spares[index]!.byteLength
+  return spares.splice(index, 1)[0]!
+}
+
+/** Nothing may use these arrays afterwards. */
+export function giveBack(...arrays: ArrayBufferView[]): void {
+  for (const { buffer } of arrays) {
+    if (buffer.byteLength < SMALLEST_BYTES) continue
+    spares.push(buffer as ArrayBuffer)
+    spareBytes += buffer.byteLength
+  }
+  while (spareBytes > MOST_SPARE_BYTES) spareBytes -= spares.shift()!.byteLength
+}
+
+type NumberArray = Uint8Array | Int32Array | Float64Array
+
+interface ArrayType<T> {
+  new (buffer: ArrayBuffer, byteOffset: number, length: number): T
+  BYTES_PER_ELEMENT: number
+}
+
+/** With any content. */
+export function takeArray<T extends NumberArray>(Type: ArrayType<T>, length: number): T {
+  return new Type(takeMemory(length * Type.BYTES_PER_ELEMENT), 0, length)
+}
+
+/** A longer copy, with any content in the rest. */
+export function grown<T extends NumberArray>(array: T, length: number): T {
+  const larger = takeArray(array.constructor as unknown as ArrayType<T>, length)
+  larger.set(array)
+  giveBack(array)
+  return larger
+}
