@@ -44,6 +44,7 @@ export class ChangeReader {
       new TableLayout(settings, state.columns ?? [], table.forbiddenInNames),
       settings.placeholder,
     )
+    this.#writer.layout.largeIntegers = [...(state.checkpoint?.ledger?.largeIntegers ?? [])]
     this.#rules = new ChangeRules(this.#writer, table, schemas, partitionCount)
   }
 
@@ -111,7 +112,8 @@ export class ChangeReader {
     this.#tally = emptyTally()
     this.#deadLetters = []
     this.#deadBytes = 0
-    return { mode, key, truncation, deadLetters, tally, ...staged }
+    const largeIntegers = [...this.#writer.layout.largeIntegers!]
+    return { mode, key, truncation, largeIntegers, deadLetters, tally, ...staged }
   }
 
   #recover(interruption: unknown, run: RecordRun, index: number, size: number): ReadOutcome {

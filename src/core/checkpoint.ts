@@ -33,6 +33,8 @@ export interface Owner {
 
 /** What a checkpoint remembers besides positions. A commit carries on whatever it does not change. */
 export interface Ledger {
+  /** See `Batch.largeIntegers`. */
+  largeIntegers?: string[]
   /** The latest entry of the table's dead-letter journal. An entry counts once a checkpoint has named it. */
   letters?: string
   /** The id of the latest reset. What was read before it must not be loaded after it. */

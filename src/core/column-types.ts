@@ -64,9 +64,13 @@ function widenNumber(current: ColumnType, incoming: ColumnType): ColumnType | un
   return wider.kind === 'text' ? undefined : wider
 }
 
-/** The type that keeps all that a column holds and also takes `incoming`, if there is one. */
-export function widen(current: ColumnType, incoming: ColumnType): ColumnType | undefined {
+/**
+ * The type that keeps all that a column holds and also takes `incoming`, if there is one. `fitsDouble` says that a
+ * bigint column is known to hold nothing past 2^53.
+ */
+export function widen(current: ColumnType, incoming: ColumnType, fitsDouble = false): ColumnType | undefined {
   if (sameType(current, incoming)) return current
+  if (fitsDouble && current.kind === 'bigint' && isFloat(incoming)) return { kind: 'double' }
   switch (`${current.kind}<${incoming.kind}`) {
     case 'text<decimal':
     case 'uuid<text':

@@ -50,13 +50,22 @@ function firstText(result: duckdb.Result): string {
   return Buffer.from(duckdb.get_data_from_pointer(entry.buffer, entry.byteOffset + 8, length)).toString()
 }
 
+// A process cannot exit while one of its threads is in a query.
+const busy = new Set<duckdb.Connection>()
+process.once('exit', () => busy.forEach((connection) => duckdb.interrupt(connection)))
+
+function execute(connection: duckdb.Connection, sql: string): Promise<duckdb.Result> {
+  busy.add(connection)
+  return duckdb.query(connection, sql).finally(() => busy.delete(connection))
+}
+
 export function sessionOn(connection: duckdb.Connection): SqlSession {
   return {
     connection,
-    run: async (sql) => duckdb.rows_changed(await duckdb.query(connection, sql)),
+    run: async (sql) => duckdb.rows_changed(await execute(connection, sql)),
     async query(sql) {
       const asJson = `SELECT coalesce(to_json(list(text_row))::VARCHAR, '[]') FROM (SELECT COLUMNS(*)::VARCHAR FROM (${sql})) AS text_row`
-      return JSON.parse(firstText(await duckdb.query(connection, asJson))) as TextRow[]
+      return JSON.parse(firstText(await execute(connection, asJson))) as TextRow[]
     },
   }
 }

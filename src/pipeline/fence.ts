@@ -31,7 +31,8 @@ export function suits({ checkpoint, columns = [] }: TableState, batch: Batch): b
   const held = new Map(columns.map((column) => [foldName(column.name), column]))
   return batch.columns.every(({ name, type }) => {
     const column = held.get(foldName(name))
-    const wider = column && widen(column.type, type)
+    const fitsDouble = batch.largeIntegers !== undefined && !checkpoint?.ledger?.largeIntegers?.includes(name)
+    const wider = column && widen(column.type, type, fitsDouble)
     return !column || (column.name === name && wider !== undefined && sameType(wider, type))
   })
 }

@@ -193,6 +193,8 @@ export class TableLoader implements TableWriter {
     const spans = revision.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
     const next = advance(previous, revision.owner, spans, decidedAtMs)
     const ledger: Ledger = { ...next.ledger, ...revision.ledger, ...(amendment && { amendment: id }) }
+    if (batch.largeIntegers?.length)
+      ledger.largeIntegers = [...new Set([...(ledger.largeIntegers ?? []), ...batch.largeIntegers])]
     // Letters can outlive a table that was dropped together with its checkpoint, or that another connector had.
     const isNew =
       previous.owner.connector !== connector || (!previous.ledger && !Object.keys(previous.positions).length)

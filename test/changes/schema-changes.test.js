@@ -8,6 +8,7 @@ import { tableInMemory } from '../support/topic-in-memory.js'
 const typed = (id, type, v) => change('c', { id, v }, { types: { v: type } })
 
 const WIDENINGS = [
+  [['int64', 2 ** 53], ['double', 1 / 300], 'DOUBLE', '9007199254740992.0', '0.0033333333333333335'],
   [['int16', 1], ['int64', 2n ** 62n], 'BIGINT', '1', '4611686018427387904'],
   [['int64', 2n ** 62n], ['int16', 1], 'BIGINT', '4611686018427387904', '1'],
   [['int32', 7], ['double', 0.5], 'DOUBLE', '7.0', '0.5'],
@@ -185,4 +186,10 @@ test('a column of ours with another type stops the table, and is not tried for e
   const table = await tableInMemory({ table: { adopt: true } })
   await table.sql('CREATE SCHEMA dbo', 'CREATE TABLE dbo.t (id BIGINT, _partition DATE)')
   assert.match((await table.load([change('c', { id: 1 })])).message, /cannot become .*_partition int/)
+})
+
+test('a restart remembers that a column holds a number that a double would round', async () => {
+  const table = await tableInMemory()
+  for (const [id, v] of [2n ** 53n + 1n, 1, 2.5].entries()) await table.load([change('c', { id, v })])
+  assert.deepEqual(await table.sql('SELECT sum(v) FROM dbo.t'), [['9007199254740996.500000000000000000']])
 })

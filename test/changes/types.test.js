@@ -378,7 +378,15 @@ test('the columns setting converts from what a schema says', async (t) => {
 for (const maxRecords of [1, 100]) {
   test(`an undeclared column takes its type from its first value, in batches of ${maxRecords}`, async (t) => {
     const cases = {
-      whole: [null, 'BIGINT', [1, '1'], ['12', rescued('12')], [true, '1'], [raw('2.0'), '2'], [1e300, rescued(1e300)]],
+      whole: [
+        null,
+        'BIGINT',
+        [1, '1'],
+        ['12', rescued('12')],
+        [true, '1'],
+        [raw('2.0'), '2'],
+        [raw('1e999'), rescued(Infinity)],
+      ],
       fraction: [
         null,
         'DOUBLE',
@@ -394,6 +402,7 @@ for (const maxRecords of [1, 100]) {
         [2n ** 53n + 1n, '9007199254740993.000000000000000000'],
         [2.5, '2.500000000000000000'],
       ],
+      thenDouble: [null, 'DOUBLE', [0, '0.0'], [1 / 300, '0.0033333333333333335'], [1e21, '1e+21']],
       thenHuge: [
         null,
         'DECIMAL(38,18)',

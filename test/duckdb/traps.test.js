@@ -73,3 +73,9 @@ test("a folder's name is never taken for a pattern, a partition or SQL", async (
   await runOnce(folder, { name: 'odd', source, tables: { t: { name: 'my schema.t"; --' } } })
   assert.deepEqual(await sqlIn(folder, 'SELECT id FROM "my schema"."t""; --"'), [['7']])
 })
+
+test('a process can exit in the middle of an endless query', async () => {
+  const program = `import { withSession } from '#src/duckdb/engine.js'
+    await withSession((session) => (setTimeout(process.exit, 200, 7), session.run('SELECT sum(hash(i)) FROM range(1e15::BIGINT) AS t(i)')))`
+  await assert.rejects(promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], { timeout: 30_000, killSignal: 'SIGKILL' }), { code: 7 })
+})

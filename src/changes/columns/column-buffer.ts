@@ -30,6 +30,8 @@ export class ColumnBuffer {
   words: Int32Array
   /** The same memory as `words`. */
   doubles: Float64Array
+  /** One that a double would round. */
+  hasLargeInteger = false
   /** By row: the original value, as JSON. */
   readonly rescued = new Map<number, string>()
 
@@ -61,6 +63,7 @@ export class ColumnBuffer {
   }
 
   setBigInteger(row: number, value: bigint): true {
+    this.hasLargeInteger ||= value > 2 ** 53 || value < -(2 ** 53)
     for (let word = 0; word < this.width; word++)
       this.words[row * this.width + word] = Number(BigInt.asIntN(32, value >> BigInt(32 * word)))
     this.states[row] = FILLED

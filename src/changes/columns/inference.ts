@@ -25,7 +25,7 @@ export function inferType(value: Value): ColumnType {
 }
 
 /** The type to which a whole-number column can widen so as to hold a number that it cannot, if any does. */
-export function widenFor(current: ColumnType, value: Value): ColumnType | undefined {
+export function widenFor(current: ColumnType, value: Value, fitsDouble: boolean): ColumnType | undefined {
   const text = numberText(value)
   const decimal = text === undefined ? undefined : parseDecimal(text)
   if (!decimal || !['smallint', 'int', 'bigint'].includes(current.kind)) return undefined
@@ -39,5 +39,7 @@ export function widenFor(current: ColumnType, value: Value): ColumnType | undefi
   }
   const bigint: ColumnType = { kind: 'bigint' }
   const fractions: ColumnType = { kind: 'double' }
-  return [bigint, widen(current, fractions)!, widen(bigint, fractions)!, decimalType(MAX_PRECISION, 0)].find(holds)
+  // Whole numbers written out in full are ids or counts, which a double would begin to round.
+  const double = /^-?\d+$/.test(text!) ? [] : [widen(current, fractions, fitsDouble)!]
+  return [bigint, ...double, widen(bigint, fractions)!, decimalType(MAX_PRECISION, 0)].find(holds)
 }

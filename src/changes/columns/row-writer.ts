@@ -79,6 +79,10 @@ export class RowWriter {
 
   take(): Rows {
     const { rows } = this
+    for (const { column, hasLargeInteger } of rows.buffers.values()) {
+      if (hasLargeInteger && column.type.kind === 'bigint' && this.layout.fitsDouble(column.name))
+        this.layout.largeIntegers!.push(column.name)
+    }
     this.rows = new Rows(rows)
     this.unbindAll()
     return rows

@@ -109,7 +109,8 @@ export class Slot {
     // Without a schema, a decimal of variable scale shows only by its two members.
     const decimal = type.kind === 'decimal' && variableScaleDecimal(original)
     if (decimal && this.#put(decimal, undefined)) return
-    const wider = !reading && this.#writer.layout.mayWiden && widenFor(type, original)
+    const { layout } = this.#writer
+    const wider = !reading && layout.mayWiden && widenFor(type, original, layout.fitsDouble(name))
     if (wider) throw new Outgrown({ name, type: wider })
     this.#rescue(
       buffer,

@@ -16,6 +16,8 @@ export class Outgrown {
 
 /** A table's source columns as they will be once all that has been read is loaded, and the rules for changing them. */
 export class TableLayout {
+  /** The bigint columns that hold a number past 2^53, where that is tracked. */
+  largeIntegers: string[] | undefined
   readonly #settings: TableSettings
   readonly #forbiddenInNames: RegExp | undefined
   readonly #columns: Map<string, Column>
@@ -86,6 +88,10 @@ export class TableLayout {
     return column
   }
 
+  fitsDouble(name: string): boolean {
+    return this.largeIntegers?.includes(name) === false
+  }
+
   get mayWiden(): boolean {
     return !this.#settings.adopt
   }
@@ -115,7 +121,10 @@ export class TableLayout {
     if (!declared || !this.mayWiden) return
     const isPinned = this.pinned(sourceName) !== undefined
     // Text that was loaded before it was declared a decimal may be base64, and must not be mixed with numbers.
-    const wider = isPinned && type.kind === 'text' && declared.kind !== 'text' ? undefined : widen(type, declared)
+    const wider =
+      isPinned && type.kind === 'text' && declared.kind !== 'text'
+        ? undefined
+        : widen(type, declared, this.fitsDouble(name))
     if (!wider) {
       const cause = `Column ${name} of ${table} is ${describeType(type)}, but ${isPinned ? 'the columns setting' : 'the source'} now says ${describeType(declared)}.`
       const remedy = `Rename or drop the column in the table, so that it is added again with the new type; or set the old type for it under columns, so that values that do not fit go to _rescued.`

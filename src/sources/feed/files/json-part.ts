@@ -2,14 +2,7 @@ import { createWriteStream } from 'node:fs'
 import { readFile, stat } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
 import { BadRecord } from '../../../changes/bad-record.js'
-import {
-  CLOSE_OBJECT,
-  JsonScanner,
-  NULL_START,
-  OPEN_ARRAY,
-  OPEN_OBJECT,
-  QUOTE,
-} from '../../../changes/json/json-scanner.js'
+import { JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../../../changes/json/json-scanner.js'
 import { Members } from '../../../changes/json/members.js'
 import { checkUtf8, toJson } from '../../../changes/values/value.js'
 import { LIMITS } from '../../../core/limits.js'
@@ -83,9 +76,7 @@ class CellWriter {
     const start = scanner.at
     if (scanner.peek() !== OPEN_OBJECT) throw new BadRecord('it is not a JSON object')
     const found: [member: { name: string; use: { index?: number } }, cell: string, isText: boolean][] = []
-    let member = this.#members.start
-    for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
-      member = this.#members.next(scanner, member)
+    for (let member = this.#members.first(scanner); member; member = this.#members.after(scanner, member)) {
       const first = scanner.peek()
       found.push([member, this.#cell(first), first === QUOTE || first === OPEN_OBJECT || first === OPEN_ARRAY])
     }
