@@ -9,8 +9,6 @@ import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
 import type { RecordLog, Source } from '../core/source.js'
-import { EmbeddedWarehouse } from '../destinations/warehouse/embedded-warehouse.js'
-import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
 import type { Fabric } from '../fabric/fabric.js'
 import { FolderLake } from '../lake/folder-lake.js'
 import type { Access } from './access.js'
@@ -41,6 +39,8 @@ export class Services implements Access {
   /** The connector's own destination, or one of its external sources. Nothing is contacted until it is used. */
   async destination(settings: DestinationSettings = this.connector.destination): Promise<Destination> {
     if (settings.type === 'lakehouse') return (await import('./lakehouse.js')).openLakehouse(this, settings)
+    const { WarehouseDestination } = await import('../destinations/warehouse/warehouse-destination.js')
+    const { EmbeddedWarehouse } = await import('../destinations/warehouse/embedded-warehouse.js')
     const { warehouse, lake } = settings.path
       ? { warehouse: new EmbeddedWarehouse(settings.path), lake: new FolderLake(settings.path) }
       : await (await import('./fabric.js')).openFabricWarehouse(this, settings)

@@ -77,5 +77,11 @@ test("a folder's name is never taken for a pattern, a partition or SQL", async (
 test('a process can exit in the middle of an endless query', async () => {
   const program = `import { withSession } from '#src/duckdb/engine.js'
     await withSession((session) => (setTimeout(process.exit, 200, 7), session.run('SELECT sum(hash(i)) FROM range(1e15::BIGINT) AS t(i)')))`
-  await assert.rejects(promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], { timeout: 30_000, killSignal: 'SIGKILL' }), { code: 7 })
+  await assert.rejects(
+    promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], {
+      timeout: 30_000,
+      killSignal: 'SIGKILL',
+    }),
+    { code: 7 },
+  )
 })

@@ -1,4 +1,4 @@
-import { type FirstLoad, firstLoad } from '../../connector/dry-run.js'
+import { type FirstLoad, firstLoad, topicsToLoad } from '../../connector/dry-run.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, printLine } from '../output.js'
@@ -17,7 +17,7 @@ export async function dryRunCommand(file: string): Promise<ExitStatus> {
   const log = await services.recordLog()
   const stops: string[] = []
   await withDestination(services, async (destination) => {
-    for (const topic of await log.topics()) {
+    for (const topic of await topicsToLoad(services, log)) {
       services.context.signal.throwIfAborted()
       await firstLoad(services, destination, log, topic).then(
         (load) => printLine(describe(load)),
