@@ -1,10 +1,7 @@
-import { isDeepStrictEqual } from 'node:util'
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { Batch } from '../core/batch.js'
 import { positionOf } from '../core/checkpoint.js'
-import { describeType } from '../core/column-types.js'
 import type { Context } from '../core/context.js'
-import type { TableState } from '../core/destination.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import type { RecordRun } from '../core/records.js'
 import { retry } from '../core/retry.js'
@@ -47,7 +44,6 @@ export class Lane implements RecordSink {
   #sealed: Sealed[] = []
   #mustRewind = true
   #rewinds = 0
-  #fencedAt: TableState | undefined
   #hasBacklog = true
   #hasSealedSinceTick = false
   #waitsForSchema = false
@@ -251,15 +247,6 @@ export class Lane implements RecordSink {
   async #load(batch: Batch): Promise<void> {
     const { context } = this.#parts
     if ((await this.loader.load(batch)) === 'fenced') {
-      // Reading again from the same state would only make the same batch.
-      if (isDeepStrictEqual(this.#fencedAt, this.loader.state)) {
-        const types = batch.columns.map(({ name, type }) => `${name} ${describeType(type)}`).join(', ')
-        throw new SyncError(
-          'TYPE_CONFLICT',
-          `The columns of ${this.loader.name} cannot become those of its records (${types}). Rename or drop those that differ.`,
-        )
-      }
-      this.#fencedAt = this.loader.state
       context.log.info(
         { table: this.loader.name },
         `The checkpoint of ${this.loader.name} has moved. Reading on from there.`,

@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { LimitFunction } from 'p-limit'
 import type { Batch } from '../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint, type Ledger, type Owner, type Span } from '../core/checkpoint.js'
+import { describeType } from '../core/column-types.js'
 import type { Context } from '../core/context.js'
 import type { Destination, StagedBatch, TableState, TableStore } from '../core/destination.js'
 import { asSyncError, messageOf, SyncError } from '../core/errors.js'
@@ -63,6 +65,7 @@ export class TableLoader implements TableWriter {
   #isCurrent = false
   /** The latest reset that the caller knows of. */
   #reset: string | undefined
+  #unsuitedTo: TableState | undefined
   #confirmed: string | undefined
 
   constructor(settings: TableSettings, parts: LoaderParts) {
@@ -98,7 +101,7 @@ export class TableLoader implements TableWriter {
   async load(batch: Batch): Promise<Outcome> {
     if (batch.mode) this.#parts.destination.checkMode?.(batch.mode, this.settings)
     const outcome = await this.#commit(batch)
-    if (outcome === 'fenced') this.#reset = this.state.checkpoint?.ledger?.reset
+    if (outcome === 'fenced') this.#noteFenced(batch)
     else {
       this.#report(batch)
       // It may wait for an hour and retries by itself, so it holds no slot.
@@ -125,6 +128,20 @@ export class TableLoader implements TableWriter {
     await this.#persist(() => this.#refresh())
     if (this.failure) this.#parts.context.events.emit('resumed', { table: this.name })
     this.failure = undefined
+  }
+
+  #noteFenced(batch: Batch): void {
+    const isUnsuited = continuesFrom(this.state, batch, this.#reset)
+    this.#reset = this.state.checkpoint?.ledger?.reset
+    // Planning again from the same state would only make the same batch, for ever.
+    if (isUnsuited && isDeepStrictEqual(this.#unsuitedTo, this.state)) {
+      const types = batch.columns.map(({ name, type }) => `${name} ${describeType(type)}`).join(', ')
+      throw new SyncError(
+        'TYPE_CONFLICT',
+        `The columns of ${this.name} cannot become these: ${types}. Rename or drop those that differ.`,
+      )
+    }
+    this.#unsuitedTo = isUnsuited ? this.state : undefined
   }
 
   #persist<T>(step: () => Promise<T>): Promise<T> {

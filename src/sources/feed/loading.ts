@@ -1,14 +1,11 @@
-import { isDeepStrictEqual } from 'node:util'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { type Batch, emptyTally } from '../../core/batch.js'
 import { checkFormat, positionOf, type Span } from '../../core/checkpoint.js'
 import type { Context } from '../../core/context.js'
 import type { TableState } from '../../core/destination.js'
-import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
-import { qualifiedName } from '../../core/table.js'
 import { fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
 import { makeRoomFor, withinMemory } from './memory.js'
@@ -77,7 +74,6 @@ export function loadKept(
   const { parent, options, kept, maxDeadLettersInARow, context } = run
   const load = (locals: string[]): Promise<'applied' | 'fenced'> =>
     withScratch(async (scratchFile) => {
-      const before = writer.state
       const batch = await fileBatch({
         parent,
         child: column === undefined ? undefined : { target: writer, column },
@@ -90,18 +86,7 @@ export function loadKept(
         scratchFile,
       })
       await makeRoomFor(batch)
-      const steering = await finish()
-      const outcome = await writer.load({ ...batch, ...steering })
-      const isCurrent = steering.spans.every(
-        ({ stream, from }) => positionOf(before.checkpoint?.positions, stream)?.at === from,
-      )
-      // Planning again from the same state would never end.
-      if (outcome === 'applied' || !isCurrent || !isDeepStrictEqual(writer.state, before)) return outcome
-      const table = qualifiedName(writer.settings.table)
-      throw new SyncError(
-        'TYPE_CONFLICT',
-        `Columns _period and _rescued of ${table} must be text, and spelled so. Rename or drop them.`,
-      )
+      return writer.load({ ...batch, ...(await finish()) })
     })
   return retry(context, () => kept.withLocalFiles(files, (locals) => withinMemory(() => load(locals))))
 }
