@@ -1,13 +1,6 @@
 // Seeded Debezium change streams of any shape, quick to generate.
-import {
-  avroSchemaOf,
-  avroType,
-  decimal,
-  framed,
-  struct,
-  temporal,
-  unscaledBytes,
-} from '../../test/support/debezium.js'
+import avro from 'avsc'
+import { avroSchemaOf, decimal, framed, struct, temporal, unscaledBytes } from '../../test/support/debezium.js'
 import { seeded } from '../../test/support/random.js'
 
 const text = (draw) => ({ type: 'string', draw })
@@ -91,7 +84,7 @@ function encoderFor(format, schema, id, schemas) {
   if (format === 'json') return JSON.stringify
   const prefix = `{"schema":${JSON.stringify(schema)},"payload":`
   if (format === 'json-schema') return (payload) => `${prefix}${JSON.stringify(payload)}}`
-  const type = avroType((schemas[id] = JSON.parse(JSON.stringify(avroSchemaOf(schema)))))
+  const type = avro.Type.forSchema((schemas[id] = JSON.parse(JSON.stringify(avroSchemaOf(schema)))))
   return (payload) => framed(id, type.toBuffer(payload))
 }
 

@@ -23,6 +23,8 @@ const SETTINGS = {
   disabled_compression_methods: 'dictionary,fsst,dict_fsst,alp,alprd,rle,zstd,roaring',
   // Deleted rows' space is won back a little at each checkpoint, not by rewriting the table each time.
   max_vacuum_tasks: '1',
+  // A staged file is read once.
+  enable_external_file_cache: 'false',
 }
 
 // Two instances on one file in one process would each commit, and one's rows would vanish. So there is one.
