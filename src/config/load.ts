@@ -34,7 +34,9 @@ export function parseConnector(
   const problems: Problem[] = []
   const substituted = substitute(content, [], problems)
   if (!problems.length) {
-    const { data, error } = relativeTo(folder, () => connectorSchema.safeParse(substituted, { error: describeIssue }))
+    const { data, error } = relativeTo(folder, () =>
+      connectorSchema.safeParse(substituted, { error: describeIssue, jitless: true }),
+    )
     problems.push(...(data ? tableProblems(data) : error.issues.flatMap(problemsOf)))
     if (data && !problems.length) return data
   }

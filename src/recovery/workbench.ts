@@ -4,11 +4,12 @@ import type { Column } from '../core/column-types.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { withSession } from '../duckdb/engine.js'
+import { raiseMemoryLimit } from '../duckdb/memory.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import { duckTypeName } from '../duckdb/types.js'
 
 /** Beyond this DuckDB spills to disk. Each thread needs a share of it. */
-const MEMORY_LIMIT = '512MiB'
+const MEMORY_BYTES = 512 * 2 ** 20
 const THREADS = Math.min(availableParallelism(), 4)
 
 /** Rows that DuckDB can query. */
@@ -52,7 +53,8 @@ export class Workbench {
   #paths = 0
 
   static async use<T>(work: (bench: Workbench) => Promise<T>): Promise<T> {
-    await withSession((session) => session.run(`SET memory_limit = '${MEMORY_LIMIT}'; SET threads = ${THREADS}`))
+    await raiseMemoryLimit(MEMORY_BYTES)
+    await withSession((session) => session.run(`SET threads = ${THREADS}`))
     return withTemporaryFolder((folder) => work(new Workbench(folder)))
   }
 

@@ -85,3 +85,14 @@ test('a process can exit in the middle of an endless query', async () => {
     { code: 7 },
   )
 })
+
+test('a merge that needs more memory than most gets it', async () => {
+  const table = await tableInMemory()
+  const row = (id) =>
+    Object.fromEntries(
+      Array.from({ length: 900 }, (_, column) => [column ? `c${column}` : 'id', column ? `text ${id}` : id]),
+    )
+  for (const first of [0, 2500])
+    assert.equal(await table.load(Array.from({ length: 3000 }, (_, id) => change('c', row(first + id)))), undefined)
+  assert.deepEqual(await table.sql('SELECT count(*), max(c899) FROM dbo.t'), [['5500', 'text 999']])
+})

@@ -3,8 +3,8 @@ import { Numeral, textOf, type Value } from '../values/value.js'
 import { codeUnitAt, ESCAPED } from './unescape.js'
 
 export const QUOTE = 0x22
-export const COMMA = 0x2c
-export const COLON = 0x3a
+const COMMA = 0x2c
+const COLON = 0x3a
 export const OPEN_OBJECT = 0x7b
 export const CLOSE_OBJECT = 0x7d
 export const OPEN_ARRAY = 0x5b

@@ -5,10 +5,14 @@ import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
 import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
+import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
 import { SharedFile } from '../../duckdb/shared-file.js'
 import { parseDuckType } from '../../duckdb/types.js'
 import { duckdbDialect } from './duckdb-dialect.js'
 import type { Dialect, StagedFile, Staging, StagingPlan, Warehouse } from './warehouse.js'
+
+/** Enough for most merges, whatever the size of the table. One that needs more gets it. */
+const MEMORY_BYTES = 128 * 2 ** 20
 
 function classify(error: unknown): unknown {
   if (error instanceof SyncError) return error
@@ -100,7 +104,8 @@ export class EmbeddedWarehouse implements Warehouse {
     return this.#file.release()
   }
 
-  #use<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
-    return this.#file.use(work).catch((error: unknown) => Promise.reject(classify(error)))
+  async #use<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
+    await raiseMemoryLimit(MEMORY_BYTES)
+    return withinMemory(() => this.#file.use(work)).catch((error: unknown) => Promise.reject(classify(error)))
   }
 }

@@ -3,6 +3,7 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
+import { withinMemory } from '../../duckdb/memory.js'
 import { parquetFile } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { Dialect, StagedFile } from './warehouse.js'
@@ -61,9 +62,10 @@ export function writeStagedFile(batch: Batch, dialect: Dialect, file: string): P
   )
   const names = quoteText(JSON.stringify(columns.map(({ name }) => name)))
   const options = `${PARQUET_OPTIONS}, KV_METADATA { onelake_sync_columns: ${names} }`
-  return withSession(async (session) => {
+  const write = async (session: SqlSession): Promise<Content> => {
     const query = `SELECT ${values.join(', ')} FROM (${await batch.rows!(session)})`
     const content = { columns, rows: await session.run(`COPY (${query}) TO ${quoteText(file)} (${options})`) }
     return dialect.capacityFor ? measure(session, file, content, batch.key[0]) : content
-  })
+  }
+  return withinMemory(() => withSession(write))
 }

@@ -8,7 +8,7 @@ import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
 import { fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
-import { makeRoomFor, withinMemory } from './memory.js'
+import { makeRoomFor, withFeedMemory } from './memory.js'
 import { withScratch } from './scratch.js'
 
 const FORMAT = 1
@@ -88,5 +88,5 @@ export function loadKept(
       await makeRoomFor(batch)
       return writer.load({ ...batch, ...(await finish()) })
     })
-  return retry(context, () => kept.withLocalFiles(files, (locals) => withinMemory(() => load(locals))))
+  return retry(context, () => kept.withLocalFiles(files, (locals) => withFeedMemory(() => load(locals))))
 }

@@ -1,0 +1,31 @@
+import { totalmem } from 'node:os'
+import { messageOf } from '../core/errors.js'
+import { withSession } from './engine.js'
+
+/** Of the process's one DuckDB, once it has been given one. It only rises. */
+let limitBytes = 0
+
+/**
+ * DuckDB would keep all that it reads and writes in memory; under a limit it spills. False if the limit is that high already, or the machine has
+ * no more.
+ */
+export async function raiseMemoryLimit(bytes: number): Promise<boolean> {
+  const allowed = Math.floor(Math.min(bytes, 0.8 * Math.min(totalmem(), process.constrainedMemory() || Infinity)))
+  if (allowed <= limitBytes) return false
+  limitBytes = allowed
+  await withSession((session) => session.run(`SET GLOBAL memory_limit = '${allowed}B'`))
+  return true
+}
+
+/** Repeats work that failed for want of memory, with more. The work must leave nothing behind when it fails. */
+export async function withinMemory<T>(work: () => Promise<T>): Promise<T> {
+  for (;;) {
+    const triedBytes = limitBytes
+    try {
+      return await work()
+    } catch (error) {
+      if (!/Out of Memory Error|(could not allocate|failed to pin) block/i.test(messageOf(error))) throw error
+      if (!(await raiseMemoryLimit(2 * triedBytes)) && limitBytes === triedBytes) throw error
+    }
+  }
+}
