@@ -1,5 +1,5 @@
 // Bundles the command from what tsc wrote. It then starts sooner, and V8 can fold the decoders' imported constants.
-import { readFileSync, writeFileSync } from 'node:fs'
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { build } from 'rolldown'
 
@@ -13,5 +13,6 @@ await build({
   optimization: { inlineConst: { mode: 'all', pass: 2 } },
   output: { dir: 'dist/bin', cleanDir: true },
 })
+chmodSync('dist/bin/main.js', 0o755)
 const licences = INLINED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`)
 writeFileSync('dist/bin/LICENSES.txt', licences.join('\n'))

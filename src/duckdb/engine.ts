@@ -25,6 +25,8 @@ const SETTINGS = {
   max_vacuum_tasks: '1',
   // A staged file is read once.
   enable_external_file_cache: 'false',
+  // Gives freed memory back to the system.
+  allocator_background_threads: 'true',
 }
 
 // Two instances on one file in one process would each commit, and one's rows would vanish. So there is one.
