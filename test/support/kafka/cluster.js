@@ -109,6 +109,9 @@ export class TestCluster {
   async #awaitPartitions(topic, count) {
     const described = () => this.admin.fetchTopicMetadata({ topics: [topic] }).catch(() => {})
     await eventually(`partitions of ${topic}`, async () => (await described())?.topics[0].partitions.length === count)
+    // A real broker lists partitions before it leads them, and kafkajs would then send the others' records twice.
+    if (!this.standIn)
+      await eventually(`leaders of ${topic}`, () => this.admin.fetchTopicOffsets(topic).catch(() => {}))
   }
 }
 
