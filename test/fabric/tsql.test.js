@@ -1,13 +1,14 @@
 // After a change that is meant, run this with UPDATE_SNAPSHOTS=1 and review the difference.
 import assert from 'node:assert/strict'
+import { spawnSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { test } from 'node:test'
-import { validate } from '@polyglot-sql/sdk'
 import { MODES } from '#src/core/table.js'
 import { planMerge } from '#src/destinations/warehouse/merge-plan.js'
 import { tsqlDialect } from '#src/destinations/warehouse/tsql-dialect.js'
 import { change, tombstone, UNAVAILABLE } from '../support/debezium.js'
 import { connectorOnFabric, hurriedClock } from '../support/fabric/connector.js'
+import { needsPython, PEER_PYTHON } from '../support/programs.js'
 
 const clock = { ...hurriedClock, nowMs: () => Date.UTC(2026, 0, 1) }
 
@@ -24,14 +25,26 @@ function assertSnapshot(name, batches) {
   assert.equal(sql, readFileSync(file, 'utf8'))
 }
 
-/** By a parser that is not ours, since the stand-in's could share our mistakes. */
-function assertParses(sql) {
-  assert.deepEqual(validate(sql, 'fabric', { strictSyntax: true }).errors, [], sql)
-}
+/** Prints what it cannot parse. What it only passes on unread counts too, but for EXEC, which it never reads. */
+const SQLGLOT = `
+import json, sys, sqlglot
+def parses(sql):
+    try:
+        return sql.startswith("EXEC ") or not any(tree.find(sqlglot.exp.Command) for tree in sqlglot.parse(sql, read="fabric"))
+    except sqlglot.ParseError:
+        return False
+print(json.dumps([sql for sql in json.load(sys.stdin) if not parses(sql)]))`
 
-test('the independent parser refuses what is not SQL', () => {
-  assert.throws(() => assertParses('INSERT INTO t (a) SELECT a, FROM (SELECT 1 AS a AS s'))
-})
+/** By a parser that is not ours, since the stand-in's could share our mistakes. */
+function assertParse(t, statements) {
+  return t.test('sqlglot parses it', needsPython('sqlglot'), () => {
+    const wrong = 'INSERT INTO t (a) SELECT a, FROM (SELECT 1 AS a AS s'
+    const { stdout, stderr } = spawnSync(PEER_PYTHON, ['-c', SQLGLOT], {
+      input: JSON.stringify([...statements, wrong]),
+    })
+    assert.deepEqual(JSON.parse(stdout.length ? stdout : assert.fail(String(stderr))), [wrong])
+  })
+}
 
 for (const mode of MODES) {
   test(`${mode}: a first load, a kept value, a truncate and a widening send the recorded T-SQL`, async (t) => {
@@ -52,7 +65,10 @@ for (const mode of MODES) {
     const batches = fabric.roundTrips.filter((sql) => !sql.includes('INFORMATION_SCHEMA.TABLES'))
     assertSnapshot(mode, batches)
     // Statement by statement: that parser knows no IF or TRY.
-    for (const { service, text } of fabric.faults.steps) if (service === 'sql') assertParses(text)
+    await assertParse(
+      t,
+      fabric.faults.steps.filter(({ service }) => service === 'sql').map(({ text }) => text),
+    )
   })
 }
 
@@ -75,7 +91,7 @@ test("a feed's period is replaced, or loaded out of turn, in T-SQL that runs", a
     },
   )
   assertSnapshot('period', statements)
-  statements.forEach(assertParses)
+  await assertParse(t, statements)
   await fabric.sql(`CREATE TABLE t (id varchar(9), _period varchar(9), _loaded_at datetime2(6));
     CREATE TABLE staged (c0 varchar(9), c1 varchar(9), c2 bit);
     INSERT INTO t (id, _period) VALUES ('older', '1'), ('gone', '2'), ('newer', '3');

@@ -6,12 +6,11 @@ import { systemClock } from '#src/core/clock.js'
 import { DeltaWriter } from '#src/delta/delta-writer.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { FolderLake } from '#src/lake/folder-lake.js'
+import { needsPython, PEER_PYTHON } from './programs.js'
 import { scratch } from './scratch.js'
 
-const { PEER_PYTHON } = process.env
-
 /** The `skip` option of a test that needs the other implementation of Delta. */
-export const withoutDeltalake = !PEER_PYTHON && 'needs PEER_PYTHON, a Python with deltalake and pyarrow'
+export const withoutDeltalake = needsPython('deltalake').skip
 
 export const TABLE = 'Tables/dbo/t'
 
