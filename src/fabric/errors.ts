@@ -8,7 +8,7 @@ export type Service = 'the Fabric API' | 'OneLake' | 'Key Vault'
 export interface HttpReply {
   status: number
   headers: Headers
-  /** Holds an error's code and message, in whatever form they came. */
+  /** Of a failure: its code and message, in whatever form they came. A paused capacity can answer with any status. */
   body: string
 }
 
@@ -87,11 +87,6 @@ export function httpError(
     return failed('UNAVAILABLE', `Is the capacity paused? If not: ${remedy}`)
   if (status === 401 || status === 403) return failed('FORBIDDEN', remedy)
   return failed('FAILED', status === 404 ? 'Check the name, and that this identity has access to it.' : '')
-}
-
-/** Reads the body, because a paused capacity can answer with any status. */
-export async function replyOf(response: Response): Promise<HttpReply> {
-  return { status: response.status, headers: response.headers, body: await response.text().catch(() => '') }
 }
 
 export const unreachable = (what: string, cause: unknown): SyncError =>

@@ -3,9 +3,9 @@ import { type Endpoints, needsVault } from '../config/fabric.js'
 import type { SecretReader } from '../config/values.js'
 import type { Context } from '../core/context.js'
 import { SyncError } from '../core/errors.js'
-import { request } from '../core/http.js'
 import { onceItWorks } from '../core/once.js'
-import { httpError, replyOf, ROLE_REMEDY, type Service, unreachable } from './errors.js'
+import { httpError, type HttpReply, ROLE_REMEDY, type Service } from './errors.js'
+import { jsonOf, send } from './http.js'
 import { Identity, SCOPES } from './identity.js'
 
 export interface ItemIds {
@@ -22,11 +22,6 @@ const API: Service = 'the Fabric API'
 const GUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i
 const DAY_MS = 86_400_000
 const NAMES_SHOWN = 20
-
-/** A body that breaks off is an outage like any other. */
-async function jsonOf<T>(service: Service, response: Response): Promise<T> {
-  return (await response.json().catch((error: unknown) => Promise.reject(unreachable(service, error)))) as T
-}
 
 function pick(candidates: Named[], name: string, what: string): string {
   const exact = candidates.filter(({ displayName }) => displayName === name)
@@ -75,9 +70,9 @@ export class Fabric {
       throw new SyncError('USAGE', 'keyVault: expected a URL such as https://VAULT.vault.azure.net/secrets/NAME.')
     url.search = 'api-version=7.4'
     const { token } = await this.#vaultIdentity.token(SCOPES.vault)
-    const response = await request('Key Vault', url, { headers: { authorization: `Bearer ${token}` } })
-    if (response.ok) return (await jsonOf<{ value: string }>('Key Vault', response)).value
-    throw this.noted(httpError('Key Vault', `read ${secretUrl}`, await replyOf(response)), this.#vaultIdentity)
+    const reply = await send('Key Vault', url, token)
+    if (reply.status < 300) return jsonOf<{ value: string }>('Key Vault', reply).value
+    throw this.noted(httpError('Key Vault', `read ${secretUrl}`, reply), this.#vaultIdentity)
   }
 
   findWorkspace(workspace: string): Promise<string> {
@@ -91,19 +86,22 @@ export class Fabric {
     return { workspaceId, itemId: await this.#idOf(`workspaces/${workspaceId}/items?type=${type}`, item, what) }
   }
 
-  /** A successful response. `path` is relative to `/v1/`, or a URL on the same host that Fabric gave us. */
-  async rest(path: string, { method = 'GET', body }: { method?: string; body?: unknown } = {}): Promise<Response> {
+  /** A successful reply. `path` is relative to `/v1/`, or a URL on the same host that Fabric gave us. */
+  async rest(
+    path: string,
+    { method = 'GET', body }: { method?: 'GET' | 'POST'; body?: unknown } = {},
+  ): Promise<HttpReply> {
     // Fabric's links may name a regional host. The token goes only to the one that was configured.
     const { pathname, search } = new URL(path, `${this.endpoints.api}/v1/`)
-    const response = await request(API, `${this.endpoints.api}${pathname}${search}`, {
+    const reply = await send(API, `${this.endpoints.api}${pathname}${search}`, await this.token(SCOPES.api), {
       method,
-      headers: { authorization: `Bearer ${await this.token(SCOPES.api)}`, 'content-type': 'application/json' },
+      headers: { 'content-type': 'application/json' },
       body: body === undefined ? undefined : JSON.stringify(body),
     })
     const hasWorked = this.#calledAtMs > -Infinity
-    if (!response.ok) throw this.noted(httpError(API, `${method} ${pathname}`, await replyOf(response), hasWorked))
+    if (reply.status >= 300) throw this.noted(httpError(API, `${method} ${pathname}`, reply, hasWorked))
     this.#calledAtMs = this.#context.clock.nowMs()
-    return response
+    return reply
   }
 
   async get<T>(path: string): Promise<T> {

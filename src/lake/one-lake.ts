@@ -6,11 +6,11 @@ import { pipeline } from 'node:stream/promises'
 import { DataLakeFileClient, DataLakeFileSystemClient, type RestError } from '@azure/storage-file-datalake'
 import pLimit from 'p-limit'
 import { messageOf, SyncError } from '../core/errors.js'
-import { request } from '../core/http.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
-import { httpError, type HttpReply, replyOf, unreachable } from '../fabric/errors.js'
+import { httpError, type HttpReply, unreachable } from '../fabric/errors.js'
 import type { Fabric, ItemIds } from '../fabric/fabric.js'
+import { type Call, send } from '../fabric/http.js'
 import { SCOPES } from '../fabric/identity.js'
 import { diskFull } from './disk-full.js'
 
@@ -182,10 +182,9 @@ export class OneLake implements Lake {
     }
   }
 
-  async #send(method: string, url: URL | string, headers = {}, body?: Buffer): Promise<HttpReply> {
-    const authorization = `Bearer ${await this.#fabric.token(SCOPES.oneLake)}`
-    const init = { method, headers: { ...headers, authorization, 'x-ms-version': STORAGE_VERSION }, body }
-    return replyOf(await request('OneLake', url, init))
+  async #send(method: Call['method'], url: URL | string, headers = {}, body?: Buffer): Promise<HttpReply> {
+    const call = { method, headers: { ...headers, 'x-ms-version': STORAGE_VERSION }, body }
+    return send('OneLake', url, await this.#fabric.token(SCOPES.oneLake), call)
   }
 
   async #call<T>(

@@ -1,7 +1,11 @@
 import assert from 'node:assert/strict'
 import { verify } from 'node:crypto'
+import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { connect } from 'node:net'
 import { join } from 'node:path'
+import { pipeline } from 'node:stream'
 import { test } from 'node:test'
 import { generate } from 'selfsigned'
 import { SCOPES } from '#src/fabric/identity.js'
@@ -140,4 +144,35 @@ test('a destination is a folder or Fabric names, and tokens travel only over htt
   assert.throws(() => services({ destination: { ...destination, path: '.' } }), /destination.workspace: is for Fabric/)
   assert.throws(() => services({ endpoints: { api: 'http://127.0.0.1:1' } }), /endpoints.api: expected an https URL/)
   assert.throws(() => services({ identity: { ...identity, certificate: 'x' } }), /one of clientSecret and certificate/)
+})
+
+test('behind a proxy, every HTTPS call of a check goes through it', async (t) => {
+  const { fabric, folder, settings, add } = await connectorOnFabric(t)
+  add([change('c', { id: 1 })])
+  const tunnels = new Set()
+  const proxy = createServer().on('connect', ({ url }, client) => {
+    const server = connect(new URL(`https://${url}`).port, '127.0.0.1', () => {
+      tunnels.add(server.localPort)
+      client.write('HTTP/1.1 200 OK\r\n\r\n')
+      pipeline(client, server, client, () => {})
+    })
+  })
+  await once(proxy.listen(0, '127.0.0.1'), 'listening')
+  t.after(() => proxy.close())
+  const { tenantId, clientId, clientSecret } = settings.identity
+  const file = writeConnector(folder, {
+    ...settings,
+    identity: { type: 'service-principal', tenantId, clientId, clientSecret: fabric.vaultSecret('app', clientSecret) },
+    vaultIdentity: settings.identity,
+  })
+  const env = { ...fabric.env, HTTPS_PROXY: `http://127.0.0.1:${proxy.address().port}`, NO_PROXY: '', no_proxy: '' }
+  const { code, stdout } = await startCli(['check', file], { env }).done
+  assert.equal(code, 0, stdout)
+  const calls = fabric.faults.steps.filter(({ clientPort }) => clientPort)
+  assert.deepEqual(
+    calls.filter(({ clientPort }) => !tunnels.has(clientPort)),
+    [],
+  )
+  const seen = new Set(calls.map(({ service, kind }) => `${service} ${kind}`))
+  for (const call of ['vault GET', 'rest GET', 'onelake rename', 'onelake DELETE']) assert.ok(seen.has(call), call)
 })

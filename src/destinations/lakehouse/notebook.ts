@@ -4,6 +4,7 @@ import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { retryAfterMs } from '../../core/http.js'
 import { retry } from '../../core/retry.js'
+import type { HttpReply } from '../../fabric/errors.js'
 import type { Fabric } from '../../fabric/fabric.js'
 
 interface Job {
@@ -74,7 +75,7 @@ export class Notebook {
     })
   }
 
-  async #start(table: string, version: number): Promise<Response> {
+  async #start(table: string, version: number): Promise<HttpReply> {
     const { workspaceId, itemId } = await this.#fabric.findItem(
       this.#settings.workspace,
       'Notebook',
@@ -82,8 +83,6 @@ export class Notebook {
     )
     const parameters = { table: { value: table, type: 'string' }, version: { value: String(version), type: 'string' } }
     const path = `workspaces/${workspaceId}/items/${itemId}/jobs/instances?jobType=RunNotebook`
-    const response = await this.#fabric.rest(path, { method: 'POST', body: { executionData: { parameters } } })
-    await response.body?.cancel()
-    return response
+    return this.#fabric.rest(path, { method: 'POST', body: { executionData: { parameters } } })
   }
 }

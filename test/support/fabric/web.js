@@ -27,7 +27,12 @@ export async function serve(faults, serviceOf, handle) {
     const url = new URL(`https://${headers.host}${incoming.url}`)
     const service = serviceOf(url)
     const kind = headers['x-ms-rename-source'] ? 'rename' : (url.searchParams.get('action') ?? method)
-    const step = { service, kind, text: decodeURIComponent(url.pathname + url.search) }
+    const step = {
+      service,
+      kind,
+      text: decodeURIComponent(url.pathname + url.search),
+      clientPort: incoming.socket.remotePort,
+    }
     const reply = await buffer(incoming)
       .then((body) => faults.around(step, () => handle({ method, url, headers, body }, service)))
       .catch((error) => (error === 'drop' ? undefined : errorReply(service, error)))
