@@ -7,7 +7,6 @@ import type { TableState } from '../core/destination.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import { connectorFolder, type Lake } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
-import type { Source } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
 import { useAllCores } from '../duckdb/engine.js'
 import { FeedFolder } from '../sources/feed/feed-folder.js'
@@ -76,11 +75,13 @@ function timetable(
   }
 }
 
+/** `through` stands between the feed and the lakes that it writes to. Requests to a vendor are counted all the same. */
 export async function openFeedSource(
   access: Access,
   settings: FeedSourceSettings,
   destinationLake: Lake,
-): Promise<Source> {
+  through = (lake: Lake): Lake => lake,
+): Promise<FeedSource> {
   const { connector, context } = access
   const { keepIn, onFailure: webhook } = settings
   await useAllCores()
@@ -89,8 +90,8 @@ export async function openFeedSource(
     isScheduled: settings.schedule !== undefined,
     nextRunMs: timetable(access, settings),
     supplier: await supplierOf(access, settings, destinationLake),
-    keepLake: keepIn ? await access.lake(keepIn) : destinationLake,
-    destinationLake,
+    keepLake: through(keepIn ? await access.lake(keepIn) : destinationLake),
+    destinationLake: through(destinationLake),
     onFailure: async (failures) => {
       if (webhook) await reportFailures(() => access.readSecret(webhook), connector.name, failures, context)
     },

@@ -1,10 +1,12 @@
-import { type FirstLoad, firstLoad, topicsToLoad } from '../../connector/dry-run.js'
+import { dryRunFeed } from '../../connector/dry-run/feeds.js'
+import type { Findings, PlannedLoad } from '../../connector/dry-run/planned-load.js'
+import { dryRunTopics } from '../../connector/dry-run/topics.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, printLine } from '../output.js'
 import { openConnector, withDestination } from '../session.js'
 
-function describe({ table, batch, statements }: FirstLoad): string {
+function describe({ table, batch, statements }: PlannedLoad): string {
   if (!batch) return `-- ${table}: nothing to load\n`
   const { applied, deadLetters } = batch.tally
   const heading = `-- ${table}: ${formatCount(applied)} records, ${formatCount(deadLetters)} dead letters`
@@ -14,17 +16,17 @@ function describe({ table, batch, statements }: FirstLoad): string {
 /** Prints the SQL for each table's first batch, and changes nothing. */
 export async function dryRunCommand(file: string): Promise<ExitStatus> {
   const services = await openConnector(file)
-  const log = await services.recordLog()
+  const { source } = services.connector
   const stops: string[] = []
-  await withDestination(services, async (destination) => {
-    for (const topic of await topicsToLoad(services, log)) {
-      services.context.signal.throwIfAborted()
-      await firstLoad(services, destination, log, topic).then(
-        (load) => printLine(describe(load)),
-        (error: unknown) => stops.push(`${topic} would stop. ${asSyncError(error).message}`),
-      )
-    }
-  }).finally(() => log.close())
+  const findings: Findings = {
+    planned: (load) => printLine(describe(load)),
+    wouldStop: (input, error) => stops.push(`${input} would stop. ${asSyncError(error).message}`),
+  }
+  await withDestination(services, (destination) =>
+    source?.type === 'feed'
+      ? dryRunFeed(services, source, destination, findings)
+      : dryRunTopics(services, destination, findings),
+  )
   if (stops.length) throw new SyncError('FAILED', stops.join('\n'))
   return EXIT.done
 }

@@ -26,6 +26,8 @@ export interface FeedParts {
   context: Context
 }
 
+type TableIntake = Pick<Intake, 'openTable'>
+
 interface OpenTable {
   run: TableRun
   periods: PeriodLoader
@@ -75,9 +77,18 @@ export class FeedSource implements Source {
     }
   }
 
+  /** Loads one table and its children while `wantsMore`. A failure is thrown, and not reported. */
+  loadTable(intake: TableIntake, input: string, wantsMore: () => boolean): Promise<void> {
+    return this.#load(this.#open(intake, feedTable(this.#parts.connector, input), wantsMore))
+  }
+
+  inputs(): Promise<string[]> {
+    return inputsOf(this.#parts)
+  }
+
   async #runOnce(intake: Intake, isFirst: boolean): Promise<void> {
     const { connector, context, onFailure } = this.#parts
-    const inputs = await inputsOf(this.#parts)
+    const inputs = await this.inputs()
     for (const input of isFirst ? listedInputs(connector) : [])
       if (!inputs.includes(input)) context.log.warn({}, `The feed has no folder ${input} yet, though tables names it.`)
     const failures: Failure[] = []
@@ -114,7 +125,7 @@ export class FeedSource implements Source {
     }
   }
 
-  #open(intake: Intake, { settings, options, children }: FeedTable): OpenTable {
+  #open(intake: TableIntake, { settings, options, children }: FeedTable, wantsMore = (): boolean => true): OpenTable {
     const { connector, context, destinationLake, keepLake } = this.#parts
     const parent = intake.openTable(settings)
     const run: TableRun = {
@@ -128,6 +139,7 @@ export class FeedSource implements Source {
       kept: new KeptFiles(keepLake, connector.name, settings.input),
       destinationLake,
       maxDeadLettersInARow: connector.deadLetters.maxInARow,
+      wantsMore,
       context,
     }
     const table = { run, periods: new PeriodLoader(run), isOpen: false }

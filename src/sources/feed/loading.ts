@@ -29,6 +29,8 @@ export interface TableRun {
   kept: KeptFiles
   destinationLake: Lake
   maxDeadLettersInARow: number
+  /** Asked between loads. A dry run wants only the first. */
+  wantsMore(): boolean
   context: Context
 }
 

@@ -66,6 +66,7 @@ export class PeriodLoader {
     const errors: BadFile[] = []
     for (const offer of offers.toSorted((a, b) => naturalOrder(a.period, b.period))) {
       signal.throwIfAborted()
+      if (!this.#run.wantsMore()) break
       const known = this.#refused.get(offer.period)?.error
       const error = await this.#refusal(offer)
       const isOnItsWay = error instanceof UnfinishedFile && clock.nowMs() - (offer.modifiedMs ?? 0) < ABANDONED_AFTER_MS

@@ -48,7 +48,7 @@ export class PageLoader {
     const { context, members, parent } = this.#run
     for (let isOver = false; ;) {
       for (const child of members.slice(1)) await this.#catchUp(child)
-      if (isOver) return
+      if (isOver || !this.#run.wantsMore()) return
       const { state } = parent
       const before = noteOf<Note>(state, STREAM)
       const id = newLoadId(context.clock.nowMs())

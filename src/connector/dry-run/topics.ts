@@ -1,28 +1,16 @@
-import { tableSettings } from '../config/table-settings.js'
-import type { Batch } from '../core/batch.js'
-import { advance, firstCheckpoint } from '../core/checkpoint.js'
-import type { Destination } from '../core/destination.js'
-import { SyncError } from '../core/errors.js'
-import { sliceRun } from '../core/records.js'
-import { retry } from '../core/retry.js'
-import type { PartitionRange, RecordLog } from '../core/source.js'
-import { qualifiedName } from '../core/table.js'
-import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
-import { Batcher } from '../pipeline/batcher.js'
-import { Budget } from '../pipeline/budget.js'
-import { ownerAfter } from '../pipeline/fence.js'
-import { requireTopics, topicChoice } from '../sources/kafka/topic-choice.js'
-import { verifyBookmarks } from '../sources/positions.js'
-import { inspectTable } from './checks/table-check.js'
-import type { Services } from './services.js'
-
-/** What a run would do first for one topic. With no `batch`, it has nothing to load. */
-export interface FirstLoad {
-  table: string
-  batch?: Batch
-  /** Empty for a destination that takes no SQL. */
-  statements: string[]
-}
+import { tableSettings } from '../../config/table-settings.js'
+import type { Destination } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
+import { sliceRun } from '../../core/records.js'
+import { retry } from '../../core/retry.js'
+import type { PartitionRange, RecordLog } from '../../core/source.js'
+import { Batcher } from '../../pipeline/batcher.js'
+import { Budget } from '../../pipeline/budget.js'
+import { requireTopics, topicChoice } from '../../sources/kafka/topic-choice.js'
+import { verifyBookmarks } from '../../sources/positions.js'
+import { inspectTable } from '../checks/table-check.js'
+import type { Services } from '../services.js'
+import { type Findings, planLoad, type PlannedLoad } from './planned-load.js'
 
 /** The topics that a run would load. Throws where it would wait for a topic, rather than pass for having nothing to do. */
 export async function topicsToLoad({ connector: { source } }: Services, log: RecordLog): Promise<string[]> {
@@ -52,11 +40,10 @@ export async function firstLoad(
   destination: Destination,
   log: RecordLog,
   topic: string,
-): Promise<FirstLoad> {
+): Promise<PlannedLoad> {
   const { connector, context } = services
   const { source } = connector
   const settings = tableSettings(connector, topic)
-  const table = qualifiedName(settings.table)
   const state = await retry(context, () => inspectTable(connector, destination, settings))
   const ranges = await log.ranges(topic)
   const facts = {
@@ -73,13 +60,19 @@ export async function firstLoad(
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
   await verifyBookmarks(log, topic, batcher.bookmarks)
   await fill(batcher, log, topic, ranges)
-  const batch = batcher.cut()
-  if (!batch || !(destination instanceof WarehouseDestination)) return { table, batch, statements: [] }
-  const owner = ownerAfter(state, batch, connector.name, topic)
-  const next = advance(state.checkpoint ?? firstCheckpoint(owner), owner, batch.spans, context.clock.nowMs())
-  return {
-    table,
-    batch,
-    statements: await retry(context, () => destination.rehearse({ settings, state, batch, next })),
+  return planLoad(services, destination, writer, batcher.cut())
+}
+
+export async function dryRunTopics(services: Services, destination: Destination, findings: Findings): Promise<void> {
+  const log = await services.recordLog()
+  try {
+    for (const topic of await topicsToLoad(services, log)) {
+      services.context.signal.throwIfAborted()
+      await firstLoad(services, destination, log, topic).then(findings.planned, (error: unknown) =>
+        findings.wouldStop(topic, error),
+      )
+    }
+  } finally {
+    await log.close()
   }
 }
