@@ -1,5 +1,6 @@
 import { quoteName } from '../core/sql.js'
 import type { CursorRun } from './cursors/cursor-run.js'
+import { arrivalsOf } from './query/arrivals.js'
 import type { CursorCall } from './query/cursor-rules.js'
 import type { Expression, TableRef } from './query/syntax.js'
 import type { Sandbox } from './sandbox.js'
@@ -11,6 +12,12 @@ export interface Use {
   table: ExternalTable
   /** The table as it is when this is first called. */
   reopen(): Promise<ExternalTable>
+}
+
+/** How the query around a call names the call's columns. */
+function namer({ alias, column_name_alias: names }: TableRef, { table }: Use): (column: ExternalColumn) => string {
+  return (column) =>
+    [...(alias ? [alias] : []), names?.[table.columns.indexOf(column)] ?? column.name].map(quoteName).join('.')
 }
 
 /**
@@ -36,13 +43,8 @@ export async function defineCalls(
   }
   for (const [{ call, table: ref, narrowsTable }, run] of runs) {
     const newRows = await run.newRows()
-    const { columns } = uses.get(ref)!.table
-    const valueOf = (column: ExternalColumn): string =>
-      [...(ref.alias ? [ref.alias] : []), ref.column_name_alias?.[columns.indexOf(column)] ?? column.name]
-        .map(quoteName)
-        .join('.')
     if (narrowsTable) rows.set(ref, newRows)
-    else prefixes.set(call, `${await run.test(newRows, valueOf)} AND `)
+    else prefixes.set(call, `${await run.test(newRows, namer(ref, uses.get(ref)!))} AND `)
   }
   // The other tables are taken last. An earlier snapshot could lack the partner of a new row, which a join would drop.
   for (const [ref, use] of uses) {
@@ -59,4 +61,22 @@ export async function defineCalls(
   // The work is done by now. Naming the column lets DuckDB say so if it is ambiguous.
   await sandbox.run('CREATE MACRO is_new(name, value) AS value IS NULL OR true')
   return prefixes
+}
+
+/** Tells each cursor whose rows a join may drop how to find those that arrive. `query` has the `prefixes` in it. */
+export async function watchJoins(
+  sandbox: Sandbox,
+  query: string,
+  prefixes: Map<Expression, string>,
+  uses: Map<TableRef, Use>,
+  runs: Map<CursorCall, CursorRun>,
+): Promise<void> {
+  if (uses.size < 2) return
+  const isOnlyTable = new Set([...uses.values()].map(({ name }) => name)).size === 1
+  for (const [{ table: ref }, run] of runs) {
+    const [schema, alias] = [prefixes.get(ref.function!)!.slice(0, -1), ref.alias ?? PART_COLUMN]
+    await run.awaitPartners(namer({ ...ref, alias }, uses.get(ref)!), (print, condition) =>
+      arrivalsOf(sandbox, query, { schema, alias, print, condition, isOnlyTable }),
+    )
+  }
 }

@@ -4,7 +4,7 @@ import { onceItWorks } from '../core/once.js'
 import { quoteText } from '../core/sql.js'
 import { CursorRun } from './cursors/cursor-run.js'
 import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
-import { defineCalls, type Use } from './definitions.js'
+import { defineCalls, type Use, watchJoins } from './definitions.js'
 import { type CursorCall, cursorCalls } from './query/cursor-rules.js'
 import { Lineage } from './query/lineage.js'
 import { type References, referencesOf, type TableAddress } from './query/references.js'
@@ -119,7 +119,9 @@ export class Reader {
       )
     }
     const prefixes = await defineCalls(sandbox, uses, runs)
-    return { query: withPrefixes(parsed, prefixes), runs: [...runs.values()] }
+    const query = withPrefixes(parsed, prefixes)
+    await watchJoins(sandbox, query, prefixes, uses, runs)
+    return { query, runs: [...runs.values()] }
   }
 
   async #openTables(

@@ -82,16 +82,6 @@ const REFUSED = [
   [`WITH t AS (FROM ${A}) FROM t x JOIN t y USING (id) WHERE is_new('c', x.ms)`, /Move it/],
   [`${NEW} USING SAMPLE 1`, /sample/],
   [`FROM ${A} TABLESAMPLE 10% WHERE is_new('c', ms)`, /sample/],
-  [`${NEW} AND random() < 0.5`, /random/],
-  [`${NEW} AND a."at" < now() - INTERVAL 5 MINUTE`, /clock/],
-  [`${NEW} AND current_date >= a."at"`, /clock/],
-  [`${NEW} AND a."at" < (SELECT now())`, /clock/],
-  [`${NEW} AND age(a."at") > INTERVAL 1 DAY`, /clock/],
-  [
-    `WITH k AS (SELECT now() AS t, t - INTERVAL 1 HOUR AS cutoff) FROM ${A} a, k WHERE is_new('c', ms) AND a."at" < k.cutoff`,
-    /clock/,
-  ],
-  [`FROM (${NEW.replace('id', 'id, random() AS lot')}) WHERE lot < 0.5`, /random/],
   [`${NEW} QUALIFY row_number() OVER () = 1`, /QUALIFY/],
   [`${NEW} GROUP BY id HAVING count(*) > 1`, /HAVING/],
   [NEW.replace('id', 'DISTINCT ON (ms) id'), /DISTINCT ON/],
@@ -103,6 +93,11 @@ const REFUSED = [
   [`WITH unused AS (${NEW}) SELECT 1`, /reach the result/],
   [`FROM ${B} WHERE id NOT IN (${NEW})`, /not negated/],
   [`SELECT (${NEW})`, /reach the result/],
+  [`WITH n AS (${NEW}) FROM n WHERE id = (SELECT max(id) FROM n)`, /n holds only the rows of one run/],
+  [`${NEW} INTERSECT SELECT id FROM ${B}`, /INTERSECT/],
+  [`FROM (SELECT id FROM ${A} WHERE id IN (${NEW})) k JOIN ${B} b USING (id)`, /same SELECT as the IN/],
+  [`FROM ${B} WHERE id IN (SELECT id FROM ${A} WHERE id IN (${NEW}))`, /same SELECT as the IN/],
+  [`SELECT nope FROM ${A} a JOIN ${B} b ON a.id = b.nada WHERE is_new('c', a.ms)`, /nada/],
   [`SELECT id FROM ${B} EXCEPT ${NEW}`, /EXCEPT/],
   [`FROM ${B} b LEFT JOIN (${NEW}) n USING (id)`, /optional side/],
   [`FROM ${B} b LEFT JOIN ${A} a ON is_new('c', a.ms)`, /condition of a WHERE/],
@@ -134,10 +129,10 @@ test('a preview may end in LIMIT', async () => {
 
 // Between the two runs, a gains 4 and 5 and b gains 3, all tied with the mark.
 const ALLOWED = [
-  [`SELECT a.id FROM ${A} a JOIN ${B} b ON a.id = b.id WHERE is_new('c', a.ms)`, [1, 2], [4]],
-  [`SELECT a.id FROM ${A} a JOIN ${B} b ON a.id = b.id AND is_new('c', a.ms)`, [1, 2], [4]],
+  [`SELECT a.id FROM ${A} a JOIN ${B} b ON a.id = b.id WHERE is_new('c', a.ms)`, [1, 2], [3, 4]],
+  [`SELECT a.id FROM ${A} a JOIN ${B} b ON a.id = b.id AND is_new('c', a.ms)`, [1, 2], [3, 4]],
   [`SELECT id FROM ${A} a LEFT JOIN ${B} b USING (id) WHERE is_new('c', a.ms)`, [1, 2, 3], [4, 5]],
-  [`SELECT id FROM ${A} a LEFT JOIN ${B} b USING (id) WHERE is_new('c', b.ms)`, [1, 2], [3]],
+  [`SELECT id FROM ${A} a LEFT JOIN ${B} b USING (id) WHERE is_new('c', b.ms)`, [1, 2], [3, 4]],
   [`SELECT id FROM ${A} a JOIN ${B} b USING (id) WHERE is_new('a', a.ms) OR is_new('b', b."at")`, [1, 2], [3, 4]],
   [
     `SELECT id FROM ${A} a FULL JOIN ${B} b USING (id) WHERE is_new('a', a.ms) OR is_new('b', b.ms)`,
@@ -151,11 +146,8 @@ const ALLOWED = [
   [`SELECT x AS id FROM ${A} AS a(x, y) WHERE is_new('c', y) OR false`, [1, 2, 3], [4, 5]],
   [`WITH n AS (${NEW}) SELECT DISTINCT abs(id) AS id FROM n ORDER BY 1`, [1, 2, 3], [4, 5]],
   [NEW.replace('id', 'count(*) AS id'), [3], [2]],
-  [`${NEW.replace('id', 'id, now() AS ms, uuid() AS note')} AND note = ''`, [1, 2, 3], [4, 5]],
-  [`${NEW.replace('id', 'id, now() - INTERVAL 900 YEAR AS since')} AND a."at" > since`, [1, 2, 3], [4, 5]],
-  [`${NEW} AND a."at" > now() - INTERVAL 900 YEAR`, [1, 2, 3], [4, 5]],
   [`SELECT count(*) AS id FROM ${A} WHERE note IN (${NEW.replace('id', 'note')}) GROUP BY note HAVING true`, [3], [5]],
-  [`SELECT id FROM ${B} b WHERE EXISTS (${NEW} AND a.id = b.id)`, [1, 2], [4]],
+  [`SELECT id FROM ${B} b WHERE EXISTS (${NEW} AND a.id = b.id)`, [1, 2], [3, 4]],
 ]
 
 for (const [sql, first, second] of ALLOWED)

@@ -21,7 +21,8 @@ test('values come out of a warehouse exactly', async () => {
     folder,
     'CREATE SCHEMA s',
     `CREATE TABLE s."a ""b" AS SELECT 12345678901234567890.123456789::DECIMAL(38,9) AS n, 9007199254740993 AS id,
-      TIMESTAMP '0001-01-01 00:00:00.000001' AS t, '\\xff'::BLOB AS b, TIME '01:02:03.000004' AS clock`,
+      TIMESTAMP '0001-01-01 00:00:00.000001' AS t, '\\xff'::BLOB AS b, TIME '01:02:03.000004' AS clock,
+      TIMESTAMPTZ '2025-01-01 00:00:00.000001+02' AS zoned`,
   )
   assert.deepEqual(await rows(`FROM ext_onelake('own', 'a "b', 's')`), [
     {
@@ -30,6 +31,7 @@ test('values come out of a warehouse exactly', async () => {
       t: '0001-01-01T00:00:00.000001',
       b: '/w==',
       clock: '01:02:03.000004',
+      zoned: '2024-12-31T22:00:00.000001Z',
     },
   ])
 })
@@ -60,12 +62,15 @@ test('on our own _loaded_at the mark is exact, is pushed down, and needs no fing
   assert.ok(!stored.some((path) => /_cursors.*parquet$/.test(path)))
 })
 
-for (const column of ['changed', '_loaded_at'])
+for (const [column, type] of [
+  ['changed', 'TIMESTAMPTZ'],
+  ['_loaded_at', 'TIMESTAMP'],
+])
   test(`on another table's ${column}, ties, late commits, copies and nulls arrive once`, async () => {
     const { folder, ids } = setUp()
     const sql = `SELECT id FROM ext_onelake('own', 't') WHERE is_new('c', ${column})`
     const insert = (values) => sqlIn(folder, `INSERT INTO dbo.t VALUES ${values}`)
-    await sqlIn(folder, 'CREATE SCHEMA dbo', `CREATE TABLE dbo.t (id INTEGER, ${column} TIMESTAMP)`)
+    await sqlIn(folder, 'CREATE SCHEMA dbo', `CREATE TABLE dbo.t (id INTEGER, ${column} ${type})`)
     await insert("(1, '2025-01-01 12:00'), (2, NULL), (3, '2020-01-01'), (9, 'infinity')")
     assert.deepEqual(await ids(sql), [1, 2, 3, 9])
     assert.deepEqual(await ids(sql), [])

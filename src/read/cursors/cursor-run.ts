@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { OWN } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
@@ -23,6 +24,15 @@ export interface CursorParts {
   /** A schema of the sandbox that is this cursor's alone. */
   schema: string
   context: Context
+}
+
+/** The rows that wait for a partner. */
+interface Waiting {
+  parts: string[]
+  /** The part under which the delivered rows of those parts are stored. No table has it. */
+  standIn: string
+  /** The least value among the rows. */
+  least: number
 }
 
 const PRINT_COLUMN = `${PART_COLUMN}_print`
@@ -56,6 +66,8 @@ async function startOf({ stored, table, tableName, column }: CursorParts): Promi
  * One run of one cursor. The new rows are the window's rows in the parts that came since the last run, less those in
  * the parts that went, counted copy by copy. So rows that were only moved, as by compaction, cancel out, and a part
  * that stayed is not read at all. The parts that went may be gone from the source: we keep their rows' fingerprints.
+ *
+ * A row that a join dropped waits for its partner: it leaves no fingerprint, and its part counts as gone and come again.
  */
 export class CursorRun {
   readonly #parts: CursorParts
@@ -67,6 +79,9 @@ export class CursorRun {
   readonly #value: string
   readonly #print: string
   #hasPrints = false
+  #hasCounts = false
+  /** A query for the fingerprints of the rows that reach the result, if a join may drop some. */
+  #arrivals: string | undefined
 
   static async begin(parts: CursorParts): Promise<CursorRun> {
     return new CursorRun(parts, await startOf(parts))
@@ -106,13 +121,28 @@ export class CursorRun {
     return `${print} IN (SELECT print FROM ${schema}.fresh)`
   }
 
+  /** `arrivals` is given SQL for a row's fingerprint, and for whether the row is recent enough to wait. */
+  async awaitPartners(
+    valueOf: (column: ExternalColumn) => string,
+    arrivals: (print: string, condition: string) => Promise<string | undefined>,
+  ): Promise<void> {
+    const { table, column, sandbox, schema } = this.#parts
+    await this.#defineWaiting(sandbox, undefined)
+    this.#arrivals = await arrivals(fingerprint(table.columns, valueOf), `${schema}.may_wait(${valueOf(column)})`)
+  }
+
   /** Works out where the snapshot of this run leaves the cursor, and returns the step that stores it. */
   async planAdvance(session: SqlSession): Promise<() => Promise<void>> {
     const { stored, table } = this.#parts
     const next = { ...this.#start, ...(await this.#nextMark(session)) }
+    const waiting = await this.#holdBack(session, next)
+    if (waiting && next.isExact) next.floor = waiting.least
     const window = this.#windowOf(next)
-    const added = next.isExact ? undefined : await this.#savePrints(session, window)
-    const parts = new Set(next.isExact ? [] : table.parts(window))
+    const looksBack = !next.isExact || window.floor <= (next.mark ?? NaN)
+    const added = looksBack ? await this.#savePrints(session, window) : undefined
+    const parts = new Set(looksBack ? table.parts(window) : [])
+    for (const part of waiting?.parts ?? []) parts.delete(part)
+    if (waiting) parts.add(waiting.standIn)
     next.parts = [...parts]
     next.prints = [...next.prints, ...(added ? [added.prints] : [])]
       .map((prints) => ({ ...prints, parts: prints.parts.filter((part) => parts.has(part)) }))
@@ -135,6 +165,7 @@ export class CursorRun {
         SELECT print, count(*) AS seen FROM read_parquet([${files.map(fileLiteral).join(', ')}], hive_partitioning = false)
         WHERE part IN (SELECT unnest([${[...this.#gone].map(quoteText).join(', ')}])) GROUP BY print
       ) USING (print) GROUP BY print HAVING count(*) > coalesce(any_value(seen), 0)`)
+    this.#hasCounts = true
     const [found] = await sandbox.query(`SELECT count(*) AS fresh, count_if(seen > 0) AS copied FROM ${schema}.counts`)
     if (found!.fresh === '0') return `FROM ${schema}.added WHERE false`
     const printed = `(SELECT *, ${this.#print} AS ${PRINT_COLUMN} FROM ${schema}.added) AS r`
@@ -153,9 +184,40 @@ export class CursorRun {
     this.#hasPrints = true
   }
 
+  async #defineWaiting(session: SqlSession, window: Window | undefined): Promise<void> {
+    await session.run(`CREATE OR REPLACE MACRO ${this.#parts.schema}.may_wait(value) AS ${inWindow(window, 'value')}`)
+  }
+
+  /** Takes the rows that wait out of the fingerprints, and files the rest of their parts under a stand-in. */
+  async #holdBack(session: SqlSession, next: Progress): Promise<Waiting | undefined> {
+    const { column, schema } = this.#parts
+    if (!this.#arrivals || !this.#added.length) return undefined
+    const window = this.#windowOf({ ...next, floor: this.#floorBehind(next.mark ?? -Infinity) })
+    await this.#defineWaiting(session, window)
+    await this.#takePrints(session, window)
+    const offered = this.#hasCounts ? `JOIN ${schema}.counts USING (print)` : ', (SELECT 0 AS seen)'
+    await session.run(`CREATE TABLE ${schema}.waiting AS SELECT id, part, value
+      FROM (SELECT rowid AS id, * FROM ${schema}.prints ANTI JOIN (${this.#arrivals}) USING (print)) ${offered}
+      WHERE ${inWindow(window, 'value')} QUALIFY row_number() OVER (PARTITION BY print) > seen`)
+    const groups = await session.query(
+      `SELECT part, min(${asNumber(column, 'value')}) AS least FROM ${schema}.waiting GROUP BY part`,
+    )
+    if (!groups.length) return undefined
+    const standIn = randomUUID()
+    await session.run(`DELETE FROM ${schema}.prints WHERE rowid IN (SELECT id FROM ${schema}.waiting);
+      UPDATE ${schema}.prints SET part = '${standIn}' WHERE part IN (SELECT part FROM ${schema}.waiting)`)
+    const least = groups.reduce((lowest, group) => Math.min(lowest, Number(group.least)), Infinity)
+    return { parts: groups.map(({ part }) => part!), standIn, least }
+  }
+
+  #floorBehind(mark: number): number {
+    const { unit, floor = -Infinity } = this.#start
+    return Math.max(floor, mark - this.#parts.lookbackMs * PER_MS[unit])
+  }
+
   async #nextMark(session: SqlSession): Promise<Pick<Progress, 'mark' | 'floor'>> {
-    const { column, lookbackMs, schema, context } = this.#parts
-    const { unit, isExact, mark: before = -Infinity, floor = -Infinity } = this.#start
+    const { column, schema, context } = this.#parts
+    const { unit, isExact, mark: before = -Infinity } = this.#start
     if (!this.#added.length) return {}
     // One row dated in the future must not carry the mark past all that is still to come.
     const bound = isExact ? '' : `WHERE ${this.#value} <= ${literal(column, context.clock.nowMs() * PER_MS[unit])}`
@@ -164,7 +226,7 @@ export class CursorRun {
     )
     const mark = Math.max(before, Number(found!.mark ?? -Infinity))
     if (mark === -Infinity) return {}
-    return { mark, floor: Math.max(floor, isExact ? mark + 1 : mark - lookbackMs * PER_MS[unit]) }
+    return { mark, floor: isExact ? mark + 1 : this.#floorBehind(mark) }
   }
 
   async #savePrints(session: SqlSession, window: Window): Promise<{ prints: Prints; localFile: string } | undefined> {

@@ -1,8 +1,6 @@
 import { shortHash } from '../../core/column-names.js'
-import type { ExternalColumn, Window } from '../tables/external-table.js'
+import { type ExternalColumn, type Window, ZONED } from '../tables/external-table.js'
 import type { Progress } from './cursor-store.js'
-
-const ZONED = 'TIMESTAMP WITH TIME ZONE'
 
 /** What a column's values count, if a cursor can follow it. */
 export function unitOf({ type }: ExternalColumn): Progress['unit'] | undefined {

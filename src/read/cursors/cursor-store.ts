@@ -26,7 +26,7 @@ export interface Progress {
   column: string
   columnId: string
   unit: 'micros' | 'millis'
-  /** On our own `_loaded_at`, which needs no lookback, `parts` or `prints`. */
+  /** On our own `_loaded_at`, which needs a lookback, `parts` and `prints` only while a row waits for a partner. */
   isExact: boolean
   /** The greatest value read that was not in the future. */
   mark?: number

@@ -46,6 +46,8 @@ class Tracer {
   readonly calls = new Map<Expression, CursorCall>()
   /** Functions that are applied to new rows alone, and so must not be aggregates. */
   readonly functions = new Set<string>()
+  /** What stands after each FROM on the way. */
+  readonly tables = new Set<TableRef>()
   readonly #root: QueryNode
   readonly #references: References
   readonly #lineage: Lineage
@@ -58,8 +60,7 @@ class Tracer {
     this.#references = references
     this.#lineage = lineage
     this.#allowed = allowed
-    // In a filter, a table's column goes before an alias of the same name.
-    this.#filters = new FilterCheck(references.aliased.filter(({ alias }) => !lineage.isTableColumn(alias!)))
+    this.#filters = new FilterCheck(root, references, lineage)
   }
 
   query(node: QueryNode): Flow {
@@ -67,6 +68,7 @@ class Tracer {
     const flow = node.type === 'SELECT_NODE' ? this.#select(node) : this.#setOperation(node)
     if (flow && isLimited(node) && !(node === this.#root && this.#allowed.limit))
       refuseSkipping('LIMIT or OFFSET', 'Remove it, or look at a few rows with --preview.')
+    if (flow && !node.setop_type?.startsWith('UNION')) this.#filters.check(node)
     this.#flows.set(node, flow)
     return flow
   }
@@ -82,7 +84,6 @@ class Tracer {
     const from = node.from_table!
     const flow = single([this.#table(from), this.#condition(node.where_clause, from, true)])
     if (!flow) return undefined
-    this.#filters.check(node)
     const windows = windowsOf(node)
     if (flow === 'keys') {
       if (windows.some(({ partitions }) => !partitions)) refuseSkipping('A window with no PARTITION BY', 'Add the key.')
@@ -100,6 +101,7 @@ class Tracer {
   }
 
   #table(table: TableRef): Flow {
+    this.tables.add(table)
     const node = this.#references.ctes.get(table)?.query.node ?? table.subquery?.node
     if (node) return this.query(node)
     if (table.type !== 'JOIN') return undefined
@@ -138,7 +140,6 @@ class Tracer {
     }
     const { table, column, through, isFilterable } = origin
     const narrowsTable = isRequired && isFilterable
-    for (const node of through) this.#filters.check(node)
     if (!narrowsTable && through.length)
       refuse(
         `is_new(${quoteText(name)}, …) cannot see single rows of its table from here. Move it to the SELECT that has the ext_onelake.`,
@@ -172,6 +173,12 @@ export async function cursorCalls(
     if (tracer.calls.has(call)) continue
     refuse(
       `is_new(${quoteText(name)}, …) would skip rows for good where it stands. It must be a condition of a WHERE, joined by AND or OR and not negated, whose rows reach the result.`,
+    )
+  }
+  for (const [table, { query }] of references.ctes) {
+    if (tracer.tables.has(table) || !tracer.query(query.node)) continue
+    refuse(
+      `${table.table_name} holds only the rows of one run, so a subquery on it would pass a part off as the whole. ${BY_KEY}`,
     )
   }
   const aggregate = await findAggregate(session, [...tracer.functions])

@@ -67,10 +67,8 @@ export class Lineage {
     return another ? undefined : found?.origin
   }
 
-  isTableColumn(name: string): boolean {
-    return [...this.#references.tables.keys()].some((table) =>
-      this.#columnsOf(table).some((each) => sameName(each, name)),
-    )
+  hasColumn(from: TableRef, column: string): boolean {
+    return this.#ofTable(from).some(({ name }) => sameName(name, column))
   }
 
   #ofTable(table: TableRef): Output[] {

@@ -15,8 +15,6 @@ export interface References {
   cursors: Map<Expression, string>
   /** What each name after FROM stands for. */
   ctes: Map<TableRef, Cte>
-  /** Each expression that has an `AS`. */
-  aliased: Expression[]
   isSampled: boolean
 }
 
@@ -51,7 +49,6 @@ function cursorNameOf({ schema: qualifier, children = [] }: Expression): string 
 
 function checkExpression(expression: Expression, found: References): void {
   const { class: kind, function_name: name = '' } = expression
-  if (expression.alias) found.aliased.push(expression)
   if (kind === 'PARAMETER') refuse('A query takes no parameters. Write the value in its place.')
   if (ENGINE_FUNCTIONS.test(name)) refuse(`${name} is not available: a query reaches only its registered sources.`)
   if (isCallOf(expression, 'ext_onelake')) refuse(`ext_onelake is a table: write FROM ${USAGE}.`)
@@ -98,7 +95,7 @@ function visit(part: unknown, outer: Scope, found: References): void {
 
 /** Finds the tables and cursors of a query, and refuses it if it reaches for anything else. */
 export function referencesOf(root: QueryNode): References {
-  const found: References = { tables: new Map(), cursors: new Map(), ctes: new Map(), aliased: [], isSampled: false }
+  const found: References = { tables: new Map(), cursors: new Map(), ctes: new Map(), isSampled: false }
   visit(root, new Map(), found)
   return found
 }

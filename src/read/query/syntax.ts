@@ -12,9 +12,11 @@ export interface Expression {
   function_name?: string
   schema?: string
   is_operator?: boolean
+  child?: Expression
   children?: Expression[]
   column_names?: string[]
   value?: { type: { id: string }; is_null: boolean; value?: unknown }
+  cast_type?: { id: string }
   left?: Expression
   right?: Expression
   partitions?: Expression[]
@@ -24,6 +26,7 @@ export interface Expression {
   // Of a star.
   relation_name?: string
   columns?: boolean
+  expr?: Expression
   exclude_list?: string[]
   qualified_exclude_list?: unknown[]
   replace_list?: { key: string }[]
@@ -39,6 +42,7 @@ export interface TableRef {
   schema_name?: string
   subquery?: { node: QueryNode }
   query?: QueryNode
+  source?: TableRef
   left?: TableRef
   right?: TableRef
   join_type?: string

@@ -13,7 +13,7 @@ import type { ColumnFilter } from '../query/used-columns.js'
 import type { Sandbox } from '../sandbox.js'
 import { DeltaTable } from './delta-table.js'
 import type { ExternalTable } from './external-table.js'
-import { WarehouseTable } from './warehouse-table.js'
+import { WarehouseTable, withZones } from './warehouse-table.js'
 
 export interface SourceOpener {
   readonly context: Context
@@ -88,6 +88,8 @@ export class Catalog {
     if (!columns) refuse(`Source ${source} has no table ${schema}.${name}. Check the names and their case.`)
     // Counting rows takes one column, though the query may name none.
     const used = columns.filter((column, index) => !index || isUsed(column.name))
-    return new WarehouseTable({ warehouse, table, columns: used }, sandbox, context)
+    const place = { warehouse, table, columns: used }
+    if (settings.path) place.columns = await retry(context, () => withZones(place))
+    return new WarehouseTable(place, sandbox, context)
   }
 }

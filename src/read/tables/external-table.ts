@@ -8,6 +8,8 @@ export interface ExternalColumn {
   type: string
 }
 
+export const ZONED = 'TIMESTAMP WITH TIME ZONE'
+
 /** The rows that a cursor still has to look at. */
 export interface Window {
   column: ExternalColumn

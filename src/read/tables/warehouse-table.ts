@@ -10,12 +10,19 @@ import type { Warehouse } from '../../destinations/warehouse/warehouse.js'
 import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { Sandbox } from '../sandbox.js'
-import { type ExternalColumn, type ExternalTable, PART_COLUMN, type Window } from './external-table.js'
+import { type ExternalColumn, type ExternalTable, PART_COLUMN, type Window, ZONED } from './external-table.js'
 
 interface Place {
   warehouse: Warehouse
   table: TableName
   columns: Column[]
+}
+
+/** `columnsOf` tells no zoned timestamp from a plain one, since loads treat them alike. Only DuckDB has both. */
+export async function withZones({ warehouse, table, columns }: Place): Promise<Column[]> {
+  const described = await warehouse.query(`FROM (DESCRIBE ${warehouse.dialect.table(table)})`)
+  const zoned = described.filter(({ column_type: type }) => type === ZONED).map(({ column_name: name }) => name)
+  return columns.map((each) => (zoned.includes(each.name) ? { ...each, type: { kind: 'other', name: ZONED } } : each))
 }
 
 /** A warehouse table. It is exported once, so that a query sees one snapshot, and that export is its only part. */

@@ -1,0 +1,219 @@
+import { SyncError } from '../../core/errors.js'
+import type { SqlSession } from '../../core/sql.js'
+import { PART_COLUMN } from '../tables/external-table.js'
+import { both, column, exactTree, relationOf, select, subquery } from './exact-tree.js'
+import { type Expression, expressionsIn, isCallOf, type QueryNode, refuse, sameName, type TableRef } from './syntax.js'
+
+/** The `ext_onelake` call that a cursor follows, in the query as it runs. */
+export interface Followed {
+  /** The schema of its macro. */
+  schema: string
+  /** Its own, or one to give it. */
+  alias: string
+  /** SQL, by that alias, for a row's fingerprint and for whether the row is of interest. */
+  print: string
+  condition: string
+  /** Whether the query reads no other table. */
+  isOnlyTable: boolean
+}
+
+/** The tree does not say what a name refers to, so these are tried in turn until DuckDB accepts one. */
+interface Guess {
+  /** A WHERE uses an alias of its SELECT. */
+  usesAliases: boolean
+  /** The subquery of an IN uses the row around it. */
+  isCorrelated: boolean
+}
+
+const GUESSES = [false, true].flatMap((isCorrelated) =>
+  [false, true].map((usesAliases) => ({ usesAliases, isCorrelated })),
+)
+const PRINT = `${PART_COLUMN}_arrived`
+
+/** A relation that holds the followed rows, now with `PRINT`; or one that is built on their keys; or neither. */
+type Traced<T> = T | 'keys' | undefined
+type Scope = ReadonlyMap<string, Traced<{ name: string }>>
+
+function refuseLateJoin(): never {
+  return refuse(
+    'A join after is_new has chosen the keys would skip rows for good: those whose partner commits later. Join in the same SELECT as the IN or EXISTS, or use a LEFT JOIN.',
+  )
+}
+
+const subqueriesOf = ({ where_clause: where, from_table: from }: QueryNode): Expression[] =>
+  expressionsIn([where, from]).filter((expression) => expression.subquery)
+
+/** Copies the path from the followed table to the result, carrying each row's fingerprint along it. */
+class Carrier {
+  /** Queries whose `PRINT` columns together tell which rows arrive. */
+  probes: QueryNode[] = []
+  /** Whether a row's arrival may depend on another row. */
+  needsPartner = false
+  #isJoined = false
+  readonly #root: QueryNode
+  readonly #followed: Followed
+  readonly #parsed: Expression[]
+  readonly #guess: Guess
+
+  /** `parsed` are the trees of the fingerprint, the condition, a star and a null. */
+  constructor(root: QueryNode, followed: Followed, parsed: Expression[], guess: Guess) {
+    this.#root = root
+    this.#followed = followed
+    this.#parsed = parsed
+    this.#guess = guess
+    const traced = this.#query(root, new Map())
+    if (typeof traced === 'object') this.probes.push(traced)
+  }
+
+  #query(node: QueryNode, outer: Scope): Traced<QueryNode> {
+    const earlier = this.probes.splice(0)
+    const scope = new Map(outer)
+    const map = node.cte_map!.map!.flatMap((entry) => {
+      const traced = this.#query(entry.value.query.node, scope)
+      const name = `${entry.key}${PRINT}`
+      scope.set(entry.key.toLowerCase(), typeof traced === 'object' ? { name } : traced)
+      return typeof traced === 'object'
+        ? [entry, { key: name, value: { ...entry.value, query: { node: traced } } }]
+        : entry
+    })
+    const traced = node.type === 'SELECT_NODE' ? this.#select(node, scope) : this.#setOperation(node, scope)
+    const inScope = (inner: QueryNode): QueryNode => ({
+      ...select([this.#parsed[2]!], subquery(inner)),
+      cte_map: { map },
+    })
+    this.probes = [...earlier, ...this.probes.map(inScope)]
+    return typeof traced === 'object' ? inScope(traced) : traced
+  }
+
+  #setOperation(node: QueryNode, scope: Scope): Traced<QueryNode> {
+    if (node.type !== 'SET_OPERATION_NODE') return undefined
+    const [left, right] = [this.#query(node.left!, scope), this.#query(node.right!, scope)]
+    if (node.setop_type === 'INTERSECT' && (left ?? right))
+      refuse('INTERSECT with is_new would skip rows for good: those whose match commits later. Write it as a join.')
+    if (node.setop_type === 'EXCEPT') return left
+    if (typeof left !== 'object' && typeof right !== 'object') return left ?? right
+    const side = (traced: Traced<QueryNode>, written: QueryNode): QueryNode =>
+      typeof traced === 'object' ? traced : select(this.#parsed.slice(2), subquery(written))
+    return {
+      ...node,
+      cte_map: { map: [] },
+      modifiers: [],
+      left: side(left, node.left!),
+      right: side(right, node.right!),
+    }
+  }
+
+  #select(node: QueryNode, scope: Scope): Traced<QueryNode> {
+    const from = this.#table(node.from_table!, scope)
+    if (!from) return subqueriesOf(node).filter((test) => this.#keyTest(node, test, scope)).length ? 'keys' : undefined
+    const hasSubquery = subqueriesOf(node).length > 0
+    if (from === 'keys') return hasSubquery ? this.#afterKeys() : from
+    const isFiltered = Boolean(node.where_clause) && !isCallOf(node.where_clause, 'is_new')
+    this.needsPartner ||= hasSubquery || (this.#isJoined && isFiltered)
+    const [print, condition] = this.#parsed
+    const rows = { ...node, from_table: from.table }
+    if (from.isOrigin) rows.where_clause = both(condition!, node.where_clause)
+    const carried = from.isOrigin ? print! : column(PRINT)
+    // Only the outermost SELECT may aggregate.
+    if (node === this.#root) return this.#rowsOf(rows, [carried])
+    const seesPrint = ({ class: kind, relation_name: relation, expr }: Expression): boolean =>
+      kind === 'STAR' && !expr && !from.isOrigin && (!relation || sameName(relation, from.alias))
+    const items = node.select_list!.map((item) =>
+      seesPrint(item) ? { ...item, exclude_list: [...item.exclude_list!, PRINT] } : item,
+    )
+    return select([...items, carried], rows.from_table, rows.where_clause)
+  }
+
+  #table(table: TableRef, scope: Scope): Traced<{ table: TableRef; alias?: string; isOrigin?: boolean }> {
+    if (table.type === 'JOIN') return this.#join(table, scope)
+    if (table.function?.schema === this.#followed.schema)
+      return { table: { ...table, alias: this.#followed.alias }, isOrigin: true }
+    const alias = table.alias || table.table_name
+    const traced = table.subquery
+      ? this.#query(table.subquery.node, scope)
+      : scope.get(table.table_name?.toLowerCase() ?? '')
+    if (typeof traced !== 'object') return traced
+    const change = 'name' in traced ? { table_name: traced.name } : { subquery: { node: traced } }
+    return { table: { ...table, ...change, alias }, alias }
+  }
+
+  #join(join: TableRef, scope: Scope): Traced<{ table: TableRef }> {
+    const left = this.#table(join.left!, scope)
+    const traced = left ?? this.#table(join.right!, scope)
+    if (!traced) return undefined
+    const side = left ? 'left' : 'right'
+    const other = left ? join.right! : join.left!
+    const keepsRows =
+      ['FULL', 'ANTI', side.toUpperCase()].includes(join.join_type!) || isCallOf(other.function, 'unnest')
+    if (traced === 'keys') return keepsRows ? traced : this.#afterKeys()
+    this.#isJoined = true
+    this.needsPartner ||= !keepsRows
+    const table = { ...join, [side]: traced.table }
+    if (left || join.join_type !== 'SEMI') return { ...traced, table }
+    const [print, condition] = traced.isOrigin ? this.#parsed : [column(PRINT)]
+    this.probes.push(select([print!], { ...table, join_type: 'INNER' }, condition))
+    return 'keys'
+  }
+
+  /** If the IN or EXISTS looks at the followed rows, a row arrives when the SELECT has a row for its key. */
+  #keyTest(node: QueryNode, { subquery: inner, child }: Expression, scope: Scope): boolean {
+    const traced = this.#query(inner!.node, scope)
+    if (typeof traced !== 'object') return Boolean(traced && this.#afterKeys())
+    this.needsPartner ||= !this.#followed.isOnlyTable || node.from_table!.type === 'JOIN'
+    if (child && !this.#guess.isCorrelated) {
+      const values = isCallOf(child, 'row') ? child.children! : [child]
+      const keys = values.map((value, index) => ({ ...value, alias: `${PRINT}_${index}` }))
+      const names = keys.map(({ alias }) => alias)
+      const sides = { left: subquery(traced, PRINT, names), right: subquery(this.#rowsOf(node, keys)) }
+      const join = { type: 'JOIN', join_type: 'SEMI', ref_type: 'REGULAR', using_columns: names, ...sides }
+      this.probes.push(select([column(PRINT)], join))
+    } else {
+      const sides = { left: node.from_table, right: subquery(select([column(PRINT)], subquery(traced))) }
+      const join = { type: 'JOIN', join_type: 'INNER', ref_type: 'CROSS', ...sides }
+      this.probes.push(this.#rowsOf({ ...node, from_table: join }, [column(PRINT)]))
+    }
+    return true
+  }
+
+  #afterKeys(): 'keys' {
+    return this.#followed.isOnlyTable ? 'keys' : refuseLateJoin()
+  }
+
+  /** The items, for each row that passes the SELECT's FROM and WHERE. */
+  #rowsOf({ select_list: own, from_table: from, where_clause: where }: QueryNode, items: Expression[]): QueryNode {
+    const isUsed = ({ alias }: Expression): boolean =>
+      expressionsIn(where).some(({ column_names: names }) => sameName(names?.[0], alias))
+    return select([...(this.#guess.usesAliases ? own!.filter(isUsed) : []), ...items], from!, where)
+  }
+}
+
+/**
+ * A query for the fingerprints of the followed rows that reach the result of `sql`, as `print`. Undefined if that
+ * never depends on a partner.
+ */
+export async function arrivalsOf(session: SqlSession, sql: string, followed: Followed): Promise<string | undefined> {
+  const root = await exactTree(session, sql)
+  const items = `SELECT ${followed.print} AS ${PRINT}, ${followed.condition}, *, NULL AS ${PRINT}`
+  const parsed = (await exactTree(session, items)).select_list!
+  for (const guess of GUESSES) {
+    const { probes, needsPartner } = new Carrier(root, followed, parsed, guess)
+    if (!needsPartner) return undefined
+    // A probe's rows are held in memory, so each comes once.
+    const distinct = probes.map((probe) => ({
+      ...select([column(PRINT)], subquery(probe)),
+      modifiers: [{ type: 'DISTINCT_MODIFIER' }],
+    }))
+    const query = distinct.map((probe) => `SELECT ${PRINT} AS print FROM ${relationOf(probe)}`).join(' UNION ALL ')
+    try {
+      await session.run(`DESCRIBE ${query}`)
+      return query
+    } catch (error) {
+      if (!(error instanceof SyncError && error.code === 'USAGE')) throw error
+    }
+  }
+  // A mistake in the query itself is the likelier cause.
+  await session.run(`DESCRIBE FROM ${relationOf(root)}`)
+  return refuse(
+    'is_new cannot tell which rows of this query still lack a partner, and would skip them for good. Put it in the WHERE of the SELECT that has the join.',
+  )
+}
