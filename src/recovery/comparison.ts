@@ -4,11 +4,18 @@ import type { Column } from '../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../core/rescued.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import type { TableSettings } from '../core/table.js'
+import { expectedRows } from './expected-rows.js'
 import type { HeldOffsets } from './held-offsets.js'
+import { inParts, type Split } from './parts.js'
+import { comparable, type Spool } from './spool.js'
+import type { Subject } from './subject.js'
 import type { TouchedKeys } from './touched-keys.js'
-import { nameList, query, type RowSet, sameIn, shapedAs, unionOf } from './workbench.js'
+import { countOf, nameList, query, type RowSet, sameIn, shapedAs, unionOf, type Workbench } from './workbench.js'
 
 const EXAMPLES = 5
+const MOST_PART_BYTES = 64 * 2 ** 20
+/** What a value in `comparable` form takes in DuckDB, roughly. */
+const VALUE_BYTES = 12
 const PLACE = [OWN.partition.name, OWN.offset.name]
 
 export const DIFFERENCES = ['missing', 'extra', 'different', 'duplicate'] as const
@@ -43,12 +50,11 @@ export interface Sides {
   checkpoint: Checkpoint
   /** The table, at the checkpoint or later. */
   actual: RowSet
-  /** The fold of the records in `held`. */
-  expected: RowSet
+  /** The batches made of the records in `held`. */
+  spool: Spool
   held: HeldOffsets
   /** Whether `held` is all that the table was ever made from. */
   isWhole: boolean
-  seen: TouchedKeys
   /** Loaded after the checkpoint. */
   changing: TouchedKeys
 }
@@ -71,22 +77,39 @@ class ComparisonSql {
     this.#identity = !key.length || mode === 'history' ? [...key, ...PLACE] : key
     const fallback = key.map((name): Column => ({ name, type: { kind: 'text' } }))
     const own = [OWN.partition, OWN.offset, OWN.rescued, OWN.loadedAt, OWN.deleted, OWN.validTo, OWN.op]
-    this.#columns = unionOf(unionOf([...fallback, ...own], sides.actual.columns), sides.expected.columns)
+    this.#columns = unionOf(unionOf([...fallback, ...own], sides.actual.columns), sides.spool.columns)
   }
 
-  /** One row for each finding, with its count and a few examples. */
-  findings(): string {
-    const { expected, held, seen, changing } = this.#sides
+  /** What is compared: the table, the batches and the keys that were changing. */
+  relations(): string[] {
+    const { actual, spool, held, changing, isWhole } = this.#sides
+    const marked = (rows: string, shift: number): string =>
+      isWhole ? `(SELECT *, TRUE AS _sync_read FROM ${rows})` : held.marked(rows, shift)
+    const values = this.#columns.map((column) => `${comparable(column, this.#key)} AS ${quoteName(column.name)}`)
+    const table = marked(`(SELECT ${values.join(', ')} FROM ${shapedAs(actual, this.#columns)})`, 0)
+    const batches = spool.relation(this.#columns)
+    return this.#key.length ? [table, batches, changing.relation(this.#columns)] : [table, marked(batches, -1)]
+  }
+
+  /** Rows that no record supplied belong with no other. */
+  split(partBytes: number): Split {
+    const by = this.#key.length ? nameList(this.#key) : '_partition, coalesce(_offset, (random() * 1e9)::BIGINT)'
+    return { by, partRows: Math.ceil(partBytes / VALUE_BYTES / this.#columns.length) }
+  }
+
+  /** For a part of the relations, one row for each finding, with its count and a few examples. */
+  findings([table, batches, changing]: string[]): string {
+    const { spool, checkpoint } = this.#sides
     const either = (name: string): string => `coalesce(e.${quoteName(name)}, a.${quoteName(name)})`
     const onKey = (alias: string): string =>
       this.#key.map((name) => `${alias}.${quoteName(name)} = ${either(name)}`).join(' AND ')
     const key = nameList(this.#key)
     const joins = this.#key.length
       ? `LEFT JOIN (SELECT ${key}, min(_partition) AS _sync_partition, max(_partition) > min(_partition) AS _sync_spread,
-           max(_offset) AS _sync_last FROM ${seen.relation(this.#columns)} GROUP BY ALL) AS s ON ${onKey('s')}
-         LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing.relation(this.#columns)}) AS c ON ${onKey('c')}`
+           max(_offset) AS _sync_last FROM ${batches} GROUP BY ALL) AS s ON ${onKey('s')}
+         LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing}) AS c ON ${onKey('c')}`
       : ''
-    const wanted = shapedAs(expected, this.#columns)
+    const wanted = expectedRows(batches!, spool, checkpoint.owner, this.#columns)
     // Only equalities, so that the join is a hash join.
     const samePlace = 'e._partition = a._partition AND e._offset = CASE WHEN NOT a._sync_former THEN a._offset END'
     const tests = this.#differing()
@@ -95,16 +118,16 @@ class ComparisonSql {
     return this.#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '))} AS _sync_finding,
         CASE WHEN _sync_finding IN ('missing', 'extra', 'different')
           THEN to_json({ 'row': ${this.#rowOf(either)}, 'columns': ${columns} })::VARCHAR END AS example
-      FROM (SELECT *, TRUE AS _sync_found FROM ${this.#key.length ? wanted : held.marked(wanted, -1)}) AS e
-      FULL JOIN ${this.#actual()} AS a ON ${this.#key.length ? sameIn(this.#identity, 'e', 'a') : samePlace}
+      FROM (SELECT *, TRUE AS _sync_found FROM ${wanted}) AS e
+      FULL JOIN ${this.#actual(table!)} AS a ON ${this.#key.length ? sameIn(this.#identity, 'e', 'a') : samePlace}
       ${joins}`)
   }
 
-  duplicates(): string {
-    const { actual, checkpoint } = this.#sides
+  duplicates([table]: string[]): string {
+    const { checkpoint } = this.#sides
     const repeated = (names: string[], condition: string, also = ''): string =>
       `SELECT 'duplicate' AS _sync_finding, to_json({ 'row': ${this.#rowOf(quoteName, names)} })::VARCHAR AS example
-       FROM ${shapedAs(actual, this.#columns)} AS t WHERE ${condition} GROUP BY ${nameList(names)}${also} HAVING count(*) > 1`
+       FROM ${table} AS t WHERE ${condition} GROUP BY ${nameList(names)}${also} HAVING count(*) > 1`
     const byPlace = (): string => repeated(this.#identity, '_offset IS NOT NULL', `, ${isFormer(checkpoint, 't')}`)
     if (!this.#key.length) return this.#summary(byPlace())
     if (checkpoint.owner.mode !== 'history') return this.#summary(repeated(this.#key, 'TRUE'))
@@ -119,8 +142,8 @@ class ComparisonSql {
     return `{ ${names.map((name) => `${quoteText(name)}: ${value(name)}::VARCHAR`).join(', ')} }`
   }
 
-  #actual(): string {
-    const { actual, checkpoint, held, isWhole } = this.#sides
+  #actual(table: string): string {
+    const { checkpoint, isWhole } = this.#sides
     const ends = Object.entries(checkpoint.positions).map(
       ([stream, { at }]) => `WHEN ${Number(stream)} THEN ${Number(at)}`,
     )
@@ -133,11 +156,11 @@ class ComparisonSql {
     return `(SELECT t.*, TRUE AS _sync_found, ${former} AS _sync_former, ${isLater} AS _sync_later,
         t._sync_read AND NOT ${former} AS _sync_held, ${isPassed} AND NOT ${former} AS _sync_passed
         ${checkpoint.owner.mode === 'history' && !isWhole ? floor : ''}
-      FROM ${held.marked(shapedAs(actual, this.#columns))} AS t)`
+      FROM ${table} AS t)`
   }
 
   #finding(isDifferent: string): string {
-    const { checkpoint, isWhole, seen, settings } = this.#sides
+    const { checkpoint, isWhole, spool, settings } = this.#sides
     const { ledger, owner } = checkpoint
     const [noActual, noExpected] = ['a._sync_found IS NULL', 'e._sync_found IS NULL']
     const isLoaded = `(a._sync_passed OR a._sync_former${settings.adopt ? ' OR a._offset IS NULL' : ''})`
@@ -154,7 +177,9 @@ class ComparisonSql {
     when(noActual, 'missing')
     if (!isWhole) {
       const isGone = `NOT a._sync_held AND ${isLoaded}`
-      const isUntouched = !this.#key.length ? 'TRUE' : seen.wasTruncated ? 'FALSE' : 's._sync_last IS NULL'
+      const truncate = spool.truncations.at(-1)
+      const wasSpared = truncate ? `a._sync_passed AND a._offset > ${truncate.offset}` : 'TRUE'
+      const isUntouched = this.#key.length ? `s._sync_last IS NULL AND ${wasSpared}` : 'TRUE'
       when(`${isGone} AND ${isUntouched}`, 'uncovered')
       if (this.#key.length) {
         const outranks = 'a._partition <> s._sync_partition OR a._offset > s._sync_last'
@@ -173,9 +198,9 @@ class ComparisonSql {
 
   /** For each column that is compared, the test that it differs. */
   #differing(): [name: string, test: string][] {
-    const { checkpoint, expected, isWhole, settings } = this.#sides
+    const { checkpoint, spool, isWhole, settings } = this.#sides
     const excluded = new Set(settings.exclude.map(foldName))
-    const isFilled = (name: string): boolean => !settings.adopt || expected.columns.some((each) => each.name === name)
+    const isFilled = (name: string): boolean => !settings.adopt || spool.columns.some((each) => each.name === name)
     const lacks = (entry: string): string => `coalesce(contains(e._rescued, ${quoteText(entry)}), FALSE)`
     const testOf = (name: string): string => {
       const [actual, wanted] = [`a.${quoteName(name)}`, `e.${quoteName(name)}`]
@@ -193,7 +218,8 @@ class ComparisonSql {
   }
 }
 
-export async function compare(sides: Sides): Promise<Comparison> {
+/** Compares a part of the keys at a time, so that memory does not grow with the table. */
+export async function compare({ connector, context }: Subject, bench: Workbench, sides: Sides): Promise<Comparison> {
   const sql = new ComparisonSql(sides)
   const rows = {
     equal: 0,
@@ -206,14 +232,21 @@ export async function compare(sides: Sides): Promise<Comparison> {
     unordered: 0,
     changing: 0,
   }
-  const examples: Example[] = []
-  for (const found of [...(await query(sql.findings())), ...(await query(sql.duplicates()))]) {
-    const difference = found.finding as Difference
-    rows[difference] = Number(found.n)
-    for (const text of (JSON.parse(found.examples ?? 'null') as string[] | null) ?? []) {
-      const { row, columns } = JSON.parse(text) as Example
-      examples.push({ difference, row, ...(columns && { columns }) })
+  const examples = new Map(DIFFERENCES.map((kind) => [kind, [] as string[]]))
+  const total = (await countOf(sides.actual.relation)) + sides.spool.rows + sides.changing.rows
+  const split = sql.split(Math.min(MOST_PART_BYTES, connector.batch.memory / 2))
+  for await (const part of inParts(bench, sql.relations(), total, split)) {
+    context.signal.throwIfAborted()
+    for (const found of [...(await query(sql.findings(part))), ...(await query(sql.duplicates(part)))]) {
+      const kind = found.finding as Difference
+      rows[kind] += Number(found.n)
+      const more = JSON.parse(found.examples ?? 'null') as string[] | null
+      if (more) examples.set(kind, [...examples.get(kind)!, ...more].toSorted().slice(0, EXAMPLES))
     }
   }
-  return { rows, examples: DIFFERENCES.flatMap((kind) => examples.filter(({ difference }) => difference === kind)) }
+  const exampleOf = (difference: Difference, text: string): Example => {
+    const { row, columns } = JSON.parse(text) as Example
+    return { difference, row, ...(columns && { columns }) }
+  }
+  return { rows, examples: [...examples].flatMap(([kind, texts]) => texts.map((text) => exampleOf(kind, text))) }
 }

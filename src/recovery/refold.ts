@@ -17,7 +17,7 @@ import { copyTable } from './table-rows.js'
 import { lastingNote } from './topic-reading.js'
 import type { RowSet, Workbench } from './workbench.js'
 
-const BATCH_BYTES = 32 * 2 ** 20
+const MOST_BATCH_BYTES = 16 * 2 ** 20
 
 /** A table as it was read at one time. */
 export interface Snapshot {
@@ -50,7 +50,7 @@ function readerFor({ loader, schemas }: Subject, { checkpoint, columns }: Snapsh
   return new ChangeReader({ settings, state, forbiddenInNames: loader.forbiddenInNames }, schemas, () => 1)
 }
 
-/** Decodes and folds records as the connector does, with the types that the table has now. */
+/** Decodes and folds records as the connector does, with the types that the table has now. Each batch is only lent. */
 export async function* readBatches(
   subject: Subject,
   snapshot: Snapshot,
@@ -58,11 +58,16 @@ export async function* readBatches(
   { asEvents = false, skips, onRecord }: ReadingOptions = {},
 ): AsyncGenerator<Batch> {
   const reader = readerFor(subject, snapshot, asEvents)
-  const take = (): Batch => ({ ...reader.take(), spans: [], deadLetters: [] })
+  const batchBytes = Math.min(MOST_BATCH_BYTES, subject.connector.batch.memory / 4)
+  function* take(): Generator<Batch> {
+    const { release, ...batch } = reader.take()
+    yield { ...batch, spans: [], deadLetters: [] }
+    release?.()
+  }
   let partition: number | undefined
   for await (const run of runs) {
     // Folding two partitions together would hide that a key is in both.
-    if (partition !== undefined && partition !== run.partition) yield take()
+    if (partition !== undefined && partition !== run.partition) yield* take()
     partition = run.partition
     reader.startRun(run)
     for (let index = 0; index < run.count;) {
@@ -77,10 +82,10 @@ export async function* readBatches(
         onRecord?.(partition, offset, outcome, outcome === 'dead-letter' ? reader.lastDeadLetter!.reason : undefined)
         index++
       }
-      if (outcome === 'cut' || reader.bytes >= BATCH_BYTES) yield take()
+      if (outcome === 'cut' || reader.bytes >= batchBytes) yield* take()
     }
   }
-  yield take()
+  yield* take()
 }
 
 /** A table in a throwaway embedded warehouse, loaded by the connector's own merge. */

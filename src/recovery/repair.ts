@@ -10,7 +10,7 @@ import { HeldOffsets } from './held-offsets.js'
 import { blankBatch, readBatches, type ReadingOptions, type Runs, ScratchTable, type Snapshot } from './refold.js'
 import type { Subject } from './subject.js'
 import { scan, type Stretch } from './topic-reading.js'
-import { TouchedKeys } from './touched-keys.js'
+import { keysTouchedBy } from './touched-keys.js'
 import { countOf, nameList, query, type RowSet, sameIn, shapedAs, unionOf, type Workbench } from './workbench.js'
 
 const PLACE = [OWN.partition.name, OWN.offset.name]
@@ -125,7 +125,7 @@ export class Repairer {
 
   async #touchedBy(runs: Runs, options?: ReadingOptions): Promise<string> {
     const batches = readBatches(this.#subject, this.#input.snapshot, runs, options)
-    const touched = await TouchedKeys.of(batches, this.#bench, this.#key)
+    const touched = await keysTouchedBy(batches, this.#bench, this.#key)
     this.#truncatedAtMicros.push(...touched.truncations.map(({ atMicros }) => atMicros))
     return touched.relation(this.#columns)
   }
@@ -232,9 +232,9 @@ export class Repairer {
 
   async #collides(written: string, since: Stretch[]): Promise<boolean> {
     const batches = readBatches(this.#subject, this.#input.snapshot, scan(this.#subject, since))
-    const touched = await TouchedKeys.of(batches, this.#bench, this.#key)
+    const touched = await keysTouchedBy(batches, this.#bench, this.#key)
     // Later changes leave closed versions alone.
     const live = this.#isHistory ? `(FROM ${written} WHERE _valid_to IS NULL)` : written
-    return touched.wasTruncated || (await countOf(this.#only(live, touched.relation(this.#columns)))) > 0
+    return touched.truncations.length > 0 || (await countOf(this.#only(live, touched.relation(this.#columns)))) > 0
   }
 }

@@ -5,7 +5,6 @@ import { qualifiedName, type TableName } from '../core/table.js'
 import { DeltaWriter } from '../delta/delta-writer.js'
 import type { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destination.js'
 import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
-import { withSession } from '../duckdb/engine.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import type { Site } from './subject.js'
 import { nameList, NO_ROWS, type RowSet, type Workbench } from './workbench.js'
@@ -20,7 +19,7 @@ async function copyDeltaTable(
   const delta = new DeltaWriter(lakehouse.lake, await lakehouse.folderOf(table), [], clock)
   const snapshot = (await delta.log.snapshot())!
   return delta.withRows(snapshot, [...snapshot.files.values()], (rows) =>
-    withSession(async (session) => bench.save(`SELECT ${names} FROM (${await rows(session)})`, session)),
+    bench.save(async (session) => `SELECT ${names} FROM (${await rows(session)})`),
   )
 }
 

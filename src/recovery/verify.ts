@@ -5,11 +5,12 @@ import type { Mode } from '../core/table.js'
 import { checkOwnership } from '../pipeline/fence.js'
 import { compare, type Comparison } from './comparison.js'
 import { HeldOffsets } from './held-offsets.js'
-import { readBatches, ScratchTable, type Snapshot } from './refold.js'
+import { readBatches, type Snapshot } from './refold.js'
+import { Spool } from './spool.js'
 import type { Subject } from './subject.js'
 import { copyTable } from './table-rows.js'
 import { loadedStretches, rangesOf, scan, type Stretch, stretchesBetween, whyReplaced } from './topic-reading.js'
-import { TouchedKeys } from './touched-keys.js'
+import { keysTouchedBy, type TouchedKeys } from './touched-keys.js'
 import { type RowSet, Workbench } from './workbench.js'
 
 /** Only a reset, a replay, a truncate or a change of columns in mid-copy calls for another. */
@@ -52,8 +53,8 @@ async function copyAtCheckpoint(subject: Subject, bench: Workbench): Promise<Cop
     const { key = [] } = checkpoint.owner
     const since = key.length ? stretchesBetween(checkpoint, later, await rangesOf(subject)) : []
     const batches = readBatches(subject, { checkpoint, columns }, scan(subject, since))
-    const changing = await TouchedKeys.of(batches, bench, key)
-    if (!changing.wasTruncated) return { checkpoint, columns, rows, changing }
+    const changing = await keysTouchedBy(batches, bench, key)
+    if (!changing.truncations.length) return { checkpoint, columns, rows, changing }
   }
   throw new SyncError('FAILED', `${loader.name} was reset or altered each time that it was read. Try again later.`)
 }
@@ -91,7 +92,7 @@ export function compareWithTopic(
       until,
     }))
 
-    const [held, seen] = [new HeldOffsets(bench), new TouchedKeys(bench, checkpoint.owner.key ?? [])]
+    const held = new HeldOffsets(bench)
     const skips = (partition: number, offset: number): boolean => letters[partition]?.has(offset) ?? false
     let [deadLetters, unreadable] = [0, 0]
     const batches = readBatches(subject, copy, scan(subject, stretches), {
@@ -102,9 +103,7 @@ export function compareWithTopic(
         else unreadable++
       },
     })
-    const expected = await ScratchTable.fill(subject, bench, async (table) => {
-      for await (const batch of batches) await table.load(batch.key.length ? seen.watch(batch) : batch)
-    })
+    const spool = await Spool.of(batches, bench, checkpoint.owner.key ?? [])
 
     const records = held.count + deadLetters + unreadable
     const offsetsBefore = stretches.reduce((sum, { from }) => sum + from, 0)
@@ -113,7 +112,7 @@ export function compareWithTopic(
     const isWhole = !hasOtherRows && offsetsBefore + offsetsEmpty + unreadable === 0
     return {
       mode: checkpoint.owner.mode,
-      ...(await compare({ settings, checkpoint, actual, expected, held, isWhole, seen, changing })),
+      ...(await compare(subject, bench, { settings, checkpoint, actual, spool, held, isWhole, changing })),
       coverage: { isWhole, records, offsetsBefore, offsetsEmpty, deadLetters, unreadable, stretches },
     }
   })

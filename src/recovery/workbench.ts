@@ -4,13 +4,15 @@ import type { Column } from '../core/column-types.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { withSession } from '../duckdb/engine.js'
-import { raiseMemoryLimit } from '../duckdb/memory.js'
-import { parquetFile } from '../duckdb/parquet.js'
+import { raiseMemoryLimit, withinMemory } from '../duckdb/memory.js'
+import { fileLiteral, parquetFile } from '../duckdb/parquet.js'
 import { duckTypeName } from '../duckdb/types.js'
 
 /** Beyond this DuckDB spills to disk. Each thread needs a share of it. */
-const MEMORY_BYTES = 512 * 2 ** 20
-const THREADS = Math.min(availableParallelism(), 4)
+const MEMORY_BYTES = 128 * 2 ** 20
+const THREADS = Math.min(availableParallelism(), 2)
+/** These files are read once. */
+const PARQUET_OPTIONS = ['FORMAT parquet', 'COMPRESSION lz4', 'DICTIONARY_SIZE_LIMIT 0', 'WRITE_BLOOM_FILTER false']
 
 /** Rows that DuckDB can query. */
 export interface RowSet {
@@ -19,7 +21,24 @@ export interface RowSet {
   columns: Column[]
 }
 
-export const query = (sql: string): Promise<TextRow[]> => withSession((session) => session.query(sql))
+export const query = (sql: string): Promise<TextRow[]> =>
+  withinMemory(() => withSession((session) => session.query(sql)))
+
+/** Stores the result of the query that `prepare` gives, and returns its number of rows. */
+export function writeParquet(
+  prepare: (session: SqlSession) => Promise<string>,
+  path: string,
+  options: string[] = [],
+): Promise<number> {
+  const target = `${quoteText(path)} (${[...PARQUET_OPTIONS, ...options].join(', ')})`
+  return withinMemory(() =>
+    withSession(async (session) => session.run(`COPY (${await prepare(session)}) TO ${target}`)),
+  )
+}
+
+/** A folder's files, which have the same columns, as a relation. */
+export const parquetFolder = (path: string): string =>
+  `read_parquet(${fileLiteral(path)} || '/*', hive_partitioning = false)`
 
 export async function countOf(rows: string): Promise<number> {
   return Number((await query(`SELECT count(*) AS n FROM ${rows}`))[0]!.n)
@@ -67,10 +86,9 @@ export class Workbench {
   }
 
   /** Stores a query's result, and returns it as a relation. */
-  async save(sql: string, session?: SqlSession): Promise<string> {
+  async save(rows: string | ((session: SqlSession) => Promise<string>)): Promise<string> {
     const file = this.newPath()
-    const copy = (each: SqlSession): Promise<number> => each.run(`COPY (${sql}) TO ${quoteText(file)} (FORMAT parquet)`)
-    await (session ? copy(session) : withSession(copy))
+    await writeParquet(typeof rows === 'string' ? async () => rows : rows, file)
     return parquetFile(file)
   }
 }

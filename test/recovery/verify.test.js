@@ -10,6 +10,7 @@ import { modelRows } from '../support/model.js'
 import { findings, tableUnderTest } from '../support/recovery.js'
 
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 1)
+const LITTLE_MEMORY = 20_000
 const differences = ({ rows: { missing, extra, different, duplicate } }) => missing + extra + different + duplicate
 const inserts = (...ids) => ids.map((id) => change('c', { id, v: `v${id}` }))
 
@@ -23,6 +24,7 @@ for (const [index, mode] of MODES.entries()) {
       const whole = await it.verify()
       assert.deepEqual(findings(whole), { equal: modelRows(records, mode).length }, `seed ${seed}`)
       assert.equal(whole.coverage.isWhole, true)
+      assert.deepEqual(await it.verify(LITTLE_MEMORY), whole, `seed ${seed}`)
       assert.equal(whole.coverage.deadLetters, records.filter(({ event }) => event.op === 'bad').length)
 
       const ends = new Map(records.map(({ partition, offset }) => [partition, offset]))
@@ -36,6 +38,7 @@ for (const [index, mode] of MODES.entries()) {
       const compacted = await it.verify()
       assert.equal(differences(compacted), 0, `seed ${seed}: ${JSON.stringify(compacted.examples)}`)
       assert.ok(compacted.coverage.offsetsEmpty > 0)
+      assert.deepEqual(await it.verify(LITTLE_MEMORY), compacted, `seed ${seed}`)
     }
   })
 
@@ -52,6 +55,7 @@ for (const [index, mode] of MODES.entries()) {
     const found = await it.verify()
     assert.deepEqual(findings(found), { ...wanted, equal: 5 })
     assert.deepEqual(found.examples.find(({ difference }) => difference === 'different').columns, ['v'])
+    assert.deepEqual(await it.verify(1000), found)
     it.rewrite((line) => line.offset > 0 && line)
     assert.deepEqual(findings(await it.verify()), { ...wanted, equal: 4, uncovered: 1 })
   })

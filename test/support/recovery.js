@@ -57,7 +57,12 @@ export function tableUnderTest(table = {}, more = {}) {
     state: () => use((site) => subjectOf(site, 't').loader.inspect()),
     letters: () => use(({ connector, destination }) => collect(readDeadLetters(destination.lake, connector.name))),
     reset: (request = {}) => reset(servicesIn(folder, settings), 'dbo.t', request),
-    verify: () => use((site) => verifyTable(subjectOf(site, 't'))),
+    /** With less `memory` than a connector file may ask for, a few rows make many batches and parts. */
+    verify: (memory) =>
+      use((site) => {
+        if (memory) site.connector.batch.memory = memory
+        return verifyTable(subjectOf(site, 't'))
+      }),
     replay: (options = {}) => use((site) => collect(replayTable(subjectOf(site, 't'), options))),
   }
   return it
