@@ -45,7 +45,11 @@ export function reset(services: Services, name: string, request: ResetRequest): 
       tables.find(({ settings }) => settings.input === name) ??
       tables.find((table) => [name, `dbo.${name}`].map(foldName).includes(foldName(nameOf(table))))
     if (named)
-      return resetBatchTables(site, tables.filter((table) => familyOf(table) === familyOf(named)).reverse(), request)
+      return resetBatchTables(
+        site,
+        tables.filter((table) => familyOf(table) === familyOf(named)),
+        request,
+      )
     if (site.log) return [await resetTopicTable(site, await findInput(site, name), request)]
     const known = tables.slice(0, 20).map(nameOf).join(', ') || 'none'
     throw new SyncError('USAGE', `Connector ${site.connector.name} has no table ${name}. Its tables include ${known}.`)

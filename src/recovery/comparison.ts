@@ -5,23 +5,23 @@ import { rescuedEntry, UNAVAILABLE_JSON } from '../core/rescued.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import type { TableSettings } from '../core/table.js'
 import { expectedRows } from './expected-rows.js'
+import { isFormerRow } from './former-topic.js'
 import type { HeldOffsets } from './held-offsets.js'
 import { inParts, type Split } from './parts.js'
 import { comparable, type Spool } from './spool.js'
 import type { Subject } from './subject.js'
 import type { TouchedKeys } from './touched-keys.js'
-import { countOf, nameList, query, type RowSet, sameIn, shapedAs, unionOf, type Workbench } from './workbench.js'
+import { countOf, nameList, PLACE, query, type RowSet, sameIn, shapedAs, unionOf, type Workbench } from './workbench.js'
 
 const EXAMPLES = 5
 const MOST_PART_BYTES = 64 * 2 ** 20
 /** What a value in `comparable` form takes in DuckDB, roughly. */
 const VALUE_BYTES = 12
-const PLACE = [OWN.partition.name, OWN.offset.name]
 
 export const DIFFERENCES = ['missing', 'extra', 'different', 'duplicate'] as const
-export type Difference = (typeof DIFFERENCES)[number]
+type Difference = (typeof DIFFERENCES)[number]
 
-export type Finding =
+type Finding =
   | Difference
   | 'equal'
   /** Equal, but for values that the topic no longer holds. */
@@ -33,7 +33,7 @@ export type Finding =
   /** The connector changed it during the comparison. */
   | 'changing'
 
-export interface Example {
+interface Example {
   difference: Difference
   /** What identifies the row, as text. */
   row: Record<string, string | null>
@@ -58,10 +58,6 @@ export interface Sides {
   /** Loaded after the checkpoint. */
   changing: TouchedKeys
 }
-
-/** True of a row that came from a topic that has since been replaced. */
-export const isFormer = ({ ledger }: Checkpoint, alias: string): string =>
-  `coalesce(epoch_us(${alias}._loaded_at) <= ${ledger?.formerTopicUntilMicros ?? -1}, FALSE)`
 
 /** In its SQL the table's row is `a`, the expected one is `e`, and what the topic says of their key is `s`. */
 class ComparisonSql {
@@ -128,7 +124,7 @@ class ComparisonSql {
     const repeated = (names: string[], condition: string, also = ''): string =>
       `SELECT 'duplicate' AS _sync_finding, to_json({ 'row': ${this.#rowOf(quoteName, names)} })::VARCHAR AS example
        FROM ${table} AS t WHERE ${condition} GROUP BY ${nameList(names)}${also} HAVING count(*) > 1`
-    const byPlace = (): string => repeated(this.#identity, '_offset IS NOT NULL', `, ${isFormer(checkpoint, 't')}`)
+    const byPlace = (): string => repeated(this.#identity, '_offset IS NOT NULL', `, ${isFormerRow(checkpoint, 't')}`)
     if (!this.#key.length) return this.#summary(byPlace())
     if (checkpoint.owner.mode !== 'history') return this.#summary(repeated(this.#key, 'TRUE'))
     return this.#summary(`${byPlace()} UNION ALL ${repeated(this.#key, '_valid_to IS NULL')}`)
@@ -147,7 +143,7 @@ class ComparisonSql {
     const ends = Object.entries(checkpoint.positions).map(
       ([stream, { at }]) => `WHEN ${Number(stream)} THEN ${Number(at)}`,
     )
-    const former = isFormer(checkpoint, 't')
+    const former = isFormerRow(checkpoint, 't')
     const isPassed = `coalesce(t._offset < CASE t._partition WHEN -1 THEN 0 ${ends.join(' ')} END, FALSE)`
     const isLater = `coalesce(epoch_us(t._loaded_at) > ${checkpoint.loadedAtMicros}, FALSE)`
     // The latest time that the key reached in versions that were not folded.

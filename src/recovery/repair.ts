@@ -5,15 +5,13 @@ import { packRun, type RecordRun } from '../core/records.js'
 import { retry } from '../core/retry.js'
 import { quoteName } from '../core/sql.js'
 import type { StoredLetter } from '../pipeline/dead-letters.js'
-import { isFormer } from './comparison.js'
+import { isFormerRow } from './former-topic.js'
 import { HeldOffsets } from './held-offsets.js'
 import { blankBatch, readBatches, type ReadingOptions, type Runs, ScratchTable, type Snapshot } from './refold.js'
 import type { Subject } from './subject.js'
 import { scan, type Stretch } from './topic-reading.js'
 import { keysTouchedBy } from './touched-keys.js'
-import { countOf, nameList, query, type RowSet, sameIn, shapedAs, unionOf, type Workbench } from './workbench.js'
-
-const PLACE = [OWN.partition.name, OWN.offset.name]
+import { countOf, nameList, PLACE, query, type RowSet, sameIn, shapedAs, unionOf, type Workbench } from './workbench.js'
 
 /** Why a letter that can be read now is still not applied. */
 const HINDRANCES = {
@@ -162,7 +160,7 @@ export class Repairer {
     ]
     const key = nameList(this.#key)
     const places = `SELECT ${key}, ${nameList(PLACE)}, TRUE AS _sync_row, ${isLive ?? 'TRUE'} AS _sync_live
-      FROM (SELECT * REPLACE (CASE WHEN NOT ${isFormer(snapshot.checkpoint, 't')} THEN _offset END AS _offset) FROM ${this.#table} AS t)
+      FROM (SELECT * REPLACE (CASE WHEN NOT ${isFormerRow(snapshot.checkpoint, 't')} THEN _offset END AS _offset) FROM ${this.#table} AS t)
       UNION ALL SELECT ${key}, ${nameList(PLACE)}, FALSE, FALSE FROM (FROM ${later} UNION ALL FROM ${changes})`
     const found = await query(`SELECT l._partition AS partition, l._offset AS "offset", any_value(l._op) AS op,
         bool_or(p._offset IS NOT NULL AND p._partition <> l._partition) AS unordered,
@@ -182,7 +180,7 @@ export class Repairer {
   /** The rows of these keys, with whatever is about to be folded again undone as far as its result depends on that. */
   #seed(keys: string, later: string): Batch {
     const { checkpoint } = this.#input.snapshot
-    const isAgain = `(t._sync_read AND NOT ${isFormer(checkpoint, 't')})`
+    const isAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
     const rows = `${this.#held.marked(this.#only(keys, this.#table))} AS t`
     const endsAt = (time: string): string => `t._valid_to = greatest(t._valid_from, ${time})`
     const wasClosedLater = [

@@ -8,6 +8,7 @@ import { retry } from '../core/retry.js'
 import type { PartitionRange } from '../core/source.js'
 import { identityOf, readDeadLetters, type StoredLetter, type Verdict } from '../pipeline/dead-letters.js'
 import { checkOwnership, ownerAfter } from '../pipeline/fence.js'
+import { isFormerLetter } from './former-topic.js'
 import { blankBatch, readBatches, ScratchTable, type Snapshot } from './refold.js'
 import { type Fate, placeOf, type Repair, Repairer, runsOf } from './repair.js'
 import type { Site, Subject } from './subject.js'
@@ -140,8 +141,7 @@ async function plan(
   const replaced = await whyReplaced(subject, found.checkpoint, ranges)
   if (replaced) throw replaced
   const loaded = loadedStretches(found.checkpoint, ranges)
-  const isFormer = ({ storedAtMicros }: StoredLetter): boolean =>
-    storedAtMicros <= (found.checkpoint.ledger?.formerTopicUntilMicros ?? 0)
+  const isFormer = (letter: StoredLetter): boolean => isFormerLetter(found.checkpoint, letter)
   const current = round.filter((letter) => !isFormer(letter))
   const { followed, beforeTombstone } = await lookUp(subject, current, loaded, ranges)
 

@@ -3,7 +3,7 @@ import type { TableState } from '../core/destination.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import { quoteText } from '../core/sql.js'
 import type { TableLoader } from '../pipeline/table-loader.js'
-import { isFormer } from './comparison.js'
+import { isFormerRow } from './former-topic.js'
 import { HeldOffsets } from './held-offsets.js'
 import { loaderFor, type Site, type Subject } from './subject.js'
 import { copyTable } from './table-rows.js'
@@ -51,7 +51,7 @@ export async function guardTopicRows(
     const held = new HeldOffsets(bench)
     for await (const run of scan(subject, stretches))
       for (let index = 0; index < run.count; index++) held.add(run.partition, run.offsets[index]!)
-    const former = checkpoint ? isFormer(checkpoint, 't') : 'FALSE'
+    const former = checkpoint ? isFormerRow(checkpoint, 't') : 'FALSE'
     const lost = await countOf(`${held.marked(rows)} AS t WHERE NOT t._sync_read OR ${former}`)
     if (lost) throw refusal(loader.name, `${rowsOf(lost)} came from records that ${topic} would not supply again`)
     const hasOtherRows = loader.settings.adopt || checkpoint?.ledger?.formerTopicUntilMicros !== undefined

@@ -8,6 +8,7 @@ import type { PartitionRange } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
 import { checkOwnership } from '../pipeline/fence.js'
 import type { Revision, TableLoader } from '../pipeline/table-loader.js'
+import { isFormerLetter } from './former-topic.js'
 import { blankBatch } from './refold.js'
 import { guardPeriods, guardTopicRows } from './reset-guard.js'
 import { announceReset } from './reset-notices.js'
@@ -52,8 +53,10 @@ async function lettersToCarry(
   if (!checkpoint || checkpoint.owner.connector === connector.name) return []
   const { ledger, owner } = checkpoint
   const letters: DeadLetter[] = []
-  for await (const { settled, storedAtMicros, ...letter } of loader.journal(owner.connector).letters(ledger?.letters))
-    if (!settled && storedAtMicros > (ledger?.formerTopicUntilMicros ?? 0)) letters.push(letter)
+  for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
+    const { settled, storedAtMicros: _, ...facts } = letter
+    if (!settled && !isFormerLetter(checkpoint, letter)) letters.push(facts)
+  }
   return letters
 }
 
@@ -187,7 +190,7 @@ export interface BatchTable {
   periods?(): Promise<string[]>
 }
 
-/** All are checked before any is reset. */
+/** All are checked before any is reset. A parent is reset after its child tables, which would otherwise fall behind it. */
 export async function resetBatchTables(
   site: Site,
   tables: BatchTable[],
@@ -212,6 +215,6 @@ export async function resetBatchTables(
     checked.push({ loader, state })
   }
   const plan: Plan = (checkpoint) => ({ spans: keptRows ? [] : spansTo(checkpoint, new Map()) })
-  for (const { loader, state } of checked) await commit(site, loader, state, request, plan)
+  for (const { loader, state } of checked.toReversed()) await commit(site, loader, state, request, plan)
   return checked.map(({ loader }) => ({ table: loader.name, keptRows, moves: [] }))
 }

@@ -4,6 +4,7 @@ import { retry } from '../core/retry.js'
 import type { Mode } from '../core/table.js'
 import { checkOwnership } from '../pipeline/fence.js'
 import { compare, type Comparison } from './comparison.js'
+import { isFormerLetter } from './former-topic.js'
 import { HeldOffsets } from './held-offsets.js'
 import { readBatches, type Snapshot } from './refold.js'
 import { Spool } from './spool.js'
@@ -16,7 +17,7 @@ import { type RowSet, Workbench } from './workbench.js'
 /** Only a reset, a replay, a truncate or a change of columns in mid-copy calls for another. */
 const MAX_COPIES = 5
 
-export interface Coverage {
+interface Coverage {
   /** Whether the fold had every record that the table was made from. */
   isWhole: boolean
   records: number
@@ -60,14 +61,13 @@ async function copyAtCheckpoint(subject: Subject, bench: Workbench): Promise<Cop
 }
 
 /** The offsets, by partition, of the records that the table went without. */
-async function leftOut({ loader }: Subject, { checkpoint: { ledger, owner } }: Snapshot): Promise<Set<number>[]> {
+async function leftOut({ loader }: Subject, { checkpoint }: Snapshot): Promise<Set<number>[]> {
+  const { ledger, owner } = checkpoint
   const offsets: Set<number>[] = []
-  for await (const { partition, offset, settled, storedAtMicros } of loader
-    .journal(owner.connector)
-    .letters(ledger?.letters)) {
-    if (storedAtMicros <= (ledger?.formerTopicUntilMicros ?? 0)) continue
-    if (!settled || (settled === 'superseded' && owner.mode === 'append'))
-      (offsets[partition] ??= new Set()).add(offset)
+  for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
+    const { partition, offset, settled } = letter
+    const isInTable = settled === 'replayed' || (settled === 'superseded' && owner.mode !== 'append')
+    if (!isInTable && !isFormerLetter(checkpoint, letter)) (offsets[partition] ??= new Set()).add(offset)
   }
   return offsets
 }

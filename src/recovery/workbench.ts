@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os'
 import { join } from 'node:path'
+import { OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
@@ -13,6 +14,9 @@ const MEMORY_BYTES = 128 * 2 ** 20
 const THREADS = Math.min(availableParallelism(), 2)
 /** These files are read once. */
 const PARQUET_OPTIONS = ['FORMAT parquet', 'COMPRESSION lz4', 'DICTIONARY_SIZE_LIMIT 0', 'WRITE_BLOOM_FILTER false']
+
+/** The columns that say which record a row came from. */
+export const PLACE = [OWN.partition.name, OWN.offset.name]
 
 /** Rows that DuckDB can query. */
 export interface RowSet {

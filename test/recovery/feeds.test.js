@@ -38,7 +38,7 @@ test('child tables are reset with their parent, and a running feed loads them ag
     await eventually('the tables to open', () => opened.size === 2)
     assert.deepEqual(
       (await resetOf(feed, 't')).map(({ table }) => table),
-      ['dbo.t_lines', 'dbo.t'],
+      ['dbo.t', 'dbo.t_lines'],
     )
     await eventually('the reload', () => loaded.size === 2)
   } finally {

@@ -5,7 +5,7 @@ import { subjectOf } from '#src/recovery/subject.js'
 import { verifyTable } from '#src/recovery/verify.js'
 import { changeStream } from '../support/change-stream.js'
 import { cli, jsonLines } from '../support/cli.js'
-import { change } from '../support/debezium.js'
+import { change, UNAVAILABLE } from '../support/debezium.js'
 import { modelRows } from '../support/model.js'
 import { findings, tableUnderTest } from '../support/recovery.js'
 
@@ -84,6 +84,65 @@ test('a lost delete is found even if the row is older than the log', async () =>
   it.rewrite((line) => line.offset > 0 && line)
   assert.deepEqual(findings(await it.verify()), { equal: 1, extra: 1 })
 })
+
+test('a row that was written after a truncate, and then compacted away, is not extra; one from before it is', async () => {
+  const it = tableUnderTest()
+  await it.load(inserts(1))
+  await it.sql('CREATE TABLE dbo.before AS FROM dbo.t')
+  await it.load([change('t', null), ...inserts(2, 3)])
+  await it.sql('INSERT INTO dbo.t FROM dbo.before')
+  it.rewrite((line) => line.offset % 2 && line)
+  assert.deepEqual(findings(await it.verify()), { equal: 1, extra: 1, uncovered: 1 })
+})
+
+test('long values are compared to their last byte, and long keys are shown whole', async () => {
+  const it = tableUnderTest({ columns: { blob: 'binary' } })
+  const long = (end) => `${'x'.repeat(5000)}${end}`
+  await it.load([1, 2, 3].map((n) => change('c', { id: long(n), v: long('a'), blob: Buffer.from(long('a')) })))
+  await it.sql(
+    `UPDATE dbo.t SET v = '${long('b')}' WHERE id LIKE '%1'`,
+    `UPDATE dbo.t SET blob = '${long('b')}'::BLOB WHERE id LIKE '%2'`,
+  )
+  assert.deepEqual((await it.verify()).examples, [
+    { difference: 'different', row: { id: long(1) }, columns: ['v'] },
+    { difference: 'different', row: { id: long(2) }, columns: ['blob'] },
+  ])
+})
+
+for (const mode of ['soft-delete', 'history']) {
+  test(`${mode}: columns may have any name, also those that the comparison's SQL uses`, async () => {
+    const it = tableUnderTest({ mode })
+    const names = [
+      'a',
+      'e',
+      's',
+      'c',
+      't',
+      'r',
+      'w',
+      'n',
+      'entry',
+      'value',
+      'batch',
+      'part',
+      'example',
+      'constructor',
+      'it\'s "x"',
+    ]
+    const row = (id, value) => ({ id, ...Object.fromEntries(names.map((name) => [name, value])) })
+    await it.load([
+      change('c', row(1, 'old')),
+      change('t', null),
+      change('c', row(1, 'new')),
+      change('u', row(1, UNAVAILABLE)),
+    ])
+    const equal = mode === 'history' ? 3 : 1
+    assert.deepEqual(findings(await it.verify(1)), { equal })
+    await it.sql("UPDATE dbo.t SET n = 'edited'")
+    it.rewrite((line) => line.offset > 0 && line)
+    assert.deepEqual((await it.verify(1)).examples[0].columns, ['n'])
+  })
+}
 
 test('keys in several partitions are reported as unchecked', async () => {
   const it = tableUnderTest()
