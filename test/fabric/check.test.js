@@ -18,7 +18,7 @@ const filesIn = (folder) =>
 async function firstFailure(services) {
   const destination = await services.destination()
   try {
-    for (const { name, run } of (await gatherChecks(services, destination)).flat()) {
+    for (const { name, run } of await gatherChecks(services, destination)) {
       const error = await run().then(
         () => undefined,
         (thrown) => thrown,
@@ -54,6 +54,7 @@ test('check passes on a tenant that is set up, and leaves nothing behind', async
       'OneLake',
       'Warehouse',
       'Trial load',
+      'Next records',
       'External source own',
       'Loads per day',
     ],
@@ -70,7 +71,7 @@ test('check goes on after a failure, skips what depends on it, and fails', async
   assert.equal(code, 1)
   assert.match(
     stdout,
-    /^ok +Change log.*\nFAILED +Folder .*Set path.*\nskipped +Warehouse +needs Folder\n.*\nok +Loads per day/,
+    /^ok +Change log.*\nFAILED +Folder .*Set path.*\nskipped +Warehouse +needs Folder\n.*\nskipped +Next records +needs Folder\nok +Loads per day/,
   )
 })
 
@@ -92,6 +93,23 @@ test('check passes for a feed into a lakehouse, in a folder and on Fabric', asyn
     assert.equal(await firstFailure(services({ source, destination: { type: 'lakehouse', ...place } })), undefined)
   const destination = { type: 'lakehouse', workspace: 'Analytics', lakehouse: fabric.warehouse.id }
   assert.match(await firstFailure(services({ source, destination })), /^Workspace: .*ItemNotFound.*Check the name/)
+})
+
+test('check fails where the first records, or the key of a feed, would stop a table', async () => {
+  const lakehouse = { destination: { type: 'lakehouse', path: 'data' } }
+  const good = change('c', { id: 1 })
+  const bad = { key: good.key, value: 'id=1' }
+  const failureOn = (records, settings) => {
+    const folder = scratch()
+    const { source, add } = changeLogIn(folder)
+    add(records)
+    return firstFailure(servicesIn(folder, { source, ...settings }))
+  }
+  assert.equal(await failureOn([bad, good]), undefined)
+  assert.match(await failureOn([bad, bad]), /^Next records: No record of t can be read.*offset 0: it is not valid JSON/)
+  assert.match(await failureOn([good], lakehouse), /^Next records: A lakehouse is only appended to/)
+  const feed = { source: { type: 'feed', path: scratch() }, tables: { t: { key: ['id'] } }, ...lakehouse }
+  assert.match(await failureOn([], feed), /^Tables: A lakehouse is only appended to/)
 })
 
 const MISTAKES = {

@@ -8,15 +8,24 @@ import { connectorFolder } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import { SCOPES } from '../../fabric/identity.js'
+import { feedTable, listedInputs } from '../../sources/feed/feed-tables.js'
 import { lakehouseChecks } from '../lakehouse.js'
 import type { Services } from '../services.js'
 import { checkLake } from './lake-check.js'
 import { checkLoad } from './load-check.js'
+import { checkRecords } from './records-check.js'
 import { describeRhythm } from './rhythm.js'
 import { inspectTable } from './table-check.js'
 
-/** Checks that each need the one before to have passed. */
-export type Chain = Check[]
+/** A check that is skipped unless those that it `needs`, which come before it, have passed. */
+export type Step = Check & { needs?: Check[] }
+
+/** Each needs those before it. */
+const inTurn = (checks: Check[]): Step[] => {
+  const steps: Step[] = []
+  for (const check of checks) steps.push({ ...check, needs: [...steps] })
+  return steps
+}
 
 async function sourceChecks(services: Services): Promise<Check[]> {
   const { source } = services.connector
@@ -29,7 +38,7 @@ async function sourceChecks(services: Services): Promise<Check[]> {
   return source ? [{ name: 'Change log', run }] : []
 }
 
-function tenantChecks(services: Services, settings: DestinationSettings): Chain {
+function tenantChecks(services: Services, settings: DestinationSettings): Check[] {
   async function signIn(): Promise<string> {
     const fabric = await services.fabric()
     for (const scope of [SCOPES.api, SCOPES.oneLake, SCOPES.sql]) await fabric.token(scope)
@@ -66,11 +75,17 @@ async function checkSql({ warehouse }: WarehouseDestination): Promise<string> {
 
 /** Of the tables that the connector file names. */
 async function checkTables({ connector }: Services, destination: Destination, topics: string[]): Promise<string> {
-  for (const topic of topics) await inspectTable(connector, destination, tableSettings(connector, topic))
+  const tables =
+    connector.source?.type === 'feed'
+      ? listedInputs(connector)
+          .map((input) => feedTable(connector, input))
+          .flatMap((table) => [table, ...table.children].map(({ settings }) => settings))
+      : topics.map((topic) => tableSettings(connector, topic))
+  for (const settings of tables) await inspectTable(connector, destination, settings)
   return 'each is new, or is loaded by this connector'
 }
 
-function destinationChecks(services: Services, destination: Destination): Chain {
+function destinationChecks(services: Services, destination: Destination): Check[] {
   const { connector, context } = services
   const { source, destination: settings } = connector
   const folder = `${connectorFolder(connector.name)}/check_${newLoadId(context.clock.nowMs())}`
@@ -106,18 +121,18 @@ async function checkExternalSource(services: Services, settings: DestinationSett
 }
 
 /** All that `check` tries, in order. */
-export async function gatherChecks(services: Services, destination: Destination): Promise<Chain[]> {
+export async function gatherChecks(services: Services, destination: Destination): Promise<Step[]> {
   const { connector } = services
   const externals = Object.entries(connector.externalSources).map(([name, settings]) => ({
     name: `External source ${name}`,
     run: () => checkExternalSource(services, settings),
   }))
-  const hasTicks = connector.source && connector.source.type !== 'feed'
-  const rhythm = hasTicks ? [{ name: 'Loads per day', run: async () => describeRhythm(connector) }] : []
-  const alone = (check: Check): Chain => [check]
+  const ends = [...(await sourceChecks(services)), ...inTurn(destinationChecks(services, destination))]
+  if (!connector.source || connector.source.type === 'feed') return [...ends, ...externals]
   return [
-    ...(await sourceChecks(services)).map(alone),
-    destinationChecks(services, destination),
-    ...[...externals, ...rhythm].map(alone),
+    ...ends,
+    { name: 'Next records', run: () => checkRecords(services, destination), needs: ends },
+    ...externals,
+    { name: 'Loads per day', run: async () => describeRhythm(connector) },
   ]
 }

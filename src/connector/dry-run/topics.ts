@@ -1,9 +1,11 @@
 import { tableSettings } from '../../config/table-settings.js'
+import type { Batch } from '../../core/batch.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { sliceRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
-import type { PartitionRange, RecordLog } from '../../core/source.js'
+import type { PartitionRange, RecordLog, TableFacts } from '../../core/source.js'
+import type { TableSettings } from '../../core/table.js'
 import { Batcher } from '../../pipeline/batcher.js'
 import { Budget } from '../../pipeline/budget.js'
 import { requireTopics, topicChoice } from '../../sources/kafka/topic-choice.js'
@@ -35,15 +37,15 @@ async function fill(batcher: Batcher, log: RecordLog, topic: string, ranges: Par
 }
 
 /** Only reads: the log without joining the group, and the table's checkpoint and columns. */
-export async function firstLoad(
+export async function firstBatch(
   services: Services,
   destination: Destination,
   log: RecordLog,
-  topic: string,
-): Promise<PlannedLoad> {
+  settings: TableSettings,
+): Promise<TableFacts & { batch: Batch | undefined }> {
   const { connector, context } = services
   const { source } = connector
-  const settings = tableSettings(connector, topic)
+  const topic = settings.input
   const state = await retry(context, () => inspectTable(connector, destination, settings))
   const ranges = await log.ranges(topic)
   const facts = {
@@ -60,7 +62,17 @@ export async function firstLoad(
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
   await verifyBookmarks(log, topic, batcher.bookmarks)
   await fill(batcher, log, topic, ranges)
-  return planLoad(services, destination, writer, batcher.cut())
+  return { ...writer, batch: batcher.cut() }
+}
+
+export async function firstLoad(
+  services: Services,
+  destination: Destination,
+  log: RecordLog,
+  topic: string,
+): Promise<PlannedLoad> {
+  const first = await firstBatch(services, destination, log, tableSettings(services.connector, topic))
+  return planLoad(services, destination, first, first.batch)
 }
 
 export async function dryRunTopics(services: Services, destination: Destination, findings: Findings): Promise<void> {
