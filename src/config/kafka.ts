@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { flag, httpUrl, interval, path, secret, text } from './values.js'
 
-export const schemaRegistry = z
+const schemaRegistry = z
   .strictObject({
     url: httpUrl,
     username: text.optional(),
@@ -71,7 +71,10 @@ export const kafkaConnection = {
 
 export type KafkaConnectionSettings = z.output<z.ZodObject<typeof kafkaConnection>>
 
-export const topicName = z.string().regex(TOPIC, 'expected up to 249 letters, digits, dots, dashes and underscores')
+export const topicName = z.string().regex(TOPIC, {
+  error: ({ input }) =>
+    `expected up to 249 letters, digits, dots, dashes and underscores${String(input).includes('*') ? '; to read many topics, use topicPattern' : ''}`,
+})
 
 function isPattern(pattern: string): boolean {
   try {

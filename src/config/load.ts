@@ -1,12 +1,33 @@
 import { readFile, stat } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml'
+import {
+  type Document,
+  type ErrorCode,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  type YAMLError,
+} from 'yaml'
 import { hasSystemCode, messageOf, SyncError } from '../core/errors.js'
 import { type Connector, connectorSchema } from './connector.js'
 import { describeIssue, type Problem, problemsOf, tableProblems } from './problems.js'
 import { relativeTo } from './values.js'
 
 const MAX_FILE_BYTES = 4 * 2 ** 20
+/** Of these, a heading with nothing but comments under it means the defaults. */
+const SECTIONS = ['batch', 'tables', 'tableDefaults', 'deadLetters', 'metrics', 'externalSources', 'read', 'syncs']
+
+const INDENT = 'Indent with spaces, and the keys of one map by as many.'
+const QUOTE = "A value with special characters needs 'single quotes'."
+const YAML_REMEDIES: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: INDENT,
+  BAD_INDENT: INDENT,
+  BLOCK_AS_IMPLICIT_KEY: `${INDENT} ${QUOTE}`,
+  DUPLICATE_KEY: 'Keep one of the two.',
+}
 
 /** Substitutes in values only, after parsing, so that a variable's content can never become YAML. */
 function substitute(value: unknown, path: PropertyKey[], problems: Problem[]): unknown {
@@ -57,8 +78,10 @@ function offsetOf(document: Document, path: PropertyKey[]): number {
 
 async function readText(file: string): Promise<string> {
   try {
-    if ((await stat(file)).size > MAX_FILE_BYTES) throw new Error('it is larger than 4 MiB')
-    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file))
+    const facts = await stat(file)
+    if (facts.isDirectory()) throw new Error('it is a folder')
+    if (facts.size > MAX_FILE_BYTES) throw new Error('it is larger than 4 MiB')
+    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file)).replace(/\r\n?/g, '\n')
   } catch (error) {
     const cause = hasSystemCode(error, 'ERR_ENCODING_INVALID_ENCODED_DATA')
       ? 'it is not UTF-8. Save it as UTF-8'
@@ -71,7 +94,12 @@ async function readText(file: string): Promise<string> {
 
 /** The parser quotes the offending text after a colon, and that may be a secret. */
 function withoutValue(message: string): string {
-  return `${message.split(/: |\n/)[0]}. A value with special characters needs quotes.`
+  return `${message.split(/: |\n/)[0]}.`
+}
+
+function describeMistake({ code, message }: YAMLError): string {
+  if (code === 'MULTIPLE_DOCS') return 'a second document starts here, and a file holds one connector. Remove the ---.'
+  return `not valid YAML: ${withoutValue(message)} ${YAML_REMEDIES[code] ?? QUOTE}`
 }
 
 export async function loadConnector(file: string): Promise<Connector> {
@@ -85,13 +113,15 @@ export async function loadConnector(file: string): Promise<Connector> {
   })
   const place = (offset: number): string => `${file}, line ${lineCounter.linePos(offset).line}: `
   const [mistake] = document.errors
-  if (mistake) throw new SyncError('USAGE', `${place(mistake.pos[0])}not valid YAML: ${withoutValue(mistake.message)}`)
+  if (mistake) throw new SyncError('USAGE', `${place(mistake.pos[0])}${describeMistake(mistake)}`)
+  if (isMap(document.contents))
+    for (const section of SECTIONS) if (document.get(section) === undefined) document.delete(section)
   let content: unknown
   try {
     // JSON has no cycles, which YAML's aliases can make.
     content = JSON.parse(JSON.stringify(document.toJS()))
   } catch (error) {
-    throw new SyncError('USAGE', `${file}: an alias cannot be expanded: ${withoutValue(messageOf(error))}`)
+    throw new SyncError('USAGE', `${file}: an alias cannot be expanded: ${withoutValue(messageOf(error))} ${QUOTE}`)
   }
   return parseConnector(content, dirname(resolve(file)), (path) => place(offsetOf(document, path)))
 }

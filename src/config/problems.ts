@@ -3,6 +3,7 @@ import { foldName } from '../core/column-names.js'
 import { messageOf } from '../core/errors.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
+import { feedTableOptions } from './feed.js'
 import { topicOfFile } from './file-source.js'
 import { syncTable } from './sync-tables.js'
 import { tableSettings } from './table-settings.js'
@@ -25,6 +26,8 @@ const TYPE_WORDS: Record<string, string> = {
 export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'invalid_type':
+      if (issue.expected === 'string' && ['number', 'boolean'].includes(typeof issue.input))
+        return 'expected text; put it in quotes'
       return `${issue.input === undefined ? 'is missing; ' : ''}expected ${TYPE_WORDS[issue.expected] ?? issue.expected}`
     case 'invalid_value':
       return `expected one of ${issue.values.join(', ')}`
@@ -39,11 +42,31 @@ export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
+/** YAML takes `password:secret` for one key. */
+function unknownKey(path: PropertyKey[], key: string, message: string): Problem {
+  const [name, value] = key.split(':')
+  return { path: [...path, name!], message: value === undefined ? message : 'needs a space after its colon' }
+}
+
 export function problemsOf(issue: z.core.$ZodIssue): Problem[] {
   const { path, message } = issue
   return issue.code === 'unrecognized_keys'
-    ? issue.keys.map((key) => ({ path: [...path, key], message }))
+    ? issue.keys.map((key) => unknownKey(path, key, message))
     : [{ path, message }]
+}
+
+/** Settings that only a feed reads, which would otherwise be passed over in silence. */
+function misplacedFeedOptions({ source, tableDefaults, tables }: Connector): Problem[] {
+  if (source?.type === 'feed') return []
+  const places = [
+    { path: ['tableDefaults'], options: tableDefaults },
+    ...Object.entries(tables).map(([input, options]) => ({ path: ['tables', input], options })),
+  ]
+  return places.flatMap(({ path, options }) =>
+    Object.keys(options ?? {})
+      .filter((key) => key in feedTableOptions)
+      .map((key) => ({ path: [...path, key], message: 'is for a source of type feed; remove it' })),
+  )
 }
 
 function listedTopics(source: Connector['source']): string[] | undefined {
@@ -55,7 +78,7 @@ function listedTopics(source: Connector['source']): string[] | undefined {
 export function tableProblems(connector: Connector): Problem[] {
   const { source, tables } = connector
   const listed = listedTopics(source)
-  const problems: Problem[] = []
+  const problems = misplacedFeedOptions(connector)
   const inputsByTable = new Map<string, string>()
 
   function claim(
@@ -83,7 +106,7 @@ export function tableProblems(connector: Connector): Problem[] {
     const path = Object.hasOwn(tables, input) ? ['tables', input] : ['source', 'topics', listed!.indexOf(input)]
     if (listed && !listed.includes(input))
       problems.push({ path, message: `expected one of the source's topics: ${listed.join(', ')}` })
-    claim(input, path, tableSettings)
+    else claim(input, path, tableSettings)
   }
   for (const sync of Object.keys(connector.syncs)) claim(sync, ['syncs', sync, 'destination', 'name'], syncTable)
   return problems

@@ -5,7 +5,7 @@ import { UNAVAILABLE_VALUE } from '../core/rescued.js'
 import { OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
 
-const DEFAULT_SCHEMA = 'dbo'
+export const DEFAULT_SCHEMA = 'dbo'
 /** Fabric meters a warehouse by the minute that it is awake; a folder costs nothing. */
 const DEFAULT_EVERY_MS = { fabric: 300_000, embedded: 1000 }
 
@@ -27,6 +27,8 @@ function placeholderBytes(setting: string): Buffer {
 export function parseTableName(text: string): TableName {
   const parts = text.split('.')
   const [schema, name] = parts.length === 1 ? [DEFAULT_SCHEMA, text] : parts
+  if (/^\[.+\]$|^“.+”$|^‘.+’$/.test(text))
+    throw new SyncError('USAGE', `${text} cannot name a table: its brackets or curly quotes would be part of the name.`)
   const isUsable = (part: string): boolean =>
     part.length <= LIMITS.nameLength && /^(?! )[^\p{Cc}/\\]+(?<! )$/u.test(part)
   if (parts.length > 2 || !parts.every(isUsable) || foldName(schema!) === OWN_SCHEMA) {

@@ -1,3 +1,4 @@
+import { homedir } from 'node:os'
 import { resolve } from 'node:path'
 import { z } from 'zod'
 
@@ -11,7 +12,7 @@ export function relativeTo<T>(folder: string, parse: () => T): T {
 
 export const text = z.string().min(1)
 
-export const path = text.transform((value) => resolve(baseFolder, value))
+export const path = text.transform((value) => resolve(baseFolder, value.replace(/^~(?=$|[/\\])/, homedir)))
 
 export const httpUrl = z.url({ protocol: /^https?$/, error: 'expected an http or https URL' })
 

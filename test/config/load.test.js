@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { writeFileSync } from 'node:fs'
+import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { loadConnector } from '#src/config/load.js'
@@ -57,9 +58,17 @@ const MISTAKES = [
     VALID.replace('data', '${NOT_SET_ANYWHERE}'),
     /line 8: destination\.path: the environment variable NOT_SET_ANYWHERE is not set/,
   ],
-  ['a tab for indentation', VALID.replace('  path', '\tpath'), /line 8: not valid YAML/],
+  ['a tab for indentation', VALID.replace('  path', '\tpath'), /line 8: not valid YAML.*Indent with spaces/],
   ['a repeated key', `${VALID}name: other\n`, /line 9: not valid YAML: Map keys must be unique/],
   ['an alias of itself', `${VALID}tables: &a { t: *a }\n`, /alias cannot be expanded/],
+  ['a second document', `${VALID}---\n${VALID}`, /line 9: a second document starts here/],
+  ['a number for text', orders('key: [2024]'), /key\.0: expected text; put it in quotes/],
+  ['a wildcard among topics', VALID.replace('orders]', '*]'), /line 5: .*use topicPattern/],
+  ['a name as T-SQL quotes it', orders('name: "[dbo].[orders]"'), /brackets or curly quotes would be part/],
+  ['a name in curly quotes', orders('name: “dbo.orders”'), /brackets or curly quotes would be part/],
+  ["a feed's setting on a topic", orders('explode: [tags]'), /line 11: .*explode: is for a source of type feed/],
+  ['a colon with no space', `${VALID}metrics: { port:9464 }`, /line 9: metrics\.port: needs a space after its colon/],
+  ['an empty identity', `${VALID}identity:\n`, /line 9: identity: expected a map/],
   ['an empty file', '', /expected a map of settings/],
   ['UTF-16', Buffer.from(`\ufeff${VALID}`, 'utf16le'), /not UTF-8/],
 ]
@@ -69,10 +78,20 @@ for (const [name, content, message] of MISTAKES) {
 }
 
 test('paths are relative to the file, however it was saved', async () => {
-  for (const content of [VALID, `\ufeff${VALID.replaceAll('\n', '\r\n')}`, `# title\n\n---\n${VALID}\n\n`]) {
+  for (const content of [
+    VALID,
+    `\ufeff${VALID.replaceAll('\n', '\r\n')}`,
+    VALID.replaceAll('\n', '\r'),
+    `# title\n\n---\n${VALID}\n\n`,
+    `${VALID}batch:\ntables:\n  # none yet\n`,
+  ]) {
     const file = saved(content)
     assert.equal((await loadConnector(file)).destination.path, join(file, '..', 'data'))
   }
+})
+
+test('a path that starts with ~ is in the home folder', async () => {
+  assert.equal((await loadConnector(saved(VALID.replace('data', '~/data')))).destination.path, join(homedir(), 'data'))
 })
 
 test('a variable stays one value, and can give a number', async () => {
@@ -89,6 +108,7 @@ test('a mistake never quotes the value', async () => {
   for (const line of [
     'schemaRegistry: { url: hunter2-secret }',
     'schemaRegistry: "hunter2-secret',
+    'sasl: { password:hunter2 }',
     'tls: *hunter2',
     'tls: |hunter2',
   ]) {
