@@ -7,6 +7,7 @@ import type { TableState } from '../core/destination.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import { connectorFolder, type Lake } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
+import { nextTickMs } from '../core/schedule.js'
 import type { TableSettings } from '../core/table.js'
 import { useAllCores } from '../duckdb/engine.js'
 import { FeedFolder } from '../sources/feed/feed-folder.js'
@@ -65,7 +66,7 @@ function timetable(
   { schedule, timezone, path }: FeedSourceSettings,
 ): (nowMs: number) => number | undefined {
   const everyMs = connector.batch.every ?? DEFAULT_EVERY_MS[path && connector.destination.path ? 'local' : 'remote']
-  if (!schedule) return (nowMs) => (Math.floor(nowMs / everyMs) + 1) * everyMs
+  if (!schedule) return (nowMs) => nextTickMs(everyMs, nowMs)
   try {
     const cron = new Cron(schedule, { timezone })
     if (!cron.nextRun()) throw new Error('it is never due')

@@ -87,6 +87,7 @@ for (const [name, content, format, message] of [
     'kcat',
     /offset 0 of partition 0 of orders is repeated or out of order/,
   ],
+  ['a JSON list', `[\n${line(1)},\n${line(2)}\n]\n`, 'lines', /one record on each line/],
   ["kcat's lines as bare values", `${kcat(0)}\n`, 'lines', /format: kcat/],
 ]) {
   test(`names the cause of ${name}`, async () => {

@@ -17,7 +17,7 @@ const DELTA_NAMES: Partial<Record<ColumnType['kind'], string>> = {
 }
 const FILLABLE = /^(boolean|short|integer|long|float|double|decimal\(.*|date|timestamp|string|binary)$/
 
-export function fieldOf({ name, type }: Column, held?: Field): Field {
+function fieldOf({ name, type }: Column, held?: Field): Field {
   const metadata = { ...held?.metadata, ...(type.kind === 'time' && { [TYPE_NOTE]: 'time' }) }
   return { name, type: DELTA_NAMES[type.kind] ?? describeType(type), nullable: true, metadata }
 }

@@ -2,6 +2,7 @@ import type { Connector } from '../../config/connector.js'
 import type { Context } from '../../core/context.js'
 import { asSyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
+import { sleepUntil } from '../../core/schedule.js'
 import type { Intake, Source } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
 import { FeedFolder } from './feed-folder.js'
@@ -34,9 +35,6 @@ interface OpenTable {
   isOpen: boolean
 }
 
-/** A timer cannot wait for a month, and the machine may sleep meanwhile. */
-const LONGEST_SLEEP_MS = 60_000
-
 export const inputsOf = async ({
   connector,
   supplier,
@@ -67,8 +65,7 @@ export class FeedSource implements Source {
       for (let isFirst = true; ; isFirst = false) {
         await this.#runOnce(intake, isFirst)
         if (once) return
-        const dueMs = nextRunMs(clock.nowMs()) ?? Infinity
-        while (clock.nowMs() < dueMs) await clock.sleep(Math.min(dueMs - clock.nowMs(), LONGEST_SLEEP_MS), signal)
+        await sleepUntil(context, nextRunMs(clock.nowMs()) ?? Infinity)
       }
     } catch (error) {
       if (signal.aborted) return

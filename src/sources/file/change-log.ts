@@ -13,9 +13,11 @@ interface PartitionIndex extends PartitionRange {
 
 const START: LineCursor = { byte: 0, line: 0 }
 
-/** kcat's lines are JSON too, and would load as rows of their own. */
+/** kcat's lines are JSON too, and would load as rows of their own. Of a list, only the last item would load. */
 function bareValues(lines: RecordRun, path: string): RecordRun {
   const start = partOf(lines, 0, 'valueStart')!.toString('latin1', 0, 400)
+  if (lines.offsets[0] === 0 && /^\[\s*(\{|$)/.test(start))
+    throw new SyncError('USAGE', `${path} is a JSON list. Save it with one record on each line, as jq -c '.[]' does.`)
   if (!/^\{"topic":"[^"]+","partition":\d+,"offset":\d+,.*"(tstype|payload)":/.test(start)) return lines
   throw new SyncError('USAGE', `${path} is as kcat -J prints it. Set format: kcat under source.`)
 }

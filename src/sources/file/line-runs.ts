@@ -2,6 +2,7 @@ import { open } from 'node:fs/promises'
 import { SyncError } from '../../core/errors.js'
 import { LIMITS } from '../../core/limits.js'
 import { RANGE, type RecordRun } from '../../core/records.js'
+import { countNewlines, NEWLINE } from '../newlines.js'
 
 /** The start of a line. Lines count from 0. */
 export interface LineCursor {
@@ -12,7 +13,6 @@ export interface LineCursor {
 const READ_BYTES = 2 ** 20
 /** Room for a record over the limit to become a dead letter. */
 const MAX_LINE_BYTES = 2 * LIMITS.recordBytes
-const LINE_FEED = 0x0a
 const UTF8_MARK = Buffer.from('\ufeff')
 
 const isBlank = (byte: number | undefined): boolean => byte === 0x20 || byte === 0x0d || byte === 0x09
@@ -21,7 +21,7 @@ function runOfLines(bytes: Buffer, firstLine: number): RecordRun {
   const [offsets, ranges]: [number[], number[]] = [[], []]
   let line = firstLine
   for (let start = 0; start < bytes.length; line++) {
-    const feed = bytes.indexOf(LINE_FEED, start)
+    const feed = bytes.indexOf(NEWLINE, start)
     const next = feed < 0 ? bytes.length : feed + 1
     let end = feed < 0 ? bytes.length : feed
     // Files that were joined can have a byte order mark on any line.
@@ -47,12 +47,6 @@ function runOfLines(bytes: Buffer, firstLine: number): RecordRun {
   }
 }
 
-function countLines(bytes: Buffer): number {
-  let count = 0
-  for (let at = bytes.indexOf(LINE_FEED); at >= 0; at = bytes.indexOf(LINE_FEED, at + 1)) count++
-  return count
-}
-
 /**
  * The lines from `cursor` to `endByte`, as records whose offset is the line's number. Blank lines are passed over.
  * A last line with no line feed is left for later unless `isFinal`.
@@ -74,11 +68,11 @@ export async function* lineRuns(
       const isLast = bytesRead < buffer.length || byte + bytesRead === endByte
       const lines = buffer.subarray(
         0,
-        isLast && isFinal ? bytesRead : buffer.subarray(0, bytesRead).lastIndexOf(LINE_FEED) + 1,
+        isLast && isFinal ? bytesRead : buffer.subarray(0, bytesRead).lastIndexOf(NEWLINE) + 1,
       )
       if (lines.length) {
         const run = runOfLines(lines, line)
-        ;[byte, line] = [byte + lines.length, line + countLines(lines)]
+        ;[byte, line] = [byte + lines.length, line + countNewlines(lines)]
         yield { run, after: { byte, line } }
       } else if (isLast) return
       else if (buffer.length < MAX_LINE_BYTES) buffer = Buffer.allocUnsafeSlow(buffer.length * 2)

@@ -7,7 +7,8 @@ import { Members } from '../../../changes/json/members.js'
 import { checkUtf8, toJson } from '../../../changes/values/value.js'
 import { LIMITS } from '../../../core/limits.js'
 import { fileLiteral } from '../../../duckdb/parquet.js'
-import { countNewlines, JsonDocument, type Range, stoppedShort } from './json-records.js'
+import { countNewlines, NEWLINE } from '../../newlines.js'
+import { JsonDocument, type Range, stoppedShort } from './json-records.js'
 import {
   BadFile,
   type FeedFile,
@@ -112,7 +113,7 @@ async function* fromLines({ files }: Reading, file: number, writer: CellWriter):
   const { size } = await stat(local)
   for (let base = 0, line = 1, length = CHUNK_BYTES; base < size;) {
     const bytes = await readBytes(local, base, Math.min(length, size - base))
-    const breakByte = bytes.includes('\n') ? 0x0a : 0x0d
+    const breakByte = bytes.includes(NEWLINE) ? NEWLINE : 0x0d
     let at = base ? 0 : markLength(bytes)
     const first = at
     while (at < bytes.length) {
@@ -152,7 +153,7 @@ async function* fromDocument({ files, options }: Reading, file: number, writer: 
   let place: Place = { file, line: 1, nth: -1, start: 0, end: 0 }
   let takenAt = 0
   for (const [index, [start, end]] of ranges.entries()) {
-    const lines = countNewlines(bytes, place.start, start)
+    const lines = countNewlines(bytes.subarray(place.start, start))
     place = { file, line: place.line + lines, nth: lines ? 0 : place.nth + 1, start, end }
     if (!skipped.has(index)) writer.add(bytes, [start, end], place)
     if (end - takenAt < CHUNK_BYTES) continue

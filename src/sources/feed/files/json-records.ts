@@ -1,12 +1,12 @@
 import { BadRecord } from '../../../changes/bad-record.js'
 import { CLOSE_OBJECT, JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from '../../../changes/json/json-scanner.js'
 import type { Value } from '../../../changes/values/value.js'
+import { countNewlines } from '../../newlines.js'
 import { BadFile, markLength, UnfinishedFile } from './text-part.js'
 
 export type Range = [start: number, end: number]
 
 const CLOSE_ARRAY = 0x5d
-const NEWLINE = 0x0a
 /** Members that hold the rows, rather than being a cell of one. */
 const WRAPPERS = ['data', 'records', 'results', 'rows']
 /** Members that describe an answer, and are never its rows. */
@@ -14,13 +14,6 @@ const ENVELOPE =
   /^(@.*|_?(meta(data)?|links)|(\w*_)?(count|cursor)|(total|next|prev(ious)?)(_?(count|cursor|pages?|results|size|token|url))?|page(_?size)?|paging|pagination|has_?more|limit|offset|ok|success|errors?|warnings)$/i
 /** The longest token that fails at its start when it is cut short: a `\u` escape. */
 const LONGEST_TOKEN = 6
-
-export function countNewlines(bytes: Buffer, start: number, end: number): number {
-  const span = bytes.subarray(start, end)
-  let count = 0
-  for (let at = span.indexOf(NEWLINE); at >= 0; at = span.indexOf(NEWLINE, at + 1)) count++
-  return count
-}
 
 /** After a failure: whether the text stops short, as against being wrong. */
 export function stoppedShort({ bytes, at, end }: JsonScanner): boolean {
@@ -41,7 +34,7 @@ export class JsonDocument {
       while (scanner.peek() >= 0) this.#values.push(this.#pass())
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error
-      const line = countNewlines(bytes, 0, scanner.at) + 1
+      const line = countNewlines(bytes.subarray(0, scanner.at)) + 1
       if (stoppedShort(scanner)) throw new UnfinishedFile(label, `it ends in the middle of its JSON, at line ${line}.`)
       throw new BadFile(label, `${error.reason}, on line ${line}.`)
     }
