@@ -1,18 +1,43 @@
 // Bundles the command from what tsc wrote. It then starts sooner, and V8 can fold the decoders' imported constants.
-import { chmodSync, readFileSync, writeFileSync } from 'node:fs'
-import { isAbsolute } from 'node:path'
+import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, isAbsolute, join } from 'node:path'
+import { setFlagsFromString } from 'node:v8'
 import { build } from 'rolldown'
+import { bytecodeOf, compile } from '#src/cli/compiled-code.js'
 
-/** What every command loads, from hundreds of files. */
-const INLINED = ['commander', 'yaml', 'zod']
+const FOLDER = 'dist/bin'
+/** What most commands load, from hundreds of files, and what comes only as an ES module. */
+const INLINED = ['@duckdb/node-api', 'commander', 'croner', 'yaml', 'zod', 'p-limit', 'yocto-queue', 'zstddec']
 
-await build({
-  input: 'dist/cli/main.js',
+const options = {
   platform: 'node',
-  external: (id) => !id.startsWith('.') && !isAbsolute(id) && !INLINED.includes(id),
+  external: (id) => !id.startsWith('.') && !isAbsolute(id) && !INLINED.some((name) => `${id}/`.startsWith(`${name}/`)),
   optimization: { inlineConst: { mode: 'all', pass: 2 } },
-  output: { dir: 'dist/bin', cleanDir: true },
+}
+const output = { dir: FOLDER, format: 'cjs', strict: true, dynamicImportInCjs: false }
+
+const { output: chunks } = await build({
+  ...options,
+  input: { cli: 'dist/cli/main.js' },
+  output: { ...output, cleanDir: true },
 })
-chmodSync('dist/bin/main.js', 0o755)
-const licences = INLINED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`)
-writeFileSync('dist/bin/LICENSES.txt', licences.join('\n'))
+await build({ ...options, input: { main: 'dist/cli/launch.js' }, output })
+chmodSync(join(FOLDER, 'main.js'), 0o755)
+writeFileSync(join(FOLDER, 'package.json'), '{ "type": "commonjs" }\n')
+
+for (const { fileName } of chunks) {
+  const file = join(FOLDER, fileName)
+  // V8 compiles a function only when it is called, and refuses bytecode that was saved under other flags.
+  setFlagsFromString('--no-lazy')
+  const script = compile(file)
+  setFlagsFromString('--lazy')
+  mkdirSync(dirname(bytecodeOf(file)), { recursive: true })
+  writeFileSync(bytecodeOf(file), script.createCachedData())
+}
+
+function licenceOf(name) {
+  const folder = join('node_modules', name)
+  const file = readdirSync(folder).find((each) => /^license/i.test(each))
+  return `${name}\n\n${readFileSync(join(folder, file), 'utf8')}`
+}
+writeFileSync(join(FOLDER, 'LICENSES.txt'), INLINED.map(licenceOf).join('\n'))

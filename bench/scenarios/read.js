@@ -10,7 +10,7 @@ import { median, timeCli, timeNode } from '../support/measure.js'
 
 const BARE_COPY = fileURLToPath(new URL('../support/bare-copy.js', import.meta.url))
 const FILES = 20
-const RUNS = 3
+const ROUNDS = 5
 const START_MS = Date.UTC(2025, 0, 1)
 /** Four changes a second, so that a month of them makes the table. */
 const STEP_MS = 250
@@ -53,32 +53,34 @@ export default async function read({ scale }) {
   const connector = writeConnector(folder, { externalSources: { lake: { type: 'lakehouse', path: 'lake' } } })
   const [output, marks, savedMarks] = ['out.parquet', 'data', 'saved'].map((name) => join(folder, name))
   const whole = "SELECT * FROM ext_onelake('lake', 'orders')"
-  const byCursor = () => timeCli(['read', connector, `${whole} WHERE is_new('c', updated_at)`, '-o', output])
+  function byCursor(from) {
+    rmSync(marks, { recursive: true, force: true })
+    if (from) cpSync(from, marks, { recursive: true })
+    return timeCli(['read', connector, `${whole} WHERE is_new('c', updated_at)`, '-o', output])
+  }
+  await byCursor()
+  cpSync(marks, savedMarks, { recursive: true })
+  rmSync(output)
+  await append(table, rows, newRows)
 
-  async function measure(name, expected, run) {
-    const runs = []
-    while (runs.length < RUNS) {
-      rmSync(output, { force: true })
+  const all = rows + newRows
+  const cases = [
+    { name: 'DuckDB on the bare files', rows: all, run: () => timeNode([BARE_COPY, table.folder, output]) },
+    { name: 'full read', rows: all, run: () => timeCli(['read', connector, whole, '-o', output]) },
+    { name: 'first read by cursor', rows: all, run: () => byCursor() },
+    { name: '1% new rows', rows: newRows, run: () => byCursor(savedMarks) },
+  ].map((each) => ({ ...each, runs: [] }))
+  // The cases take turns, so that a slow spell of the machine falls on all alike.
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const { name, rows: expected, run, runs } of cases) {
       runs.push(await run())
       assert.deepEqual(await duckRows(`SELECT count(*) AS n FROM '${output}'`), [{ n: String(expected) }], name)
+      rmSync(output)
     }
-    const [seconds, cpuSeconds] = ['seconds', 'cpuSeconds'].map((figure) => median(runs.map((each) => each[figure])))
-    return { case: name, rows: expected, seconds, cpuSeconds, mib: Math.max(...runs.map(({ mib }) => mib)) }
   }
-  const dropMarks = () => rmSync(marks, { recursive: true, force: true })
-
-  const bare = await measure('DuckDB on the bare files', rows, () => timeNode([BARE_COPY, table.folder, output]))
-  const full = await measure('full read', rows, () => timeCli(['read', connector, whole, '-o', output]))
-  const first = await measure('first read by cursor', rows, () => {
-    dropMarks()
-    return byCursor()
-  })
-  cpSync(marks, savedMarks, { recursive: true })
-  await append(table, rows, newRows)
-  const next = await measure('1% new rows', newRows, () => {
-    dropMarks()
-    cpSync(savedMarks, marks, { recursive: true })
-    return byCursor()
+  const [bare, full, first, next] = cases.map(({ name, rows: count, runs }) => {
+    const [seconds, cpuSeconds] = ['seconds', 'cpuSeconds'].map((figure) => median(runs.map((each) => each[figure])))
+    return { case: name, rows: count, seconds, cpuSeconds, mib: Math.max(...runs.map(({ mib }) => mib)) }
   })
   const against = (row, base, most) => ({
     ...row,

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { asSyncError } from '../core/errors.js'
@@ -27,4 +26,4 @@ for (const define of [defineLoading, defineCheck, defineStatus, defineReading, d
 process.on('uncaughtException', fail)
 // Commands learn of a closed pipe from the write that failed.
 process.stdout.on('error', () => {})
-await program.parseAsync().catch(fail)
+void program.parseAsync().catch(fail)

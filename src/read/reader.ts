@@ -4,6 +4,7 @@ import { onceItWorks } from '../core/once.js'
 import { quoteText } from '../core/sql.js'
 import { CursorRun } from './cursors/cursor-run.js'
 import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
+import type { openDatabase } from './database.js'
 import { defineCalls, type Use, watchJoins } from './definitions.js'
 import { type CursorCall, cursorCalls } from './query/cursor-rules.js'
 import { Lineage } from './query/lineage.js'
@@ -24,6 +25,8 @@ export interface ReadOptions {
   writesBeside?: string
   /** In place of the context's. */
   signal?: AbortSignal
+  /** For a process that runs one query: it can open this early, and need not close it. */
+  database?: ReturnType<typeof openDatabase>
 }
 
 /** A query that is ready to run, on snapshots that are already taken. */
@@ -70,7 +73,11 @@ export class Reader {
   }
 
   async open(sql: string, options: ReadOptions): Promise<Reading> {
-    const sandbox = await Sandbox.open(this.#settings.memory, options.signal ?? this.cursors.context.signal)
+    const sandbox = await Sandbox.open(
+      this.#settings.memory,
+      options.signal ?? this.cursors.context.signal,
+      options.database,
+    )
     try {
       const { query, runs } = await this.#prepare(sandbox, sql, options)
       if (options.writesBeside) sandbox.allow(options.writesBeside)

@@ -4,11 +4,23 @@ import { dirname, join, sep } from 'node:path'
 import duckdb from '@duckdb/node-bindings'
 import { messageOf, SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession, type TextRow } from '../core/sql.js'
-import { OFFLINE, sessionOn } from '../duckdb/engine.js'
+import { sessionOn } from '../duckdb/engine.js'
 import { fileLiteral } from '../duckdb/parquet.js'
+import { openDatabase } from './database.js'
+
+interface Terms {
+  scratch: string
+  signal: AbortSignal
+  memoryBytes: number
+  isLent: boolean
+}
 
 /** Each thread buffers a row group, which cannot spill. */
 const BYTES_PER_THREAD = 128 * 2 ** 20
+/** Less is about one row group, which cannot be shared: a second thread would only make the first spin as it waits. */
+const SHAREABLE_BYTES = 8 * 2 ** 20
+/** To keep a file's rows in order among threads takes about as long as to copy this much of it. */
+const BYTES_PER_FILE = 64 * 2 ** 10
 const INTERRUPT_EVERY_MS = 50
 
 const scratchFolders = new Set<string>()
@@ -45,34 +57,42 @@ export class Sandbox implements SqlSession {
   /** A private folder that goes with it. */
   readonly scratch: string
   readonly #database: duckdb.Database
+  readonly #isLent: boolean
   readonly #session: SqlSession
   readonly #signal: AbortSignal
   readonly #reachable = new Set<string>()
   readonly #loans: (() => Promise<void>)[] = []
   readonly #asides: Promise<unknown>[] = []
+  readonly #mostThreads: number
+  /** The work that more threads would take off the first, less what they would add. */
+  #sharedBytes = 0
   #files = 0
   #isClosing = false
 
-  static async open(memoryBytes: number, signal: AbortSignal): Promise<Sandbox> {
+  /** A `lent` database is used up, but is not closed. */
+  static async open(memoryBytes: number, signal: AbortSignal, lent?: Promise<duckdb.Database>): Promise<Sandbox> {
     const scratch = mkdtempSync(join(tmpdir(), 'onelake-sync-read-'))
     scratchFolders.add(scratch)
-    const settings = {
-      ...OFFLINE,
-      autoload_known_extensions: 'false',
-      temp_directory: join(scratch, 'spill'),
-      memory_limit: `${memoryBytes}B`,
-      threads: String(Math.max(1, Math.min(availableParallelism(), Math.floor(memoryBytes / BYTES_PER_THREAD)))),
-    }
-    const config = duckdb.create_config()
-    for (const [name, value] of Object.entries(settings)) duckdb.set_config(config, name, value)
-    const database = await duckdb.open(':memory:', config)
-    const sandbox = new Sandbox(database, await duckdb.connect(database), scratch, signal)
-    await sandbox.#session.run("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL enable_external_file_cache = false")
+    const database = await (lent ?? openDatabase())
+    const sandbox = new Sandbox(database, await duckdb.connect(database), {
+      scratch,
+      signal,
+      memoryBytes,
+      isLent: Boolean(lent),
+    })
+    await sandbox.#session.run(`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL memory_limit = '${memoryBytes}B';
+      SET GLOBAL temp_directory = ${quoteText(join(scratch, 'spill'))}`)
     return sandbox
   }
 
-  private constructor(database: duckdb.Database, connection: duckdb.Connection, scratch: string, signal: AbortSignal) {
+  private constructor(
+    database: duckdb.Database,
+    connection: duckdb.Connection,
+    { scratch, signal, memoryBytes, isLent }: Terms,
+  ) {
+    this.#mostThreads = Math.max(1, Math.min(availableParallelism(), Math.floor(memoryBytes / BYTES_PER_THREAD)))
     this.#database = database
+    this.#isLent = isLent
     this.connection = connection
     this.#session = sessionOn(connection)
     this.scratch = scratch
@@ -116,6 +136,12 @@ export class Sandbox implements SqlSession {
     return result
   }
 
+  /** Takes on more threads once that pays, which it does not for one small file, nor for many tiny ones. */
+  async expectFiles(sizes: number[]): Promise<void> {
+    for (const bytes of sizes) this.#sharedBytes += bytes * (this.#mostThreads - 1) - BYTES_PER_FILE
+    if (this.#sharedBytes >= SHAREABLE_BYTES) await this.run(`SET GLOBAL threads = ${this.#mostThreads}`)
+  }
+
   /** A path in `scratch` that is not in use. */
   newFile(): string {
     return join(this.scratch, `${this.#files++}.parquet`)
@@ -154,7 +180,7 @@ export class Sandbox implements SqlSession {
     this.#isClosing = true
     await Promise.all(this.#asides)
     duckdb.disconnect_sync(this.connection)
-    duckdb.close_sync(this.#database)
+    if (!this.#isLent) duckdb.close_sync(this.#database)
     await Promise.all(this.#loans.map((end) => end()))
     removeFolder(this.scratch)
     scratchFolders.delete(this.scratch)

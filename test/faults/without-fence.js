@@ -1,17 +1,15 @@
 // Preloaded into a process, this takes the fence out of the code as it is loaded.
-import { register } from 'node:module'
-import { isMainThread } from 'node:worker_threads'
+import fs from 'node:fs'
 
 const EDITS = [
   [/function continuesFrom\(.*\) \{/, '$& return true;'],
   [/ WHERE version = \$\{version\}/, ''],
 ]
 
-/** The test that uses this fails if the edits no longer apply, since the fence then holds. */
-export async function load(url, context, next) {
-  const loaded = await next(url, context)
-  if (!url.includes('/dist/bin/')) return loaded
-  return { ...loaded, source: EDITS.reduce((source, edit) => source.replace(...edit), String(loaded.source)) }
+// The test that uses this fails if the edits no longer apply, since the fence then holds.
+const { readFileSync } = fs
+fs.readFileSync = (file, ...rest) => {
+  const content = readFileSync(file, ...rest)
+  const isBundled = /\/dist\/bin\/[^/]+\.js$/.test(file) && typeof content === 'string'
+  return isBundled ? EDITS.reduce((source, edit) => source.replace(...edit), content) : content
 }
-
-if (isMainThread) register(import.meta.url)

@@ -1,14 +1,13 @@
 import { existsSync, realpathSync, statSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { basename, dirname, extname, resolve } from 'node:path'
-import { withReader } from '../../connector/reading.js'
 import { SyncError } from '../../core/errors.js'
 import { FolderLake } from '../../lake/folder-lake.js'
+import { openDatabase } from '../../read/database.js'
 import { writeParquet } from '../../read/outputs/parquet.js'
 import type { Result } from '../../read/reader.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, print } from '../output.js'
-import { openConnector } from '../session.js'
 
 type Format = 'table' | 'jsonl' | 'csv' | 'parquet'
 
@@ -82,8 +81,19 @@ export async function readCommand(file: string, sql: string, options: Options): 
       format === 'parquet' ? writeParquet(result, draft) : writeFile(draft, textIn(format, result)),
     )
   }
-  await withReader(await openConnector(file), (reader) =>
-    reader.read(sql, { preview: options.preview, writesBeside: path }, deliver),
-  )
+  // DuckDB opens while the rest loads.
+  const database = openDatabase()
+  try {
+    const [{ openConnector }, { withReader }] = await Promise.all([
+      import('../session.js'),
+      import('../../connector/reading.js'),
+    ])
+    await withReader(await openConnector(file), (reader) =>
+      reader.read(sql, { preview: options.preview, writesBeside: path, database }, deliver),
+    )
+  } finally {
+    // The process must not end while it opens.
+    await database
+  }
   return EXIT.done
 }

@@ -65,5 +65,6 @@ export class DeltaTable implements ExternalTable {
     const paths = files.map(({ path }) => lakePath(lake, table, path))
     const localFiles = await this.#sandbox.borrow((use) => lake.withLocalFiles(paths, use))
     files.forEach((add, index) => this.#localFiles.set(add, localFiles[index]!))
+    await this.#sandbox.expectFiles(files.map(({ size }) => size))
   }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { stat } from 'node:fs/promises'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
@@ -70,6 +71,7 @@ export class WarehouseTable implements ExternalTable {
     return retry(this.#context, async () => {
       const file = this.#sandbox.newFile()
       await warehouse.exportRows(table, columns, this.#condition(window), file)
+      await this.#sandbox.expectFiles([(await stat(file)).size])
       return file
     })
   }
