@@ -18,7 +18,7 @@ const output = { dir: FOLDER, format: 'cjs', strict: true, dynamicImportInCjs: f
 
 const { output: chunks } = await build({
   ...options,
-  input: { cli: 'dist/cli/main.js' },
+  input: { cli: 'dist/cli/main.js', 'socket-worker': 'dist/sources/kafka/wire/socket-worker.js' },
   output: { ...output, cleanDir: true },
 })
 await build({ ...options, input: { main: 'dist/cli/launch.js' }, output })

@@ -13,7 +13,10 @@ async function tlsOf({ readSecret }: Access, { tls, sasl }: KafkaConnectionSetti
   try {
     // Node passes over a `ca` that it cannot read, and then trusts nobody.
     if (ca?.includes('-----BEGIN') === false) throw new Error('ca holds no PEM certificate')
-    return { secureContext: createSecureContext({ ca, cert, key, passphrase }) }
+    const ssl = { ca, cert, key, passphrase }
+    // A mistake is met here, where it can be explained, and not at each connection.
+    createSecureContext(ssl)
+    return ssl
   } catch (cause) {
     const remedy = 'Give ca, cert and key in PEM format, with passphrase if the key is encrypted.'
     throw new SyncError('USAGE', `Kafka's tls settings cannot be used: ${messageOf(cause)}. ${remedy}`, { cause })

@@ -2,13 +2,15 @@ import { setImmediate } from 'node:timers/promises'
 import type { Context } from '../../core/context.js'
 import { isTransient } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
-import { type Cluster, FETCH_BYTES } from './cluster.js'
+import type { Cluster } from './cluster.js'
 import type { PartitionFeed, TopicFeed } from './topic-feed.js'
 import { Wakeup } from './wakeup.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import { type FetchedPartition, fetchFrom, type FetchResponse } from './wire/fetch.js'
+import { FETCH_BYTES } from './wire/frame-pool.js'
 import { RecordBatches } from './wire/record-batches.js'
 import type { RunReader } from './wire/run-reader.js'
+import { recycleFrame } from './wire/socket-thread.js'
 
 export interface FetcherParts {
   cluster: Cluster
@@ -121,7 +123,7 @@ export class BrokerFetcher {
     const frames = this.#frames(this.#chunks)
     this.#chunks = this.#chunks.filter((chunk) => !isDone(chunk))
     for (const { frame } of this.#chunks) frames.delete(frame)
-    for (const frame of frames) this.#parts.cluster.frames.give(frame)
+    for (const frame of frames) recycleFrame(frame)
   }
 
   #frames(chunks: readonly Chunk[]): Set<Buffer> {
@@ -193,7 +195,7 @@ export class BrokerFetcher {
     this.#chunks.push(...chunks)
     this.#takeTurns(wants, chunks)
     if (chunks.length) this.#delivering.wake()
-    else this.#parts.cluster.frames.give(frame)
+    else recycleFrame(frame)
     const unserved = new Set(wants.map(({ state }) => state.feed))
     for (const { state } of chunks) unserved.delete(state.feed)
     for (const feed of unserved) feed.tellIfCaughtUp()

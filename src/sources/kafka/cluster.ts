@@ -3,8 +3,8 @@ import type { PartitionRange } from '../../core/source.js'
 import { missingTopic } from './topic-choice.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import { type Place, READ_COMMITTED } from './wire/fetch.js'
-import { FramePool } from './wire/frame-pool.js'
-import { type Address, Link, type SecuritySource } from './wire/link.js'
+import { type Address, Link, type OpenSocket, type SecuritySource } from './wire/link.js'
+import { threadedSocket } from './wire/socket-thread.js'
 
 export interface ClusterSettings {
   brokers: readonly Address[]
@@ -30,10 +30,6 @@ interface OffsetsReply {
   responses: { topic: string; partitions: { partition: number; errorCode: number; offset: string }[] }[]
 }
 
-/** What one round of fetches asks for, over all brokers. */
-export const FETCH_BYTES = 8 * 2 ** 20
-/** Room for the headers of each partition in a response. */
-const FRAME_SLACK_BYTES = 256 * 1024
 const [EARLIEST, LATEST] = [-2, -1]
 /** Before this version, asking about a topic could create it. */
 const METADATA_WITHOUT_CREATING = 4
@@ -43,7 +39,6 @@ export class Cluster {
   /** The leader of each partition, by topic, or why the topic is not described. Internal topics are left out. */
   topics = new Map<string, number[] | SyncError>()
   brokers = new Map<number, Address>()
-  readonly frames = new FramePool(FETCH_BYTES + FRAME_SLACK_BYTES)
   readonly #settings: ClusterSettings
   readonly #links = new Map<string, Link>()
   #preferred: Address | undefined
@@ -55,14 +50,14 @@ export class Cluster {
   }
 
   /** A connection that the caller closes. */
-  newLink(address: Address, allocate?: (bytes: number) => Buffer): Link {
-    return new Link(address, this.#settings.security, allocate)
+  newLink(address: Address, openSocket?: OpenSocket): Link {
+    return new Link(address, this.#settings.security, openSocket)
   }
 
   link({ host, port }: Address, purpose: Purpose): Link {
     const id = `${purpose} ${host}:${port}`
-    const allocate = purpose === 'control' ? undefined : (bytes: number) => this.frames.take(bytes)
-    if (!this.#links.has(id)) this.#links.set(id, this.newLink({ host, port }, allocate))
+    const openSocket = purpose === 'control' ? undefined : threadedSocket
+    if (!this.#links.has(id)) this.#links.set(id, this.newLink({ host, port }, openSocket))
     if (this.#isClosed) this.#links.get(id)!.close()
     return this.#links.get(id)!
   }

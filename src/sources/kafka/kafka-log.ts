@@ -3,12 +3,14 @@ import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange, RecordLog } from '../../core/source.js'
-import { type Cluster, FETCH_BYTES } from './cluster.js'
+import { type Cluster } from './cluster.js'
 import type { TopicChoice } from './topic-choice.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import { fetchFrom, type Place } from './wire/fetch.js'
+import { FETCH_BYTES } from './wire/frame-pool.js'
 import { RecordBatches } from './wire/record-batches.js'
 import { RunReader } from './wire/run-reader.js'
+import { recycleFrame } from './wire/socket-thread.js'
 
 /** Runs a step that talks to Kafka, as often as its caller sees fit. */
 type Persist = <T>(step: () => Promise<T>) => Promise<T>
@@ -74,7 +76,7 @@ export class KafkaLog implements RecordLog {
         position = run.next
         yield run
       }
-      this.#cluster.frames.give(batches.bytes)
+      recycleFrame(batches.bytes)
     }
   }
 

@@ -13,6 +13,7 @@ import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
 import { type FeedParts, TopicFeed } from './topic-feed.js'
 import { Wakeup } from './wakeup.js'
 import { RunReader } from './wire/run-reader.js'
+import { socketThread } from './wire/socket-thread.js'
 
 export interface KafkaSourceParts {
   cluster: ClusterSettings
@@ -74,6 +75,8 @@ class Consumption {
     const { signal } = this.#context
     if (signal.aborted) return
     const ended = eventOnce(signal, 'abort')
+    // It is ready by the time that the group has been joined.
+    socketThread()
     this.#spawn(this.#watchTopics())
     if (this.#once) this.#spawn(this.#once.finish().then(() => this.#end.abort()))
     await ended

@@ -3,7 +3,7 @@ import { SyncError } from '../../../core/errors.js'
 import { MAX_BATCH_BYTES } from './frame-socket.js'
 
 /** Returns the bytes in pieces, which the caller joins as it copies them. */
-export type Decompress = (bytes: Buffer) => Uint8Array[]
+type Decompress = (bytes: Buffer) => Uint8Array[]
 
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1')
 const XERIAL_HEADER_BYTES = 16

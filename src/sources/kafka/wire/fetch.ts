@@ -9,7 +9,7 @@ export interface Place {
   partition: number
 }
 
-export interface AbortedTransaction {
+interface AbortedTransaction {
   producerId: number
   firstOffset: number
 }

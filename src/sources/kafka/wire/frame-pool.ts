@@ -1,22 +1,23 @@
+/** What one round of fetches asks for, over all brokers. */
+export const FETCH_BYTES = 8 * 2 ** 20
+/** With room for the headers of each partition in a response. */
+const FRAME_BYTES = FETCH_BYTES + 256 * 1024
 /** Smaller responses are left to the garbage collector. */
 const SMALL_BYTES = 64 * 1024
 
-/** Reuses the buffers of fetch responses: a new one costs a page fault every 4 KiB, and lingers until a collection. */
+/**
+ * Reuses the buffers of fetch responses: a new one costs a page fault every 4 KiB, and lingers until a collection.
+ * They are shared memory, so that another thread reads them without a copy.
+ */
 export class FramePool {
-  readonly #frameBytes: number
-  readonly #free: ArrayBufferLike[] = []
-
-  constructor(frameBytes: number) {
-    this.#frameBytes = frameBytes
-  }
+  readonly #free: SharedArrayBuffer[] = []
 
   take(bytes: number): Buffer {
-    if (bytes < SMALL_BYTES || bytes > this.#frameBytes) return Buffer.allocUnsafe(bytes)
-    return Buffer.from(this.#free.pop() ?? Buffer.allocUnsafeSlow(this.#frameBytes).buffer, 0, bytes)
+    if (bytes < SMALL_BYTES || bytes > FRAME_BYTES) return Buffer.allocUnsafeSlow(bytes)
+    return Buffer.from(this.#free.pop() ?? new SharedArrayBuffer(FRAME_BYTES), 0, bytes)
   }
 
-  /** Takes any view of a frame, once, when nothing reads that frame any more. */
-  give({ buffer }: Buffer): void {
-    if (buffer.byteLength === this.#frameBytes) this.#free.push(buffer)
+  give(memory: SharedArrayBuffer): void {
+    this.#free.push(memory)
   }
 }

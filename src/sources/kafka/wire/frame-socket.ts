@@ -1,6 +1,5 @@
 import { connect, isIP, type OnReadOpts, type Socket } from 'node:net'
-import { connect as connectTls } from 'node:tls'
-import type { ISocketFactoryArgs } from 'kafkajs'
+import { connect as connectTls, type SecureContextOptions } from 'node:tls'
 
 /** The most that one response, or one batch once decompressed, may hold. */
 export const MAX_BATCH_BYTES = 256 * 2 ** 20
@@ -8,14 +7,25 @@ const SIZE_BYTES = 4
 const CORRELATION_ID_BYTES = 4
 const KEEP_ALIVE_MS = 60_000
 
+/** Plain data, which can be sent to another thread. */
+export interface Endpoint {
+  host: string
+  port: number
+  ssl: Pick<SecureContextOptions, 'ca' | 'cert' | 'key' | 'passphrase'> | undefined
+}
+
 export interface FrameHandler {
-  allocate(bytes: number): Buffer
-  /** One whole response, size first, in the buffer that `allocate` gave. */
+  connected(): void
+  /** One whole response, size first. */
   receive(frame: Buffer): void
 }
 
 /** A socket that reads each response straight into a buffer of its size, so that its bytes are never copied. */
-export function frameSocket({ host, port, ssl, onConnect }: ISocketFactoryArgs, handler: FrameHandler): Socket {
+export function frameSocket(
+  { host, port, ssl }: Endpoint,
+  handler: FrameHandler,
+  allocate: (bytes: number) => Buffer = Buffer.allocUnsafe,
+): Socket {
   const size = Buffer.alloc(SIZE_BYTES)
   let target: Buffer = size
   let filled = 0
@@ -27,7 +37,7 @@ export function frameSocket({ host, port, ssl, onConnect }: ISocketFactoryArgs, 
       filled = 0
       return
     }
-    target = handler.allocate(SIZE_BYTES + bytes)
+    target = allocate(SIZE_BYTES + bytes)
     size.copy(target)
   }
 
@@ -50,7 +60,7 @@ export function frameSocket({ host, port, ssl, onConnect }: ISocketFactoryArgs, 
   }
   const address = { host, port, onread }
   const socket: Socket = ssl
-    ? connectTls({ ...address, servername: isIP(host) ? undefined : host, ...ssl }, onConnect)
-    : connect(address, onConnect)
+    ? connectTls({ ...address, servername: isIP(host) ? undefined : host, ...ssl }, handler.connected)
+    : connect(address, handler.connected)
   return socket.setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS)
 }

@@ -1,19 +1,19 @@
 // Everything that reaches beneath kafkajs's public API, and its corrections. Its version is pinned for that reason.
 import { createRequire } from 'node:module'
-import type { ConnectionOptions } from 'node:tls'
 import type { ISocketFactory, Logger, Mechanism, SaslAuthenticationRequest, SASLOptions } from 'kafkajs'
 import { SyncError } from '../../../core/errors.js'
+import type { Endpoint } from './frame-socket.js'
 
 const require = createRequire(import.meta.url)
 const internal = <T>(path: string): T => require(`kafkajs/src/${path}.js`) as T
 
 /** How to reach a broker and sign in, in kafkajs's terms. */
 export interface Security {
-  ssl?: ConnectionOptions
+  ssl?: Endpoint['ssl']
   sasl?: SASLOptions | Mechanism
 }
 
-export interface Exchange {
+interface Exchange {
   request: { apiVersion: number }
   response: { decode(payload: Buffer): unknown; parse(decoded: unknown): unknown }
 }

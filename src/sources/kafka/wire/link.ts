@@ -1,7 +1,8 @@
 import type { Socket } from 'node:net'
+import type { Writable } from 'node:stream'
 import { SyncError } from '../../../core/errors.js'
 import { brokerFailure } from './failures.js'
-import { frameSocket } from './frame-socket.js'
+import { type Endpoint, type FrameHandler, frameSocket } from './frame-socket.js'
 import {
   type Api,
   API_KEYS,
@@ -24,6 +25,8 @@ export interface Address {
 /** Asked for each new connection, so that secrets can be rotated. */
 export type SecuritySource = () => Promise<Security>
 
+export type OpenSocket = (endpoint: Endpoint, handler: FrameHandler) => Writable
+
 export interface SendOptions {
   timeoutMs?: number
   /** Returns error codes of single topics and partitions as they came. kafkajs would fail the whole request. */
@@ -34,7 +37,7 @@ export interface SendOptions {
 
 interface Session {
   connection: Connection
-  socket: Socket
+  socket: Writable
   security: Security
   versions: ApiVersions
 }
@@ -46,15 +49,15 @@ const OLDEST_VERSIONS: Partial<Record<Api, number>> = { Fetch: 4, ListOffsets: 1
 export class Link {
   readonly address: Address
   readonly #security: SecuritySource
-  readonly #allocate: (bytes: number) => Buffer
+  readonly #openSocket: OpenSocket
   #session: Promise<Session> | undefined
-  #socket: Socket | undefined
+  #socket: Writable | undefined
   #isClosed = false
 
-  constructor(address: Address, security: SecuritySource, allocate: (bytes: number) => Buffer = Buffer.allocUnsafe) {
+  constructor(address: Address, security: SecuritySource, openSocket: OpenSocket = frameSocket) {
     this.address = address
     this.#security = security
-    this.#allocate = allocate
+    this.#openSocket = openSocket
   }
 
   get name(): string {
@@ -117,13 +120,17 @@ export class Link {
       logger: quietLogger,
       connectionTimeout: CONNECT_TIMEOUT_MS,
       enforceRequestTimeout: false,
-      socketFactory: (target) => {
-        const socket = frameSocket(target, {
-          allocate: this.#allocate,
-          receive: (frame) => deliverFrame(connection, frame),
-        })
+      socketFactory: ({ host, port, onConnect }) => {
+        const socket = this.#openSocket(
+          { host, port, ssl: security.ssl },
+          {
+            connected: onConnect,
+            receive: (frame) => deliverFrame(connection, frame),
+          },
+        )
         socket.on('close', () => connection.rejectRequests(new Error('Closed connection')))
-        return (this.#socket = session.socket = socket)
+        // Besides its events, kafkajs uses only `write`, `end` and `unref`.
+        return (this.#socket = session.socket = socket) as Socket
       },
     })
     const session = { connection, security } as Session
