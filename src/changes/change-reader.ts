@@ -2,7 +2,7 @@ import { type Batch, type DeadLetter, emptyTally } from '../core/batch.js'
 import { type Position, type Positions, positionOf } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
-import { partOf, RANGE, type RecordRun } from '../core/records.js'
+import { copyOf, RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import type { Mode } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
@@ -139,19 +139,15 @@ export class ChangeReader {
       return this.read(run, index)
     }
     if (!(interruption instanceof BadRecord)) throw interruption
-    const copy = (part: Parameters<typeof partOf>[2]): Buffer | null => {
-      const bytes = partOf(run, index, part)
-      return bytes && Buffer.from(bytes)
-    }
-    const headers = copy('headersStart')
+    const headers = copyOf(run, index, 'headersStart')
     this.#deadLetters.push({
       topic: this.#topic,
       partition: run.partition,
       offset: run.offsets[index]!,
       timestampMs: run.timestampsMs[index]!,
       reason: interruption.reason,
-      key: copy('keyStart'),
-      value: copy('valueStart'),
+      key: copyOf(run, index, 'keyStart'),
+      value: copyOf(run, index, 'valueStart'),
       ...(headers && headers.length > 1 && { headers }),
     })
     this.#note.passed(undefined)

@@ -6,6 +6,5 @@ export const DELETE = 'd'.charCodeAt(0)
 export const TRUNCATE = 't'.charCodeAt(0)
 export const MESSAGE = 'm'.charCodeAt(0)
 
-const OPS = [CREATE, UPDATE, DELETE, SNAPSHOT, TRUNCATE, MESSAGE]
-
-export const isOp = (code: number): boolean => OPS.includes(code)
+export const isOp = (code: number): boolean =>
+  code === CREATE || code === UPDATE || code === DELETE || code === SNAPSHOT || code === TRUNCATE || code === MESSAGE

@@ -30,17 +30,31 @@ export interface RecordRun {
   ranges: Int32Array
 }
 
+type Part = 'keyStart' | 'valueStart' | 'headersStart'
+
 /** A view of one part of a record. */
-export function partOf(run: RecordRun, index: number, part: 'keyStart' | 'valueStart' | 'headersStart'): Buffer | null {
+export function partOf(run: RecordRun, index: number, part: Part): Buffer | null {
   const at = index * RANGE.size + RANGE[part]
   const start = run.ranges[at]!
   return start < 0 ? null : run.bytes.subarray(start, run.ranges[at + 1])
 }
 
+export function copyOf(run: RecordRun, index: number, part: Part): Buffer | null {
+  const bytes = partOf(run, index, part)
+  return bytes && Buffer.from(bytes)
+}
+
+/** Most marks give way to a later one before anything looks at them, so the hash waits until it is asked for. */
 export function markOf(run: RecordRun, index: number): RecordMark {
-  const parts = [partOf(run, index, 'keyStart'), partOf(run, index, 'valueStart')]
-  const hash = parts.map((part) => (part ? shortHash(part) : '-')).join('')
-  return { offset: run.offsets[index]!, timestampMs: run.timestampsMs[index]!, hash }
+  let content: (Buffer | null)[] | string = [copyOf(run, index, 'keyStart'), copyOf(run, index, 'valueStart')]
+  return {
+    offset: run.offsets[index]!,
+    timestampMs: run.timestampsMs[index]!,
+    get hash(): string {
+      if (typeof content !== 'string') content = content.map((part) => (part ? shortHash(part) : '-')).join('')
+      return content
+    },
+  }
 }
 
 export interface LooseRecord {

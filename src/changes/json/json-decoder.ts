@@ -5,6 +5,7 @@ import { textOf, type Value } from '../values/value.js'
 import { JsonLayout } from './json-layout.js'
 import { CLOSE_OBJECT, JsonScanner, OPEN_OBJECT } from './json-scanner.js'
 import { Members } from './members.js'
+import { Spelling } from './spelling.js'
 
 /** Versions of a schema that one topic has in use at once. */
 const MAX_SCHEMAS = 16
@@ -13,7 +14,7 @@ const WRAPPER_MEMBERS = new Set(['schema', 'payload', 'schemaId'])
 
 interface Wrapper {
   /** All that comes before the payload. */
-  prefix: Buffer
+  prefix: Spelling
   layout: JsonLayout
 }
 
@@ -63,8 +64,7 @@ export class JsonDecoder implements Decoder {
     const scanner = this.#scanner.open(bytes, start, end)
     // A schema is often several times the size of its payload, and the same as the last one.
     for (const { prefix, layout } of this.#wrappers) {
-      if (prefix.length >= end - start || prefix.compare(bytes, start, start + prefix.length) !== 0) continue
-      scanner.at += prefix.length
+      if (!prefix.pass(scanner)) continue
       this.#ending = 'brace'
       return (this.#layout = layout)
     }
@@ -103,7 +103,7 @@ export class JsonDecoder implements Decoder {
     const layout = schema ? this.#layoutOf(schema) : this.#bare
     if (!payload || !layout || (ranges.size === 1 && !this.#isEnvelope(payload))) return undefined
     if (schema && schema[0] < payload[0]) {
-      this.#wrappers.unshift({ prefix: Buffer.from(scanner.bytes.subarray(start, payload[0])), layout })
+      this.#wrappers.unshift({ prefix: new Spelling(scanner.bytes.subarray(start, payload[0])), layout })
       this.#wrappers.splice(MAX_SCHEMAS)
     }
     scanner.at = payload[0]

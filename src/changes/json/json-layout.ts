@@ -13,7 +13,7 @@ import {
   QUOTE,
   TRUE_START,
 } from './json-scanner.js'
-import { Members } from './members.js'
+import { type Member, Members } from './members.js'
 import { SourceBlock } from './source-block.js'
 import { unescape } from './unescape.js'
 
@@ -54,14 +54,14 @@ export class JsonLayout {
     }
     // Only all of an object's names tell its kind, but the first nearly always does, which saves a second pass.
     const start = scanner.at
-    const isFlat = (this.#top.first(scanner)?.use.sign ?? 0) >= SIGN.ddl
-    scanner.at = start
-    const kind = kindOfMembers(this.#members(isFlat))
+    const opening = this.#top.first(scanner)
+    const isFlat = (opening?.use.sign ?? 0) >= SIGN.ddl
+    const kind = kindOfMembers(this.#members(opening, isFlat))
     if (kind !== (isFlat ? 'row' : 'envelope')) {
       this.#target.undo()
       if (kind !== 'not-a-change') {
         scanner.at = start
-        this.#members(!isFlat)
+        this.#members(this.#top.first(scanner), !isFlat)
       }
     }
     message.kind = kind
@@ -79,8 +79,8 @@ export class JsonLayout {
     return -1
   }
 
-  /** Reads the top object as a flat row or as an envelope, and returns its members' signs. */
-  #members(isFlat: boolean): number {
+  /** From its first value on, reads the top object as a flat row or as an envelope, and returns its members' signs. */
+  #members(opening: Member<FlatUse> | undefined, isFlat: boolean): number {
     const scanner = this.#scanner
     const top = this.#top
     const { message } = this.#target
@@ -88,7 +88,7 @@ export class JsonLayout {
     let signs = 0
     /** Those of the members that hold what an envelope's would. */
     let fitting = 0
-    for (let member = top.first(scanner); member; member = top.after(scanner, member)) {
+    for (let member = opening; member; member = top.after(scanner, member)) {
       const { sign, slot } = member.use
       const first = scanner.peek()
       signs |= sign

@@ -1,21 +1,34 @@
 import { isTimeMember, type Message } from '../message.js'
 import { CLOSE_OBJECT, type JsonScanner } from './json-scanner.js'
-import { Spelling } from './spelling.js'
+import { ANY_DIGIT, Spelling } from './spelling.js'
 
 /** A block that keeps changing its layout is not worth learning each time. */
 const MISSES_PER_LESSON = 64
+/** A counter gains a digit now and then. A value that changes its form within so many records has none. */
+const STEADY_RECORDS = 256
+/** All but a number's first digit, which may not become a zero. */
+const FREE_DIGITS = /(?<!^-?)\d|^\d$/g
+
+/** What is known of a member's values. */
+interface Habit {
+  /** Its last value, with `ANY_DIGIT` for the digits if it has varied. */
+  spelling: string
+  /** When it last did not fit its spelling, in records. */
+  changedAt: number
+  hasForm: boolean
+}
 
 /**
- * Passes Debezium's `source`, which is half of a record and mostly the same in each. What has never varied is compared
- * as bytes, and only the values between are read.
+ * Passes Debezium's `source`, which is half of a record and mostly the same in each. What has never varied, or only in
+ * its digits, is compared as bytes, and only the values between are read.
  */
 export class SourceBlock {
   /** One value stands between each two. */
   #constants: Spelling[] = []
   /** The time member that each value is, if it is one. */
   #times: (string | undefined)[] = []
-  /** By member: its bytes, or null once they have varied. */
-  #values = new Map<string, string | null>()
+  #habits = new Map<string, Habit>()
+  #records = 0
   #misses = 0
 
   /** At the object. */
@@ -23,6 +36,7 @@ export class SourceBlock {
     const start = scanner.at
     const constants = this.#constants
     const times = this.#times
+    this.#records++
     for (let index = 0; index < constants.length && constants[index]!.pass(scanner); index++) {
       if (index === times.length) return
       passValue(scanner, message, times[index])
@@ -38,25 +52,34 @@ export class SourceBlock {
   }
 
   #learn(scanner: JsonScanner, message: Message): void {
-    const { bytes } = scanner
-    const [constants, times]: [Spelling[], (string | undefined)[]] = [[], []]
-    const values = new Map<string, string | null>()
-    let constantStart = scanner.at
+    const textFrom = (start: number): string => scanner.bytes.toString('latin1', start, scanner.at)
+    const [constants, times]: [string[], (string | undefined)[]] = [[''], []]
+    const habits = new Map<string, Habit>()
+    let leadStart = scanner.at
     for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
       const name = scanner.name()
-      const start = scanner.at
+      scanner.peek()
+      const [lead, start] = [textFrom(leadStart), scanner.at]
       passValue(scanner, message, timeOr(name))
-      const value = bytes.toString('latin1', start, scanner.at)
-      const varies = isTimeMember(name) || (this.#values.has(name) && this.#values.get(name) !== value)
-      values.set(name, varies ? null : value)
-      if (!varies) continue
-      constants.push(new Spelling(bytes.subarray(constantStart, start)))
-      times.push(timeOr(name))
-      constantStart = scanner.at
+      const habit = this.#habitAfter(this.#habits.get(name), textFrom(start))
+      habits.set(name, habit)
+      const isSpelled = habit.hasForm && !isTimeMember(name)
+      constants[times.length] += isSpelled ? lead + habit.spelling : lead
+      if (!isSpelled) constants[times.push(timeOr(name))] = ''
+      leadStart = scanner.at
     }
-    this.#constants = [...constants, new Spelling(bytes.subarray(constantStart, scanner.at))]
+    constants[times.length] += textFrom(leadStart)
+    this.#constants = constants.map((text) => new Spelling(Buffer.from(text, 'latin1')))
     this.#times = times
-    this.#values = values
+    this.#habits = habits
+  }
+
+  #habitAfter(habit: Habit | undefined, value: string): Habit {
+    if (!habit) return { spelling: value, changedAt: -Infinity, hasForm: true }
+    // In a nested value, too, a number's first digit would have to be told from the others.
+    const form = /^[[{]/.test(value) ? value : value.replace(FREE_DIGITS, String.fromCharCode(ANY_DIGIT))
+    if (!habit.hasForm || habit.spelling === value || habit.spelling === form) return habit
+    return { spelling: form, changedAt: this.#records, hasForm: this.#records - habit.changedAt > STEADY_RECORDS }
   }
 }
 

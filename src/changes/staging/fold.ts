@@ -8,7 +8,7 @@ import { DELETE } from '../ops.js'
 import { type KeyChains, NONE } from './key-groups.js'
 
 /** Adds one of our columns to the rows, empty. */
-export type AddColumn = (column: Column) => ColumnBuffer
+type AddColumn = (column: Column) => ColumnBuffer
 
 /** Fills in a mode's own columns, and says which rows are staged. */
 type Fold = (rows: Rows, chains: KeyChains, add: AddColumn, stage: (row: number) => void) => void
