@@ -73,6 +73,10 @@ export interface Batch {
    * one row for each key, unless the table is a feed's child table. It may be called again, on another session. Absent when there are no rows.
    */
   rows?: (session: SqlSession) => Promise<string>
+  /** About how large a row is, where that is known. */
+  rowBytes?: number
+  /** It was cut for being full, so the next will soon follow. */
+  isFull?: boolean
   /** From sources that track them: the bigint columns that have held a number past 2^53, and so cannot become doubles. */
   largeIntegers?: string[]
   /** Lets the rows' memory be used again, once the load is over. */

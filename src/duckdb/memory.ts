@@ -4,10 +4,12 @@ import { withSession } from './engine.js'
 
 /** Of the process's one DuckDB, once it has been given one. It only rises. */
 let limitBytes = 0
+/** DuckDB fills whatever it is allowed, so the limit rises by little at first. */
+const FIRST_STEP = 0.25
 
 /**
- * DuckDB would keep all that it reads and writes in memory; under a limit it spills. False if the limit is that high already, or the machine has
- * no more.
+ * DuckDB would keep all that it reads and writes in memory; under a limit it spills. False if the limit is that high
+ * already, or the machine has no more.
  */
 export async function raiseMemoryLimit(bytes: number): Promise<boolean> {
   const allowed = Math.floor(Math.min(bytes, 0.8 * Math.min(totalmem(), process.constrainedMemory() || Infinity)))
@@ -19,13 +21,13 @@ export async function raiseMemoryLimit(bytes: number): Promise<boolean> {
 
 /** Repeats work that failed for want of memory, with more. The work must leave nothing behind when it fails. */
 export async function withinMemory<T>(work: () => Promise<T>): Promise<T> {
-  for (;;) {
+  for (let step = FIRST_STEP; ; step = Math.min(2 * step, 1)) {
     const triedBytes = limitBytes
     try {
       return await work()
     } catch (error) {
       if (!/Out of Memory Error|(could not allocate|failed to pin) block/i.test(messageOf(error))) throw error
-      if (!(await raiseMemoryLimit(2 * triedBytes)) && limitBytes === triedBytes) throw error
+      if (!(await raiseMemoryLimit((1 + step) * triedBytes)) && limitBytes === triedBytes) throw error
     }
   }
 }

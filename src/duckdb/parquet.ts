@@ -1,10 +1,28 @@
-import { quoteText } from '../core/sql.js'
+import { quoteText, type SqlSession } from '../core/sql.js'
 
 /** A local path as a literal for DuckDB's readers, which would take `*`, `?` and `[` in it for a pattern. */
 export const fileLiteral = (path: string): string => quoteText(path.replace(/[*?[]/g, '[$&]'))
 
 /** One Parquet file as a relation, with no columns invented from its folder names. */
 export const parquetFile = (path: string): string => `read_parquet(${fileLiteral(path)}, hive_partitioning = false)`
+
+/** Each thread holds a row group in memory, so wide rows get smaller ones than DuckDB's own. */
+const ROW_GROUP = { bytes: 16 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }
+const SAMPLED_ROWS = 500
+
+export const rowGroupRows = (rowBytes: number): number =>
+  Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
+
+/** Copies a query's rows to a Parquet file, in any order, and in memory that does not grow with their number or width. */
+export async function copyToParquet(session: SqlSession, rows: string, file: string): Promise<void> {
+  const [sample] = await session.query(
+    `SELECT avg(strlen(_sync_row::VARCHAR)) AS bytes FROM (FROM (${rows}) LIMIT ${SAMPLED_ROWS}) AS _sync_row`,
+  )
+  const groupRows = rowGroupRows(Number(sample!.bytes))
+  await session.run(
+    `COPY (${rows}) TO ${quoteText(file)} (FORMAT parquet, PRESERVE_ORDER false, ROW_GROUP_SIZE ${groupRows})`,
+  )
+}
 
 const INEXACT_TYPES = /"[^"]*"|'[^']*'|\b(U?HUGEINT|BIGNUM|INTERVAL|TIME WITH TIME ZONE)\b(?! )/g
 

@@ -5,19 +5,27 @@ import { shortHash } from '../core/column-names.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession } from '../core/sql.js'
 import { withSession } from './engine.js'
+import { withinMemory } from './memory.js'
 
 /** Bridges the steps of a load, and loads that follow each other closely: letting go costs a checkpoint. */
 const LINGER_MS = 100
+const BACKLOG_LINGER_MS = 1500
 /** A busy process still lets go this often, and stays away long enough for a waiting one to get in. */
 const LONGEST_TURN_MS = 4000
 const STAY_AWAY_MS = 60
-/** A load larger than a row group is written once, straight to the file, and not first to the log. */
-const ROW_GROUP_ROWS = 32_768
+/**
+ * A load larger than a row group is written once, straight to the file, and not first to the log. DuckDB keeps the
+ * marks of a group's deleted rows in memory, in blocks that each cover this many: one row more would double their cost.
+ */
+const ROW_GROUP_ROWS = 15 * 2048
 const POLL_MS = 20
 const LOCK_PATIENCE_MS = 15_000
 
 const isLockError = (error: unknown): boolean =>
   /set lock on file|being used by another process/i.test(messageOf(error))
+
+/** After a failed checkpoint, DuckDB refuses a file until it has been attached again. Its log still holds every commit. */
+const isInvalidated = (error: unknown): boolean => /has been invalidated/.test(messageOf(error))
 
 /** A DuckDB file that processes take turns at: attached while in use here, and released soon after. */
 export class SharedFile {
@@ -27,9 +35,11 @@ export class SharedFile {
   readonly catalog: string
   readonly #path: string
   #users = 0
+  #isInvalid = false
   #turn: { attached: Promise<void>; sinceMs: number } | undefined
   #released: Promise<void> = Promise.resolve()
   #lingering: NodeJS.Timeout | undefined
+  #lingerMs = LINGER_MS
   #waiting: (() => void)[] = []
 
   /** `path` is absolute and free of links, so that one file never has two of these. */
@@ -46,13 +56,22 @@ export class SharedFile {
   async use<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
     while (this.#users && this.#isOverdue()) await new Promise<void>((resolve) => this.#waiting.push(resolve))
     clearTimeout(this.#lingering)
+    this.#lingerMs = LINGER_MS
     this.#users++
     try {
       await (this.#turn ??= this.#takeTurn()).attached
       return await withSession(work)
+    } catch (error) {
+      this.#isInvalid ||= isInvalidated(error)
+      throw error
     } finally {
       if (--this.#users === 0) this.#leave()
     }
+  }
+
+  /** Inside `use`: the next use will come as soon as its batch has been read. */
+  expectMore(): void {
+    this.#lingerMs = BACKLOG_LINGER_MS
   }
 
   /** Lets go now, unless it is in use. */
@@ -62,12 +81,12 @@ export class SharedFile {
   }
 
   #isOverdue(): boolean {
-    return this.#turn !== undefined && performance.now() - this.#turn.sinceMs > LONGEST_TURN_MS
+    return this.#turn !== undefined && (this.#isInvalid || performance.now() - this.#turn.sinceMs > LONGEST_TURN_MS)
   }
 
   #leave(): void {
     if (this.#isOverdue()) this.#detach(STAY_AWAY_MS)
-    else this.#lingering = setTimeout(() => this.#detach(0), LINGER_MS)
+    else this.#lingering = setTimeout(() => this.#detach(0), this.#lingerMs)
     for (const resume of this.#waiting.splice(0)) resume()
   }
 
@@ -116,8 +135,11 @@ export class SharedFile {
     clearTimeout(this.#lingering)
     if (!this.#turn) return
     this.#turn = undefined
+    this.#isInvalid = false
     // Commits are already safe in the write-ahead log. If this fails the file stays attached until the next release.
-    this.#released = withSession((session) => session.run(`DETACH DATABASE IF EXISTS ${this.catalog}`))
+    this.#released = withinMemory(() =>
+      withSession((session) => session.run(`DETACH DATABASE IF EXISTS ${this.catalog}`)),
+    )
       .catch(() => {})
       .then(() => (stayAwayMs ? sleep(stayAwayMs) : undefined))
   }

@@ -10,8 +10,8 @@ export interface StoredLetter extends DeadLetter {
   table: string
   /** The time of the commit that passed its record. */
   storedAtMicros: number
-  /** Set once a replay has dealt with it. */
-  settled?: 'replayed' | 'superseded'
+  /** Set once a replay has dealt with it, or a user has given it up. */
+  settled?: 'replayed' | 'superseded' | 'discarded'
 }
 
 /** What a replay found. With a `reason` the letter stays listed. */

@@ -155,7 +155,7 @@ export class Lane implements RecordSink {
       if (halt === 'end') return true
       if (halt === 'not-a-table') this.#ignore()
       else if (halt instanceof Promise) this.#awaitSchema(halt)
-      else this.#seal()
+      else this.#seal({ isFull: halt === 'cut' })
       // What came before the record that stops the table still loads.
       if (halt instanceof SyncError) throw halt
       // Whatever is not taken is fetched again.
@@ -194,12 +194,12 @@ export class Lane implements RecordSink {
     this.topic.wake()
   }
 
-  #seal(): void {
+  #seal({ isFull = false } = {}): void {
     if (!this.#batcher) return
     const { bytes, oldestMs } = this.#batcher
     const batch = this.#batcher.cut()
     if (!batch) return
-    this.#sealed.push({ batch, bytes, oldestMs })
+    this.#sealed.push({ batch: { ...batch, isFull }, bytes, oldestMs })
     this.#hasSealedSinceTick = true
     this.#work()
   }

@@ -4,7 +4,7 @@ import type { Column } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
-import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
+import { copyToParquet, exactInParquet, parquetFile } from '../../duckdb/parquet.js'
 import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
 import { SharedFile } from '../../duckdb/shared-file.js'
 import { parseDuckType } from '../../duckdb/types.js'
@@ -38,6 +38,7 @@ function exactly({ name, type }: Column): string {
 /** The warehouse as a DuckDB file in a folder. */
 export class EmbeddedWarehouse implements Warehouse {
   readonly dialect: Dialect
+  readonly isLocal = true
   readonly #path: string
   readonly #file: SharedFile
 
@@ -78,12 +79,13 @@ export class EmbeddedWarehouse implements Warehouse {
     return { relation, rows: Number(counted!.n), drop: async () => {} }
   }
 
-  transact(guard: string, statements: string[]): Promise<boolean> {
+  transact(guard: string, statements: string[], { moreFollows = false } = {}): Promise<boolean> {
     // Closing the session rolls back whatever was not committed.
     return this.#use(async (session) => {
       await session.run('BEGIN')
       if ((await session.run(guard)) !== 1) return false
       await session.run([...statements, 'COMMIT'].join(';\n'))
+      if (moreFollows) this.#file.expectMore()
       return true
     })
   }
@@ -95,7 +97,7 @@ export class EmbeddedWarehouse implements Warehouse {
     localFile: string,
   ): Promise<void> {
     const rows = `SELECT ${columns.map(exactly).join(', ')} FROM ${this.dialect.table(table)}`
-    await this.run(`COPY (${rows} WHERE ${condition ?? 'TRUE'}) TO ${quoteText(localFile)} (FORMAT parquet)`)
+    await this.#use((session) => copyToParquet(session, `${rows} WHERE ${condition ?? 'TRUE'}`, localFile))
   }
 
   async sweep(): Promise<void> {}

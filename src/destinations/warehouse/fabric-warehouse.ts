@@ -34,6 +34,7 @@ function stagingType(column: Column): string {
 /** A Fabric Warehouse, through its SQL endpoint. A load in the steady state takes six round trips. */
 export class FabricWarehouse implements Warehouse {
   readonly dialect: Dialect
+  readonly isLocal = false
   readonly #fabric: Fabric
   readonly #endpoint: SqlEndpoint
   readonly #copyAs: WarehouseSettings['copyAs']

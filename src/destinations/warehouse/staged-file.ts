@@ -4,15 +4,16 @@ import type { Column } from '../../core/column-types.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
 import { withinMemory } from '../../duckdb/memory.js'
-import { parquetFile } from '../../duckdb/parquet.js'
+import { parquetFile, rowGroupRows } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { Dialect, StagedFile } from './warehouse.js'
 
 type Content = Omit<StagedFile, 'loadId' | 'location'>
 
 /** Fabric is known to read Snappy and v1 pages. Large dictionaries and Bloom filters cost a third more time, for nothing. */
-const PARQUET_OPTIONS =
-  'FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false'
+const PARQUET_OPTIONS = 'FORMAT parquet, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false'
+const COMPACT = 'COMPRESSION snappy, DICTIONARY_SIZE_LIMIT 256'
+const PLAIN = 'COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0'
 
 /** COPY INTO matches by name and loads NULL on a mismatch, so users' names stay out of the file's columns. */
 export const stagedName = (index: number): string => `c${index}`
@@ -55,13 +56,24 @@ async function measure(session: SqlSession, file: string, content: Content, key:
   return { rows: content.rows, columns, ...(least && greatest && { keyRange: [least, greatest] }) }
 }
 
-export function writeStagedFile(batch: Batch, dialect: Dialect, file: string): Promise<Content> {
+/** A scratch file is neither sent anywhere nor kept, so its size is not worth any time. */
+export function writeStagedFile(
+  batch: Batch,
+  dialect: Dialect,
+  file: string,
+  { isScratch = false } = {},
+): Promise<Content> {
   const columns = [...batch.columns, ...controlColumns(batch)]
   const values = columns.map(
     (column, index) => `CAST(${quoteName(column.name)} AS ${parquetType(column)}) AS ${stagedName(index)}`,
   )
   const names = quoteText(JSON.stringify(columns.map(({ name }) => name)))
-  const options = `${PARQUET_OPTIONS}, KV_METADATA { onelake_sync_columns: ${names} }`
+  const options = [
+    PARQUET_OPTIONS,
+    isScratch ? PLAIN : COMPACT,
+    `ROW_GROUP_SIZE ${rowGroupRows(batch.rowBytes ?? 0)}`,
+    `KV_METADATA { onelake_sync_columns: ${names} }`,
+  ].join(', ')
   const write = async (session: SqlSession): Promise<Content> => {
     const query = `SELECT ${values.join(', ')} FROM (${await batch.rows!(session)})`
     const content = { columns, rows: await session.run(`COPY (${query}) TO ${quoteText(file)} (${options})`) }

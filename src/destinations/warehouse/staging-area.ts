@@ -63,7 +63,9 @@ export class StagingArea {
       let writtenAtMs = 0
       const write = async (local: string): ReturnType<typeof writeStagedFile> => {
         const content = await timed(context, table, 'parquet', () =>
-          writeStagedFile(batch, this.#warehouse.dialect, local),
+          writeStagedFile(batch, this.#warehouse.dialect, local, {
+            isScratch: this.#warehouse.isLocal && !this.#archive,
+          }),
         )
         writtenAtMs = performance.now()
         return content

@@ -3,10 +3,11 @@ import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import type { Column } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
-import { quoteName, quoteText } from '../../core/sql.js'
+import { quoteName } from '../../core/sql.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { withSession } from '../../duckdb/engine.js'
-import { fileLiteral } from '../../duckdb/parquet.js'
+import { withinMemory } from '../../duckdb/memory.js'
+import { copyToParquet, fileLiteral } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { SqlEndpoint } from './sql-endpoint.js'
 import { stagedName } from './staged-file.js'
@@ -14,7 +15,8 @@ import { tsqlType } from './tsql-types.js'
 import type { Dialect } from './warehouse.js'
 
 const CHUNK_LENGTH = 2 ** 18
-const DEFAULT_LINE_BYTES = 2 ** 24
+/** Each thread's buffers are a multiple of this. */
+const LEAST_LINE_BYTES = 2 ** 22
 
 /** The driver would round decimals to doubles and times to milliseconds, and drop a text's leading U+FEFF. */
 function exactly(value: string, { type, maxBytes }: Column): string {
@@ -84,12 +86,9 @@ export function exportToParquet(
   return withTemporaryFolder(async (folder) => {
     const lines = join(folder, 'rows.jsonl')
     const longest = await spool(endpoint, () => `SELECT ${selected} FROM ${from()}`, columns, lines)
-    const options = `format = 'newline_delimited', columns = {${each((_, alias) => `${alias}: 'VARCHAR'`)}}, hive_partitioning = false, maximum_object_size = ${Math.max(longest + 1, DEFAULT_LINE_BYTES)}`
+    const options = `format = 'newline_delimited', columns = {${each((_, alias) => `${alias}: 'VARCHAR'`)}}, hive_partitioning = false, maximum_object_size = ${Math.max(longest + 1, LEAST_LINE_BYTES)}`
     const typed = each((column, alias) => `${fromText(alias, column)} AS ${quoteName(column.name)}`)
-    await withSession((session) =>
-      session.run(
-        `COPY (SELECT ${typed} FROM read_json(${fileLiteral(lines)}, ${options})) TO ${quoteText(localFile)} (FORMAT parquet)`,
-      ),
-    )
+    const rows = `SELECT ${typed} FROM read_json(${fileLiteral(lines)}, ${options})`
+    await withinMemory(() => withSession((session) => copyToParquet(session, rows, localFile)))
   })
 }

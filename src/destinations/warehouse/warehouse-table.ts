@@ -79,9 +79,8 @@ export class WarehouseTable implements TableStore {
       return (await warehouse.transact(move(raised), widenings)) ? 'prepared' : 'outrun'
     }
     const merge = planMerge(dialect, { table, batch, staged, loadedAtMicros: next.loadedAtMicros })
-    return (await timed(this.#context, table, 'merge', () => warehouse.transact(move(next), merge)))
-      ? 'committed'
-      : 'outrun'
+    const commit = (): Promise<boolean> => warehouse.transact(move(next), merge, { moreFollows: batch.isFull })
+    return (await timed(this.#context, table, 'merge', commit)) ? 'committed' : 'outrun'
   }
 
   /** Runs DDL that a rival may be running too. Its failure counts only if nothing has changed meanwhile. */

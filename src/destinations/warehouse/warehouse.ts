@@ -64,6 +64,8 @@ export interface Staging {
 /** A connection to a warehouse. Methods make one attempt, and throw a transient `SyncError` where another may succeed. */
 export interface Warehouse {
   readonly dialect: Dialect
+  /** It reads staged files from this machine's disk. */
+  readonly isLocal: boolean
   /** One statement, outside any transaction. */
   run(sql: string): Promise<void>
   /** For small results of text and integers. */
@@ -73,7 +75,7 @@ export interface Warehouse {
   planStaging(file: StagedFile): StagingPlan
   stage(file: StagedFile): Promise<Staging>
   /** Runs `guard` and `statements` as one transaction, or returns false and keeps nothing unless `guard` changed exactly one row. */
-  transact(guard: string, statements: string[]): Promise<boolean>
+  transact(guard: string, statements: string[], hints?: { moreFollows?: boolean }): Promise<boolean>
   /** Streams the rows that meet `condition` into a local Parquet file, exactly and from one snapshot. */
   exportRows(table: TableName, columns: Column[], condition: string | undefined, localFile: string): Promise<void>
   /** Drops the staging tables of loads that began before the time. */
