@@ -38,6 +38,8 @@ export interface RepairInput {
   filled: Column[]
   /** In order, and all readable now. */
   letters: StoredLetter[]
+  /** The `placeOf` each record that the table is to go without, even if it can be read now. */
+  discarded: Set<string>
   /** Those after which the topic still holds every change to their key. */
   followed: Set<StoredLetter>
   /** What the table has taken and the topic still holds. */
@@ -48,11 +50,6 @@ export const runsOf = (letters: StoredLetter[]): RecordRun[] =>
   letters.map((letter) => packRun(letter.partition, letter.offset, [letter]))
 
 export const placeOf = (partition: unknown, offset: unknown): string => `${partition} ${offset}`
-
-function isAnyOf(letters: StoredLetter[]): (partition: number, offset: number) => boolean {
-  const places = new Set(letters.map(({ partition, offset }) => placeOf(partition, offset)))
-  return (partition, offset) => places.has(placeOf(partition, offset))
-}
 
 /**
  * Mends a keyed table as if its letters had been loaded in their turn. Applying one late would overwrite what came
@@ -99,7 +96,7 @@ export class Repairer {
     const isInTail = ({ partition, offset }: StoredLetter): boolean =>
       tails.some((tail) => tail.partition === partition && offset >= tail.from)
     const stored = runsOf(active.filter((letter) => !followed.has(letter) || !isInTail(letter)))
-    const skips = isAnyOf([...this.#fates.keys()])
+    const skips = this.#leavingOut([...this.#fates.keys()])
     const filled = new Set<string>()
     const refolded = await ScratchTable.fill(this.#subject, this.#bench, async (scratch) => {
       await scratch.load(this.#seed(keys, later))
@@ -115,6 +112,14 @@ export class Repairer {
     const { batch, written } = await this.#difference(keys, refolded, filled)
     await this.#judge(active, activeChanges, later, written)
     return { fates: this.#fates, batch, collides: (since) => this.#collides(written, since) }
+  }
+
+  #leavingOut(letters: StoredLetter[]): ReadingOptions['skips'] {
+    const places = new Set([
+      ...this.#input.discarded,
+      ...letters.map(({ partition, offset }) => placeOf(partition, offset)),
+    ])
+    return (partition, offset) => places.has(placeOf(partition, offset))
   }
 
   #only(keys: string, rows: string): string {
@@ -146,7 +151,7 @@ export class Repairer {
       others.push({ partition, from: since, until: tails.find((tail) => tail.partition === partition)?.from ?? until })
     }
     const inTails = await this.#touchedBy(scan(this.#subject, tails), {
-      skips: isAnyOf(letters),
+      skips: this.#leavingOut(letters),
       onRecord: (partition, offset, outcome) => outcome === 'dead-letter' || this.#held.add(partition, offset),
     })
     return `(FROM ${inTails} UNION ALL FROM ${await this.#touchedBy(scan(this.#subject, others))})`

@@ -27,16 +27,24 @@ export interface Replayed extends Pick<StoredLetter, 'topic' | 'partition' | 'of
   reason?: string
 }
 
-async function nextRound({ loader }: Subject, { ledger }: Checkpoint, done: Set<string>): Promise<StoredLetter[]> {
-  const letters: StoredLetter[] = []
+interface Round {
+  letters: StoredLetter[]
+  /** The `placeOf` each letter of the table that was given up. */
+  discarded: Set<string>
+}
+
+async function nextRound({ loader }: Subject, checkpoint: Checkpoint, done: Set<string>): Promise<Round> {
+  const { letters, discarded }: Round = { letters: [], discarded: new Set() }
   let bytes = 0
-  for await (const letter of loader.journal().letters(ledger?.letters)) {
-    if (letter.settled || done.has(identityOf(letter))) continue
+  for await (const letter of loader.journal().letters(checkpoint.ledger?.letters)) {
+    if (letter.settled === 'discarded' && !isFormerLetter(checkpoint, letter))
+      discarded.add(placeOf(letter.partition, letter.offset))
+    if (letter.settled || done.has(identityOf(letter)) || letters.length >= ROUND.letters || bytes >= ROUND.bytes)
+      continue
     letters.push(letter)
     bytes += (letter.key?.length ?? 0) + (letter.value?.length ?? 0)
-    if (letters.length >= ROUND.letters || bytes >= ROUND.bytes) break
   }
-  return letters.sort((a, b) => a.partition - b.partition || a.offset - b.offset)
+  return { letters: letters.sort((a, b) => a.partition - b.partition || a.offset - b.offset), discarded }
 }
 
 /** What the topic says of each letter. Where it still has the record, that replaces the stored copy. */
@@ -135,7 +143,7 @@ async function plan(
   subject: Subject,
   bench: Workbench,
   found: Snapshot,
-  round: StoredLetter[],
+  { letters: round, discarded }: Round,
 ): Promise<Repair & { owner: Owner }> {
   const ranges = await rangesOf(subject)
   const replaced = await whyReplaced(subject, found.checkpoint, ranges)
@@ -153,7 +161,15 @@ async function plan(
   if (!letters.length) return { owner, fates, batch: blankBatch(), collides: async () => false }
   const copy = (): Promise<RowSet> => copyTable(subject, subject.loader.settings.table, found.columns, bench)
   const repair = owner.key?.length
-    ? await new Repairer(subject, bench, { snapshot, table: await copy(), filled, letters, followed, loaded }).plan()
+    ? await new Repairer(subject, bench, {
+        snapshot,
+        table: await copy(),
+        filled,
+        letters,
+        discarded,
+        followed,
+        loaded,
+      }).plan()
     : await planAppends(subject, bench, snapshot, letters, beforeTombstone)
   return { ...repair, owner, fates: new Map([...fates, ...repair.fates]) }
 }
@@ -191,15 +207,15 @@ export async function* replayTable(subject: Subject, { dryRun }: { dryRun: boole
   for (let plans = 0; plans < MAX_PLANS; plans++) {
     const { checkpoint, columns } = await loader.inspect()
     checkOwnership({ checkpoint, columns }, loader.settings, connector.name)
-    const round = checkpoint ? await retry(context, () => nextRound(subject, checkpoint, done)) : []
-    if (!checkpoint || !round.length) return
+    const round = checkpoint && (await retry(context, () => nextRound(subject, checkpoint, done)))
+    if (!checkpoint || !round?.letters.length) return
     const fates = await Workbench.use(async (bench) => {
       const repair = await plan(subject, bench, { checkpoint, columns }, round)
       return (dryRun || (await commit(subject, checkpoint, repair))) && repair.fates
     })
     if (!fates) continue
     plans = 0
-    for (const letter of round) {
+    for (const letter of round.letters) {
       const [{ topic, partition, offset }, fate] = [letter, fates.get(letter)!]
       done.add(identityOf(letter))
       yield {

@@ -54,8 +54,9 @@ async function lettersToCarry(
   const { ledger, owner } = checkpoint
   const letters: DeadLetter[] = []
   for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
-    const { settled, storedAtMicros: _, ...facts } = letter
-    if (!settled && !isFormerLetter(checkpoint, letter)) letters.push(facts)
+    const { storedAtMicros: _, ...facts } = letter
+    // A discarded one is still what tells `verify` that the table went without its record.
+    if ((!letter.settled || letter.settled === 'discarded') && !isFormerLetter(checkpoint, letter)) letters.push(facts)
   }
   return letters
 }

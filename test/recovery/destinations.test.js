@@ -19,13 +19,16 @@ const DESTINATIONS = {
 }
 
 for (const [name, [mode, settingsOf]] of Object.entries(DESTINATIONS)) {
-  test(`replay, verify and reset on ${name}`, async () => {
+  test(`replay, discard, verify and reset on ${name}`, async () => {
     const { records } = changeStream({ seed: 5, count: 80, keys: 10, schemaChanges: false })
     const it = tableUnderTest({ mode }, await settingsOf())
     await loadSpoiled(it, records, ({ event }, index) => event.op === 'u' && index % 5 === 0 && index < 70)
     assert.ok((await it.replay()).some(({ outcome }) => outcome === 'replayed'))
     assert.deepEqual(findings(await it.verify()), { equal: modelRows(records, mode).length })
     assert.equal((await it.letters()).length, modelDeadLetters(records).length)
+    await it.load([{ value: '{' }])
+    assert.equal((await it.discard()).length, modelDeadLetters(records).length + 1)
+    assert.deepEqual(await it.letters(), [])
 
     await assert.rejects(it.reset({ from: 'end' }), new RegExp(`${modelRows(records, mode).length} of its rows`))
     await it.reset()

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { readFileSync, renameSync, writeFileSync } from 'node:fs'
-import { reset, withSite } from '#src/connector/recovery.js'
+import { discard, reset, withSite } from '#src/connector/recovery.js'
 import { readDeadLetters } from '#src/pipeline/dead-letters.js'
 import { replayTable } from '#src/recovery/replay.js'
 import { subjectOf } from '#src/recovery/subject.js'
@@ -57,6 +57,7 @@ export function tableUnderTest(table = {}, more = {}) {
     state: () => use((site) => subjectOf(site, 't').loader.inspect()),
     letters: () => use(({ connector, destination }) => collect(readDeadLetters(destination.lake, connector.name))),
     reset: (request = {}) => reset(servicesIn(folder, settings), 'dbo.t', request),
+    discard: async (request = {}) => (await discard(servicesIn(folder, settings), 'dbo.t', request)).letters,
     /** With less `memory` than a connector file may ask for, a few rows make many batches and parts. */
     verify: (memory) =>
       use((site) => {

@@ -1,33 +1,31 @@
+import type { DeadLetter } from '../../core/batch.js'
 import { readDeadLetters } from '../../pipeline/dead-letters.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector, withDestination } from '../session.js'
 
+type Listed = Pick<DeadLetter, 'topic' | 'partition' | 'offset' | 'reason' | 'file'>
+
+export const formatLetters = (letters: Listed[]): string =>
+  formatTable(
+    [letters.some(({ file }) => file) ? 'FILE' : 'TOPIC', 'PARTITION', 'OFFSET', 'REASON'],
+    letters.map(({ topic, partition, offset, reason, file }) => [file ?? topic, partition, offset, reason]),
+  )
+
 export async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
   const services = await openConnector(file)
-  const rows: (string | number)[][] = []
+  const letters: Listed[] = []
   await withDestination(services, async ({ lake }) => {
-    for await (const { topic, partition, offset, reason, table, file, key, value } of readDeadLetters(
-      lake,
-      services.connector.name,
-    )) {
-      if (!json) rows.push([file ?? topic, partition, offset, reason])
+    for await (const letter of readDeadLetters(lake, services.connector.name)) {
+      const { topic, partition, offset, reason, table, key, value } = letter
+      const facts = { topic, partition, offset, reason, table, file: letter.file }
+      if (!json) letters.push(facts)
       else
         await printLine(
-          JSON.stringify({
-            topic,
-            partition,
-            offset,
-            reason,
-            table,
-            file,
-            key: key && key.toString('base64'),
-            value: value && value.toString('base64'),
-          }),
+          JSON.stringify({ ...facts, key: key && key.toString('base64'), value: value && value.toString('base64') }),
         )
     }
   })
-  if (!json)
-    await printLine(rows.length ? formatTable(['TOPIC', 'PARTITION', 'OFFSET', 'REASON'], rows) : 'No dead letters.')
+  if (!json) await printLine(letters.length ? formatLetters(letters) : 'No dead letters.')
   return EXIT.done
 }

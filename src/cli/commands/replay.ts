@@ -7,7 +7,7 @@ import { formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
 const FEED_ADVICE =
-  "A feed's dead letters are not replayed. Correct the file: its period is then loaded again, and they leave the list."
+  "A feed's dead letters are not replayed. Correct the file: its period is then loaded again, and they leave the list. Or give them up with onelake-sync dead-letters discard."
 
 export async function replayCommand(
   file: string,
@@ -37,6 +37,7 @@ export async function replayCommand(
     const summary = Object.entries(counts).map(([outcome, count]) => `${formatCount(count)} ${outcome}`)
     await printLine(formatTable(['TOPIC', 'PARTITION', 'OFFSET', 'OUTCOME', 'REASON'], rows))
     await printLine(`${summary.join(', ')}.${dryRun ? ' This was a dry run: nothing was changed.' : ''}`)
+    if (counts.kept) await printLine('Give up those that will never be read with onelake-sync dead-letters discard.')
   } else if (!json && !failures.length) await printLine('No dead letters.')
   if (failures.length) throw new SyncError('FAILED', failures.join('\n'))
   return counts.kept ? EXIT.deadLetters : EXIT.done

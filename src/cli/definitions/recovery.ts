@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { FILE, lazy } from '../action.js'
 
+const TABLE = ['<table>', 'the table, or its topic'] as const
 const TABLES = ['[tables...]', 'tables or their topics; by default all'] as const
 
 export function defineRecovery(program: Command): void {
@@ -16,7 +17,7 @@ export function defineRecovery(program: Command): void {
     .command('reset')
     .description('load a table again, or let it read on after a gap')
     .argument(...FILE)
-    .argument('<table>', 'the table, or its topic')
+    .argument(...TABLE)
     .option('--from <where>', 'start (the default), end, or a time such as 2026-03-01T08:00:00Z')
     .option('--discard-rows', 'empty the table even if the source cannot supply its rows again')
     .option('--accept-gap', 'keep the rows, and skip what was deleted from the topic or lies before --from')
@@ -38,4 +39,14 @@ export function defineRecovery(program: Command): void {
     .option('--dry-run', 'say what would happen, and change nothing')
     .option('--json', 'one JSON object for each dead letter')
     .action(lazy(async () => (await import('../commands/replay.js')).replayCommand))
+  deadLetters
+    .command('discard')
+    .description('take those that will never be read off the list; by default all of a table')
+    .argument(...FILE)
+    .argument(...TABLE)
+    .option('--partition <number>', 'only those of this partition')
+    .option('--offset <number>', 'only the one at this offset or, in a feed, this line')
+    .option('--file <path>', 'in a feed, only those of this file, as the list shows it')
+    .option('--dry-run', 'say which, and change nothing')
+    .action(lazy(async () => (await import('../commands/discard.js')).discardCommand))
 }
