@@ -5,7 +5,6 @@ import { qualifiedName, type TableName } from '../core/table.js'
 import { DeltaWriter } from '../delta/delta-writer.js'
 import type { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destination.js'
 import { WarehouseDestination } from '../destinations/warehouse/warehouse-destination.js'
-import { withinMemory } from '../duckdb/memory.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import type { Site } from './subject.js'
 import { nameList, NO_ROWS, type RowSet, type Workbench } from './workbench.js'
@@ -38,7 +37,7 @@ export async function copyTable(
     if (!(destination instanceof WarehouseDestination))
       return copyDeltaTable(destination as LakehouseDestination, table, names, bench, context)
     const file = bench.newPath()
-    await withinMemory(() => destination.warehouse.exportRows(table, columns, undefined, file))
+    await destination.warehouse.exportRows(table, columns, undefined, file)
     return `(FROM ${parquetFile(file)} AS f(${names}))`
   }
   return { relation: await retry(context, copy, qualifiedName(table)), columns }
