@@ -25,8 +25,11 @@ async function copyMarks(
   return shapedAs(await copyTable(site, loader.settings.table, marks.length ? marks : any, bench), MARKS)
 }
 
-function refusal(table: string, loss: string): SyncError {
-  return new SyncError('FAILED', `${table} was not reset: ${loss}. Add --discard-rows to reset it all the same.`)
+function refusal(table: string, loss: string, otherWay = ''): SyncError {
+  return new SyncError(
+    'FAILED',
+    `${table} was not reset: ${loss}. Add --discard-rows to reset it all the same${otherWay}.`,
+  )
 }
 
 const rowsOf = (count: number): string => (count === 1 ? '1 of its rows' : `${count} of its rows`)
@@ -48,12 +51,16 @@ export async function guardTopicRows(
       from: starts.get(partition) ?? start,
       until: end,
     }))
+    const hasGap = ranges.some(({ partition, start }) => Number(checkpoint?.positions[partition]?.at ?? start) < start)
+    const accept = isSameTopic ? hasGap && '--accept-gap' : '--accept-gap --from start'
+    const otherWay = accept ? `, or ${accept} to keep the rows and read on` : ''
     const held = new HeldOffsets(bench)
     for await (const run of scan(subject, stretches))
       for (let index = 0; index < run.count; index++) held.add(run.partition, run.offsets[index]!)
     const former = checkpoint ? isFormerRow(checkpoint, 't') : 'FALSE'
     const lost = await countOf(`${held.marked(rows)} AS t WHERE NOT t._sync_read OR ${former}`)
-    if (lost) throw refusal(loader.name, `${rowsOf(lost)} came from records that ${topic} would not supply again`)
+    if (lost)
+      throw refusal(loader.name, `${rowsOf(lost)} came from records that ${topic} would not supply again`, otherWay)
     const hasOtherRows = loader.settings.adopt || checkpoint?.ledger?.formerTopicUntilMicros !== undefined
     return !(await countOf(rows)) || (!hasOtherRows && held.count === ranges.reduce((sum, { end }) => sum + end, 0))
   })

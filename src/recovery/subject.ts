@@ -41,8 +41,10 @@ export function subjectOf(site: Site, topic: string): Subject {
   return { ...site, log: site.log, topic, loader: loaderFor(site, tableSettings(site.connector, topic)) }
 }
 
-async function topicsOf({ context, log }: Site): Promise<string[]> {
-  return log ? (await retry(context, () => log.topics())).toSorted() : []
+/** A topic that the connector file names counts even if it is gone, or its table would be passed over in silence. */
+async function topicsOf({ connector: { source }, context, log }: Site): Promise<string[]> {
+  const found = log ? await retry(context, () => log.topics()) : []
+  return [...new Set([...found, ...((source?.type === 'kafka' && source.topics) || [])])].toSorted()
 }
 
 /** The topic that a user means by the name of its table, or by its own. */

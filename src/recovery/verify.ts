@@ -25,6 +25,10 @@ interface Coverage {
   offsetsBefore: number
   /** Offsets inside them with no record: compaction, transaction markers and aborted records. */
   offsetsEmpty: number
+  /** Offsets after the checkpoint, which the table has yet to take. */
+  offsetsAfter: number
+  /** Offsets after the checkpoint that retention has deleted, so that the table has stopped. */
+  offsetsLost: number
   deadLetters: number
   /** Loaded once, but unreadable with today's settings or registry. */
   unreadable: number
@@ -84,6 +88,7 @@ export function compareWithTopic(
     const { settings } = subject.loader
     const letters = await retry(subject.context, () => leftOut(subject, copy))
     const ranges = await rangesOf(subject)
+    if (!ranges.length) throw new SyncError('FAILED', `Topic ${subject.topic} does not exist.`)
     const replaced = await whyReplaced(subject, checkpoint, ranges)
     if (replaced) throw replaced
     const stretches = loadedStretches(checkpoint, ranges).map(({ partition, from, until }) => ({
@@ -108,12 +113,28 @@ export function compareWithTopic(
     const records = held.count + deadLetters + unreadable
     const offsetsBefore = stretches.reduce((sum, { from }) => sum + from, 0)
     const offsetsEmpty = stretches.reduce((sum, { from, until }) => sum + until - from, 0) - records
+    let [offsetsAfter, offsetsLost] = [0, 0]
+    for (const { partition, start, end } of ranges) {
+      const next = Number(checkpoint.positions[partition]?.at ?? start)
+      offsetsAfter += Math.max(0, end - Math.max(next, start))
+      offsetsLost += Math.max(0, start - next)
+    }
     const hasOtherRows = settings.adopt || checkpoint.ledger?.formerTopicUntilMicros !== undefined
     const isWhole = !hasOtherRows && offsetsBefore + offsetsEmpty + unreadable === 0
     return {
       mode: checkpoint.owner.mode,
       ...(await compare(subject, bench, { settings, checkpoint, actual, spool, held, isWhole, changing })),
-      coverage: { isWhole, records, offsetsBefore, offsetsEmpty, deadLetters, unreadable, stretches },
+      coverage: {
+        isWhole,
+        records,
+        offsetsBefore,
+        offsetsEmpty,
+        offsetsAfter,
+        offsetsLost,
+        deadLetters,
+        unreadable,
+        stretches,
+      },
     }
   })
 }

@@ -71,7 +71,7 @@ test('a gap is accepted only where there is one, and keeps the rows', async () =
   it.add(inserts(3, 4, 5))
   it.rewrite((line) => line.offset >= 4 && line)
   assert.equal(await it.run(), 'POSITION_OUT_OF_RANGE')
-  await assert.rejects(it.reset(), REFUSED)
+  await assert.rejects(it.reset(), /--discard-rows .*, or --accept-gap to keep the rows/)
   assert.deepEqual((await it.reset({ acceptGap: true }))[0].moves, [{ partition: 0, from: 2, to: 4 }])
   await it.load()
   assert.deepEqual([await ids(it), findings(await it.verify())], [[1, 2, 5], { equal: 1, uncovered: 2 }])

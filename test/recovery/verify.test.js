@@ -4,8 +4,9 @@ import { MODES } from '#src/core/table.js'
 import { subjectOf } from '#src/recovery/subject.js'
 import { verifyTable } from '#src/recovery/verify.js'
 import { changeStream } from '../support/change-stream.js'
-import { cli, jsonLines } from '../support/cli.js'
+import { cli, eventually, jsonLines } from '../support/cli.js'
 import { change, UNAVAILABLE } from '../support/debezium.js'
+import { startKafka, uniqueName } from '../support/kafka/cluster.js'
 import { modelRows } from '../support/model.js'
 import { findings, tableUnderTest } from '../support/recovery.js'
 
@@ -164,4 +165,34 @@ test('the command exits with 1 on a difference or a recreated topic', async () =
   const failed = await cli('verify', it.file())
   assert.equal(failed.code, 1)
   assert.match(failed.stdout, /could not be verified.*recreated/)
+})
+
+test('the command says what it could not cover, on both sides of the checkpoint', async () => {
+  const it = tableUnderTest()
+  await it.load(inserts(1, 2))
+  it.add(inserts(3, 4, 5))
+  it.rewrite((line) => line.offset > 2 && line)
+  assert.deepEqual((await cli('verify', it.file())).stdout.split('\n'), [
+    'dbo.t: no differences in what could be checked; 0 rows agree with 0 records of t.',
+    '  1 offset deleted from the topic before being loaded, so the table cannot go on: see reset --accept-gap',
+    '  2 offsets not loaded yet',
+    '  2 offsets before what could be read (retention, or a reset)',
+    '  2 rows not checked: the topic no longer holds the records',
+    '',
+  ])
+})
+
+test('a table whose topic was deleted is not passed over', async (t) => {
+  const kafka = await startKafka()
+  t.after(() => kafka.close())
+  const topics = [await kafka.createTopic({ name: `${uniqueName()}.gone` }), await kafka.createTopic()]
+  const it = tableUnderTest({}, { source: kafka.source(topics), tables: {} })
+  for (const topic of topics) await kafka.produce(topic, inserts(1))
+  await it.load()
+  await kafka.deleteTopic(topics[0])
+  await eventually('the topic to go', async () => !(await kafka.admin.listTopics()).includes(topics[0]))
+  const { code, stdout } = await cli('verify', it.file())
+  assert.equal(code, 1)
+  assert.match(stdout, /dbo\.gone: could not be verified\. Topic \S+ does not exist/)
+  assert.match(stdout, /dbo\.t: no differences; 1 row agrees with 1 record/)
 })

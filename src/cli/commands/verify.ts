@@ -24,18 +24,26 @@ async function reportOn(subject: Subject): Promise<Report> {
   }
 }
 
+const counted = (count: number, noun: string): string => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`
+
 function limitsOf({ rows, coverage }: Verification): string[] {
-  const limits: [number, string][] = [
-    [coverage.offsetsBefore, 'offsets come before what could be read (retention, or a reset)'],
-    [coverage.offsetsEmpty, 'offsets hold no record (compaction, or transactions)'],
-    [coverage.deadLetters, 'records are dead letters, and were left out'],
-    [coverage.unreadable, 'records that were loaded cannot be read now (a changed setting, or a lost schema)'],
-    [rows.uncovered, 'rows were not checked: the topic no longer holds their records'],
-    [rows.partly, 'rows were checked but for large values that are older than the log'],
-    [rows.unordered, 'rows were not checked: their keys are in several partitions'],
-    [rows.changing, 'rows were not checked: the connector was changing them'],
+  const limits: [count: number, noun: string, text: string][] = [
+    [
+      coverage.offsetsLost,
+      'offset',
+      'deleted from the topic before being loaded, so the table cannot go on: see reset --accept-gap',
+    ],
+    [coverage.offsetsAfter, 'offset', 'not loaded yet'],
+    [coverage.offsetsBefore, 'offset', 'before what could be read (retention, or a reset)'],
+    [coverage.offsetsEmpty, 'offset', 'without a record (compaction, or transactions)'],
+    [coverage.deadLetters, 'dead letter', 'left out'],
+    [coverage.unreadable, 'record', 'loaded once, but unreadable now (a changed setting, or a lost schema)'],
+    [rows.uncovered, 'row', 'not checked: the topic no longer holds the records'],
+    [rows.partly, 'row', 'checked but for large values that are older than the log'],
+    [rows.unordered, 'row', 'not checked: the key is in several partitions'],
+    [rows.changing, 'row', 'not checked: changed by the connector meanwhile'],
   ]
-  return limits.flatMap(([count, text]) => (count ? `  ${formatCount(count)} ${text}` : []))
+  return limits.flatMap(([count, noun, text]) => (count ? `  ${counted(count, noun)} ${text}` : []))
 }
 
 function describe(report: Report): string {
@@ -44,14 +52,17 @@ function describe(report: Report): string {
   if (report.result === 'failed') return `${table}: could not be verified. ${report.error}`
   const { rows, coverage, examples } = report
   const differences = DIFFERENCES.flatMap((kind) => (rows[kind] ? `${formatCount(rows[kind])} ${kind}` : []))
-  const basis = `${formatCount(rows.equal + rows.partly)} rows agree with ${formatCount(coverage.records)} records of ${topic}`
+  const agreeing = rows.equal + rows.partly
+  const basis = `${counted(agreeing, 'row')} ${agreeing === 1 ? 'agrees' : 'agree'} with ${counted(coverage.records, 'record')} of ${topic}`
+  const unchecked = rows.uncovered + rows.unordered + rows.changing
+  const verdict = differences.join(', ') || (unchecked ? 'no differences in what could be checked' : 'no differences')
   const cells = examples.map(({ difference, row, columns = [] }) => [
     difference,
     JSON.stringify(row),
     columns.join(', '),
   ])
   return [
-    `${table}: ${differences.join(', ') || 'no differences'}; ${basis}.`,
+    `${table}: ${verdict}; ${basis}.`,
     ...limitsOf(report),
     ...(cells.length ? [formatTable(['FOR EXAMPLE', 'ROW', 'COLUMNS'], cells).replace(/^/gm, '  ')] : []),
   ].join('\n')
@@ -67,7 +78,7 @@ export async function verifyCommand(
       throw new SyncError('USAGE', 'verify compares tables with topics, so it needs a kafka or file source.')
     const topics = await findInputs(site, names)
     if (!topics.length)
-      throw new SyncError('FAILED', "None of the connector's topics exists, so there is nothing to verify.")
+      throw new SyncError('FAILED', "The connector's source has no topics, so there is nothing to verify.")
     let status: ExitStatus = EXIT.done
     for (const topic of topics) {
       const report = await reportOn(subjectOf(site, topic))
