@@ -1,7 +1,7 @@
 import { quoteName } from '../core/sql.js'
 import type { CursorRun } from './cursors/cursor-run.js'
-import { arrivalsOf } from './query/arrivals.js'
 import type { CursorCall } from './query/cursor-rules.js'
+import { droppedRows } from './query/dropped-rows.js'
 import type { Expression, TableRef } from './query/syntax.js'
 import type { Sandbox } from './sandbox.js'
 import { type ExternalColumn, type ExternalTable, PART_COLUMN } from './tables/external-table.js'
@@ -63,7 +63,7 @@ export async function defineCalls(
   return prefixes
 }
 
-/** Tells each cursor whose rows a join may drop how to find those that arrive. `query` has the `prefixes` in it. */
+/** Tells each cursor whose rows a join may drop how to find them. `query` has the `prefixes` in it. */
 export async function watchJoins(
   sandbox: Sandbox,
   query: string,
@@ -75,8 +75,8 @@ export async function watchJoins(
   const isOnlyTable = new Set([...uses.values()].map(({ name }) => name)).size === 1
   for (const [{ table: ref }, run] of runs) {
     const [schema, alias] = [prefixes.get(ref.function!)!.slice(0, -1), ref.alias ?? PART_COLUMN]
-    await run.awaitPartners(namer({ ...ref, alias }, uses.get(ref)!), (print, condition) =>
-      arrivalsOf(sandbox, query, { schema, alias, print, condition, isOnlyTable }),
+    await run.awaitPartners(namer({ ...ref, alias }, uses.get(ref)!), (candidates) =>
+      droppedRows(sandbox, query, { ...candidates, schema, alias, isOnlyTable }),
     )
   }
 }

@@ -53,10 +53,12 @@ export class Versioned<T> {
     const content = Buffer.from(JSON.stringify({ format: FORMAT, writer: randomUUID(), value }))
     // The next version's name is free again once it has been pruned.
     if ((await retry(this.#context, () => this.#latestVersion())) !== version) return false
-    return retry(this.#context, async () => {
+    const isCreated = await retry(this.#context, async () => {
       // An attempt that seemed to fail may have gone through.
       return (await this.#lake.create(path, content)) || Boolean((await this.#lake.read(path))?.equals(content))
     })
+    // That may also have happened during the write, however long it took. Pruning spares the last two.
+    return isCreated && (await retry(this.#context, () => this.#latestVersion())) <= version + 2
   }
 
   /** Removes what belongs to versions up to `version`, but for the last two entries and the files in `kept`. */

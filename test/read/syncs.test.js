@@ -162,6 +162,29 @@ test('one instance at a time runs a sync, once for each scheduled time, and a de
   assert.equal(await attempt(3), 'done')
 })
 
+test('a write that is held up wins nothing: not a version that was pruned meanwhile, nor a lease that ran out', async (t) => {
+  let nowMs = NOON
+  const context = createContext({ clock: { nowMs: () => nowMs } })
+  const lake = new FolderLake(scratch())
+  const lease = new Versioned(lake, 'lease', context)
+  const { mock } = t.mock.method(lake, 'create')
+  const holdUp = (meanwhile) =>
+    mock.mockImplementationOnce(async (...args) => {
+      await meanwhile()
+      return FolderLake.prototype.create.apply(lake, args)
+    })
+  const attempt = () => withLease(lease, undefined, context, async () => {})
+  holdUp(() => (nowMs += 31_000))
+  assert.equal(await attempt(), 'busy')
+
+  const rival = new Versioned(new FolderLake(lake.locate('')), 'lease', context)
+  holdUp(async () => {
+    for (const version of [1, 2, 3]) assert.ok(await rival.append(version, {}))
+    await rival.prune(4)
+  })
+  assert.equal(await lease.append(1, {}), false)
+})
+
 test('a sync writes keyed JSON to Kafka, in batches that a broker takes', async (t) => {
   const kafka = await startKafka()
   t.after(() => kafka.close())

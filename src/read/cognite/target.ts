@@ -3,7 +3,7 @@ import type { Context } from '../../core/context.js'
 import { refuse } from '../query/syntax.js'
 import type { CogniteClient } from './cognite-client.js'
 
-export interface NodeReference {
+interface NodeReference {
   space: string
   externalId: string
 }
@@ -20,7 +20,7 @@ interface ViewId extends NodeReference {
   version: string
 }
 
-export interface View extends ViewId {
+interface View extends ViewId {
   usedFor: 'node' | 'edge' | 'all'
   properties: Record<string, ViewProperty>
 }

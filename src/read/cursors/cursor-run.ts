@@ -6,6 +6,7 @@ import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
+import type { Candidates } from '../query/dropped-rows.js'
 import { refuse } from '../query/syntax.js'
 import type { Sandbox } from '../sandbox.js'
 import { type ExternalColumn, type ExternalTable, PART_COLUMN, type Window } from '../tables/external-table.js'
@@ -80,8 +81,8 @@ export class CursorRun {
   readonly #print: string
   #hasPrints = false
   #hasCounts = false
-  /** A query for the fingerprints of the rows that reach the result, if a join may drop some. */
-  #arrivals: string | undefined
+  /** A query for the fingerprints of the rows that a join drops, if one may. */
+  #dropped: string | undefined
 
   static async begin(parts: CursorParts): Promise<CursorRun> {
     return new CursorRun(parts, await startOf(parts))
@@ -121,14 +122,18 @@ export class CursorRun {
     return `${print} IN (SELECT print FROM ${schema}.fresh)`
   }
 
-  /** `arrivals` is given SQL for a row's fingerprint, and for whether the row is recent enough to wait. */
+  /** `dropped` gives a query for the fingerprints of those candidates that a join drops, if one may. */
   async awaitPartners(
     valueOf: (column: ExternalColumn) => string,
-    arrivals: (print: string, condition: string) => Promise<string | undefined>,
+    dropped: (candidates: Candidates) => Promise<string | undefined>,
   ): Promise<void> {
     const { table, column, sandbox, schema } = this.#parts
-    await this.#defineWaiting(sandbox, undefined)
-    this.#arrivals = await arrivals(fingerprint(table.columns, valueOf), `${schema}.may_wait(${valueOf(column)})`)
+    // These get their meaning once the next mark is known.
+    await sandbox.run(
+      `CREATE MACRO ${schema}.may_wait(value) AS true; CREATE VIEW ${schema}.offered AS SELECT NULL::UUID`,
+    )
+    const [print, condition] = [fingerprint(table.columns, valueOf), `${schema}.may_wait(${valueOf(column)})`]
+    this.#dropped = await dropped({ print, condition, offered: `${schema}.offered` })
   }
 
   /** Works out where the snapshot of this run leaves the cursor, and returns the step that stores it. */
@@ -161,14 +166,16 @@ export class CursorRun {
     const files = await retry(context, () => sandbox.borrow((use) => lake.withLocalFiles(paths, use)))
     await this.#takePrints(sandbox, this.#window)
     await sandbox.run(`CREATE TABLE ${schema}.counts AS
-      SELECT print, count(*) AS copies, coalesce(any_value(seen), 0) AS seen FROM ${schema}.prints LEFT JOIN (
+      SELECT print, any_value(value) AS value, coalesce(any_value(seen), 0) AS seen FROM ${schema}.prints LEFT JOIN (
         SELECT print, count(*) AS seen FROM read_parquet([${files.map(fileLiteral).join(', ')}], hive_partitioning = false)
         WHERE part IN (SELECT unnest([${[...this.#gone].map(quoteText).join(', ')}])) GROUP BY print
       ) USING (print) GROUP BY print HAVING count(*) > coalesce(any_value(seen), 0)`)
     this.#hasCounts = true
     const [found] = await sandbox.query(`SELECT count(*) AS fresh, count_if(seen > 0) AS copied FROM ${schema}.counts`)
     if (found!.fresh === '0') return `FROM ${schema}.added WHERE false`
-    const printed = `(SELECT *, ${this.#print} AS ${PRINT_COLUMN} FROM ${schema}.added) AS r`
+    // A fingerprint is dear, and most rows can be ruled out by their time.
+    const printed = `(SELECT *, ${this.#print} AS ${PRINT_COLUMN} FROM ${schema}.added AS a
+      SEMI JOIN ${schema}.counts AS c ON c.value IS NOT DISTINCT FROM a.${this.#value}) AS r`
     const joined = `SELECT r.* EXCLUDE (${PRINT_COLUMN}) FROM ${printed} JOIN ${schema}.counts AS c ON c.print = r.${PRINT_COLUMN}`
     // Numbering rows holds them all in memory or on disk, so only a row with delivered copies pays for it.
     const copies = `${joined} WHERE c.seen > 0 QUALIFY row_number() OVER (PARTITION BY c.print) > c.seen`
@@ -184,21 +191,18 @@ export class CursorRun {
     this.#hasPrints = true
   }
 
-  async #defineWaiting(session: SqlSession, window: Window | undefined): Promise<void> {
-    await session.run(`CREATE OR REPLACE MACRO ${this.#parts.schema}.may_wait(value) AS ${inWindow(window, 'value')}`)
-  }
-
   /** Takes the rows that wait out of the fingerprints, and files the rest of their parts under a stand-in. */
   async #holdBack(session: SqlSession, next: Progress): Promise<Waiting | undefined> {
     const { column, schema } = this.#parts
-    if (!this.#arrivals || !this.#added.length) return undefined
+    if (!this.#dropped || !this.#added.length) return undefined
     const window = this.#windowOf({ ...next, floor: this.#floorBehind(next.mark ?? -Infinity) })
-    await this.#defineWaiting(session, window)
     await this.#takePrints(session, window)
-    const offered = this.#hasCounts ? `JOIN ${schema}.counts USING (print)` : ', (SELECT 0 AS seen)'
-    await session.run(`CREATE TABLE ${schema}.waiting AS SELECT id, part, value
-      FROM (SELECT rowid AS id, * FROM ${schema}.prints ANTI JOIN (${this.#arrivals}) USING (print)) ${offered}
-      WHERE ${inWindow(window, 'value')} QUALIFY row_number() OVER (PARTITION BY print) > seen`)
+    const offered = this.#hasCounts ? `${schema}.counts` : `(SELECT *, 0 AS seen FROM ${schema}.prints)`
+    await session.run(`CREATE OR REPLACE MACRO ${schema}.may_wait(value) AS ${inWindow(window, 'value')};
+      CREATE OR REPLACE VIEW ${schema}.offered AS SELECT print, seen FROM ${offered} WHERE ${schema}.may_wait(value);
+      CREATE TABLE ${schema}.waiting AS SELECT p.rowid AS id, part, value FROM ${schema}.prints AS p
+      JOIN (SELECT DISTINCT * FROM ${schema}.offered SEMI JOIN (${this.#dropped}) USING (print)) USING (print)
+      QUALIFY row_number() OVER (PARTITION BY print) > seen`)
     const groups = await session.query(
       `SELECT part, min(${asNumber(column, 'value')}) AS least FROM ${schema}.waiting GROUP BY part`,
     )

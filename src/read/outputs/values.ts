@@ -9,7 +9,7 @@ const TIMESTAMPS = new Set([Id.TIMESTAMP, Id.TIMESTAMP_S, Id.TIMESTAMP_MS, Id.TI
 const NESTED = new Set([Id.LIST, Id.ARRAY, Id.STRUCT, Id.MAP])
 
 export const isInteger = ({ typeId }: DuckDBType): boolean => SMALL_INTEGERS.has(typeId) || LARGE_INTEGERS.has(typeId)
-export const isFloat = ({ typeId }: DuckDBType): boolean => typeId === Id.FLOAT || typeId === Id.DOUBLE
+const isFloat = ({ typeId }: DuckDBType): boolean => typeId === Id.FLOAT || typeId === Id.DOUBLE
 export const isNumber = (type: DuckDBType): boolean => isInteger(type) || isFloat(type) || type.typeId === Id.DECIMAL
 export const isTimestamp = ({ typeId }: DuckDBType): boolean => TIMESTAMPS.has(typeId)
 

@@ -33,6 +33,16 @@ export const subquery = (node: QueryNode, alias?: string, names?: string[]): Tab
   column_name_alias: names,
 })
 
+/** With no `using`, a cross join, whose right side may refer to its left. */
+export const joined = (type: string, left: TableRef, right: TableRef, using?: string[]): TableRef => ({
+  type: 'JOIN',
+  join_type: type,
+  ref_type: using ? 'REGULAR' : 'CROSS',
+  left,
+  right,
+  using_columns: using,
+})
+
 export const select = (items: Expression[], from: TableRef, where?: Expression): QueryNode => ({
   type: 'SELECT_NODE',
   cte_map: { map: [] },

@@ -33,16 +33,23 @@ export async function withLease(
     if (isHeld) version++
     return isHeld
   }
-  if (untilMs > clock.nowMs() || !(await holdFor(TERM_MS))) return 'busy'
+  // Others count the term from before the write, which may have waited out an outage.
+  const leftMs = (): number => untilMs - clock.nowMs()
+  if (leftMs() > 0 || !(await holdFor(TERM_MS)) || leftMs() <= 0) return 'busy'
 
   const lost = new AbortController()
   const lose = (): void =>
     lost.abort(new SyncError('FAILED', 'This run could not renew its lease, and gave way to other instances.'))
   // Real timers, since the term bounds what other machines see, however this one's work goes.
-  const expiry = setTimeout(lose, TERM_MS)
+  let expiry = setTimeout(lose, leftMs())
+  async function renew(): Promise<void> {
+    if (!(await holdFor(TERM_MS))) return lose()
+    clearTimeout(expiry)
+    expiry = setTimeout(lose, leftMs())
+  }
   let renewal = Promise.resolve()
   const renewing = setInterval(() => {
-    renewal = renewal.then(async () => void ((await holdFor(TERM_MS)) ? expiry.refresh() : lose())).catch(lose)
+    renewal = renewal.then(renew).catch(lose)
   }, RENEW_EVERY_MS)
   try {
     await work(lost.signal)

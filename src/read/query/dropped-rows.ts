@@ -1,18 +1,24 @@
 import { SyncError } from '../../core/errors.js'
 import type { SqlSession } from '../../core/sql.js'
 import { PART_COLUMN } from '../tables/external-table.js'
-import { both, column, exactTree, relationOf, select, subquery } from './exact-tree.js'
+import { both, column, exactTree, joined, relationOf, select, subquery } from './exact-tree.js'
 import { type Expression, expressionsIn, isCallOf, type QueryNode, refuse, sameName, type TableRef } from './syntax.js'
 
+/** SQL about the rows of a cursor that may wait for a partner. */
+export interface Candidates {
+  /** A row's fingerprint, and whether it is one of them. */
+  print: string
+  condition: string
+  /** A table of their fingerprints. */
+  offered: string
+}
+
 /** The `ext_onelake` call that a cursor follows, in the query as it runs. */
-export interface Followed {
+interface Followed extends Candidates {
   /** The schema of its macro. */
   schema: string
   /** Its own, or one to give it. */
   alias: string
-  /** SQL, by that alias, for a row's fingerprint and for whether the row is of interest. */
-  print: string
-  condition: string
   /** Whether the query reads no other table. */
   isOnlyTable: boolean
 }
@@ -164,12 +170,10 @@ class Carrier {
       const values = isCallOf(child, 'row') ? child.children! : [child]
       const keys = values.map((value, index) => ({ ...value, alias: `${PRINT}_${index}` }))
       const names = keys.map(({ alias }) => alias)
-      const sides = { left: subquery(traced, PRINT, names), right: subquery(this.#rowsOf(node, keys)) }
-      const join = { type: 'JOIN', join_type: 'SEMI', ref_type: 'REGULAR', using_columns: names, ...sides }
+      const join = joined('SEMI', subquery(traced, PRINT, names), subquery(this.#rowsOf(node, keys)), names)
       this.probes.push(select([column(PRINT)], join))
     } else {
-      const sides = { left: node.from_table, right: subquery(select([column(PRINT)], subquery(traced))) }
-      const join = { type: 'JOIN', join_type: 'INNER', ref_type: 'CROSS', ...sides }
+      const join = joined('INNER', node.from_table!, subquery(select([column(PRINT)], subquery(traced))))
       this.probes.push(this.#rowsOf({ ...node, from_table: join }, [column(PRINT)]))
     }
     return true
@@ -188,22 +192,23 @@ class Carrier {
 }
 
 /**
- * A query for the fingerprints of the followed rows that reach the result of `sql`, as `print`. Undefined if that
- * never depends on a partner.
+ * A query for the fingerprints of the offered rows that do not reach the result of `sql`, as `print`. Undefined if
+ * that never depends on a partner.
  */
-export async function arrivalsOf(session: SqlSession, sql: string, followed: Followed): Promise<string | undefined> {
+export async function droppedRows(session: SqlSession, sql: string, followed: Followed): Promise<string | undefined> {
   const root = await exactTree(session, sql)
   const items = `SELECT ${followed.print} AS ${PRINT}, ${followed.condition}, *, NULL AS ${PRINT}`
   const parsed = (await exactTree(session, items)).select_list!
+  const offered = await exactTree(session, `SELECT ${PRINT} AS print FROM ${followed.offered} AS offered(${PRINT})`)
   for (const guess of GUESSES) {
     const { probes, needsPartner } = new Carrier(root, followed, parsed, guess)
     if (!needsPartner) return undefined
-    // A probe's rows are held in memory, so each comes once.
-    const distinct = probes.map((probe) => ({
-      ...select([column(PRINT)], subquery(probe)),
-      modifiers: [{ type: 'DISTINCT_MODIFIER' }],
-    }))
-    const query = distinct.map((probe) => `SELECT ${PRINT} AS print FROM ${relationOf(probe)}`).join(' UNION ALL ')
+    const from = probes.reduce(
+      (left, probe) => joined('ANTI', left, subquery(select([column(PRINT)], subquery(probe))), [PRINT]),
+      offered.from_table!,
+    )
+    // What a tree gives is held in memory, so it should be the few rows that are dropped, not the many that arrive.
+    const query = `FROM ${relationOf({ ...offered, from_table: from })}`
     try {
       await session.run(`DESCRIBE ${query}`)
       return query
