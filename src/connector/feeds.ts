@@ -9,7 +9,6 @@ import { connectorFolder, type Lake } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
 import { nextTickMs } from '../core/schedule.js'
 import type { TableSettings } from '../core/table.js'
-import { useAllCores } from '../duckdb/engine.js'
 import { FeedFolder } from '../sources/feed/feed-folder.js'
 import { FeedSource, inputsOf } from '../sources/feed/feed-source.js'
 import { type FeedTable, feedTable, listedInputs } from '../sources/feed/feed-tables.js'
@@ -85,7 +84,6 @@ export async function openFeedSource(
 ): Promise<FeedSource> {
   const { connector, context } = access
   const { keepIn, onFailure: webhook } = settings
-  await useAllCores()
   return new FeedSource({
     connector,
     isScheduled: settings.schedule !== undefined,

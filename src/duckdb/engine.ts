@@ -83,8 +83,3 @@ export async function withSession<T>(work: (session: SqlSession) => Promise<T>):
     duckdb.disconnect_sync(connection)
   }
 }
-
-/** For processes in which DuckDB does the heavy work, not the decoders. */
-export async function useAllCores(): Promise<void> {
-  await withSession((session) => session.run(`SET GLOBAL threads = ${availableParallelism()}`))
-}

@@ -4,7 +4,7 @@ import { foldName } from '../core/column-names.js'
 import { sameType, widen } from '../core/column-types.js'
 import type { TableState } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
-import { qualifiedName, type TableSettings } from '../core/table.js'
+import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
 
 /**
  * The fence. A batch may be applied only if each of its streams starts exactly where the checkpoint has it: anything
@@ -22,12 +22,12 @@ export function wasApplied({ checkpoint }: TableState, { spans }: Batch, loadId:
   return spans.some(({ stream }) => positionOf(checkpoint?.positions, stream)?.load === loadId)
 }
 
-const sameKey = (a: string[], b: string[]): boolean => a.length === b.length && a.every((name) => b.includes(name))
+const sameNames = (a: string[], b: string[]): boolean => a.length === b.length && a.every((name) => b.includes(name))
 
 /** False if another instance has since given the table a key, mode, name or type that the batch was not read for. */
 export function suits({ checkpoint, columns = [] }: TableState, batch: Batch): boolean {
   const { mode, key = [] } = checkpoint?.owner ?? {}
-  if (mode && batch.mode && (mode !== batch.mode || !sameKey(key, batch.key))) return false
+  if (mode && batch.mode && (mode !== batch.mode || !sameNames(key, batch.key))) return false
   const held = new Map(columns.map((column) => [foldName(column.name), column]))
   return batch.columns.every(({ name, type }) => {
     const column = held.get(foldName(name))
@@ -42,10 +42,29 @@ export function ownerAfter({ checkpoint }: TableState, { mode, key }: Batch, con
   return { connector, input, ...checkpoint?.owner, ...(isSettled && { mode, key }) }
 }
 
+const reload = (table: string): string => `run onelake-sync reset FILE ${table} to load it again`
+
+/** Throws if the table was loaded in another mode. */
+export function checkMode({ checkpoint }: TableState, settings: TableSettings, mode: Mode): void {
+  const loaded = checkpoint?.owner.mode ?? mode
+  if (loaded === mode) return
+  const table = qualifiedName(settings.table)
+  const cause = `Table ${table} was loaded in mode ${loaded}, not ${mode}.`
+  throw new SyncError('KEY_CHANGED', `${cause} Set its mode and key back, or ${reload(table)}.`)
+}
+
+/** Throws if the table was loaded under another key. */
+export function checkKey({ checkpoint }: TableState, settings: TableSettings, key: string[]): void {
+  const loaded = checkpoint?.owner.key ?? key
+  if (sameNames(loaded, key)) return
+  const table = qualifiedName(settings.table)
+  const cause = `The key of ${table} is (${loaded.join(', ')}), and would now be (${key.join(', ')}).`
+  throw new SyncError('KEY_CHANGED', `${cause} Set it back, or ${reload(table)}.`)
+}
+
 /** Throws if loading into the table as it stands could mix, lose or repeat rows. */
 export function checkOwnership({ checkpoint, columns }: TableState, settings: TableSettings, connector: string): void {
   const table = qualifiedName(settings.table)
-  const reload = `run onelake-sync reset FILE ${table} to load it again`
   if (!checkpoint) {
     if (!columns || settings.adopt) return
     const remedy = `Set adopt: true for ${settings.input} under tables to load into it, or give it another name.`
@@ -64,13 +83,8 @@ export function checkOwnership({ checkpoint, columns }: TableState, settings: Ta
   if (!columns && Object.keys(positions).length) {
     throw new SyncError(
       'TABLE_MISSING',
-      `Table ${table} is gone, but its checkpoint has positions. Restore the table, or ${reload}.`,
+      `Table ${table} is gone, but its checkpoint has positions. Restore the table, or ${reload(table)}.`,
     )
   }
-  if (owner.mode && settings.mode && owner.mode !== settings.mode) {
-    throw new SyncError(
-      'KEY_CHANGED',
-      `Table ${table} was loaded in mode ${owner.mode}, not ${settings.mode}. Set the mode back, or ${reload}.`,
-    )
-  }
+  if (settings.mode) checkMode({ checkpoint }, settings, settings.mode)
 }

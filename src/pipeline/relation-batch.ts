@@ -6,14 +6,13 @@ import { type Column, type ColumnType, decimalType, sameType } from '../core/col
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { RESCUED_SEPARATOR, rescuedEntry } from '../core/rescued.js'
-import type { TableWriter } from '../core/source.js'
+import type { TableFacts } from '../core/source.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { withSession } from '../duckdb/engine.js'
 import { duckTypeName, parseDuckType } from '../duckdb/types.js'
+import { checkKey, checkMode } from './fence.js'
 import { fitted } from './fitting.js'
-
-export type Target = Pick<TableWriter, 'settings' | 'state' | 'forbiddenInNames'>
 
 export interface RelationColumn {
   /** The source's name for it. */
@@ -86,7 +85,7 @@ export function relationMode({ mode, key, table }: TableSettings): 'append' | 'u
   throw new SyncError('USAGE', `Table ${qualifiedName(table)} cannot be loaded in mode ${mode}. ${remedy}`)
 }
 
-export const layoutOf = ({ settings, state, forbiddenInNames }: Target): TableLayout =>
+export const layoutOf = ({ settings, state, forbiddenInNames }: TableFacts): TableLayout =>
   new TableLayout(settings, state.columns ?? [], forbiddenInNames)
 
 function place(layout: TableLayout, { name, type }: RelationColumn): Column {
@@ -126,29 +125,14 @@ function fill(layout: TableLayout, source: RelationColumn): Filled {
   return { source: name, column, value: held, original: original && `to_json(${original})::VARCHAR` }
 }
 
-function keyOf({ settings, state }: Target, layout: TableLayout, filled: Filled[]): string[] {
+function keyOf({ settings, state }: TableFacts, layout: TableLayout, filled: Filled[]): string[] {
   const key = settings.key!.map((name) => {
     const found =
       filled.find(({ source }) => source === name) ?? filled.find(({ source }) => foldName(source) === foldName(name))
     return found?.column.name ?? layout.similar(name) ?? layout.nameFor(name)
   })
-  const loaded = state.checkpoint?.owner.key ?? key
-  if (loaded.length === key.length && loaded.every((name) => key.includes(name))) return key
-  const table = qualifiedName(settings.table)
-  throw new SyncError(
-    'KEY_CHANGED',
-    `The key of ${table} is (${loaded.join(', ')}), and would now be (${key.join(', ')}). Set it back, or run onelake-sync reset FILE ${table} to load it again.`,
-  )
-}
-
-function checkMode({ settings, state }: Target, mode: string): void {
-  const loaded = state.checkpoint?.owner.mode ?? mode
-  if (loaded === mode) return
-  const table = qualifiedName(settings.table)
-  throw new SyncError(
-    'KEY_CHANGED',
-    `Table ${table} was loaded in mode ${loaded}, not ${mode}. Set its mode and key back, or run onelake-sync reset FILE ${table} to load it again.`,
-  )
+  checkKey(state, settings, key)
+  return key
 }
 
 /** Values are `v0`, `v1`, … and, where they did not fit, originals are `r0`, `r1`, … */
@@ -197,9 +181,9 @@ async function keylessLetters(input: string, relation: Relation, query: string, 
  * named, excluded, added and widened alike, a value that does not fit is rescued, and a row with no key is a dead
  * letter. After `fenced`, call it again.
  */
-export async function relationBatch(target: Target, relation: Relation): Promise<Omit<Batch, 'spans'>> {
+export async function relationBatch(target: TableFacts, relation: Relation): Promise<Omit<Batch, 'spans'>> {
   const mode = relationMode(target.settings)
-  checkMode(target, mode)
+  checkMode(target.state, target.settings, mode)
   const layout = layoutOf(target)
   const filled = relation.columns.filter(({ name }) => !layout.isExcluded(name)).map((source) => fill(layout, source))
   const key = mode === 'upsert' ? keyOf(target, layout, filled) : []

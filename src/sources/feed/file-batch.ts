@@ -5,14 +5,16 @@ import type { FeedTableOptions } from '../../config/feed.js'
 import type { Batch } from '../../core/batch.js'
 import { foldName } from '../../core/column-names.js'
 import { messageOf } from '../../core/errors.js'
+import type { TableFacts } from '../../core/source.js'
 import { quoteText } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
-import { layoutOf, type Relation, relationBatch, relationMode, type Target } from '../../pipeline/relation-batch.js'
+import { layoutOf, type Relation, relationBatch, relationMode } from '../../pipeline/relation-batch.js'
 import { explode } from './explode.js'
 import { readLayout } from './files/csv-layout.js'
 import { type CsvGroup, directPart, siftedPart } from './files/csv-part.js'
 import { jsonPart } from './files/json-part.js'
 import { BadFile, type FeedFile, inUtf8, parsePlace, type Reading, type TextPart } from './files/text-part.js'
+import { makeRoomFor } from './memory.js'
 import { Rejects } from './rejects.js'
 import type { Conventions } from './typing/conventions.js'
 import { profile } from './typing/profile.js'
@@ -20,9 +22,9 @@ import { type ProfiledPart, Typing } from './typing/typed-relation.js'
 
 export interface FileLoad {
   /** The feed's own table, whose settings and columns say how the files are read. */
-  parent: Target
+  parent: TableFacts
   /** Set to make the batch for a child table instead. */
-  child?: { target: Target; column: string }
+  child?: { target: TableFacts; column: string }
   options: FeedTableOptions
   /** In order. Those of other periods than `period` are only there for their keys' sake. */
   files: FeedFile[]
@@ -118,6 +120,7 @@ async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Pr
   const isTyped = child ? isAmong(key) : (name: string) => !layout.isExcluded(name)
   const parts = await readParts(reading, siftsAll ? period : undefined, async (found) => {
     const part = typing.named(found)
+    await makeRoomFor(part.names.length)
     return { ...part, profile: await withSession((session) => profile(session, part, typing.questions(part, isTyped))) }
   })
   checkKey(key, parts)
@@ -167,5 +170,6 @@ export async function fileBatch(load: FileLoad): Promise<Omit<Batch, 'spans'>> {
   const batch = await attempt(load, files, false).catch((error: unknown) =>
     error instanceof PlaceUnknown ? attempt(load, files, true) : Promise.reject(error),
   )
-  return { ...batch, tally: { ...batch.tally, bytes } }
+  const rowBytes = bytes / Math.max(batch.tally.applied + batch.tally.deadLetters, 1)
+  return { ...batch, rowBytes, tally: { ...batch.tally, bytes } }
 }

@@ -6,9 +6,10 @@ import type { TableState } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
+import { withinMemory } from '../../duckdb/memory.js'
 import { fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
-import { makeRoomFor, withFeedMemory } from './memory.js'
+import { makeRoomFor } from './memory.js'
 import { withScratch } from './scratch.js'
 
 const FORMAT = 1
@@ -87,8 +88,8 @@ export function loadKept(
         maxDeadLettersInARow,
         scratchFile,
       })
-      await makeRoomFor(batch)
+      await makeRoomFor(batch.columns.length, batch.rowBytes)
       return writer.load({ ...batch, ...(await finish()) })
     })
-  return retry(context, () => kept.withLocalFiles(files, (locals) => withFeedMemory(() => load(locals))))
+  return retry(context, () => kept.withLocalFiles(files, (locals) => withinMemory(() => load(locals))))
 }
