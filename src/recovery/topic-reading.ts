@@ -14,7 +14,11 @@ export interface Stretch {
 }
 
 export function rangesOf({ context, log, topic }: Subject): Promise<PartitionRange[]> {
-  return retry(context, () => log.ranges(topic))
+  return retry(context, async () => {
+    // A connector waits for a missing topic to come, which a command must not.
+    if ((await log.topics()).includes(topic)) return log.ranges(topic)
+    throw new SyncError('FAILED', `Topic ${topic} does not exist. Create it, or take it out of source.topics.`)
+  })
 }
 
 /** What the table has taken without a gap, and the log still holds. */

@@ -88,7 +88,6 @@ export function compareWithTopic(
     const { settings } = subject.loader
     const letters = await retry(subject.context, () => leftOut(subject, copy))
     const ranges = await rangesOf(subject)
-    if (!ranges.length) throw new SyncError('FAILED', `Topic ${subject.topic} does not exist.`)
     const replaced = await whyReplaced(subject, checkpoint, ranges)
     if (replaced) throw replaced
     const stretches = loadedStretches(checkpoint, ranges).map(({ partition, from, until }) => ({

@@ -195,4 +195,5 @@ test('a table whose topic was deleted is not passed over', async (t) => {
   assert.equal(code, 1)
   assert.match(stdout, /dbo\.gone: could not be verified\. Topic \S+ does not exist/)
   assert.match(stdout, /dbo\.t: no differences; 1 row agrees with 1 record/)
+  assert.match((await cli('reset', it.file(), 'dbo.gone')).stderr, /Topic \S+ does not exist/)
 })
