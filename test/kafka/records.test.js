@@ -223,3 +223,19 @@ for (const [fault, header, message] of [
     assert.equal(applied, 2)
   })
 }
+
+for (const [part, at, bit] of [
+  ['a digit of a value', (batch) => batch.lastIndexOf('"id":2') + 5, 1],
+  ['the bit that makes it a marker', () => 22, 0x20],
+  ['its count', () => 60, 1],
+  ['its span', () => 23, 0x80],
+]) {
+  test(`a batch in which a disk has changed ${part} is refused, after what came before`, async () => {
+    const batch = encodeBatch(inserts(2, 3))
+    const topic = await topicOf(encodeBatch(inserts(0, 2)), batch)
+    batch[at(batch)] ^= bit
+    const { applied, stopped } = await runOnce(scratch(), { source: fake.source(topic) })
+    assert.match(stopped.get('dbo.t').message, /at offset 2 .* does not match its checksum/)
+    assert.equal(applied, 2)
+  })
+}

@@ -1,3 +1,4 @@
+import { crc32c } from '@node-rs/crc32'
 import { bytes, encode, int16, int32, int64, int8 } from './codec.js'
 
 export const TRANSACTIONAL = 0x10
@@ -32,7 +33,7 @@ function encodeRecord({ key = null, value = null, offsetDelta }, index) {
 }
 
 /**
- * A batch with no checksum, for what no producer would send: `header` overrides any field, `offsetDelta` leaves gaps as
+ * A batch for what no producer would send: `header` overrides any field, `offsetDelta` leaves gaps as
  * compaction does, and `compress` makes the bytes that follow the header.
  */
 export function encodeBatch(records, { compress = (plain) => plain, ...header } = {}) {
@@ -40,7 +41,9 @@ export function encodeBatch(records, { compress = (plain) => plain, ...header } 
   const usual = { magic: 2, baseTimestamp: now, maxTimestamp: now, producerId: -1, count: records.length }
   const fields = encode(BODY, { ...usual, lastOffsetDelta: records.length - 1, ...header })
   const body = [...fields, compress(Buffer.concat(records.flatMap(encodeRecord)))]
-  return Buffer.concat(encode({ offset: int64, body: bytes }, { body }))
+  const batch = Buffer.concat(encode({ offset: int64, body: bytes }, { body }))
+  batch.writeUInt32BE(crc32c(batch.subarray(21)), 17)
+  return batch
 }
 
 export function encodeMarker(producerId, isCommitted) {

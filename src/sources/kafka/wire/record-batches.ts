@@ -1,3 +1,4 @@
+import { crc32c } from '@node-rs/crc32'
 import { messageOf, SyncError } from '../../../core/errors.js'
 import { loadCodec } from './codecs.js'
 import { type FetchedPartition, type Place, readInt64 } from './fetch.js'
@@ -7,6 +8,7 @@ export const HEADER = {
   baseOffset: 0,
   length: 8,
   magic: 16,
+  checksum: 17,
   attributes: 21,
   lastOffsetDelta: 23,
   baseTimestamp: 27,
@@ -21,6 +23,8 @@ export const ATTRIBUTE = { codec: 0x07, logAppendTime: 0x08, transactional: 0x10
 /** A control record's type follows its length, attributes, two deltas, key length and version. */
 const MARKER_VARINTS = 5
 const ABORT_MARKER = 0
+
+export const WRONG_CHECKSUM = 'it does not match its checksum, so a disk or the network has changed it'
 
 export function unreadable({ topic, partition }: Place, offset: number, cause: unknown): SyncError {
   const place = `The batch at offset ${offset} of partition ${partition} of ${topic}`
@@ -82,6 +86,11 @@ export class RecordBatches implements Place {
     return at + HEADER.length + 4 + this.bytes.readUInt32BE(at + HEADER.length)
   }
 
+  isIntact(at: number): boolean {
+    const { bytes } = this
+    return crc32c(bytes.subarray(at + HEADER.attributes, this.endOf(at))) === bytes.readUInt32BE(at + HEADER.checksum)
+  }
+
   /** Returns the codecs that it met. */
   #index({ aborted }: FetchedPartition): Set<number> {
     const { bytes } = this
@@ -97,11 +106,18 @@ export class RecordBatches implements Place {
       const attributes = this.attributesOf(at)
       const after = this.offsetAfter(at)
       const producerId = readInt64(bytes, at + HEADER.producerId)
-      this.next = Math.max(this.next, after)
       while (upcoming.length && upcoming.at(-1)!.firstOffset < after) aborting.add(upcoming.pop()!.producerId)
-      if (!bytes.readInt32BE(at + HEADER.count)) continue
+      const isEmpty = !bytes.readInt32BE(at + HEADER.count)
       const isMarker = attributes & ATTRIBUTE.control
-      if (isMarker || (attributes & ATTRIBUTE.transactional && aborting.has(producerId))) {
+      const isHidden = isMarker || (attributes & ATTRIBUTE.transactional && aborting.has(producerId))
+      // A batch that is passed over on its header's word is never checked by a reader.
+      if ((isEmpty || isHidden || after <= this.next) && !this.isIntact(at)) {
+        if (at) break
+        throw unreadable(this, this.next, WRONG_CHECKSUM)
+      }
+      this.next = Math.max(this.next, after)
+      if (isEmpty) continue
+      if (isHidden) {
         if (isMarker && this.#markerType(at) === ABORT_MARKER) aborting.delete(producerId)
         this.startsHidden ||= this.offsetOf(at) <= fetchedOffset && fetchedOffset < after
       } else {

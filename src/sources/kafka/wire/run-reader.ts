@@ -1,24 +1,13 @@
 import { RANGE, type RecordRun } from '../../../core/records.js'
 import { decompress } from './codecs.js'
 import { readInt64 } from './fetch.js'
-import { ATTRIBUTE, HEADER, type RecordBatches, unreadable } from './record-batches.js'
+import { ATTRIBUTE, HEADER, type RecordBatches, unreadable, WRONG_CHECKSUM } from './record-batches.js'
 
 /** This much stays in the processor's cache until it is decoded, and holds the event loop for a few milliseconds. */
 const RUN_BYTES = 2 ** 19
-const CACHE_LINE_BYTES = 64
 const SHORTEST_RECORD_BYTES = 7
 
-const touched = new Uint8Array(1)
-
 const damaged = (): Error => new Error('its records do not fit their stated lengths')
-
-/** Pulls bytes into the cache, many lines at a time. Hopping from record to record would wait for each one. */
-function touch(bytes: Buffer, start: number, end: number): void {
-  let seen = 0
-  for (let at = start; at < end; at += CACHE_LINE_BYTES) seen |= bytes[at]!
-  // Reads that lead to nothing would be optimised away.
-  touched[0] = seen
-}
 
 /** Turns batches into runs, with no object for a record. Each run is lent until the next is read. */
 export class RunReader {
@@ -47,6 +36,8 @@ export class RunReader {
       }
       const before = this.#count
       try {
+        // Here rather than on arrival, since it also pulls the bytes into the cache for the decoders.
+        if (!batches.isIntact(at)) throw new Error(WRONG_CHECKSUM)
         const end = codec ? this.#expand(codec, batches, at) : this.#locate(batches, at, first?.at ?? at)
         this.#readRecords(batches, at, end, from, until)
       } catch (error) {
@@ -102,7 +93,6 @@ export class RunReader {
     const records = batches.bytes.readUInt32BE(at + HEADER.count)
     if (records * SHORTEST_RECORD_BYTES > end - this.#at) throw damaged()
     this.#reserve(this.#count + records)
-    touch(this.#bytes, this.#at, end)
     const [offsets, timestampsMs, ranges] = [this.#offsets, this.#timestampsMs, this.#ranges]
     for (let left = records; left > 0; left--) {
       const recordEnd = this.#varint() + this.#at
