@@ -157,6 +157,23 @@ for (const wrapping of ['flat', 'envelope', 'schema']) {
   })
 }
 
+test('a source block whose form has been learned is still checked, byte by byte', async () => {
+  const event = (n) =>
+    `{"after":{"a":"x"},"source":{"db":"shop","seq":"[\\"${n}\\"]","tx":${n},"low":-${n},"bit":${n % 10},"at":1.${n}},"op":"c"}`
+  const steady = Buffer.from(event(1234))
+  const damaged = [...steady.keys()]
+    .filter((at) => at > steady.indexOf('"source":') + 9 && at < steady.indexOf(',"op"'))
+    .flatMap((at) => [...'0/:"\\\0 '].map((byte) => Buffer.from(steady).fill(byte, at, at + 1)))
+  const lesson = Array.from({ length: 300 }, (_, n) => Buffer.from(event(1000 + n)))
+  for (const value of damaged) {
+    const reader = readerFor({ mode: 'append', columns: TEXT_COLUMNS })
+    const run = runOf([...lesson, value].map((each) => ({ value: each })))
+    reader.startRun(run)
+    const outcomes = Array.from({ length: run.count }, (_, index) => reader.read(run, index))
+    assert.equal(outcomes.at(-1), isValidJson(value) ? 'change' : 'dead-letter', String(value))
+  }
+})
+
 function isValidJson(bytes) {
   try {
     JSON.parse(bytes.toString())

@@ -1,14 +1,7 @@
 import type { TimeUnit } from '../../core/table.js'
 import { parseDecimal, rescale } from '../values/decimals.js'
-import {
-  DAY_SECONDS,
-  FIRST_DAY,
-  LAST_DAY,
-  type Moment,
-  momentOfCount,
-  parseTime,
-  parseTimestamp,
-} from '../values/times.js'
+import { ISO } from '../values/iso-times.js'
+import { DAY_SECONDS, FIRST_DAY, LAST_DAY, type Moment, momentOfCount } from '../values/times.js'
 import type { ColumnBuffer } from './column-buffer.js'
 import { Field, type FieldParts } from './field.js'
 
@@ -63,8 +56,7 @@ export class TimeField extends Field {
 
   override text(row: number, bytes: Buffer, start: number, end: number): boolean {
     if (end - start > LONGEST_TEXT) return false
-    const text = bytes.toString('latin1', start, end)
-    const moment = this.#kind === 'time' ? parseTime(text) : parseTimestamp(text)
+    const moment = this.#kind === 'time' ? ISO.time(bytes, start, end) : ISO.timestamp(bytes, start, end)
     return moment !== undefined && this.#set(row, moment)
   }
 
