@@ -1,6 +1,6 @@
 import type { Truncation } from '../core/batch.js'
 import { SyncError } from '../core/errors.js'
-import { RANGE, type RecordRun } from '../core/records.js'
+import { hasKey, RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
@@ -72,7 +72,7 @@ export class ChangeRules {
     message.wantsTime = wantsTime || this.#settings.mode === 'history' || this.mode === 'history'
 
     const decoder = framing.open(run, index)
-    if (decoder) decoder.readValue(run.bytes, framing.start, framing.end)
+    if (decoder) decoder.readValue(run.bytes, framing.start, framing.end, target)
     else message.reset('null')
     this.timeMicros =
       message.sourceMicros ?? (message.wantsTime ? target.flatMicros() : undefined) ?? run.timestampsMs[index]! * 1000
@@ -143,7 +143,7 @@ export class ChangeRules {
   #deleteFormerKey(run: RecordRun, index: number, decoder: Decoder): void {
     const { rows } = this.#writer
     const heapLength = rows.heap.length
-    decoder.readBefore()
+    decoder.readBefore(this.#target)
     const key = this.keys.buffers()
     if (this.keys.isComplete() && !sameKey(key, rows.heap.bytes, rows.count - 1, rows.count)) {
       rows.clear(key)
@@ -156,14 +156,14 @@ export class ChangeRules {
     const { kind, hasBefore } = this.#target.message
     if (!this.mode) this.#settleFrom(run, index)
     if (this.mode === 'append') {
-      if (hasBefore) decoder!.readBefore()
+      if (hasBefore) decoder!.readBefore(this.#target)
       return this.#append(DELETE, run, index)
     }
     // No row has come yet, and a key alone is a poor guide to its columns' types.
     if (keys.buffers().length < keys.columns!.length) return 'no-effect'
     if (this.#settings.key) {
       const isPlain = keys.readOptional(run, index)
-      if (!keys.isComplete() && hasBefore) decoder!.readBefore()
+      if (!keys.isComplete() && hasBefore) decoder!.readBefore(this.#target)
       if (!keys.isComplete() && isPlain && !note.hasForeignKeys) keys.writePlain(run, index)
       if (!keys.isComplete()) throw keys.unusable()
     } else keys.readRequired(run, index)
@@ -201,8 +201,6 @@ export class ChangeRules {
     this.keys.settle(key)
   }
 }
-
-const hasKey = ({ ranges }: RecordRun, index: number): boolean => ranges[index * RANGE.size]! >= 0
 
 function keyText({ bytes, ranges }: RecordRun, index: number): string {
   const start = ranges[index * RANGE.size]!

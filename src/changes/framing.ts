@@ -4,7 +4,7 @@ import { AvroDecoder } from './avro/avro-decoder.js'
 import { BadRecord } from './bad-record.js'
 import { headerOf } from './headers.js'
 import { JsonDecoder } from './json/json-decoder.js'
-import type { Decoder, Target } from './message.js'
+import type { Decoder, Slots } from './message.js'
 import type { SchemaId, SchemaSource } from './schemas/schema-source.js'
 import { formatUuid } from './values/value.js'
 
@@ -36,21 +36,21 @@ export class Framing {
   isFramed = false
   readonly #part: 'key' | 'value'
   readonly #rangeAt: number
-  readonly #target: Target
+  readonly #slots: Slots
   readonly #schemas: SchemaSource | undefined
   readonly #idHeader: Buffer
   readonly #apicurioHeader: Buffer
   readonly #json: JsonDecoder
   readonly #decoders = new Map<SchemaId, Decoder>()
 
-  constructor(part: 'key' | 'value', target: Target, schemas: SchemaSource | undefined) {
+  constructor(part: 'key' | 'value', slots: Slots, schemas: SchemaSource | undefined) {
     this.#part = part
     this.#rangeAt = part === 'key' ? RANGE.keyStart : RANGE.valueStart
-    this.#target = target
+    this.#slots = slots
     this.#schemas = schemas
     this.#idHeader = Buffer.from(`__${part}_schema_id`)
     this.#apicurioHeader = Buffer.from(`apicurio.${part}.globalId`)
-    this.#json = new JsonDecoder(target)
+    this.#json = new JsonDecoder(slots)
   }
 
   /** Undefined if the part is null. */
@@ -88,9 +88,7 @@ export class Framing {
       )
     }
     const decoder =
-      schema.format === 'avro'
-        ? new AvroDecoder(schema.shape, this.#target)
-        : new JsonDecoder(this.#target, schema.shape)
+      schema.format === 'avro' ? new AvroDecoder(schema.shape, this.#slots) : new JsonDecoder(this.#slots, schema.shape)
     if (this.#decoders.size >= MAX_DECODERS) this.#decoders.clear()
     this.#decoders.set(id, decoder)
     return decoder

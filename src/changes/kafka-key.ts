@@ -3,7 +3,7 @@ import type { RecordRun } from '../core/records.js'
 import { BadRecord } from './bad-record.js'
 import { Framing } from './framing.js'
 import { OPEN_OBJECT, QUOTE } from './json/json-scanner.js'
-import type { Target } from './message.js'
+import type { Slots } from './message.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { toJson, type Value } from './values/value.js'
 
@@ -17,11 +17,11 @@ const aboutKey = (error: unknown): unknown =>
 export class KafkaKey {
   readonly #framing: Framing
 
-  constructor(target: Target, schemas: SchemaSource | undefined) {
-    this.#framing = new Framing('key', target, schemas)
+  constructor(slots: Slots, schemas: SchemaSource | undefined) {
+    this.#framing = new Framing('key', slots, schemas)
   }
 
-  /** Writes the key's fields to the target, and returns how many it has, or `PLAIN`. */
+  /** Writes the key's fields to their slots, and returns how many it has, or `PLAIN`. */
   writeFields(run: RecordRun, index: number): number {
     const framing = this.#framing
     try {

@@ -1,13 +1,13 @@
 import { foldName } from '../core/column-names.js'
 import { SyncError } from '../core/errors.js'
-import { RANGE, type RecordRun } from '../core/records.js'
+import { hasKey, type RecordRun } from '../core/records.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { type ColumnBuffer, FILLED, NULL } from './columns/column-buffer.js'
 import { DISCARDED, type RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
 import { KafkaKey, PLAIN } from './kafka-key.js'
-import { Message, type Target } from './message.js'
+import type { Slots } from './message.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { ANY, type Shape, shapeOf } from './schemas/shape.js'
 import { SharedShapes } from './shared-shapes.js'
@@ -27,8 +27,7 @@ export function resetPast({ table }: TableSettings, run: RecordRun, index: numbe
 }
 
 /** Gives each row its identity: the Kafka key's fields, or the columns that the `key` setting names. */
-export class KeyReader implements Target {
-  readonly message = new Message()
+export class KeyReader implements Slots {
   /** The key's names in the table, once settled. In `append` there are none. */
   columns: string[] | undefined
   readonly valueShapes: SharedShapes
@@ -78,10 +77,6 @@ export class KeyReader implements Target {
     })
     return slot
   }
-
-  document(): void {}
-
-  undo(): void {}
 
   /** The names that this record's key would have in the table; none if it has no key. */
   namesIn(run: RecordRun, index: number): string[] {
@@ -142,7 +137,7 @@ export class KeyReader implements Target {
 
   /** Writes what it can of a Kafka key's fields, and empties no cell. Returns whether the key is a plain one instead. */
   readOptional(run: RecordRun, index: number): boolean {
-    if (run.ranges[index * RANGE.size]! < 0) return false
+    if (!hasKey(run, index)) return false
     const { buffers, count: row } = this.#writer.rows
     const filled: ColumnBuffer[] = []
     for (const buffer of buffers.values()) if (buffer.states[row] === FILLED) filled.push(buffer)

@@ -38,11 +38,15 @@ export class Message {
 
 export const isTimeMember = (name: string): boolean => name === 'ts_ms' || name === 'ts_us'
 
-/** Where a decoder puts what it reads. */
-export interface Target {
-  readonly message: Message
+/** Where a decoder puts the fields that it reads. */
+export interface Slots {
   /** `isFlat` if the field stands beside the marks of Debezium's flattening, not inside an envelope or key. */
   slotFor(name: string, shape: Shape, isFlat: boolean): Slot
+}
+
+/** Where it puts what else a record's value holds. */
+export interface Target {
+  readonly message: Message
   /** MongoDB's row is one text. */
   document(json: string): void
   /** The record is about to be read again. */
@@ -54,9 +58,9 @@ export interface Decoder {
   /** True if its schema allows nothing else. */
   readonly isStruct?: boolean
   /** Fills the message, and writes the row or the envelope's `after`. */
-  readValue(bytes: Buffer, start: number, end: number): void
+  readValue(bytes: Buffer, start: number, end: number, target: Target): void
   /** Writes the `before` of the envelope just read. */
-  readBefore(): void
+  readBefore(target: Target): void
   /** Writes a key's fields and returns how many it has; or -1, if it is not a struct. */
   readKey(bytes: Buffer, start: number, end: number): number
   parse(bytes: Buffer, start: number, end: number): Value

@@ -1,5 +1,5 @@
 import type { Positions } from '../core/checkpoint.js'
-import { shortHash } from '../core/column-names.js'
+import { shortHash } from '../core/hash.js'
 import type { Shape } from './schemas/shape.js'
 
 /** What reading a partition depends on besides the record. It is kept in the checkpoint, so a restart reads alike. */

@@ -7,7 +7,7 @@ import { Slot } from './columns/slot.js'
 import { headerOf } from './headers.js'
 import { JsonScanner } from './json/json-scanner.js'
 import type { KeyReader } from './key-reader.js'
-import { Message, type Target } from './message.js'
+import { Message, type Slots, type Target } from './message.js'
 import { CREATE, DELETE } from './ops.js'
 import { type Shape, shapeOf } from './schemas/shape.js'
 import { toJson, type Value } from './values/value.js'
@@ -21,7 +21,7 @@ const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
 const JSON_HEADER = /^(?:\{.*:)?"(\w)"\}?$/s
 
 /** Sends the fields of records' values to their columns. */
-export class ValueTarget implements Target {
+export class ValueTarget implements Slots, Target {
   readonly message = new Message()
   /** What Debezium's flattening adds to a row. */
   readonly #deletedMark = new NotingField()

@@ -1,4 +1,4 @@
-import { SyncError } from './errors.js'
+import { checkFormat } from './stored-format.js'
 import type { Mode } from './table.js'
 
 const FORMAT = 1
@@ -96,12 +96,4 @@ export function decodeProgress(text: string): Pick<Checkpoint, 'owner' | 'positi
   const { format, owner, positions, ledger } = JSON.parse(text) as { format: number } & Checkpoint
   checkFormat('checkpoint', format, FORMAT)
   return { owner, positions, ...(ledger && { ledger }) }
-}
-
-export function checkFormat(what: string, found: number, known: number): void {
-  if (found === known) return
-  throw new SyncError(
-    'UNSUPPORTED',
-    `A stored ${what} has format ${found}; this release reads ${known}. Upgrade onelake-sync.`,
-  )
 }

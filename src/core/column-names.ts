@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto'
 import type { Column } from './column-types.js'
+import { SHORT_HASH_LENGTH, shortHash } from './hash.js'
 import { LIMITS } from './limits.js'
 
 /** The columns that we add to tables. */
@@ -19,15 +19,10 @@ export const OWN = {
 export const CONTROL_PREFIX = '_sync_'
 
 const OWN_NAMES = new Set<string>(Object.values(OWN).map(({ name }) => name))
-const HASH_LENGTH = 8
 /** Control characters, half characters, and spaces at either end, which SQL Server would ignore. */
 const NEVER_IN_NAMES = /[\p{Cc}\p{Cs}]|^ | $/gu
 
 export const isOwnColumn = (name: string): boolean => OWN_NAMES.has(name)
-
-export function shortHash(content: string | Uint8Array, length: number = HASH_LENGTH): string {
-  return createHash('sha256').update(content).digest('hex').slice(0, length)
-}
 
 /** Equal for names that some warehouse's collation would confuse. */
 export const foldName = (name: string): string => name.toLowerCase()
@@ -40,7 +35,7 @@ export const foldName = (name: string): string => name.toLowerCase()
 export function columnNameFor(sourceName: string, taken: readonly string[], forbidden?: RegExp): string {
   let clean = sourceName.replace(NEVER_IN_NAMES, '_')
   if (forbidden) clean = clean.replace(forbidden, '_')
-  const stem = clean.slice(0, LIMITS.nameLength - HASH_LENGTH - 1).replace(NEVER_IN_NAMES, '_')
+  const stem = clean.slice(0, LIMITS.nameLength - SHORT_HASH_LENGTH - 1).replace(NEVER_IN_NAMES, '_')
   const marked = `${stem}_${shortHash(sourceName)}`
   const folded = foldName(sourceName)
   const usable =

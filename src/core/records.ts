@@ -1,5 +1,5 @@
 import type { RecordMark } from './checkpoint.js'
-import { shortHash } from './column-names.js'
+import { shortHash } from './hash.js'
 
 /** Where each part of a record lies in `RecordRun.ranges`. A null key or value starts at -1. */
 export const RANGE = {
@@ -29,6 +29,8 @@ export interface RecordRun {
   /** `RANGE.size` numbers a record. Headers are in Kafka's encoding, count first; an empty range means none. */
   ranges: Int32Array
 }
+
+export const hasKey = ({ ranges }: RecordRun, index: number): boolean => ranges[index * RANGE.size]! >= 0
 
 type Part = 'keyStart' | 'valueStart' | 'headersStart'
 

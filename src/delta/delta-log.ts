@@ -1,5 +1,5 @@
-import { shortHash } from '../core/column-names.js'
 import { isTransient, SyncError } from '../core/errors.js'
+import { shortHash } from '../core/hash.js'
 import type { Lake } from '../core/lake.js'
 import { type Action, parseActions } from './actions.js'
 import { type CheckpointFiles, hintedCheckpoint, latestCheckpoint, readCheckpoint } from './checkpoint-reader.js'

@@ -1,7 +1,8 @@
-import { type Checkpoint, checkFormat, positionOf } from '../core/checkpoint.js'
-import { shortHash } from '../core/column-names.js'
+import { type Checkpoint, positionOf } from '../core/checkpoint.js'
 import type { ErrorCode } from '../core/errors.js'
+import { shortHash } from '../core/hash.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
+import { checkFormat } from '../core/stored-format.js'
 
 const FORMAT = 1
 

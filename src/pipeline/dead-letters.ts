@@ -1,6 +1,6 @@
 import type { DeadLetter } from '../core/batch.js'
-import { checkFormat } from '../core/checkpoint.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
+import { checkFormat } from '../core/stored-format.js'
 
 const FORMAT = 1
 /** An empty file named for the commit's time and its load. After a `restart`, earlier entries no longer count. */

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import { posix } from 'node:path'
-import { checkFormat } from '../core/checkpoint.js'
-import { shortHash } from '../core/column-names.js'
 import type { Context } from '../core/context.js'
 import { SyncError } from '../core/errors.js'
+import { shortHash } from '../core/hash.js'
 import { type Lake, pathSegment } from '../core/lake.js'
 import { retry } from '../core/retry.js'
+import { checkFormat } from '../core/stored-format.js'
 
 export interface Entry<T> {
   /** 0 before the first. */

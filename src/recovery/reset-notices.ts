@@ -1,6 +1,6 @@
-import { checkFormat } from '../core/checkpoint.js'
 import { connectorFolder, type Lake } from '../core/lake.js'
 import { loadStartMs, newLoadId } from '../core/load-id.js'
+import { checkFormat } from '../core/stored-format.js'
 
 const FORMAT = 1
 const KEPT_MS = 7 * 86_400_000

@@ -1,6 +1,15 @@
 import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
-import { type Decoder, isTimeMember, kindOfStruct, type MessageKind, SIGN, signOf, type Target } from '../message.js'
+import {
+  type Decoder,
+  isTimeMember,
+  kindOfStruct,
+  type MessageKind,
+  SIGN,
+  signOf,
+  type Slots,
+  type Target,
+} from '../message.js'
 import { present, type Shape } from '../schemas/shape.js'
 import { textOf, type Value } from '../values/value.js'
 import { AvroReader } from './avro-reader.js'
@@ -9,37 +18,37 @@ import { AvroReader } from './avro-reader.js'
 export class AvroDecoder implements Decoder {
   readonly isStruct: boolean
   readonly #schema: Shape
-  readonly #target: Target
+  readonly #slots: Slots
   readonly #kind: MessageKind
   /** For each field of the top record. */
   readonly #signs: number[]
-  readonly #slots = new Map<Shape, Slot[]>()
+  readonly #slotsByStruct = new Map<Shape, Slot[]>()
   readonly #reader = new AvroReader()
   #before: Shape | undefined
   #beforeAt = 0
 
-  constructor(schema: Shape, target: Target) {
+  constructor(schema: Shape, slots: Slots) {
     this.isStruct = schema.kind === 'struct'
     this.#schema = schema
-    this.#target = target
+    this.#slots = slots
     this.#kind = kindOfStruct(present(schema))
     this.#signs = present(schema).names.map(signOf)
   }
 
-  readValue(bytes: Buffer, start: number, end: number): void {
+  readValue(bytes: Buffer, start: number, end: number, target: Target): void {
     const reader = this.#reader.open(bytes, start, end)
     const shape = reader.branch(this.#schema)
-    this.#target.message.reset(shape.kind === 'null' ? 'null' : this.#kind)
+    target.message.reset(shape.kind === 'null' ? 'null' : this.#kind)
     if (shape.kind !== 'struct' && shape.kind !== 'null') throw new BadRecord('its Avro value is not a record')
     if (shape.kind === 'null' || this.#kind === 'not-a-change') reader.skip(shape, 0)
-    else if (this.#kind === 'envelope') this.#envelope(shape)
+    else if (this.#kind === 'envelope') this.#envelope(shape, target)
     else this.#row(shape, true)
     reader.finish()
   }
 
-  readBefore(): void {
+  readBefore(target: Target): void {
     this.#reader.at = this.#beforeAt
-    this.#image(this.#before!)
+    this.#image(this.#before!, target)
   }
 
   readKey(bytes: Buffer, start: number, end: number): number {
@@ -57,18 +66,18 @@ export class AvroDecoder implements Decoder {
     return value
   }
 
-  #envelope({ children }: Shape): void {
+  #envelope({ children }: Shape, target: Target): void {
     const reader = this.#reader
-    const { message } = this.#target
+    const { message } = target
     for (let index = 0; index < children.length; index++) {
       const shape = reader.branch(children[index]!)
       if (shape.kind === 'null') continue
       const sign = this.#signs[index]
       if (sign === SIGN.after) {
         message.hasAfter = true
-        this.#image(shape)
+        this.#image(shape, target)
       } else if (sign === SIGN.op) message.op = this.#op(shape)
-      else if (sign === SIGN.source && message.wantsTime && shape.kind === 'struct') this.#source(shape)
+      else if (sign === SIGN.source && message.wantsTime && shape.kind === 'struct') this.#source(shape, target)
       else {
         if (sign === SIGN.before) [message.hasBefore, this.#before, this.#beforeAt] = [true, shape, reader.at]
         reader.skip(shape, 1)
@@ -86,30 +95,29 @@ export class AvroDecoder implements Decoder {
     return typeof op === 'string' && op.length === 1 ? op.charCodeAt(0) : 0
   }
 
-  #source({ children, names }: Shape): void {
+  #source({ children, names }: Shape, { message }: Target): void {
     const reader = this.#reader
     for (let index = 0; index < children.length; index++) {
       const shape = reader.branch(children[index]!)
-      if (shape.kind === 'int64' && isTimeMember(names[index]!))
-        this.#target.message.noteTime(names[index]!, reader.long())
+      if (shape.kind === 'int64' && isTimeMember(names[index]!)) message.noteTime(names[index]!, reader.long())
       else reader.skip(shape, 2)
     }
   }
 
-  #image(shape: Shape): void {
+  #image(shape: Shape, target: Target): void {
     const reader = this.#reader
     if (shape.kind === 'struct') this.#row(shape, false)
-    else if (shape.kind === 'string') this.#target.document(textOf(reader.bytes, reader.sized(), reader.at))
+    else if (shape.kind === 'string') target.document(textOf(reader.bytes, reader.sized(), reader.at))
     else throw new BadRecord('its before or after is not a row')
   }
 
   #row(struct: Shape, isFlat: boolean): void {
     const { children, names } = struct
-    let slots = this.#slots.get(struct)
+    let slots = this.#slotsByStruct.get(struct)
     if (!slots)
-      this.#slots.set(
+      this.#slotsByStruct.set(
         struct,
-        (slots = children.map((shape, index) => this.#target.slotFor(names[index]!, shape, isFlat))),
+        (slots = children.map((shape, index) => this.#slots.slotFor(names[index]!, shape, isFlat))),
       )
     for (let index = 0; index < slots.length; index++) this.#reader.into(slots[index]!, children[index]!)
   }

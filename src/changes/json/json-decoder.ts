@@ -1,4 +1,4 @@
-import type { Decoder, Target } from '../message.js'
+import type { Decoder, Slots, Target } from '../message.js'
 import { connectShape } from '../schemas/connect-schema.js'
 import { ANY, isObject, type Shape } from '../schemas/shape.js'
 import { textOf, type Value } from '../values/value.js'
@@ -21,7 +21,7 @@ interface Wrapper {
 /** Reads JSON records, bare or in Kafka Connect's `{ schema, payload }`. */
 export class JsonDecoder implements Decoder {
   readonly #scanner = new JsonScanner()
-  readonly #target: Target
+  readonly #slots: Slots
   readonly #bare: JsonLayout
   readonly #firstMember = new Members((name) => WRAPPER_MEMBERS.has(name))
   /** Latest first. */
@@ -32,18 +32,18 @@ export class JsonDecoder implements Decoder {
   #ending: 'brace' | 'end' | 'checked' = 'end'
 
   /** `shape` is the registry's, for records framed with a JSON Schema. */
-  constructor(target: Target, shape: Shape = ANY) {
-    this.#target = target
-    this.#layout = this.#bare = new JsonLayout(shape, this.#scanner, target)
+  constructor(slots: Slots, shape: Shape = ANY) {
+    this.#slots = slots
+    this.#layout = this.#bare = new JsonLayout(shape, this.#scanner, slots)
   }
 
-  readValue(bytes: Buffer, start: number, end: number): void {
-    this.#open(bytes, start, end).readValue()
+  readValue(bytes: Buffer, start: number, end: number, target: Target): void {
+    this.#open(bytes, start, end).readValue(target)
     this.#finish()
   }
 
-  readBefore(): void {
-    this.#layout.readBefore()
+  readBefore(target: Target): void {
+    this.#layout.readBefore(target)
   }
 
   readKey(bytes: Buffer, start: number, end: number): number {
@@ -124,7 +124,7 @@ export class JsonDecoder implements Decoder {
     if (schema === null) return this.#bare
     if (!isObject(schema) || !('type' in schema)) return undefined
     if (this.#layouts.size >= MAX_SCHEMAS) this.#layouts.clear()
-    this.#layouts.set(schemaText, (layout = new JsonLayout(connectShape(schema), this.#scanner, this.#target)))
+    this.#layouts.set(schemaText, (layout = new JsonLayout(connectShape(schema), this.#scanner, this.#slots)))
     return layout
   }
 }

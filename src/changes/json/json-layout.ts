@@ -1,7 +1,7 @@
 import { BadRecord } from '../bad-record.js'
 import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
-import { kindOfMembers, SIGN, signOf, type Target } from '../message.js'
+import { kindOfMembers, SIGN, signOf, type Slots, type Target } from '../message.js'
 import { isOp } from '../ops.js'
 import { fieldOf, type Shape } from '../schemas/shape.js'
 import {
@@ -27,25 +27,23 @@ interface FlatUse {
 /** Reads JSON payloads of one shape, which is `any` where there is no schema. */
 export class JsonLayout {
   readonly #scanner: JsonScanner
-  readonly #target: Target
   readonly #top: Members<FlatUse>
   readonly #image: Members<Slot>
   readonly #key: Members<Slot>
   readonly #source = new SourceBlock()
   #beforeAt = 0
 
-  constructor(shape: Shape, scanner: JsonScanner, target: Target) {
+  constructor(shape: Shape, scanner: JsonScanner, slots: Slots) {
     this.#scanner = scanner
-    this.#target = target
     const image = shape.names.includes('after') ? fieldOf(shape, 'after') : fieldOf(shape, 'before')
-    this.#top = new Members((name) => ({ sign: signOf(name), slot: target.slotFor(name, fieldOf(shape, name), true) }))
-    this.#image = new Members((name) => target.slotFor(name, fieldOf(image, name), false))
-    this.#key = new Members((name) => target.slotFor(name, fieldOf(shape, name), false))
+    this.#top = new Members((name) => ({ sign: signOf(name), slot: slots.slotFor(name, fieldOf(shape, name), true) }))
+    this.#image = new Members((name) => slots.slotFor(name, fieldOf(image, name), false))
+    this.#key = new Members((name) => slots.slotFor(name, fieldOf(shape, name), false))
   }
 
-  readValue(): void {
+  readValue(target: Target): void {
     const scanner = this.#scanner
-    const { message } = this.#target
+    const { message } = target
     const first = scanner.peek()
     if (first !== OPEN_OBJECT) {
       scanner.skip(0)
@@ -56,20 +54,20 @@ export class JsonLayout {
     const start = scanner.at
     const opening = this.#top.first(scanner)
     const isFlat = (opening?.use.sign ?? 0) >= SIGN.ddl
-    const kind = kindOfMembers(this.#members(opening, isFlat))
+    const kind = kindOfMembers(this.#members(target, opening, isFlat))
     if (kind !== (isFlat ? 'row' : 'envelope')) {
-      this.#target.undo()
+      target.undo()
       if (kind !== 'not-a-change') {
         scanner.at = start
-        this.#members(this.#top.first(scanner), !isFlat)
+        this.#members(target, this.#top.first(scanner), !isFlat)
       }
     }
     message.kind = kind
   }
 
-  readBefore(): void {
+  readBefore(target: Target): void {
     this.#scanner.at = this.#beforeAt
-    this.#readImage()
+    this.#readImage(target)
   }
 
   /** Returns how many fields it has, or -1 if it is not an object. */
@@ -80,11 +78,10 @@ export class JsonLayout {
   }
 
   /** From its first value on, reads the top object as a flat row or as an envelope, and returns its members' signs. */
-  #members(opening: Member<FlatUse> | undefined, isFlat: boolean): number {
+  #members(target: Target, opening: Member<FlatUse> | undefined, isFlat: boolean): number {
     const scanner = this.#scanner
     const top = this.#top
-    const { message } = this.#target
-    message.reset('row')
+    target.message.reset('row')
     let signs = 0
     /** Those of the members that hold what an envelope's would. */
     let fitting = 0
@@ -95,7 +92,7 @@ export class JsonLayout {
       if (sign === SIGN.op ? first === QUOTE && this.#isAtOp() : first === OPEN_OBJECT) fitting |= sign
       if (isFlat) this.#cell(slot, first)
       else if (first === NULL_START) scanner.word(first)
-      else this.#envelopeMember(sign, first)
+      else this.#envelopeMember(target, sign, first)
     }
     const isChange = fitting & SIGN.op && fitting & (SIGN.before | SIGN.after)
     return signs | (fitting & SIGN.source ? SIGN.sourceObject : 0) | (isChange ? SIGN.change : 0)
@@ -106,14 +103,14 @@ export class JsonLayout {
     return at + 2 < end && bytes[at + 2] === QUOTE && isOp(bytes[at + 1]!)
   }
 
-  #envelopeMember(sign: number, first: number): void {
+  #envelopeMember(target: Target, sign: number, first: number): void {
     const scanner = this.#scanner
-    const { message } = this.#target
+    const { message } = target
     const isImage = first === OPEN_OBJECT || (first === QUOTE && scanner.bytes[scanner.at + 1] === OPEN_OBJECT)
     if (sign === SIGN.after && isImage) {
       if (message.hasAfter) throw new BadRecord('it has two members called after')
       message.hasAfter = true
-      this.#readImage()
+      this.#readImage(target)
     } else if (sign === SIGN.source && first === OPEN_OBJECT) this.#source.read(scanner, message)
     else if (sign === SIGN.op && first === QUOTE) {
       const start = scanner.skipString()
@@ -127,8 +124,8 @@ export class JsonLayout {
     }
   }
 
-  #readImage(): void {
-    if (this.#scanner.peek() === QUOTE) this.#target.document(this.#scanner.string())
+  #readImage(target: Target): void {
+    if (this.#scanner.peek() === QUOTE) target.document(this.#scanner.string())
     else this.#row(this.#image)
   }
 

@@ -1,6 +1,7 @@
 import { type Checkpoint, decodeProgress, encodeProgress } from '../../core/checkpoint.js'
-import { foldName, shortHash } from '../../core/column-names.js'
+import { foldName } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
+import { shortHash } from '../../core/hash.js'
 import { OWN_SCHEMA, qualifiedName, type TableName } from '../../core/table.js'
 import type { Dialect, Warehouse } from './warehouse.js'
 

@@ -1,4 +1,4 @@
-import { shortHash } from '../../core/column-names.js'
+import { shortHash } from '../../core/hash.js'
 import { type ExternalColumn, type Window, ZONED } from '../tables/external-table.js'
 import type { Progress } from './cursor-store.js'
 

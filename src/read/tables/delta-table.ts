@@ -1,5 +1,5 @@
-import { shortHash } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
+import { shortHash } from '../../core/hash.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import type { AddFile } from '../../delta/actions.js'

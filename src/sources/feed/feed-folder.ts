@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
-import { shortHash } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
+import { shortHash } from '../../core/hash.js'
 import type { Lake, LakeEntry } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import { isDataFile, isManifest, isTemporary } from './file-names.js'

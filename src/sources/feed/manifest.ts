@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { createReadStream } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { posix } from 'node:path'
-import { shortHash } from '../../core/column-names.js'
+import { shortHash } from '../../core/hash.js'
 import { isDataFile, isManifest, naturalOrder } from './file-names.js'
 import { UnfinishedFile } from './files/text-part.js'
 

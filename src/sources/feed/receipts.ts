@@ -1,7 +1,8 @@
-import { checkFormat, type Span } from '../../core/checkpoint.js'
+import type { Span } from '../../core/checkpoint.js'
 import type { TableState } from '../../core/destination.js'
 import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
+import { checkFormat } from '../../core/stored-format.js'
 import { noteOf, spanFrom } from './loading.js'
 import type { Convention } from './typing/forms.js'
 

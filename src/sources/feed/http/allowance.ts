@@ -1,8 +1,8 @@
 import type { FeedSourceSettings } from '../../../config/feed.js'
-import { checkFormat } from '../../../core/checkpoint.js'
 import type { Context } from '../../../core/context.js'
 import { SyncError } from '../../../core/errors.js'
 import { connectorFolder, type Lake } from '../../../core/lake.js'
+import { checkFormat } from '../../../core/stored-format.js'
 
 const FORMAT = 1
 /** A minute, and a margin for a request that takes longer to arrive than a later one. */

@@ -1,7 +1,7 @@
 import { numberText } from '../../../changes/values/value.js'
 import type { PagesSettings } from '../../../config/feed.js'
-import { shortHash } from '../../../core/column-names.js'
 import { SyncError } from '../../../core/errors.js'
+import { shortHash } from '../../../core/hash.js'
 import { MAX_DOCUMENT_BYTES } from '../files/json-part.js'
 import { JsonDocument } from '../files/json-records.js'
 import { UnfinishedFile } from '../files/text-part.js'
