@@ -6,8 +6,13 @@ import { build } from 'rolldown'
 import { bytecodeOf, compile } from '#src/cli/compiled-code.js'
 
 const FOLDER = 'dist/bin'
-/** What most commands load, from hundreds of files, and what comes only as an ES module. */
-const INLINED = ['@duckdb/node-api', 'commander', 'croner', 'yaml', 'zod', 'p-limit', 'yocto-queue', 'zstddec']
+const INLINED = [
+  // These load hundreds of files.
+  ['@duckdb/node-api', 'commander', 'yaml', 'zod'],
+  ['prom-client', '@opentelemetry/api', 'tdigest', 'bintrees'],
+  // These come only as ES modules.
+  ['croner', 'p-limit', 'yocto-queue', 'zstddec'],
+].flat()
 
 const options = {
   platform: 'node',

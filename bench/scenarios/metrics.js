@@ -3,10 +3,10 @@ import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { scrape } from '../../test/support/metrics.js'
 import { median } from '../support/measure.js'
-import { figures, medianRun, timeLoad, withTopic } from '../support/topics.js'
+import { timeLoad, withTopic } from '../support/topics.js'
 
 const SCRAPE_EVERY_MS = 1000
-const ROUNDS = 6
+const ROUNDS = 16
 
 async function freePort() {
   const server = createServer().listen(0, '127.0.0.1')
@@ -29,23 +29,34 @@ async function timeScrapedLoad(settings, options) {
   }
 }
 
+/** The mean ratio of a figure within pairs, as a percentage, and its 95% margin. */
+function excess(pairs, figure) {
+  const each = pairs.map(([plain, other]) => 100 * Math.log(other[figure] / plain[figure]))
+  const mean = each.reduce((sum, value) => sum + value) / each.length
+  const variance = each.reduce((sum, value) => sum + (value - mean) ** 2, 0) / (each.length - 1)
+  return `${mean.toFixed(1)} ± ${(2 * Math.sqrt(variance / each.length)).toFixed(1)}`
+}
+
 export default function metrics({ scale }) {
   const count = Math.round(1_000_000 * scale)
   return withTopic({ count }, async ({ changes, settings }) => {
-    const loads = Object.entries({ off: timeLoad, scraped: timeScrapedLoad })
-    const runs = { off: [], scraped: [] }
-    // In turns, and each first as often as second, so that a drift in the machine's speed falls on both.
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const [kind, load] of round % 2 ? loads.toReversed() : loads)
-        runs[kind].push(await load(settings(), { rows: changes.rowsLeft() }))
+    const rows = []
+    for (const [against, load] of Object.entries({ 'off too': timeLoad, scraped: timeScrapedLoad })) {
+      const pairs = []
+      // A machine's speed drifts by far more than metrics cost, so the two of a pair run at the same time.
+      for (let round = 0; round < ROUNDS; round++) {
+        const inTurn = (pair) => (round % 2 ? pair.toReversed() : pair)
+        const running = inTurn([timeLoad, load]).map((start) => start(settings(), { rows: changes.rowsLeft() }))
+        pairs.push(inTurn(await Promise.all(running)))
+      }
+      rows.push({
+        'metrics off, against': against,
+        pairs: ROUNDS,
+        scrapes: median(pairs.map(([, { scrapes = 0 }]) => scrapes)),
+        'time +%': excess(pairs, 'seconds'),
+        'CPU +%': excess(pairs, 'cpuSeconds'),
+      })
     }
-    const cost = (kind, figure) => 100 * (median(runs[kind].map((run, at) => run[figure] / runs.off[at][figure])) - 1)
-    return Object.keys(runs).map((kind) => ({
-      metrics: kind,
-      ...figures(count, medianRun(runs[kind])),
-      scrapes: medianRun(runs[kind]).scrapes ?? 0,
-      'time +%': cost(kind, 'seconds'),
-      'CPU +%': cost(kind, 'cpuSeconds'),
-    }))
+    return rows
   })
 }

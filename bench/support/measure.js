@@ -1,14 +1,15 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { text } from 'node:stream/consumers'
+import { fileURLToPath } from 'node:url'
 import { BIN } from '../../test/support/cli.js'
 
-const PROBE = new URL('usage-probe.js', import.meta.url).href
+const PROBE = fileURLToPath(new URL('usage-probe.cjs', import.meta.url))
 
 /** Times a whole Node process, which must end with one of the `accepted` statuses. */
 export async function timeNode(args, { env, accepted = [0] } = {}) {
   const startMs = performance.now()
-  const child = spawn(process.execPath, ['--import', PROBE, ...args], {
+  const child = spawn(process.execPath, ['--require', PROBE, ...args], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
   })

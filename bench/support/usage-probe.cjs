@@ -1,6 +1,6 @@
-// Preloaded into a timed process, to report what it used.
-import { readFileSync, writeSync } from 'node:fs'
-import { isMainThread } from 'node:worker_threads'
+// Preloaded into a timed process, to report what it used. As an ES module it would add their loader's start-up.
+const { readFileSync, writeSync } = require('node:fs')
+const { isMainThread } = require('node:worker_threads')
 
 function usage() {
   // Linux's maxRSS starts at that of the process that spawned this one.
