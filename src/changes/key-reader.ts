@@ -105,7 +105,9 @@ export class KeyReader implements Slots {
   buffers(): ColumnBuffer[] {
     const { layout, rows, generation } = this.#writer
     if (this.#buffersGeneration !== generation || this.#buffers.length !== this.columns!.length) {
-      this.#buffers = this.columns!.flatMap((name) => layout.get(name) ?? []).map((column) => rows.bufferFor(column))
+      const columns = this.columns!.flatMap((name) => layout.get(name) ?? [])
+      // Unlike `map`, it always makes one kind of array, so V8 keeps the code that it has compiled for the callers.
+      this.#buffers = Array.from(columns, (column) => rows.bufferFor(column))
       this.#buffersGeneration = generation
     }
     return this.#buffers

@@ -34,6 +34,8 @@ export class RowWriter {
   constructor(layout: TableLayout, placeholder: Buffer) {
     this.layout = layout
     this.placeholder = new Placeholder(placeholder)
+    // Or V8 would take `rows` for a constant, and compile all the decoders again after the first batch.
+    this.take()
   }
 
   /** Finds or adds the column for a source column. Undefined if it has no type yet and `first` is null. */

@@ -52,11 +52,10 @@ function gatherFixed({ words: source, width }: ColumnBuffer, order: Int32Array):
   }
 }
 
-/** A copy of a batch's heap in memory that DuckDB owns, at an address in two halves. */
+/** A copy of a batch's heap in memory that DuckDB owns, at an address of two words. */
 interface LentHeap {
   owner: duckdb.DataChunk
-  low: number
-  high: number
+  address: Uint32Array
 }
 
 /** A call into DuckDB for each string would cost more than decoding it did, so strings point into one long one. */
@@ -65,15 +64,16 @@ function lend({ bytes, length }: Heap): LentHeap {
   const vector = duckdb.data_chunk_get_vector(owner, 0)
   duckdb.vector_assign_string_element_len(vector, 0, bytes.subarray(0, length))
   const entry = Buffer.from(duckdb.vector_get_data(vector, STRING_BYTES))
-  return { owner, low: entry.readUInt32LE(8), high: entry.readInt32LE(12) }
+  return { owner, address: Uint32Array.of(entry.readUInt32LE(8), entry.readUInt32LE(12)) }
 }
 
 function gatherStrings(
   { words: ranges, states }: ColumnBuffer,
   view: DataView,
-  { low, high }: LentHeap,
+  { address }: LentHeap,
   order: Int32Array,
 ): void {
+  const [low, high] = [address[0]!, address[1]!]
   for (let index = 0, at = 0; index < order.length; index++, at += STRING_WORDS) {
     const row = order[index]!
     const isFilled = states[row] === FILLED
@@ -83,7 +83,7 @@ function gatherStrings(
     words[at + 1] = firstBytes(view.getInt32(start, true), length)
     if (length > INLINE_BYTES) {
       words[at + 2] = low + start
-      words[at + 3] = low + start >= 2 ** 32 ? high + 1 : high
+      words[at + 3] = high + (low + start) / 2 ** 32
     } else {
       words[at + 2] = firstBytes(view.getInt32(start + 4, true), length - 4)
       words[at + 3] = firstBytes(view.getInt32(start + 8, true), length - 8)

@@ -1,3 +1,4 @@
+// Pinned: the Linux build of 1.10.8 takes four times as long.
 import { crc32c } from '@node-rs/crc32'
 import { messageOf, SyncError } from '../../../core/errors.js'
 import { loadCodec } from './codecs.js'
