@@ -8,7 +8,7 @@ import { bytecodeOf, compile } from '#src/cli/compiled-code.js'
 const FOLDER = 'dist/bin'
 const INLINED = [
   // These load hundreds of files.
-  ['@duckdb/node-api', 'commander', 'yaml', 'zod'],
+  ['@duckdb/node-api', 'commander', 'kafkajs', 'yaml', 'zod'],
   ['prom-client', '@opentelemetry/api', 'tdigest', 'bintrees'],
   // These come only as ES modules.
   ['croner', 'p-limit', 'yocto-queue', 'zstddec'],

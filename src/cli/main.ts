@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module'
+import { availableParallelism } from 'node:os'
 import { Command, CommanderError } from 'commander'
 import { asSyncError } from '../core/errors.js'
 import { redact } from '../core/redaction.js'
@@ -11,6 +12,11 @@ import { defineStatus } from './definitions/status.js'
 import { EXIT } from './exit-status.js'
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>
+
+// DuckDB's allocator reads this when it loads. By default it keeps freed memory apart for each core and for each size,
+// for two seconds, which adds a third to the process's peak.
+const arenas = Math.ceil(availableParallelism() / 8)
+process.env.DUCKDB_JE_MALLOC_CONF ??= `narenas:${arenas},lg_extent_max_active_fit:30,dirty_decay_ms:300,muzzy_decay_ms:0`
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) return exit(error.exitCode ? EXIT.usage : EXIT.done)

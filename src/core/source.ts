@@ -33,7 +33,7 @@ export interface OwnedTopic {
 export interface RecordSink {
   /** Where each partition stands, or undefined while the sink has no room, is not ready or is over. */
   wanted(): ReadonlyMap<number, Bookmark> | undefined
-  /** Decodes at once, even without room. Returns false unless it took the whole run. */
+  /** Decodes at once, as far as there is room. Returns false unless it took the whole run. */
   accept(run: RecordRun): boolean
   /** Every partition has been read to its end. */
   caughtUp(): void

@@ -14,7 +14,7 @@ export interface BatchLimits {
 type TopicFacts = Pick<OwnedTopic, 'name' | 'partitions' | 'partitionCount' | 'named'>
 
 /** Why reading a run ended. */
-export type Halt = 'end' | 'cut' | 'not-a-table' | Promise<void> | SyncError
+export type Halt = 'end' | 'cut' | 'no-room' | 'not-a-table' | Promise<void> | SyncError
 
 /** Gathers one topic's records into batches, and keeps each partition's place. */
 export class Batcher {
@@ -53,13 +53,15 @@ export class Batcher {
   read(
     { partition, from, next, count, bytes, offsets, timestampsMs, ranges }: RecordRun,
     first: number,
+    roomBytes = Infinity,
   ): { index: number; halt: Halt } {
     // V8 gives runs made by spreading many hidden classes, and each would slow every access in the decoders.
     const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges }
     let index = first
     let halt: Halt = 'end'
+    const mostBytes = this.bytes + roomBytes
     this.#reader.startRun(run)
-    while (index < run.count && halt === 'end') {
+    while (index < run.count && halt === 'end' && this.bytes < mostBytes) {
       const outcome = this.#reader.read(run, index)
       if (typeof outcome !== 'string' || outcome === 'cut') halt = outcome
       else if (outcome === 'not-a-change' && !this.#isTable && !this.#topic.named) halt = 'not-a-table'
@@ -69,7 +71,7 @@ export class Batcher {
       }
     }
     this.#move(run, first, index)
-    return { index, halt }
+    return { index, halt: halt === 'end' && index < run.count ? 'no-room' : halt }
   }
 
   /** The open batch, unless there is nothing to commit. */

@@ -35,8 +35,10 @@ export class Budget {
     this.#held.delete(holder)
   }
 
-  hasRoom(holder: Holder): boolean {
-    const half = this.totalBytes / 2
-    return this.#usedBytes < half || (this.#held.get(holder) ?? 0) < half / this.#held.size
+  /** How much more it may buffer, if that is above zero. */
+  roomFor(holder: Holder): number {
+    const [half, bytes] = [this.totalBytes / 2, holder.bufferedBytes]
+    const othersBytes = this.#usedBytes - (this.#held.get(holder) ?? 0)
+    return Math.max(half - othersBytes, half / this.#held.size) - bytes
   }
 }

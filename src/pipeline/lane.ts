@@ -74,7 +74,7 @@ export class Lane implements RecordSink {
 
   wanted(): ReadonlyMap<number, Bookmark> | undefined {
     if (!this.#batcher || this.#waitsForSchema) return undefined
-    if (this.#sealed.length < MAX_SEALED && this.#parts.budget.hasRoom(this)) return this.#batcher.bookmarks
+    if (this.#sealed.length < MAX_SEALED && this.#parts.budget.roomFor(this) > 0) return this.#batcher.bookmarks
     this.#hasBacklog = true
     if (!this.#sealed.length) this.#seal()
     return undefined
@@ -151,15 +151,16 @@ export class Lane implements RecordSink {
 
   #read(batcher: Batcher, run: RecordRun): boolean {
     for (let first = 0; ;) {
-      const { index, halt } = batcher.read(run, first)
+      const { index, halt } = batcher.read(run, first, this.#parts.budget.roomFor(this))
       if (halt === 'end') return true
+      // Whatever is not taken is offered again.
+      if (halt === 'no-room') return false
       if (halt === 'not-a-table') this.#ignore()
       else if (halt instanceof Promise) this.#awaitSchema(halt)
       else this.#seal({ isFull: halt === 'cut' })
       // What came before the record that stops the table still loads.
       if (halt instanceof SyncError) throw halt
-      // Whatever is not taken is fetched again.
-      if (halt !== 'cut' || (index < run.count && this.bufferedBytes >= this.#parts.budget.totalBytes / 2)) return false
+      if (halt !== 'cut') return false
       first = index
     }
   }

@@ -1,8 +1,9 @@
+import { isUtf8 } from 'node:buffer'
 import { checkUtf8 } from '../values/value.js'
-import { takeMemory } from './spare-memory.js'
+import { GROWTH, takeMemory } from './spare-memory.js'
 
 /** Up to here a loop is quicker than a call into Node. */
-const SHORT_BYTES = 96
+const SHORT_BYTES = 160
 /** So that any value's first bytes can be read as whole words. */
 const SLACK_BYTES = 16
 
@@ -24,6 +25,20 @@ class RecentViews {
 
 const sources = new RecentViews()
 
+/** By their length in words: making a view of a short value costs more than copying and checking it. */
+const scratch = new Int32Array(SHORT_BYTES / 4)
+const SCRATCH_VIEWS = Array.from(
+  { length: scratch.length + 1 },
+  (_, words) => new Uint8Array(scratch.buffer, 0, 4 * words),
+)
+
+function isShortUtf8(view: DataView, start: number, count: number): boolean {
+  if (count > SHORT_BYTES) return false
+  for (let done = 0; done < count; done += 4)
+    scratch[done >> 2] = firstBytes(view.getInt32(start + done, true), count - done)
+  return isUtf8(SCRATCH_VIEWS[(count + 3) >> 2]!)
+}
+
 /** The text and binary values of a batch, end to end. */
 export class Heap {
   bytes: Buffer
@@ -38,7 +53,7 @@ export class Heap {
   reserve(count: number): void {
     const needed = this.length + count + SLACK_BYTES
     if (needed <= this.bytes.length) return
-    const larger = Buffer.from(takeMemory(Math.max(needed, this.bytes.length * 2)))
+    const larger = Buffer.from(takeMemory(Math.max(needed, Math.ceil(this.bytes.length * GROWTH))))
     this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
     this.view = viewOf(larger)
@@ -60,7 +75,7 @@ export class Heap {
         bitsSeen |= firstBytes(word, count - done)
       }
     }
-    if (isText && bitsSeen & 0x80808080) checkUtf8(source, start, end)
+    if (isText && bitsSeen & 0x80808080 && !isShortUtf8(view, length, count)) checkUtf8(source, start, end)
     this.length += count
     return length
   }

@@ -1,7 +1,7 @@
 import type { Column } from '../../core/column-types.js'
 import { ColumnBuffer, NULL } from './column-buffer.js'
 import { Heap } from './heap.js'
-import { giveBack, grown, takeArray } from './spare-memory.js'
+import { giveBack, grown, GROWTH } from './spare-memory.js'
 
 const FEWEST_ROWS = 64
 /** Op, partition, offset and time, and what folding adds. */
@@ -11,23 +11,19 @@ const ROW_OVERHEAD_BYTES = 48
 export class Rows {
   count = 0
   readonly buffers = new Map<string, ColumnBuffer>()
-  readonly heap: Heap
+  readonly heap = new Heap(0)
   /** The code of Debezium's letter. */
-  ops: Uint8Array
-  partitions: Int32Array
-  offsets: Float64Array
-  timesMicros: Float64Array
+  ops = new Uint8Array(FEWEST_ROWS)
+  partitions = new Int32Array(FEWEST_ROWS)
+  offsets = new Float64Array(FEWEST_ROWS)
+  timesMicros = new Float64Array(FEWEST_ROWS)
   rescuedBytes = 0
   #rowBytes = ROW_OVERHEAD_BYTES
+  readonly #likely: { rows: number; heapBytes: number }
 
-  /** Sized for a batch like the one before, which saves growing step by step. */
-  constructor(like?: Rows) {
-    const capacity = Math.max(FEWEST_ROWS, 2 * Math.ceil((like?.count ?? 0) * 0.53))
-    this.heap = new Heap(Math.ceil((like?.heap.length ?? 0) * 1.1))
-    this.ops = takeArray(Uint8Array, capacity)
-    this.partitions = takeArray(Int32Array, capacity)
-    this.offsets = takeArray(Float64Array, capacity)
-    this.timesMicros = takeArray(Float64Array, capacity)
+  /** Once it outgrows a trickle, it is sized like the batch before, which saves growing step by step. */
+  constructor(before?: Rows) {
+    this.#likely = { rows: (before?.count ?? 0) * 1.06, heapBytes: Math.ceil((before?.heap.length ?? 0) * 1.1) }
   }
 
   get bytes(): number {
@@ -50,7 +46,7 @@ export class Rows {
     this.partitions[row] = partition
     this.offsets[row] = offset
     this.timesMicros[row] = timeMicros
-    if (this.count === this.ops.length) this.#grow(this.count * 2)
+    if (this.count === this.ops.length) this.#grow()
   }
 
   /** Empties the row being written, but for some of its columns. */
@@ -72,7 +68,9 @@ export class Rows {
     this.buffers.clear()
   }
 
-  #grow(capacity: number): void {
+  #grow(): void {
+    const capacity = 2 * Math.ceil(Math.max(this.count * GROWTH, this.#likely.rows) / 2)
+    this.heap.reserve(this.#likely.heapBytes - this.heap.length)
     this.ops = grown(this.ops, capacity)
     this.partitions = grown(this.partitions, capacity)
     this.offsets = grown(this.offsets, capacity)

@@ -1,5 +1,7 @@
+/** Doubling would leave a third of all buffered memory empty. */
+export const GROWTH = 1.4
 /** Smaller arrays are cheap to make. */
-const SMALLEST_BYTES = 64 * 1024
+const SMALLEST_BYTES = 16 * 1024
 const MOST_SPARE_BYTES = 48 * 2 ** 20
 
 // New memory for each batch would have V8 collect all its garbage each time, and the kernel clear every page.

@@ -160,7 +160,7 @@ export class JsonLayout {
   #escaped(slot: Slot, start: number): void {
     const scanner = this.#scanner
     unescaped.reserve(scanner.at - start)
-    const end = unescape(scanner.bytes, start, scanner.at - 1, unescaped.bytes, 0)
+    const end = unescape(scanner, start, scanner.at - 1, unescaped, 0)
     if (end < 0) slot.value(scanner.stringFrom(start))
     else slot.text(unescaped.bytes, 0, end)
   }

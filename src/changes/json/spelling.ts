@@ -12,6 +12,10 @@ const LONG_BYTES = 512
  */
 export class Spelling {
   readonly #length: number
+  /** Most are a name with its punctuation: a head and a tail, which need no loop. */
+  readonly #isPair: boolean
+  readonly #head: number
+  readonly #tail: number
   readonly #long: Buffer | undefined
   /** Pairs of an offset and the double that is there. */
   readonly #blocks: number[] = []
@@ -33,6 +37,9 @@ export class Spelling {
         done += 4
       }
     }
+    this.#isPair = length >= 8 && length <= 16 && !this.#words.length
+    this.#head = this.#blocks[1] ?? NaN
+    this.#tail = this.#blocks.at(-1) ?? NaN
   }
 
   /** Passes them, if they are there. */
@@ -40,7 +47,15 @@ export class Spelling {
     const { at, view } = scanner
     const end = at + this.#length
     if (end > scanner.end) return false
-    if (this.#long !== undefined && this.#long.compare(scanner.bytes, at, end) !== 0) return false
+    const isThere = this.#isPair
+      ? view.getFloat64(at, true) === this.#head && view.getFloat64(end - 8, true) === this.#tail
+      : this.#isAt(scanner)
+    if (isThere) scanner.at = end
+    return isThere
+  }
+
+  #isAt({ at, bytes, view }: JsonScanner): boolean {
+    if (this.#long !== undefined) return this.#long.compare(bytes, at, at + this.#length) === 0
     const blocks = this.#blocks
     for (let index = 0; index < blocks.length; index += 2)
       if (view.getFloat64(at + (blocks[index]! | 0), true) !== blocks[index + 1]) return false
@@ -49,7 +64,6 @@ export class Spelling {
       const difference = view.getInt32(at + words[index]!, true) ^ words[index + 1]!
       if ((difference | (difference + words[index + 2]!)) & words[index + 3]!) return false
     }
-    scanner.at = end
     return true
   }
 

@@ -1,6 +1,12 @@
 const BACKSLASH = 0x5c
 const LETTER_U = 0x75
 
+/** Two views of the same memory. */
+interface Bytes {
+  bytes: Buffer
+  view: DataView
+}
+
 /** By the letter after a backslash: the byte that it stands for, or 0. */
 export const ESCAPED = new Uint8Array(256)
 for (const letter of '"\\/bfnrt') ESCAPED[letter.charCodeAt(0)] = (JSON.parse(`"\\${letter}"`) as string).charCodeAt(0)
@@ -18,11 +24,23 @@ export function codeUnitAt(bytes: Buffer, at: number): number {
 
 /**
  * Writes the content of a JSON string that has been checked, which is never longer than it was, and returns where it
- * ends in `target`; or -1 if it holds half a character, which UTF-8 cannot.
+ * ends; or -1 if it holds half a character, which UTF-8 cannot.
  */
-export function unescape(bytes: Buffer, start: number, end: number, target: Buffer, at: number): number {
+export function unescape(source: Bytes, start: number, end: number, into: Bytes, at: number): number {
+  const { bytes, view } = source
+  const { bytes: target, view: targetView } = into
   let to = at
   for (let from = start; from < end;) {
+    // Four bytes at a time, up to the first backslash among them.
+    if (from + 4 <= end) {
+      const word = view.getInt32(from, true)
+      const found = ((word ^ 0x5c5c5c5c) - 0x01010101) & ~word & 0x80808080
+      const plain = found === 0 ? 4 : (31 - Math.clz32(found & -found)) >> 3
+      targetView.setInt32(to, word, true)
+      from += plain
+      to += plain
+      if (found === 0) continue
+    }
     const byte = bytes[from++]!
     if (byte !== BACKSLASH) target[to++] = byte
     else if (bytes[from] !== LETTER_U) target[to++] = ESCAPED[bytes[from++]!]!

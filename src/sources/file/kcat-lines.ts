@@ -1,4 +1,5 @@
 import { BadRecord } from '../../changes/bad-record.js'
+import { Heap } from '../../changes/columns/heap.js'
 import { JsonScanner, NULL_START, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
 import { Members } from '../../changes/json/members.js'
 import { unescape } from '../../changes/json/unescape.js'
@@ -53,7 +54,7 @@ export class KcatLines {
   readonly #path: string
   readonly #scanner = new JsonScanner()
   readonly #members = new Members((name) => name)
-  #output = Buffer.alloc(0)
+  readonly #output = new Heap(0)
   #written = 0
 
   constructor(path: string) {
@@ -62,7 +63,7 @@ export class KcatLines {
 
   /** The records that some lines describe, as one run for each partition, lent until the next call. */
   runsOf(lines: RecordRun): TopicRun[] {
-    if (this.#output.length < lines.bytes.length) this.#output = Buffer.allocUnsafeSlow(lines.bytes.length)
+    this.#output.reserve(lines.bytes.length)
     this.#written = 0
     const partitions = new Map<string, Gathered>()
     for (let index = 0; index < lines.count; index++) {
@@ -90,7 +91,7 @@ export class KcatLines {
         timestampsMs: Float64Array.from(times),
         ranges: Int32Array.from(ranges),
       }
-      return { topic, run: { ...place, bytes: this.#output, ...arrays } }
+      return { topic, run: { ...place, bytes: this.#output.bytes, ...arrays } }
     })
   }
 
@@ -123,7 +124,7 @@ export class KcatLines {
       else if (name === 'headers')
         line.headers = [
           this.#written,
-          (this.#written += encodeHeaders(scanner.value(0)).copy(this.#output, this.#written)),
+          (this.#written += encodeHeaders(scanner.value(0)).copy(this.#output.bytes, this.#written)),
         ]
       else scanner.skip(0)
     }
@@ -153,7 +154,7 @@ export class KcatLines {
     }
     const start = this.#written
     const end =
-      scanner.peek() === QUOTE ? unescape(scanner.bytes, scanner.skipString(), scanner.at - 1, this.#output, start) : -1
+      scanner.peek() === QUOTE ? unescape(scanner, scanner.skipString(), scanner.at - 1, this.#output, start) : -1
     if (end < 0) throw new BadRecord(`${name} is neither text nor null`)
     return [start, (this.#written = end)]
   }

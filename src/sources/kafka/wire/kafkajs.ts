@@ -1,11 +1,14 @@
 // Everything that reaches beneath kafkajs's public API, and its corrections. Its version is pinned for that reason.
-import { createRequire } from 'node:module'
 import type { ISocketFactory, Logger, Mechanism, SaslAuthenticationRequest, SASLOptions } from 'kafkajs'
+import assignerProtocol from 'kafkajs/src/consumer/assignerProtocol.js'
+import connectionClass from 'kafkajs/src/network/connection.js'
+import requestQueueClass from 'kafkajs/src/network/requestQueue/index.js'
+import errors from 'kafkajs/src/protocol/error.js'
+import apiKeys from 'kafkajs/src/protocol/requests/apiKeys.js'
+import apis from 'kafkajs/src/protocol/requests/index.js'
+import oauthBearer from 'kafkajs/src/protocol/sasl/oauthBearer/index.js'
 import { SyncError } from '../../../core/errors.js'
 import type { Endpoint } from './frame-socket.js'
-
-const require = createRequire(import.meta.url)
-const internal = <T>(path: string): T => require(`kafkajs/src/${path}.js`) as T
 
 /** How to reach a broker and sign in, in kafkajs's terms. */
 export interface Security {
@@ -71,12 +74,11 @@ interface RequestQueue {
   scheduleCheckPendingRequests(): void
 }
 
-export const Connection = internal<new (settings: ConnectionSettings) => Connection>('network/connection')
-export const API_KEYS = internal<Record<Api, number>>('protocol/requests/apiKeys')
-export const { requests: APIS } = internal<{ requests: Record<Api, ApiDefinition> }>('protocol/requests/index')
-export const { createErrorFromCode } = internal<{ createErrorFromCode(code: number): ProtocolError }>('protocol/error')
-export const { MemberAssignment, MemberMetadata } =
-  internal<typeof import('kafkajs').AssignerProtocol>('consumer/assignerProtocol')
+export const Connection = connectionClass as new (settings: ConnectionSettings) => Connection
+export const API_KEYS = apiKeys as Record<Api, number>
+export const { requests: APIS } = apis as { requests: Record<Api, ApiDefinition> }
+export const { createErrorFromCode } = errors as { createErrorFromCode(code: number): ProtocolError }
+export const { MemberAssignment, MemberMetadata } = assignerProtocol as typeof import('kafkajs').AssignerProtocol
 
 /** Every failure reaches us as an error, so kafkajs's own log would only repeat it. */
 export const quietLogger: Logger = {
@@ -102,9 +104,9 @@ export function deliverFrame(connection: Connection, frame: Buffer): void {
 
 /** A broker turns a token down with a challenge, not an error code. kafkajs's own mechanism takes that for success. */
 export function bearerMechanism(token: () => Promise<string>): Mechanism {
-  const bearer = internal<{ request(settings: object, token: { value: string }): Promise<SaslAuthenticationRequest> }>(
-    'protocol/sasl/oauthBearer/index',
-  )
+  const bearer = oauthBearer as {
+    request(settings: object, token: { value: string }): Promise<SaslAuthenticationRequest>
+  }
   // The reply starts with its size.
   const response = { decode: (reply: Buffer) => reply.subarray(4), parse: String }
   return {
@@ -123,7 +125,7 @@ export function bearerMechanism(token: () => Promise<string>): Mechanism {
 }
 
 // With nothing queued, kafkajs sets a negative timer every millisecond for each connection, for ever.
-const queue = internal<{ prototype: RequestQueue }>('network/requestQueue/index').prototype
+const queue = (requestQueueClass as { prototype: RequestQueue }).prototype
 const { scheduleCheckPendingRequests } = queue
 queue.scheduleCheckPendingRequests = function (this: RequestQueue): void {
   if (this.pending.length) scheduleCheckPendingRequests.call(this)
