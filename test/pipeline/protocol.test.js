@@ -146,3 +146,15 @@ test('stuck tables hold no more than the budget, and leave the others room', asy
   assert.ok(loads.some(({ table }) => table === 'dbo.stuck3'))
   assert.equal(pipeline.budget.usedBytes, 0)
 })
+
+test('200 stuck tables stay within the budget, however long the runs that they are offered', async (t) => {
+  const around = () => Promise.reject(new SyncError('UNAVAILABLE', 'Down.'))
+  const { pipeline } = await instance(scratch(), { batch: { memory: '2MiB' } }, { around })
+  const sinks = await Promise.all(Array.from({ length: 200 }, (_, index) => openSink(pipeline, `t${index}`)))
+  t.after(() => Promise.all(sinks.map((sink) => sink.close())))
+  const records = inserts(2000)
+  const taken = sinks.map((sink) => (sink.accept(runOf(records)), sink.bufferedBytes))
+  assert.ok(Math.min(...taken) > 0 && Math.max(...taken) * sinks.length > 10 * 2 ** 20)
+  // Each may pass its share by part of one row.
+  assert.ok(pipeline.budget.usedBytes < 2 * 2 ** 20 + sinks.length * 300, `${pipeline.budget.usedBytes} bytes`)
+})
