@@ -7,7 +7,10 @@ import { SyncError } from '../core/errors.js'
 import { EXIT } from './exit-status.js'
 import { createLog } from './logger.js'
 
-export interface SessionOptions {
+/** npx passes on a Ctrl-C that the terminal has already sent, so one press can arrive twice. */
+const SAME_SIGNAL_MS = 500
+
+interface SessionOptions {
   /** It runs until it is stopped, so it waits out any outage. */
   endless?: boolean
   logLevel?: Parameters<typeof createLog>[0]
@@ -22,9 +25,14 @@ function stopOnSignals(stop: AbortController, { log }: Context, timeoutMs: numbe
     )
     process.exit(EXIT.failed)
   }
+  let firstAtMs = 0
   for (const signal of ['SIGINT', 'SIGTERM']) {
     process.on(signal, () => {
-      if (stop.signal.aborted) abandon()
+      if (stop.signal.aborted) {
+        if (performance.now() - firstAtMs > SAME_SIGNAL_MS) abandon()
+        return
+      }
+      firstAtMs = performance.now()
       log.info({ signal }, 'Stopping')
       stop.abort(new SyncError('FAILED', `Stopped by ${signal}.`))
       setTimeout(abandon, timeoutMs)
