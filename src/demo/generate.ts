@@ -45,9 +45,12 @@ function* linesOf(source: SourceTable, random: () => number): Generator<string> 
 export async function generateChangeLog(file: string, changes: number): Promise<SourceTable[]> {
   let state = 1
   const random = (): number => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647
-  const sources = SHOP.map((table): SourceTable => ({
+  // Rounding the running total, and not each share, makes the shares add up.
+  const changesBefore = (index: number): number =>
+    Math.round(SHOP.slice(0, index).reduce((sum, { share }) => sum + changes * share, 0))
+  const sources = SHOP.map((table, index): SourceTable => ({
     table,
-    changes: Math.ceil(changes * table.share),
+    changes: changesBefore(index + 1) - changesBefore(index),
     records: 0,
     columns: Object.keys(table.draw(random)),
     rows: new Map(),

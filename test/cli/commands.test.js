@@ -32,7 +32,8 @@ test('the exit status tells done, dead letters, a stopped table and bad usage ap
 test('the demo checks its tables, can be run again, and prints a query that works', async () => {
   const folder = join(scratch(), 'demo')
   await cli('demo', '--folder', folder, '--changes', '500')
-  const { code, stdout } = await cli('demo', '--folder', folder, '--changes', '3000')
+  const { code, stdout } = await cli('demo', '--folder', folder, '--changes', '3001')
+  assert.match(stdout, /Loaded 3,001 changes/)
   assert.deepEqual([code, stdout.match(/every row matches/g).length], [0, 3])
   const [, file, sql] = /onelake-sync read (".*?") "(.*)"/.exec(stdout)
   assert.equal(jsonLines((await cli('read', JSON.parse(file), sql)).stdout).length, 4)
@@ -42,4 +43,7 @@ test("the demo leaves a folder of someone else's alone", async () => {
   const folder = scratch()
   writeFileSync(join(folder, 'data'), 'mine')
   assert.deepEqual([(await cli('demo', '--folder', folder)).code, existsSync(join(folder, 'data'))], [2, true])
+  const { code, stderr } = await cli('demo', '--folder', join(folder, 'data'))
+  assert.equal(code, 2)
+  assert.match(stderr, /Choose another with --folder/)
 })

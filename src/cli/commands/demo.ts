@@ -5,7 +5,7 @@ import { stringify } from 'yaml'
 import { tableSettings } from '../../config/table-settings.js'
 import { run } from '../../connector/run.js'
 import type { Services } from '../../connector/services.js'
-import { SyncError } from '../../core/errors.js'
+import { messageOf, SyncError } from '../../core/errors.js'
 import { qualifiedName } from '../../core/table.js'
 import { compareWithSource } from '../../demo/compare.js'
 import { generateChangeLog, type SourceTable } from '../../demo/generate.js'
@@ -22,7 +22,10 @@ const MAX_CHANGES = 2_000_000
 /** Only ever clears what an earlier demo left. */
 async function prepareFolder(folder: string): Promise<string> {
   const file = join(folder, 'demo.yaml')
-  await mkdir(folder, { recursive: true })
+  await mkdir(folder, { recursive: true }).catch((cause: unknown) => {
+    const remedy = 'Choose another with --folder.'
+    throw new SyncError('USAGE', `Cannot make the folder ${folder}: ${messageOf(cause)}. ${remedy}`, { cause })
+  })
   if ((await readdir(folder)).length && !(await readFile(file, 'utf8').catch(() => '')).startsWith(HEADING)) {
     throw new SyncError('USAGE', `${folder} holds files that are not the demo's. Choose another folder with --folder.`)
   }
