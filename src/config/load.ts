@@ -26,6 +26,7 @@ const YAML_REMEDIES: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: INDENT,
   BAD_INDENT: INDENT,
   BLOCK_AS_IMPLICIT_KEY: `${INDENT} ${QUOTE}`,
+  MULTILINE_IMPLICIT_KEY: 'Each key needs a colon and then an ordinary space.',
   DUPLICATE_KEY: 'Keep one of the two.',
 }
 

@@ -22,12 +22,16 @@ const TYPE_WORDS: Record<string, string> = {
   boolean: 'true or false',
 }
 
+const keysOf = (issue: z.core.$ZodRawIssue): string => Object.keys((issue.inst as z.ZodObject).shape ?? {}).join(', ')
+
 /** Words zod's issues for someone who is looking at YAML. */
 export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'invalid_type':
       if (issue.expected === 'string' && ['number', 'boolean'].includes(typeof issue.input))
         return 'expected text; put it in quotes'
+      // Such as `metrics: 9464`.
+      if (issue.input !== undefined && keysOf(issue)) return `expected a map of settings; its keys are ${keysOf(issue)}`
       return `${issue.input === undefined ? 'is missing; ' : ''}expected ${TYPE_WORDS[issue.expected] ?? issue.expected}`
     case 'invalid_value':
       return `expected one of ${issue.values.join(', ')}`
@@ -36,7 +40,7 @@ export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
     case 'too_small':
       return issue.minimum === 1 ? 'must not be empty' : undefined
     case 'unrecognized_keys':
-      return `unknown key; expected one of ${Object.keys((issue.inst as z.ZodObject).shape).join(', ')}`
+      return `unknown key; expected one of ${keysOf(issue)}`
     default:
       return undefined
   }
