@@ -24,6 +24,19 @@ test('the command runs without bytecode, as it must on another Node', () => {
   assert.match(String(execFileSync(process.execPath, [join(copy, 'dist/bin/main.js'), '--help'])), /^Usage: /)
 })
 
+test('every package in the bundle has its licence beside it', () => {
+  const origins = chunks.flatMap((file) => [
+    ...readFileSync(file, 'utf8').matchAll(/^\/\/.*node_modules\/((?:@[^/]+\/)?[^/]+)/gm),
+  ])
+  const inlined = new Set(origins.map(([, name]) => name))
+  const headings = readFileSync(join(FOLDER, 'LICENSES.txt'), 'utf8').split('\n')
+  assert.ok(inlined.has('kafkajs'))
+  assert.deepEqual(
+    [...inlined].filter((name) => !headings.includes(name)),
+    [],
+  )
+})
+
 test('every package that the bundle leaves out can be required, even where ES modules cannot', () => {
   const ids = chunks.flatMap((file) => [...readFileSync(file, 'utf8').matchAll(/\brequire\("([^."][^"]*)"\)/g)])
   const script = `for (const id of ${JSON.stringify([...new Set(ids.map(([, id]) => id))])}) require(id)`
