@@ -98,7 +98,7 @@ export async function openFeedSource(
   })
 }
 
-export interface FeedTableFacts {
+interface FeedTableFacts {
   settings: TableSettings
   /** The periods that the feed could load now. Absent for a paged API, which does not tell. */
   periods?(): Promise<string[]>

@@ -14,7 +14,7 @@ import type { Services } from './services.js'
 
 const TABLES_AT_ONCE = 8
 
-export interface ConnectorStatus {
+interface ConnectorStatus {
   connector: string
   tables: TableStatus[]
   /** What could not be looked at, beyond single tables. */

@@ -10,7 +10,7 @@ import { checkManifest, dataFiles, hashed, type HashedFile } from './manifest.js
 import { type Delivery, deliveryOf, type Offer } from './periods.js'
 
 /** One period's folder as it was listed. */
-export interface Listing {
+interface Listing {
   period: string
   folder: string
   files: LakeEntry[]

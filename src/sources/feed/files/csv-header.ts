@@ -1,7 +1,7 @@
 import { type Dialect, filledWidth, rowAt } from './csv-rows.js'
 import { isPlaceholder } from './text-part.js'
 
-export interface HeadRow {
+interface HeadRow {
   /** None if its quotes are wrong. */
   cells: string[]
   start: number

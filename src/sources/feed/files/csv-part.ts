@@ -7,6 +7,7 @@ import { fileLiteral } from '../../../duckdb/parquet.js'
 import type { CsvBody, CsvLayout } from './csv-layout.js'
 import { countLines, type Dialect, filledWidth, rowAt } from './csv-rows.js'
 import {
+  CHUNK_BYTES,
   formatPlace,
   MAX_ROW_BYTES,
   NOT_UTF8,
@@ -23,7 +24,6 @@ export interface CsvGroup {
   members: { file: number; body: CsvBody }[]
 }
 
-const CHUNK_BYTES = 2 ** 20
 /** DuckDB holds a few for each thread. Its own choice is four times this. */
 const BUFFER_BYTES = 8 * 2 ** 20
 

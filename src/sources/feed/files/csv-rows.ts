@@ -8,7 +8,7 @@ export interface Dialect {
   escape: string
 }
 
-export interface Row {
+interface Row {
   /** Absent if its quotes are wrong. Such a row ends with its first line, and reading goes on from the next. */
   cells?: string[]
   end: number

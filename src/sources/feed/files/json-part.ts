@@ -11,6 +11,7 @@ import { countNewlines, NEWLINE } from '../../newlines.js'
 import { JsonDocument, type Range, stoppedShort } from './json-records.js'
 import {
   BadFile,
+  CHUNK_BYTES,
   type FeedFile,
   formatPlace,
   markLength,
@@ -25,7 +26,6 @@ import {
 
 /** A `.json` file is held in memory. JSON Lines is streamed, and has no limit. */
 export const MAX_DOCUMENT_BYTES = 256 * 2 ** 20
-const CHUNK_BYTES = 2 ** 20
 /** With room for some that are excluded. */
 const MAX_NAMES = 4 * LIMITS.columns
 

@@ -8,6 +8,8 @@ import { LIMITS } from '../../../core/limits.js'
 
 /** So that any one cell fits a column. */
 export const MAX_ROW_BYTES = LIMITS.valueBytes
+/** How much of a file is read at a time. */
+export const CHUNK_BYTES = 2 ** 20
 
 /** What people and programs write for no value. Matches a whole cell in lower case, in JavaScript and in DuckDB. */
 export const PLACEHOLDER = ' *(?:#?n/?a|n\\.a\\.|null|none|nan|\\\\n|[-?\u2013\u2014]+|#[a-z/0]+[!?])? *'

@@ -19,7 +19,7 @@ export interface Bookmark {
   passed: string[]
 }
 
-export interface Page {
+interface Page {
   bytes: Buffer
   hashes: string[]
   cursor: string | undefined

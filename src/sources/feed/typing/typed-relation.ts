@@ -17,7 +17,7 @@ export interface ProfiledPart extends TextPart {
   profile: Profile
 }
 
-export interface Selection {
+interface Selection {
   isWanted(name: string): boolean
   /** This column stays text, whatever the table has. */
   rawName: string | undefined
