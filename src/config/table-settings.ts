@@ -5,7 +5,7 @@ import { UNAVAILABLE_VALUE } from '../core/rescued.js'
 import { OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
 
-export const DEFAULT_SCHEMA = 'dbo'
+const DEFAULT_SCHEMA = 'dbo'
 /** Fabric meters a warehouse by the minute that it is awake; a folder costs nothing. */
 const DEFAULT_EVERY_MS = { fabric: 300_000, embedded: 1000 }
 
@@ -38,18 +38,22 @@ export function parseTableName(text: string): TableName {
   return { schema: schema!, name: name! }
 }
 
+/** What stands under `tables` for this input, without the defaults. */
+export const ownOptions = ({ tables }: Connector, input: string): NonNullable<Connector['tables'][string]> =>
+  (Object.hasOwn(tables, input) && tables[input]) || {}
+
 /** The settings of the table that a topic, feed table or sync fills. */
 export function tableSettings(connector: Connector, input: string): TableSettings {
-  const { batch, destination, tableDefaults: defaults, tables } = connector
-  const own = Object.hasOwn(tables, input) ? tables[input] : undefined
+  const { batch, destination, tableDefaults: defaults } = connector
+  const own = ownOptions(connector, input)
   const options = { ...defaults, ...own }
   const settings: TableSettings = {
     input,
-    table: parseTableName(own?.name ?? fillTemplate(defaults.name ?? '{table}', input)),
+    table: parseTableName(own.name ?? fillTemplate(defaults.name ?? '{table}', input)),
     key: options.key,
     mode: options.mode,
-    columns: new Map(Object.entries({ ...defaults.columns, ...own?.columns })),
-    exclude: [...(defaults.exclude ?? []), ...(own?.exclude ?? [])],
+    columns: new Map(Object.entries({ ...defaults.columns, ...own.columns })),
+    exclude: [...(defaults.exclude ?? []), ...(own.exclude ?? [])],
     adopt: options.adopt ?? false,
     placeholder: placeholderBytes(options.placeholder ?? UNAVAILABLE_VALUE),
     everyMs: options.every ?? batch.every ?? DEFAULT_EVERY_MS[destination.path ? 'embedded' : 'fabric'],

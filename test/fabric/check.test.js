@@ -112,6 +112,32 @@ test('check fails where the first records, or the key of a feed, would stop a ta
   assert.match(await failureOn([], feed), /^Tables: A lakehouse is only appended to/)
 })
 
+test('check warns of a misspelt column and of values that do not fit, and passes', async () => {
+  async function lineOn(settings) {
+    const folder = scratch()
+    const { source, add } = changeLogIn(folder)
+    add([change('c', { id: 1, amount: '1.50', card: '4111', 'sold at': 5, note: null })])
+    add([{ topic: 'other', ...change('c', { id: 1, ssn: '1' }) }])
+    const { code, stdout } = await cli('check', writeConnector(folder, { source, ...settings }))
+    assert.equal(code, 0)
+    return /^.*Next records.*/m.exec(stdout)[0]
+  }
+  const right = {
+    mode: 'append',
+    columns: { Amount: 'decimal(9,2)', 'sold at': 'date', note: 'text' },
+    exclude: ['CARD'],
+  }
+  const tableDefaults = { mode: 'append', exclude: ['ssn'] }
+  const destination = { type: 'lakehouse', path: 'data' }
+  assert.match(await lineOn({ tables: { t: right }, tableDefaults, destination }), /^ok /)
+  assert.match(
+    await lineOn({ tables: { t: { columns: { amout: 'decimal(9,2)' }, exclude: ['card', 'crad'] } } }),
+    /^warning .*of t has amout \(under columns\) or crad \(under exclude\); check the spelling\.$/,
+  )
+  assert.match(await lineOn({ tableDefaults: { exclude: ['snn'] } }), /^warning .*any topic has snn/)
+  assert.match(await lineOn({ tables: { t: { columns: { amount: 'int' } } } }), /^warning .*of amount do not fit/)
+})
+
 const MISTAKES = {
   'a wrong secret': [({ entra }) => (entra.clientSecret = 'another'), /^Sign-in: .*secret's value, not its ID/],
   'a wrong client': [({ entra }) => (entra.clientId = 'another'), /^Sign-in: .*Check identity.clientId/],

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { silentLog } from '#src/core/log.js'
 import { feedIn } from '../support/feed.js'
 
 const CLEAN = 'id,name,amount,day\n1,Åsa,1234.50,2024-01-31\n2,"Li, Wei",-0.25,2024-02-01\n'
@@ -287,5 +288,16 @@ test('a changed layout adds, widens and rescues, within a period and between per
     '3|1.25|2024-01-02 10:00:00|null|y|null',
     '4|null|null|null|z|{"n":"N/A"}',
     '5|null|null|null|null|{"day":"soon","n":"007"}',
+  ])
+})
+
+test("a table's first load warns of a misspelt name under columns or exclude", async () => {
+  const named = { columns: { Amount: 'text', amout: 'text' }, exclude: ['card', 'crad'] }
+  const feed = feedIn({ t: named }, { tableDefaults: { exclude: ['ssn'] } })
+  const warnings = []
+  const log = { ...silentLog, warn: (_, message) => warnings.push(message) }
+  await feed.load({ 't/1/a.csv': 'id,amount,card\n1,2,3\n', 't/2/a.csv': 'id\n2\n' }, { log })
+  assert.deepEqual(warnings, [
+    'The first files of dbo.t have no amout (under columns) or crad (under exclude); check the spelling.',
   ])
 })

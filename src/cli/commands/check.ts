@@ -1,5 +1,4 @@
-import { gatherChecks } from '../../connector/checks/gather.js'
-import type { Check } from '../../core/checks.js'
+import { gatherChecks, type Step } from '../../connector/checks/gather.js'
 import { messageOf } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
@@ -11,14 +10,14 @@ export async function checkCommand(file: string): Promise<ExitStatus> {
   return withDestination(services, async (destination) => {
     const steps = await gatherChecks(services, destination)
     const width = Math.max(...steps.map(({ name }) => name.length))
-    const failed = new Set<Check>()
+    const failed = new Set<Step>()
     for (const step of steps) {
       services.context.signal.throwIfAborted()
       const lacking = step.needs?.find((check) => failed.has(check))
       const [verdict, found]: [string, string] = lacking
         ? ['skipped', `needs ${lacking.name}`]
         : await step.run().then(
-            (result) => ['ok', result],
+            (result) => (typeof result === 'string' ? ['ok', result] : ['warning', result.warning]),
             (error: unknown) => ['FAILED', messageOf(error)],
           )
       if (verdict === 'FAILED') failed.add(step)

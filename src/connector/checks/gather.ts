@@ -13,12 +13,16 @@ import { lakehouseChecks } from '../lakehouse.js'
 import type { Services } from '../services.js'
 import { checkLake } from './lake-check.js'
 import { checkLoad } from './load-check.js'
-import { checkRecords } from './records-check.js'
+import { checkRecords, type Warning } from './records-check.js'
 import { describeRhythm } from './rhythm.js'
 import { inspectTable } from './table-check.js'
 
 /** A check that is skipped unless those that it `needs`, which come before it, have passed. */
-export type Step = Check & { needs?: Check[] }
+export interface Step {
+  name: string
+  run(): Promise<string | Warning>
+  needs?: Step[]
+}
 
 /** Each needs those before it. */
 const inTurn = (checks: Check[]): Step[] => {

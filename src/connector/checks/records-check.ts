@@ -1,30 +1,81 @@
 import pLimit from 'p-limit'
-import { tableSettings } from '../../config/table-settings.js'
+import { type ColumnSettings, unmatchedNames } from '../../config/column-settings.js'
+import { ownOptions, tableSettings } from '../../config/table-settings.js'
+import { columnNameFor, isOwnColumn } from '../../core/column-names.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
+import type { RecordLog } from '../../core/source.js'
 import { firstBatch, topicsToLoad } from '../dry-run/topics.js'
 import type { Services } from '../services.js'
 
+/** What a check found that is allowed, but is more likely a mistake. */
+export interface Warning {
+  warning: string
+}
+
+interface Sample {
+  topic: string
+  decoded: number
+  /** The columns with a value that did not fit. */
+  rescued: string[]
+  /** Those of the records and the table, excluded ones too. Absent if the records do not tell. */
+  columns?: string[]
+}
+
 const SAMPLE_RECORDS = 100
 const TOPICS_AT_ONCE = 8
+/** A MongoDB table's columns. Its fields, which `exclude` names, lie inside the second. */
+const DOCUMENT_COLUMNS = 'document,id'
 
-/** Decodes the records that each table would load next, since only they show a wrong format, key or mode. */
-export async function checkRecords(services: Services, destination: Destination): Promise<string> {
-  const log = await services.recordLog()
-  async function sample(topic: string): Promise<number> {
-    const settings = { ...tableSettings(services.connector, topic), maxRecords: SAMPLE_RECORDS }
-    const { state, batch } = await firstBatch(services, destination, log, settings)
-    if (!batch) return 0
-    if (batch.mode) destination.checkMode?.(batch.mode, settings)
-    const [letter] = batch.deadLetters
+async function sample(services: Services, destination: Destination, log: RecordLog, topic: string): Promise<Sample> {
+  const settings = { ...tableSettings(services.connector, topic), maxRecords: SAMPLE_RECORDS }
+  const { state, batch } = await firstBatch(services, destination, log, settings)
+  if (batch?.mode) destination.checkMode?.(batch.mode, settings)
+  if (!batch?.tally.applied) {
+    const letter = batch?.deadLetters[0]
     // A table that has loaded before has shown its settings to be right.
-    if (!letter || batch.tally.applied || state.checkpoint) return batch.tally.applied
+    if (!letter || state.checkpoint) return { topic, decoded: 0, rescued: [] }
     const first = `The first, at partition ${letter.partition} offset ${letter.offset}: ${letter.reason}.`
     throw new SyncError('FAILED', `No record of ${topic} can be read. ${first}`)
   }
+  const found = { topic, decoded: batch.tally.applied, rescued: [...batch.tally.rescued.keys()] }
+  // An excluded column leaves no trace, so the records are read again with it. It may be one that cannot be read.
+  const whole = settings.exclude.length
+    ? (await firstBatch(services, destination, log, { ...settings, exclude: [] }).catch(() => undefined))?.batch
+    : batch
+  if (!whole) return found
+  const names = new Set([...whole.columns, ...(state.columns ?? [])].map(({ name }) => name))
+  const columns = [...names].filter((name) => !isOwnColumn(name))
+  return columns.toSorted().join() === DOCUMENT_COLUMNS ? found : { ...found, columns }
+}
+
+function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNames }: Destination): string[] {
+  function unmatched(settings: ColumnSettings, among: Sample[], subject: string): string[] {
+    if (!among.length || among.some(({ columns }) => !columns)) return []
+    const present = among.flatMap(({ columns }) => columns!)
+    const names = unmatchedNames(settings, present, (name) => columnNameFor(name, [], forbiddenInNames))
+    return names.length ? [`No sampled record of ${subject} has ${names.join(' or ')}; check the spelling.`] : []
+  }
+  return [
+    ...samples.flatMap((each) => unmatched(ownOptions(connector, each.topic), [each], each.topic)),
+    ...unmatched(connector.tableDefaults, samples, 'any topic'),
+    ...samples
+      .filter(({ rescued }) => rescued.length)
+      .map(
+        ({ topic, rescued }) => `In ${topic}, values of ${rescued.join(', ')} do not fit, and would go to _rescued.`,
+      ),
+  ]
+}
+
+/** Decodes the records that each table would load next, since only they show a wrong format, key, mode or column. */
+export async function checkRecords(services: Services, destination: Destination): Promise<string | Warning> {
+  const log = await services.recordLog()
   try {
-    const counts = await pLimit(TOPICS_AT_ONCE).map(await topicsToLoad(services, log), sample)
-    const total = counts.reduce((sum, count) => sum + count, 0)
+    const topics = await topicsToLoad(services, log)
+    const samples = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) => sample(services, destination, log, topic))
+    const doubts = doubtsAbout(samples, services, destination)
+    if (doubts.length) return { warning: doubts.join(' ') }
+    const total = samples.reduce((sum, { decoded }) => sum + decoded, 0)
     return total ? `decoded ${total}; none was loaded` : 'no change is waiting'
   } finally {
     await log.close()

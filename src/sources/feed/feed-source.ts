@@ -1,4 +1,5 @@
 import type { Connector } from '../../config/connector.js'
+import { ownOptions } from '../../config/table-settings.js'
 import type { Context } from '../../core/context.js'
 import { asSyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
@@ -15,7 +16,7 @@ import type { TableRun } from './loading.js'
 import { PeriodLoader } from './periods.js'
 import type { Failure } from './webhook.js'
 
-export interface FeedParts {
+interface FeedParts {
   connector: Connector
   supplier: FeedFolder | Vendor
   keepLake: Lake
@@ -133,6 +134,7 @@ export class FeedSource implements Source {
         ...children.map((child) => ({ writer: intake.openTable(child.settings), column: child.column })),
       ],
       options,
+      named: ownOptions(connector, settings.input),
       kept: new KeptFiles(keepLake, connector.name, settings.input),
       destinationLake,
       maxDeadLettersInARow: connector.deadLetters.maxInARow,

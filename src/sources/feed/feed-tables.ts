@@ -1,6 +1,6 @@
 import type { Connector } from '../../config/connector.js'
 import type { FeedTableOptions } from '../../config/feed.js'
-import { parseTableName, tableSettings } from '../../config/table-settings.js'
+import { ownOptions, parseTableName, tableSettings } from '../../config/table-settings.js'
 import { SyncError } from '../../core/errors.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { relationMode } from '../../pipeline/relation-batch.js'
@@ -12,9 +12,9 @@ export interface FeedTable {
   children: { column: string; settings: TableSettings }[]
 }
 
-const optionsOf = ({ tables, tableDefaults }: Connector, input: string): FeedTableOptions => ({
-  ...tableDefaults,
-  ...(Object.hasOwn(tables, input) ? tables[input] : undefined),
+const optionsOf = (connector: Connector, input: string): FeedTableOptions => ({
+  ...connector.tableDefaults,
+  ...ownOptions(connector, input),
 })
 
 /** The key under `tables` by which a child table can be given a name, or a type for `entry_value`. */
@@ -27,10 +27,10 @@ function childOf(connector: Connector, parent: TableSettings, column: string): F
       `Table ${parent.input} has explode, so it needs a key by which its child rows point to it.`,
     )
   const input = childInput(parent.input, column)
-  const own = Object.hasOwn(connector.tables, input) ? connector.tables[input] : undefined
-  const table = parseTableName(own?.name ?? `${qualifiedName(parent.table)}_${column.replace(/[^\p{L}\p{N}]+/gu, '_')}`)
-  const columns = new Map(Object.entries(own?.columns ?? {}))
-  return { column, settings: { ...parent, input, table, columns, exclude: [], adopt: own?.adopt ?? false } }
+  const own = ownOptions(connector, input)
+  const table = parseTableName(own.name ?? `${qualifiedName(parent.table)}_${column.replace(/[^\p{L}\p{N}]+/gu, '_')}`)
+  const columns = new Map(Object.entries(own.columns ?? {}))
+  return { column, settings: { ...parent, input, table, columns, exclude: [], adopt: own.adopt ?? false } }
 }
 
 export function feedTable(connector: Connector, input: string): FeedTable {

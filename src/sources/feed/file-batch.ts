@@ -37,6 +37,9 @@ export interface FileLoad {
   scratchFile(): string
 }
 
+/** `headers` are all the names in the files, excluded ones too. */
+type FileBatch = Omit<Batch, 'spans'> & { headers: string[] }
+
 /** A row with no key turned up in a file that was read the quick way, which does not tell its line. */
 class PlaceUnknown extends Error {}
 
@@ -104,7 +107,7 @@ function checkCorrection(layout: TableLayout, parts: ProfiledPart[]): void {
   )
 }
 
-async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Promise<Omit<Batch, 'spans'>> {
+async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Promise<FileBatch> {
   const { parent, child, options, period, scratchFile } = load
   const { input, key = [] } = parent.settings
   const rejects = new Rejects(input, files, load.maxDeadLettersInARow)
@@ -130,7 +133,8 @@ async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Pr
       parts.filter(({ file }) => file.period === period),
     )
 
-  const rawName = child && parts.flatMap(({ names }) => names).find(isAmong([child.column]))
+  const headers = parts.flatMap(({ names }) => names)
+  const rawName = child && headers.find(isAmong([child.column]))
   const isMixed = files.some((file) => file.period !== period)
   const relation: Relation = {
     ...typing.relation(parts, load.conventions, {
@@ -149,18 +153,16 @@ async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Pr
   }
   if (child) {
     const exploded = relation.columns.find(({ name }) => name === rawName)
-    return relationBatch(
-      child.target,
-      await explode(relation, exploded, relationMode(child.target.settings) === 'upsert', scratchFile),
-    )
+    const entries = await explode(relation, exploded, relationMode(child.target.settings) === 'upsert', scratchFile)
+    return { ...(await relationBatch(child.target, entries)), headers }
   }
   const batch = await relationBatch(parent, relation)
   const deadLetters = await rejects.letters()
-  return { ...batch, deadLetters, tally: { ...batch.tally, deadLetters: deadLetters.length } }
+  return { ...batch, headers, deadLetters, tally: { ...batch.tally, deadLetters: deadLetters.length } }
 }
 
 /** Reads a feed's files into a batch for a table as it stands. The batch needs the files until it is loaded. */
-export async function fileBatch(load: FileLoad): Promise<Omit<Batch, 'spans'>> {
+export async function fileBatch(load: FileLoad): Promise<FileBatch> {
   const files: FeedFile[] = []
   let bytes = 0
   for (const file of load.files) {

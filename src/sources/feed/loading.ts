@@ -1,3 +1,4 @@
+import { type ColumnSettings, unmatchedNames } from '../../config/column-settings.js'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { type Batch, emptyTally } from '../../core/batch.js'
 import { positionOf, type Span } from '../../core/checkpoint.js'
@@ -7,6 +8,7 @@ import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
 import { checkFormat } from '../../core/stored-format.js'
+import { qualifiedName } from '../../core/table.js'
 import { withinMemory } from '../../duckdb/memory.js'
 import { fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
@@ -28,6 +30,8 @@ export interface TableRun {
   /** The parent, and then its children. Each has its own checkpoint. */
   members: Member[]
   options: FeedTableOptions
+  /** The table's own. Defaults may name columns that only other tables have. */
+  named: ColumnSettings
   kept: KeptFiles
   destinationLake: Lake
   maxDeadLettersInARow: number
@@ -63,6 +67,14 @@ export const noRows = (span: Span): Batch => ({
   tally: emptyTally(),
 })
 
+/** Only before a table's first rows: later files may well have dropped a column. */
+function warnOfUnmatched({ parent, named, context }: TableRun, headers: string[]): void {
+  const names = headers.length && !parent.state.columns?.length ? unmatchedNames(named, headers) : []
+  if (!names.length) return
+  const table = qualifiedName(parent.settings.table)
+  context.log.warn({ table }, `The first files of ${table} have no ${names.join(' or ')}; check the spelling.`)
+}
+
 /** Loads kept files into one table. `finish` is called once they have been read, and `conventions` are up to date. */
 export function loadKept(
   run: TableRun,
@@ -78,7 +90,7 @@ export function loadKept(
   const { parent, options, kept, maxDeadLettersInARow, context } = run
   const load = (locals: string[]): Promise<'applied' | 'fenced'> =>
     withScratch(async (scratchFile) => {
-      const batch = await fileBatch({
+      const { headers, ...batch } = await fileBatch({
         parent,
         child: column === undefined ? undefined : { target: writer, column },
         options,
@@ -89,6 +101,7 @@ export function loadKept(
         maxDeadLettersInARow,
         scratchFile,
       })
+      if (column === undefined) warnOfUnmatched(run, headers)
       await makeRoomFor(batch.columns.length, batch.rowBytes)
       return writer.load({ ...batch, ...(await finish()) })
     })
