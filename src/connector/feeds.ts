@@ -2,7 +2,6 @@ import { stat } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { Cron } from 'croner'
 import type { FeedSourceSettings } from '../config/feed.js'
-import type { Check } from '../core/checks.js'
 import type { TableState } from '../core/destination.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import { connectorFolder, type Lake } from '../core/lake.js'
@@ -19,6 +18,7 @@ import { Vendor } from '../sources/feed/http/vendor.js'
 import { Receipts } from '../sources/feed/receipts.js'
 import { reportFailures } from '../sources/feed/webhook.js'
 import type { Access } from './access.js'
+import type { Step } from './checks/step.js'
 
 /** Between runs with no schedule. A local folder costs nothing to look at. */
 const DEFAULT_EVERY_MS = { local: 1000, remote: 300_000 }
@@ -144,17 +144,20 @@ async function tryRequest(vendor: Vendor, { options }: FeedTable, nowMs: number)
   return `${latest.name} ${NOT_READY.includes(status) ? `is not there (${status})` : 'is there'}`
 }
 
-export async function feedChecks(access: Access, settings: FeedSourceSettings): Promise<Check[]> {
+export async function feedChecks(access: Access, settings: FeedSourceSettings): Promise<Step[]> {
   const { connector, context } = access
   const { keepIn, onFailure, schedule, url } = settings
   const supplier = async (): Promise<FeedFolder | Vendor> =>
     supplierOf(access, settings, await access.lake(connector.destination))
-  const checks: Check[] = []
-  const add = (name: string, run: () => Promise<string>): void => void checks.push({ name, run })
-  add(
-    'Feed',
-    async () => `tables: ${(await inputsOf({ connector, supplier: await supplier() })).join(', ') || 'none yet'}`,
-  )
+  const checks: Step[] = []
+  const add = (name: string, run: Step['run']): void => void checks.push({ name, run })
+  add('Feed', async () => {
+    const inputs = await inputsOf({ connector, supplier: await supplier() })
+    const found = `tables: ${inputs.join(', ') || 'none yet'}`
+    // The folder of a misspelt table would load without its key or types.
+    const absent = listedInputs(connector).filter((input) => !inputs.includes(input))
+    return absent.length ? { warning: `${found}; no folder for ${absent.join(', ')}, which tables names` } : found
+  })
   for (const input of url ? listedInputs(connector) : [])
     add(`Feed table ${input}`, async () =>
       tryRequest((await supplier()) as Vendor, feedTable(connector, input), context.clock.nowMs()),

@@ -8,6 +8,7 @@ import { firstLoad, topicsToLoad } from '#src/connector/dry-run/topics.js'
 import { cli, startCli, writeConnector } from '../support/cli.js'
 import { change } from '../support/debezium.js'
 import { connectorOnFabric } from '../support/fabric/connector.js'
+import { feedIn } from '../support/feed.js'
 import { changeLogIn, runOnce, servicesIn } from '../support/in-process.js'
 import { startKafka, startStandIn, uniqueName } from '../support/kafka/cluster.js'
 import { scratch } from '../support/scratch.js'
@@ -136,6 +137,14 @@ test('check warns of a misspelt column and of values that do not fit, and passes
   )
   assert.match(await lineOn({ tableDefaults: { exclude: ['snn'] } }), /^warning .*any topic has snn/)
   assert.match(await lineOn({ tables: { t: { columns: { amount: 'int' } } } }), /^warning .*of amount do not fit/)
+})
+
+test("check warns of a feed's table that has no folder", async () => {
+  const feed = feedIn({ price: { key: ['sku'] } })
+  feed.put({ 'prices/1/a.csv': 'sku\n1\n' })
+  const { code, stdout } = await cli('check', writeConnector(feed.folder, feed.settings))
+  assert.equal(code, 0)
+  assert.match(stdout, /^warning +Feed +tables: prices; no folder for price,/)
 })
 
 const MISTAKES = {

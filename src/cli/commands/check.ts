@@ -1,4 +1,5 @@
-import { gatherChecks, type Step } from '../../connector/checks/gather.js'
+import { gatherChecks } from '../../connector/checks/gather.js'
+import type { Step } from '../../connector/checks/step.js'
 import { messageOf } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'

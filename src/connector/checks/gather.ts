@@ -13,16 +13,10 @@ import { lakehouseChecks } from '../lakehouse.js'
 import type { Services } from '../services.js'
 import { checkLake } from './lake-check.js'
 import { checkLoad } from './load-check.js'
-import { checkRecords, type Warning } from './records-check.js'
+import { checkRecords } from './records-check.js'
 import { describeRhythm } from './rhythm.js'
+import type { Step } from './step.js'
 import { inspectTable } from './table-check.js'
-
-/** A check that is skipped unless those that it `needs`, which come before it, have passed. */
-export interface Step {
-  name: string
-  run(): Promise<string | Warning>
-  needs?: Step[]
-}
 
 /** Each needs those before it. */
 const inTurn = (checks: Check[]): Step[] => {
@@ -31,7 +25,7 @@ const inTurn = (checks: Check[]): Step[] => {
   return steps
 }
 
-async function sourceChecks(services: Services): Promise<Check[]> {
+async function sourceChecks(services: Services): Promise<Step[]> {
   const { source } = services.connector
   if (source?.type === 'kafka') return (await import('../kafka.js')).kafkaChecks(services, source)
   if (source?.type === 'feed') return (await import('../feeds.js')).feedChecks(services, source)

@@ -7,11 +7,7 @@ import { SyncError } from '../../core/errors.js'
 import type { RecordLog } from '../../core/source.js'
 import { firstBatch, topicsToLoad } from '../dry-run/topics.js'
 import type { Services } from '../services.js'
-
-/** What a check found that is allowed, but is more likely a mistake. */
-export interface Warning {
-  warning: string
-}
+import type { Warning } from './step.js'
 
 interface Sample {
   topic: string
