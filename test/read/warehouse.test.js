@@ -178,3 +178,15 @@ test('only the columns that a query can reach are exported', async (t) => {
     )
   }
 })
+
+test('fingerprints that took a zoned time for a plain one still match', async () => {
+  const { folder, ids } = setUp()
+  const sql = "SELECT id FROM ext_onelake('own', 't', 'main') WHERE is_new('c', changed)"
+  await sqlIn(folder, "CREATE TABLE t AS SELECT 1 AS id, TIMESTAMP '2025-01-01 12:00:00.1234' AS changed")
+  assert.deepEqual(await ids(sql), [1])
+  await sqlIn(
+    folder,
+    "CREATE OR REPLACE TABLE t AS SELECT unnest([1, 2]) AS id, TIMESTAMPTZ '2025-01-01 14:00:00.1234+02' AS changed",
+  )
+  assert.deepEqual(await ids(sql), [2])
+})

@@ -24,7 +24,8 @@ export function inWindow(window: Window | undefined, value: string): string {
   return `(${value} >= ${literal(window.column, window.floor)}${window.withNulls ? ` OR ${value} IS NULL` : ''})`
 }
 
-function asText({ type }: ExternalColumn, value: string): string {
+function asText({ type, printedAs }: ExternalColumn, value: string): string {
+  if (printedAs) return `${value}::${printedAs}::VARCHAR`
   if (type === ZONED) return `coalesce(epoch_us(${value})::VARCHAR, ${value}::VARCHAR)`
   if (type === 'VARCHAR') return `strlen(${value}) || ':' || ${value}`
   if (type === 'BLOB') return `base64(${value})`

@@ -6,6 +6,8 @@ export interface ExternalColumn {
   id: string
   /** As DuckDB spells it. */
   type: string
+  /** The type that fingerprints take it for, if another. */
+  printedAs?: string
 }
 
 export const ZONED = 'TIMESTAMP WITH TIME ZONE'

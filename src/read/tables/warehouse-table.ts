@@ -40,6 +40,8 @@ export class WarehouseTable implements ExternalTable {
     this.#sandbox = sandbox
     this.#context = context
     this.columns = place.columns.map(({ name, type }) => ({ name, id: name, type: duckTypeName(type) }))
+    // Stored fingerprints have a warehouse's zoned times as plain ones, and would otherwise match no row.
+    for (const column of this.columns) if (column.type === ZONED) column.printedAs = 'TIMESTAMP'
   }
 
   async isOurs(): Promise<boolean> {
