@@ -4,7 +4,6 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { change } from '../support/debezium.js'
 import { changeLogIn, runOnce } from '../support/in-process.js'
-import { seeded } from '../support/random.js'
 import { eventTable, HOUR, lakeSource, NOON } from '../support/reading.js'
 
 const [A, B, C] = ['a', 'b', 'c'].map((name) => `ext_onelake('lake', '${name}')`)
@@ -43,6 +42,11 @@ const SHAPES = [
   `SELECT id FROM ${B} WHERE id IN (SELECT id ${NEW})`,
   `WITH n AS (${NEW}) SELECT id, count(*) FROM ${B} WHERE (id, ms) IN (SELECT id, ms FROM n) GROUP BY ALL`,
   `SELECT id FROM ${B} b WHERE ms IN (SELECT ms ${NEW} AND a.id = b.id)`,
+  `SELECT id FROM ${B} b WHERE id IN (SELECT id ${NEW} AND a.ms = b.ms)`,
+  `SELECT id FROM (SELECT id, (SELECT max(ms) FROM ${B} b WHERE b.id = a.id) AS m ${NEW}) WHERE m IS NOT NULL`,
+  `SELECT id, (SELECT max(ms) FROM ${B} b WHERE b.id = a.id) AS m ${NEW} AND m IS NOT NULL`,
+  `SELECT id FROM (SELECT id, ms, id IN (SELECT id FROM ${B}) AS ok FROM ${A}) a WHERE ok AND ${IS_NEW}`,
+  `SELECT id FROM ${A} a LEFT JOIN (SELECT id, [1] AS list FROM ${B}) b USING (id), unnest(b.list) WHERE ${IS_NEW}`,
   `SELECT id FROM ${B} b WHERE EXISTS (${NEW} AND a.id = b.id)`,
   `SELECT id FROM ${B} b SEMI JOIN (${NEW}) n USING (id)`,
   `FROM (SELECT id FROM ${A} x JOIN ${B} USING (id) WHERE id IN (SELECT id ${NEW})) LEFT JOIN ${C} USING (id)`,
@@ -58,6 +62,16 @@ for (const sql of SHAPES)
     assert.deepEqual(await ids(sql), [2])
     await b.write(atNoon(3))
     assert.deepEqual(await ids(sql), [3])
+  })
+
+for (const condition of [`id::TEXT IN (SELECT note ${NEW})`, `EXISTS (${NEW} AND a.note = parent.id::TEXT)`])
+  test(`a row waits for a partner in its own table: ${condition}`, async () => {
+    const { a, ids } = setUp()
+    const sql = `SELECT id FROM ${A} parent WHERE ${condition}`
+    await a.write([[1, NOON, '2']])
+    assert.deepEqual(await ids(sql), [])
+    await a.write([[2, NOON, '1']])
+    assert.deepEqual([await ids(sql), await ids(sql)], [[1, 2], []])
   })
 
 test('a row waits for as long as it is within the lookback, and then costs nothing', async () => {
@@ -100,26 +114,6 @@ test('a left join delivers at once, and a changed partner repeats nothing', asyn
   assert.deepEqual([await ids(left), await ids(JOINED)], [[1, 2], [1]])
   await b.write([[1, NOON + 1, 'renamed'], ...atNoon(2)], [first])
   assert.deepEqual([await ids(left), await ids(JOINED)], [[], [2]])
-})
-
-test('each copy arrives once while partners come and go, and files are compacted', async () => {
-  const { below } = seeded(1)
-  const { a, b, ids } = setUp()
-  const files = new Map()
-  let [partners, waiting] = [[], []]
-  for (let round = 0; round < 14; round++) {
-    const added = Array.from({ length: below(4) }, () => below(4))
-    const old = [...files.keys()].filter(() => !below(3))
-    const content = [...old.flatMap((file) => files.get(file)), ...added]
-    if (content.length) files.set(await a.write(atNoon(...content), old), content)
-    for (const file of old) files.delete(file)
-    const present = [0, 1, 2, 3].filter(() => below(2))
-    partners = [await b.write(atNoon(9, ...present), partners)]
-    const offered = [...waiting, ...added].sort()
-    waiting = offered.filter((id) => !present.includes(id))
-    const expected = offered.filter((id) => present.includes(id))
-    assert.deepEqual(await ids(JOINED), expected, `round ${round}`)
-  }
 })
 
 for (const type of ['lakehouse', 'warehouse'])

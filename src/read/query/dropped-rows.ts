@@ -1,7 +1,7 @@
 import { SyncError } from '../../core/errors.js'
 import type { SqlSession } from '../../core/sql.js'
 import { PART_COLUMN } from '../tables/external-table.js'
-import { both, column, exactTree, joined, relationOf, select, subquery } from './exact-tree.js'
+import { both, column, equal, exactTree, joined, relationOf, select, subquery } from './exact-tree.js'
 import { type Expression, expressionsIn, isCallOf, type QueryNode, refuse, sameName, type TableRef } from './syntax.js'
 
 /** SQL about the rows of a cursor that may wait for a partner. */
@@ -49,12 +49,27 @@ function refuseLateJoin(): never {
 const subqueriesOf = ({ where_clause: where, from_table: from }: QueryNode): Expression[] =>
   expressionsIn([where, from]).filter((expression) => expression.subquery)
 
+/** The values on the left of an IN. */
+const keysOf = ({ child }: Expression): Expression[] =>
+  isCallOf(child, 'row') ? child!.children! : child ? [child] : []
+
+/** Whether it reads `k IN (SELECT k FROM a table)`. Within one table, each new row is then its own partner. */
+function matchesItself(test: Expression, from: TableRef): boolean {
+  const { select_list: items = [], from_table: inner } = test.subquery!.node
+  const isPlain = (table: TableRef | undefined): boolean => Boolean(table?.function && !table.column_name_alias?.length)
+  const keys = keysOf(test).map(({ column_names: names }) => names?.at(-1))
+  const isSame = (key: string | undefined, index: number): boolean =>
+    Boolean(key) && sameName(key, items[index]?.column_names?.at(-1))
+  return isPlain(from) && isPlain(inner) && keys.length > 0 && keys.every(isSame)
+}
+
 /** Copies the path from the followed table to the result, carrying each row's fingerprint along it. */
 class Carrier {
   /** Queries whose `PRINT` columns together tell which rows arrive. */
   probes: QueryNode[] = []
   /** Whether a row's arrival may depend on another row. */
   needsPartner = false
+  /** Whether the rows have taken on values from other rows, which a later filter may test. */
   #isJoined = false
   readonly #root: QueryNode
   readonly #followed: Followed
@@ -114,6 +129,7 @@ class Carrier {
     if (!from) return subqueriesOf(node).filter((test) => this.#keyTest(node, test, scope)).length ? 'keys' : undefined
     const hasSubquery = subqueriesOf(node).length > 0
     if (from === 'keys') return hasSubquery ? this.#afterKeys() : from
+    this.#isJoined ||= expressionsIn(node.select_list).some((item) => item.subquery)
     const isFiltered = Boolean(node.where_clause) && !isCallOf(node.where_clause, 'is_new')
     this.needsPartner ||= hasSubquery || (this.#isJoined && isFiltered)
     const [print, condition] = this.#parsed
@@ -149,11 +165,12 @@ class Carrier {
     if (!traced) return undefined
     const side = left ? 'left' : 'right'
     const other = left ? join.right! : join.left!
-    const keepsRows =
-      ['FULL', 'ANTI', side.toUpperCase()].includes(join.join_type!) || isCallOf(other.function, 'unnest')
-    if (traced === 'keys') return keepsRows ? traced : this.#afterKeys()
+    const keepsRows = ['FULL', 'ANTI', side.toUpperCase()].includes(join.join_type!)
+    const isUnnest = isCallOf(other.function, 'unnest')
+    if (traced === 'keys') return keepsRows || isUnnest ? traced : this.#afterKeys()
+    // A list needs no partner, unless it came from one.
+    this.needsPartner ||= !keepsRows && (!isUnnest || this.#isJoined)
     this.#isJoined = true
-    this.needsPartner ||= !keepsRows
     const table = { ...join, [side]: traced.table }
     if (left || join.join_type !== 'SEMI') return { ...traced, table }
     const [print, condition] = traced.isOrigin ? this.#parsed : [column(PRINT)]
@@ -162,19 +179,25 @@ class Carrier {
   }
 
   /** If the IN or EXISTS looks at the followed rows, a row arrives when the SELECT has a row for its key. */
-  #keyTest(node: QueryNode, { subquery: inner, child }: Expression, scope: Scope): boolean {
-    const traced = this.#query(inner!.node, scope)
+  #keyTest(node: QueryNode, test: Expression, scope: Scope): boolean {
+    const traced = this.#query(test.subquery!.node, scope)
     if (typeof traced !== 'object') return Boolean(traced && this.#afterKeys())
-    this.needsPartner ||= !this.#followed.isOnlyTable || node.from_table!.type === 'JOIN'
-    if (child && !this.#guess.isCorrelated) {
-      const values = isCallOf(child, 'row') ? child.children! : [child]
-      const keys = values.map((value, index) => ({ ...value, alias: `${PRINT}_${index}` }))
-      const names = keys.map(({ alias }) => alias)
-      const join = joined('SEMI', subquery(traced, PRINT, names), subquery(this.#rowsOf(node, keys)), names)
+    this.needsPartner ||= !this.#followed.isOnlyTable || !matchesItself(test, node.from_table!)
+    const values = keysOf(test)
+    const names = values.map((_, index) => `${PRINT}_${index}`)
+    const offered = subquery(traced, PRINT, names)
+    if (values.length && !this.#guess.isCorrelated) {
+      const keys = values.map((value, index) => ({ ...value, alias: names[index] }))
+      const join = joined('SEMI', offered, subquery(this.#rowsOf(node, keys)), names)
       this.probes.push(select([column(PRINT)], join))
     } else {
-      const join = joined('INNER', node.from_table!, subquery(select([column(PRINT)], subquery(traced))))
-      this.probes.push(this.#rowsOf({ ...node, from_table: join }, [column(PRINT)]))
+      const join = joined('INNER', node.from_table!, subquery(select([...names, PRINT].map(column), offered)))
+      // The IN alone would also pass a row that only shares its correlation with one that matches.
+      const where = values.reduce(
+        (rest, value, index) => both(equal(value, column(names[index]!)), rest),
+        node.where_clause,
+      )
+      this.probes.push(this.#rowsOf({ ...node, from_table: join, where_clause: where }, [column(PRINT)]))
     }
     return true
   }

@@ -26,6 +26,9 @@ export const column = (name: string): Expression =>
 export const both = (a: Expression, b: Expression | undefined): Expression =>
   b ? ({ class: 'CONJUNCTION', type: 'CONJUNCTION_AND', children: [a, b] } as Expression) : a
 
+export const equal = (left: Expression, right: Expression): Expression =>
+  ({ class: 'COMPARISON', type: 'COMPARE_EQUAL', left, right }) as Expression
+
 export const subquery = (node: QueryNode, alias?: string, names?: string[]): TableRef => ({
   type: 'SUBQUERY',
   subquery: { node },
