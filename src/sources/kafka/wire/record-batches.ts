@@ -27,12 +27,6 @@ const ABORT_MARKER = 0
 
 export const WRONG_CHECKSUM = 'it does not match its checksum, so a disk or the network has changed it'
 
-export function unreadable({ topic, partition }: Place, offset: number, cause: unknown): SyncError {
-  const place = `The batch at offset ${offset} of partition ${partition} of ${topic}`
-  const remedy = 'To go on without it, run onelake-sync reset FILE TABLE --accept-gap with a later --from.'
-  return new SyncError('FAILED', `${place} cannot be read: ${messageOf(cause)}. ${remedy}`, { cause })
-}
-
 /** One partition's part of a fetch response: whole batches, found by their headers alone. */
 export class RecordBatches implements Place {
   readonly topic: string
@@ -92,6 +86,20 @@ export class RecordBatches implements Place {
     return crc32c(bytes.subarray(at + HEADER.attributes, this.endOf(at))) === bytes.readUInt32BE(at + HEADER.checksum)
   }
 
+  unreadable(at: number, offset: number, cause: unknown): SyncError {
+    const place = `The batch at offset ${offset} of partition ${this.partition} of ${this.topic}`
+    const lastMs = this.#hasHeader(at) ? readInt64(this.bytes, at + HEADER.maxTimestamp) : 0
+    // The time may be what is damaged.
+    const from =
+      lastMs > 0 && lastMs < Date.now() ? `--from ${new Date(lastMs + 1).toISOString()}` : 'with a later --from'
+    const remedy = `Restart to fetch it again. If it stays so, onelake-sync reset FILE TABLE --accept-gap ${from} goes on without the older records of every partition.`
+    return new SyncError('FAILED', `${place} cannot be read: ${messageOf(cause)}. ${remedy}`, { cause })
+  }
+
+  #hasHeader(at: number): boolean {
+    return this.bytes[at + HEADER.magic] === 2 && this.endOf(at) >= at + HEADER.size
+  }
+
   /** Returns the codecs that it met. */
   #index({ aborted }: FetchedPartition): Set<number> {
     const { bytes } = this
@@ -100,9 +108,9 @@ export class RecordBatches implements Place {
     const upcoming = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset)
     const aborting = new Set<number>()
     for (let at = 0; at + HEADER.magic < bytes.length && this.endOf(at) <= bytes.length; at = this.endOf(at)) {
-      if (bytes[at + HEADER.magic] !== 2 || this.endOf(at) < at + HEADER.size) {
+      if (!this.#hasHeader(at)) {
         if (at) break
-        throw unreadable(this, this.next, 'it is damaged, or in the record format from before Kafka 0.11')
+        throw this.unreadable(at, this.next, 'it is damaged, or in the record format from before Kafka 0.11')
       }
       const attributes = this.attributesOf(at)
       const after = this.offsetAfter(at)
@@ -114,7 +122,12 @@ export class RecordBatches implements Place {
       // A batch that is passed over on its header's word is never checked by a reader.
       if ((isEmpty || isHidden || after <= this.next) && !this.isIntact(at)) {
         if (at) break
-        throw unreadable(this, this.next, WRONG_CHECKSUM)
+        throw this.unreadable(at, this.next, WRONG_CHECKSUM)
+      }
+      // No checksum covers a batch's offset, and one that is too high would hide the records after it.
+      if (this.endOf(at) + HEADER.length <= bytes.length && this.offsetOf(this.endOf(at)) < after) {
+        if (at) break
+        throw this.unreadable(at, this.next, "its offsets overlap the next batch's, so one of them is damaged")
       }
       this.next = Math.max(this.next, after)
       if (isEmpty) continue
@@ -133,7 +146,7 @@ export class RecordBatches implements Place {
     let at = batchAt + HEADER.size
     const end = this.endOf(batchAt)
     for (let left = MARKER_VARINTS; left > 0 && at < end; at++) if (this.bytes[at]! < 0x80) left--
-    if (at + 4 > end) throw unreadable(this, this.offsetOf(batchAt), 'its transaction marker is cut short')
+    if (at + 4 > end) throw this.unreadable(batchAt, this.offsetOf(batchAt), 'its transaction marker is cut short')
     return this.bytes.readInt16BE(at + 2)
   }
 }

@@ -1,7 +1,7 @@
 import { RANGE, type RecordRun } from '../../../core/records.js'
 import { decompress } from './codecs.js'
 import { readInt64 } from './fetch.js'
-import { ATTRIBUTE, HEADER, type RecordBatches, unreadable, WRONG_CHECKSUM } from './record-batches.js'
+import { ATTRIBUTE, HEADER, type RecordBatches, WRONG_CHECKSUM } from './record-batches.js'
 
 /** This much stays in the processor's cache until it is decoded, and holds the event loop for a few milliseconds. */
 const RUN_BYTES = 2 ** 19
@@ -41,7 +41,7 @@ export class RunReader {
         const end = codec ? this.#expand(codec, batches, at) : this.#locate(batches, at, first?.at ?? at)
         this.#readRecords(batches, at, end, from, until)
       } catch (error) {
-        if (!first) throw unreadable(batches, offset, error)
+        if (!first) throw batches.unreadable(at, offset, error)
         // What came before it is still delivered.
         this.#count = before
         next = offset
