@@ -239,3 +239,46 @@ for (const [part, at, bit] of [
     assert.equal(applied, 2)
   })
 }
+
+test('a damaged batch is to be fetched again before it is given up, and the message says how far to skip', async () => {
+  const batch = encodeBatch(inserts(2, 3), { maxTimestamp: Date.parse('2026-03-01T08:00:00Z') })
+  const topic = await topicOf(encodeBatch(inserts(0, 2)), batch)
+  batch[batch.length - 2] ^= 1
+  const { stopped } = await runOnce(scratch(), { source: fake.source(topic) })
+  assert.match(stopped.get('dbo.t').message, /Restart to fetch it again.* --from 2026-03-01T08:00:00\.001Z/)
+})
+
+test('a changed offset, which no checksum covers, does not hide the batches after it', async () => {
+  const batches = Array.from({ length: 6 }, (_, index) => encodeBatch(inserts(2 * index, 2 * index + 2)))
+  const topic = await topicOf(...batches)
+  batches[1][7] ^= 4
+  const { applied, stopped } = await runOnce(scratch(), { source: fake.source(topic) })
+  assert.match(stopped.get('dbo.t')?.message ?? '', /at offset 2 .* overlap/)
+  assert.equal(applied, 2)
+})
+
+test('scans that are left early fetch little, and share their memory', async () => {
+  const batch = () => encodeBatch(inserts(0, 100, { text: 'x'.repeat(1000) }))
+  const topic = await topicOf(...Array.from({ length: 20 }, batch))
+  let fetchedBytes = 0
+  const count = ({ name, bytes }) => (fetchedBytes += name === 'Fetch' ? bytes : 0)
+  fake.standIn.on('response', count)
+  const seen = []
+  await withLog(fake, topic, async (log) => {
+    for (let from = 0; from < 2000; from += 100) {
+      for await (const { bytes } of log.scan(topic, 0, from, 2000)) {
+        // Each response has its own view of shared memory, so mark the memory itself, past any response's end.
+        const marks = new Uint8Array(bytes.buffer, bytes.buffer.byteLength - 1)
+        seen.push(marks[0])
+        marks[0] = 1
+        break
+      }
+    }
+  })
+  fake.standIn.off('response', count)
+  const fresh = seen.filter((mark) => !mark).length
+  assert.deepEqual(
+    { isShared: fresh < 10, isLittle: fetchedBytes < 21 * batch().length },
+    { isShared: true, isLittle: true },
+  )
+})

@@ -67,22 +67,27 @@ export class KafkaLog implements RecordLog {
   async *scan(topic: string, partition: number, from: number, until: number): AsyncGenerator<RecordRun> {
     const reader = new RunReader()
     for (let position = from; position < until;) {
-      // However low the limit, a broker sends one whole batch.
-      const maxBytes = until - position === 1 ? 1 : FETCH_BYTES
+      // Many callers want only the first record. However low the limit, a broker sends one whole batch.
+      const maxBytes = position === from ? 1 : FETCH_BYTES
       const batches = await this.#persist(() => this.#fetch({ topic, partition }, position, maxBytes))
       if (!batches) return
-      while (position < Math.min(batches.next, until)) {
-        const run = reader.read(batches, position, until)
-        position = run.next
-        yield run
+      try {
+        while (position < Math.min(batches.next, until)) {
+          const run = reader.read(batches, position, until)
+          position = run.next
+          yield run
+        }
+      } finally {
+        // The garbage collector does not count shared memory, so frames that were left to it would pile up.
+        recycleFrame(batches.bytes)
       }
-      recycleFrame(batches.bytes)
     }
   }
 
   /** Whether the offset is taken by a transaction's marker, or by a record that was aborted. */
   async isMarker(topic: string, partition: number, offset: number): Promise<boolean> {
     const batches = await this.#persist(() => this.#fetch({ topic, partition }, offset, 1))
+    if (batches) recycleFrame(batches.bytes)
     return batches?.startsHidden ?? false
   }
 
@@ -105,6 +110,7 @@ export class KafkaLog implements RecordLog {
     const batches = fetched && (await RecordBatches.of(fetched, offset))
     if (batches && batches.next > offset) return batches
     if (fetched && offset >= fetched.end) return undefined
-    throw new SyncError('UNAVAILABLE', `Kafka sent nothing for ${where}. It may be throttling this client.`)
+    const causes = "It may be throttling this client, or its disk may be damaged there: see the broker's log."
+    throw new SyncError('UNAVAILABLE', `Kafka sent nothing for ${where}. ${causes}`)
   }
 }
