@@ -16,7 +16,6 @@ export interface PartitionStatus {
 export interface Backlog {
   records?: number
   periods?: number
-  oldestMs?: number
   partitions?: PartitionStatus[]
 }
 
@@ -24,6 +23,8 @@ export interface Backlog {
 export interface Input {
   settings: TableSettings
   backlog?(state: TableState): Promise<Backlog>
+  /** When the oldest waiting record was produced. Asked apart, so that a record that cannot be read hides no lag. */
+  oldestMs?(state: TableState): Promise<number | undefined>
   /** Throws if reading on from the checkpoint would skip or repeat records. */
   verify?(state: TableState): Promise<void>
 }
@@ -66,7 +67,8 @@ const STOPS: ErrorCode[] = [
 const outageBehind = (error: SyncError): SyncError => (isTransient(error.cause) ? error.cause : error)
 
 function describeBacklog(
-  { records, periods, oldestMs, partitions = [] }: Backlog,
+  { records, periods, partitions = [] }: Backlog,
+  oldestMs: number | undefined,
   nowMs: number,
 ): Partial<TableStatus> {
   const ageSeconds = oldestMs === undefined ? null : Math.max(0, Math.round((nowMs - oldestMs) / 1000))
@@ -113,7 +115,9 @@ export async function tableStatus(input: Input, parts: StatusParts): Promise<Tab
       await input.verify?.(state)
     })
     foreseen = problems.find(({ code }) => STOPS.includes(code))
-    Object.assign(status, describeBacklog((await attempt(async () => input.backlog?.(state))) ?? {}, nowMs()))
+    const backlog = (await attempt(async () => input.backlog?.(state))) ?? {}
+    const oldestMs = backlog.records ? await attempt(async () => input.oldestMs?.(state)) : undefined
+    Object.assign(status, describeBacklog(backlog, oldestMs, nowMs()))
   }
   const noted = note && stillHolds(note, state?.checkpoint) ? note : undefined
   const stop = foreseen ?? noted

@@ -21,18 +21,24 @@ export class TopicInput implements Input {
   }
 
   async backlog(state: TableState): Promise<Backlog> {
-    const partitions: PartitionStatus[] = []
+    const partitions = (await this.#ranges()).map(({ partition, start, end }): PartitionStatus => {
+      const { next } = bookmarkOf(state, this.#connector, this.settings.input, partition)
+      return { partition, checkpoint: next ?? null, end, lagRecords: Math.max(0, end - (next ?? start)) }
+    })
+    return { records: partitions.reduce((sum, { lagRecords }) => sum + lagRecords, 0), partitions }
+  }
+
+  async oldestMs(state: TableState): Promise<number | undefined> {
     let oldestMs: number | undefined
     for (const { partition, start, end } of await this.#ranges()) {
       const { next } = bookmarkOf(state, this.#connector, this.settings.input, partition)
-      partitions.push({ partition, checkpoint: next ?? null, end, lagRecords: Math.max(0, end - (next ?? start)) })
       const producedMs = await this.#withFirstRun(
         { partition, start: Math.max(start, next ?? 0), end },
         ({ timestampsMs }) => timestampsMs[0],
       )
       if (producedMs && producedMs > 0) oldestMs = Math.min(oldestMs ?? Infinity, producedMs)
     }
-    return { records: partitions.reduce((sum, { lagRecords }) => sum + lagRecords, 0), oldestMs, partitions }
+    return oldestMs
   }
 
   async verify(state: TableState): Promise<void> {

@@ -8,7 +8,8 @@ import { progressOf, stillHolds } from '#src/metrics/stop-notes.js'
 import { cli, eventually, jsonLines, startCli, writeConnector } from '../support/cli.js'
 import { change } from '../support/debezium.js'
 import { changeLogIn, runOnce, servicesIn, sqlIn } from '../support/in-process.js'
-import { startKafka, uniqueName } from '../support/kafka/cluster.js'
+import { encodeBatch } from '../support/kafka/batches.js'
+import { startKafka, startStandIn, uniqueName } from '../support/kafka/cluster.js'
 import { scratch } from '../support/scratch.js'
 
 const row = (id, more) => ({ ...change('c', { id }), ...more })
@@ -190,4 +191,15 @@ test("a note lapses with a reset or a load, but not with a replay or a load of a
     [stillHolds(unread, { loadedAtMicros: 4000 }), stillHolds(unread, { loadedAtMicros: 6000 })],
     [true, false],
   )
+})
+
+test('lag is given even if the record that would date it cannot be read', async (t) => {
+  const kafka = await startStandIn()
+  t.after(() => kafka.close())
+  const [topic, batch] = [await kafka.createTopic(), encodeBatch([row(1), row(2)])]
+  kafka.standIn.topics.get(topic)[0].append(batch)
+  batch[batch.length - 2] ^= 1
+  const [found] = await project({ source: kafka.source(topic) }).status()
+  assert.deepEqual([found.state, found.lagRecords, found.lagSeconds], ['unknown', 2, null])
+  assert.match(found.message, /checksum/)
 })
