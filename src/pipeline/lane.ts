@@ -43,6 +43,7 @@ export class Lane implements RecordSink {
   /** The first is the one in flight. */
   #sealed: Sealed[] = []
   #mustRewind = true
+  #isRestarting = false
   #rewinds = 0
   #hasBacklog = true
   #hasSealedSinceTick = false
@@ -115,9 +116,11 @@ export class Lane implements RecordSink {
   async restart(): Promise<void> {
     // A rewind in flight may have read the checkpoint before the reset, and may yet fail on it.
     do {
+      this.#isRestarting = true
       this.#dropOpenBatch()
       await this.#working
     } while (this.#working)
+    this.#isRestarting = false
     if (this.phase !== 'open') return
     if (this.loader.failure) this.#parts.context.events.emit('resumed', { table: this.loader.name })
     this.loader.failure = undefined
@@ -288,7 +291,9 @@ export class Lane implements RecordSink {
     this.#rewinds++
     await this.loader.open()
     const batcher = new Batcher(this.topic, this.loader, schemas, { maxBytes: budget.batchBytes, maxDeadLettersInARow })
-    await retry(context, () => this.topic.verify(batcher.bookmarks), this.loader.name)
+    // A position that a reset has replaced may never become readable.
+    await retry(context, async () => this.#isRestarting || this.topic.verify(batcher.bookmarks), this.loader.name)
+    if (this.#isRestarting) return
     // A crash may have come between the last commit and its acknowledgement.
     await this.#acknowledge(this.topic.partitions)
     this.#hasBacklog = true

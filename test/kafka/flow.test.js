@@ -5,7 +5,7 @@ import { createServer } from 'node:net'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { openKafkaProducer } from '#src/connector/kafka.js'
-import { eventually } from '../support/cli.js'
+import { cli, eventually, writeConnector } from '../support/cli.js'
 import { runOnce, servicesIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
 import { startStandIn } from '../support/kafka/cluster.js'
@@ -157,4 +157,42 @@ test('an idle connector and producer long-poll, and do not spin on timers', asyn
   await producer.disconnect()
   await eventually('a fetch', () => counts.fetches)
   assert.ok(seen.fetches < 20 && seen.timers < 100, JSON.stringify(seen))
+})
+
+test('a partition that its broker will not serve shows as retrying, alone, and goes on when it is served', async (t) => {
+  const kafka = await standIn(t)
+  const [bad, good] = [backlog(kafka, 'shop.bad', 1, 10), backlog(kafka, 'shop.good', 1, 10)]
+  // As on a damaged disk, the batch's length reaches past the log's end.
+  const batch = encodeBatch(inserts(0, 5))
+  kafka.standIn.topics.get(bad)[0].append(batch)
+  batch[8] ^= 1
+  const [source, folder] = [kafka.source([bad, good], BRISK), scratch()]
+  const single = runOnce(
+    scratch(),
+    { name: 'once', source, ...APPEND },
+    { patienceMs: 500, signal: AbortSignal.timeout(15_000) },
+  )
+  const connector = startConnector(t, folder, { source, ...APPEND })
+  const { applied, stopped } = await single
+  assert.deepEqual([applied, [...stopped.keys()]], [200, ['dbo.bad']])
+  await connector.until('a retry', () => connector.seen.retrying.length)
+  assert.deepEqual([...new Set(connector.seen.retrying.map(({ table }) => table))], ['dbo.bad'])
+  assert.match(connector.seen.warnings.at(-1), /nothing for offset 100 of partition 0 of shop\.bad/)
+  batch[8] ^= 1
+  await connector.hasApplied(205)
+  assert.equal(await countRows(folder, 'bad'), 105)
+})
+
+test('a reset gets a running connector past a batch that its broker will not serve', async (t) => {
+  const kafka = await standIn(t)
+  const [folder, topic, batch] = [scratch(), backlog(kafka, 'shop.t', 1, 10), encodeBatch(inserts(0, 5))]
+  kafka.standIn.topics.get(topic)[0].append(batch)
+  batch[8] ^= 1
+  const settings = { source: kafka.source(topic, BRISK), ...APPEND }
+  const connector = startConnector(t, folder, settings)
+  await connector.until('a retry', () => connector.seen.retrying.length)
+  assert.equal((await cli('reset', writeConnector(folder, settings), 't', '--accept-gap', '--from', 'end')).code, 0)
+  await kafka.produce(topic, inserts(0, 1))
+  await connector.hasApplied(101)
+  assert.deepEqual(connector.seen.stopped, [])
 })

@@ -46,6 +46,8 @@ const SHORT_POLL_MS = 100
 const REST_AFTER_ERROR_MS = 250
 /** Deleting, creating and refilling a topic takes longer than this. */
 const UNWATCHED_MS = 200
+/** A leader moves in less. */
+const STARVED_MS = 3000
 const SMALLEST_FETCH_BYTES = 2 ** 20
 /** One being decoded, one arriving, and one that waits for a sink with no room. */
 const MAX_FRAMES = 3
@@ -196,6 +198,13 @@ export class BrokerFetcher {
     this.#takeTurns(wants, chunks)
     if (chunks.length) this.#delivering.wake()
     else recycleFrame(frame)
+    for (const [index, fetched] of partitions.entries()) {
+      const want = asked.get(`${fetched.partition} ${fetched.topic}`)!
+      // Only the first partition that has records is sure of room in a response.
+      const isOwed = want.offset < fetched.end && (want === wants[0] || !chunks.length)
+      if (taken[index] || (!fetched.errorCode && want.offset >= fetched.end)) want.state.starvedSinceMs = undefined
+      else if (fetched.errorCode || isOwed) this.#starved(want.state)
+    }
     const unserved = new Set(wants.map(({ state }) => state.feed))
     for (const { state } of chunks) unserved.delete(state.feed)
     for (const feed of unserved) feed.tellIfCaughtUp()
@@ -253,6 +262,12 @@ export class BrokerFetcher {
     // What was read ahead is delivered first: it may be all that is left of those records.
     else if (this.#chunks.some((chunk) => chunk.state === state)) return
     else if (code === 'OFFSET_OUT_OF_RANGE' || code === 'UNKNOWN_TOPIC_OR_PARTITION') state.feed.recheck()
+  }
+
+  #starved(state: PartitionFeed): void {
+    state.starvedSinceMs ??= performance.now()
+    if (performance.now() - state.starvedSinceMs < STARVED_MS || !this.#isCurrent(state)) return
+    if (!this.#chunks.some((chunk) => chunk.state === state)) state.feed.starve(state)
   }
 
   #rest(state: PartitionFeed): void {

@@ -26,6 +26,8 @@ export interface PartitionFeed extends PartitionRange {
   endSeen: number
   /** When a fetch last showed the partition in good order; -Infinity after a pause or a failure. */
   watchedAtMs: number
+  /** Since when its broker has refused it, or has had records for it and sent none. */
+  starvedSinceMs?: number
   /** Not to be fetched before this. */
   restUntilMs: number
   /** Its place in the queue for room in a response. */
@@ -46,6 +48,8 @@ export class TopicFeed implements OwnedTopic {
   #bookmarks: ReadonlyMap<number, Bookmark> = new Map()
   #partitionCount = 0
   #isClosing = false
+  /** The partition that has to be seen to deliver before the topic is read on. */
+  #starved: number | undefined
 
   constructor(
     topic: Pick<OwnedTopic, 'name' | 'partitions' | 'named'>,
@@ -84,7 +88,8 @@ export class TopicFeed implements OwnedTopic {
     if (this.partitions.at(-1)! >= this.partitionCount) await cluster.refresh()
     const ranges = await log.ranges(this.name)
     this.report(ranges)
-    await this.#verify(ranges, bookmarks)
+    await this.#verify(ranges, bookmarks, this.#starved)
+    this.#starved = undefined
     const ends = endsOf(this.name, ranges)
     const watchedAtMs = performance.now()
     this.#bookmarks = bookmarks
@@ -147,6 +152,12 @@ export class TopicFeed implements OwnedTopic {
     this.sink.recheck()
   }
 
+  /** Has the sink wait for the partition as for any outage: with warnings, in its state, and no longer than it may. */
+  starve({ partition }: PartitionFeed): void {
+    this.#starved = partition
+    this.recheck()
+  }
+
   /**
    * Kafka answers a fetch from a recreated topic like any other. So after a time in which that could have gone unseen,
    * new records count only if the last one that the sink took is still there.
@@ -161,11 +172,15 @@ export class TopicFeed implements OwnedTopic {
     }
   }
 
-  async #verify(ranges: PartitionRange[], bookmarks: ReadonlyMap<number, Bookmark>): Promise<void> {
+  async #verify(ranges: PartitionRange[], bookmarks: ReadonlyMap<number, Bookmark>, starved?: number): Promise<void> {
     const { log } = this.#parts
     try {
       const known = { ranges: async () => ranges, scan: log.scan.bind(log), isMarker: log.isMarker.bind(log) }
       await verifyBookmarks(known, this.name, bookmarks)
+      for (const { partition, start, end } of ranges.filter((range) => range.partition === starved)) {
+        const next = bookmarks.get(partition)?.next ?? start
+        for await (const _ of log.scan(this.name, partition, next, Math.min(next + 1, end)));
+      }
     } catch (error) {
       // Retention passed the last record just now. Fresh ranges will tell whether anything was lost.
       if (kafkaCodeOf(error) === 'OFFSET_OUT_OF_RANGE')
