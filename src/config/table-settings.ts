@@ -2,10 +2,9 @@ import { foldName } from '../core/column-names.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { UNAVAILABLE_VALUE } from '../core/rescued.js'
-import { OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
+import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
 
-const DEFAULT_SCHEMA = 'dbo'
 /** Fabric meters a warehouse by the minute that it is awake; a folder costs nothing. */
 const DEFAULT_EVERY_MS = { fabric: 300_000, embedded: 1000 }
 

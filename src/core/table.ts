@@ -8,6 +8,7 @@ export interface TableName {
   name: string
 }
 
+export const DEFAULT_SCHEMA = 'dbo'
 /** Holds the checkpoints and staging tables. */
 export const OWN_SCHEMA = 'onelake_sync'
 

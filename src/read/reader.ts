@@ -2,6 +2,7 @@ import type { Connector } from '../config/connector.js'
 import type { Lake } from '../core/lake.js'
 import { onceItWorks } from '../core/once.js'
 import { quoteText } from '../core/sql.js'
+import { DEFAULT_SCHEMA } from '../core/table.js'
 import { CursorRun } from './cursors/cursor-run.js'
 import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
 import type { openDatabase } from './database.js'
@@ -12,7 +13,7 @@ import { type References, referencesOf, type TableAddress } from './query/refere
 import { parseQuery, type TableRef, withPrefixes } from './query/syntax.js'
 import { type ColumnFilter, usedColumns } from './query/used-columns.js'
 import { Sandbox } from './sandbox.js'
-import { Catalog, DEFAULT_SCHEMA, type SourceOpener } from './tables/catalog.js'
+import { Catalog, type SourceOpener } from './tables/catalog.js'
 
 export interface ReadOptions {
   /** Leaves the marks alone. */

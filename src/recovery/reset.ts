@@ -20,6 +20,8 @@ export interface ResetRequest {
   from?: 'start' | 'end' | number
   discardRows?: boolean
   acceptGap?: boolean
+  /** With `acceptGap`: the only one to move. */
+  partition?: number
   takeOver?: boolean
 }
 
@@ -146,11 +148,11 @@ export async function resetTopicTable(site: Site, topic: string, request: ResetR
   checkMayReset(site, loader, state, request)
   const { checkpoint } = state
   const ranges = await rangesOf(subject)
-  if (!ranges.length)
-    throw new SyncError('FAILED', `Topic ${topic} does not exist. Create it, then reset ${loader.name}.`)
+  const chosen = ranges.filter(({ partition }) => partition === (request.partition ?? partition))
+  if (!chosen.length) throw new SyncError('FAILED', `Topic ${topic} has no partition ${request.partition ?? 'at all'}.`)
   const isReplaced =
     checkpoint && (checkpoint.owner.input !== topic || (await whyReplaced(subject, checkpoint, ranges)) !== undefined)
-  let starts = await offsetsFor(subject, ranges, from)
+  let starts = await offsetsFor(subject, chosen, from)
   const positionAt = (partition: number): number | undefined => {
     const position = isReplaced ? undefined : checkpoint?.positions[partition]
     return position && Number(position.at)
@@ -161,10 +163,10 @@ export async function resetTopicTable(site: Site, topic: string, request: ResetR
     if (!discardRows) await guardTopicRows(subject, state, starts, !isReplaced)
     plan = restartAt(from === undefined || from === 'start' ? undefined : starts, () => ({}))
   } else if (isReplaced) {
-    if (from === undefined) {
+    if (from === undefined || request.partition !== undefined) {
       const cause = `${topic} is not the topic that ${loader.name} was loaded from, so its offsets say nothing about the rows.`
       const remedy =
-        'Keep them with --accept-gap and --from start, end or a time; or empty the table with --discard-rows.'
+        'Keep them with --accept-gap and --from start, end or a time, for all partitions; or empty the table with --discard-rows.'
       throw new SyncError('FAILED', `${cause} ${remedy}`)
     }
     plan = restartAt(starts, (atMicros) => ({ formerTopicUntilMicros: atMicros }))

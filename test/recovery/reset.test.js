@@ -77,6 +77,17 @@ test('a gap is accepted only where there is one, and keeps the rows', async () =
   assert.deepEqual([await ids(it), findings(await it.verify())], [[1, 2, 5], { equal: 1, uncovered: 2 }])
 })
 
+test('a gap may be accepted in one partition, and the others lose nothing', async () => {
+  const it = await loaded({}, 1)
+  it.add([...inserts(2), ...inserts(3, 4).map((record) => ({ ...record, partition: 1 }))])
+  const skip = (...options) => cli('reset', it.file(), 't', '--from', 'end', ...options)
+  assert.match((await skip('--partition', '1')).stderr, /only with --accept-gap/)
+  assert.match((await skip('--partition', '2', '--accept-gap')).stderr, /has no partition 2/)
+  assert.equal((await skip('--partition', '1', '--accept-gap')).code, 0)
+  await it.load()
+  assert.deepEqual(await ids(it), [1, 2])
+})
+
 for (const mode of ['upsert', 'append']) {
   test(`${mode}: a recreated topic is loaded on top of the rows, or in their place`, async () => {
     const it = await loaded({ mode }, 1, 2)

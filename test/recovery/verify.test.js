@@ -177,7 +177,7 @@ test('the command says what it could not cover, on both sides of the checkpoint'
     '  1 offset deleted from the topic before being loaded, so the table cannot go on: see reset --accept-gap',
     '  2 offsets not loaded yet',
     '  2 offsets before what could be read (retention, or a reset)',
-    '  2 rows not checked: the topic no longer holds the records',
+    '  2 rows not checked: loaded from records that were not read',
     '',
   ])
 })

@@ -18,14 +18,24 @@ function parseFrom(from: string | undefined): ResetRequest['from'] {
   )
 }
 
+function parsePartition(partition: string | undefined, acceptGap: boolean | undefined): number | undefined {
+  if (partition === undefined) return undefined
+  if (acceptGap && /^\d{1,9}$/.test(partition)) return Number(partition)
+  throw new SyncError('USAGE', "--partition takes a partition's number, and goes only with --accept-gap.")
+}
+
 export async function resetCommand(
   file: string,
   name: string,
-  options: Omit<ResetRequest, 'from'> & { from?: string },
+  options: Omit<ResetRequest, 'from' | 'partition'> & { from?: string; partition?: string },
 ): Promise<ExitStatus> {
   if (options.acceptGap && options.discardRows)
     throw new SyncError('USAGE', '--accept-gap keeps the rows and --discard-rows removes them. Give one of the two.')
-  const request = { ...options, from: parseFrom(options.from) }
+  const request = {
+    ...options,
+    from: parseFrom(options.from),
+    partition: parsePartition(options.partition, options.acceptGap),
+  }
   for (const { table, keptRows, moves } of await reset(await openConnector(file), name, request)) {
     await printLine(keptRows ? `${table} keeps its rows.` : `${table} is empty now, and will be loaded again.`)
     const rows = moves.map(({ partition, from, to }) => [partition, from ?? '-', to])

@@ -38,7 +38,7 @@ function limitsOf({ rows, coverage }: Verification): string[] {
     [coverage.offsetsEmpty, 'offset', 'without a record (compaction, or transactions)'],
     [coverage.deadLetters, 'dead letter', 'left out'],
     [coverage.unreadable, 'record', 'loaded once, but unreadable now (a changed setting, or a lost schema)'],
-    [rows.uncovered, 'row', 'not checked: the topic no longer holds the records'],
+    [rows.uncovered, 'row', 'not checked: loaded from records that were not read'],
     [rows.partly, 'row', 'checked but for large values that are older than the log'],
     [rows.unordered, 'row', 'not checked: the key is in several partitions'],
     [rows.changing, 'row', 'not checked: changed by the connector meanwhile'],

@@ -21,6 +21,7 @@ export function defineRecovery(program: Command): void {
     .option('--from <where>', 'start (the default), end, or a time such as 2026-03-01T08:00:00Z')
     .option('--discard-rows', 'empty the table even if the source cannot supply its rows again')
     .option('--accept-gap', 'keep the rows, and skip what was deleted from the topic or lies before --from')
+    .option('--partition <number>', 'with --accept-gap, skip in this partition alone')
     .option('--take-over', 'make this connector the owner of a table that another one loaded')
     .action(lazy(async () => (await import('../commands/reset.js')).resetCommand))
 

@@ -5,6 +5,7 @@ import type { Context } from '../../core/context.js'
 import type { Destination } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
+import { DEFAULT_SCHEMA } from '../../core/table.js'
 import { DeltaLog } from '../../delta/delta-log.js'
 import type { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import type { TableAddress } from '../query/references.js'
@@ -20,8 +21,6 @@ export interface SourceOpener {
   lake(location: LakeLocation): Promise<Lake>
   destination(settings: DestinationSettings): Promise<Destination>
 }
-
-export const DEFAULT_SCHEMA = 'dbo'
 
 function remembered<T>(known: Map<string, T>, key: string, make: () => T): T {
   if (!known.has(key)) known.set(key, make())

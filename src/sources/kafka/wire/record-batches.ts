@@ -92,7 +92,7 @@ export class RecordBatches implements Place {
     // The time may be what is damaged.
     const from =
       lastMs > 0 && lastMs < Date.now() ? `--from ${new Date(lastMs + 1).toISOString()}` : 'with a later --from'
-    const remedy = `Restart to fetch it again. If it stays so, onelake-sync reset FILE TABLE --accept-gap ${from} goes on without the older records of every partition.`
+    const remedy = `Restart to fetch it again. If it stays so, onelake-sync reset FILE TABLE --accept-gap --partition ${this.partition} ${from} goes on without it.`
     return new SyncError('FAILED', `${place} cannot be read: ${messageOf(cause)}. ${remedy}`, { cause })
   }
 
