@@ -175,8 +175,10 @@ test('a partition that its broker will not serve shows as retrying, alone, and g
   const connector = startConnector(t, folder, { source, ...APPEND })
   const { applied, stopped } = await single
   assert.deepEqual([applied, [...stopped.keys()]], [200, ['dbo.bad']])
-  await connector.until('a retry', () => connector.seen.retrying.length)
-  assert.deepEqual([...new Set(connector.seen.retrying.map(({ table }) => table))], ['dbo.bad'])
+  // The two first loads may also conflict over creating the state's schema.
+  const outages = () => connector.seen.retrying.filter(({ error }) => error.code !== 'WRITE_CONFLICT')
+  await connector.until('a retry', () => outages().length)
+  assert.deepEqual([...new Set(outages().map(({ table }) => table))], ['dbo.bad'])
   assert.match(connector.seen.warnings.at(-1), /nothing for offset 100 of partition 0 of shop\.bad/)
   batch[8] ^= 1
   await connector.hasApplied(205)
