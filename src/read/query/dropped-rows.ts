@@ -49,6 +49,9 @@ function refuseLateJoin(): never {
 const subqueriesOf = ({ where_clause: where, from_table: from }: QueryNode): Expression[] =>
   expressionsIn([where, from]).filter((expression) => expression.subquery)
 
+const unnests = (item: Expression): boolean =>
+  expressionsIn(item).some((each) => isCallOf(each, 'unnest') || isCallOf(each, 'unlist'))
+
 /** The values on the left of an IN. */
 const keysOf = ({ child }: Expression): Expression[] =>
   isCallOf(child, 'row') ? child!.children! : child ? [child] : []
@@ -131,13 +134,15 @@ class Carrier {
     if (from === 'keys') return hasSubquery ? this.#afterKeys() : from
     this.#isJoined ||= expressionsIn(node.select_list).some((item) => item.subquery)
     const isFiltered = Boolean(node.where_clause) && !isCallOf(node.where_clause, 'is_new')
-    this.needsPartner ||= hasSubquery || (this.#isJoined && isFiltered)
+    // A partner's list may be missing or empty, which drops the row as a filter would.
+    const unnested = this.#isJoined ? node.select_list!.filter(unnests) : []
+    this.needsPartner ||= hasSubquery || (this.#isJoined && isFiltered) || unnested.length > 0
     const [print, condition] = this.#parsed
     const rows = { ...node, from_table: from.table }
     if (from.isOrigin) rows.where_clause = both(condition!, node.where_clause)
     const carried = from.isOrigin ? print! : column(PRINT)
     // Only the outermost SELECT may aggregate.
-    if (node === this.#root) return this.#rowsOf(rows, [carried])
+    if (node === this.#root) return this.#rowsOf(rows, [...unnested, carried])
     const seesPrint = ({ class: kind, relation_name: relation, expr }: Expression): boolean =>
       kind === 'STAR' && !expr && !from.isOrigin && (!relation || sameName(relation, from.alias))
     const items = node.select_list!.map((item) =>
