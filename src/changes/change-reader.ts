@@ -112,8 +112,9 @@ export class ChangeReader {
     this.#tally = emptyTally()
     this.#deadLetters = []
     this.#deadBytes = 0
-    const largeIntegers = [...this.#writer.layout.largeIntegers!]
-    return { mode, key, truncation, largeIntegers, deadLetters, tally, ...staged }
+    const { layout } = this.#writer
+    const [largeIntegers, leftOut] = [[...layout.largeIntegers!], [...layout.leftOut]]
+    return { mode, key, truncation, largeIntegers, leftOut, deadLetters, tally, ...staged }
   }
 
   #recover(interruption: unknown, run: RecordRun, index: number, size: number): ReadOutcome {

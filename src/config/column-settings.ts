@@ -1,4 +1,6 @@
-import { foldName } from '../core/column-names.js'
+import type { Batch } from '../core/batch.js'
+import { columnNameFor, foldName } from '../core/column-names.js'
+import type { TableState } from '../core/destination.js'
 
 /** The settings of a table, or of `tableDefaults`, that name columns and do nothing if a name is misspelt. */
 export interface ColumnSettings {
@@ -7,16 +9,21 @@ export interface ColumnSettings {
   explode?: string[]
 }
 
-/** Each name that is not among `present`, with the setting that has it. `stored` gives its name in a table. */
+/** The columns of a batch's records, excluded ones too, and those of its table. */
+export function namesIn({ columns, leftOut = [] }: Batch, state: TableState): string[] {
+  return [...columns, ...(state.columns ?? [])].map(({ name }) => name).concat(leftOut)
+}
+
+/** Each name that is not among `present`, as it is or as a table stores it, with the setting that has it. */
 export function unmatchedNames(
   { columns = {}, exclude = [], explode = [] }: ColumnSettings,
   present: string[],
-  stored = (name: string): string => name,
+  forbiddenInNames?: RegExp,
 ): string[] {
   const folded = new Set(present.map(foldName))
   return Object.entries({ columns: Object.keys(columns), exclude, explode }).flatMap(([setting, names]) =>
     names
-      .filter((name) => !folded.has(foldName(name)) && !folded.has(foldName(stored(name))))
+      .filter((name) => !folded.has(foldName(name)) && !folded.has(foldName(columnNameFor(name, [], forbiddenInNames))))
       .map((name) => `${name} (under ${setting})`),
   )
 }

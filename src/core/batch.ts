@@ -79,6 +79,8 @@ export interface Batch {
   isFull?: boolean
   /** From sources that track them: the bigint columns that have held a number past 2^53, and so cannot become doubles. */
   largeIntegers?: string[]
+  /** From topics: the names under `exclude` that records have had so far. */
+  leftOut?: string[]
   /** Lets the rows' memory be used again, once the load is over. */
   release?: () => void
   /** Columns that some row takes from the table; see `CONTROL.kept`. */

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events'
 import pLimit from 'p-limit'
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { Connector } from '../config/connector.js'
-import { tableSettings } from '../config/table-settings.js'
+import { ownOptions, tableSettings } from '../config/table-settings.js'
 import type { Context } from '../core/context.js'
 import type { Destination } from '../core/destination.js'
 import type { Intake, OwnedTopic, RecordSink, TableWriter } from '../core/source.js'
@@ -39,6 +39,7 @@ export class Pipeline implements Intake {
     const parts = {
       budget: this.budget,
       schemas: this.#schemas,
+      named: ownOptions(this.#connector, topic.name),
       maxDeadLettersInARow: this.#connector.deadLetters.maxInARow,
       context,
       onRoom: (): void => this.lanes.forEach((each) => each.topic.wake()),

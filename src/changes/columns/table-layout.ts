@@ -18,6 +18,8 @@ export class Outgrown {
 export class TableLayout {
   /** The bigint columns that hold a number past 2^53, where that is tracked. */
   largeIntegers: string[] | undefined
+  /** The names under `exclude` that some record has had. */
+  readonly leftOut = new Set<string>()
   readonly #settings: TableSettings
   readonly #forbiddenInNames: RegExp | undefined
   readonly #columns: Map<string, Column>
@@ -51,7 +53,9 @@ export class TableLayout {
   }
 
   isExcluded(sourceName: string): boolean {
-    return this.#excluded.has(foldName(sourceName))
+    const name = foldName(sourceName)
+    if (this.#excluded.has(name)) this.leftOut.add(name)
+    return this.#excluded.has(name)
   }
 
   /** What the `columns` setting says. */

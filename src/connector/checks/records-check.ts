@@ -1,7 +1,6 @@
 import pLimit from 'p-limit'
-import { type ColumnSettings, unmatchedNames } from '../../config/column-settings.js'
+import { type ColumnSettings, namesIn, unmatchedNames } from '../../config/column-settings.js'
 import { ownOptions, tableSettings } from '../../config/table-settings.js'
-import { columnNameFor, isOwnColumn } from '../../core/column-names.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordLog } from '../../core/source.js'
@@ -20,8 +19,6 @@ interface Sample {
 
 const SAMPLE_RECORDS = 100
 const TOPICS_AT_ONCE = 8
-/** A MongoDB table's columns. Its fields, which `exclude` names, lie inside the second. */
-const DOCUMENT_COLUMNS = 'document,id'
 
 async function sample(services: Services, destination: Destination, log: RecordLog, topic: string): Promise<Sample> {
   const settings = { ...tableSettings(services.connector, topic), maxRecords: SAMPLE_RECORDS }
@@ -34,22 +31,15 @@ async function sample(services: Services, destination: Destination, log: RecordL
     const first = `The first, at partition ${letter.partition} offset ${letter.offset}: ${letter.reason}.`
     throw new SyncError('FAILED', `No record of ${topic} can be read. ${first}`)
   }
-  const found = { topic, decoded: batch.tally.applied, rescued: [...batch.tally.rescued.keys()] }
-  // An excluded column leaves no trace, so the records are read again with it. It may be one that cannot be read.
-  const whole = settings.exclude.length
-    ? (await firstBatch(services, destination, log, { ...settings, exclude: [] }).catch(() => undefined))?.batch
-    : batch
-  if (!whole) return found
-  const names = new Set([...whole.columns, ...(state.columns ?? [])].map(({ name }) => name))
-  const columns = [...names].filter((name) => !isOwnColumn(name))
-  return columns.toSorted().join() === DOCUMENT_COLUMNS ? found : { ...found, columns }
+  const columns = namesIn(batch, state)
+  return { topic, decoded: batch.tally.applied, rescued: [...batch.tally.rescued.keys()], columns }
 }
 
 function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNames }: Destination): string[] {
   function unmatched(settings: ColumnSettings, among: Sample[], subject: string): string[] {
     if (!among.length || among.some(({ columns }) => !columns)) return []
     const present = among.flatMap(({ columns }) => columns!)
-    const names = unmatchedNames(settings, present, (name) => columnNameFor(name, [], forbiddenInNames))
+    const names = unmatchedNames(settings, present, forbiddenInNames)
     return names.length ? [`No sampled record of ${subject} has ${names.join(' or ')}; check the spelling.`] : []
   }
   return [
