@@ -1,5 +1,4 @@
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
-import { type ColumnSettings, namesIn, unmatchedNames } from '../config/column-settings.js'
 import type { Batch } from '../core/batch.js'
 import { positionOf } from '../core/checkpoint.js'
 import type { Context } from '../core/context.js'
@@ -15,11 +14,10 @@ import type { TableLoader } from './table-loader.js'
 export interface LaneParts {
   budget: Budget
   schemas: SchemaSource | undefined
-  /** The table's own settings. A default may well name a column that only other tables have. */
-  named: ColumnSettings
   maxDeadLettersInARow: number
   /** Its signal also aborts when the lane closes. */
   context: Context
+  beforeLoad(batch: Batch): void
   /** Memory was freed, which other lanes may be waiting for. */
   onRoom(): void
   onClose(): void
@@ -51,7 +49,6 @@ export class Lane implements RecordSink {
   #hasBacklog = true
   #hasSealedSinceTick = false
   #waitsForSchema = false
-  #hasCheckedNames = false
   #working: Promise<void> | undefined
 
   /** `previous` ends when an earlier lane of this topic has finished its load in flight. */
@@ -253,8 +250,8 @@ export class Lane implements RecordSink {
   }
 
   async #load(batch: Batch): Promise<void> {
-    const { context } = this.#parts
-    this.#warnOfUnmatched(batch)
+    const { beforeLoad, context } = this.#parts
+    beforeLoad(batch)
     if ((await this.loader.load(batch)) === 'fenced') {
       context.log.info(
         { table: this.loader.name },
@@ -269,16 +266,6 @@ export class Lane implements RecordSink {
     batch.release?.()
     this.#freed()
     await this.#acknowledge(batch.spans.map(({ stream }) => Number(stream)))
-  }
-
-  #warnOfUnmatched(batch: Batch): void {
-    if (this.#hasCheckedNames || !batch.tally.applied) return
-    this.#hasCheckedNames = true
-    const { context, named } = this.#parts
-    const { name: table, state, forbiddenInNames } = this.loader
-    const names = unmatchedNames(named, namesIn(batch, state), forbiddenInNames)
-    if (names.length)
-      context.log.warn({ table }, `The first records for ${table} have no ${names.join(' or ')}; check the spelling.`)
   }
 
   /** Kafka is told last, and only for lag tools: the checkpoint alone says where to read on. */

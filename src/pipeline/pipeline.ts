@@ -9,6 +9,7 @@ import type { Intake, OwnedTopic, RecordSink, TableWriter } from '../core/source
 import type { TableSettings } from '../core/table.js'
 import { Budget } from './budget.js'
 import { Lane } from './lane.js'
+import { spellingCheck } from './misspelt-names.js'
 import { type LoaderParts, TableLoader } from './table-loader.js'
 
 /** All the tables that one process is loading, under one byte budget and one bound on concurrent loads. */
@@ -39,9 +40,9 @@ export class Pipeline implements Intake {
     const parts = {
       budget: this.budget,
       schemas: this.#schemas,
-      named: ownOptions(this.#connector, topic.name),
       maxDeadLettersInARow: this.#connector.deadLetters.maxInARow,
       context,
+      beforeLoad: spellingCheck(loader, ownOptions(this.#connector, topic.name), context),
       onRoom: (): void => this.lanes.forEach((each) => each.topic.wake()),
       onClose: (): void => {
         closing.abort()
