@@ -88,7 +88,11 @@ export class Traffic {
 
   #send(table, records) {
     return this.#inTurn(async () => {
-      await this.#kafka.produce(table.topic, records)
+      // A restarted broker may lead only some partitions, and kafkajs would then send the others' records twice.
+      for (const partition of table.ends.keys()) {
+        const own = records.filter((record) => record.partition === partition)
+        await this.#kafka.produce(table.topic, own)
+      }
       table.sent.push(...records.map((record) => ({ ...record, offset: table.ends[record.partition]++ })))
     })
   }
