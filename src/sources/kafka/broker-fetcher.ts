@@ -190,16 +190,17 @@ export class BrokerFetcher {
   /** Returns whether any records came. */
   async #receive({ frame, partitions }: FetchResponse, wants: readonly Want[], polledMs: number): Promise<boolean> {
     const asked = new Map(wants.map((want) => [`${want.partition} ${want.topic}`, want]))
-    const taken = await Promise.all(
-      partitions.map((fetched) => this.#take(fetched, asked.get(`${fetched.partition} ${fetched.topic}`)!, polledMs)),
-    )
+    const answered = partitions.map((fetched) => ({
+      fetched,
+      want: asked.get(`${fetched.partition} ${fetched.topic}`)!,
+    }))
+    const taken = await Promise.all(answered.map(({ fetched, want }) => this.#take(fetched, want, polledMs)))
     const chunks = taken.flatMap((chunk) => (chunk ? [{ ...chunk, frame }] : []))
     this.#chunks.push(...chunks)
     this.#takeTurns(wants, chunks)
     if (chunks.length) this.#delivering.wake()
     else recycleFrame(frame)
-    for (const [index, fetched] of partitions.entries()) {
-      const want = asked.get(`${fetched.partition} ${fetched.topic}`)!
+    for (const [index, { fetched, want }] of answered.entries()) {
       // Only the first partition that has records is sure of room in a response.
       const isOwed = want.offset < fetched.end && (want === wants[0] || !chunks.length)
       if (taken[index] || (!fetched.errorCode && want.offset >= fetched.end)) want.state.starvedSinceMs = undefined
