@@ -3,15 +3,15 @@ import { tableSettings } from '../config/table-settings.js'
 import { foldName } from '../core/column-names.js'
 import { SyncError } from '../core/errors.js'
 import { qualifiedName } from '../core/table.js'
-import { type Discarded, discardLetters, type DiscardRequest } from '../recovery/discard.js'
+import { type Discarded, discardLetters, type DiscardRequest } from '../operations/discard.js'
 import {
   type BatchTable,
   resetBatchTables,
   type ResetRequest,
   type ResetResult,
   resetTopicTable,
-} from '../recovery/reset.js'
-import { findInput, loaderFor, type Site } from '../recovery/subject.js'
+} from '../operations/reset.js'
+import { findInput, loaderFor, type Site } from '../operations/subject.js'
 import type { Services } from './services.js'
 
 /** Lends the destination and the source's log to a recovery command. */

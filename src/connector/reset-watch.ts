@@ -1,7 +1,7 @@
 import type { Destination } from '../core/destination.js'
 import { messageOf } from '../core/errors.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
-import { listResetNotices, readResetNotice } from '../recovery/reset-notices.js'
+import { listResetNotices, readResetNotice } from '../operations/reset-notices.js'
 import type { Services } from './services.js'
 
 const POLL_MS = { folder: 500, oneLake: 10_000 }
@@ -17,12 +17,12 @@ export async function watchResets(
   const known = new Set<string>()
 
   function restart(input: string): void {
-    const [lane, writer] = [pipeline.lanes.get(input), pipeline.writers.get(input)]
-    const table = (lane?.loader ?? writer)?.name
+    const [topicLoader, writer] = [pipeline.topics.get(input), pipeline.writers.get(input)]
+    const table = (topicLoader?.loader ?? writer)?.name
     if (!table) return
     context.log.info({ table }, `${table} was reset. Reading its checkpoint again.`)
     // One table's outage must not hold up the notices of the others.
-    void lane?.restart()
+    void topicLoader?.restart()
     void writer?.restart().catch((error: unknown) => context.signal.aborted || writer.stop(error))
   }
 

@@ -59,14 +59,14 @@ export class StopRecorder {
   }
 
   #owned(table: string): OwnedTable[] {
-    const { lanes, writers } = this.#pipeline
-    const ofLanes = [...lanes.values()]
+    const { topics, writers } = this.#pipeline
+    const ofTopics = [...topics.values()]
       .filter(({ loader }) => loader.name === table)
       .map(({ loader, topic: { partitions, partitionCount } }) => ({
         loader,
         share: partitions.length < partitionCount ? partitions.map(String) : undefined,
       }))
-    return [...ofLanes, ...[...writers.values()].filter(({ name }) => name === table).map((loader) => ({ loader }))]
+    return [...ofTopics, ...[...writers.values()].filter(({ name }) => name === table).map((loader) => ({ loader }))]
   }
 
   #record(table: string): void {

@@ -1,7 +1,7 @@
 import type { Connector } from '../config/connector.js'
 import type { Context } from '../core/context.js'
 import type { ErrorCode } from '../core/errors.js'
-import type { Lane } from '../pipeline/lane.js'
+import type { TopicLoader } from '../pipeline/topic-loader.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { TableLoader } from '../pipeline/table-loader.js'
 import { bookmarkOf, LogGrowth } from './lag.js'
@@ -76,25 +76,25 @@ export class Watch {
 
   /** Inputs that stopped before they had a table, such as a topic that is missing or may not be read. */
   get refused(): ReadonlyMap<string, ErrorCode> {
-    const { lanes, writers } = this.#pipeline
-    for (const input of [...lanes.keys(), ...writers.keys()]) this.#refused.delete(input)
+    const { topics, writers } = this.#pipeline
+    for (const input of [...topics.keys(), ...writers.keys()]) this.#refused.delete(input)
     return this.#refused
   }
 
   /** The tables that this process owns now. */
   tables(): TableView[] {
-    const { lanes, writers } = this.#pipeline
-    const viewOfLane = (lane: Lane): TableView => ({
-      ...this.#viewOf(lane.loader),
-      bufferedBytes: lane.bufferedBytes,
-      lags: lane.topic.partitions.flatMap((partition) => this.#lagOf(lane, partition) ?? []),
-      reportedMs: lane.topic.partitions.reduce(
-        (least, partition) => Math.min(least, this.#logOf(lane, partition)?.reportedMs ?? this.#startedMs),
+    const { topics, writers } = this.#pipeline
+    const viewOfTopic = (topicLoader: TopicLoader): TableView => ({
+      ...this.#viewOf(topicLoader.loader),
+      bufferedBytes: topicLoader.bufferedBytes,
+      lags: topicLoader.topic.partitions.flatMap((partition) => this.#lagOf(topicLoader, partition) ?? []),
+      reportedMs: topicLoader.topic.partitions.reduce(
+        (least, partition) => Math.min(least, this.#logOf(topicLoader, partition)?.reportedMs ?? this.#startedMs),
         this.#context.clock.nowMs(),
       ),
     })
     return [
-      ...[...lanes.values()].filter(({ phase }) => phase === 'open').map(viewOfLane),
+      ...[...topics.values()].filter(({ phase }) => phase === 'open').map(viewOfTopic),
       ...[...writers.values()].map((loader) => this.#viewOf(loader)),
     ]
   }
@@ -120,13 +120,13 @@ export class Watch {
     return { loader, state, reason, bufferedBytes: 0, lags: [] }
   }
 
-  #logOf({ topic }: Lane, partition: number): LogGrowth | undefined {
+  #logOf({ topic }: TopicLoader, partition: number): LogGrowth | undefined {
     return this.#logs.get(`${partition} ${topic.name}`)
   }
 
-  #lagOf(lane: Lane, partition: number): PartitionLag | undefined {
-    const { loader, topic } = lane
-    const log = this.#logOf(lane, partition)
+  #lagOf(topicLoader: TopicLoader, partition: number): PartitionLag | undefined {
+    const { loader, topic } = topicLoader
+    const log = this.#logOf(topicLoader, partition)
     if (!log) return undefined
     const { start, end, mirrored } = log.range
     const next = loader.hasState
@@ -135,7 +135,7 @@ export class Watch {
     if (next === undefined) return undefined
     const nowMs = this.#context.clock.nowMs()
     // A record may have no time, or one from a clock that runs ahead.
-    const producedMs = lane.oldestPendingMs(partition) ?? 0
+    const producedMs = topicLoader.oldestPendingMs(partition) ?? 0
     const sinceMs = Math.min(producedMs > 0 ? producedMs : nowMs, log.firstSeenMs(next) ?? nowMs)
     const records = Math.max(0, end - next)
     return { partition, records, ageMs: records ? nowMs - sinceMs : 0 }

@@ -8,7 +8,7 @@ import type { Destination } from '../core/destination.js'
 import type { Intake, OwnedTopic, RecordSink, TableWriter } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
 import { Budget } from './budget.js'
-import { Lane } from './lane.js'
+import { TopicLoader } from './topic-loader.js'
 import { spellingCheck } from './misspelt-names.js'
 import { type LoaderParts, TableLoader } from './table-loader.js'
 
@@ -16,13 +16,13 @@ import { type LoaderParts, TableLoader } from './table-loader.js'
 export class Pipeline implements Intake {
   readonly budget: Budget
   /** By topic, while this process owns it. */
-  readonly lanes = new Map<string, Lane>()
+  readonly topics = new Map<string, TopicLoader>()
   /** By input, for sources that make their own batches. */
   readonly writers = new Map<string, TableLoader>()
   readonly #connector: Connector
   readonly #schemas: SchemaSource | undefined
   readonly #parts: LoaderParts
-  readonly #latest = new Map<string, Lane>()
+  readonly #latest = new Map<string, TopicLoader>()
 
   constructor(connector: Connector, destination: Destination, schemas: SchemaSource | undefined, context: Context) {
     this.#connector = connector
@@ -43,16 +43,16 @@ export class Pipeline implements Intake {
       maxDeadLettersInARow: this.#connector.deadLetters.maxInARow,
       context,
       beforeLoad: spellingCheck(loader, ownOptions(this.#connector, topic.name), context),
-      onRoom: (): void => this.lanes.forEach((each) => each.topic.wake()),
+      onRoom: (): void => this.topics.forEach((each) => each.topic.wake()),
       onClose: (): void => {
         closing.abort()
-        if (this.lanes.get(topic.name) === lane) this.lanes.delete(topic.name)
+        if (this.topics.get(topic.name) === topicLoader) this.topics.delete(topic.name)
       },
     }
-    const lane = new Lane(topic, loader, parts, previous)
-    this.lanes.set(topic.name, lane)
-    this.#latest.set(topic.name, lane)
-    return lane
+    const topicLoader = new TopicLoader(topic, loader, parts, previous)
+    this.topics.set(topic.name, topicLoader)
+    this.#latest.set(topic.name, topicLoader)
+    return topicLoader
   }
 
   openTable(settings: TableSettings): TableWriter {

@@ -52,7 +52,7 @@ async function monitored(t) {
   const stopMonitoring = await startMonitoring(services, pipeline)
   t.after(async () => {
     stop.abort()
-    await Promise.all([...pipeline.lanes.values()].map((lane) => lane.close()))
+    await Promise.all([...pipeline.topics.values()].map((topicLoader) => topicLoader.close()))
     await stopMonitoring()
     await destination.close()
   })
@@ -69,8 +69,8 @@ async function monitored(t) {
       const defaults = { name: 't', partitions: [0], partitionCount: 2, named: true }
       return pipeline.openTopic({ ...defaults, verify: idle, acknowledge: idle, wake() {}, ...topic })
     },
-    async feed(lane, records, timestampMs = rig.nowMs) {
-      const { next } = (await eventually('room in the lane', () => lane.wanted())).get(0)
+    async feed(topicLoader, records, timestampMs = rig.nowMs) {
+      const { next } = (await eventually('room in the loader', () => topicLoader.wanted())).get(0)
       const bytes = (text) => (text === null ? null : Buffer.from(text))
       const loose = records.map(({ key, value }, index) => ({
         offset: (next ?? 0) + index,
@@ -78,16 +78,22 @@ async function monitored(t) {
         key: bytes(key),
         value: bytes(value),
       }))
-      lane.accept(packRun(0, next, loose))
+      topicLoader.accept(packRun(0, next, loose))
     },
   })
 }
 
 test('each committed record is counted once, from counters that start at 0', async (t) => {
   const rig = await monitored(t)
-  const lane = rig.own()
+  const topicLoader = rig.own()
   const broken = { key: '{"id":9}', value: '{"op' }
-  await rig.feed(lane, [...rows(1, 2), change('c', { id: 3, n: 'x' }), change('d', { id: 1 }), tombstone(1), broken])
+  await rig.feed(topicLoader, [
+    ...rows(1, 2),
+    change('c', { id: 3, n: 'x' }),
+    change('d', { id: 1 }),
+    tombstone(1),
+    broken,
+  ])
   rig.report(6)
   const before = await rig.scrape()
   assert.deepEqual(before.values('records_total'), [0, 0, 0])
@@ -96,7 +102,7 @@ test('each committed record is counted once, from counters that start at 0', asy
   assert.match(before.text, /^onelake_sync_lag_records\{topic="t",partition="0"\} 6$/m)
   assert.ok(before.sum('buffered_bytes') > 0)
 
-  await lane.drain()
+  await topicLoader.drain()
   const after = await rig.scrape()
   assert.match(after.text, /^onelake_sync_records_total\{table="dbo.t",outcome="applied"\} 4$/m)
   assert.deepEqual(after.values('records_total'), [4, 1, 1])
@@ -118,9 +124,9 @@ test('each committed record is counted once, from counters that start at 0', asy
 
 test('an idle topic shows no lag, and watching it sends no SQL', async (t) => {
   const rig = await monitored(t)
-  const lane = rig.own()
-  await rig.feed(lane, rows(1))
-  await lane.drain()
+  const topicLoader = rig.own()
+  await rig.feed(topicLoader, rows(1))
+  await topicLoader.drain()
   rig.nowMs += 86_400_000
   rig.report(1)
   const { statements } = rig
@@ -138,10 +144,10 @@ test('an idle topic shows no lag, and watching it sends no SQL', async (t) => {
 
 test('lag keeps moving through a paused capacity, while the process stays alive', async (t) => {
   const rig = await monitored(t)
-  const lane = rig.own()
-  await rig.feed(lane, rows(1, 2), START_MS - 5000)
+  const topicLoader = rig.own()
+  await rig.feed(topicLoader, rows(1, 2), START_MS - 5000)
   rig.outage = 'CAPACITY_PAUSED'
-  const drained = lane.drain()
+  const drained = topicLoader.drain()
   await rig.until('the pause', (metrics) => metrics.sum('capacity_state', { state: 'paused' }))
   rig.nowMs += 60_000
   rig.report(50)
@@ -241,9 +247,9 @@ test('the age of unfetched records survives a long stop in bounded memory', () =
 
 test("the metrics pass Prometheus' own lint", needs('promtool'), async (t) => {
   const rig = await monitored(t)
-  const lane = rig.own()
-  await rig.feed(lane, rows(1))
-  await lane.drain()
+  const topicLoader = rig.own()
+  await rig.feed(topicLoader, rows(1))
+  await topicLoader.drain()
   const input = (await rig.scrape()).text
   assert.equal(execFileSync('promtool', ['check', 'metrics'], { input, encoding: 'utf8' }), '')
 })

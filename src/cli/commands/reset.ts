@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { reset } from '../../connector/recovery.js'
 import { SyncError } from '../../core/errors.js'
-import type { ResetRequest } from '../../recovery/reset.js'
+import type { ResetRequest } from '../../operations/reset.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'

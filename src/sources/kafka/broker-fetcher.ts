@@ -3,7 +3,7 @@ import type { Context } from '../../core/context.js'
 import { isTransient } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { Cluster } from './cluster.js'
-import type { PartitionFeed, TopicFeed } from './topic-feed.js'
+import type { PartitionFeed, TopicReader } from './topic-reader.js'
 import { Wakeup } from './wakeup.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import { type FetchedPartition, fetchFrom, type FetchResponse } from './wire/fetch.js'
@@ -15,7 +15,7 @@ import { recycleFrame } from './wire/socket-thread.js'
 export interface FetcherParts {
   cluster: Cluster
   reader: RunReader
-  feeds: ReadonlyMap<string, TopicFeed>
+  feeds: ReadonlyMap<string, TopicReader>
   context: Context
   /** A sink has taken more. */
   onProgress(): void

@@ -10,7 +10,7 @@ import { type GroupSettings, Membership } from './group/membership.js'
 import { KafkaLog } from './kafka-log.js'
 import { OnceRun } from './once-run.js'
 import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
-import { type FeedParts, TopicFeed } from './topic-feed.js'
+import { type FeedParts, TopicReader } from './topic-reader.js'
 import { Wakeup } from './wakeup.js'
 import { RunReader } from './wire/run-reader.js'
 import { socketThread } from './wire/socket-thread.js'
@@ -40,7 +40,7 @@ class Consumption {
   readonly #membership: Membership
   readonly #once: OnceRun | undefined
   readonly #end = new AbortController()
-  readonly #feeds = new Map<string, TopicFeed>()
+  readonly #feeds = new Map<string, TopicReader>()
   readonly #fetchers = new Map<number, BrokerFetcher>()
   readonly #reader = new RunReader()
   readonly #closing = new Set<Promise<void>>()
@@ -198,7 +198,7 @@ class Consumption {
       if (held) this.#release(held)
       const topic = { name, partitions, named: this.#parts.choice.isNamed(name) }
       try {
-        this.#feeds.set(name, new TopicFeed(topic, this.#feedParts(), (owned) => this.#intake.openTopic(owned)))
+        this.#feeds.set(name, new TopicReader(topic, this.#feedParts(), (owned) => this.#intake.openTopic(owned)))
       } catch (error) {
         this.#refuse(name, asSyncError(error))
       }
@@ -226,7 +226,7 @@ class Consumption {
     this.#staleness.wake()
   }
 
-  #release(feed: TopicFeed): void {
+  #release(feed: TopicReader): void {
     this.#feeds.delete(feed.name)
     const closed = feed.close().finally(() => this.#closing.delete(closed))
     this.#closing.add(closed)

@@ -3,13 +3,13 @@ import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import type { Share } from './group/assigner.js'
 import type { Membership } from './group/membership.js'
-import type { TopicFeed } from './topic-feed.js'
+import type { TopicReader } from './topic-reader.js'
 import type { Wakeup } from './wakeup.js'
 
 export interface OnceParts {
   context: Context
   membership: Membership
-  feeds: ReadonlyMap<string, TopicFeed>
+  feeds: ReadonlyMap<string, TopicReader>
   progress: Wakeup
   /** How long other members may show no progress before their partitions are read here too. */
   standstillMs: number

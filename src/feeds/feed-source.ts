@@ -1,0 +1,157 @@
+import type { Connector } from '../config/connector.js'
+import { ownOptions } from '../config/table-settings.js'
+import type { Context } from '../core/context.js'
+import { asSyncError } from '../core/errors.js'
+import type { Lake } from '../core/lake.js'
+import { sleepUntil } from '../core/schedule.js'
+import type { Intake, Source } from '../core/source.js'
+import { qualifiedName } from '../core/table.js'
+import { FeedFolder } from './feed-folder.js'
+import { type FeedTable, feedTable, listedInputs } from './feed-tables.js'
+import { exportOffers } from './http/exports.js'
+import { PageLoader } from './http/pages.js'
+import type { Vendor } from './http/vendor.js'
+import { KeptFiles } from './kept-files.js'
+import type { TableRun } from './loading.js'
+import { PeriodLoader } from './periods.js'
+import type { Failure } from './webhook.js'
+
+interface FeedParts {
+  connector: Connector
+  supplier: FeedFolder | Vendor
+  keepLake: Lake
+  destinationLake: Lake
+  /** When the next run is due, if ever. */
+  nextRunMs(nowMs: number): number | undefined
+  isScheduled: boolean
+  onFailure(failures: Failure[]): Promise<void>
+  context: Context
+}
+
+type TableIntake = Pick<Intake, 'openTable'>
+
+interface OpenTable {
+  run: TableRun
+  periods: PeriodLoader
+  isOpen: boolean
+}
+
+export const inputsOf = async ({
+  connector,
+  supplier,
+}: Pick<FeedParts, 'connector' | 'supplier'>): Promise<string[]> =>
+  supplier instanceof FeedFolder ? supplier.inputs() : listedInputs(connector)
+
+/** Once only, so that a feed with nothing new lets the warehouse sleep. */
+async function readCheckpoints(table: OpenTable): Promise<void> {
+  if (!table.isOpen) for (const { writer } of table.run.members) await writer.open()
+  table.isOpen = true
+}
+
+/** Loads what a vendor has, table by table, now and then again at each due time. */
+export class FeedSource implements Source {
+  readonly #parts: FeedParts
+  readonly #tables = new Map<string, OpenTable>()
+  /** By input: why its last run failed. With no schedule, runs are too many to report each. */
+  readonly #failing = new Map<string, string>()
+
+  constructor(parts: FeedParts) {
+    this.#parts = parts
+  }
+
+  async run(intake: Intake, { once }: { once: boolean }): Promise<void> {
+    const { context, nextRunMs } = this.#parts
+    const { clock, signal } = context
+    try {
+      for (let isFirst = true; ; isFirst = false) {
+        await this.#runOnce(intake, isFirst)
+        if (once) return
+        await sleepUntil(context, nextRunMs(clock.nowMs()) ?? Infinity)
+      }
+    } catch (error) {
+      if (signal.aborted) return
+      await this.#parts.onFailure([{ error: asSyncError(error) }])
+      throw error
+    }
+  }
+
+  /** Loads one table and its children while `wantsMore`. A failure is thrown, and not reported. */
+  loadTable(intake: TableIntake, input: string, wantsMore: () => boolean): Promise<void> {
+    return this.#load(this.#open(intake, feedTable(this.#parts.connector, input), wantsMore))
+  }
+
+  inputs(): Promise<string[]> {
+    return inputsOf(this.#parts)
+  }
+
+  async #runOnce(intake: Intake, isFirst: boolean): Promise<void> {
+    const { connector, context, onFailure } = this.#parts
+    const inputs = await this.inputs()
+    for (const input of isFirst ? listedInputs(connector) : [])
+      if (!inputs.includes(input)) context.log.warn({}, `The feed has no folder ${input} yet, though tables names it.`)
+    const failures: Failure[] = []
+    for (const input of inputs) {
+      const failure = await this.#runTable(intake, input)
+      if (failure) failures.push(failure)
+    }
+    if (failures.length) await onFailure(failures)
+  }
+
+  /** A table that failed is tried again by every later run, since a vendor's fault mends without a restart. */
+  async #runTable(intake: Intake, input: string): Promise<Failure | undefined> {
+    const { connector, context } = this.#parts
+    let table = this.#tables.get(input)
+    try {
+      table ??= this.#open(intake, feedTable(connector, input))
+      await this.#load(table)
+      // A writer that has stopped stays so.
+      if (this.#failing.has(input)) await readCheckpoints(this.#open(intake, feedTable(connector, input)))
+      this.#failing.delete(input)
+      return undefined
+    } catch (cause) {
+      context.signal.throwIfAborted()
+      const error = asSyncError(cause)
+      if (this.#failing.get(input) === error.message && !this.#parts.isScheduled) return undefined
+      const name = table ? qualifiedName(table.run.parent.settings.table) : input
+      if (table && !this.#failing.has(input)) table.run.parent.stop(error)
+      else {
+        context.log.error({ table: name, code: error.code }, `Stopped ${name}. ${error.message}`)
+        context.events.emit('stopped', { table: name, error })
+      }
+      this.#failing.set(input, error.message)
+      return { table: name, error }
+    }
+  }
+
+  #open(intake: TableIntake, { settings, options, children }: FeedTable, wantsMore = (): boolean => true): OpenTable {
+    const { connector, context, destinationLake, keepLake } = this.#parts
+    const parent = intake.openTable(settings)
+    const run: TableRun = {
+      connector: connector.name,
+      parent,
+      members: [
+        { writer: parent },
+        ...children.map((child) => ({ writer: intake.openTable(child.settings), column: child.column })),
+      ],
+      options,
+      named: ownOptions(connector, settings.input),
+      kept: new KeptFiles(keepLake, connector.name, settings.input),
+      destinationLake,
+      maxDeadLettersInARow: connector.deadLetters.maxInARow,
+      wantsMore,
+      context,
+    }
+    const table = { run, periods: new PeriodLoader(run), isOpen: false }
+    this.#tables.set(settings.input, table)
+    return table
+  }
+
+  async #load(table: OpenTable): Promise<void> {
+    const { supplier } = this.#parts
+    const { run, periods } = table
+    await readCheckpoints(table)
+    if (supplier instanceof FeedFolder) await periods.load(await supplier.offers(run.parent.settings.input, run.kept))
+    else if (run.options.pages) await new PageLoader(run, supplier, run.options.pages).load()
+    else await periods.load(exportOffers(run, supplier, run.options.export!, await periods.loaded()))
+  }
+}

@@ -1,0 +1,153 @@
+import { isUtf8 } from 'node:buffer'
+import { createWriteStream } from 'node:fs'
+import { stat } from 'node:fs/promises'
+import { pipeline } from 'node:stream/promises'
+import { quoteText } from '../../core/sql.js'
+import { fileLiteral } from '../../duckdb/parquet.js'
+import type { CsvBody, CsvLayout } from './csv-layout.js'
+import { countLines, type Dialect, filledWidth, rowAt } from './csv-rows.js'
+import {
+  CHUNK_BYTES,
+  formatPlace,
+  MAX_ROW_BYTES,
+  NOT_UTF8,
+  readBytes,
+  type Reading,
+  type TextPart,
+  tooLong,
+  UnfinishedFile,
+} from './text-part.js'
+
+/** Neighbouring files of one period and layout. */
+export interface CsvGroup {
+  layout: CsvLayout
+  members: { file: number; body: CsvBody }[]
+}
+
+/** DuckDB holds a few for each thread. Its own choice is four times this. */
+const BUFFER_BYTES = 8 * 2 ** 20
+
+/** SQL. In a single column, a cell that spells the header may well be a value. */
+function repeatsHeader({ headings, leastCells }: CsvLayout): string {
+  if (leastCells < 2) return 'FALSE'
+  const tests = headings.map((heading, index) => `trim(coalesce(c${index}, ''), ' \ufeff') = ${quoteText(heading)}`)
+  // The first test is the cheap one that other rows fail.
+  const last = leastCells - 1
+  return `CASE WHEN contains(c${last}, ${quoteText(headings[last]!)}) THEN list_bool_and([${tests.join(', ')}]) ELSE FALSE END`
+}
+
+function partOf(
+  { files, options }: Reading,
+  { layout, members }: CsvGroup,
+  paths: string[],
+  dialect: Dialect,
+  settings: string,
+  hasOrigin: boolean,
+): TextPart {
+  const cells = layout.names.map((_, index) => `c${index}`)
+  const columns = [...(hasOrigin ? ['origin'] : []), ...cells].map((name) => `${name}: 'VARCHAR'`)
+  const reader = `read_csv([${paths.map(fileLiteral).join(', ')}], auto_detect = false, hive_partitioning = false,
+    compression = 'none', delim = ${quoteText(dialect.delimiter)}, quote = ${quoteText(dialect.quote)},
+    escape = ${quoteText(dialect.escape)}, nullstr = [${['', ...(options.nullValues ?? [])].map(quoteText).join(', ')}],
+    columns = {${columns.join(', ')}}, ${settings})`
+  return {
+    file: files[members[0]!.file]!,
+    names: layout.names,
+    from: `(SELECT *${hasOrigin ? '' : ', NULL::VARCHAR AS origin'} FROM ${reader} WHERE coalesce(${cells.join(', ')}) IS NOT NULL AND NOT ${repeatsHeader(layout)})`,
+    suggestsComma: layout.delimiter === ';',
+  }
+}
+
+/** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
+export function directPart(reading: Reading, group: CsvGroup): TextPart | undefined {
+  const { layout, members } = group
+  if (layout.isPadded || members.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined))
+    return undefined
+  const paths = members.map(({ file }) => reading.files[file]!.local)
+  return partOf(
+    reading,
+    group,
+    paths,
+    layout,
+    `header = true, buffer_size = ${BUFFER_BYTES}, max_line_size = ${BUFFER_BYTES / 4}`,
+    false,
+  )
+}
+
+function problemOf(cells: string[] | undefined, raw: string, { names, leastCells }: CsvLayout): string | undefined {
+  if (!cells) return 'it has a quote that is not closed, or text after a closing quote'
+  if (cells.length < leastCells || (cells.length > names.length && filledWidth(cells) > names.length))
+    return `it has ${cells.length} cells, and the header has ${names.length}`
+  return /[\x80-\xff]/.test(raw) && !isUtf8(Buffer.from(raw, 'latin1')) ? NOT_UTF8 : undefined
+}
+
+const endsWithinCharacter = (raw: string): boolean =>
+  /(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})$/.test(raw.slice(-3))
+
+function rewritten(cells: string[], raw: string, { delimiter, names, quote, isPadded }: CsvLayout): string {
+  if (cells.length === names.length && !isPadded && !raw.includes('"') && !(quote && raw.includes(quote))) return raw
+  const cellAt = (index: number): string => (isPadded ? cells[index]?.replace(/^ /, '') : cells[index]) ?? ''
+  return names.map((_, index) => `"${cellAt(index).replaceAll('"', '""')}"`).join(delimiter)
+}
+
+/** Yields the good rows of one file, each after its place, and rejects the others. */
+async function* goodRows(
+  reading: Reading,
+  layout: CsvLayout,
+  { file, body }: CsvGroup['members'][number],
+  seen: { longest: number; hasBreaks: boolean },
+): AsyncGenerator<Buffer> {
+  const { local, label } = reading.files[file]!
+  const { size } = await stat(local)
+  let { start: base, line } = body
+  for (let length = CHUNK_BYTES; base < size;) {
+    const text = (await readBytes(local, base, Math.min(length, size - base))).toString('latin1')
+    const isLast = base + length >= size
+    const kept: string[] = []
+    let at = 0
+    while (at < text.length) {
+      // A quote that is still open after the longest row allowed is a stray one.
+      const row = rowAt(text, at, layout, isLast || (at === 0 && length > MAX_ROW_BYTES))
+      if (!row) break
+      const raw = text.slice(at, row.end)
+      if (raw.length > MAX_ROW_BYTES) throw tooLong(label, line)
+      const breaks = layout.quote && raw.includes(layout.quote) ? countLines(raw) : 0
+      const place = { file, line, nth: 0, start: base + at, end: base + row.end }
+      if (place.start === body.totalsAt) {
+        if (!reading.options.lastRow)
+          reading.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
+      } else if (place.start === body.unitsAt) {
+        if (!reading.options.firstRow)
+          reading.reject(place, "it looks like a row of units; set the table's firstRow to units or data")
+      } else if (!row.cells || filledWidth(row.cells)) {
+        const problem = problemOf(row.cells, raw, layout)
+        const stopsShort = (row.cells?.length ?? 0) < layout.leastCells || endsWithinCharacter(raw)
+        if (problem && place.end === size && stopsShort)
+          throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${line}.`)
+        if (problem) reading.reject(place, problem)
+        else {
+          kept.push(`${formatPlace(place)}${layout.delimiter}${rewritten(row.cells!, raw, layout)}\n`)
+          seen.longest = Math.max(seen.longest, kept.at(-1)!.length)
+          seen.hasBreaks ||= breaks > 0
+        }
+      }
+      line += breaks + 1
+      at = row.next
+    }
+    base += at
+    length = at ? CHUNK_BYTES : length * 2
+    yield Buffer.from(kept.join(''), 'latin1')
+  }
+}
+
+/** A copy of the files' good rows, which knows where each came from. */
+export async function siftedPart(reading: Reading, group: CsvGroup): Promise<TextPart> {
+  const path = reading.scratchFile()
+  const seen = { longest: 0, hasBreaks: false }
+  await pipeline(async function* () {
+    for (const member of group.members) yield* goodRows(reading, group.layout, member, seen)
+  }, createWriteStream(path))
+  const lineBytes = Math.max(seen.longest + 1, BUFFER_BYTES / 4)
+  const settings = `header = false, new_line = '\\n', parallel = ${!seen.hasBreaks}, max_line_size = ${lineBytes}, buffer_size = ${lineBytes * 4}`
+  return partOf(reading, group, [path], { delimiter: group.layout.delimiter, quote: '"', escape: '"' }, settings, true)
+}

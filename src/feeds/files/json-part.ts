@@ -1,0 +1,191 @@
+import { createWriteStream } from 'node:fs'
+import { readFile, stat } from 'node:fs/promises'
+import { pipeline } from 'node:stream/promises'
+import { BadRecord } from '../../changes/bad-record.js'
+import { JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
+import { Members } from '../../changes/json/members.js'
+import { checkUtf8, toJson } from '../../changes/values/value.js'
+import { LIMITS } from '../../core/limits.js'
+import { fileLiteral } from '../../duckdb/parquet.js'
+import { countNewlines, NEWLINE } from '../../sources/newlines.js'
+import { JsonDocument, type Range, stoppedShort } from './json-records.js'
+import {
+  BadFile,
+  CHUNK_BYTES,
+  type FeedFile,
+  formatPlace,
+  markLength,
+  MAX_ROW_BYTES,
+  type Place,
+  readBytes,
+  type Reading,
+  type TextPart,
+  tooLong,
+  UnfinishedFile,
+} from './text-part.js'
+
+/** A `.json` file is held in memory. JSON Lines is streamed, and has no limit. */
+export const MAX_DOCUMENT_BYTES = 256 * 2 ** 20
+/** With room for some that are excluded. */
+const MAX_NAMES = 4 * LIMITS.columns
+
+/** Lines of JSON as a table expression. `longest` is the longest line's length in bytes. */
+export function jsonLines(path: string, columns: string, longest: number): string {
+  return `read_json(${fileLiteral(path)}, format = 'newline_delimited', hive_partitioning = false, columns = {${columns}},
+    maximum_object_size = ${Math.max(longest + 1, 4 * CHUNK_BYTES)})`
+}
+
+/** Rewrites records with every cell as a string, since DuckDB would pass their numbers through doubles. */
+class CellWriter {
+  readonly names = new Map<string, number>()
+  readonly textual = new Set<number>()
+  longest = 0
+  readonly #reading: Reading
+  readonly #scanner = new JsonScanner()
+  readonly #members = new Members<{ index?: number }>(() => ({}))
+  /** With a character for each byte. */
+  #pending: string[] = []
+
+  constructor(reading: Reading) {
+    this.#reading = reading
+  }
+
+  /** `isTail`: no line break follows it. */
+  add(bytes: Buffer, [start, end]: Range, place: Place, isTail = false): void {
+    const { label } = this.#reading.files[place.file]!
+    if (end - start > MAX_ROW_BYTES) throw tooLong(label, place.line)
+    const scanner = this.#scanner.open(bytes, start, end)
+    if (scanner.peek() < 0) return
+    try {
+      this.#pending.push(`{"origin":"${formatPlace(place)}","cells":[${this.#cells()}]}\n`)
+      this.longest = Math.max(this.longest, this.#pending.at(-1)!.length)
+    } catch (error) {
+      if (!(error instanceof BadRecord)) throw error
+      if (isTail && error.reason.includes('not valid JSON') && stoppedShort(scanner))
+        throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${place.line}.`)
+      this.#reading.reject(place, error.reason)
+    }
+    if (this.names.size > MAX_NAMES) throw new BadFile(label, `its rows have more than ${MAX_NAMES} different fields.`)
+  }
+
+  take(): Buffer {
+    return Buffer.from(this.#pending.splice(0).join(''), 'latin1')
+  }
+
+  #cells(): string {
+    const scanner = this.#scanner
+    const start = scanner.at
+    if (scanner.peek() !== OPEN_OBJECT) throw new BadRecord('it is not a JSON object')
+    const found: [member: { name: string; use: { index?: number } }, cell: string, isText: boolean][] = []
+    for (let member = this.#members.first(scanner); member; member = this.#members.after(scanner, member)) {
+      const first = scanner.peek()
+      found.push([member, this.#cell(first), first === QUOTE || first === OPEN_OBJECT || first === OPEN_ARRAY])
+    }
+    scanner.finish()
+    checkUtf8(scanner.bytes, start, scanner.end)
+    // Only a good row may add a column, or settle its type.
+    const cells: string[] = []
+    for (const [{ name, use }, cell, isText] of found) {
+      use.index ??= this.names.get(name) ?? this.names.set(name, this.names.size).size - 1
+      while (cells.length < use.index) cells.push('null')
+      cells[use.index] = cell
+      if (isText) this.textual.add(use.index)
+    }
+    return cells.join(',')
+  }
+
+  #cell(first: number): string {
+    const scanner = this.#scanner
+    const start = scanner.at
+    if (first === OPEN_OBJECT || first === OPEN_ARRAY)
+      return Buffer.from(JSON.stringify(toJson(scanner.value(1)))).toString('latin1')
+    scanner.skip(1)
+    const written = scanner.bytes.toString('latin1', start, scanner.at)
+    if (first !== QUOTE) return first === NULL_START ? written : `"${written}"`
+    if (scanner.hasEscapes && /\p{Cs}/u.test(JSON.parse(written) as string))
+      throw new BadRecord('it holds half of a character')
+    return written
+  }
+}
+
+async function* fromLines({ files }: Reading, file: number, writer: CellWriter): AsyncGenerator<Buffer> {
+  const { local, label } = files[file]!
+  const { size } = await stat(local)
+  for (let base = 0, line = 1, length = CHUNK_BYTES; base < size;) {
+    const bytes = await readBytes(local, base, Math.min(length, size - base))
+    const breakByte = bytes.includes(NEWLINE) ? NEWLINE : 0x0d
+    let at = base ? 0 : markLength(bytes)
+    const first = at
+    while (at < bytes.length) {
+      const found = bytes.indexOf(breakByte, at)
+      // A carriage return at the end of a chunk may be half of a line break.
+      if (base + length < size && (found < 0 || found === bytes.length - 1)) break
+      const end = found < 0 ? bytes.length : found
+      const place = {
+        file,
+        line: line++,
+        nth: 0,
+        start: base + at,
+        end: base + end - (bytes[end - 1] === 0x0d ? 1 : 0),
+      }
+      writer.add(bytes, [at, end], place, found < 0)
+      at = end + 1
+    }
+    if (at === first && length > MAX_ROW_BYTES) throw tooLong(label, line)
+    length = at > first ? CHUNK_BYTES : length * 2
+    base += at
+    yield writer.take()
+  }
+}
+
+async function* fromDocument({ files, options }: Reading, file: number, writer: CellWriter): AsyncGenerator<Buffer> {
+  const { local, label, skip } = files[file]!
+  if ((await stat(local)).size > MAX_DOCUMENT_BYTES)
+    throw new BadFile(
+      label,
+      `it is larger than ${MAX_DOCUMENT_BYTES / 2 ** 20} MiB. Send it as JSON Lines, which has no limit.`,
+    )
+  const bytes = await readFile(local)
+  const document = new JsonDocument(bytes, label)
+  const ranges = document.listed(options.records) ?? (options.records === undefined ? document.values : undefined)
+  if (!ranges) throw new BadFile(label, `it has no list at ${options.records}. Check the table's records setting.`)
+  const skipped = new Set(skip)
+  let place: Place = { file, line: 1, nth: -1, start: 0, end: 0 }
+  let takenAt = 0
+  for (const [index, [start, end]] of ranges.entries()) {
+    const lines = countNewlines(bytes.subarray(place.start, start))
+    place = { file, line: place.line + lines, nth: lines ? 0 : place.nth + 1, start, end }
+    if (!skipped.has(index)) writer.add(bytes, [start, end], place)
+    if (end - takenAt < CHUNK_BYTES) continue
+    takenAt = end
+    yield writer.take()
+  }
+  yield writer.take()
+}
+
+/** Also a list, or an object over several lines, that is named as JSON Lines. */
+async function isDocument({ label, local }: FeedFile): Promise<boolean> {
+  return (
+    /\.json$/i.test(label) ||
+    /^\s*(\[\s*\{|\[\s*\]\s*$|\{ *\r?\n\s*")/.test((await readBytes(local, 0, 256)).toString())
+  )
+}
+
+/** The rows of neighbouring JSON and JSON Lines files of one period. */
+export async function jsonPart(reading: Reading, members: number[]): Promise<TextPart> {
+  const path = reading.scratchFile()
+  const writer = new CellWriter(reading)
+  await pipeline(async function* () {
+    for (const file of members)
+      yield* ((await isDocument(reading.files[file]!)) ? fromDocument : fromLines)(reading, file, writer)
+  }, createWriteStream(path))
+  const names = [...writer.names.keys()]
+  const cells = names.map((_, index) => `, cells[${index + 1}] AS c${index}`)
+  return {
+    file: reading.files[members[0]!]!,
+    names,
+    from: `(SELECT origin${cells.join('')} FROM ${jsonLines(path, "origin: 'VARCHAR', cells: 'VARCHAR[]'", writer.longest)})`,
+    textual: writer.textual,
+    suggestsComma: false,
+  }
+}

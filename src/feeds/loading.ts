@@ -1,0 +1,109 @@
+import { type ColumnSettings, unmatchedNames } from '../config/column-settings.js'
+import type { FeedTableOptions } from '../config/feed.js'
+import { type Batch, emptyTally } from '../core/batch.js'
+import { positionOf, type Span } from '../core/checkpoint.js'
+import type { Context } from '../core/context.js'
+import type { TableState } from '../core/destination.js'
+import type { Lake } from '../core/lake.js'
+import { retry } from '../core/retry.js'
+import type { TableWriter } from '../core/source.js'
+import { checkFormat } from '../core/stored-format.js'
+import { qualifiedName } from '../core/table.js'
+import { withinMemory } from '../duckdb/memory.js'
+import { fileBatch, type FileLoad } from './file-batch.js'
+import type { KeptFiles } from './kept-files.js'
+import { makeRoomFor } from './memory.js'
+import { withScratch } from './scratch.js'
+
+const FORMAT = 1
+
+export interface Member {
+  writer: TableWriter
+  /** Of a child table: the parent's column whose entries it holds. */
+  column?: string
+}
+
+/** One of a feed's tables with its child tables, during a run. */
+export interface TableRun {
+  connector: string
+  parent: TableWriter
+  /** The parent, and then its children. Each has its own checkpoint. */
+  members: Member[]
+  options: FeedTableOptions
+  /** The table's own. Defaults may name columns that only other tables have. */
+  named: ColumnSettings
+  kept: KeptFiles
+  destinationLake: Lake
+  maxDeadLettersInARow: number
+  /** Asked between loads. A dry run wants only the first. */
+  wantsMore(): boolean
+  context: Context
+}
+
+/** A file in `KeptFiles`. */
+export interface KeptFile {
+  period: string
+  name: string
+  skip?: number[]
+}
+
+export function noteOf<Note>({ checkpoint }: TableState, stream: string): Note | undefined {
+  const note = positionOf(checkpoint?.positions, stream)?.note
+  if (note) checkFormat('feed position', note.format as number, FORMAT)
+  return note as Note | undefined
+}
+
+/** Moves a stream on from where `state` has it. */
+export function spanFrom({ checkpoint }: TableState, stream: string, at: string, note: object): Span {
+  return { stream, from: positionOf(checkpoint?.positions, stream)?.at, to: { at, note: { ...note, format: FORMAT } } }
+}
+
+/** A load that only moves the checkpoint. */
+export const noRows = (span: Span): Batch => ({
+  spans: [span],
+  key: [],
+  columns: [],
+  deadLetters: [],
+  tally: emptyTally(),
+})
+
+/** Only before a table's first rows: later files may well have dropped a column. */
+function warnOfUnmatched({ parent, named, context }: TableRun, headers: string[]): void {
+  const names = headers.length && !parent.state.columns?.length ? unmatchedNames(named, headers) : []
+  if (!names.length) return
+  const table = qualifiedName(parent.settings.table)
+  context.log.warn({ table }, `The first files of ${table} have no ${names.join(' or ')}; check the spelling.`)
+}
+
+/** Loads kept files into one table. `finish` is called once they have been read, and `conventions` are up to date. */
+export function loadKept(
+  run: TableRun,
+  { writer, column }: Member,
+  {
+    files,
+    period,
+    conventions,
+    isCorrection,
+  }: { files: KeptFile[] } & Pick<FileLoad, 'period' | 'conventions' | 'isCorrection'>,
+  finish: () => Promise<Pick<Batch, 'spans' | 'replaces' | 'precedence'>>,
+): Promise<'applied' | 'fenced'> {
+  const { parent, options, kept, maxDeadLettersInARow, context } = run
+  const load = (locals: string[]): Promise<'applied' | 'fenced'> =>
+    withScratch(async (scratchFile) => {
+      const { headers, ...batch } = await fileBatch({
+        parent,
+        child: column === undefined ? undefined : { target: writer, column },
+        options,
+        files: files.map((file, index) => ({ ...file, label: kept.label(file), local: locals[index]! })),
+        period,
+        conventions,
+        isCorrection,
+        maxDeadLettersInARow,
+        scratchFile,
+      })
+      if (column === undefined) warnOfUnmatched(run, headers)
+      await makeRoomFor(batch.columns.length, batch.rowBytes)
+      return writer.load({ ...batch, ...(await finish()) })
+    })
+  return retry(context, () => kept.withLocalFiles(files, (locals) => withinMemory(() => load(locals))))
+}

@@ -1,0 +1,96 @@
+import type { Span } from '../core/checkpoint.js'
+import type { TableState } from '../core/destination.js'
+import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
+import { newLoadId } from '../core/load-id.js'
+import { checkFormat } from '../core/stored-format.js'
+import { noteOf, spanFrom } from './loading.js'
+import type { Convention } from './typing/forms.js'
+
+const STREAM = 'periods'
+const FORMAT = 1
+/** In the checkpoint. Past this, the older half moves to a file. */
+const MAX_RECENT = 100
+
+/** What a period was loaded from. */
+export interface Receipt {
+  /** Changes whenever the content may have, and costs little to get. */
+  stamp: string
+  hash: string
+}
+
+type Entry = [period: string, receipt: Receipt]
+
+interface Note {
+  /** In the order of their loads. */
+  recent: Entry[]
+  /** The file that has all the others. It never changes. */
+  older?: string
+  conventions: [string, Convention][]
+}
+
+async function readOlder(lake: Lake, path: string): Promise<Entry[]> {
+  const content = await lake.read(path)
+  // Every load replaces its period, so losing the file costs time and no more.
+  if (!content) return []
+  const { format, entries } = JSON.parse(content.toString()) as { format: number; entries: Entry[] }
+  checkFormat('list of loaded periods', format, FORMAT)
+  return entries
+}
+
+/**
+ * The periods that a table has loaded, as of one checkpoint. They are one stream, so that a load is fenced by any other
+ * load: what it does to the table depends on which periods are there.
+ */
+export class Receipts {
+  readonly conventions: Map<string, Convention>
+  readonly #lake: Lake
+  readonly #state: TableState
+  readonly #note: Note
+  readonly #older: Entry[]
+  readonly #all: Map<string, Receipt>
+
+  static async of(state: TableState, lake: Lake): Promise<Receipts> {
+    const note = noteOf<Note>(state, STREAM) ?? { recent: [], conventions: [] }
+    return new Receipts(lake, state, note, note.older ? await readOlder(lake, note.older) : [])
+  }
+
+  private constructor(lake: Lake, state: TableState, note: Note, older: Entry[]) {
+    this.conventions = new Map(note.conventions)
+    this.#lake = lake
+    this.#state = state
+    this.#note = note
+    this.#older = older
+    this.#all = new Map([...older, ...note.recent])
+  }
+
+  get count(): number {
+    return this.#all.size
+  }
+
+  get periods(): string[] {
+    return [...this.#all.keys()]
+  }
+
+  get(period: string): Receipt | undefined {
+    return this.#all.get(period)
+  }
+
+  /** The move that adds a receipt, and the file that is of no more use once it is committed. */
+  async adding(
+    entry: Entry,
+    { connector, input }: { connector: string; input: string },
+    nowMs: number,
+  ): Promise<{ span: Span; obsolete?: string }> {
+    const id = newLoadId(nowMs)
+    const note = {
+      ...this.#note,
+      conventions: [...this.conventions],
+      recent: [...this.#note.recent.filter(([period]) => period !== entry[0]), entry],
+    }
+    if (note.recent.length <= MAX_RECENT) return { span: spanFrom(this.#state, STREAM, id, note) }
+    const entries = [...new Map([...this.#older, ...note.recent.splice(0, MAX_RECENT / 2)])]
+    note.older = `${connectorFolder(connector)}/periods/${pathSegment(input)}/${id}.json`
+    await this.#lake.write(note.older, Buffer.from(JSON.stringify({ format: FORMAT, entries })))
+    return { span: spanFrom(this.#state, STREAM, id, note), obsolete: this.#note.older }
+  }
+}

@@ -1,0 +1,172 @@
+import type { TableLayout } from '../../changes/columns/table-layout.js'
+import type { FeedTableOptions } from '../../config/feed.js'
+import { foldName } from '../../core/column-names.js'
+import type { ColumnType } from '../../core/column-types.js'
+import { quoteText } from '../../core/sql.js'
+import type { Declaration } from '../../core/table.js'
+import { duckTypeName } from '../../duckdb/types.js'
+import { fitted } from '../../pipeline/fitting.js'
+import type { Relation, RelationColumn } from '../../pipeline/relation-batch.js'
+import type { TextPart } from '../files/text-part.js'
+import { familyOf, grownType, holds, newType, TEXT } from './column-type.js'
+import { bestFits, choose, type Conventions, provenBy } from './conventions.js'
+import { FORMS } from './forms.js'
+import { type ColumnProfile, type Fit, type Profile, type Question, readAs } from './profile.js'
+
+export interface ProfiledPart extends TextPart {
+  profile: Profile
+}
+
+interface Selection {
+  isWanted(name: string): boolean
+  /** This column stays text, whatever the table has. */
+  rawName: string | undefined
+  /** Numbering the rows keeps DuckDB to one thread. */
+  isOrdered: boolean
+}
+
+/** One column of one part. */
+interface Cells extends Omit<ColumnProfile, 'fits'> {
+  part: TextPart
+  cell: string
+  fit: Fit | undefined
+}
+
+/** More rows than any part has. */
+const PART_STRIDE = 2 ** 40
+
+/** Gives the text of a load's parts its types, for a table as it stands. */
+export class Typing {
+  readonly #layout: TableLayout
+  readonly #options: FeedTableOptions
+  /** The first spelling of each name that the table lacks. */
+  readonly #spellings = new Map<string, string>()
+
+  constructor(layout: TableLayout, options: FeedTableOptions) {
+    this.#layout = layout
+    this.#options = options
+  }
+
+  /** A header that has only changed its case still names the same column. */
+  named(part: TextPart): TextPart {
+    const layout = this.#layout
+    const taken = new Set(part.names)
+    const names = part.names.map((name) => {
+      if (layout.get(layout.nameFor(name))) return name
+      const earlier = layout.similar(name) ?? this.#spellings.get(foldName(name))
+      if (earlier === undefined) this.#spellings.set(foldName(name), name)
+      if (earlier === undefined || taken.has(earlier)) return name
+      taken.add(earlier)
+      return earlier
+    })
+    return { ...part, names }
+  }
+
+  questions({ names, textual }: TextPart, isWanted: (name: string) => boolean): Question[] {
+    const { dateOrder, decimalSeparator } = this.#options
+    return names.map((name, column) => {
+      const type = this.#typeOf(name)
+      const isText = textual?.has(column)
+      // JSON's own numbers are written one way, whatever its text holds.
+      const settings = { number: textual && !isText ? '.' : decimalSeparator, moment: dateOrder, boolean: undefined }
+      const forms = FORMS.filter(({ family, convention, needsType }) => {
+        if (convention && convention !== (settings[family] ?? convention)) return false
+        return type ? family === familyOf(type) : !isText && !needsType
+      })
+      return { forms: isWanted(name) ? forms : [], isTyped: type !== undefined }
+    })
+  }
+
+  /** All parts as one relation. It adds to `conventions` what they prove. */
+  relation(parts: ProfiledPart[], conventions: Conventions, { isWanted, rawName, isOrdered }: Selection): Relation {
+    const columns: RelationColumn[] = []
+    const selects = parts.map(({ file }, index) => [
+      `${quoteText(file.period)} AS period, origin, ${isOrdered ? `${index * PART_STRIDE} + row_number() OVER ()` : 0} AS ordinal`,
+    ])
+    for (const [name, all] of this.#cellsByName(parts, conventions)) {
+      const filled = all.filter((cells) => cells.filled)
+      // A column's type waits for its first value.
+      if (!isWanted(name) || (!filled.length && !this.#typeOf(name))) continue
+      const type = name === rawName ? TEXT : this.#finalType(name, filled)
+      const values = new Map(filled.map((cells) => [cells.part, valueOf(cells, type, this.#layout.pinned(name))]))
+      const [value, original] = [`value${columns.length}`, `original${columns.length}`]
+      const mayMisfit = [...values.values()].some((each) => each.original)
+      parts.forEach((part, index) => {
+        selects[index]!.push(`CAST(${values.get(part)?.value ?? 'NULL'} AS ${duckTypeName(type)}) AS ${value}`)
+        if (mayMisfit) selects[index]!.push(`${values.get(part)?.original ?? 'NULL::VARCHAR'} AS ${original}`)
+      })
+      columns.push({ name, type, value, isChecked: true, ...(mayMisfit && { original }) })
+    }
+    const queries = parts.map(({ from }, index) => `SELECT ${selects[index]!.join(', ')} FROM ${from}`)
+    const nothing = "SELECT '' AS period, '' AS origin, 0 AS ordinal WHERE FALSE"
+    return {
+      from: `(${unionOf(queries.length ? queries : [nothing])})`,
+      columns,
+      order: 'ordinal',
+      period: 'period',
+      origin: 'origin',
+    }
+  }
+
+  #typeOf(name: string): ColumnType | undefined {
+    const layout = this.#layout
+    return layout.pinned(name)?.type ?? layout.get(layout.nameFor(name))?.type
+  }
+
+  #finalType(name: string, filled: Cells[]): ColumnType {
+    const held = this.#typeOf(name)
+    const fits = filled.filter((cells) => cells.filled > cells.placeholders).map(({ fit }) => fit)
+    if (!held) return newType(fits)
+    if (held.kind === 'other') return TEXT
+    if (this.#layout.pinned(name) || !this.#layout.mayWiden) return held
+    const hasCodes = filled.some((cells) => cells.hasCodes)
+    return grownType(
+      held,
+      fits.filter((fit) => fit !== undefined),
+      hasCodes,
+    )
+  }
+
+  #cellsByName(parts: ProfiledPart[], conventions: Conventions): Map<string, Cells[]> {
+    const best = parts.map(({ names, profile }) =>
+      names.map((name, column) => {
+        const fits = bestFits(profile.columns[column]!, this.#typeOf(name) !== undefined)
+        const proven = provenBy(fits)
+        if (proven) conventions.set(name, proven)
+        return fits
+      }),
+    )
+    const byName = new Map<string, Cells[]>()
+    parts.forEach((part, index) => {
+      const neighbours = best[index]!.flatMap((fits) => provenBy(fits) ?? [])
+      part.names.forEach((name, column) => {
+        const fit = choose(best[index]![column]!, name, part, conventions, neighbours)
+        if (!byName.has(name)) byName.set(name, [])
+        byName.get(name)!.push({ ...part.profile.columns[column]!, part, cell: `c${column}`, fit })
+      })
+    })
+    return byName
+  }
+}
+
+/** Balanced, since DuckDB limits how deep a query nests. */
+function unionOf(queries: string[]): string {
+  const half = queries.length >> 1
+  return half ? `(${unionOf(queries.slice(0, half))}) UNION ALL (${unionOf(queries.slice(half))})` : queries[0]!
+}
+
+function valueOf(
+  { part, cell, filled, fit }: Cells,
+  type: ColumnType,
+  pinned: Declaration | undefined,
+): { value: string; original?: string } {
+  if (type.kind === 'text') return { value: cell }
+  if (fit?.count === filled && holds(type, fit)) return { value: fit.form.read(cell) }
+  const read = fit ? `CAST(${readAs(fit.form, cell)} AS VARCHAR)` : 'NULL::VARCHAR'
+  // A type that the user set also takes leading zeros, and counts of its unit. But a spreadsheet counts days from 1900.
+  const takesMore = pinned ? type.kind !== 'date' || part.textual !== undefined : !familyOf(type)
+  const text = takesMore ? `coalesce(${read}, trim(${cell}))` : read
+  // The lambda keeps DuckDB from reading the cell again for each of the tests.
+  const value = `list_transform([${text}], lambda spelled: ${fitted('spelled', TEXT, { name: cell, type }, pinned)})[1]`
+  return { value, original: `CASE WHEN trim(${cell}) <> '' THEN ${cell} END` }
+}
