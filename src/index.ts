@@ -1,7 +1,7 @@
 import type { ConnectorInput } from './config/connector.js'
 import { loadConnector, parseConnector } from './config/load.js'
 import { readRows, type Row } from './connector/reading.js'
-import { run, type RunResult } from './connector/run.js'
+import { run, type RunResult } from './operations/run/run.js'
 import { Services } from './connector/services.js'
 import { createContext } from './core/context.js'
 import type { SyncEvents } from './core/events.js'

@@ -1,6 +1,6 @@
 // Runs a connector once and prints the seconds that each stage took. Stages overlap. Usage: stages.js FILE
 import { loadConnector } from '#src/config/load.js'
-import { run } from '#src/connector/run.js'
+import { run } from '#src/operations/run/run.js'
 import { Services } from '#src/connector/services.js'
 import { createContext } from '#src/core/context.js'
 

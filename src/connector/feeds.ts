@@ -18,7 +18,7 @@ import { Vendor } from '../feeds/http/vendor.js'
 import { Receipts } from '../feeds/receipts.js'
 import { reportFailures } from '../feeds/webhook.js'
 import type { Access } from './access.js'
-import type { Step } from './checks/step.js'
+import type { Check } from '../core/checks.js'
 
 /** Between runs with no schedule. A local folder costs nothing to look at. */
 const DEFAULT_EVERY_MS = { local: 1000, remote: 300_000 }
@@ -144,13 +144,13 @@ async function tryRequest(vendor: Vendor, { options }: FeedTable, nowMs: number)
   return `${latest.name} ${NOT_READY.includes(status) ? `is not there (${status})` : 'is there'}`
 }
 
-export async function feedChecks(access: Access, settings: FeedSourceSettings): Promise<Step[]> {
+export async function feedChecks(access: Access, settings: FeedSourceSettings): Promise<Check[]> {
   const { connector, context } = access
   const { keepIn, onFailure, schedule, url } = settings
   const supplier = async (): Promise<FeedFolder | Vendor> =>
     supplierOf(access, settings, await access.lake(connector.destination))
-  const checks: Step[] = []
-  const add = (name: string, run: Step['run']): void => void checks.push({ name, run })
+  const checks: Check[] = []
+  const add = (name: string, run: Check['run']): void => void checks.push({ name, run })
   add('Feed', async () => {
     const inputs = await inputsOf({ connector, supplier: await supplier() })
     const found = `tables: ${inputs.join(', ') || 'none yet'}`

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { run } from '#src/connector/run.js'
+import { run } from '#src/operations/run/run.js'
 import { changeStream } from '../support/change-stream.js'
 import { eventually } from '../support/cli.js'
 import { startFabric } from '../support/fabric/index.js'

@@ -1,9 +1,9 @@
 // Real processes load seeded changes through the Fabric stand-in while faults strike. Then all must equal the model.
 import assert from 'node:assert/strict'
-import { withSite } from '#src/connector/recovery.js'
+import { withResources } from '#src/operations/shared/resources.js'
 import { readDeadLetters } from '#src/pipeline/dead-letters.js'
-import { subjectOf } from '#src/operations/subject.js'
-import { verifyTable } from '#src/operations/verify.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
+import { verifyTable } from '#src/operations/verify/verify.js'
 import { eventually, writeConnector } from '../support/cli.js'
 import { startFabric } from '../support/fabric/index.js'
 import { servicesIn } from '../support/in-process.js'
@@ -70,7 +70,7 @@ async function settle({ kafka, instances, traffic, until }, site) {
       ends,
       "The test's own producer lost or repeated records",
     )
-    const { loader } = subjectOf(site, topic)
+    const { loader } = topicTableOf(site, topic)
     await until(`the end of ${topic}`, async () => {
       const { positions } = (await loader.inspect()).checkpoint
       return ends.every((end, partition) => Number(positions[partition]?.at ?? 0) === end)
@@ -102,7 +102,7 @@ async function compareWithModel({ traffic }, site) {
       places.sort((a, b) => a[0] - b[0] || a[1] - b[1]),
       modelDeadLetters(sent),
     )
-    assert.deepEqual(findings(await verifyTable(subjectOf(site, topic))), { equal: rows.length })
+    assert.deepEqual(findings(await verifyTable(topicTableOf(site, topic))), { equal: rows.length })
     count += rows.length
   }
   return count
@@ -129,7 +129,7 @@ export async function runFaults({ seed, modes, faults, env }) {
     await Promise.all([PROCESS_FAULTS, SERVICE_FAULTS].map(strikeInTurn))
     await traffic.stop()
     await traffic.sendToAll()
-    const rows = await withSite(services, (site) => settle(rig, site).then(() => compareWithModel(rig, site)))
+    const rows = await withResources(services, (site) => settle(rig, site).then(() => compareWithModel(rig, site)))
     await follower.stop()
     await follower.check()
     return {

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { SyncError } from '#src/core/errors.js'
-import { discardLetters } from '#src/operations/discard.js'
-import { replayTable } from '#src/operations/replay.js'
-import { subjectOf } from '#src/operations/subject.js'
+import { discardLetters } from '#src/operations/dead-letters/discard.js'
+import { replayTable } from '#src/operations/dead-letters/replay.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
 import { cli, writeConnector } from '../support/cli.js'
 import { change } from '../support/debezium.js'
 import { feedIn } from '../support/feed.js'
@@ -24,7 +24,7 @@ async function withReadableLetters(mode) {
 const discardWith = (it, intercept) =>
   it.use((site) => {
     interceptCommits(site.destination, intercept)
-    return discardLetters(site, subjectOf(site, 't').loader, {})
+    return discardLetters(site, topicTableOf(site, 't').loader, {})
   })
 
 test('letters are discarded by offset, partition or table, in a commit that moves nothing else', async () => {
@@ -69,7 +69,7 @@ test('of a replay and a discard, the one that commits second finds nothing to do
   const discarded = await withReadableLetters('append')
   const replayed = await discarded.use((site) => {
     interceptCommits(site.destination, (apply) => (rival ??= discarded.discard()).then(apply))
-    return collect(replayTable(subjectOf(site, 't'), {}))
+    return collect(replayTable(topicTableOf(site, 't'), {}))
   })
   assert.deepEqual([(await rival).length, replayed, await values(discarded)], [2, [], ['a', 'd']])
 

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { inParts } from '#src/operations/parts.js'
-import { query, Workbench } from '#src/operations/workbench.js'
+import { inParts } from '#src/operations/verify/parts.js'
+import { query, ScratchFolder } from '#src/operations/shared/scratch-sql.js'
 
 /** Each part as the keys of each relation. */
 function keysByPart(queries, rows, partRows) {
-  return Workbench.use(async (bench) => {
+  return ScratchFolder.use(async (bench) => {
     const relations = await Promise.all(queries.map((sql) => bench.save(sql)))
     const keysOf = async (relation) => (await query(`SELECT k FROM ${relation}`)).map(({ k }) => Number(k))
     const parts = []

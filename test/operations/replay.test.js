@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { run } from '#src/connector/run.js'
+import { run } from '#src/operations/run/run.js'
 import { SyncError } from '#src/core/errors.js'
 import { MODES } from '#src/core/table.js'
-import { replayTable } from '#src/operations/replay.js'
-import { subjectOf } from '#src/operations/subject.js'
+import { replayTable } from '#src/operations/dead-letters/replay.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
 import { changeStream } from '../support/change-stream.js'
 import { cli, jsonLines } from '../support/cli.js'
 import { change, tombstone, UNAVAILABLE } from '../support/debezium.js'
@@ -30,7 +30,7 @@ async function withKeylessLetters(mode, records) {
 const replayWith = (it, intercept) =>
   it.use((site) => {
     interceptCommits(site.destination, intercept)
-    return collect(replayTable(subjectOf(site, 't'), {}))
+    return collect(replayTable(topicTableOf(site, 't'), {}))
   })
 
 for (const [index, mode] of MODES.entries()) {

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { MODES } from '#src/core/table.js'
-import { subjectOf } from '#src/operations/subject.js'
-import { verifyTable } from '#src/operations/verify.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
+import { verifyTable } from '#src/operations/verify/verify.js'
 import { changeStream } from '../support/change-stream.js'
 import { cli, eventually, jsonLines } from '../support/cli.js'
 import { change, UNAVAILABLE } from '../support/debezium.js'
@@ -69,7 +69,7 @@ for (const [index, mode] of MODES.entries()) {
       const { warehouse } = site.destination
       const exportRows = warehouse.exportRows.bind(warehouse)
       warehouse.exportRows = (...args) => it.load().then(() => exportRows(...args))
-      return verifyTable(subjectOf(site, 't'))
+      return verifyTable(topicTableOf(site, 't'))
     })
     assert.equal(differences(found), 0)
     assert.ok(found.rows.changing >= 3)

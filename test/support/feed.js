@@ -1,6 +1,6 @@
 import { mkdirSync, utimesSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { run } from '#src/connector/run.js'
+import { run } from '#src/operations/run/run.js'
 import { readDeadLetters } from '#src/pipeline/dead-letters.js'
 import { servicesIn, sqlIn } from './in-process.js'
 import { scratch } from './scratch.js'

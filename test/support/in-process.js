@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseConnector } from '#src/config/load.js'
-import { run } from '#src/connector/run.js'
+import { run } from '#src/operations/run/run.js'
 import { Services } from '#src/connector/services.js'
 import { createContext } from '#src/core/context.js'
 import { SharedFile } from '#src/duckdb/shared-file.js'

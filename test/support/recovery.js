@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict'
 import { readFileSync, renameSync, writeFileSync } from 'node:fs'
-import { discard, reset, withSite } from '#src/connector/recovery.js'
+import { discard, reset, withResources } from '#src/operations/shared/resources.js'
 import { readDeadLetters } from '#src/pipeline/dead-letters.js'
-import { replayTable } from '#src/operations/replay.js'
-import { subjectOf } from '#src/operations/subject.js'
-import { verifyTable } from '#src/operations/verify.js'
+import { replayTable } from '#src/operations/dead-letters/replay.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
+import { verifyTable } from '#src/operations/verify/verify.js'
 import { jsonLines, writeConnector } from './cli.js'
 import { changeLogIn, runOnce, servicesIn, sqlIn } from './in-process.js'
 import { warehouseRows } from './model.js'
@@ -25,7 +25,7 @@ export function tableUnderTest(table = {}, more = {}) {
   let log = changeLogIn(folder)
   const { path } = log.source
   const settings = { source: log.source, tables: { t: table }, ...more }
-  const use = (work) => withSite(servicesIn(folder, settings), work)
+  const use = (work) => withResources(servicesIn(folder, settings), work)
   const replace = (text) => {
     writeFileSync(`${path}.new`, text)
     renameSync(`${path}.new`, path)
@@ -54,7 +54,7 @@ export function tableUnderTest(table = {}, more = {}) {
     },
     sql: (...statements) => sqlIn(folder, ...statements),
     rows: () => use(({ destination }) => warehouseRows(destination.warehouse)),
-    state: () => use((site) => subjectOf(site, 't').loader.inspect()),
+    state: () => use((site) => topicTableOf(site, 't').loader.inspect()),
     letters: () => use(({ connector, destination }) => collect(readDeadLetters(destination.lake, connector.name))),
     reset: (request = {}) => reset(servicesIn(folder, settings), 'dbo.t', request),
     discard: async (request = {}) => (await discard(servicesIn(folder, settings), 'dbo.t', request)).letters,
@@ -62,9 +62,9 @@ export function tableUnderTest(table = {}, more = {}) {
     verify: (memory) =>
       use((site) => {
         if (memory) site.connector.batch.memory = memory
-        return verifyTable(subjectOf(site, 't'))
+        return verifyTable(topicTableOf(site, 't'))
       }),
-    replay: (options = {}) => use((site) => collect(replayTable(subjectOf(site, 't'), options))),
+    replay: (options = {}) => use((site) => collect(replayTable(topicTableOf(site, 't'), options))),
   }
   return it
 }

@@ -1,5 +1,5 @@
-import { gatherChecks } from '../../connector/checks/gather.js'
-import type { Step } from '../../connector/checks/step.js'
+import { gatherChecks } from '../../operations/check/steps.js'
+import type { Check } from '../../core/checks.js'
 import { messageOf } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
@@ -11,7 +11,7 @@ export async function checkCommand(file: string): Promise<ExitStatus> {
   return withDestination(services, async (destination) => {
     const steps = await gatherChecks(services, destination)
     const width = Math.max(...steps.map(({ name }) => name.length))
-    const failed = new Set<Step>()
+    const failed = new Set<Check>()
     for (const step of steps) {
       services.context.signal.throwIfAborted()
       const lacking = step.needs?.find((check) => failed.has(check))

@@ -1,4 +1,4 @@
-import { discard } from '../../connector/recovery.js'
+import { discard } from '../../operations/shared/resources.js'
 import { SyncError } from '../../core/errors.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, printLine } from '../output.js'

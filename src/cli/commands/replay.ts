@@ -1,7 +1,7 @@
-import { withSite } from '../../connector/recovery.js'
+import { withResources } from '../../operations/shared/resources.js'
 import { messageOf, SyncError } from '../../core/errors.js'
-import { replayTable, topicsWithLetters } from '../../operations/replay.js'
-import { findInputs, subjectOf } from '../../operations/subject.js'
+import { replayTable, topicsWithLetters } from '../../operations/dead-letters/replay.js'
+import { findInputs, topicTableOf } from '../../operations/shared/topic-table.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -17,19 +17,19 @@ export async function replayCommand(
   const rows: (string | number)[][] = []
   const counts = { replayed: 0, superseded: 0, kept: 0 }
   const failures: string[] = []
-  await withSite(await openConnector(file), async (site) => {
-    if (site.connector.source?.type === 'feed') throw new SyncError('USAGE', FEED_ADVICE)
-    for (const topic of names.length ? await findInputs(site, names) : await topicsWithLetters(site)) {
-      const subject = subjectOf(site, topic)
+  await withResources(await openConnector(file), async (resources) => {
+    if (resources.connector.source?.type === 'feed') throw new SyncError('USAGE', FEED_ADVICE)
+    for (const topic of names.length ? await findInputs(resources, names) : await topicsWithLetters(resources)) {
+      const target = topicTableOf(resources, topic)
       try {
-        for await (const each of replayTable(subject, { dryRun })) {
+        for await (const each of replayTable(target, { dryRun })) {
           counts[each.outcome]++
           if (json) await printLine(JSON.stringify(each))
           else rows.push([topic, each.partition, each.offset, each.outcome, each.reason ?? ''])
         }
       } catch (error) {
-        site.context.signal.throwIfAborted()
-        failures.push(`The dead letters of ${subject.loader.name} were not replayed. ${messageOf(error)}`)
+        resources.context.signal.throwIfAborted()
+        failures.push(`The dead letters of ${target.loader.name} were not replayed. ${messageOf(error)}`)
       }
     }
   })

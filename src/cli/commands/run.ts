@@ -1,4 +1,4 @@
-import { run, type RunResult } from '../../connector/run.js'
+import { run, type RunResult } from '../../operations/run/run.js'
 import { SyncError } from '../../core/errors.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { openConnector } from '../session.js'

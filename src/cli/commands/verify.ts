@@ -1,9 +1,9 @@
-import { withSite } from '../../connector/recovery.js'
+import { withResources } from '../../operations/shared/resources.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
-import { DIFFERENCES } from '../../operations/comparison.js'
-import { findInputs, type Subject, subjectOf } from '../../operations/subject.js'
-import { type Verification, verifyTable } from '../../operations/verify.js'
+import { DIFFERENCES } from '../../operations/verify/comparison.js'
+import { findInputs, type TopicTable, topicTableOf } from '../../operations/shared/topic-table.js'
+import { type Verification, verifyTable } from '../../operations/verify/verify.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -12,14 +12,14 @@ type Report = { table: string; topic: string } & (
   ({ result: 'equal' | 'differs' } & Verification) | { result: 'not-loaded' } | { result: 'failed'; error: string }
 )
 
-async function reportOn(subject: Subject): Promise<Report> {
-  const names = { table: subject.loader.name, topic: subject.topic }
+async function reportOn(target: TopicTable): Promise<Report> {
+  const names = { table: target.loader.name, topic: target.topic }
   try {
-    const found = await verifyTable(subject)
+    const found = await verifyTable(target)
     if (!found) return { ...names, result: 'not-loaded' }
     return { ...names, result: DIFFERENCES.some((kind) => found.rows[kind]) ? 'differs' : 'equal', ...found }
   } catch (error) {
-    subject.context.signal.throwIfAborted()
+    target.context.signal.throwIfAborted()
     return { ...names, result: 'failed', error: redact(asSyncError(error).message) }
   }
 }
@@ -73,15 +73,15 @@ export async function verifyCommand(
   names: string[],
   { json = false }: { json?: boolean },
 ): Promise<ExitStatus> {
-  return withSite(await openConnector(file), async (site) => {
-    if (!site.log)
+  return withResources(await openConnector(file), async (resources) => {
+    if (!resources.log)
       throw new SyncError('USAGE', 'verify compares tables with topics, so it needs a kafka or file source.')
-    const topics = await findInputs(site, names)
+    const topics = await findInputs(resources, names)
     if (!topics.length)
       throw new SyncError('FAILED', "The connector's source has no topics, so there is nothing to verify.")
     let status: ExitStatus = EXIT.done
     for (const topic of topics) {
-      const report = await reportOn(subjectOf(site, topic))
+      const report = await reportOn(topicTableOf(resources, topic))
       if (report.result === 'differs' || report.result === 'failed') status = EXIT.failed
       await printLine(json ? JSON.stringify(report) : describe(report))
     }

@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { run } from '#src/connector/run.js'
+import { run } from '#src/operations/run/run.js'
 import { eventually } from '../cli.js'
 import { change } from '../debezium.js'
 import { servicesIn, sqlIn } from '../in-process.js'

@@ -1,0 +1,135 @@
+import { existsSync } from 'node:fs'
+import type { DestinationSettings } from '../../config/destinations.js'
+import { tableSettings } from '../../config/table-settings.js'
+import type { Check } from '../../core/checks.js'
+import type { Destination } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
+import { connectorFolder } from '../../core/lake.js'
+import { newLoadId } from '../../core/load-id.js'
+import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
+import { SCOPES } from '../../fabric/identity.js'
+import { feedTable, listedInputs } from '../../feeds/feed-tables.js'
+import { lakehouseChecks } from '../../connector/lakehouse.js'
+import type { Services } from '../../connector/services.js'
+import { checkLake } from './lake-check.js'
+import { checkLoad } from './load-check.js'
+import { checkRecords } from './records-check.js'
+import { describeRhythm } from './rhythm.js'
+import { inspectTable } from './table-check.js'
+
+/** Each needs those before it. */
+const inTurn = (checks: Check[]): Check[] => {
+  const steps: Check[] = []
+  for (const check of checks) steps.push({ ...check, needs: [...steps] })
+  return steps
+}
+
+async function sourceChecks(services: Services): Promise<Check[]> {
+  const { source } = services.connector
+  if (source?.type === 'kafka') return (await import('../../connector/kafka.js')).kafkaChecks(services, source)
+  if (source?.type === 'feed') return (await import('../../connector/feeds.js')).feedChecks(services, source)
+  const run = async (): Promise<string> => {
+    const topics = await (await services.recordLog()).topics()
+    return topics.length ? `holds ${topics.join(', ')}` : 'is empty'
+  }
+  return source ? [{ name: 'Change log', run }] : []
+}
+
+function tenantChecks(services: Services, settings: DestinationSettings): Check[] {
+  async function signIn(): Promise<string> {
+    const fabric = await services.fabric()
+    for (const scope of [SCOPES.api, SCOPES.oneLake, SCOPES.sql]) await fabric.token(scope)
+    return `got tokens as the ${services.connector.identity.type} identity`
+  }
+  async function callApi(): Promise<string> {
+    await (await services.fabric()).get('workspaces')
+    return 'the tenant admits this identity'
+  }
+  async function findItems(): Promise<string> {
+    const fabric = await services.fabric()
+    const { workspace, lakehouse } = settings
+    const { warehouse, lakehouseWorkspace = workspace } = settings.type === 'warehouse' ? settings : {}
+    async function find(within: string, type: string, name: string): Promise<void> {
+      // A GUID would otherwise be taken on trust.
+      const { workspaceId, itemId } = await fabric.findItem(within, type, name)
+      await fabric.get(`workspaces/${workspaceId}/${type.toLowerCase()}s/${itemId}`)
+    }
+    if (warehouse) await find(workspace!, 'Warehouse', warehouse)
+    await find(lakehouseWorkspace!, 'Lakehouse', lakehouse!)
+    return `found ${[warehouse, lakehouse].filter(Boolean).join(' and ')}`
+  }
+  return [
+    { name: 'Sign-in', run: signIn },
+    { name: 'Fabric API', run: callApi },
+    { name: 'Workspace', run: findItems },
+  ]
+}
+
+async function checkSql({ warehouse }: WarehouseDestination): Promise<string> {
+  await warehouse.query('SELECT 1 AS answer')
+  return 'answered a query'
+}
+
+/** Of the tables that the connector file names. */
+async function checkTables({ connector }: Services, destination: Destination, topics: string[]): Promise<string> {
+  const tables =
+    connector.source?.type === 'feed'
+      ? listedInputs(connector)
+          .map((input) => feedTable(connector, input))
+          .flatMap((table) => [table, ...table.children].map(({ settings }) => settings))
+      : topics.map((topic) => tableSettings(connector, topic))
+  for (const settings of tables) await inspectTable(connector, destination, settings)
+  return 'each is new, or is loaded by this connector'
+}
+
+function destinationChecks(services: Services, destination: Destination): Check[] {
+  const { connector, context } = services
+  const { source, destination: settings } = connector
+  const folder = `${connectorFolder(connector.name)}/check_${newLoadId(context.clock.nowMs())}`
+  const topics = (source?.type === 'kafka' && source.topics) || Object.keys(connector.tables)
+  return [
+    ...(settings.path ? [] : tenantChecks(services, settings)),
+    { name: settings.path ? 'Folder' : 'OneLake', run: () => checkLake(destination.lake, folder) },
+    ...(destination instanceof WarehouseDestination
+      ? [
+          { name: 'Warehouse', run: () => checkSql(destination) },
+          { name: 'Trial load', run: () => checkLoad(services, destination) },
+        ]
+      : []),
+    ...(settings.type === 'lakehouse' ? lakehouseChecks(services, settings) : []),
+    ...(source && topics.length ? [{ name: 'Tables', run: () => checkTables(services, destination, topics) }] : []),
+  ]
+}
+
+/** Only reads, since the identity may have no right to more. */
+async function checkExternalSource(services: Services, settings: DestinationSettings): Promise<string> {
+  if (settings.path) {
+    if (existsSync(settings.path)) return 'found its folder'
+    throw new SyncError('FAILED', `There is no folder ${settings.path}. Check its path.`)
+  }
+  const source = await services.destination(settings)
+  try {
+    if (source instanceof WarehouseDestination) return await checkSql(source)
+    await source.lake.list('Tables')
+    return 'listed its tables'
+  } finally {
+    await source.close()
+  }
+}
+
+/** All that `check` tries, in order. */
+export async function gatherChecks(services: Services, destination: Destination): Promise<Check[]> {
+  const { connector } = services
+  const externals = Object.entries(connector.externalSources).map(([name, settings]) => ({
+    name: `External source ${name}`,
+    run: () => checkExternalSource(services, settings),
+  }))
+  const ends = [...(await sourceChecks(services)), ...inTurn(destinationChecks(services, destination))]
+  if (!connector.source || connector.source.type === 'feed') return [...ends, ...externals]
+  return [
+    ...ends,
+    { name: 'Next records', run: () => checkRecords(services, destination), needs: ends },
+    ...externals,
+    { name: 'Loads per day', run: async () => describeRhythm(connector) },
+  ]
+}

@@ -1,0 +1,260 @@
+import { type Batch, CONTROL } from '../../core/batch.js'
+import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { packRun, type RecordRun } from '../../core/records.js'
+import { retry } from '../../core/retry.js'
+import { quoteName } from '../../core/sql.js'
+import type { StoredLetter } from '../../pipeline/dead-letters.js'
+import { isFormerRow } from '../shared/former-topic.js'
+import { HeldOffsets } from '../shared/held-offsets.js'
+import {
+  blankBatch,
+  readBatches,
+  type DecodeOptions,
+  type Runs,
+  ScratchTable,
+  type Snapshot,
+} from '../shared/refold.js'
+import type { TopicTable } from '../shared/topic-table.js'
+import { scan, type OffsetSpan } from '../shared/topic-scan.js'
+import { keysTouchedBy } from '../verify/touched-keys.js'
+import {
+  countOf,
+  nameList,
+  PLACE,
+  query,
+  type RowSet,
+  sameIn,
+  shapedAs,
+  unionOf,
+  type ScratchFolder,
+} from '../shared/scratch-sql.js'
+
+/** Why a letter that can be read now is still not applied. */
+const HINDRANCES = {
+  truncate: 'it is a truncate, which cannot be applied out of turn; reset the table to load it',
+  unordered: 'its key is also in another partition, so nothing says which change is newer',
+  unknown: 'the topic no longer holds what followed it, and its row may have been deleted since',
+} as const
+
+export type Fate = 'replayed' | 'superseded' | { reason: string }
+
+export interface Repair {
+  fates: Map<StoredLetter, Fate>
+  /** Without rows if the table needs no change. */
+  batch: Batch
+  /** Whether records that were loaded after the plan was made would be overwritten by it. */
+  collides(since: OffsetSpan[]): Promise<boolean>
+}
+
+export interface RepairInput {
+  snapshot: Snapshot
+  /** The table at the snapshot's checkpoint or later. */
+  table: RowSet
+  /** The columns that the letters fill. */
+  filled: Column[]
+  /** In order, and all readable now. */
+  letters: StoredLetter[]
+  /** The `placeOf` each record that the table is to go without, even if it can be read now. */
+  discarded: Set<string>
+  /** Those after which the topic still holds every change to their key. */
+  followed: Set<StoredLetter>
+  /** What the table has taken and the topic still holds. */
+  loaded: OffsetSpan[]
+}
+
+export const runsOf = (letters: StoredLetter[]): RecordRun[] =>
+  letters.map((letter) => packRun(letter.partition, letter.offset, [letter]))
+
+export const placeOf = (partition: unknown, offset: unknown): string => `${partition} ${offset}`
+
+/**
+ * Mends a keyed table as if its letters had been loaded in their turn. Applying one late would overwrite what came
+ * after it, and dropping it would lose a version, or a TOAST value that later changes left out. So each letter's key
+ * is folded again, from the letter to the checkpoint, and only the rows that come out otherwise are written.
+ */
+export class Repairer {
+  readonly #target: TopicTable
+  readonly #folder: ScratchFolder
+  readonly #input: RepairInput
+  readonly #key: string[]
+  readonly #isHistory: boolean
+  readonly #columns: Column[]
+  readonly #table: string
+  readonly #held: HeldOffsets
+  readonly #truncatedAtMicros: number[] = []
+  readonly #fates = new Map<StoredLetter, Fate>()
+
+  constructor(target: TopicTable, folder: ScratchFolder, input: RepairInput) {
+    const { mode, key } = input.snapshot.checkpoint.owner
+    this.#target = target
+    this.#folder = folder
+    this.#input = input
+    this.#key = key!
+    this.#isHistory = mode === 'history'
+    this.#columns = unionOf(input.table.columns, [...input.filled, OWN.loadedAt])
+    this.#table = shapedAs(input.table, this.#columns)
+    this.#held = new HeldOffsets(folder)
+  }
+
+  async plan(): Promise<Repair> {
+    const { letters, followed, loaded, snapshot } = this.#input
+    const tails = loaded.flatMap(({ partition, from, until }) => {
+      const first = letters.find((letter) => letter.partition === partition && followed.has(letter))
+      return first ? [{ partition, from: Math.max(from, first.offset), until }] : []
+    })
+    const later = await this.#laterChanges(tails)
+    const changes = await this.#changesOf(letters)
+    await this.#ruleOut(changes, later)
+
+    const active = letters.filter((letter) => !this.#fates.has(letter))
+    const [activeChanges, key] = [await this.#changesOf(active), nameList(this.#key)]
+    const keys = await this.#folder.save(`SELECT DISTINCT ${key} FROM ${activeChanges} WHERE _op IS NULL`)
+    const isInTail = ({ partition, offset }: StoredLetter): boolean =>
+      tails.some((tail) => tail.partition === partition && offset >= tail.from)
+    const stored = runsOf(active.filter((letter) => !followed.has(letter) || !isInTail(letter)))
+    const skips = this.#leavingOut([...this.#fates.keys()])
+    const filled = new Set<string>()
+    const refolded = await ScratchTable.fill(this.#target, this.#folder, async (scratch) => {
+      await scratch.load(this.#seed(keys, later))
+      for (const runs of [stored, scan(this.#target, tails)]) {
+        for await (const { rows, ...batch } of readBatches(this.#target, snapshot, runs, { skips })) {
+          for (const { name } of batch.columns) filled.add(name)
+          const ofKeys: Batch['rows'] =
+            rows && (async (session) => `FROM ${this.#only(keys, `(${await rows(session)})`)}`)
+          await scratch.load({ ...batch, rows: ofKeys })
+        }
+      }
+    })
+    const { batch, written } = await this.#difference(keys, refolded, filled)
+    await this.#judge(active, activeChanges, later, written)
+    return { fates: this.#fates, batch, collides: (since) => this.#collides(written, since) }
+  }
+
+  #leavingOut(letters: StoredLetter[]): DecodeOptions['skips'] {
+    const places = new Set([
+      ...this.#input.discarded,
+      ...letters.map(({ partition, offset }) => placeOf(partition, offset)),
+    ])
+    return (partition, offset) => places.has(placeOf(partition, offset))
+  }
+
+  #only(keys: string, rows: string): string {
+    return `(SELECT r.* FROM ${rows} AS r SEMI JOIN ${keys} AS k ON ${sameIn(this.#key, 'r', 'k')})`
+  }
+
+  async #touchedBy(runs: Runs, options?: DecodeOptions): Promise<string> {
+    const batches = readBatches(this.#target, this.#input.snapshot, runs, options)
+    const touched = await keysTouchedBy(batches, this.#folder, this.#key)
+    this.#truncatedAtMicros.push(...touched.truncations.map(({ atMicros }) => atMicros))
+    return touched.relation(this.#columns)
+  }
+
+  /** Each letter's own key, with its `_op`; and without one, the keys that they write or delete in the table's mode. */
+  async #changesOf(letters: StoredLetter[]): Promise<string> {
+    const runs = runsOf(letters)
+    return `(FROM ${await this.#touchedBy(runs, { asEvents: true })} UNION ALL FROM ${await this.#touchedBy(runs)})`
+  }
+
+  /** The changes that the table took in `tails`, and in any partition those since the first letter's time. */
+  async #laterChanges(tails: OffsetSpan[]): Promise<string> {
+    const { letters, loaded } = this.#input
+    const { context, log, topic } = this.#target
+    const sinceMs = letters.reduce((least, { timestampMs = 0 }) => Math.min(least, timestampMs), Infinity)
+    const others: OffsetSpan[] = []
+    for (const { partition, from, until } of loaded) {
+      if (letters.every((letter) => letter.partition === partition)) continue
+      const since = Math.max(from, await retry(context, () => log.offsetAt(topic, partition, sinceMs)))
+      others.push({ partition, from: since, until: tails.find((tail) => tail.partition === partition)?.from ?? until })
+    }
+    const inTails = await this.#touchedBy(scan(this.#target, tails), {
+      skips: this.#leavingOut(letters),
+      onRecord: (partition, offset, outcome) => outcome === 'dead-letter' || this.#held.add(partition, offset),
+    })
+    return `(FROM ${inTails} UNION ALL FROM ${await this.#touchedBy(scan(this.#target, others))})`
+  }
+
+  /** Settles the letters that must not be applied. Where the topic cannot say what followed one, only its row can. */
+  async #ruleOut(changes: string, later: string): Promise<void> {
+    const { letters, followed, snapshot } = this.#input
+    const isLive = { history: '_valid_to IS NULL', 'soft-delete': '_deleted IS NOT TRUE' }[
+      snapshot.checkpoint.owner.mode as string
+    ]
+    const key = nameList(this.#key)
+    const places = `SELECT ${key}, ${nameList(PLACE)}, TRUE AS _sync_row, ${isLive ?? 'TRUE'} AS _sync_live
+      FROM (SELECT * REPLACE (CASE WHEN NOT ${isFormerRow(snapshot.checkpoint, 't')} THEN _offset END AS _offset) FROM ${this.#table} AS t)
+      UNION ALL SELECT ${key}, ${nameList(PLACE)}, FALSE, FALSE FROM (FROM ${later} UNION ALL FROM ${changes})`
+    const found = await query(`SELECT l._partition AS partition, l._offset AS "offset", any_value(l._op) AS op,
+        bool_or(p._offset IS NOT NULL AND p._partition <> l._partition) AS unordered,
+        bool_or(p._sync_row AND p._offset >= l._offset) AS newer, bool_or(p._sync_live) AS live
+      FROM ${changes} AS l LEFT JOIN (${places}) AS p ON ${sameIn(this.#key, 'l', 'p')} GROUP BY ALL`)
+    const byPlace = new Map(found.map((row) => [placeOf(row.partition, row.offset), row]))
+    for (const letter of letters) {
+      const { op, unordered, newer, live } = byPlace.get(placeOf(letter.partition, letter.offset)) ?? {}
+      if (op === 't') this.#fates.set(letter, { reason: HINDRANCES.truncate })
+      else if (unordered === 'true') this.#fates.set(letter, { reason: HINDRANCES.unordered })
+      else if (followed.has(letter)) continue
+      else if (newer === 'true' || (op === 'd' && live !== 'true')) this.#fates.set(letter, 'superseded')
+      else if (live !== 'true') this.#fates.set(letter, { reason: HINDRANCES.unknown })
+    }
+  }
+
+  /** The rows of these keys, with whatever is about to be folded again undone as far as its result depends on that. */
+  #seed(keys: string, later: string): Batch {
+    const { checkpoint } = this.#input.snapshot
+    const isAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
+    const rows = `${this.#held.marked(this.#only(keys, this.#table))} AS t`
+    const endsAt = (time: string): string => `t._valid_to = greatest(t._valid_from, ${time})`
+    const wasClosedLater = [
+      `EXISTS (FROM ${later} AS l WHERE ${sameIn(this.#key, 't', 'l')} AND ${endsAt('l._valid_from')})`,
+      ...this.#truncatedAtMicros.map((micros) => endsAt(`make_timestamp(${micros}::BIGINT)`)),
+    ].join(' OR ')
+    const isLast = `row_number() OVER (PARTITION BY ${nameList(this.#key, 't.')} ORDER BY t._valid_to DESC NULLS FIRST, t._offset DESC) = 1`
+    const sql = {
+      'soft-delete': `SELECT t.* REPLACE (t._deleted AND NOT ${isAgain} AS _deleted) FROM ${rows}`,
+      history: `SELECT t.* REPLACE (CASE WHEN ${isLast} AND (${wasClosedLater}) THEN NULL ELSE t._valid_to END AS _valid_to)
+        FROM ${rows} WHERE NOT ${isAgain}`,
+    }[checkpoint.owner.mode as string]
+    const columns = this.#columns.filter(({ name }) => name !== OWN.loadedAt.name)
+    return { ...blankBatch(), columns, rows: async () => sql ?? `SELECT t.* FROM ${rows}` }
+  }
+
+  /** An upsert of the rows that changed, each version being a row of its own. */
+  async #difference(keys: string, refolded: RowSet, filled: Set<string>): Promise<{ batch: Batch; written: string }> {
+    // An adopted table's other columns are its user's to fill.
+    const isOurs = (name: string): boolean =>
+      !this.#target.loader.settings.adopt || filled.has(name) || this.#key.includes(name)
+    const columns = unionOf(this.#columns, refolded.columns).filter(
+      ({ name }) => name !== OWN.loadedAt.name && isOurs(name),
+    )
+    const [before, after] = [this.#only(keys, shapedAs(this.#input.table, columns)), shapedAs(refolded, columns)]
+    const removed = quoteName(CONTROL.removed.name)
+    const deletions = `UNION ALL SELECT b.*, TRUE FROM ${before} AS b ANTI JOIN ${after} AS a ON ${sameIn(this.#key, 'a', 'b')}`
+    const isUpsert = this.#input.snapshot.checkpoint.owner.mode === 'upsert'
+    const written = await this.#folder.save(
+      `SELECT *, FALSE AS ${removed} FROM (FROM ${after} EXCEPT FROM ${before}) ${isUpsert ? deletions : ''}`,
+    )
+    if (!(await countOf(written))) return { batch: blankBatch(), written }
+    const key = this.#isHistory ? [...this.#key, ...PLACE] : this.#key
+    const rows = async (): Promise<string> => `FROM ${written}`
+    return { batch: { ...blankBatch(), mode: 'upsert', key, columns, rows }, written }
+  }
+
+  async #judge(active: StoredLetter[], changes: string, later: string, written: string): Promise<void> {
+    const isOvertaken = `EXISTS (FROM (FROM ${later} UNION ALL FROM ${changes}) AS n
+      WHERE ${sameIn([...this.#key, OWN.partition.name], 'n', 'l')} AND n._offset > l._offset)`
+    const found = await query(`SELECT DISTINCT _partition AS partition, _offset AS "offset"
+      FROM ${this.#only(written, changes)} AS l ${this.#isHistory ? '' : `WHERE NOT ${isOvertaken}`}`)
+    const replayed = new Set(found.map((row) => placeOf(row.partition, row.offset)))
+    for (const letter of active)
+      this.#fates.set(letter, replayed.has(placeOf(letter.partition, letter.offset)) ? 'replayed' : 'superseded')
+  }
+
+  async #collides(written: string, since: OffsetSpan[]): Promise<boolean> {
+    const batches = readBatches(this.#target, this.#input.snapshot, scan(this.#target, since))
+    const touched = await keysTouchedBy(batches, this.#folder, this.#key)
+    // Later changes leave closed versions alone.
+    const live = this.#isHistory ? `(FROM ${written} WHERE _valid_to IS NULL)` : written
+    return touched.truncations.length > 0 || (await countOf(this.#only(live, touched.relation(this.#columns)))) > 0
+  }
+}

@@ -1,0 +1,239 @@
+import type { Batch } from '../../core/batch.js'
+import type { Checkpoint, Owner } from '../../core/checkpoint.js'
+import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { SyncError } from '../../core/errors.js'
+import { partOf } from '../../core/records.js'
+import { retry } from '../../core/retry.js'
+import type { PartitionRange } from '../../core/source.js'
+import { identityOf, readDeadLetters, type StoredLetter, type Verdict } from '../../pipeline/dead-letters.js'
+import { checkOwnership, ownerAfter } from '../../pipeline/fence.js'
+import { isFormerLetter } from '../shared/former-topic.js'
+import { blankBatch, readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
+import { type Fate, placeOf, type Repair, Repairer, runsOf } from './repair.js'
+import type { Resources, TopicTable } from '../shared/topic-table.js'
+import { copyTable } from '../shared/table-rows.js'
+import { loadedSpans, rangesOf, scan, type OffsetSpan, spansBetween, whyReplaced } from '../shared/topic-scan.js'
+import { query, type RowSet, unionOf, ScratchFolder } from '../shared/scratch-sql.js'
+
+/** How much of a table's dead letters one commit deals with. */
+const ROUND = { letters: 20_000, bytes: 64 * 2 ** 20 }
+const MAX_PLANS = 20
+const FORMER_TOPIC = 'it came from a topic that has since been replaced, so nothing says what followed it'
+
+export interface Replayed extends Pick<StoredLetter, 'topic' | 'partition' | 'offset'> {
+  outcome: 'replayed' | 'superseded' | 'kept'
+  /** Why it was kept. */
+  reason?: string
+}
+
+interface Round {
+  letters: StoredLetter[]
+  /** The `placeOf` each letter of the table that was given up. */
+  discarded: Set<string>
+}
+
+async function nextRound({ loader }: TopicTable, checkpoint: Checkpoint, done: Set<string>): Promise<Round> {
+  const { letters, discarded }: Round = { letters: [], discarded: new Set() }
+  let bytes = 0
+  for await (const letter of loader.journal().letters(checkpoint.ledger?.letters)) {
+    if (letter.settled === 'discarded' && !isFormerLetter(checkpoint, letter))
+      discarded.add(placeOf(letter.partition, letter.offset))
+    if (letter.settled || done.has(identityOf(letter)) || letters.length >= ROUND.letters || bytes >= ROUND.bytes)
+      continue
+    letters.push(letter)
+    bytes += (letter.key?.length ?? 0) + (letter.value?.length ?? 0)
+  }
+  return { letters: letters.sort((a, b) => a.partition - b.partition || a.offset - b.offset), discarded }
+}
+
+/** What the topic says of each letter. Where it still has the record, that replaces the stored copy. */
+async function lookUp(
+  target: TopicTable,
+  letters: StoredLetter[],
+  loaded: OffsetSpan[],
+  ranges: PartitionRange[],
+): Promise<{ followed: Set<StoredLetter>; beforeTombstone: Set<StoredLetter> }> {
+  const byPlace = new Map(letters.map((letter) => [placeOf(letter.partition, letter.offset), letter]))
+  const [followed, beforeTombstone] = [new Set<StoredLetter>(), new Set<StoredLetter>()]
+  for (const { partition, from } of loaded) {
+    // Nothing is lost after a letter that only other letters part from the log's start.
+    for (let offset = from - 1, letter; (letter = byPlace.get(placeOf(partition, offset))); offset--)
+      followed.add(letter)
+    const offsets = letters.flatMap((each) =>
+      each.partition === partition && each.offset >= from - 1 ? each.offset : [],
+    )
+    const end = ranges.find((range) => range.partition === partition)?.end
+    if (!offsets.length || end === undefined) continue
+    const span = { partition, from: Math.max(from, offsets[0]!), until: Math.min(end, offsets.at(-1)! + 2) }
+    for await (const run of scan(target, [span])) {
+      for (let index = 0; index < run.count; index++) {
+        const offset = run.offsets[index]!
+        const [letter, previous] = [
+          byPlace.get(placeOf(partition, offset)),
+          byPlace.get(placeOf(partition, offset - 1)),
+        ]
+        if (!letter && !previous) continue
+        const [key, value] = [partOf(run, index, 'keyStart'), partOf(run, index, 'valueStart')]
+        if (!value && key && previous?.key?.equals(key) && !letter) beforeTombstone.add(previous)
+        // Compaction removes a key's earlier records first, so what followed a record that is still there is too.
+        if (letter)
+          followed.add(Object.assign(letter, { key: key && Buffer.from(key), value: value && Buffer.from(value) }))
+      }
+    }
+  }
+  return { followed, beforeTombstone }
+}
+
+/** Reads letters with today's settings, and settles those that are still bad or are no change at all. */
+async function reread(
+  target: TopicTable,
+  snapshot: Snapshot,
+  letters: StoredLetter[],
+  fates: Map<StoredLetter, Fate>,
+): Promise<{ owner: Owner; filled: Column[] }> {
+  const { connector, topic } = target
+  let [{ owner }, filled, index] = [snapshot.checkpoint, [] as Column[], 0]
+  const batches = readBatches(target, snapshot, runsOf(letters), {
+    onRecord(_partition, _offset, outcome, reason) {
+      const letter = letters[index++]!
+      if (outcome !== 'change') fates.set(letter, reason ? { reason } : 'superseded')
+    },
+  })
+  for await (const batch of batches) {
+    if (!batch.rows) continue
+    owner = ownerAfter(snapshot, batch, connector.name, topic)
+    filled = unionOf(filled, batch.columns)
+  }
+  return { owner, filled }
+}
+
+/** A delete whose tombstone was loaded is in the table already. */
+async function planAppends(
+  target: TopicTable,
+  folder: ScratchFolder,
+  snapshot: Snapshot,
+  letters: StoredLetter[],
+  beforeTombstone: Set<StoredLetter>,
+): Promise<Repair> {
+  const rowsOf = (some: StoredLetter[]): Promise<RowSet> =>
+    ScratchTable.fill(target, folder, async (table) => {
+      for await (const batch of readBatches(target, snapshot, runsOf(some))) await table.load(batch)
+    })
+  const doubted = await rowsOf(letters.filter((letter) => beforeTombstone.has(letter)))
+  const deletes = doubted.columns.length
+    ? await query(`SELECT _partition, _offset FROM ${doubted.relation} WHERE _op = 'd'`)
+    : []
+  const repeated = new Set(deletes.map((row) => placeOf(row._partition, row._offset)))
+  const isNew = ({ partition, offset }: StoredLetter): boolean => !repeated.has(placeOf(partition, offset))
+  const { relation, columns } = await rowsOf(letters.filter(isNew))
+  const batch: Batch = {
+    ...blankBatch(),
+    mode: 'append',
+    columns: columns.filter(({ name }) => name !== OWN.loadedAt.name),
+  }
+  return {
+    fates: new Map(letters.map((letter) => [letter, isNew(letter) ? 'replayed' : 'superseded'])),
+    batch: columns.length ? { ...batch, rows: async () => `FROM ${relation}` } : blankBatch(),
+    collides: async () => false,
+  }
+}
+
+async function plan(
+  target: TopicTable,
+  folder: ScratchFolder,
+  found: Snapshot,
+  { letters: round, discarded }: Round,
+): Promise<Repair & { owner: Owner }> {
+  const ranges = await rangesOf(target)
+  const replaced = await whyReplaced(target, found.checkpoint, ranges)
+  if (replaced) throw replaced
+  const loaded = loadedSpans(found.checkpoint, ranges)
+  const isFormer = (letter: StoredLetter): boolean => isFormerLetter(found.checkpoint, letter)
+  const current = round.filter((letter) => !isFormer(letter))
+  const { followed, beforeTombstone } = await lookUp(target, current, loaded, ranges)
+
+  const fates = new Map<StoredLetter, Fate>()
+  const { owner, filled } = await reread(target, found, round, fates)
+  const snapshot = { ...found, checkpoint: { ...found.checkpoint, owner } }
+  if (owner.mode !== 'append') for (const letter of round.filter(isFormer)) fates.set(letter, { reason: FORMER_TOPIC })
+  const letters = round.filter((letter) => !fates.has(letter))
+  if (!letters.length) return { owner, fates, batch: blankBatch(), collides: async () => false }
+  const copy = (): Promise<RowSet> => copyTable(target, target.loader.settings.table, found.columns, folder)
+  const repair = owner.key?.length
+    ? await new Repairer(target, folder, {
+        snapshot,
+        table: await copy(),
+        filled,
+        letters,
+        discarded,
+        followed,
+        loaded,
+      }).plan()
+    : await planAppends(target, folder, snapshot, letters, beforeTombstone)
+  return { ...repair, owner, fates: new Map([...fates, ...repair.fates]) }
+}
+
+/** Rows and verdicts are one commit, so a crash leaves a letter either listed and unapplied, or neither. */
+async function commit(target: TopicTable, planned: Checkpoint, repair: Repair & { owner: Owner }): Promise<boolean> {
+  const { batch, fates } = repair
+  const verdicts = [...fates].flatMap(([letter, fate]): Verdict[] => {
+    const of = identityOf(letter)
+    return typeof fate === 'string' ? [{ of, settled: fate }] : fate.reason === letter.reason ? [] : [{ of, ...fate }]
+  })
+  if (!verdicts.length) return true
+  let checked = planned
+  const outcome = await target.loader.amend({
+    batch,
+    verdicts,
+    async revise({ checkpoint }) {
+      // Another replay may have dealt with the same letters.
+      if (!checkpoint || checkpoint.ledger?.amendment !== planned.ledger?.amendment) return undefined
+      if (checkpoint.owner.mode !== planned.owner.mode) return undefined
+      const hasMoved = checkpoint.version !== checked.version
+      if (hasMoved && (await repair.collides(spansBetween(checked, checkpoint, await rangesOf(target)))))
+        return undefined
+      checked = checkpoint
+      return { owner: repair.owner, spans: [] }
+    },
+  })
+  return outcome === 'applied'
+}
+
+/** Tries one table's dead letters again, and yields what became of each. */
+export async function* replayTable(target: TopicTable, { dryRun }: { dryRun: boolean }): AsyncGenerator<Replayed> {
+  const { connector, context, loader } = target
+  const done = new Set<string>()
+  for (let plans = 0; plans < MAX_PLANS; plans++) {
+    const { checkpoint, columns } = await loader.inspect()
+    checkOwnership({ checkpoint, columns }, loader.settings, connector.name)
+    const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, done)))
+    if (!checkpoint || !round?.letters.length) return
+    const fates = await ScratchFolder.use(async (folder) => {
+      const repair = await plan(target, folder, { checkpoint, columns }, round)
+      return (dryRun || (await commit(target, checkpoint, repair))) && repair.fates
+    })
+    if (!fates) continue
+    plans = 0
+    for (const letter of round.letters) {
+      const [{ topic, partition, offset }, fate] = [letter, fates.get(letter)!]
+      done.add(identityOf(letter))
+      yield {
+        topic,
+        partition,
+        offset,
+        ...(typeof fate === 'string' ? { outcome: fate } : { outcome: 'kept', ...fate }),
+      }
+    }
+  }
+  const remedy = 'Try again when it is quieter, or with the connector stopped.'
+  throw new SyncError('FAILED', `The rows of ${loader.name} that its dead letters concern kept changing. ${remedy}`)
+}
+
+export function topicsWithLetters({ connector, context, destination }: Resources): Promise<string[]> {
+  return retry(context, async () => {
+    const topics = new Set<string>()
+    for await (const { topic } of readDeadLetters(destination.lake, connector.name)) topics.add(topic)
+    return [...topics]
+  })
+}

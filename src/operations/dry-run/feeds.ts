@@ -1,0 +1,69 @@
+import type { FeedSourceSettings } from '../../config/feed.js'
+import type { Destination, TableState } from '../../core/destination.js'
+import { retry } from '../../core/retry.js'
+import type { TableWriter } from '../../core/source.js'
+import type { TableSettings } from '../../core/table.js'
+import { OverlayLake } from '../../lake/overlay-lake.js'
+import { withScratch } from '../../feeds/scratch.js'
+import type { Access } from '../../connector/access.js'
+import { inspectTable } from '../check/table-check.js'
+import { openFeedSource } from '../../connector/feeds.js'
+import { checkpointAfter, type Findings, planLoad, type PlannedLoad } from './planned-load.js'
+
+interface Planner extends TableWriter {
+  state: TableState
+  planned?: PlannedLoad
+}
+
+/** A writer that plans a load, and moves only its own copy of the checkpoint. */
+function plannerFor(access: Access, destination: Destination, settings: TableSettings): Planner {
+  const planner: Planner = {
+    settings,
+    forbiddenInNames: destination.forbiddenInNames,
+    state: {},
+    open: async () =>
+      (planner.state = await retry(access.context, () => inspectTable(access.connector, destination, settings))),
+    async load(batch) {
+      // A batch with no mode only notes that the same bytes came again.
+      if (batch.mode) planner.planned = await planLoad(access, destination, planner, batch)
+      planner.state = { ...planner.state, checkpoint: checkpointAfter(access, planner, batch) }
+      return 'applied'
+    },
+    stop(error) {
+      throw error
+    },
+  }
+  return planner
+}
+
+/** Runs the feed itself up to each table's first load. What it would keep in a lake goes to a temporary folder. */
+export function dryRunFeed(
+  access: Access,
+  settings: FeedSourceSettings,
+  destination: Destination,
+  findings: Findings,
+): Promise<void> {
+  return withScratch(async (scratchPath) => {
+    const feed = await openFeedSource(
+      access,
+      settings,
+      destination.lake,
+      (lake) => new OverlayLake(lake, scratchPath()),
+    )
+    for (const input of await feed.inputs()) {
+      const planners: Planner[] = []
+      const openTable = (table: TableSettings): Planner => {
+        planners.push(plannerFor(access, destination, table))
+        return planners.at(-1)!
+      }
+      const [outcome] = await Promise.allSettled([
+        feed.loadTable({ openTable }, input, () => !planners.some(({ planned }) => planned)),
+      ])
+      access.context.signal.throwIfAborted()
+      if (outcome.status === 'rejected') findings.wouldStop(input, outcome.reason)
+      for (const planner of planners)
+        if (planner.planned || outcome.status === 'fulfilled')
+          findings.planned(planner.planned ?? (await planLoad(access, destination, planner, undefined)))
+    }
+  })
+}

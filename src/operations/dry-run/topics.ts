@@ -1,0 +1,90 @@
+import { tableSettings } from '../../config/table-settings.js'
+import type { Batch } from '../../core/batch.js'
+import type { Destination } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
+import { sliceRun } from '../../core/records.js'
+import { retry } from '../../core/retry.js'
+import type { PartitionRange, RecordLog, TableFacts } from '../../core/source.js'
+import type { TableSettings } from '../../core/table.js'
+import { Batcher } from '../../pipeline/batcher.js'
+import { Budget } from '../../pipeline/budget.js'
+import { requireTopics, topicChoice } from '../../sources/kafka/topic-choice.js'
+import { verifyBookmarks } from '../../sources/positions.js'
+import { inspectTable } from '../check/table-check.js'
+import type { Services } from '../../connector/services.js'
+import { type Findings, planLoad, type PlannedLoad } from './planned-load.js'
+
+/** The topics that a run would load. Throws where it would wait for a topic, rather than pass for having nothing to do. */
+export async function topicsToLoad({ connector: { source } }: Services, log: RecordLog): Promise<string[]> {
+  if (source?.type !== 'kafka') return log.topics()
+  return requireTopics(topicChoice(source, []), await log.topics())
+}
+
+/** Reads until the batch is full or the topic is at its end. */
+async function fill(batcher: Batcher, log: RecordLog, topic: string, ranges: PartitionRange[]): Promise<void> {
+  for (const { partition, start, end } of ranges) {
+    const { next = start } = batcher.bookmarks.get(partition)!
+    if (next === end) continue
+    for await (const scanned of log.scan(topic, partition, next, end)) {
+      const run = sliceRun(scanned, batcher.bookmarks.get(partition)!.next)
+      let reading = batcher.read(run, 0)
+      // A schema is being fetched.
+      while (reading.halt instanceof Promise) reading = await reading.halt.then(() => batcher.read(run, reading.index))
+      if (reading.halt instanceof SyncError) throw reading.halt
+      if (reading.halt !== 'end') return
+    }
+  }
+}
+
+/** Only reads: the log without joining the group, and the table's checkpoint and columns. */
+export async function firstBatch(
+  services: Services,
+  destination: Destination,
+  log: RecordLog,
+  settings: TableSettings,
+): Promise<TableFacts & { batch: Batch | undefined }> {
+  const { connector, context } = services
+  const { source } = connector
+  const topic = settings.input
+  const state = await retry(context, () => inspectTable(connector, destination, settings))
+  const ranges = await log.ranges(topic)
+  const facts = {
+    name: topic,
+    partitions: ranges.map(({ partition }) => partition),
+    partitionCount: ranges.length,
+    named: source?.type !== 'kafka' || topicChoice(source, Object.keys(connector.tables)).isNamed(topic),
+  }
+  const limits = {
+    maxBytes: new Budget(connector.batch.memory).batchBytes,
+    maxDeadLettersInARow: connector.deadLetters.maxInARow,
+  }
+  const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames }
+  const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
+  await verifyBookmarks(log, topic, batcher.bookmarks)
+  await fill(batcher, log, topic, ranges)
+  return { ...writer, batch: batcher.cut() }
+}
+
+export async function firstLoad(
+  services: Services,
+  destination: Destination,
+  log: RecordLog,
+  topic: string,
+): Promise<PlannedLoad> {
+  const first = await firstBatch(services, destination, log, tableSettings(services.connector, topic))
+  return planLoad(services, destination, first, first.batch)
+}
+
+export async function dryRunTopics(services: Services, destination: Destination, findings: Findings): Promise<void> {
+  const log = await services.recordLog()
+  try {
+    for (const topic of await topicsToLoad(services, log)) {
+      services.context.signal.throwIfAborted()
+      await firstLoad(services, destination, log, topic).then(findings.planned, (error: unknown) =>
+        findings.wouldStop(topic, error),
+      )
+    }
+  } finally {
+    await log.close()
+  }
+}

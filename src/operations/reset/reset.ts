@@ -1,0 +1,232 @@
+import type { Batch, DeadLetter } from '../../core/batch.js'
+import { type Checkpoint, type Ledger, type Position, positionOf, type Span } from '../../core/checkpoint.js'
+import { OWN } from '../../core/column-names.js'
+import type { TableState } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
+import type { PartitionRange } from '../../core/source.js'
+import type { TableSettings } from '../../core/table.js'
+import { checkOwnership } from '../../pipeline/fence.js'
+import type { Revision, TableLoader } from '../../pipeline/table-loader.js'
+import { isFormerLetter } from '../shared/former-topic.js'
+import { blankBatch } from '../shared/refold.js'
+import { guardPeriods, guardTopicRows } from './reset-guard.js'
+import { announceReset } from '../shared/reset-notices.js'
+import { loaderFor, type Resources, type TopicTable, topicTableOf } from '../shared/topic-table.js'
+import { lastingNote, rangesOf, whyReplaced } from '../shared/topic-scan.js'
+
+export interface ResetRequest {
+  /** A number is a time, in milliseconds. */
+  from?: 'start' | 'end' | number
+  discardRows?: boolean
+  acceptGap?: boolean
+  /** With `acceptGap`: the only one to move. */
+  partition?: number
+  takeOver?: boolean
+}
+
+export interface ResetResult {
+  table: string
+  keptRows: boolean
+  /** Where reading goes on, for each partition that the reset placed. */
+  moves: { partition: number; from?: number; to: number }[]
+}
+
+type Plan = (checkpoint: Checkpoint | undefined, atMicros: number) => Omit<Revision, 'owner'>
+
+const keepsRows = ({ acceptGap, takeOver, from, discardRows }: ResetRequest): boolean =>
+  Boolean(acceptGap || (takeOver && from === undefined && !discardRows))
+
+/** A reset is the way out of a dropped table and of a changed mode, but not a way into someone else's table. */
+function checkMayReset(
+  { connector }: Resources,
+  { settings }: TableLoader,
+  state: TableState,
+  request: ResetRequest,
+): void {
+  const { checkpoint } = state
+  const ours = { connector: connector.name, input: settings.input }
+  const owner = checkpoint && { ...checkpoint.owner, ...(request.takeOver && ours) }
+  const rest = keepsRows(request) ? { owner: owner! } : { owner: { ...owner!, mode: undefined }, positions: {} }
+  checkOwnership({ ...state, checkpoint: checkpoint && { ...checkpoint, ...rest } }, settings, connector.name)
+}
+
+/** A renamed connector keeps its dead letters in another folder. */
+async function lettersToCarry(
+  { connector }: Resources,
+  loader: TableLoader,
+  { checkpoint }: TableState,
+): Promise<DeadLetter[]> {
+  if (!checkpoint || checkpoint.owner.connector === connector.name) return []
+  const { ledger, owner } = checkpoint
+  const letters: DeadLetter[] = []
+  for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
+    const { storedAtMicros: _, ...facts } = letter
+    // A discarded one is still what tells `verify` that the table went without its record.
+    if ((!letter.settled || letter.settled === 'discarded') && !isFormerLetter(checkpoint, letter)) letters.push(facts)
+  }
+  return letters
+}
+
+async function commit(
+  resources: Resources,
+  loader: TableLoader,
+  seen: TableState,
+  request: ResetRequest,
+  plan: Plan,
+): Promise<void> {
+  const { connector, context, destination } = resources
+  const { input } = loader.settings
+  const keeps = keepsRows(request)
+  const batch: Batch = {
+    ...blankBatch(),
+    columns: [OWN.rescued],
+    ...(keeps ? { deadLetters: await lettersToCarry(resources, loader, seen) } : { replaces: 'all' }),
+  }
+  const outcome = await loader.amend({
+    batch,
+    async revise(state, id, atMicros) {
+      const { checkpoint } = state
+      if (checkpoint?.ledger?.reset !== seen.checkpoint?.ledger?.reset) return undefined
+      checkMayReset(resources, loader, state, request)
+      const { spans, ledger } = plan(checkpoint, atMicros)
+      const owner = { ...(keeps && checkpoint?.owner), connector: connector.name, input }
+      return { owner, spans, ledger: { ...ledger, reset: id } }
+    },
+  })
+  if (outcome === 'fenced')
+    throw new SyncError('FAILED', `Someone else reset ${loader.name} meanwhile, so this reset was not made.`)
+  await retry(context, () => announceReset(destination.lake, connector.name, input, context.clock.nowMs()))
+}
+
+/** Forgets every stream but those in `positions`. */
+function spansTo(checkpoint: Checkpoint | undefined, positions: Map<string, Position>): Span[] {
+  return [...new Set([...Object.keys(checkpoint?.positions ?? {}), ...positions.keys()])].map((stream) => ({
+    stream,
+    from: positionOf(checkpoint?.positions, stream)?.at,
+    to: positions.get(stream),
+  }))
+}
+
+/** Places each partition at `starts`, or with none at the start of its log, wherever that is by then. */
+function restartAt(starts: Map<number, number> | undefined, ledger: (atMicros: number) => Ledger): Plan {
+  const entries = [...(starts ?? [])]
+  const positions = new Map(entries.map(([partition, offset]) => [String(partition), { at: String(offset) }]))
+  return (checkpoint, atMicros) => ({
+    spans: spansTo(checkpoint, positions),
+    ledger: { starts: Object.fromEntries(entries), formerTopicUntilMicros: undefined, ...ledger(atMicros) },
+  })
+}
+
+/** Never moves a partition back, which would apply its records twice. */
+function skipTo(starts: Map<number, number>): Plan {
+  return (checkpoint) => {
+    const spans = [...starts].flatMap(([partition, offset]): Span[] => {
+      const position = positionOf(checkpoint?.positions, String(partition))
+      const to = { at: String(offset), note: lastingNote(position) }
+      return Number(position?.at ?? 0) < offset ? [{ stream: String(partition), from: position?.at, to }] : []
+    })
+    const moved = Object.fromEntries(spans.map(({ stream, to }) => [stream, Number(to!.at)]))
+    return { spans, ledger: { starts: { ...checkpoint?.ledger?.starts, ...moved } } }
+  }
+}
+
+async function offsetsFor(
+  target: TopicTable,
+  ranges: PartitionRange[],
+  from: ResetRequest['from'],
+): Promise<Map<number, number>> {
+  const { context, log, topic } = target
+  const offsets = new Map<number, number>()
+  for (const { partition, start, end } of ranges) {
+    const atTime = typeof from === 'number' && (await retry(context, () => log.offsetAt(topic, partition, from)))
+    offsets.set(partition, atTime === false ? (from === 'end' ? end : start) : atTime)
+  }
+  return offsets
+}
+
+export async function resetTopicTable(
+  resources: Resources,
+  topic: string,
+  request: ResetRequest,
+): Promise<ResetResult> {
+  const target = topicTableOf(resources, topic)
+  const { loader } = target
+  const { acceptGap, discardRows, from } = request
+  const state = await loader.inspect()
+  checkMayReset(resources, loader, state, request)
+  const { checkpoint } = state
+  const ranges = await rangesOf(target)
+  const chosen = ranges.filter(({ partition }) => partition === (request.partition ?? partition))
+  if (!chosen.length) throw new SyncError('FAILED', `Topic ${topic} has no partition ${request.partition ?? 'at all'}.`)
+  const isReplaced =
+    checkpoint && (checkpoint.owner.input !== topic || (await whyReplaced(target, checkpoint, ranges)) !== undefined)
+  let starts = await offsetsFor(target, chosen, from)
+  const positionAt = (partition: number): number | undefined => {
+    const position = isReplaced ? undefined : checkpoint?.positions[partition]
+    return position && Number(position.at)
+  }
+
+  let plan: Plan
+  if (!keepsRows(request)) {
+    if (!discardRows) await guardTopicRows(target, state, starts, !isReplaced)
+    plan = restartAt(from === undefined || from === 'start' ? undefined : starts, () => ({}))
+  } else if (isReplaced) {
+    if (from === undefined || request.partition !== undefined) {
+      const cause = `${topic} is not the topic that ${loader.name} was loaded from, so its offsets say nothing about the rows.`
+      const remedy =
+        'Keep them with --accept-gap and --from start, end or a time, for all partitions; or empty the table with --discard-rows.'
+      throw new SyncError('FAILED', `${cause} ${remedy}`)
+    }
+    plan = restartAt(starts, (atMicros) => ({ formerTopicUntilMicros: atMicros }))
+  } else {
+    const isAhead = ([partition, offset]: [number, number]): boolean =>
+      offset > (positionAt(partition) ?? (from === undefined ? Infinity : 0))
+    starts = new Map(acceptGap ? [...starts].filter(isAhead) : [])
+    if (!starts.size && !request.takeOver)
+      throw new SyncError(
+        'FAILED',
+        `${loader.name} has no gap to accept: it can read on from where it is. Nothing was changed.`,
+      )
+    plan = skipTo(starts)
+  }
+  await commit(resources, loader, state, request, plan)
+  const moves = [...starts].map(([partition, to]) => ({ partition, from: positionAt(partition), to }))
+  return { table: loader.name, keptRows: keepsRows(request), moves }
+}
+
+/** A table that a feed or a sync fills. */
+export interface BatchTable {
+  settings: TableSettings
+  /** The periods that could be loaded again. Absent where the source cannot tell. */
+  periods?(): Promise<string[]>
+}
+
+/** All are checked before any is reset. A parent is reset after its child tables, which would otherwise fall behind it. */
+export async function resetBatchTables(
+  resources: Resources,
+  tables: BatchTable[],
+  request: ResetRequest,
+): Promise<ResetResult[]> {
+  if (request.acceptGap || (request.from ?? 'start') !== 'start')
+    throw new SyncError(
+      'USAGE',
+      "A feed's or sync's table is always loaded from the start. Leave out --from and --accept-gap.",
+    )
+  const keptRows = keepsRows(request)
+  const checked: { loader: TableLoader; state: TableState }[] = []
+  for (const { settings, periods } of tables) {
+    const loader = loaderFor(resources, settings)
+    const state = await loader.inspect()
+    checkMayReset(resources, loader, state, request)
+    const input = state.checkpoint?.owner.input ?? settings.input
+    if (keptRows && input !== settings.input)
+      throw new SyncError('FAILED', `${loader.name} was loaded from ${input}. Add --discard-rows to replace its rows.`)
+    if (!keptRows && !request.discardRows)
+      await guardPeriods(resources, loader, state, input === settings.input ? await periods?.() : undefined)
+    checked.push({ loader, state })
+  }
+  const plan: Plan = (checkpoint) => ({ spans: keptRows ? [] : spansTo(checkpoint, new Map()) })
+  for (const { loader, state } of checked.toReversed()) await commit(resources, loader, state, request, plan)
+  return checked.map(({ loader }) => ({ table: loader.name, keptRows, moves: [] }))
+}

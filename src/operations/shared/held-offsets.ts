@@ -1,0 +1,57 @@
+import { appendFileSync } from 'node:fs'
+import { fileLiteral } from '../../duckdb/parquet.js'
+import type { ScratchFolder } from './scratch-sql.js'
+
+const WORD_BITS = 32
+const FLUSH_LENGTH = 2 ** 16
+
+/** Which records were read: a bitmap on disk, since compaction and transactions can leave a hole at every step. */
+export class HeldOffsets {
+  count = 0
+  readonly #file: string
+  #lines = ''
+  #partition = 0
+  #word = 0
+  #bits = 0
+
+  constructor(folder: ScratchFolder) {
+    this.#file = folder.newPath()
+  }
+
+  /** Each partition's offsets come together, in rising order. */
+  add(partition: number, offset: number): void {
+    const word = Math.floor(offset / WORD_BITS)
+    if (word !== this.#word || partition !== this.#partition) {
+      this.#endWord()
+      if (this.#lines.length > FLUSH_LENGTH) this.#flush()
+      this.#partition = partition
+      this.#word = word
+    }
+    this.#bits |= 1 << (offset % WORD_BITS)
+    this.count++
+  }
+
+  /**
+   * The rows, with a column `_sync_read`: whether the record `shift` after a row's own was read. The bit is tested
+   * outside the join, which would otherwise compare every row with every word.
+   */
+  marked(rows: string, shift = 0): string {
+    this.#endWord()
+    this.#flush()
+    const types = "{ part: 'INTEGER', word: 'BIGINT', bits: 'BIGINT' }"
+    const words = `read_csv(${fileLiteral(this.#file)}, columns = ${types}, header = false, auto_detect = false)`
+    const offset = `(r._offset + ${shift})`
+    return `(SELECT r.*, coalesce((w.bits >> (${offset} & ${WORD_BITS - 1})) & 1 = 1, FALSE) AS _sync_read FROM ${rows} AS r
+      LEFT JOIN (FROM ${words} WHERE bits <> 0) AS w ON w.part = r._partition AND w.word = ${offset} >> ${Math.log2(WORD_BITS)})`
+  }
+
+  #endWord(): void {
+    this.#lines += `${this.#partition},${this.#word},${this.#bits >>> 0}\n`
+    this.#bits = 0
+  }
+
+  #flush(): void {
+    appendFileSync(this.#file, this.#lines)
+    this.#lines = ''
+  }
+}

@@ -1,0 +1,136 @@
+import { ChangeReader } from '../../changes/change-reader.js'
+import type { Effect } from '../../changes/change-rules.js'
+import { type Batch, emptyTally } from '../../core/batch.js'
+import type { Checkpoint } from '../../core/checkpoint.js'
+import type { Column } from '../../core/column-types.js'
+import { createContext } from '../../core/context.js'
+import type { Destination } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
+import { packRun, type RecordRun } from '../../core/records.js'
+import type { TableSettings } from '../../core/table.js'
+import { EmbeddedWarehouse } from '../../destinations/warehouse/embedded-warehouse.js'
+import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
+import { FolderLake } from '../../lake/folder-lake.js'
+import type { TableLoader } from '../../pipeline/table-loader.js'
+import { loaderFor, type TopicTable } from './topic-table.js'
+import { copyTable } from './table-rows.js'
+import { lastingNote } from './topic-scan.js'
+import type { RowSet, ScratchFolder } from './scratch-sql.js'
+
+const MOST_BATCH_BYTES = 16 * 2 ** 20
+
+/** A table as it was read at one time. */
+export interface Snapshot {
+  checkpoint: Checkpoint
+  columns?: Column[]
+}
+
+export type Runs = AsyncIterable<RecordRun> | Iterable<RecordRun>
+
+export interface DecodeOptions {
+  /** Makes a row of every event, whatever the table's mode. */
+  asEvents?: boolean
+  /** True of records that are to count as bad, even if they can be read now. */
+  skips?(partition: number, offset: number): boolean
+  /** `reason` comes with a dead letter. */
+  onRecord?(partition: number, offset: number, outcome: Effect | 'dead-letter', reason?: string): void
+}
+
+/** A batch that commits nothing but what is added to it. */
+export const blankBatch = (): Batch => ({ spans: [], key: [], columns: [], deadLetters: [], tally: emptyTally() })
+
+function readerFor(
+  { loader, schemas }: TopicTable,
+  { checkpoint, columns }: Snapshot,
+  asEvents: boolean,
+): ChangeReader {
+  const owner = asEvents ? { ...checkpoint.owner, mode: 'append' as const, key: [] } : checkpoint.owner
+  const settings: TableSettings = { ...loader.settings, mode: owner.mode ?? loader.settings.mode }
+  const positions = Object.entries(checkpoint.positions).map(
+    ([stream, position]) => [stream, { ...position, note: lastingNote(position) }] as const,
+  )
+  const state = { columns, checkpoint: { ...checkpoint, owner, positions: Object.fromEntries(positions) } }
+  // A truncate that the checkpoint has passed was loaded while the topic had one partition.
+  return new ChangeReader({ settings, state, forbiddenInNames: loader.forbiddenInNames }, schemas, () => 1)
+}
+
+/** Decodes and folds records as the connector does, with the types that the table has now. Each batch is only lent. */
+export async function* readBatches(
+  target: TopicTable,
+  snapshot: Snapshot,
+  runs: Runs,
+  { asEvents = false, skips, onRecord }: DecodeOptions = {},
+): AsyncGenerator<Batch> {
+  const reader = readerFor(target, snapshot, asEvents)
+  const batchBytes = Math.min(MOST_BATCH_BYTES, target.connector.batch.memory / 4)
+  function* take(): Generator<Batch> {
+    const { release, ...batch } = reader.take()
+    yield { ...batch, spans: [], deadLetters: [] }
+    release?.()
+  }
+  let partition: number | undefined
+  for await (const run of runs) {
+    // Folding two partitions together would hide that a key is in both.
+    if (partition !== undefined && partition !== run.partition) yield* take()
+    partition = run.partition
+    reader.startRun(run)
+    for (let index = 0; index < run.count;) {
+      const offset = run.offsets[index]!
+      // A bad record is not simply absent: it parts a delete from its tombstone.
+      const outcome = skips?.(partition, offset)
+        ? reader.read(packRun(partition, offset, [{ offset, key: null, value: Buffer.from('{') }]), 0)
+        : reader.read(run, index)
+      if (outcome instanceof SyncError) throw outcome
+      if (outcome instanceof Promise) await outcome
+      else if (outcome !== 'cut') {
+        onRecord?.(partition, offset, outcome, outcome === 'dead-letter' ? reader.lastDeadLetter!.reason : undefined)
+        index++
+      }
+      if (outcome === 'cut' || reader.bytes >= batchBytes) yield* take()
+    }
+  }
+  yield* take()
+}
+
+/** A table in a throwaway embedded warehouse, loaded by the connector's own merge. */
+export class ScratchTable {
+  readonly #resources: Pick<TopicTable, 'connector' | 'context'> & { destination: Destination }
+  readonly #loader: TableLoader
+  readonly #folder: ScratchFolder
+
+  /** The rows that `fill` leaves in an empty table. */
+  static async fill(
+    target: TopicTable,
+    folder: ScratchFolder,
+    fill: (table: ScratchTable) => Promise<void>,
+  ): Promise<RowSet> {
+    const table = new ScratchTable(target, folder)
+    try {
+      await fill(table)
+      return await table.#rows()
+    } finally {
+      await table.#resources.destination.close()
+    }
+  }
+
+  private constructor({ connector, context: { signal, patienceMs }, loader }: TopicTable, folder: ScratchFolder) {
+    const path = folder.newPath()
+    const context = createContext({ signal, patienceMs })
+    const options = { connector: connector.name, archive: false }
+    const destination = new WarehouseDestination(new EmbeddedWarehouse(path), new FolderLake(path), options, context)
+    this.#resources = { connector, context, destination }
+    this.#loader = loaderFor(this.#resources, { ...loader.settings, adopt: false, mode: undefined })
+    this.#folder = folder
+  }
+
+  async load(batch: Batch): Promise<void> {
+    if (!batch.rows && !batch.truncation) return
+    if ((await this.#loader.load(batch)) === 'fenced')
+      throw new SyncError('FAILED', `The records of ${this.#loader.name} do not fit its columns any more.`)
+  }
+
+  async #rows(): Promise<RowSet> {
+    const { columns } = await this.#loader.inspect()
+    return copyTable(this.#resources, this.#loader.settings.table, columns, this.#folder)
+  }
+}

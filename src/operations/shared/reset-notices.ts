@@ -1,0 +1,30 @@
+import { connectorFolder, type Lake } from '../../core/lake.js'
+import { loadStartMs, newLoadId } from '../../core/load-id.js'
+import { checkFormat } from '../../core/stored-format.js'
+
+const FORMAT = 1
+const KEPT_MS = 7 * 86_400_000
+
+const folderOf = (connector: string): string => `${connectorFolder(connector)}/resets`
+
+/** Tells idle instances, which send no SQL, to read a table's checkpoint again. Only their promptness depends on it. */
+export async function announceReset(lake: Lake, connector: string, input: string, nowMs: number): Promise<void> {
+  const content = Buffer.from(JSON.stringify({ format: FORMAT, input }))
+  await lake.write(`${folderOf(connector)}/${newLoadId(nowMs)}.json`, content)
+  for (const path of await listResetNotices(lake, connector))
+    if (loadStartMs(path.slice(path.lastIndexOf('/')))! < nowMs - KEPT_MS) await lake.remove(path)
+}
+
+/** Their paths, which are never reused. */
+export async function listResetNotices(lake: Lake, connector: string): Promise<string[]> {
+  return (await lake.list(folderOf(connector))).map(({ path }) => path).filter((path) => path.endsWith('.json'))
+}
+
+/** The input whose table was reset. */
+export async function readResetNotice(lake: Lake, path: string): Promise<string | undefined> {
+  const content = await lake.read(path)
+  if (!content) return undefined
+  const { format, input } = JSON.parse(content.toString()) as { format: number; input: string }
+  checkFormat('reset notice', format, FORMAT)
+  return input
+}

@@ -1,0 +1,98 @@
+import { availableParallelism } from 'node:os'
+import { join } from 'node:path'
+import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
+import { withTemporaryFolder } from '../../core/temporary-folder.js'
+import { withSession } from '../../duckdb/engine.js'
+import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
+import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
+import { duckTypeName } from '../../duckdb/types.js'
+
+/** Beyond this DuckDB spills to disk. Each thread needs a share of it. */
+const MEMORY_BYTES = 128 * 2 ** 20
+const THREADS = Math.min(availableParallelism(), 2)
+/** These files are read once. */
+const PARQUET_OPTIONS = ['FORMAT parquet', 'COMPRESSION lz4', 'DICTIONARY_SIZE_LIMIT 0', 'WRITE_BLOOM_FILTER false']
+
+/** The columns that say which record a row came from. */
+export const PLACE = [OWN.partition.name, OWN.offset.name]
+
+/** Rows that DuckDB can query. */
+export interface RowSet {
+  /** Stands after FROM. */
+  relation: string
+  columns: Column[]
+}
+
+export const query = (sql: string): Promise<TextRow[]> =>
+  withinMemory(() => withSession((session) => session.query(sql)))
+
+/** Stores the result of the query that `prepare` gives, and returns its number of rows. */
+export function writeParquet(
+  prepare: (session: SqlSession) => Promise<string>,
+  path: string,
+  options: string[] = [],
+): Promise<number> {
+  const target = `${quoteText(path)} (${[...PARQUET_OPTIONS, ...options].join(', ')})`
+  return withinMemory(() =>
+    withSession(async (session) => session.run(`COPY (${await prepare(session)}) TO ${target}`)),
+  )
+}
+
+/** A folder's files, which have the same columns, as a relation. */
+export const parquetFolder = (path: string): string =>
+  `read_parquet(${fileLiteral(path)} || '/*', hive_partitioning = false)`
+
+export async function countOf(rows: string): Promise<number> {
+  return Number((await query(`SELECT count(*) AS n FROM ${rows}`))[0]!.n)
+}
+
+export const nameList = (names: string[], alias = ''): string => names.map((name) => alias + quoteName(name)).join(', ')
+
+export const sameIn = (names: string[], left: string, right: string): string =>
+  names.map((name) => `${left}.${quoteName(name)} = ${right}.${quoteName(name)}`).join(' AND ')
+
+/** A relation with exactly these columns and types. Those that the rows lack are null. */
+export function shapedAs({ relation, columns: held }: RowSet, columns: Column[]): string {
+  const names = new Set(held.map(({ name }) => name))
+  const values = columns.map(
+    ({ name, type }) =>
+      `CAST(${names.has(name) ? quoteName(name) : 'NULL'} AS ${duckTypeName(type)}) AS ${quoteName(name)}`,
+  )
+  return `(SELECT ${values.join(', ')} FROM ${relation})`
+}
+
+export const NO_ROWS: RowSet = { relation: '(SELECT 1 WHERE FALSE)', columns: [] }
+
+/** The columns of both, with the later one's types. */
+export function unionOf(earlier: Column[], later: Column[]): Column[] {
+  return [...new Map([...earlier, ...later].map((column) => [column.name, column])).values()]
+}
+
+/** A temporary folder for intermediate results, so that memory does not grow with a table. */
+export class ScratchFolder {
+  readonly #folder: string
+  #paths = 0
+
+  static async use<T>(work: (folder: ScratchFolder) => Promise<T>): Promise<T> {
+    await raiseMemoryLimit(MEMORY_BYTES)
+    await withSession((session) => session.run(`SET threads = ${THREADS}`))
+    return withTemporaryFolder((folder) => work(new ScratchFolder(folder)))
+  }
+
+  private constructor(folder: string) {
+    this.#folder = folder
+  }
+
+  newPath(): string {
+    return join(this.#folder, String(this.#paths++))
+  }
+
+  /** Stores a query's result, and returns it as a relation. */
+  async save(rows: string | ((session: SqlSession) => Promise<string>)): Promise<string> {
+    const file = this.newPath()
+    await writeParquet(typeof rows === 'string' ? async () => rows : rows, file)
+    return parquetFile(file)
+  }
+}

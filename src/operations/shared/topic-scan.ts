@@ -1,0 +1,90 @@
+import type { Checkpoint, Position } from '../../core/checkpoint.js'
+import { SyncError } from '../../core/errors.js'
+import type { RecordRun } from '../../core/records.js'
+import { retry } from '../../core/retry.js'
+import type { PartitionRange } from '../../core/source.js'
+import { verifyBookmarks } from '../../sources/positions.js'
+import type { TopicTable } from './topic-table.js'
+
+/** Offsets `from` up to but not including `until`. */
+export interface OffsetSpan {
+  partition: number
+  from: number
+  until: number
+}
+
+export function rangesOf({ context, log, topic }: TopicTable): Promise<PartitionRange[]> {
+  return retry(context, async () => {
+    // A connector waits for a missing topic to come, which a command must not.
+    if ((await log.topics()).includes(topic)) return log.ranges(topic)
+    throw new SyncError('FAILED', `Topic ${topic} does not exist. Create it, or take it out of source.topics.`)
+  })
+}
+
+/** What the table has taken without a gap, and the log still holds. */
+export function loadedSpans({ ledger, positions }: Checkpoint, ranges: PartitionRange[]): OffsetSpan[] {
+  return Object.entries(positions).map(([stream, { at }]) => {
+    const [partition, until] = [Number(stream), Number(at)]
+    const start = ranges.find((range) => range.partition === partition)?.start ?? until
+    return { partition, from: Math.min(until, Math.max(start, ledger?.starts?.[stream] ?? 0)), until }
+  })
+}
+
+/** What was loaded after one checkpoint, up to a later one. */
+export function spansBetween(earlier: Checkpoint, later: Checkpoint, ranges: PartitionRange[]): OffsetSpan[] {
+  return loadedSpans(later, ranges).map((span) => ({
+    ...span,
+    from: Math.max(span.from, Number(earlier.positions[span.partition]?.at ?? 0)),
+  }))
+}
+
+/** The records of each span in turn. After an outage it reads on from where it was. */
+export async function* scan({ context, log, topic }: TopicTable, spans: OffsetSpan[]): AsyncGenerator<RecordRun> {
+  for (const { partition, from, until } of spans) {
+    let runs: AsyncIterator<RecordRun> | undefined
+    let position = from
+    const next = async (): Promise<IteratorResult<RecordRun>> => {
+      const iterator = runs ?? log.scan(topic, partition, position, until)[Symbol.asyncIterator]()
+      runs = undefined
+      const result = await iterator.next()
+      runs = iterator
+      return result
+    }
+    try {
+      while (position < until) {
+        context.signal.throwIfAborted()
+        const { done, value: run } = await retry(context, next)
+        if (done) break
+        position = run.next
+        yield run
+      }
+    } finally {
+      await runs?.return?.()
+    }
+  }
+}
+
+/** Why the topic is not the one that the checkpoint's positions count in, if it is not. */
+export async function whyReplaced(
+  { context, log, topic }: TopicTable,
+  { positions }: Checkpoint,
+  ranges: PartitionRange[],
+): Promise<SyncError | undefined> {
+  const isAfterGap = (partition: number, next: number): boolean =>
+    ranges.some((range) => range.partition === partition && next < range.start)
+  const bookmarks = Object.entries(positions)
+    .map(([stream, { at, last }]) => [Number(stream), { next: Number(at), last }] as const)
+    .filter(([partition, { next }]) => !isAfterGap(partition, next))
+  try {
+    await retry(context, () => verifyBookmarks(log, topic, new Map(bookmarks)))
+    return undefined
+  } catch (error) {
+    if (error instanceof SyncError && ['TOPIC_RECREATED', 'POSITION_OUT_OF_RANGE'].includes(error.code)) return error
+    throw error
+  }
+}
+
+/** What a position's note says of the whole stream, without what it says of the record before it. */
+export function lastingNote(position: Position | undefined): Position['note'] {
+  return position?.note && { ...position.note, deleted: undefined }
+}

@@ -1,0 +1,78 @@
+import pLimit from 'p-limit'
+import type { SchemaSource } from '../../changes/schemas/schema-source.js'
+import type { Connector } from '../../config/connector.js'
+import { parseTableName, tableSettings } from '../../config/table-settings.js'
+import { foldName } from '../../core/column-names.js'
+import type { Context } from '../../core/context.js'
+import type { Destination } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
+import type { RecordLog } from '../../core/source.js'
+import { qualifiedName, type TableSettings } from '../../core/table.js'
+import { TableLoader } from '../../pipeline/table-loader.js'
+
+/** What the recovery commands work with. */
+export interface Resources {
+  connector: Connector
+  context: Context
+  destination: Destination
+  schemas: SchemaSource | undefined
+  /** Absent unless the source is Kafka or a change log. */
+  log: RecordLog | undefined
+}
+
+/** A table that a topic fills. */
+export interface TopicTable extends Resources {
+  log: RecordLog
+  loader: TableLoader
+  topic: string
+}
+
+export function loaderFor(
+  resources: Pick<Resources, 'connector' | 'context' | 'destination'>,
+  settings: TableSettings,
+): TableLoader {
+  const { connector, context, destination } = resources
+  return new TableLoader(settings, { connector: connector.name, destination, slots: pLimit(1), context })
+}
+
+export function topicTableOf(resources: Resources, topic: string): TopicTable {
+  if (!resources.log) throw new SyncError('USAGE', 'This command needs a connector with a kafka or file source.')
+  return {
+    ...resources,
+    log: resources.log,
+    topic,
+    loader: loaderFor(resources, tableSettings(resources.connector, topic)),
+  }
+}
+
+/** A topic that the connector file names counts even if it is gone, or its table would be passed over in silence. */
+async function topicsOf({ connector: { source }, context, log }: Resources): Promise<string[]> {
+  const found = log ? await retry(context, () => log.topics()) : []
+  return [...new Set([...found, ...((source?.type === 'kafka' && source.topics) || [])])].toSorted()
+}
+
+/** The topic that a user means by the name of its table, or by its own. */
+export async function findInput(resources: Resources, name: string): Promise<string> {
+  const { connector } = resources
+  const inputs = [...new Set([...(await topicsOf(resources)), ...Object.keys(connector.tables)])]
+  if (inputs.includes(name)) return name
+  const table = parseTableName(name)
+  const nameFor = (input: string): string => qualifiedName(tableSettings(connector, input).table)
+  const fills = (input: string): boolean => foldName(nameFor(input)) === foldName(qualifiedName(table))
+  const matches = inputs.filter(fills)
+  if (matches.length === 1) return matches[0]!
+  // The checkpoint also knows a topic that is gone.
+  const { checkpoint } = await loaderFor(resources, { ...tableSettings(connector, table.name), table }).inspect()
+  if (checkpoint && fills(checkpoint.owner.input)) return checkpoint.owner.input
+  if (matches.length)
+    throw new SyncError('USAGE', `Topics ${matches.join(' and ')} would all fill ${name}. Name the topic instead.`)
+  const known = inputs.length ? ` Its tables include ${inputs.slice(0, 20).map(nameFor).join(', ')}.` : ''
+  throw new SyncError('USAGE', `Connector ${connector.name} has no table ${name}.${known}`)
+}
+
+/** With no names, all the topics. */
+export async function findInputs(resources: Resources, names: string[]): Promise<string[]> {
+  if (!names.length) return topicsOf(resources)
+  return [...new Set(await Promise.all(names.map((name) => findInput(resources, name))))]
+}

@@ -1,0 +1,89 @@
+import pLimit from 'p-limit'
+import type { FeedSourceSettings } from '../../config/feed.js'
+import { syncTables } from '../../config/sync-tables.js'
+import { tableSettings } from '../../config/table-settings.js'
+import type { Destination } from '../../core/destination.js'
+import { messageOf } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
+import type { RecordLog } from '../../core/source.js'
+import { type Input, type TableStatus, tableStatus } from './table-status.js'
+import { TopicInput } from './topic-input.js'
+import { readDeadLetters } from '../../pipeline/dead-letters.js'
+import { topicChoice } from '../../sources/kafka/topic-choice.js'
+import type { Services } from '../../connector/services.js'
+
+const TABLES_AT_ONCE = 8
+
+interface ConnectorStatus {
+  connector: string
+  tables: TableStatus[]
+  /** What could not be looked at, beyond single tables. */
+  problems: string[]
+}
+
+async function topicInputs(services: Services, log: RecordLog, problems: string[]): Promise<Input[]> {
+  const { connector } = services
+  const { source } = connector
+  const choice = source?.type === 'kafka' ? topicChoice(source, Object.keys(connector.tables)) : undefined
+  const required = choice?.required ?? []
+  let topics: Set<string>
+  try {
+    topics = new Set([...required, ...(await log.topics())])
+  } catch (error) {
+    // Their last loads and stops are still worth seeing.
+    if (!required.length) problems.push(`The source could not be read. ${messageOf(error)}`)
+    return required.map((topic) => ({
+      settings: tableSettings(connector, topic),
+      backlog: () => Promise.reject(error),
+    }))
+  }
+  const schemas = services.schemaRegistry()
+  const inputs = await pLimit(TABLES_AT_ONCE).map([...topics], async (topic) => {
+    const input = new TopicInput(tableSettings(connector, topic), connector.name, log)
+    // In doubt, as when the registry is down, it is shown.
+    const isTable = !choice || choice.isNamed(topic) || (await input.holdsChanges(schemas).catch(() => true))
+    return isTable ? [input] : []
+  })
+  return inputs.flat()
+}
+
+async function feedInputs(services: Services, feed: FeedSourceSettings, { lake }: Destination): Promise<Input[]> {
+  const { feedTables } = await import('../../connector/feeds.js')
+  const tables = await retry(services.context, () => feedTables(services, feed, lake))
+  return tables.map(({ settings, pending }) => ({
+    settings,
+    backlog: async (state) => ({ periods: await pending?.(state) }),
+  }))
+}
+
+async function countDeadLetters({ connector }: Services, { lake }: Destination): Promise<Map<string, number>> {
+  const counts = new Map<string, number>()
+  for await (const { table } of readDeadLetters(lake, connector.name)) counts.set(table, (counts.get(table) ?? 0) + 1)
+  return counts
+}
+
+/** Looks at every table from outside, so it needs no running connector and disturbs none. */
+export async function connectorStatus(services: Services, destination: Destination): Promise<ConnectorStatus> {
+  const { connector, context } = services
+  const { name, source } = connector
+  const problems: string[] = []
+  const persist = <T>(step: () => Promise<T>): Promise<T> => retry(context, step)
+  const counting = persist(() => countDeadLetters(services, destination)).catch(
+    (error: unknown) => void problems.push(`Dead letters could not be read. ${messageOf(error)}`),
+  )
+  const log = source?.type === 'kafka' || source?.type === 'file' ? await services.recordLog() : undefined
+  try {
+    const inputs = [
+      ...(log ? await topicInputs(services, log, problems) : []),
+      ...(source?.type === 'feed' ? await feedInputs(services, source, destination) : []),
+      ...syncTables(connector).map((settings) => ({ settings })),
+    ]
+    const parts = { connector: name, destination, nowMs: () => context.clock.nowMs(), persist }
+    const tables = await pLimit(TABLES_AT_ONCE).map(inputs, (input) => tableStatus(input, parts))
+    const deadLetters = await counting
+    if (deadLetters) for (const status of tables) status.deadLetters = deadLetters.get(status.table) ?? 0
+    return { connector: name, tables: tables.sort((a, b) => a.table.localeCompare(b.table, 'en')), problems }
+  } finally {
+    await log?.close()
+  }
+}

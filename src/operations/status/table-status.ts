@@ -1,0 +1,126 @@
+import type { Destination, TableState } from '../../core/destination.js'
+import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
+import { qualifiedName, type TableSettings } from '../../core/table.js'
+import { checkOwnership } from '../../pipeline/fence.js'
+import { readStopNote, stillHolds } from '../shared/stop-notes.js'
+
+export interface PartitionStatus {
+  partition: number
+  /** The next offset to load. */
+  checkpoint: number | null
+  end: number
+  lagRecords: number
+}
+
+/** What waits to be loaded: a topic's records, or a feed's periods. */
+export interface Backlog {
+  records?: number
+  periods?: number
+  partitions?: PartitionStatus[]
+}
+
+/** What fills a table. A sync has no backlog that can be known without running it. */
+export interface Input {
+  settings: TableSettings
+  backlog?(state: TableState): Promise<Backlog>
+  /** When the oldest waiting record was produced. Asked apart, so that a record that cannot be read hides no lag. */
+  oldestMs?(state: TableState): Promise<number | undefined>
+  /** Throws if reading on from the checkpoint would skip or repeat records. */
+  verify?(state: TableState): Promise<void>
+}
+
+/** Null stands for what is not known, or does not apply. */
+export interface TableStatus {
+  table: string
+  input: string
+  /** `unknown`: it could not be looked at. `new`: never loaded, with nothing known to wait. */
+  state: 'ok' | 'behind' | 'new' | 'stopped' | 'unknown'
+  reason: ErrorCode | null
+  message: string | null
+  lagRecords: number | null
+  lagSeconds: number | null
+  lagPeriods: number | null
+  lastLoad: string | null
+  deadLetters: number | null
+  partitions: PartitionStatus[]
+}
+
+export interface StatusParts {
+  connector: string
+  destination: Destination
+  nowMs(): number
+  /** Waits out a short outage. */
+  persist<T>(step: () => Promise<T>): Promise<T>
+}
+
+/** Found without any run having met it, so that it shows before the next one does. */
+const STOPS: ErrorCode[] = [
+  'TABLE_NOT_OURS',
+  'OTHER_OWNER',
+  'TABLE_MISSING',
+  'KEY_CHANGED',
+  'POSITION_OUT_OF_RANGE',
+  'TOPIC_RECREATED',
+]
+
+/** Giving up hides an outage's own code behind `FAILED`. */
+const outageBehind = (error: SyncError): SyncError => (isTransient(error.cause) ? error.cause : error)
+
+function describeBacklog(
+  { records, periods, partitions = [] }: Backlog,
+  oldestMs: number | undefined,
+  nowMs: number,
+): Partial<TableStatus> {
+  const ageSeconds = oldestMs === undefined ? null : Math.max(0, Math.round((nowMs - oldestMs) / 1000))
+  return {
+    ...((records || periods) && { state: 'behind' }),
+    lagRecords: records ?? null,
+    lagSeconds: records === 0 ? 0 : ageSeconds,
+    lagPeriods: periods ?? null,
+    partitions,
+  }
+}
+
+/** Never throws: whatever could be found is reported, with the reason for the rest. */
+export async function tableStatus(input: Input, parts: StatusParts): Promise<TableStatus> {
+  const { connector, destination, nowMs, persist } = parts
+  const { settings } = input
+  const status: TableStatus = {
+    table: qualifiedName(settings.table),
+    input: settings.input,
+    state: 'new',
+    reason: null,
+    message: null,
+    lagRecords: null,
+    lagSeconds: null,
+    lagPeriods: null,
+    lastLoad: null,
+    deadLetters: null,
+    partitions: [],
+  }
+  const problems: SyncError[] = []
+  const attempt = <T>(step: () => Promise<T>): Promise<T | undefined> =>
+    persist(step).catch((error: unknown) => void problems.push(outageBehind(asSyncError(error))))
+
+  const [state, note] = await Promise.all([
+    attempt(() => destination.table(settings).inspect()),
+    attempt(() => readStopNote(destination.lake, connector, status.table)),
+  ])
+  let foreseen: SyncError | undefined
+  if (state) {
+    const loadedAtMicros = state.checkpoint?.loadedAtMicros
+    if (loadedAtMicros) Object.assign(status, { state: 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
+    await attempt(async () => {
+      checkOwnership(state, settings, connector)
+      await input.verify?.(state)
+    })
+    foreseen = problems.find(({ code }) => STOPS.includes(code))
+    const backlog = (await attempt(async () => input.backlog?.(state))) ?? {}
+    const oldestMs = backlog.records ? await attempt(async () => input.oldestMs?.(state)) : undefined
+    Object.assign(status, describeBacklog(backlog, oldestMs, nowMs()))
+  }
+  const noted = note && stillHolds(note, state?.checkpoint) ? note : undefined
+  const stop = foreseen ?? noted
+  const cause = stop ?? problems[0]
+  return cause ? { ...status, state: stop ? 'stopped' : 'unknown', reason: cause.code, message: cause.message } : status
+}

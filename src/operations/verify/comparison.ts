@@ -1,0 +1,262 @@
+import type { Checkpoint } from '../../core/checkpoint.js'
+import { foldName, OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
+import { quoteName, quoteText } from '../../core/sql.js'
+import type { TableSettings } from '../../core/table.js'
+import { expectedRows } from './expected-rows.js'
+import { isFormerRow } from '../shared/former-topic.js'
+import type { HeldOffsets } from '../shared/held-offsets.js'
+import { inParts, type Split } from './parts.js'
+import { comparable, type Spool } from './spool.js'
+import type { TopicTable } from '../shared/topic-table.js'
+import type { TouchedKeys } from './touched-keys.js'
+import {
+  countOf,
+  nameList,
+  PLACE,
+  query,
+  type RowSet,
+  sameIn,
+  shapedAs,
+  unionOf,
+  type ScratchFolder,
+} from '../shared/scratch-sql.js'
+
+const EXAMPLES = 5
+const MOST_PART_BYTES = 64 * 2 ** 20
+/** What a value in `comparable` form takes in DuckDB, roughly. */
+const VALUE_BYTES = 12
+
+export const DIFFERENCES = ['missing', 'extra', 'different', 'duplicate'] as const
+type Difference = (typeof DIFFERENCES)[number]
+
+type Finding =
+  | Difference
+  | 'equal'
+  /** Equal, but for values that the topic no longer holds. */
+  | 'partly'
+  /** Its records are no longer in the topic. */
+  | 'uncovered'
+  /** Its key is in several partitions, which have no order between them. */
+  | 'unordered'
+  /** The connector changed it during the comparison. */
+  | 'changing'
+
+interface Example {
+  difference: Difference
+  /** What identifies the row, as text. */
+  row: Record<string, string | null>
+  columns?: string[]
+}
+
+export interface Comparison {
+  rows: Record<Finding, number>
+  examples: Example[]
+}
+
+export interface Sides {
+  settings: TableSettings
+  checkpoint: Checkpoint
+  /** The table, at the checkpoint or later. */
+  actual: RowSet
+  /** The batches made of the records in `held`. */
+  spool: Spool
+  held: HeldOffsets
+  /** Whether `held` is all that the table was ever made from. */
+  isWhole: boolean
+  /** Loaded after the checkpoint. */
+  changing: TouchedKeys
+}
+
+/** In its SQL the table's row is `a`, the expected one is `e`, and what the topic says of their key is `s`. */
+class ComparisonSql {
+  readonly #sides: Sides
+  readonly #key: string[]
+  readonly #identity: string[]
+  readonly #columns: Column[]
+
+  constructor(sides: Sides) {
+    const { mode, key = [] } = sides.checkpoint.owner
+    this.#sides = sides
+    this.#key = key
+    this.#identity = !key.length || mode === 'history' ? [...key, ...PLACE] : key
+    const fallback = key.map((name): Column => ({ name, type: { kind: 'text' } }))
+    const own = [OWN.partition, OWN.offset, OWN.rescued, OWN.loadedAt, OWN.deleted, OWN.validTo, OWN.op]
+    this.#columns = unionOf(unionOf([...fallback, ...own], sides.actual.columns), sides.spool.columns)
+  }
+
+  /** What is compared: the table, the batches and the keys that were changing. */
+  relations(): string[] {
+    const { actual, spool, held, changing, isWhole } = this.#sides
+    const marked = (rows: string, shift: number): string =>
+      isWhole ? `(SELECT *, TRUE AS _sync_read FROM ${rows})` : held.marked(rows, shift)
+    const values = this.#columns.map((column) => `${comparable(column, this.#key)} AS ${quoteName(column.name)}`)
+    const table = marked(`(SELECT ${values.join(', ')} FROM ${shapedAs(actual, this.#columns)})`, 0)
+    const batches = spool.relation(this.#columns)
+    return this.#key.length ? [table, batches, changing.relation(this.#columns)] : [table, marked(batches, -1)]
+  }
+
+  /** Rows that no record supplied belong with no other. */
+  split(partBytes: number): Split {
+    const by = this.#key.length ? nameList(this.#key) : '_partition, coalesce(_offset, (random() * 1e9)::BIGINT)'
+    return { by, partRows: Math.ceil(partBytes / VALUE_BYTES / this.#columns.length) }
+  }
+
+  /** For a part of the relations, one row for each finding, with its count and a few examples. */
+  findings([table, batches, changing]: string[]): string {
+    const { spool, checkpoint } = this.#sides
+    const either = (name: string): string => `coalesce(e.${quoteName(name)}, a.${quoteName(name)})`
+    const onKey = (alias: string): string =>
+      this.#key.map((name) => `${alias}.${quoteName(name)} = ${either(name)}`).join(' AND ')
+    const key = nameList(this.#key)
+    const joins = this.#key.length
+      ? `LEFT JOIN (SELECT ${key}, min(_partition) AS _sync_partition, max(_partition) > min(_partition) AS _sync_spread,
+           max(_offset) AS _sync_last FROM ${batches} GROUP BY ALL) AS s ON ${onKey('s')}
+         LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing}) AS c ON ${onKey('c')}`
+      : ''
+    const wanted = expectedRows(batches!, spool, checkpoint.owner, this.#columns)
+    // Only equalities, so that the join is a hash join.
+    const samePlace = 'e._partition = a._partition AND e._offset = CASE WHEN NOT a._sync_former THEN a._offset END'
+    const tests = this.#differing()
+    const names = tests.map(([name, test]) => `CASE WHEN ${test} THEN ${quoteText(name)} END`)
+    const columns = `CASE WHEN _sync_finding = 'different' THEN list_filter([${names.join(', ')}], lambda n: n IS NOT NULL) END`
+    return this.#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '))} AS _sync_finding,
+        CASE WHEN _sync_finding IN ('missing', 'extra', 'different')
+          THEN to_json({ 'row': ${this.#rowOf(either)}, 'columns': ${columns} })::VARCHAR END AS example
+      FROM (SELECT *, TRUE AS _sync_found FROM ${wanted}) AS e
+      FULL JOIN ${this.#actual(table!)} AS a ON ${this.#key.length ? sameIn(this.#identity, 'e', 'a') : samePlace}
+      ${joins}`)
+  }
+
+  duplicates([table]: string[]): string {
+    const { checkpoint } = this.#sides
+    const repeated = (names: string[], condition: string, also = ''): string =>
+      `SELECT 'duplicate' AS _sync_finding, to_json({ 'row': ${this.#rowOf(quoteName, names)} })::VARCHAR AS example
+       FROM ${table} AS t WHERE ${condition} GROUP BY ${nameList(names)}${also} HAVING count(*) > 1`
+    const byPlace = (): string => repeated(this.#identity, '_offset IS NOT NULL', `, ${isFormerRow(checkpoint, 't')}`)
+    if (!this.#key.length) return this.#summary(byPlace())
+    if (checkpoint.owner.mode !== 'history') return this.#summary(repeated(this.#key, 'TRUE'))
+    return this.#summary(`${byPlace()} UNION ALL ${repeated(this.#key, '_valid_to IS NULL')}`)
+  }
+
+  #summary(rows: string): string {
+    return `SELECT _sync_finding AS finding, count(*) AS n, to_json(min(example, ${EXAMPLES})) AS examples FROM (${rows}) GROUP BY 1`
+  }
+
+  #rowOf(value: (name: string) => string, names = this.#identity): string {
+    return `{ ${names.map((name) => `${quoteText(name)}: ${value(name)}::VARCHAR`).join(', ')} }`
+  }
+
+  #actual(table: string): string {
+    const { checkpoint, isWhole } = this.#sides
+    const ends = Object.entries(checkpoint.positions).map(
+      ([stream, { at }]) => `WHEN ${Number(stream)} THEN ${Number(at)}`,
+    )
+    const former = isFormerRow(checkpoint, 't')
+    const isPassed = `coalesce(t._offset < CASE t._partition WHEN -1 THEN 0 ${ends.join(' ')} END, FALSE)`
+    const isLater = `coalesce(epoch_us(t._loaded_at) > ${checkpoint.loadedAtMicros}, FALSE)`
+    // The latest time that the key reached in versions that were not folded.
+    const floor = `, max(CASE WHEN NOT t._sync_read OR ${checkpoint.ledger?.formerTopicUntilMicros ? 'TRUE' : 'FALSE'} THEN t._valid_to END)
+      OVER (PARTITION BY ${nameList(this.#key, 't.')}) AS _sync_floor`
+    return `(SELECT t.*, TRUE AS _sync_found, ${former} AS _sync_former, ${isLater} AS _sync_later,
+        t._sync_read AND NOT ${former} AS _sync_held, ${isPassed} AND NOT ${former} AS _sync_passed
+        ${checkpoint.owner.mode === 'history' && !isWhole ? floor : ''}
+      FROM ${table} AS t)`
+  }
+
+  #finding(isDifferent: string): string {
+    const { checkpoint, isWhole, spool, settings } = this.#sides
+    const { ledger, owner } = checkpoint
+    const [noActual, noExpected] = ['a._sync_found IS NULL', 'e._sync_found IS NULL']
+    const isLoaded = `(a._sync_passed OR a._sync_former${settings.adopt ? ' OR a._offset IS NULL' : ''})`
+    const cases: [test: string, finding: Finding][] = []
+    const when = (test: string, finding: Finding): number => cases.push([test, finding])
+    if (this.#key.length) {
+      when('c._sync_found', 'changing')
+      when('s._sync_spread', 'unordered')
+    } else {
+      when('a._sync_later', 'changing')
+      // A tombstone is a row of its own only if no delete came just before it.
+      if (!isWhole) when(`${noActual} AND e._op = 'd' AND NOT e._sync_read`, 'uncovered')
+    }
+    when(noActual, 'missing')
+    if (!isWhole) {
+      const isGone = `NOT a._sync_held AND ${isLoaded}`
+      const truncate = spool.truncations.at(-1)
+      const wasSpared = truncate ? `a._sync_passed AND a._offset > ${truncate.offset}` : 'TRUE'
+      const isUntouched = this.#key.length ? `s._sync_last IS NULL AND ${wasSpared}` : 'TRUE'
+      when(`${isGone} AND ${isUntouched}`, 'uncovered')
+      if (this.#key.length) {
+        const outranks = 'a._partition <> s._sync_partition OR a._offset > s._sync_last'
+        when(`NOT a._sync_held AND a._sync_passed AND (${outranks})`, 'uncovered')
+      }
+      if (owner.mode === 'soft-delete') when(`${noExpected} AND a._deleted AND ${isLoaded}`, 'uncovered')
+      // Closing a version stamps it anew, and so hides which topic it came from.
+      const mayBeOlder = ledger?.formerTopicUntilMicros ? 'TRUE' : isGone
+      if (owner.mode === 'history') when(`${noExpected} AND a._valid_to IS NOT NULL AND ${mayBeOlder}`, 'uncovered')
+    }
+    when(noExpected, 'extra')
+    when(isDifferent, 'different')
+    when('a._rescued IS DISTINCT FROM e._rescued', 'partly')
+    return `CASE ${cases.map(([test, finding]) => `WHEN ${test} THEN '${finding}'`).join('\n')} ELSE 'equal' END`
+  }
+
+  /** For each column that is compared, the test that it differs. */
+  #differing(): [name: string, test: string][] {
+    const { checkpoint, spool, isWhole, settings } = this.#sides
+    const excluded = new Set(settings.exclude.map(foldName))
+    const isFilled = (name: string): boolean => !settings.adopt || spool.columns.some((each) => each.name === name)
+    const lacks = (entry: string): string => `coalesce(contains(e._rescued, ${quoteText(entry)}), FALSE)`
+    const testOf = (name: string): string => {
+      const [actual, wanted] = [`a.${quoteName(name)}`, `e.${quoteName(name)}`]
+      const differs = `${actual} IS DISTINCT FROM ${wanted}`
+      if (isWhole) return differs
+      // A version that the topic no longer holds may have kept these from running backwards.
+      if (checkpoint.owner.mode === 'history' && (name === OWN.validFrom.name || name === OWN.validTo.name))
+        return `(${differs} AND NOT coalesce(${actual} > ${wanted} AND ${actual} <= a._sync_floor, FALSE))`
+      return `(${differs} AND NOT ${lacks(name === OWN.rescued.name ? UNAVAILABLE_JSON : rescuedEntry(name, UNAVAILABLE_JSON))})`
+    }
+    return this.#columns
+      .map(({ name }) => name)
+      .filter((name) => name !== OWN.loadedAt.name && !excluded.has(foldName(name)) && isFilled(name))
+      .map((name) => [name, testOf(name)])
+  }
+}
+
+/** Compares a part of the keys at a time, so that memory does not grow with the table. */
+export async function compare(
+  { connector, context }: TopicTable,
+  folder: ScratchFolder,
+  sides: Sides,
+): Promise<Comparison> {
+  const sql = new ComparisonSql(sides)
+  const rows = {
+    equal: 0,
+    missing: 0,
+    extra: 0,
+    different: 0,
+    duplicate: 0,
+    partly: 0,
+    uncovered: 0,
+    unordered: 0,
+    changing: 0,
+  }
+  const examples = new Map(DIFFERENCES.map((kind) => [kind, [] as string[]]))
+  const total = (await countOf(sides.actual.relation)) + sides.spool.rows + sides.changing.rows
+  const split = sql.split(Math.min(MOST_PART_BYTES, connector.batch.memory / 2))
+  for await (const part of inParts(folder, sql.relations(), total, split)) {
+    context.signal.throwIfAborted()
+    for (const found of [...(await query(sql.findings(part))), ...(await query(sql.duplicates(part)))]) {
+      const kind = found.finding as Difference
+      rows[kind] += Number(found.n)
+      const more = JSON.parse(found.examples ?? 'null') as string[] | null
+      if (more) examples.set(kind, [...examples.get(kind)!, ...more].toSorted().slice(0, EXAMPLES))
+    }
+  }
+  const exampleOf = (difference: Difference, text: string): Example => {
+    const { row, columns } = JSON.parse(text) as Example
+    return { difference, row, ...(columns && { columns }) }
+  }
+  return { rows, examples: [...examples].flatMap(([kind, texts]) => texts.map((text) => exampleOf(kind, text))) }
+}

@@ -1,0 +1,32 @@
+import type { Batch, Truncation } from '../../core/batch.js'
+import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { Spool } from './spool.js'
+import { nameList, type ScratchFolder } from '../shared/scratch-sql.js'
+
+const MARKS = [OWN.partition, OWN.offset, OWN.validFrom, OWN.op]
+
+/** The keys that batches write or delete, each with its `_partition`, `_offset` and, in `history`, `_valid_from`. */
+export interface TouchedKeys {
+  rows: number
+  truncations: Truncation[]
+  /** `columns` gives the key's types. */
+  relation(columns: Column[]): string
+}
+
+export async function keysTouchedBy(
+  batches: AsyncIterable<Batch>,
+  folder: ScratchFolder,
+  key: string[],
+): Promise<TouchedKeys> {
+  const names = [...key, ...MARKS.map(({ name }) => name)]
+  const spool = await Spool.of(batches, folder, key, names)
+  return {
+    rows: spool.rows,
+    truncations: spool.truncations,
+    relation(columns) {
+      const wanted = [...columns.filter(({ name }) => key.includes(name)), ...MARKS]
+      return `(SELECT ${nameList(wanted.map(({ name }) => name))} FROM ${spool.relation(wanted)})`
+    },
+  }
+}

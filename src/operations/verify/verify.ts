@@ -1,0 +1,146 @@
+import { isDeepStrictEqual } from 'node:util'
+import { SyncError } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
+import type { Mode } from '../../core/table.js'
+import { checkOwnership } from '../../pipeline/fence.js'
+import { compare, type Comparison } from './comparison.js'
+import { isFormerLetter } from '../shared/former-topic.js'
+import { HeldOffsets } from '../shared/held-offsets.js'
+import { readBatches, type Snapshot } from '../shared/refold.js'
+import { Spool } from './spool.js'
+import type { TopicTable } from '../shared/topic-table.js'
+import { copyTable } from '../shared/table-rows.js'
+import { loadedSpans, rangesOf, scan, type OffsetSpan, spansBetween, whyReplaced } from '../shared/topic-scan.js'
+import { keysTouchedBy, type TouchedKeys } from './touched-keys.js'
+import { type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
+
+/** Only a reset, a replay, a truncate or a change of columns in mid-copy calls for another. */
+const MAX_COPIES = 5
+
+interface Coverage {
+  /** Whether the fold had every record that the table was made from. */
+  isWhole: boolean
+  records: number
+  /** Offsets before the spans: deleted by retention, or left out by a reset. */
+  offsetsBefore: number
+  /** Offsets inside them with no record: compaction, transaction markers and aborted records. */
+  offsetsEmpty: number
+  /** Offsets after the checkpoint, which the table has yet to take. */
+  offsetsAfter: number
+  /** Offsets after the checkpoint that retention has deleted, so that the table has stopped. */
+  offsetsLost: number
+  deadLetters: number
+  /** Loaded once, but unreadable with today's settings or registry. */
+  unreadable: number
+  spans: OffsetSpan[]
+}
+
+export interface Verification extends Comparison {
+  mode: Mode | undefined
+  coverage: Coverage
+}
+
+interface Copy extends Snapshot {
+  rows: RowSet
+  changing: TouchedKeys
+}
+
+/** The table cannot be read at a chosen checkpoint, so this also finds which keys were loaded while it was read. */
+async function copyAtCheckpoint(target: TopicTable, folder: ScratchFolder): Promise<Copy | undefined> {
+  const { loader } = target
+  for (let copies = 0; copies < MAX_COPIES; copies++) {
+    const { checkpoint, columns } = await loader.inspect()
+    if (!checkpoint) return undefined
+    const rows = await copyTable(target, loader.settings.table, columns, folder)
+    const { checkpoint: later, columns: laterColumns } = await loader.inspect()
+    if (!later || later.ledger?.amendment !== checkpoint.ledger?.amendment) continue
+    if (!isDeepStrictEqual([columns, checkpoint.owner], [laterColumns, later.owner])) continue
+    const { key = [] } = checkpoint.owner
+    const since = key.length ? spansBetween(checkpoint, later, await rangesOf(target)) : []
+    const batches = readBatches(target, { checkpoint, columns }, scan(target, since))
+    const changing = await keysTouchedBy(batches, folder, key)
+    if (!changing.truncations.length) return { checkpoint, columns, rows, changing }
+  }
+  throw new SyncError('FAILED', `${loader.name} was reset or altered each time that it was read. Try again later.`)
+}
+
+/** The offsets, by partition, of the records that the table went without. */
+async function leftOut({ loader }: TopicTable, { checkpoint }: Snapshot): Promise<Set<number>[]> {
+  const { ledger, owner } = checkpoint
+  const offsets: Set<number>[] = []
+  for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
+    const { partition, offset, settled } = letter
+    const isInTable = settled === 'replayed' || (settled === 'superseded' && owner.mode !== 'append')
+    if (!isInTable && !isFormerLetter(checkpoint, letter)) (offsets[partition] ??= new Set()).add(offset)
+  }
+  return offsets
+}
+
+/** Compares the table with the fold of the topic from `starts` on. Undefined if the table has no checkpoint. */
+export function compareWithTopic(
+  target: TopicTable,
+  starts = new Map<number, number>(),
+): Promise<Verification | undefined> {
+  return ScratchFolder.use(async (folder) => {
+    const copy = await copyAtCheckpoint(target, folder)
+    if (!copy) return undefined
+    const { checkpoint, changing, rows: actual } = copy
+    const { settings } = target.loader
+    const letters = await retry(target.context, () => leftOut(target, copy))
+    const ranges = await rangesOf(target)
+    const replaced = await whyReplaced(target, checkpoint, ranges)
+    if (replaced) throw replaced
+    const spans = loadedSpans(checkpoint, ranges).map(({ partition, from, until }) => ({
+      partition,
+      from: Math.min(until, Math.max(from, starts.get(partition) ?? 0)),
+      until,
+    }))
+
+    const held = new HeldOffsets(folder)
+    const skips = (partition: number, offset: number): boolean => letters[partition]?.has(offset) ?? false
+    let [deadLetters, unreadable] = [0, 0]
+    const batches = readBatches(target, copy, scan(target, spans), {
+      skips,
+      onRecord(partition, offset, outcome) {
+        if (outcome !== 'dead-letter') held.add(partition, offset)
+        else if (skips(partition, offset)) deadLetters++
+        else unreadable++
+      },
+    })
+    const spool = await Spool.of(batches, folder, checkpoint.owner.key ?? [])
+
+    const records = held.count + deadLetters + unreadable
+    const offsetsBefore = spans.reduce((sum, { from }) => sum + from, 0)
+    const offsetsEmpty = spans.reduce((sum, { from, until }) => sum + until - from, 0) - records
+    let [offsetsAfter, offsetsLost] = [0, 0]
+    for (const { partition, start, end } of ranges) {
+      const next = Number(checkpoint.positions[partition]?.at ?? start)
+      offsetsAfter += Math.max(0, end - Math.max(next, start))
+      offsetsLost += Math.max(0, start - next)
+    }
+    const hasOtherRows = settings.adopt || checkpoint.ledger?.formerTopicUntilMicros !== undefined
+    const isWhole = !hasOtherRows && offsetsBefore + offsetsEmpty + unreadable === 0
+    return {
+      mode: checkpoint.owner.mode,
+      ...(await compare(target, folder, { settings, checkpoint, actual, spool, held, isWhole, changing })),
+      coverage: {
+        isWhole,
+        records,
+        offsetsBefore,
+        offsetsEmpty,
+        offsetsAfter,
+        offsetsLost,
+        deadLetters,
+        unreadable,
+        spans,
+      },
+    }
+  })
+}
+
+/** Changes nothing. Undefined if nothing has been loaded from the topic. */
+export async function verifyTable(target: TopicTable): Promise<Verification | undefined> {
+  const { connector, loader } = target
+  checkOwnership(await loader.inspect(), loader.settings, connector.name)
+  return compareWithTopic(target)
+}
