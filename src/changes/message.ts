@@ -36,7 +36,7 @@ export class Message {
   }
 }
 
-export const isTimeMember = (name: string): boolean => name === 'ts_ms' || name === 'ts_us'
+export const isTimeField = (name: string): boolean => name === 'ts_ms' || name === 'ts_us'
 
 /** Where a decoder puts the fields that it reads. */
 export interface Slots {
@@ -66,8 +66,8 @@ export interface Decoder {
   parse(bytes: Buffer, start: number, end: number): Value
 }
 
-/** The members by which kinds of message are told apart, as bits. */
-export const SIGN = {
+/** One bit for each top-level field that helps to tell an envelope from a row. */
+export const FLAG = {
   before: 1,
   after: 2,
   op: 4,
@@ -85,34 +85,34 @@ export const SIGN = {
   other: 4096,
 } as const
 
-const SIGNS = new Map<string, number>([
-  ...(['before', 'after', 'op', 'source', 'status', 'ddl'] as const).map((name) => [name, SIGN[name]] as const),
+const FLAGS = new Map<string, number>([
+  ...(['before', 'after', 'op', 'source', 'status', 'ddl'] as const).map((name) => [name, FLAG[name]] as const),
   ...['ts_us', 'ts_ns', 'transaction', 'message', 'patch', 'filter', 'updateDescription'].map(
-    (name) => [name, SIGN.envelopeExtra] as const,
+    (name) => [name, FLAG.envelopeExtra] as const,
   ),
-  ['ts_ms', SIGN.time],
-  ['tableChanges', SIGN.ddl],
-  ['event_count', SIGN.eventCount],
-  ['data_collections', SIGN.dataCollections],
+  ['ts_ms', FLAG.time],
+  ['tableChanges', FLAG.ddl],
+  ['event_count', FLAG.eventCount],
+  ['data_collections', FLAG.dataCollections],
 ])
-const TRANSACTION = SIGN.status | SIGN.eventCount | SIGN.dataCollections
+const TRANSACTION = FLAG.status | FLAG.eventCount | FLAG.dataCollections
 
-export const signOf = (name: string): number => SIGNS.get(name) ?? SIGN.other
+export const flagOf = (name: string): number => FLAGS.get(name) ?? FLAG.other
 
 /** A table may have columns called `op`, `before` or `source`. It takes Debezium's whole pattern to make an envelope. */
-export function kindOfMembers(signs: number): MessageKind {
-  const hasImage = signs & (SIGN.before | SIGN.after)
-  const hasBothImages = hasImage === (SIGN.before | SIGN.after)
-  const isClosed = signs < SIGN.ddl
-  if (signs & SIGN.sourceObject) {
-    if (signs & SIGN.op ? hasImage || isClosed : hasBothImages || (hasImage && isClosed)) return 'envelope'
-    if (signs & SIGN.ddl) return 'not-a-change'
-  } else if (hasImage && signs & SIGN.op && (isClosed || (hasBothImages && signs & SIGN.change))) return 'envelope'
-  return signs === SIGN.time || (signs & TRANSACTION) === TRANSACTION ? 'not-a-change' : 'row'
+export function kindOfFields(flags: number): MessageKind {
+  const hasImage = flags & (FLAG.before | FLAG.after)
+  const hasBothImages = hasImage === (FLAG.before | FLAG.after)
+  const isClosed = flags < FLAG.ddl
+  if (flags & FLAG.sourceObject) {
+    if (flags & FLAG.op ? hasImage || isClosed : hasBothImages || (hasImage && isClosed)) return 'envelope'
+    if (flags & FLAG.ddl) return 'not-a-change'
+  } else if (hasImage && flags & FLAG.op && (isClosed || (hasBothImages && flags & FLAG.change))) return 'envelope'
+  return flags === FLAG.time || (flags & TRANSACTION) === TRANSACTION ? 'not-a-change' : 'row'
 }
 
 export function kindOfStruct(struct: Shape): MessageKind {
-  const source = fieldOf(struct, 'source').kind === 'struct' ? SIGN.sourceObject : 0
-  const change = fieldOf(struct, 'after').kind === 'struct' ? SIGN.change : 0
-  return kindOfMembers(struct.names.reduce((signs, name) => signs | signOf(name), source | change))
+  const source = fieldOf(struct, 'source').kind === 'struct' ? FLAG.sourceObject : 0
+  const change = fieldOf(struct, 'after').kind === 'struct' ? FLAG.change : 0
+  return kindOfFields(struct.names.reduce((flags, name) => flags | flagOf(name), source | change))
 }

@@ -2,11 +2,11 @@ import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
 import {
   type Decoder,
-  isTimeMember,
+  isTimeField,
   kindOfStruct,
   type MessageKind,
-  SIGN,
-  signOf,
+  FLAG,
+  flagOf,
   type Slots,
   type Target,
 } from '../message.js'
@@ -21,7 +21,7 @@ export class AvroDecoder implements Decoder {
   readonly #slots: Slots
   readonly #kind: MessageKind
   /** For each field of the top record. */
-  readonly #signs: number[]
+  readonly #flags: number[]
   readonly #slotsByStruct = new Map<Shape, Slot[]>()
   readonly #reader = new AvroReader()
   #before: Shape | undefined
@@ -32,7 +32,7 @@ export class AvroDecoder implements Decoder {
     this.#schema = schema
     this.#slots = slots
     this.#kind = kindOfStruct(present(schema))
-    this.#signs = present(schema).names.map(signOf)
+    this.#flags = present(schema).names.map(flagOf)
   }
 
   readValue(bytes: Buffer, start: number, end: number, target: Target): void {
@@ -72,14 +72,14 @@ export class AvroDecoder implements Decoder {
     for (let index = 0; index < children.length; index++) {
       const shape = reader.branch(children[index]!)
       if (shape.kind === 'null') continue
-      const sign = this.#signs[index]
-      if (sign === SIGN.after) {
+      const flag = this.#flags[index]
+      if (flag === FLAG.after) {
         message.hasAfter = true
         this.#image(shape, target)
-      } else if (sign === SIGN.op) message.op = this.#op(shape)
-      else if (sign === SIGN.source && message.wantsTime && shape.kind === 'struct') this.#source(shape, target)
+      } else if (flag === FLAG.op) message.op = this.#op(shape)
+      else if (flag === FLAG.source && message.wantsTime && shape.kind === 'struct') this.#source(shape, target)
       else {
-        if (sign === SIGN.before) [message.hasBefore, this.#before, this.#beforeAt] = [true, shape, reader.at]
+        if (flag === FLAG.before) [message.hasBefore, this.#before, this.#beforeAt] = [true, shape, reader.at]
         reader.skip(shape, 1)
       }
     }
@@ -99,7 +99,7 @@ export class AvroDecoder implements Decoder {
     const reader = this.#reader
     for (let index = 0; index < children.length; index++) {
       const shape = reader.branch(children[index]!)
-      if (shape.kind === 'int64' && isTimeMember(names[index]!)) message.noteTime(names[index]!, reader.long())
+      if (shape.kind === 'int64' && isTimeField(names[index]!)) message.noteTime(names[index]!, reader.long())
       else reader.skip(shape, 2)
     }
   }

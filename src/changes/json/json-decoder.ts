@@ -4,17 +4,17 @@ import { ANY, isObject, type Shape } from '../schemas/shape.js'
 import { textOf, type Value } from '../values/value.js'
 import { JsonLayout } from './json-layout.js'
 import { CLOSE_OBJECT, JsonScanner, OPEN_OBJECT } from './json-scanner.js'
-import { Members } from './members.js'
-import { Spelling } from './spelling.js'
+import { PropertyIndex } from './property-index.js'
+import { BytePattern } from './byte-pattern.js'
 
 /** Versions of a schema that one topic has in use at once. */
 const MAX_SCHEMAS = 16
 /** JsonConverter's, and that of Apicurio's variant of it. */
-const WRAPPER_MEMBERS = new Set(['schema', 'payload', 'schemaId'])
+const WRAPPER_PROPERTIES = new Set(['schema', 'payload', 'schemaId'])
 
 interface Wrapper {
   /** All that comes before the payload. */
-  prefix: Spelling
+  prefix: BytePattern
   layout: JsonLayout
 }
 
@@ -23,7 +23,7 @@ export class JsonDecoder implements Decoder {
   readonly #scanner = new JsonScanner()
   readonly #slots: Slots
   readonly #bare: JsonLayout
-  readonly #firstMember = new Members((name) => WRAPPER_MEMBERS.has(name))
+  readonly #firstProperty = new PropertyIndex((name) => WRAPPER_PROPERTIES.has(name))
   /** Latest first. */
   readonly #wrappers: Wrapper[] = []
   readonly #layouts = new Map<string, JsonLayout>()
@@ -68,7 +68,7 @@ export class JsonDecoder implements Decoder {
       this.#ending = 'brace'
       return (this.#layout = layout)
     }
-    const mayBeWrapped = scanner.peek() === OPEN_OBJECT && this.#firstMember.first(scanner)?.use
+    const mayBeWrapped = scanner.peek() === OPEN_OBJECT && this.#firstProperty.first(scanner)?.handler
     scanner.at = start
     const layout = mayBeWrapped ? this.#unwrap(start) : undefined
     if (!layout) scanner.at = start
@@ -81,14 +81,14 @@ export class JsonDecoder implements Decoder {
     if (this.#ending !== 'checked') this.#scanner.finish()
   }
 
-  /** Undefined if the object only happens to have a member of a wrapper's name. */
+  /** Undefined if the object only happens to have a property of a wrapper's name. */
   #unwrap(start: number): JsonLayout | undefined {
     const scanner = this.#scanner
     const ranges = new Map<string, [number, number]>()
     scanner.peek()
     for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
       const name = scanner.name()
-      if (!WRAPPER_MEMBERS.has(name)) {
+      if (!WRAPPER_PROPERTIES.has(name)) {
         // As it would be once its schema was known by its bytes.
         if (ranges.has('payload') && ranges.has('schema') && this.#layoutOf(ranges.get('schema')!))
           scanner.fail('nothing after the payload')
@@ -103,7 +103,7 @@ export class JsonDecoder implements Decoder {
     const layout = schema ? this.#layoutOf(schema) : this.#bare
     if (!payload || !layout || (ranges.size === 1 && !this.#isEnvelope(payload))) return undefined
     if (schema && schema[0] < payload[0]) {
-      this.#wrappers.unshift({ prefix: new Spelling(scanner.bytes.subarray(start, payload[0])), layout })
+      this.#wrappers.unshift({ prefix: new BytePattern(scanner.bytes.subarray(start, payload[0])), layout })
       this.#wrappers.splice(MAX_SCHEMAS)
     }
     scanner.at = payload[0]

@@ -1,7 +1,7 @@
 import { BadRecord } from '../bad-record.js'
 import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
-import { kindOfMembers, SIGN, signOf, type Slots, type Target } from '../message.js'
+import { kindOfFields, FLAG, flagOf, type Slots, type Target } from '../message.js'
 import { isOp } from '../ops.js'
 import { fieldOf, type Shape } from '../schemas/shape.js'
 import {
@@ -13,32 +13,35 @@ import {
   QUOTE,
   TRUE_START,
 } from './json-scanner.js'
-import { type Member, Members } from './members.js'
+import { type Property, PropertyIndex } from './property-index.js'
 import { SourceBlock } from './source-block.js'
 import { unescape } from './unescape.js'
 
 const unescaped = new Heap(1024)
 
-interface FlatUse {
-  sign: number
+interface TopLevelField {
+  flag: number
   slot: Slot
 }
 
 /** Reads JSON payloads of one shape, which is `any` where there is no schema. */
 export class JsonLayout {
   readonly #scanner: JsonScanner
-  readonly #top: Members<FlatUse>
-  readonly #image: Members<Slot>
-  readonly #key: Members<Slot>
+  readonly #top: PropertyIndex<TopLevelField>
+  readonly #image: PropertyIndex<Slot>
+  readonly #key: PropertyIndex<Slot>
   readonly #source = new SourceBlock()
   #beforeAt = 0
 
   constructor(shape: Shape, scanner: JsonScanner, slots: Slots) {
     this.#scanner = scanner
     const image = shape.names.includes('after') ? fieldOf(shape, 'after') : fieldOf(shape, 'before')
-    this.#top = new Members((name) => ({ sign: signOf(name), slot: slots.slotFor(name, fieldOf(shape, name), true) }))
-    this.#image = new Members((name) => slots.slotFor(name, fieldOf(image, name), false))
-    this.#key = new Members((name) => slots.slotFor(name, fieldOf(shape, name), false))
+    this.#top = new PropertyIndex((name) => ({
+      flag: flagOf(name),
+      slot: slots.slotFor(name, fieldOf(shape, name), true),
+    }))
+    this.#image = new PropertyIndex((name) => slots.slotFor(name, fieldOf(image, name), false))
+    this.#key = new PropertyIndex((name) => slots.slotFor(name, fieldOf(shape, name), false))
   }
 
   readValue(target: Target): void {
@@ -53,13 +56,13 @@ export class JsonLayout {
     // Only all of an object's names tell its kind, but the first nearly always does, which saves a second pass.
     const start = scanner.at
     const opening = this.#top.first(scanner)
-    const isFlat = (opening?.use.sign ?? 0) >= SIGN.ddl
-    const kind = kindOfMembers(this.#members(target, opening, isFlat))
+    const isFlat = (opening?.handler.flag ?? 0) >= FLAG.ddl
+    const kind = kindOfFields(this.#readProperties(target, opening, isFlat))
     if (kind !== (isFlat ? 'row' : 'envelope')) {
       target.undo()
       if (kind !== 'not-a-change') {
         scanner.at = start
-        this.#members(target, this.#top.first(scanner), !isFlat)
+        this.#readProperties(target, this.#top.first(scanner), !isFlat)
       }
     }
     message.kind = kind
@@ -77,25 +80,25 @@ export class JsonLayout {
     return -1
   }
 
-  /** From its first value on, reads the top object as a flat row or as an envelope, and returns its members' signs. */
-  #members(target: Target, opening: Member<FlatUse> | undefined, isFlat: boolean): number {
+  /** From its first value on, reads the top object as a flat row or as an envelope, and returns its properties' flags. */
+  #readProperties(target: Target, opening: Property<TopLevelField> | undefined, isFlat: boolean): number {
     const scanner = this.#scanner
     const top = this.#top
     target.message.reset('row')
-    let signs = 0
-    /** Those of the members that hold what an envelope's would. */
+    let flags = 0
+    /** Those of the properties that hold what an envelope's would. */
     let fitting = 0
-    for (let member = opening; member; member = top.after(scanner, member)) {
-      const { sign, slot } = member.use
+    for (let property = opening; property; property = top.after(scanner, property)) {
+      const { flag, slot } = property.handler
       const first = scanner.peek()
-      signs |= sign
-      if (sign === SIGN.op ? first === QUOTE && this.#isAtOp() : first === OPEN_OBJECT) fitting |= sign
+      flags |= flag
+      if (flag === FLAG.op ? first === QUOTE && this.#isAtOp() : first === OPEN_OBJECT) fitting |= flag
       if (isFlat) this.#cell(slot, first)
       else if (first === NULL_START) scanner.word(first)
-      else this.#envelopeMember(target, sign, first)
+      else this.#envelopeProperty(target, flag, first)
     }
-    const isChange = fitting & SIGN.op && fitting & (SIGN.before | SIGN.after)
-    return signs | (fitting & SIGN.source ? SIGN.sourceObject : 0) | (isChange ? SIGN.change : 0)
+    const isChange = fitting & FLAG.op && fitting & (FLAG.before | FLAG.after)
+    return flags | (fitting & FLAG.source ? FLAG.sourceObject : 0) | (isChange ? FLAG.change : 0)
   }
 
   #isAtOp(): boolean {
@@ -103,20 +106,20 @@ export class JsonLayout {
     return at + 2 < end && bytes[at + 2] === QUOTE && isOp(bytes[at + 1]!)
   }
 
-  #envelopeMember(target: Target, sign: number, first: number): void {
+  #envelopeProperty(target: Target, flag: number, first: number): void {
     const scanner = this.#scanner
     const { message } = target
     const isImage = first === OPEN_OBJECT || (first === QUOTE && scanner.bytes[scanner.at + 1] === OPEN_OBJECT)
-    if (sign === SIGN.after && isImage) {
+    if (flag === FLAG.after && isImage) {
       if (message.hasAfter) throw new BadRecord('it has two members called after')
       message.hasAfter = true
       this.#readImage(target)
-    } else if (sign === SIGN.source && first === OPEN_OBJECT) this.#source.read(scanner, message)
-    else if (sign === SIGN.op && first === QUOTE) {
+    } else if (flag === FLAG.source && first === OPEN_OBJECT) this.#source.read(scanner, message)
+    else if (flag === FLAG.op && first === QUOTE) {
       const start = scanner.skipString()
       message.op = scanner.at - start === 2 ? scanner.bytes[start]! : 0
     } else {
-      if (sign === SIGN.before && isImage) {
+      if (flag === FLAG.before && isImage) {
         message.hasBefore = true
         this.#beforeAt = scanner.at
       }
@@ -129,11 +132,11 @@ export class JsonLayout {
     else this.#row(this.#image)
   }
 
-  #row(members: Members<Slot>): number {
+  #row(properties: PropertyIndex<Slot>): number {
     const scanner = this.#scanner
     let count = 0
-    for (let member = members.first(scanner); member; member = members.after(scanner, member), count++) {
-      this.#cell(member.use, scanner.peek())
+    for (let property = properties.first(scanner); property; property = properties.after(scanner, property), count++) {
+      this.#cell(property.handler, scanner.peek())
     }
     return count
   }

@@ -70,7 +70,7 @@ export class JsonScanner {
     return false
   }
 
-  /** After a member or item: returns whether another follows. */
+  /** After a property or item: returns whether another follows. */
   more(close: number): boolean {
     const byte = this.peek()
     if (byte !== COMMA && byte !== close) this.fail(`a comma or ${String.fromCharCode(close)}`)
@@ -178,17 +178,17 @@ export class JsonScanner {
     }
     if (first === OPEN_OBJECT) {
       checkDepth(depth + 1)
-      const members = new Map<string, Value>()
+      const properties = new Map<string, Value>()
       for (let more = this.enter(CLOSE_OBJECT); more; more = this.more(CLOSE_OBJECT))
-        members.set(this.name(), this.value(depth + 1))
-      return members
+        properties.set(this.name(), this.value(depth + 1))
+      return properties
     }
     this.skip(depth)
     if (first === NULL_START) return null
     return first === TRUE_START || first === FALSE_START ? first === TRUE_START : this.numeralFrom(start)
   }
 
-  /** A member's name and its colon. */
+  /** A property's name and its colon. */
   name(): string {
     const name = this.string()
     this.expect(COLON)

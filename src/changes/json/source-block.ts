@@ -1,21 +1,21 @@
-import { isTimeMember, type Message } from '../message.js'
+import { isTimeField, type Message } from '../message.js'
 import { CLOSE_OBJECT, type JsonScanner } from './json-scanner.js'
-import { ANY_DIGIT, Spelling } from './spelling.js'
+import { ANY_DIGIT, BytePattern } from './byte-pattern.js'
 
 /** A block that keeps changing its layout is not worth learning each time. */
-const MISSES_PER_LESSON = 64
+const MISSES_PER_RELEARN = 64
 /** A counter gains a digit now and then. A value that changes its form within so many records has none. */
 const STEADY_RECORDS = 256
 /** All but a number's first digit, which may not become a zero. */
 const FREE_DIGITS = /(?<!^-?)\d|^\d$/g
 
-/** What is known of a member's values. */
-interface Habit {
+/** What the values of one property have had in common. */
+interface ValuePattern {
   /** Its last value, with `ANY_DIGIT` for the digits if it has varied. */
-  spelling: string
-  /** When it last did not fit its spelling, in records. */
+  text: string
+  /** The number of the last record whose value did not match. */
   changedAt: number
-  hasForm: boolean
+  isStable: boolean
 }
 
 /**
@@ -24,10 +24,10 @@ interface Habit {
  */
 export class SourceBlock {
   /** One value stands between each two. */
-  #constants: Spelling[] = []
-  /** The time member that each value is, if it is one. */
+  #constants: BytePattern[] = []
+  /** The time property that each value is, if it is one. */
   #times: (string | undefined)[] = []
-  #habits = new Map<string, Habit>()
+  #patterns = new Map<string, ValuePattern>()
   #records = 0
   #misses = 0
 
@@ -44,7 +44,7 @@ export class SourceBlock {
     scanner.at = start
     message.sourceMicros = undefined
     const misses = this.#misses++
-    if (misses < MISSES_PER_LESSON || misses % MISSES_PER_LESSON === 0) this.#learn(scanner, message)
+    if (misses < MISSES_PER_RELEARN || misses % MISSES_PER_RELEARN === 0) this.#learn(scanner, message)
     else if (!message.wantsTime) scanner.skip(1)
     else
       for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT))
@@ -54,36 +54,36 @@ export class SourceBlock {
   #learn(scanner: JsonScanner, message: Message): void {
     const textFrom = (start: number): string => scanner.bytes.toString('latin1', start, scanner.at)
     const [constants, times]: [string[], (string | undefined)[]] = [[''], []]
-    const habits = new Map<string, Habit>()
-    let leadStart = scanner.at
+    const patterns = new Map<string, ValuePattern>()
+    let prefixStart = scanner.at
     for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
       const name = scanner.name()
       scanner.peek()
-      const [lead, start] = [textFrom(leadStart), scanner.at]
+      const [prefix, start] = [textFrom(prefixStart), scanner.at]
       passValue(scanner, message, timeOr(name))
-      const habit = this.#habitAfter(this.#habits.get(name), textFrom(start))
-      habits.set(name, habit)
-      const isSpelled = habit.hasForm && !isTimeMember(name)
-      constants[times.length] += isSpelled ? lead + habit.spelling : lead
-      if (!isSpelled) constants[times.push(timeOr(name))] = ''
-      leadStart = scanner.at
+      const pattern = this.#patternAfter(this.#patterns.get(name), textFrom(start))
+      patterns.set(name, pattern)
+      const isPredictable = pattern.isStable && !isTimeField(name)
+      constants[times.length] += isPredictable ? prefix + pattern.text : prefix
+      if (!isPredictable) constants[times.push(timeOr(name))] = ''
+      prefixStart = scanner.at
     }
-    constants[times.length] += textFrom(leadStart)
-    this.#constants = constants.map((text) => new Spelling(Buffer.from(text, 'latin1')))
+    constants[times.length] += textFrom(prefixStart)
+    this.#constants = constants.map((text) => new BytePattern(Buffer.from(text, 'latin1')))
     this.#times = times
-    this.#habits = habits
+    this.#patterns = patterns
   }
 
-  #habitAfter(habit: Habit | undefined, value: string): Habit {
-    if (!habit) return { spelling: value, changedAt: -Infinity, hasForm: true }
+  #patternAfter(pattern: ValuePattern | undefined, value: string): ValuePattern {
+    if (!pattern) return { text: value, changedAt: -Infinity, isStable: true }
     // In a nested value, too, a number's first digit would have to be told from the others.
     const form = /^[[{]/.test(value) ? value : value.replace(FREE_DIGITS, String.fromCharCode(ANY_DIGIT))
-    if (!habit.hasForm || habit.spelling === value || habit.spelling === form) return habit
-    return { spelling: form, changedAt: this.#records, hasForm: this.#records - habit.changedAt > STEADY_RECORDS }
+    if (!pattern.isStable || pattern.text === value || pattern.text === form) return pattern
+    return { text: form, changedAt: this.#records, isStable: this.#records - pattern.changedAt > STEADY_RECORDS }
   }
 }
 
-const timeOr = (name: string): string | undefined => (isTimeMember(name) ? name : undefined)
+const timeOr = (name: string): string | undefined => (isTimeField(name) ? name : undefined)
 
 function passValue(scanner: JsonScanner, message: Message, time: string | undefined): void {
   if (time === undefined || !message.wantsTime || scanner.peek() < 0x30 || scanner.peek() > 0x39) scanner.skip(2)

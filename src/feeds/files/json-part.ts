@@ -3,7 +3,7 @@ import { readFile, stat } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
 import { BadRecord } from '../../changes/bad-record.js'
 import { JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
-import { Members } from '../../changes/json/members.js'
+import { PropertyIndex } from '../../changes/json/property-index.js'
 import { checkUtf8, toJson } from '../../changes/values/value.js'
 import { LIMITS } from '../../core/limits.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
@@ -42,7 +42,7 @@ class CellWriter {
   longest = 0
   readonly #reading: Reading
   readonly #scanner = new JsonScanner()
-  readonly #members = new Members<{ index?: number }>(() => ({}))
+  readonly #members = new PropertyIndex<{ index?: number }>(() => ({}))
   /** With a character for each byte. */
   #pending: string[] = []
 
@@ -76,7 +76,7 @@ class CellWriter {
     const scanner = this.#scanner
     const start = scanner.at
     if (scanner.peek() !== OPEN_OBJECT) throw new BadRecord('it is not a JSON object')
-    const found: [member: { name: string; use: { index?: number } }, cell: string, isText: boolean][] = []
+    const found: [member: { name: string; handler: { index?: number } }, cell: string, isText: boolean][] = []
     for (let member = this.#members.first(scanner); member; member = this.#members.after(scanner, member)) {
       const first = scanner.peek()
       found.push([member, this.#cell(first), first === QUOTE || first === OPEN_OBJECT || first === OPEN_ARRAY])
@@ -85,11 +85,11 @@ class CellWriter {
     checkUtf8(scanner.bytes, start, scanner.end)
     // Only a good row may add a column, or settle its type.
     const cells: string[] = []
-    for (const [{ name, use }, cell, isText] of found) {
-      use.index ??= this.names.get(name) ?? this.names.set(name, this.names.size).size - 1
-      while (cells.length < use.index) cells.push('null')
-      cells[use.index] = cell
-      if (isText) this.textual.add(use.index)
+    for (const [{ name, handler }, cell, isText] of found) {
+      handler.index ??= this.names.get(name) ?? this.names.set(name, this.names.size).size - 1
+      while (cells.length < handler.index) cells.push('null')
+      cells[handler.index] = cell
+      if (isText) this.textual.add(handler.index)
     }
     return cells.join(',')
   }

@@ -1,7 +1,7 @@
 import { BadRecord } from '../../changes/bad-record.js'
 import { Heap } from '../../changes/columns/heap.js'
 import { JsonScanner, NULL_START, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
-import { Members } from '../../changes/json/members.js'
+import { PropertyIndex } from '../../changes/json/property-index.js'
 import { unescape } from '../../changes/json/unescape.js'
 import type { Value } from '../../changes/values/value.js'
 import { SyncError } from '../../core/errors.js'
@@ -53,7 +53,7 @@ function encodeHeaders(headers: Value): Buffer {
 export class KcatLines {
   readonly #path: string
   readonly #scanner = new JsonScanner()
-  readonly #members = new Members((name) => name)
+  readonly #members = new PropertyIndex((name) => name)
   readonly #output = new Heap(0)
   #written = 0
 
@@ -115,7 +115,7 @@ export class KcatLines {
     const line: Line = {}
     if (scanner.peek() !== OPEN_OBJECT) scanner.fail('an object')
     for (let member = this.#members.first(scanner); member; member = this.#members.after(scanner, member)) {
-      const name = member.use
+      const name = member.handler
       const isNull = scanner.peek() === NULL_START
       if (name === 'key' || name === 'payload') line[name] = this.#bytes(name)
       else if (isNull) scanner.skip(0)

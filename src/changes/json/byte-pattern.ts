@@ -8,9 +8,9 @@ const LONG_BYTES = 512
 
 /**
  * Bytes of JSON that are expected next. They are compared eight at a time as doubles, which is exact for text: it never
- * spells a zero, and a NaN only fails to match.
+ * has the bits of a zero, and a NaN only fails to match.
  */
-export class Spelling {
+export class BytePattern {
   readonly #length: number
   /** Most are a name with its punctuation: a head and a tail, which need no loop. */
   readonly #isPair: boolean
@@ -70,7 +70,7 @@ export class Spelling {
   /** A byte is a digit if neither its difference from `0`, nor that plus 6, reaches 16. */
   #addWord(bytes: Buffer, at: number): void {
     let [expected, addend, mask] = [0, 0, 0]
-    // A spelling that is shorter than a word takes in what comes before it, and ignores that.
+    // A pattern that is shorter than a word takes in what comes before it, and ignores that.
     for (let index = Math.max(0, -at); index < 4; index++) {
       const byte = bytes[at + index]!
       expected |= (byte === ANY_DIGIT ? ZERO : byte) << (8 * index)
