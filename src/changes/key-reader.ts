@@ -13,14 +13,14 @@ import { ANY, type Shape, shapeOf } from './schemas/shape.js'
 import { SharedShapes } from './shared-shapes.js'
 import { Numeral } from './values/value.js'
 
-/** The key's schema has said something of a column that the record's value was read without. */
+/** The key's schema shows how a column is encoded, and the schemaless value was read without knowing it. */
 export const READ_AGAIN = Symbol('read again')
 
 /** The column for a Kafka key that has no fields. */
 const PLAIN_KEY = '_key'
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/
 
-/** The way out of a stop that reading the topic from its start would only meet again. */
+/** The command that reloads a table from this record on. A reload from the start would stop at it again. */
 export function resetPast({ table }: TableSettings, run: RecordRun, index: number, laterMs: number): string {
   const time = new Date(run.timestampsMs[index]! + laterMs).toJSON()
   return `run onelake-sync reset FILE ${qualifiedName(table)} --from ${time} --discard-rows, and take a new snapshot`
@@ -35,9 +35,9 @@ export class KeyReader implements Slots {
   readonly #writer: RowWriter
   readonly #settings: TableSettings
   readonly #key: KafkaKey
-  readonly #schemaless = new Set<Slot>()
-  /** The `key` setting, where it counts. */
-  readonly #rowKey: string[] | undefined
+  readonly #schemalessSlots = new Set<Slot>()
+  /** The `key` setting, except in `append`, which ignores it. */
+  readonly #configuredKey: string[] | undefined
   readonly #plainSlot: Slot
   #buffers: ColumnBuffer[] = []
   #buffersGeneration = -1
@@ -52,8 +52,10 @@ export class KeyReader implements Slots {
     this.#settings = settings
     this.#key = new KafkaKey(this, schemas)
     this.valueShapes = new SharedShapes(shapes)
-    this.#rowKey = settings.mode === 'append' ? undefined : settings.key
-    this.#plainSlot = this.#rowKey ? this.slotFor(this.#rowKey[0]!, ANY) : this.slotFor(PLAIN_KEY, shapeOf('string'))
+    this.#configuredKey = settings.mode === 'append' ? undefined : settings.key
+    this.#plainSlot = this.#configuredKey
+      ? this.slotFor(this.#configuredKey[0]!, ANY)
+      : this.slotFor(PLAIN_KEY, shapeOf('string'))
   }
 
   isConfigured(sourceName: string): boolean {
@@ -61,7 +63,7 @@ export class KeyReader implements Slots {
   }
 
   noteValueShape(column: string, shape: Shape): void {
-    if (this.valueShapes.note(column, shape)) for (const slot of this.#schemaless) slot.unbind()
+    if (this.valueShapes.note(column, shape)) for (const slot of this.#schemalessSlots) slot.unbind()
   }
 
   slotFor(sourceName: string, shape: Shape): Slot {
@@ -70,7 +72,7 @@ export class KeyReader implements Slots {
       const name = this.isConfigured(sourceName) ? this.#configuredName(sourceName) : writer.layout.nameFor(sourceName)
       const isKeyed = Boolean(this.columns?.length)
       if (isKeyed && !this.columns!.includes(name)) return DISCARDED
-      if (shape.kind === 'any') this.#schemaless.add(slot)
+      if (shape.kind === 'any') this.#schemalessSlots.add(slot)
       const source = name === writer.layout.nameFor(sourceName) ? sourceName : name
       if (this.keyShapes.note(sourceName, shape)) throw READ_AGAIN
       return writer.bind(source, (shape.kind === 'any' && this.valueShapes.get(name)) || shape, first, isKeyed)
@@ -106,7 +108,7 @@ export class KeyReader implements Slots {
     const { layout, rows, generation } = this.#writer
     if (this.#buffersGeneration !== generation || this.#buffers.length !== this.columns!.length) {
       const columns = this.columns!.flatMap((name) => layout.get(name) ?? [])
-      // Unlike `map`, it always makes one kind of array, so V8 keeps the code that it has compiled for the callers.
+      // `map` returns arrays of differing internal kinds, each of which would make V8 recompile the callers.
       this.#buffers = Array.from(columns, (column) => rows.bufferFor(column))
       this.#buffersGeneration = generation
     }
@@ -156,7 +158,7 @@ export class KeyReader implements Slots {
   /** Writes a plain key to `_key`, or as the one configured key column. Returns how many columns it wrote. */
   writePlain(run: RecordRun, index: number): number {
     const text = this.#key.plainText(run, index)
-    const key = this.#rowKey
+    const key = this.#configuredKey
     if (text === undefined || (key && key.length > 1)) return 0
     this.#plainSlot.value(key && NUMBER.test(text) ? new Numeral(text) : text)
     return 1

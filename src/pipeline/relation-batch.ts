@@ -1,4 +1,5 @@
 import { BadRecord } from '../changes/bad-record.js'
+import { fitted } from '../changes/columns/fitting.js'
 import { Outgrown, TableLayout } from '../changes/columns/table-layout.js'
 import { type Batch, CONTROL, type DeadLetter, emptyTally } from '../core/batch.js'
 import { foldName, OWN } from '../core/column-names.js'
@@ -12,7 +13,6 @@ import { qualifiedName, type TableSettings } from '../core/table.js'
 import { withSession } from '../duckdb/engine.js'
 import { duckTypeName, parseDuckType } from '../duckdb/types.js'
 import { checkKey, checkMode } from './fence.js'
-import { fitted } from './fitting.js'
 
 export interface RelationColumn {
   /** The source's name for it. */

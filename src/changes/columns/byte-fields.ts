@@ -23,7 +23,7 @@ class HeapField extends Field {
   }
 }
 
-/** Any value has a text. */
+/** Takes every value: numbers as they were written, bytes as base64. */
 export class TextField extends HeapField {
   override text(row: number, bytes: Buffer, start: number, end: number): boolean {
     return this.add(row, bytes, start, end, true)

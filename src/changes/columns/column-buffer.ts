@@ -6,9 +6,9 @@ export const NULL = 0
 export const FILLED = 1
 /** The source left it out as unchanged. */
 export const UNCHANGED = 2
-/** Null, with its original in `rescued`. */
+/** Null, because the value did not fit. The value is in `rescued`. */
 export const MISFIT = 3
-/** Null, with an entry in `rescued` that was kept from an earlier row or says that there was none. */
+/** Null, because it was unchanged and the earlier value did not fit or is unknown. `rescued` says which. */
 export const KEPT_MISFIT = 4
 
 /** DuckDB keeps a decimal of up to this many digits in 64 bits. */
@@ -30,7 +30,7 @@ export class ColumnBuffer {
   words: Int32Array
   /** The same memory as `words`. */
   doubles: Float64Array
-  /** One that a double would round. */
+  /** Whether it holds an integer past 2^53, which a double would round. */
   hasLargeInteger = false
   /** By row: the original value, as JSON. */
   readonly rescued = new Map<number, string>()

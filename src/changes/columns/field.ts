@@ -6,9 +6,9 @@ import type { Heap } from './heap.js'
 export interface FieldParts {
   buffer: ColumnBuffer
   heap: Heap
-  /** Absent if only the values say what the column is, so that text is never taken for anything else. */
+  /** From a schema or the `columns` setting. Without it, text such as "12" is never read as a number. */
   declared: Declaration | undefined
-  /** Rounding a key could make two rows one. */
+  /** A key is never rounded, since that could merge two rows. */
   isKey: boolean
 }
 

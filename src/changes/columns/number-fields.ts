@@ -5,7 +5,7 @@ import type { ColumnBuffer } from './column-buffer.js'
 import { Field, type FieldParts } from './field.js'
 
 const scratch = Buffer.alloc(256)
-/** So many bytes always make a safe integer. */
+/** An integer of up to this many bytes is exact in a double. */
 const SAFE_BYTES = 6
 
 class NumberField extends Field {
@@ -123,7 +123,7 @@ export class BooleanField extends ExactField {
 
 /** Holds finite values only, as Fabric does. */
 export class FloatField extends NumberField {
-  /** The source or the user called it a float, so the nearest float is the value. */
+  /** The source or the user declared a float, so rounding to the nearest one loses nothing. */
   readonly #rounds: boolean
   readonly #isSingle: boolean
   readonly #isKey: boolean

@@ -3,17 +3,26 @@ import { ANY, present, type Shape } from '../schemas/shape.js'
 import { isEncoded, type Reading, readingOf } from '../schemas/type-table.js'
 import { Placeholder } from '../values/placeholder.js'
 import type { Value } from '../values/value.js'
-import { DiscardingField } from './field.js'
-import { fieldFor } from './fields.js'
+import type { ColumnBuffer } from './column-buffer.js'
+import { DiscardingField, type Field } from './field.js'
+import { fieldFor } from './fitting.js'
 import { inferType } from './inference.js'
 import { Rows } from './rows.js'
-import type { Binding, Slot } from './slot.js'
 import type { Outgrown, TableLayout } from './table-layout.js'
+
+/** Where a slot's values go in the open batch. */
+export interface Binding {
+  field: Field
+  /** Absent for a field that is no column. */
+  buffer?: ColumnBuffer
+  shape?: Shape
+  reading?: Reading
+}
 
 export const DISCARDED: Binding = { field: new DiscardingField() }
 
-/** A decimal too wide for its type is text, and must still be a number. */
-function checked(pinned: Reading | undefined): Reading | undefined {
+/** A `columns` decimal of over 38 digits is stored as text, but must still take numbers only. */
+function numbersOnly(pinned: Reading | undefined): Reading | undefined {
   const isWide = pinned?.type.kind === 'text' && pinned.type.numeric && pinned.bytesScale === undefined
   return isWide ? { ...pinned, refine: exactNumber } : pinned
 }
@@ -23,7 +32,8 @@ export class RowWriter {
   rows = new Rows()
   readonly layout: TableLayout
   readonly placeholder: Placeholder
-  readonly bound = new Set<Slot>()
+  /** The slots that write to the open batch. */
+  readonly bound = new Set<{ unbind(): void }>()
   /** Rises whenever slots are unbound. */
   generation = 0
   rescuedInRecord = 0
@@ -34,7 +44,7 @@ export class RowWriter {
   constructor(layout: TableLayout, placeholder: Buffer) {
     this.layout = layout
     this.placeholder = new Placeholder(placeholder)
-    // Or V8 would take `rows` for a constant, and compile all the decoders again after the first batch.
+    // Changing `rows` now keeps V8 from treating it as a constant, and recompiling the decoders after the first batch.
     this.take()
   }
 
@@ -50,7 +60,7 @@ export class RowWriter {
     const followsSchema = own && (isEncoded(own) || shape.children.length > 0)
     const reading = followsSchema
       ? own
-      : (checked(pinned) ?? own ?? (layout.mayWiden ? undefined : { type: column.type }))
+      : (numbersOnly(pinned) ?? own ?? (layout.mayWiden ? undefined : { type: column.type }))
     const buffer = rows.bufferFor(column)
     const declared = reading && pinned?.type.kind === 'double' ? { ...reading, type: pinned.type } : reading
     return {

@@ -12,18 +12,18 @@ export class Rows {
   count = 0
   readonly buffers = new Map<string, ColumnBuffer>()
   readonly heap = new Heap(0)
-  /** The code of Debezium's letter. */
+  /** The character code of each row's `op`. */
   ops = new Uint8Array(FEWEST_ROWS)
   partitions = new Int32Array(FEWEST_ROWS)
   offsets = new Float64Array(FEWEST_ROWS)
   timesMicros = new Float64Array(FEWEST_ROWS)
   rescuedBytes = 0
   #rowBytes = ROW_OVERHEAD_BYTES
-  readonly #likely: { rows: number; heapBytes: number }
+  readonly #expected: { rows: number; heapBytes: number }
 
-  /** Once it outgrows a trickle, it is sized like the batch before, which saves growing step by step. */
+  /** At its first growth it jumps to the size of the batch before, which saves copying step by step. */
   constructor(before?: Rows) {
-    this.#likely = { rows: (before?.count ?? 0) * 1.06, heapBytes: Math.ceil((before?.heap.length ?? 0) * 1.1) }
+    this.#expected = { rows: (before?.count ?? 0) * 1.06, heapBytes: Math.ceil((before?.heap.length ?? 0) * 1.1) }
   }
 
   get bytes(): number {
@@ -49,7 +49,7 @@ export class Rows {
     if (this.count === this.ops.length) this.#grow()
   }
 
-  /** Empties the row being written, but for some of its columns. */
+  /** Empties the row being written, except in the `spared` columns. */
   clear(spared: readonly ColumnBuffer[] = []): void {
     for (const buffer of this.buffers.values()) if (!spared.includes(buffer)) buffer.states[this.count] = NULL
   }
@@ -69,8 +69,8 @@ export class Rows {
   }
 
   #grow(): void {
-    const capacity = 2 * Math.ceil(Math.max(this.count * GROWTH, this.#likely.rows) / 2)
-    this.heap.reserve(this.#likely.heapBytes - this.heap.length)
+    const capacity = 2 * Math.ceil(Math.max(this.count * GROWTH, this.#expected.rows) / 2)
+    this.heap.reserve(this.#expected.heapBytes - this.heap.length)
     this.ops = grown(this.ops, capacity)
     this.partitions = grown(this.partitions, capacity)
     this.offsets = grown(this.offsets, capacity)

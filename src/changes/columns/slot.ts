@@ -2,30 +2,19 @@ import { LIMITS } from '../../core/limits.js'
 import { BadRecord } from '../bad-record.js'
 import { holdsEncodedValues, plainValue } from '../schemas/plain-value.js'
 import { variableScaleDecimal } from '../schemas/refinements.js'
-import type { Shape } from '../schemas/shape.js'
-import type { Reading } from '../schemas/type-table.js'
 import { formatDecimal } from '../values/decimals.js'
 import { Numeral, textOf, toJson, type Value } from '../values/value.js'
 import { type ColumnBuffer, MISFIT, NULL, UNCHANGED } from './column-buffer.js'
 import { Field } from './field.js'
 import { widenFor } from './inference.js'
-import type { RowWriter } from './row-writer.js'
+import type { Binding, RowWriter } from './row-writer.js'
 import { Outgrown } from './table-layout.js'
-
-/** Where a slot's values go in the present batch. */
-export interface Binding {
-  field: Field
-  /** Absent for a field that is no column. */
-  buffer?: ColumnBuffer
-  shape?: Shape
-  reading?: Reading
-}
 
 /** Returns undefined if the column's type must wait for a value. */
 export type Bind = (first: Value) => Binding | undefined
 
 const UNBOUND = new Field()
-const HALF_CHARACTER = /\p{Cs}/u
+const LONE_SURROGATE = /\p{Cs}/u
 
 /** Whether values must be decoded whole and put in plain form, since the column cannot take them as they come. */
 function needsPlainForm({ buffer, shape, reading }: Binding): boolean {
@@ -38,8 +27,8 @@ function needsPlainForm({ buffer, shape, reading }: Binding): boolean {
 }
 
 /**
- * Takes one source column's values from a decoder, into the row being written. What the column holds goes straight to
- * its field. All else ends in `value`, which adds or widens the column, or rescues the value.
+ * A decoder's handle on one source column. It writes each value into the current row: straight through the column's
+ * field if it fits, and otherwise through `value`, which adds or widens the column or moves the value to `_rescued`.
  */
 export class Slot {
   /** While true, decoders call `value` alone. */
@@ -48,8 +37,8 @@ export class Slot {
   readonly #bind: Bind
   #binding: Binding | undefined
   #field = UNBOUND
-  /** Since when there has been no column to bind to. */
-  #untypedSince = -1
+  /** The writer's generation in which a null last found no column, so that later nulls need not look again. */
+  #noColumnIn = -1
 
   constructor(writer: RowWriter, bind: Bind) {
     this.#writer = writer
@@ -125,7 +114,7 @@ export class Slot {
     if (typeof value === 'number')
       return Number.isSafeInteger(value) ? field.scaled(row, value, 0) : field.float(row, value)
     if (typeof value === 'boolean') return field.boolean(row, value)
-    if (typeof value === 'string') return !HALF_CHARACTER.test(value) && field.text(row, bytes!, 0, bytes!.length)
+    if (typeof value === 'string') return !LONE_SURROGATE.test(value) && field.text(row, bytes!, 0, bytes!.length)
     return Buffer.isBuffer(value)
       ? field.binary(row, value, 0, value.length)
       : field.nested(row, bytes!, 0, bytes!.length)
@@ -133,9 +122,9 @@ export class Slot {
 
   #rescue(buffer: ColumnBuffer, value: Value): void {
     const { rows } = this.#writer
-    // Half a character is not JSON to every reader even when escaped, so its escape is kept as text.
+    // Some JSON readers refuse a lone surrogate even when it is escaped, so the escape itself is kept as text.
     const json =
-      typeof value === 'string' && HALF_CHARACTER.test(value) ? toJson(toJson(value).slice(1, -1)) : toJson(value)
+      typeof value === 'string' && LONE_SURROGATE.test(value) ? toJson(toJson(value).slice(1, -1)) : toJson(value)
     const bytes = Buffer.byteLength(json) + LIMITS.nameLength
     if ((this.#writer.rescuedInRecord += bytes) > LIMITS.valueBytes) {
       throw new BadRecord(
@@ -156,10 +145,10 @@ export class Slot {
 
   #bindFor(first: Value): Binding | undefined {
     const writer = this.#writer
-    if (first === null && this.#untypedSince === writer.generation) return undefined
+    if (first === null && this.#noColumnIn === writer.generation) return undefined
     const binding = this.#bind(first)
     if (!binding) {
-      this.#untypedSince = writer.generation
+      this.#noColumnIn = writer.generation
       return undefined
     }
     this.#binding = binding

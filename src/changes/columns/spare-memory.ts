@@ -8,7 +8,7 @@ const MOST_SPARE_BYTES = 48 * 2 ** 20
 const spares: ArrayBuffer[] = []
 let spareBytes = 0
 
-/** At least so many bytes, with any content. */
+/** At least `bytes` long, and not zeroed. */
 export function takeMemory(bytes: number): ArrayBuffer {
   const index =
     bytes < SMALLEST_BYTES ? -1 : spares.findIndex(({ byteLength }) => byteLength >= bytes && byteLength < bytes * 1.5)
@@ -34,12 +34,12 @@ interface ArrayType<T> {
   BYTES_PER_ELEMENT: number
 }
 
-/** With any content. */
+/** Not zeroed. */
 export function takeArray<T extends NumberArray>(Type: ArrayType<T>, length: number): T {
   return new Type(takeMemory(length * Type.BYTES_PER_ELEMENT), 0, length)
 }
 
-/** A longer copy, with any content in the rest. */
+/** A longer copy, whose new part is not zeroed. */
 export function grown<T extends NumberArray>(array: T, length: number): T {
   const larger = takeArray(array.constructor as unknown as ArrayType<T>, length)
   larger.set(array)

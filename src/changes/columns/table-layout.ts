@@ -14,7 +14,7 @@ export class Outgrown {
   }
 }
 
-/** A table's source columns as they will be once all that has been read is loaded, and the rules for changing them. */
+/** Names, adds and widens a table's columns. It runs ahead of the stored table by the batches that are not loaded yet. */
 export class TableLayout {
   /** The bigint columns that hold a number past 2^53, where that is tracked. */
   largeIntegers: string[] | undefined
@@ -23,7 +23,7 @@ export class TableLayout {
   readonly #settings: TableSettings
   readonly #forbiddenInNames: RegExp | undefined
   readonly #columns: Map<string, Column>
-  /** By source name. */
+  /** Column names, by source name. */
   readonly #names = new Map<string, string>()
   readonly #excluded: Set<string>
   readonly #pinned: Map<string, Declaration>

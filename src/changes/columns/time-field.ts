@@ -19,13 +19,14 @@ export class TimeField extends Field {
   /** The finest step that the column holds. */
   readonly #stepNanos: number
   readonly #isKey: boolean
-  /** Counts in this range need only be multiplied by the factor; NaN where none do. */
+  /** The quick path: a count times this factor is stored as it is, if it lies between the two bounds. NaN turns it off. */
   readonly #factor: number
   readonly #least: number
   readonly #most: number
 
-  constructor({ buffer, declared, isKey }: FieldParts, kind: 'date' | 'time' | 'timestamp', digits = 6) {
+  constructor({ buffer, declared, isKey }: FieldParts, kind: 'date' | 'time' | 'timestamp') {
     super()
+    const { digits = 6 } = buffer.column.type as { digits?: number }
     const unit = declared?.unit ?? (kind === 'date' ? 'days' : undefined)
     this.#buffer = buffer
     this.#kind = kind

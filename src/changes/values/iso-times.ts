@@ -16,7 +16,7 @@ function firstDayOf(year: number, month: number): number {
 }
 
 /**
- * Reads ISO 8601 where it lies: a string, a pattern and a `Date` for each value cost more than the rest of its row.
+ * Parses ISO 8601 straight from bytes: a string, a pattern and a `Date` for each value cost more than the rest of a row.
  * A part that is not there, or out of range, is NaN, and so is every sum with it.
  */
 class IsoReader {

@@ -1,4 +1,4 @@
-import { keepsDigits } from '../../pipeline/fitting.js'
+import { keepsDigits } from '../../changes/columns/fitting-sql.js'
 
 export type Family = 'number' | 'moment' | 'boolean'
 /** The values of the `decimalSeparator` and `dateOrder` settings. */

@@ -1,0 +1,52 @@
+import { type Column, type ColumnType, type DecimalType, sameType } from '../../core/column-types.js'
+import type { Declaration } from '../../core/table.js'
+import { BinaryField, TextField, UuidField } from './byte-fields.js'
+import { Field, type FieldParts } from './field.js'
+import * as sql from './fitting-sql.js'
+import { BooleanField, ExactField, FloatField } from './number-fields.js'
+import { TimeField } from './time-field.js'
+
+/** How values get into one kind of column: exactly, or not at all. Decoders use a field, and feeds and syncs use SQL. */
+interface Fitting {
+  field(parts: FieldParts): Field
+  /** SQL for a value of another type as this one, or NULL. */
+  convert(conversion: sql.Conversion): string
+  /** SQL for a value of this type, or NULL if it lies outside what a table stores. */
+  limit?(value: string, column: Column): string
+}
+
+const integer = (bits: number): Fitting => ({ field: (parts) => ExactField.integer(parts, bits), convert: sql.toExact })
+const float: Fitting = { field: (parts) => new FloatField(parts), convert: sql.toFloat, limit: sql.finite }
+
+const FITTINGS: Record<ColumnType['kind'], Fitting> = {
+  boolean: { field: (parts) => new BooleanField(parts), convert: sql.byCast },
+  smallint: integer(16),
+  int: integer(32),
+  bigint: integer(64),
+  decimal: {
+    field: (parts) => ExactField.decimal(parts, parts.buffer.column.type as DecimalType),
+    convert: sql.toExact,
+  },
+  real: float,
+  double: float,
+  date: { field: (parts) => new TimeField(parts, 'date'), convert: sql.toDate, limit: sql.storableDate },
+  time: { field: (parts) => new TimeField(parts, 'time'), convert: sql.byCast },
+  timestamp: {
+    field: (parts) => new TimeField(parts, 'timestamp'),
+    convert: sql.toTimestamp,
+    limit: sql.storableTimestamp,
+  },
+  text: { field: (parts) => new TextField(parts), convert: sql.toText, limit: sql.shortEnough('strlen') },
+  binary: { field: (parts) => new BinaryField(parts), convert: sql.toBinary, limit: sql.shortEnough('octet_length') },
+  uuid: { field: (parts) => new UuidField(parts), convert: sql.byCast },
+  other: { field: () => new Field(), convert: sql.byCast },
+}
+
+export const fieldFor = (parts: FieldParts): Field => FITTINGS[parts.buffer.column.type.kind].field(parts)
+
+/** SQL for `value` as the column holds it, or NULL where it cannot hold it exactly. `declared` is the `columns` setting. */
+export function fitted(value: string, from: ColumnType, column: Column, declared?: Declaration): string {
+  const { convert, limit } = FITTINGS[column.type.kind]
+  const converted = sameType(from, column.type) ? value : convert({ value, from, to: column.type, declared })
+  return limit ? limit(converted, column) : converted
+}
