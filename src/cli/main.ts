@@ -4,11 +4,7 @@ import { Command, CommanderError } from 'commander'
 import { asSyncError } from '../core/errors.js'
 import { redact } from '../core/redaction.js'
 import { exit } from './action.js'
-import { defineCheck } from './definitions/check.js'
-import { defineLoading } from './definitions/loading.js'
-import { defineReading } from './definitions/reading.js'
-import { defineRecovery } from './definitions/recovery.js'
-import { defineStatus } from './definitions/status.js'
+import { COMMANDS } from './command-list.js'
 import { EXIT } from './exit-status.js'
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>
@@ -26,10 +22,17 @@ function fail(error: unknown): void {
   exit(code === 'USAGE' ? EXIT.usage : EXIT.failed)
 }
 
-const program = new Command('onelake-sync').description(description!).version(version!).exitOverride()
-for (const define of [defineLoading, defineCheck, defineStatus, defineReading, defineRecovery]) define(program)
+async function main(): Promise<void> {
+  const program = new Command('onelake-sync').description(description!).version(version!).exitOverride()
+  const named = process.argv.slice(2).find((word) => word !== 'help' && !word.startsWith('-'))
+  for (const [name, summary, load] of COMMANDS) {
+    const command = program.command(name).description(summary)
+    if (name === named) (await load()).define(command)
+  }
+  await program.parseAsync()
+}
 
 process.on('uncaughtException', fail)
 // Commands learn of a closed pipe from the write that failed.
 process.stdout.on('error', () => {})
-void program.parseAsync().catch(fail)
+void main().catch(fail)

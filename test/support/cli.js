@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
+import './fresh-build.js'
 
 const root = new URL('../../', import.meta.url)
 export const BIN = fileURLToPath(

@@ -1,12 +1,14 @@
+import type { Command } from 'commander'
 import { gatherChecks } from '../../operations/check/steps.js'
 import type { Check } from '../../core/checks.js'
 import { messageOf } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
+import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { printLine } from '../output.js'
 import { openConnector, withDestination } from '../session.js'
 
-export async function checkCommand(file: string): Promise<ExitStatus> {
+async function checkCommand(file: string): Promise<ExitStatus> {
   const services = await openConnector(file)
   return withDestination(services, async (destination) => {
     const steps = await gatherChecks(services, destination)
@@ -26,4 +28,8 @@ export async function checkCommand(file: string): Promise<ExitStatus> {
     }
     return failed.size ? EXIT.failed : EXIT.done
   })
+}
+
+export function define(command: Command): void {
+  command.argument(...FILE).action(exiting(checkCommand))
 }

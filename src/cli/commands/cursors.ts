@@ -1,6 +1,8 @@
+import type { Command } from 'commander'
 import { withReader } from '../../connector/reading.js'
 import { SyncError } from '../../core/errors.js'
 import { describeCursor, type Progress } from '../../read/cursors/cursor-store.js'
+import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -12,7 +14,7 @@ function markText({ mark, unit }: Progress): string | null {
   return new Date(ms).toJSON()?.replace('Z', `${micros}Z`) ?? String(mark)
 }
 
-export async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
   const states = await withReader(await openConnector(file), ({ cursors }) => cursors.list())
   const rows = states.map(({ name, sync = null, updatedMs, progress }) => ({
     name,
@@ -29,7 +31,7 @@ export async function listCommand(file: string, { json = false }: { json?: boole
   return EXIT.done
 }
 
-export async function resetCommand(
+async function resetCommand(
   file: string,
   name: string | undefined,
   { sync, all = false }: { sync?: string; all?: boolean },
@@ -49,4 +51,21 @@ export async function resetCommand(
     }
   })
   return EXIT.done
+}
+
+export function define(command: Command): void {
+  command
+    .command('list')
+    .description('show where each cursor stands')
+    .argument(...FILE)
+    .option('--json', 'one JSON object on each line')
+    .action(exiting(listCommand))
+  command
+    .command('reset')
+    .description('rewind cursors, so that their next run reads everything')
+    .argument(...FILE)
+    .argument('[name]', 'the name given to is_new')
+    .option('--sync <sync>', "a sync's cursors, in place of those of read")
+    .option('--all', 'every cursor of the connector')
+    .action(exiting(resetCommand))
 }

@@ -1,31 +1,16 @@
-import type { DeadLetter } from '../../core/batch.js'
-import { readDeadLetters } from '../../pipeline/dead-letters.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { formatTable, printLine } from '../output.js'
-import { openConnector, withDestination } from '../session.js'
+import type { Command } from 'commander'
+import * as discard from './dead-letters/discard.js'
+import * as list from './dead-letters/list.js'
+import * as replay from './dead-letters/replay.js'
 
-type Listed = Pick<DeadLetter, 'topic' | 'partition' | 'offset' | 'reason' | 'file'>
-
-export const formatLetters = (letters: Listed[]): string =>
-  formatTable(
-    [letters.some(({ file }) => file) ? 'FILE' : 'TOPIC', 'PARTITION', 'OFFSET', 'REASON'],
-    letters.map(({ topic, partition, offset, reason, file }) => [file ?? topic, partition, offset, reason]),
+export function define(command: Command): void {
+  list.define(command.command('list').description('show each with its reason'))
+  replay.define(
+    command.command('replay').description('load those that can be read now, without undoing a newer change'),
   )
-
-export async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
-  const services = await openConnector(file)
-  const letters: Listed[] = []
-  await withDestination(services, async ({ lake }) => {
-    for await (const letter of readDeadLetters(lake, services.connector.name)) {
-      const { topic, partition, offset, reason, table, key, value } = letter
-      const facts = { topic, partition, offset, reason, table, file: letter.file }
-      if (!json) letters.push(facts)
-      else
-        await printLine(
-          JSON.stringify({ ...facts, key: key && key.toString('base64'), value: value && value.toString('base64') }),
-        )
-    }
-  })
-  if (!json) await printLine(letters.length ? formatLetters(letters) : 'No dead letters.')
-  return EXIT.done
+  discard.define(
+    command
+      .command('discard')
+      .description('take those that will never be read off the list; by default all of a table'),
+  )
 }

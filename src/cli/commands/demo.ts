@@ -1,6 +1,7 @@
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Presets, SingleBar } from 'cli-progress'
+import type { Command } from 'commander'
 import { stringify } from 'yaml'
 import { tableSettings } from '../../config/table-settings.js'
 import { run } from '../../operations/run/run.js'
@@ -11,6 +12,7 @@ import { compareWithSource } from '../../demo/compare.js'
 import { generateChangeLog, type SourceTable } from '../../demo/generate.js'
 import { SHOP } from '../../demo/shop.js'
 import { EmbeddedWarehouse } from '../../destinations/warehouse/embedded-warehouse.js'
+import { exiting } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -77,7 +79,7 @@ async function printTables({ connector }: Services, sources: SourceTable[]): Pro
   return allRight
 }
 
-export async function demoCommand(options: { folder: string; changes: string }): Promise<ExitStatus> {
+async function demoCommand(options: { folder: string; changes: string }): Promise<ExitStatus> {
   const wanted = Number(options.changes)
   if (!Number.isInteger(wanted) || wanted < 100 || wanted > MAX_CHANGES) {
     throw new SyncError('USAGE', `--changes: expected a whole number from 100 to ${MAX_CHANGES}.`)
@@ -97,4 +99,11 @@ export async function demoCommand(options: { folder: string; changes: string }):
   await printLine(`\nQuery them:\n  npx onelake-sync read ${JSON.stringify(file)} "${query}"`)
   await printLine(`or open ${join(options.folder, 'data', 'warehouse.duckdb')} in DuckDB.`)
   return EXIT.done
+}
+
+export function define(command: Command): void {
+  command
+    .option('--folder <path>', 'where it keeps its files', 'onelake-sync-demo')
+    .option('--changes <count>', 'how many to generate', '300000')
+    .action(exiting(demoCommand))
 }

@@ -1,11 +1,13 @@
 import { existsSync, realpathSync, statSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import { basename, dirname, extname, resolve } from 'node:path'
+import { type Command, Option } from 'commander'
 import { SyncError } from '../../core/errors.js'
 import { FolderLake } from '../../lake/folder-lake.js'
 import { openDatabase } from '../../read/database.js'
 import { writeParquet } from '../../read/outputs/parquet.js'
 import type { Result } from '../../read/reader.js'
+import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, print } from '../output.js'
 
@@ -69,7 +71,7 @@ async function* textIn(format: Format, result: Result): AsyncGenerator<string> {
   yield* (format === 'table' ? tablePages : format === 'csv' ? csvLines : jsonLines)(result)
 }
 
-export async function readCommand(file: string, sql: string, options: Options): Promise<ExitStatus> {
+async function readCommand(file: string, sql: string, options: Options): Promise<ExitStatus> {
   const format = formatOf(options)
   const path = options.output && outputPath(options.output)
   async function deliver(result: Result): Promise<void> {
@@ -96,4 +98,15 @@ export async function readCommand(file: string, sql: string, options: Options): 
     await database
   }
   return EXIT.done
+}
+
+export function define(command: Command): void {
+  const format = new Option('--format <format>', "by default the output file's, a table on a terminal, or JSON Lines")
+  command
+    .argument(...FILE)
+    .argument('<sql>', "a query in DuckDB's dialect, with ext_onelake and is_new")
+    .option('--preview', 'leave the is_new marks where they are')
+    .option('-o, --output <file>', 'write a .csv, .parquet or .jsonl file')
+    .addOption(format.choices(['table', 'jsonl', 'csv', 'parquet']))
+    .action(exiting(readCommand))
 }

@@ -1,7 +1,9 @@
+import type { Command } from 'commander'
 import { z } from 'zod'
 import { reset } from '../../operations/shared/resources.js'
 import { SyncError } from '../../core/errors.js'
 import type { ResetRequest } from '../../operations/reset/reset.js'
+import { exiting, FILE, TABLE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -24,7 +26,7 @@ function parsePartition(partition: string | undefined, acceptGap: boolean | unde
   throw new SyncError('USAGE', "--partition takes a partition's number, and goes only with --accept-gap.")
 }
 
-export async function resetCommand(
+async function resetCommand(
   file: string,
   name: string,
   options: Omit<ResetRequest, 'from' | 'partition'> & { from?: string; partition?: string },
@@ -47,4 +49,16 @@ export async function resetCommand(
     )
   await printLine('A running connector goes on by itself. Otherwise, start it.')
   return EXIT.done
+}
+
+export function define(command: Command): void {
+  command
+    .argument(...FILE)
+    .argument(...TABLE)
+    .option('--from <where>', 'start (the default), end, or a time such as 2026-03-01T08:00:00Z')
+    .option('--discard-rows', 'empty the table even if the source cannot supply its rows again')
+    .option('--accept-gap', 'keep the rows, and skip what was deleted from the topic or lies before --from')
+    .option('--partition <number>', 'with --accept-gap, skip in this partition alone')
+    .option('--take-over', 'make this connector the owner of a table that another one loaded')
+    .action(exiting(resetCommand))
 }

@@ -1,5 +1,7 @@
+import type { Command } from 'commander'
 import { run, type RunResult } from '../../operations/run/run.js'
 import { SyncError } from '../../core/errors.js'
+import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { openConnector } from '../session.js'
 
@@ -9,15 +11,23 @@ export function statusOf({ stopped, deadLetters }: RunResult): ExitStatus {
   return deadLetters ? EXIT.deadLetters : EXIT.done
 }
 
-export async function runCommand(
+async function runCommand(
   file: string,
   { once = false, dryRun = false }: { once?: boolean; dryRun?: boolean },
 ): Promise<ExitStatus> {
-  if (dryRun) return (await import('./dry-run.js')).dryRunCommand(file)
+  if (dryRun) return (await import('../dry-run.js')).dryRunCommand(file)
   const services = await openConnector(file, { endless: !once, logLevel: 'info' })
   const result = await run(services, { once })
   const status = statusOf(result)
   // A scheduler must not take a run that was cut short for one that loaded everything.
   if (once) services.context.signal.throwIfAborted()
   return status
+}
+
+export function define(command: Command): void {
+  command
+    .argument(...FILE)
+    .option('--once', 'stop after loading what was there at the start')
+    .option('--dry-run', "print the SQL for each table's first batch, and change nothing")
+    .action(exiting(runCommand))
 }

@@ -1,8 +1,10 @@
+import type { Command } from 'commander'
 import { loadConnector } from '../../config/load.js'
 import { connectorStatus } from '../../operations/status/status.js'
 import { SyncError } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
 import type { TableStatus } from '../../operations/status/table-status.js'
+import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, printLine } from '../output.js'
 import { servicesFor, withDestination } from '../session.js'
@@ -41,7 +43,7 @@ function describe(tables: TableStatus[]): string {
   return reasons.length ? `${overview}\n\n${formatTable(['TABLE', 'WHY'], reasons)}` : overview
 }
 
-export async function statusCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+async function statusCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
   const connector = await loadConnector(file)
   const giveUpAfter = Math.min(connector.giveUpAfter, PATIENCE_MS)
   const services = await servicesFor({ ...connector, giveUpAfter }, { logLevel: 'error' })
@@ -51,4 +53,11 @@ export async function statusCommand(file: string, { json = false }: { json?: boo
   else if (!problems.length) await printLine('This connector has no tables yet.')
   if (problems.length) throw new SyncError('FAILED', problems.join('\n'))
   return tables.some(({ state }) => state === 'unknown') ? EXIT.failed : EXIT.done
+}
+
+export function define(command: Command): void {
+  command
+    .argument(...FILE)
+    .option('--json', 'one JSON object on each line, for each table')
+    .action(exiting(statusCommand))
 }

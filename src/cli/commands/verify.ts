@@ -1,9 +1,11 @@
+import type { Command } from 'commander'
 import { withResources } from '../../operations/shared/resources.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
 import { DIFFERENCES } from '../../operations/verify/comparison.js'
 import { findInputs, type TopicTable, topicTableOf } from '../../operations/shared/topic-table.js'
 import { type Verification, verifyTable } from '../../operations/verify/verify.js'
+import { exiting, FILE, TABLES } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -68,11 +70,7 @@ function describe(report: Report): string {
   ].join('\n')
 }
 
-export async function verifyCommand(
-  file: string,
-  names: string[],
-  { json = false }: { json?: boolean },
-): Promise<ExitStatus> {
+async function verifyCommand(file: string, names: string[], { json = false }: { json?: boolean }): Promise<ExitStatus> {
   return withResources(await openConnector(file), async (resources) => {
     if (!resources.log)
       throw new SyncError('USAGE', 'verify compares tables with topics, so it needs a kafka or file source.')
@@ -87,4 +85,12 @@ export async function verifyCommand(
     }
     return status
   })
+}
+
+export function define(command: Command): void {
+  command
+    .argument(...FILE)
+    .argument(...TABLES)
+    .option('--json', 'one JSON object for each table')
+    .action(exiting(verifyCommand))
 }

@@ -1,15 +1,17 @@
-import { withResources } from '../../operations/shared/resources.js'
-import { messageOf, SyncError } from '../../core/errors.js'
-import { replayTable, topicsWithLetters } from '../../operations/dead-letters/replay.js'
-import { findInputs, topicTableOf } from '../../operations/shared/topic-table.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { formatCount, formatTable, printLine } from '../output.js'
-import { openConnector } from '../session.js'
+import type { Command } from 'commander'
+import { withResources } from '../../../operations/shared/resources.js'
+import { messageOf, SyncError } from '../../../core/errors.js'
+import { replayTable, topicsWithLetters } from '../../../operations/dead-letters/replay.js'
+import { findInputs, topicTableOf } from '../../../operations/shared/topic-table.js'
+import { exiting, FILE, TABLES } from '../../action.js'
+import { EXIT, type ExitStatus } from '../../exit-status.js'
+import { formatCount, formatTable, printLine } from '../../output.js'
+import { openConnector } from '../../session.js'
 
 const FEED_ADVICE =
   "A feed's dead letters are not replayed. Correct the file: its period is then loaded again, and they leave the list. Or give them up with onelake-sync dead-letters discard."
 
-export async function replayCommand(
+async function replayCommand(
   file: string,
   names: string[],
   { dryRun = false, json = false }: { dryRun?: boolean; json?: boolean },
@@ -41,4 +43,13 @@ export async function replayCommand(
   } else if (!json && !failures.length) await printLine('No dead letters.')
   if (failures.length) throw new SyncError('FAILED', failures.join('\n'))
   return counts.kept ? EXIT.deadLetters : EXIT.done
+}
+
+export function define(command: Command): void {
+  command
+    .argument(...FILE)
+    .argument(...TABLES)
+    .option('--dry-run', 'say what would happen, and change nothing')
+    .option('--json', 'one JSON object for each dead letter')
+    .action(exiting(replayCommand))
 }

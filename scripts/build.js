@@ -1,9 +1,8 @@
-// Bundles the command from what tsc wrote. It then starts sooner, and V8 can fold the decoders' imported constants.
-import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { dirname, isAbsolute, join } from 'node:path'
-import { setFlagsFromString } from 'node:v8'
+// Compiles src/ into dist/, and bundles the command. It then starts sooner, and V8 can fold the decoders' constants.
+import { spawnSync } from 'node:child_process'
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { isAbsolute, join } from 'node:path'
 import { build } from 'rolldown'
-import { bytecodeOf, compile } from '#src/cli/compiled-code.js'
 
 const FOLDER = 'dist/bin'
 const INLINED = [
@@ -21,24 +20,23 @@ const options = {
 }
 const output = { dir: FOLDER, format: 'cjs', strict: true, dynamicImportInCjs: false }
 
-const { output: chunks } = await build({
+const { status } = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' })
+if (status !== 0) process.exit(1)
+
+// tsc leaves behind what it made of a file that has since been moved or deleted.
+for (const path of readdirSync('dist', { recursive: true }).toReversed()) {
+  const source = join('src', path.replace(/\.(d\.ts|js|js\.map)$/, '.ts'))
+  if (!existsSync(source)) rmSync(join('dist', path), { recursive: true })
+}
+
+await build({
   ...options,
   input: { cli: 'dist/cli/main.js', 'socket-worker': 'dist/sources/kafka/wire/socket-worker.js' },
-  output: { ...output, cleanDir: true },
+  output,
 })
-await build({ ...options, input: { main: 'dist/cli/launch.js' }, output })
+await build({ ...options, external: () => true, input: { main: 'dist/cli/launch.js' }, output })
 chmodSync(join(FOLDER, 'main.js'), 0o755)
 writeFileSync(join(FOLDER, 'package.json'), '{ "type": "commonjs" }\n')
-
-for (const { fileName } of chunks) {
-  const file = join(FOLDER, fileName)
-  // V8 compiles a function only when it is called, and refuses bytecode that was saved under other flags.
-  setFlagsFromString('--no-lazy')
-  const script = compile(file)
-  setFlagsFromString('--lazy')
-  mkdirSync(dirname(bytecodeOf(file)), { recursive: true })
-  writeFileSync(bytecodeOf(file), script.createCachedData())
-}
 
 function licenceOf(name) {
   const folder = join('node_modules', name)

@@ -1,10 +1,10 @@
-import { dryRunFeed } from '../../operations/dry-run/feeds.js'
-import type { Findings, PlannedLoad } from '../../operations/dry-run/planned-load.js'
-import { dryRunTopics } from '../../operations/dry-run/topics.js'
-import { asSyncError, SyncError } from '../../core/errors.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { formatCount, printLine } from '../output.js'
-import { openConnector, withDestination } from '../session.js'
+import { dryRunFeed } from '../operations/dry-run/feeds.js'
+import type { Findings, PlannedLoad } from '../operations/dry-run/planned-load.js'
+import { dryRunTopics } from '../operations/dry-run/topics.js'
+import { asSyncError, SyncError } from '../core/errors.js'
+import { EXIT, type ExitStatus } from './exit-status.js'
+import { formatCount, printLine } from './output.js'
+import { openConnector, withDestination } from './session.js'
 
 function describe({ table, batch, statements }: PlannedLoad): string {
   if (!batch) return `-- ${table}: nothing to load\n`

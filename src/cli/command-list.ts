@@ -1,0 +1,16 @@
+import type { Command } from 'commander'
+
+type Entry = [name: string, summary: string, load: () => Promise<{ define(command: Command): void }>]
+
+/** A command's file is loaded only when it is named, so that `--help` answers at once. */
+export const COMMANDS: Entry[] = [
+  ['demo', 'load generated changes into a local warehouse, with nothing to set up', () => import('./commands/demo.js')],
+  ['run', 'sync the tables', () => import('./commands/run.js')],
+  ['check', 'try every connection and permission', () => import('./commands/check.js')],
+  ['status', "show each table's state, lag, last load and dead letters", () => import('./commands/status.js')],
+  ['read', 'run a query over the external sources', () => import('./commands/read.js')],
+  ['cursors', 'the marks of is_new', () => import('./commands/cursors.js')],
+  ['verify', 'compare the tables with what their topics still hold', () => import('./commands/verify.js')],
+  ['reset', 'load a table again, or let it read on after a gap', () => import('./commands/reset.js')],
+  ['dead-letters', 'records that could not be loaded', () => import('./commands/dead-letters.js')],
+]
