@@ -1,4 +1,4 @@
-import { type Batch, type DeadLetter, emptyTally } from '../core/batch.js'
+import { type ChangeBatch, type DeadLetter, emptyTally } from '../core/batch.js'
 import { type Position, type Positions, positionOf } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
@@ -97,7 +97,7 @@ export class ChangeReader {
   }
 
   /** Ends the open batch. */
-  take(): Omit<Batch, 'spans'> {
+  take(): Omit<ChangeBatch, 'spans'> {
     const rules = this.#rules
     const { truncation } = rules
     const mode = rules.mode ?? (truncation && (this.#configuredMode ?? 'upsert'))
@@ -114,7 +114,7 @@ export class ChangeReader {
     this.#deadBytes = 0
     const { layout } = this.#writer
     const [largeIntegers, leftOut] = [[...layout.largeIntegers!], [...layout.leftOut]]
-    return { mode, key, truncation, largeIntegers, leftOut, deadLetters, tally, ...staged }
+    return { kind: 'changes', mode, key, truncation, largeIntegers, leftOut, deadLetters, tally, ...staged }
   }
 
   #recover(interruption: unknown, run: RecordRun, index: number, size: number): ReadOutcome {

@@ -1,4 +1,4 @@
-import type { Batch } from '../core/batch.js'
+import type { ChangeBatch } from '../core/batch.js'
 import { columnNameFor, foldName } from '../core/column-names.js'
 import type { TableState } from '../core/destination.js'
 
@@ -10,7 +10,7 @@ export interface ColumnSettings {
 }
 
 /** The columns of a batch's records, excluded ones too, and those of its table. */
-export function namesIn({ columns, leftOut = [] }: Batch, state: TableState): string[] {
+export function namesIn({ columns, leftOut = [] }: ChangeBatch, state: TableState): string[] {
   return [...columns, ...(state.columns ?? [])].map(({ name }) => name).concat(leftOut)
 }
 

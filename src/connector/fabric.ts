@@ -10,14 +10,6 @@ export async function openOneLake(access: Access, { workspace, lakehouse }: Lake
   return new OneLake(await access.fabric(), workspace!, lakehouse!)
 }
 
-/** The lake of a warehouse that is only read has no name, and is never used. */
-export async function openFabricWarehouse(
-  access: Access,
-  settings: WarehouseSettings,
-): Promise<{ warehouse: Warehouse; lake: Lake }> {
-  const { workspace, lakehouse, lakehouseWorkspace = workspace } = settings
-  return {
-    warehouse: new FabricWarehouse(await access.fabric(), settings),
-    lake: await openOneLake(access, { workspace: lakehouseWorkspace, lakehouse }),
-  }
+export async function openFabricWarehouse(access: Access, settings: WarehouseSettings): Promise<Warehouse> {
+  return new FabricWarehouse(await access.fabric(), settings)
 }

@@ -1,5 +1,4 @@
 import type { LakehouseSettings } from '../config/lakehouse.js'
-import type { Check } from '../core/checks.js'
 import type { Destination } from '../core/destination.js'
 import { onceItWorks } from '../core/once.js'
 import { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destination.js'
@@ -28,18 +27,4 @@ export async function openLakehouse(access: Access, settings: LakehouseSettings)
     notebook && new Notebook(await access.fabric(), { workspace: workspace!, ...notebook }, context),
     context,
   )
-}
-
-export function lakehouseChecks(access: Access, settings: LakehouseSettings): Check[] {
-  const { notebook, workspace } = settings
-  const layout = async (): Promise<string> =>
-    `tables go to Tables/${(await hasSchemas(access, settings)) ? '<schema>/' : ''}<table>`
-  const findNotebook = async (): Promise<string> => {
-    await (await access.fabric()).findItem(notebook!.workspace ?? workspace!, 'Notebook', notebook!.name)
-    return 'exists; it was not run'
-  }
-  return [
-    { name: 'Lakehouse layout', run: layout },
-    ...(notebook ? [{ name: `Notebook ${notebook.name}`, run: findNotebook }] : []),
-  ]
 }

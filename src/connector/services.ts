@@ -1,6 +1,6 @@
 import { SchemaRegistry } from '../changes/schemas/schema-registry.js'
 import type { Connector } from '../config/connector.js'
-import type { DestinationSettings } from '../config/destinations.js'
+import type { DestinationSettings, WarehouseSettings } from '../config/destinations.js'
 import type { LakeLocation } from '../config/fabric.js'
 import { secretReader } from '../config/secrets.js'
 import type { SecretReader } from '../config/values.js'
@@ -9,6 +9,7 @@ import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
 import type { RecordLog, Source } from '../core/source.js'
+import type { Warehouse } from '../destinations/warehouse/warehouse.js'
 import type { Fabric } from '../fabric/fabric.js'
 import { FolderLake } from '../lake/folder-lake.js'
 import type { Access } from './access.js'
@@ -40,16 +41,15 @@ export class Services implements Access {
   async destination(settings: DestinationSettings = this.connector.destination): Promise<Destination> {
     if (settings.type === 'lakehouse') return (await import('./lakehouse.js')).openLakehouse(this, settings)
     const { WarehouseDestination } = await import('../destinations/warehouse/warehouse-destination.js')
-    const { EmbeddedWarehouse } = await import('../destinations/warehouse/embedded-warehouse.js')
-    const { warehouse, lake } = settings.path
-      ? { warehouse: new EmbeddedWarehouse(settings.path), lake: new FolderLake(settings.path) }
-      : await (await import('./fabric.js')).openFabricWarehouse(this, settings)
-    return new WarehouseDestination(
-      warehouse,
-      lake,
-      { connector: this.connector.name, archive: settings.archive },
-      this.context,
-    )
+    const { workspace, lakehouseWorkspace = workspace, archive } = settings
+    const lake = await this.lake({ ...settings, workspace: lakehouseWorkspace })
+    const options = { connector: this.connector.name, archive }
+    return new WarehouseDestination(await this.warehouse(settings), lake, options, this.context)
+  }
+
+  async warehouse(settings: WarehouseSettings): Promise<Warehouse> {
+    if (!settings.path) return (await import('./fabric.js')).openFabricWarehouse(this, settings)
+    return new (await import('../destinations/warehouse/embedded-warehouse.js')).EmbeddedWarehouse(settings.path)
   }
 
   async source({ lake }: Destination): Promise<Source | undefined> {

@@ -1,6 +1,7 @@
-import type { Span } from './checkpoint.js'
+import type { Ledger, Owner, Span } from './checkpoint.js'
 import { CONTROL_PREFIX } from './column-names.js'
 import type { Column } from './column-types.js'
+import type { TableState } from './destination.js'
 import type { SqlSession } from './sql.js'
 import type { Mode } from './table.js'
 
@@ -35,6 +36,9 @@ export interface DeadLetter {
   headers?: Buffer
 }
 
+/** What a replay or a discard decided about a dead letter. With a `reason` it stays listed. */
+export type Verdict = { of: string } & ({ reason: string } | { settled: 'replayed' | 'superseded' | 'discarded' })
+
 /** What a batch holds, for logs and metrics. Each record counts as one of applied, skipped or a dead letter. */
 export interface Tally {
   applied: number
@@ -59,46 +63,103 @@ export interface Truncation {
   atMicros: number
 }
 
-/** What one load applies to one table, all or nothing. */
-export interface Batch {
-  spans: Span[]
-  /** Absent while no record has settled it. */
-  mode?: Mode
+/** Typed rows, and how they meet those of their table. */
+export interface TableRows {
+  /** Undefined while no record has settled it. */
+  mode: Mode | undefined
   /** Column names; empty in `append`. */
   key: string[]
   /** The table's columns that the rows fill, ours included, but for `_loaded_at`. */
   columns: Column[]
   /**
    * Returns a DuckDB query for the rows: `columns` and then `controlColumns`, by name. `upsert` and `soft-delete` have
-   * one row for each key, unless the table is a feed's child table. It may be called again, on another session. Absent when there are no rows.
+   * one row for each key, unless the table is a feed's child table. It may be called again, on another session.
+   * Absent when there are no rows.
    */
   rows?: (session: SqlSession) => Promise<string>
+  /** Columns that some row takes from the table; see `CONTROL.kept`. */
+  kept?: string[]
   /** About how large a row is, where that is known. */
   rowBytes?: number
+}
+
+export const NO_TABLE_ROWS: TableRows = { mode: undefined, key: [], columns: [] }
+
+/** The input that a batch has consumed. */
+export interface Consumed {
+  spans: Span[]
+  deadLetters: DeadLetter[]
+  tally: Tally
+}
+
+/** Changes in the order of their source: a topic's records, an API's pages or a sync's result. */
+export interface ChangeBatch extends Consumed, TableRows {
+  kind: 'changes'
+  /** Applied before the rows. */
+  truncation?: Truncation
   /** It was cut for being full, so the next will soon follow. */
   isFull?: boolean
-  /** From sources that track them: the bigint columns that have held a number past 2^53, and so cannot become doubles. */
+  /** From topics: the bigint columns that have held a number past 2^53, and so cannot become doubles. */
   largeIntegers?: string[]
   /** From topics: the names under `exclude` that records have had so far. */
   leftOut?: string[]
   /** Lets the rows' memory be used again, once the load is over. */
   release?: () => void
-  /** Columns that some row takes from the table; see `CONTROL.kept`. */
-  kept?: string[]
-  /** Rows that go before the batch's own come: all of them, as in a reset, or those of one `_period`. */
-  replaces?: 'all' | { period: string }
-  /**
-   * In `upsert`, for a period that is loaded out of turn. The table's rows of `newer` periods stay, and the batch's rows
-   * of other periods than `period` only fill keys that the table lacks.
-   */
-  precedence?: { period: string; newer: string[] }
-  /** Applied before the rows. */
-  truncation?: Truncation
-  deadLetters: DeadLetter[]
-  tally: Tally
 }
 
-export function controlColumns({ mode, kept }: Pick<Batch, 'mode' | 'kept'>): Column[] {
+/** A feed's delivery, which takes the place of what came before it. */
+export interface PeriodBatch extends Consumed, TableRows {
+  kind: 'period'
+  /** The `_period` whose rows go first. Undefined stands for every period. */
+  period: string | undefined
+  /**
+   * In `upsert`, for a period that is loaded out of turn. The table's rows of these periods stay, and the batch's rows
+   * of other periods than `period` only fill keys that the table lacks.
+   */
+  newerPeriods?: string[]
+}
+
+/** Input that was read and changes no row. */
+export interface PositionBatch extends Consumed {
+  kind: 'positions'
+}
+
+/** What a commit changes in the checkpoint. */
+export interface Revision {
+  owner: Owner
+  spans: readonly Span[]
+  ledger?: Ledger
+}
+
+/**
+ * An operator's commit, such as a reset or a replay. It does not continue the input, and so brings a fence of its own.
+ * Its mode and key say how its own rows are written, not what the table is.
+ */
+export interface Amendment extends TableRows {
+  kind: 'amendment'
+  /** Every row goes first, and the dead letters with them. */
+  emptiesTable?: boolean
+  deadLetters?: DeadLetter[]
+  verdicts?: Verdict[]
+  /** Asked before every attempt, with the checkpoint that it will compare. Undefined gives the amendment up. */
+  revise(state: TableState, id: string, atMicros: number): Promise<Revision | undefined>
+}
+
+/** A batch that carries on from the checkpoint's positions. */
+export type InputBatch = ChangeBatch | PeriodBatch | PositionBatch
+
+/** What one commit applies to one table, all or nothing. */
+export type Batch = InputBatch | Amendment
+
+export const rowsOf = (batch: Batch): TableRows => (batch.kind === 'positions' ? NO_TABLE_ROWS : batch)
+
+/** The table's rows that go before the batch's own come. */
+export function replacedBy(batch: Batch): 'all' | { period: string } | undefined {
+  if (batch.kind === 'period') return batch.period === undefined ? 'all' : { period: batch.period }
+  return batch.kind === 'amendment' && batch.emptiesTable ? 'all' : undefined
+}
+
+export function controlColumns({ mode, kept }: Pick<TableRows, 'mode' | 'kept'>): Column[] {
   if (!mode || mode === 'append') return []
   return [
     CONTROL.removed,

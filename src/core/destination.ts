@@ -1,5 +1,6 @@
 import type { Batch } from './batch.js'
 import type { Checkpoint } from './checkpoint.js'
+import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
 import type { Lake } from './lake.js'
 import type { Mode, TableSettings } from './table.js'
@@ -33,7 +34,13 @@ export interface TableStore {
   inspect(): Promise<TableState>
   /** Each call has a new `loadId`, which names whatever it creates. */
   stage(batch: Batch, loadId: string): Promise<StagedBatch>
-  /** Does what must follow the loads so far, such as a notebook run, unless that is done. It waits and retries by itself. */
+  /** The statements by which a load would apply the batch, where it takes SQL. Changes nothing. */
+  explain(batch: Batch, state: TableState, next: Checkpoint): Promise<string[]>
+  /** Writes these columns of every row to a local Parquet file, in this order, exactly and from one snapshot. */
+  exportRows(columns: Column[], localFile: string): Promise<void>
+  /** Upkeep that is best done right after a commit. Never throws: it is left for the next. */
+  afterCommit(): Promise<void>
+  /** Runs what the user wants after loads, such as a notebook, unless that is done. It waits and retries by itself. */
   followUp?(): Promise<void>
 }
 
@@ -46,5 +53,9 @@ export interface Destination {
   /** Throws if it cannot keep a table in this mode. */
   checkMode?(mode: Mode, settings: TableSettings): void
   table(settings: TableSettings): TableStore
+  /** What `check` tries before it trusts loads to this destination. `trial` has the settings for a trial table. */
+  checks(trial: TableSettings): Check[]
+  /** Proves that its tables can be read, with no right to write, and says what it found. */
+  checkReading(): Promise<string>
   close(): Promise<void>
 }

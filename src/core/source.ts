@@ -1,4 +1,4 @@
-import type { Batch } from './batch.js'
+import type { InputBatch } from './batch.js'
 import type { RecordMark } from './checkpoint.js'
 import type { TableState } from './destination.js'
 import type { RecordRun } from './records.js'
@@ -60,7 +60,7 @@ export interface TableWriter {
   /** As of the last `open` or `load`. */
   readonly state: TableState
   /** `fenced`: the batch does not continue from the checkpoint, or its types are out of date. Plan again from `state`. */
-  load(batch: Batch): Promise<'applied' | 'fenced'>
+  load(batch: InputBatch): Promise<'applied' | 'fenced'>
   /** Reports the table as stopped, which fails the run when it ends. */
   stop(error: unknown): void
 }

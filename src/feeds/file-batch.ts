@@ -2,13 +2,12 @@ import { stat } from 'node:fs/promises'
 import { isDeepStrictEqual } from 'node:util'
 import type { TableLayout } from '../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../config/feed.js'
-import type { Batch } from '../core/batch.js'
 import { foldName } from '../core/column-names.js'
 import { messageOf } from '../core/errors.js'
 import type { TableFacts } from '../core/source.js'
 import { quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
-import { layoutOf, type Relation, relationBatch, relationMode } from '../pipeline/relation-batch.js'
+import { layoutOf, type Relation, relationBatch, relationMode, type RelationRows } from '../pipeline/relation-batch.js'
 import { explode } from './explode.js'
 import { readLayout } from './files/csv-layout.js'
 import { type CsvGroup, directPart, siftedPart } from './files/csv-part.js'
@@ -38,7 +37,7 @@ export interface FileLoad {
 }
 
 /** `headers` are all the names in the files, excluded ones too. */
-type FileBatch = Omit<Batch, 'spans'> & { headers: string[] }
+type FileBatch = RelationRows & { headers: string[] }
 
 /** A row with no key turned up in a file that was read the quick way, which does not tell its line. */
 class PlaceUnknown extends Error {}

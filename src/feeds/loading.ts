@@ -1,6 +1,6 @@
 import { type ColumnSettings, unmatchedNames } from '../config/column-settings.js'
 import type { FeedTableOptions } from '../config/feed.js'
-import { type Batch, emptyTally } from '../core/batch.js'
+import { type ChangeBatch, emptyTally, type PeriodBatch, type PositionBatch } from '../core/batch.js'
 import { positionOf, type Span } from '../core/checkpoint.js'
 import type { Context } from '../core/context.js'
 import type { TableState } from '../core/destination.js'
@@ -59,10 +59,9 @@ export function spanFrom({ checkpoint }: TableState, stream: string, at: string,
 }
 
 /** A load that only moves the checkpoint. */
-export const noRows = (span: Span): Batch => ({
+export const noRows = (span: Span): PositionBatch => ({
+  kind: 'positions',
   spans: [span],
-  key: [],
-  columns: [],
   deadLetters: [],
   tally: emptyTally(),
 })
@@ -85,7 +84,9 @@ export function loadKept(
     conventions,
     isCorrection,
   }: { files: KeptFile[] } & Pick<FileLoad, 'period' | 'conventions' | 'isCorrection'>,
-  finish: () => Promise<Pick<Batch, 'spans' | 'replaces' | 'precedence'>>,
+  finish: () => Promise<
+    Pick<ChangeBatch, 'kind' | 'spans'> | Pick<PeriodBatch, 'kind' | 'spans' | 'period' | 'newerPeriods'>
+  >,
 ): Promise<'applied' | 'fenced'> {
   const { parent, options, kept, maxDeadLettersInARow, context } = run
   const load = (locals: string[]): Promise<'applied' | 'fenced'> =>

@@ -149,9 +149,10 @@ export class PeriodLoader {
         member,
         { files, period, conventions: receipts.conventions, isCorrection: before !== undefined },
         async () => ({
+          kind: 'period',
           spans: [await move()],
-          replaces: { period },
-          ...(isOutOfTurn && { precedence: { period, newer } }),
+          period,
+          ...(isOutOfTurn && { newerPeriods: newer }),
         }),
       )
     }

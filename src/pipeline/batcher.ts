@@ -1,6 +1,6 @@
 import { ChangeReader, type ReadOutcome } from '../changes/change-reader.js'
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
-import type { Batch } from '../core/batch.js'
+import type { ChangeBatch } from '../core/batch.js'
 import { positionOf, type Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { markOf, type RecordRun } from '../core/records.js'
@@ -75,7 +75,7 @@ export class Batcher {
   }
 
   /** The open batch, unless there is nothing to commit. */
-  cut(): Batch | undefined {
+  cut(): ChangeBatch | undefined {
     // Markers and heartbeats alone make no table.
     const spans = this.#isTable ? [...this.#starts].map(([partition, from]) => this.#spanOf(partition, from)) : []
     if (!spans.length) return undefined

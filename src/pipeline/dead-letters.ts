@@ -1,4 +1,4 @@
-import type { DeadLetter } from '../core/batch.js'
+import type { DeadLetter, Verdict } from '../core/batch.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { checkFormat } from '../core/stored-format.js'
 
@@ -13,9 +13,6 @@ export interface StoredLetter extends DeadLetter {
   /** Set once a replay has dealt with it, or a user has given it up. */
   settled?: 'replayed' | 'superseded' | 'discarded'
 }
-
-/** What a replay found. With a `reason` the letter stays listed. */
-export type Verdict = { of: string } & (Pick<StoredLetter, 'reason'> | Required<Pick<StoredLetter, 'settled'>>)
 
 /** What one commit adds to the journal. */
 export interface Entry {

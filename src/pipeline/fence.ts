@@ -1,5 +1,5 @@
-import type { Batch } from '../core/batch.js'
-import { type Owner, positionOf } from '../core/checkpoint.js'
+import { type Batch, type InputBatch, rowsOf } from '../core/batch.js'
+import { type Ledger, type Owner, positionOf } from '../core/checkpoint.js'
 import { foldName } from '../core/column-names.js'
 import { sameType, widen } from '../core/column-types.js'
 import type { TableState } from '../core/destination.js'
@@ -11,15 +11,15 @@ import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
  * else means that another instance, or a reset, has been there since the batch was read. After a reset a stream
  * can come to the same position again, with other records behind it, so the latest `reset` must be known too.
  */
-export function continuesFrom({ checkpoint }: TableState, { spans }: Batch, reset: string | undefined): boolean {
+export function continuesFrom({ checkpoint }: TableState, { spans }: InputBatch, reset: string | undefined): boolean {
   if (checkpoint?.ledger?.reset !== reset) return false
   return spans.every(({ stream, from }) => positionOf(checkpoint?.positions, stream)?.at === from)
 }
 
 /** Whether an attempt whose outcome was unknown did commit. */
-export function wasApplied({ checkpoint }: TableState, { spans }: Batch, loadId: string): boolean {
-  if (checkpoint?.ledger?.amendment === loadId) return true
-  return spans.some(({ stream }) => positionOf(checkpoint?.positions, stream)?.load === loadId)
+export function wasApplied({ checkpoint }: TableState, batch: Batch, loadId: string): boolean {
+  if (batch.kind === 'amendment') return checkpoint?.ledger?.amendment === loadId
+  return batch.spans.some(({ stream }) => positionOf(checkpoint?.positions, stream)?.load === loadId)
 }
 
 const sameNames = (a: string[], b: string[]): boolean => a.length === b.length && a.every((name) => b.includes(name))
@@ -27,19 +27,28 @@ const sameNames = (a: string[], b: string[]): boolean => a.length === b.length &
 /** False if another instance has since given the table a key, mode, name or type that the batch was not read for. */
 export function suits({ checkpoint, columns = [] }: TableState, batch: Batch): boolean {
   const { mode, key = [] } = checkpoint?.owner ?? {}
-  if (mode && batch.mode && (mode !== batch.mode || !sameNames(key, batch.key))) return false
+  const rows = rowsOf(batch)
+  if (batch.kind !== 'amendment' && mode && rows.mode && (mode !== rows.mode || !sameNames(key, rows.key))) return false
+  const tracksIntegers = batch.kind === 'changes' && batch.largeIntegers !== undefined
   const held = new Map(columns.map((column) => [foldName(column.name), column]))
-  return batch.columns.every(({ name, type }) => {
+  return rows.columns.every(({ name, type }) => {
     const column = held.get(foldName(name))
-    const fitsDouble = batch.largeIntegers !== undefined && !checkpoint?.ledger?.largeIntegers?.includes(name)
+    const fitsDouble = tracksIntegers && !checkpoint?.ledger?.largeIntegers?.includes(name)
     const wider = column && widen(column.type, type, fitsDouble)
     return !column || (column.name === name && wider !== undefined && sameType(wider, type))
   })
 }
 
-export function ownerAfter({ checkpoint }: TableState, { mode, key }: Batch, connector: string, input: string): Owner {
+export function ownerAfter({ checkpoint }: TableState, batch: InputBatch, connector: string, input: string): Owner {
+  const { mode, key } = rowsOf(batch)
   const isSettled = mode === 'append' || key.length > 0
   return { connector, input, ...checkpoint?.owner, ...(isSettled && { mode, key }) }
+}
+
+/** What a batch adds to the checkpoint's ledger. */
+export function ledgerAfter({ checkpoint }: TableState, batch: InputBatch): Ledger {
+  if (batch.kind !== 'changes' || !batch.largeIntegers?.length) return {}
+  return { largeIntegers: [...new Set([...(checkpoint?.ledger?.largeIntegers ?? []), ...batch.largeIntegers])] }
 }
 
 const reload = (table: string): string => `run onelake-sync reset FILE ${table} to load it again`

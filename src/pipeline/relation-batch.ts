@@ -1,7 +1,7 @@
 import { BadRecord } from '../changes/bad-record.js'
 import { fitted } from '../changes/columns/fitting.js'
 import { Outgrown, TableLayout } from '../changes/columns/table-layout.js'
-import { type Batch, CONTROL, type DeadLetter, emptyTally } from '../core/batch.js'
+import { type Consumed, CONTROL, type DeadLetter, emptyTally, type TableRows } from '../core/batch.js'
 import { foldName, OWN } from '../core/column-names.js'
 import { type Column, type ColumnType, decimalType, sameType } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
@@ -44,6 +44,8 @@ export interface Relation {
   origin?: string
   lettersFor?(origins: string[], reason: string): Promise<DeadLetter[]>
 }
+
+export type RelationRows = TableRows & Omit<Consumed, 'spans'>
 
 /** Dead letters are held in memory until their batch is loaded. */
 export const MAX_DEAD_LETTERS = 100_000
@@ -181,7 +183,7 @@ async function keylessLetters(input: string, relation: Relation, query: string, 
  * named, excluded, added and widened alike, a value that does not fit is rescued, and a row with no key is a dead
  * letter. After `fenced`, call it again.
  */
-export async function relationBatch(target: TableFacts, relation: Relation): Promise<Omit<Batch, 'spans'>> {
+export async function relationBatch(target: TableFacts, relation: Relation): Promise<RelationRows> {
   const mode = relationMode(target.settings)
   checkMode(target.state, target.settings, mode)
   const layout = layoutOf(target)

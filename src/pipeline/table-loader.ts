@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { LimitFunction } from 'p-limit'
-import type { Batch } from '../core/batch.js'
-import { advance, type Checkpoint, firstCheckpoint, type Ledger, type Owner, type Span } from '../core/checkpoint.js'
+import { type Amendment, type Batch, type InputBatch, replacedBy, type Revision, rowsOf } from '../core/batch.js'
+import { advance, type Checkpoint, firstCheckpoint, type Ledger } from '../core/checkpoint.js'
 import { describeType } from '../core/column-types.js'
 import type { Context } from '../core/context.js'
 import type { Destination, StagedBatch, TableState, TableStore } from '../core/destination.js'
@@ -10,8 +10,8 @@ import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
 import { retry } from '../core/retry.js'
 import type { TableWriter } from '../core/source.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
-import { type Entry, Journal, markerFor, type Verdict } from './dead-letters.js'
-import { checkOwnership, continuesFrom, ownerAfter, suits, wasApplied } from './fence.js'
+import { type Entry, Journal, markerFor } from './dead-letters.js'
+import { checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
 
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
 const MAX_PREPARATIONS = 10
@@ -24,31 +24,19 @@ export interface LoaderParts {
   context: Context
 }
 
-/** What a commit changes in the checkpoint. */
-export interface Revision {
-  owner: Owner
-  spans: readonly Span[]
-  ledger?: Ledger
-}
-
-/** A reset or a replay: a commit that does not continue the input, and so brings a fence of its own. */
-export interface Amendment {
-  batch: Batch
-  verdicts?: Verdict[]
-  /** Asked before every attempt, with the checkpoint that it will compare. Undefined gives the amendment up. */
-  revise(state: TableState, id: string, atMicros: number): Promise<Revision | undefined>
-}
-
 type Outcome = 'applied' | 'fenced'
 
 /** One batch on its way, over however many attempts it takes. */
 interface Load {
   id: string
   batch: Batch
-  amendment?: Amendment
   staged?: { batch: StagedBatch; atMs: number }
   /** Whether it has an entry in the journal, once that is known. */
   hasEntry?: boolean
+}
+
+function withLedger(checkpoint: Checkpoint, changes: Ledger): Checkpoint {
+  return Object.keys(changes).length ? { ...checkpoint, ledger: { ...checkpoint.ledger, ...changes } } : checkpoint
 }
 
 /** The commit protocol for one table. */
@@ -81,7 +69,7 @@ export class TableLoader implements TableWriter {
 
   async open(): Promise<TableState> {
     if (this.settings.mode) this.#parts.destination.checkMode?.(this.settings.mode, this.settings)
-    await this.#persist(() => this.#refresh())
+    await this.#persist(() => this.#readAndConfirm({ asOwner: true }))
     this.#reset = this.state.checkpoint?.ledger?.reset
     this.#parts.context.events.emit('opened', { table: this.name })
     await this.#store.followUp?.()
@@ -98,8 +86,9 @@ export class TableLoader implements TableWriter {
     return new Journal(this.#parts.destination.lake, connector, this.name)
   }
 
-  async load(batch: Batch): Promise<Outcome> {
-    if (batch.mode) this.#parts.destination.checkMode?.(batch.mode, this.settings)
+  async load(batch: InputBatch): Promise<Outcome> {
+    const { mode } = rowsOf(batch)
+    if (mode) this.#parts.destination.checkMode?.(mode, this.settings)
     const outcome = await this.#commit(batch)
     if (outcome === 'fenced') this.#noteFenced(batch)
     else {
@@ -112,7 +101,7 @@ export class TableLoader implements TableWriter {
 
   amend(amendment: Amendment): Promise<Outcome> {
     this.#isCurrent = false
-    return this.#commit(amendment.batch, amendment)
+    return this.#commit(amendment)
   }
 
   stop(cause: unknown): void {
@@ -125,17 +114,19 @@ export class TableLoader implements TableWriter {
 
   /** After a reset, for a source that makes its own batches. One that it planned before is still fenced. */
   async restart(): Promise<void> {
-    await this.#persist(() => this.#refresh())
+    await this.#persist(() => this.#readAndConfirm({ asOwner: true }))
     if (this.failure) this.#parts.context.events.emit('resumed', { table: this.name })
     this.failure = undefined
   }
 
-  #noteFenced(batch: Batch): void {
+  #noteFenced(batch: InputBatch): void {
     const isUnsuited = continuesFrom(this.state, batch, this.#reset)
     this.#reset = this.state.checkpoint?.ledger?.reset
     // Planning again from the same state would only make the same batch, for ever.
     if (isUnsuited && isDeepStrictEqual(this.#unsuitedTo, this.state)) {
-      const types = batch.columns.map(({ name, type }) => `${name} ${describeType(type)}`).join(', ')
+      const types = rowsOf(batch)
+        .columns.map(({ name, type }) => `${name} ${describeType(type)}`)
+        .join(', ')
       throw new SyncError(
         'TYPE_CONFLICT',
         `The columns of ${this.name} cannot become these: ${types}. Rename or drop those that differ.`,
@@ -153,15 +144,16 @@ export class TableLoader implements TableWriter {
     return retry(context, () => slots(unlessStopping), this.name)
   }
 
-  async #commit(batch: Batch, amendment?: Amendment): Promise<Outcome> {
+  async #commit(batch: Batch): Promise<Outcome> {
     const { clock, log } = this.#parts.context
-    const load: Load = { id: newLoadId(clock.nowMs()), batch, amendment }
+    const load: Load = { id: newLoadId(clock.nowMs()), batch }
     let outcome: Outcome | undefined
     try {
       outcome = await this.#persist(() => this.#attempt(load))
       return outcome
     } finally {
       await load.staged?.batch.discard(outcome === 'applied')
+      if (outcome === 'applied') await this.#store.afterCommit()
       if (outcome === 'fenced' && load.hasEntry) {
         const abandoned = this.journal().abandon(load.id)
         await abandoned.catch((error: unknown) => log.debug({}, `Left an unused file: ${messageOf(error)}`))
@@ -169,14 +161,16 @@ export class TableLoader implements TableWriter {
     }
   }
 
+  /** The commit path: fence, dead letters, stage, apply. */
   async #attempt(load: Load): Promise<Outcome> {
+    const { batch, id } = load
     for (let preparations = 0; preparations < MAX_PREPARATIONS; preparations++) {
-      if (!this.#isCurrent) await this.#refresh(load.amendment)
+      if (!this.#isCurrent) await this.#readAndConfirm({ asOwner: batch.kind !== 'amendment' })
       const { state } = this
-      if (wasApplied(state, load.batch, load.id)) return 'applied'
-      const next = await this.#checkpointAfter(load, state)
-      if (!next) return 'fenced'
-
+      if (wasApplied(state, batch, id)) return 'applied'
+      const allowed = await this.#fence(load, state)
+      if (!allowed) return 'fenced'
+      const next = await this.#storeDeadLetters(load, state, allowed)
       const staged = await this.#stage(load)
       // Whatever happens short of a plain success, the checkpoint is read again and the fence applied again.
       this.#isCurrent = false
@@ -185,8 +179,7 @@ export class TableLoader implements TableWriter {
         throw new SyncError('WRITE_CONFLICT', `Another instance committed to ${this.name} first.`)
       if (outcome === 'committed') {
         this.state = { ...state, checkpoint: next }
-        await this.#confirmLetters()
-        this.#isCurrent = true
+        await this.#confirmDeadLetters()
         return 'applied'
       }
     }
@@ -196,53 +189,58 @@ export class TableLoader implements TableWriter {
     )
   }
 
-  /** Undefined if the load is fenced. */
-  async #checkpointAfter(load: Load, state: TableState): Promise<Checkpoint | undefined> {
-    const { amendment, batch, id } = load
+  /** The checkpoint that the batch would leave, or undefined if it may not be applied to this state. */
+  async #fence({ batch, id }: Load, state: TableState): Promise<Checkpoint | undefined> {
     const { connector, context } = this.#parts
     const previous = state.checkpoint ?? firstCheckpoint({ connector, input: this.settings.input })
     const decidedAtMs = context.clock.nowMs()
-    const revision = amendment
-      ? await amendment.revise(state, id, advance(previous, previous.owner, [], decidedAtMs).loadedAtMicros)
-      : this.#continuation(state, batch)
-    // An amendment's mode and key say how its own rows are written, not what the table is.
-    if (!revision || !suits(state, amendment ? { ...batch, mode: undefined } : batch)) return undefined
+    const revision =
+      batch.kind === 'amendment'
+        ? await batch.revise(state, id, advance(previous, previous.owner, [], decidedAtMs).loadedAtMicros)
+        : this.#continuation(state, batch)
+    if (!revision || !suits(state, batch)) return undefined
     const spans = revision.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
     const next = advance(previous, revision.owner, spans, decidedAtMs)
-    const ledger: Ledger = { ...next.ledger, ...revision.ledger, ...(amendment && { amendment: id }) }
-    if (batch.largeIntegers?.length)
-      ledger.largeIntegers = [...new Set([...(ledger.largeIntegers ?? []), ...batch.largeIntegers])]
+    return withLedger(next, { ...revision.ledger, ...(batch.kind === 'amendment' && { amendment: id }) })
+  }
+
+  #continuation(state: TableState, batch: InputBatch): Revision | undefined {
+    if (!continuesFrom(state, batch, this.#reset)) return undefined
+    const owner = ownerAfter(state, batch, this.#parts.connector, this.settings.input)
+    return { owner, spans: batch.spans, ledger: ledgerAfter(state, batch) }
+  }
+
+  /** Dead letters go first: once the checkpoint has passed a record, nothing reads it again. Returns `next`, naming them. */
+  async #storeDeadLetters(load: Load, { checkpoint }: TableState, next: Checkpoint): Promise<Checkpoint> {
+    const { batch, id } = load
+    const [journal, replaced] = [this.journal(), replacedBy(batch)]
+    if (load.hasEntry === undefined) {
+      const entry: Entry = {
+        letters: batch.deadLetters ?? [],
+        verdicts: batch.kind === 'amendment' ? batch.verdicts : [],
+      }
+      if (typeof replaced === 'object' && !(await journal.isEmpty())) entry.replacedPeriod = replaced.period
+      const hasEntry = Boolean(entry.letters.length || entry.verdicts?.length || entry.replacedPeriod)
+      if (hasEntry) await journal.store(id, entry)
+      load.hasEntry = hasEntry
+    }
     // Letters can outlive a table that was dropped together with its checkpoint, or that another connector had.
     const isNew =
-      previous.owner.connector !== connector || (!previous.ledger && !Object.keys(previous.positions).length)
-    const restarts = (isNew || batch.replaces === 'all') && !(await this.journal().isEmpty())
-    if ((await this.#storeEntry(load)) || restarts) ledger.letters = markerFor(id, next.loadedAtMicros, restarts)
-    return Object.keys(ledger).length ? { ...next, ledger } : next
+      checkpoint?.owner.connector !== this.#parts.connector ||
+      (!checkpoint.ledger && !Object.keys(checkpoint.positions).length)
+    const restarts = (isNew || replaced === 'all') && !(await journal.isEmpty())
+    return load.hasEntry || restarts
+      ? withLedger(next, { letters: markerFor(id, next.loadedAtMicros, restarts) })
+      : next
   }
 
-  #continuation(state: TableState, batch: Batch): Revision | undefined {
-    if (!continuesFrom(state, batch, this.#reset)) return undefined
-    return { owner: ownerAfter(state, batch, this.#parts.connector, this.settings.input), spans: batch.spans }
-  }
-
-  /** Dead letters go first: once the checkpoint has passed a record, nothing reads it again. */
-  async #storeEntry(load: Load): Promise<boolean> {
-    if (load.hasEntry !== undefined) return load.hasEntry
-    const { deadLetters, replaces } = load.batch
-    const journal = this.journal()
-    const entry: Entry = { letters: deadLetters, verdicts: load.amendment?.verdicts }
-    if (typeof replaces === 'object' && !(await journal.isEmpty())) entry.replacedPeriod = replaces.period
-    const hasEntry = Boolean(entry.letters.length || entry.verdicts?.length || entry.replacedPeriod)
-    if (hasEntry) await journal.store(load.id, entry)
-    return (load.hasEntry = hasEntry)
-  }
-
-  async #confirmLetters(): Promise<void> {
+  /** Writes the marker that the checkpoint names. Only then may anyone commit over it, so only then is `state` current. */
+  async #confirmDeadLetters(): Promise<void> {
     const { checkpoint } = this.state
     const marker = checkpoint?.ledger?.letters
-    if (!marker || marker === this.#confirmed) return
-    await this.journal(checkpoint.owner.connector).confirm(marker)
+    if (marker && marker !== this.#confirmed) await this.journal(checkpoint.owner.connector).confirm(marker)
     this.#confirmed = marker
+    this.#isCurrent = true
   }
 
   /** Staged once, so that a conflict repeats only the short transaction; again only if a sweep could soon take it. */
@@ -254,16 +252,15 @@ export class TableLoader implements TableWriter {
     return load.staged.batch
   }
 
-  async #refresh(amendment?: Amendment): Promise<void> {
+  async #readAndConfirm({ asOwner }: { asOwner: boolean }): Promise<void> {
     this.#isCurrent = false
     this.state = await this.#store.inspect()
     this.hasState = true
-    if (!amendment) checkOwnership(this.state, this.settings, this.#parts.connector)
-    await this.#confirmLetters()
-    this.#isCurrent = true
+    if (asOwner) checkOwnership(this.state, this.settings, this.#parts.connector)
+    await this.#confirmDeadLetters()
   }
 
-  #report({ tally }: Batch): void {
+  #report({ tally }: InputBatch): void {
     const { clock, events, log } = this.#parts.context
     const { applied, skipped, deadLetters, rescued } = tally
     const table = this.name

@@ -1,5 +1,5 @@
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
-import type { Batch } from '../core/batch.js'
+import type { ChangeBatch } from '../core/batch.js'
 import { positionOf } from '../core/checkpoint.js'
 import type { Context } from '../core/context.js'
 import { messageOf, SyncError } from '../core/errors.js'
@@ -17,14 +17,14 @@ export interface TopicLoaderParts {
   maxDeadLettersInARow: number
   /** Its signal also aborts when the loader closes. */
   context: Context
-  beforeLoad(batch: Batch): void
+  beforeLoad(batch: ChangeBatch): void
   /** Memory was freed, which other topics may be waiting for. */
   onRoom(): void
   onClose(): void
 }
 
 interface Sealed {
-  batch: Batch
+  batch: ChangeBatch
   bytes: number
   oldestMs: Map<number, number>
 }
@@ -249,7 +249,7 @@ export class TopicLoader implements RecordSink {
     this.#working = undefined
   }
 
-  async #load(batch: Batch): Promise<void> {
+  async #load(batch: ChangeBatch): Promise<void> {
     const { beforeLoad, context } = this.#parts
     beforeLoad(batch)
     if ((await this.loader.load(batch)) === 'fenced') {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { tableSettings } from '#src/config/table-settings.js'
 import { run } from '#src/operations/run/run.js'
-import { blankBatch } from '#src/operations/shared/refold.js'
+import { emptyTally } from '#src/core/batch.js'
 import { loaderFor } from '#src/operations/shared/topic-table.js'
 import { cli, eventually } from '../support/cli.js'
 import { change, UNAVAILABLE } from '../support/debezium.js'
@@ -154,7 +154,15 @@ test('a batch that was read before a reset is fenced, even if its position comes
   interceptCommits(destination, (apply) => (replaced ??= replace()).then(apply))
   const loader = loaderFor({ ...services, destination }, tableSettings(services.connector, 't'))
   await loader.open()
-  assert.equal(await loader.load({ ...blankBatch(), spans: [{ stream: '0', from: '1', to: { at: '2' } }] }), 'fenced')
+  assert.equal(
+    await loader.load({
+      kind: 'positions',
+      deadLetters: [],
+      tally: emptyTally(),
+      spans: [{ stream: '0', from: '1', to: { at: '2' } }],
+    }),
+    'fenced',
+  )
   assert.equal(loader.state.checkpoint.positions[0].at, '1')
   await destination.close()
 })

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { after, describe, test } from 'node:test'
-import { checkLoad } from '#src/operations/check/load-check.js'
+import { tableSettings } from '#src/config/table-settings.js'
 import { connectorFolder } from '#src/core/lake.js'
 import { checkpointTableOf } from '#src/destinations/warehouse/checkpoint-table.js'
 import { dropTable } from '#src/destinations/warehouse/warehouse.js'
@@ -82,7 +82,10 @@ function warehouseCases({ services, destination, settings, newTable }) {
   }
 
   test('every type is loaded, merged, widened and read back exactly', async () => {
-    assert.match(await checkLoad(services, destination), /exactly/)
+    const trial = destination
+      .checks(tableSettings(services.connector, 'check'))
+      .find(({ name }) => name === 'Trial load')
+    assert.match(await trial.run(), /exactly/)
   })
 
   test('binary keys that differ only in trailing zero bytes stay apart', async () => {

@@ -74,13 +74,12 @@ export function interceptCommits(destination, intercept) {
   const table = destination.table.bind(destination)
   destination.table = (settings) => {
     const store = table(settings)
-    return {
-      inspect: () => store.inspect(),
-      async stage(batch, loadId) {
-        const staged = await store.stage(batch, loadId)
-        return { ...staged, apply: (state, next) => intercept(() => staged.apply(state, next)) }
-      },
+    const stage = store.stage.bind(store)
+    store.stage = async (batch, loadId) => {
+      const staged = await stage(batch, loadId)
+      return { ...staged, apply: (state, next) => intercept(() => staged.apply(state, next)) }
     }
+    return store
   }
 }
 

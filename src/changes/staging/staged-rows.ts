@@ -1,4 +1,4 @@
-import { type Batch, CONTROL } from '../../core/batch.js'
+import { type ChangeBatch, CONTROL } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, rescuedObject, UNAVAILABLE_JSON } from '../../core/rescued.js'
@@ -80,7 +80,7 @@ export function stagedRows(
   rows: Rows,
   { mode, key, afterTruncation }: { mode: Mode | undefined; key: string[]; afterTruncation: boolean },
   rescued: Map<string, number>,
-): Pick<Batch, 'columns' | 'rows' | 'release' | 'kept'> {
+): Pick<ChangeBatch, 'columns' | 'rows' | 'release' | 'kept'> {
   const sources = [...rows.buffers.values()]
   const own = [...(mode ? MODE_COLUMNS[mode] : []), OWN.partition, OWN.offset, OWN.rescued]
   const columns = [...sources.map(({ column }) => column), ...own]

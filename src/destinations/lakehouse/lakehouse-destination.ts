@@ -1,3 +1,4 @@
+import type { Check } from '../../core/checks.js'
 import type { Context } from '../../core/context.js'
 import type { Destination, TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
@@ -40,6 +41,17 @@ export class LakehouseDestination implements Destination {
       notebook: this.#notebook,
       context: this.#context,
     })
+  }
+
+  checks(): Check[] {
+    const layout = async (): Promise<string> =>
+      `tables go to Tables/${(await this.#hasSchemas()) ? '<schema>/' : ''}<table>`
+    return [{ name: 'Lakehouse layout', run: layout }, ...(this.#notebook ? [this.#notebook.check] : [])]
+  }
+
+  async checkReading(): Promise<string> {
+    await this.lake.list('Tables')
+    return 'listed its tables'
   }
 
   async close(): Promise<void> {}

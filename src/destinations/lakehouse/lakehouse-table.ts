@@ -1,15 +1,16 @@
 import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import type { Batch } from '../../core/batch.js'
+import { type Batch, replacedBy, rowsOf } from '../../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
 import { messageOf } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { onceItWorks } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
-import { quoteName } from '../../core/sql.js'
+import { quoteName, quoteText } from '../../core/sql.js'
 import { checkFormat } from '../../core/stored-format.js'
 import { qualifiedName, type TableName } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
@@ -17,6 +18,8 @@ import type { Action } from '../../delta/actions.js'
 import { DeltaWriter, PROTOCOL } from '../../delta/delta-writer.js'
 import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
+import { withSession } from '../../duckdb/engine.js'
+import { withinMemory } from '../../duckdb/memory.js'
 import { asField, columnOf, fieldsFor } from './delta-columns.js'
 import type { Notebook } from './notebook.js'
 import { commitProgress, ownFolder, type Progress, progressId, readProgress } from './progress.js'
@@ -69,11 +72,35 @@ export class LakehouseTable implements TableStore {
 
   /** Files hold `_loaded_at`, so nothing can be written before the checkpoint that they follow is known. */
   async stage(batch: Batch): Promise<StagedBatch> {
-    return {
-      apply: (state, next) => this.#apply(batch, state, next),
-      discard: async (committed) => {
-        if (committed) await this.#tidy()
-      },
+    return { apply: (state, next) => this.#apply(batch, state, next), discard: async () => {} }
+  }
+
+  async explain(): Promise<string[]> {
+    return []
+  }
+
+  async exportRows(columns: Column[], localFile: string): Promise<void> {
+    const { writer, snapshot } = await this.#look()
+    const names = columns.map(({ name }) => quoteName(name)).join(', ')
+    await writer.withRows(snapshot!, [...snapshot!.files.values()], (rows) =>
+      withinMemory(() =>
+        withSession(async (session) =>
+          session.run(
+            `COPY (SELECT ${names} FROM (${await rows(session)})) TO ${quoteText(localFile)} (FORMAT parquet)`,
+          ),
+        ),
+      ),
+    )
+  }
+
+  async afterCommit(): Promise<void> {
+    const { log, signal } = this.#parts.context
+    const table = qualifiedName(this.#name)
+    if (signal.aborted) return
+    try {
+      await (await this.#open()).upkeep.afterLoad()
+    } catch (error) {
+      log.warn({ table }, `The upkeep of ${table} is left for a later load: ${messageOf(error)}`)
     }
   }
 
@@ -116,13 +143,13 @@ export class LakehouseTable implements TableStore {
 
     const { writer, snapshot, progress } = look
     const held = snapshot ? tableFields(snapshot) : []
-    const { fields, isWidened } = fieldsFor(held, [...batch.columns, OWN.loadedAt])
+    const { fields, isWidened } = fieldsFor(held, [...rowsOf(batch).columns, OWN.loadedAt])
     if (snapshot) writer.checkWritable(snapshot, { removes: isWidened })
     if (!snapshot || isWidened || fields.length > held.length)
       return (await this.#alter(look, fields, isWidened, next)) ? 'prepared' : 'outrun'
 
     const { context } = this.#parts
-    const { replaces } = batch
+    const replaces = replacedBy(batch)
     const actions = replaces ? await withoutReplaced(writer, snapshot, replaces) : []
     writer.checkWritable(snapshot, { removes: actions.length > 0 })
     const changes = [
@@ -135,12 +162,8 @@ export class LakehouseTable implements TableStore {
     return (await timed(context, this.#name, 'merge', commit)) ? 'committed' : 'outrun'
   }
 
-  async #write(
-    writer: DeltaWriter,
-    fields: Field[],
-    { columns, rows, tally }: Batch,
-    loadedAtMicros: number,
-  ): Promise<Action[]> {
+  async #write(writer: DeltaWriter, fields: Field[], batch: Batch, loadedAtMicros: number): Promise<Action[]> {
+    const { columns, rows } = rowsOf(batch)
     if (!rows) return []
     const given = new Map(columns.map(({ name }) => [name, quoteName(name)])).set(
       OWN.loadedAt.name,
@@ -151,7 +174,7 @@ export class LakehouseTable implements TableStore {
       fields,
       async (session) => `SELECT ${values.join(', ')} FROM (${await rows(session)})`,
       true,
-      tally.bytes / Math.max(tally.applied, 1),
+      batch.kind === 'amendment' ? 0 : batch.tally.bytes / Math.max(batch.tally.applied, 1),
     )
   }
 
@@ -180,18 +203,5 @@ export class LakehouseTable implements TableStore {
       { metaData },
       ...rewritten,
     ])
-  }
-
-  async #tidy(): Promise<void> {
-    const { log, signal } = this.#parts.context
-    const table = qualifiedName(this.#name)
-    if (signal.aborted) return
-    await (
-      await this.#open()
-    ).upkeep
-      .afterLoad()
-      .catch((error: unknown) =>
-        log.warn({ table }, `The upkeep of ${table} is left for a later load: ${messageOf(error)}`),
-      )
   }
 }

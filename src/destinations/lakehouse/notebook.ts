@@ -1,5 +1,6 @@
 import pLimit from 'p-limit'
 import type { NotebookSettings } from '../../config/lakehouse.js'
+import type { Check } from '../../core/checks.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { retryAfterMs } from '../../core/http.js'
@@ -28,6 +29,15 @@ export class Notebook {
     this.#fabric = fabric
     this.#settings = settings
     this.#context = context
+  }
+
+  get check(): Check {
+    const { name, workspace } = this.#settings
+    const run = async (): Promise<string> => {
+      await this.#fabric.findItem(workspace, 'Notebook', name)
+      return 'exists; it was not run'
+    }
+    return { name: `Notebook ${name}`, run }
   }
 
   follows(table: string): boolean {

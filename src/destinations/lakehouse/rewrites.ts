@@ -1,5 +1,4 @@
 // Protocol 1/2 can neither mark a row as deleted nor read a file under a wider type, so both write files again.
-import type { Batch } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { Action, AddFile } from '../../delta/actions.js'
@@ -27,7 +26,7 @@ function shareOf({ stats }: AddFile, period: string): 'none' | 'all' | 'unknown'
 export async function withoutReplaced(
   writer: DeltaWriter,
   snapshot: Snapshot,
-  replaces: NonNullable<Batch['replaces']>,
+  replaces: 'all' | { period: string },
 ): Promise<Action[]> {
   const [fields, files] = [tableFields(snapshot), [...snapshot.files.values()]]
   if (replaces === 'all') return writer.removals(files, true)

@@ -1,4 +1,4 @@
-import { type Batch, CONTROL, type Truncation } from '../../core/batch.js'
+import { type Batch, CONTROL, replacedBy, rowsOf, type TableRows, type Truncation } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { TableName } from '../../core/table.js'
@@ -8,7 +8,7 @@ import type { Dialect, StagedFile } from './warehouse.js'
 
 export interface Merge {
   table: TableName
-  batch: Pick<Batch, 'mode' | 'key' | 'columns' | 'kept' | 'replaces' | 'precedence' | 'truncation'>
+  batch: Batch
   /** Absent when the batch has no rows. */
   staged?: { relation: string } & Pick<StagedFile, 'columns' | 'keyRange'>
   loadedAtMicros: number
@@ -16,11 +16,12 @@ export interface Merge {
 
 /** The statements that apply a batch, for one transaction. The table is `t` in them, and the staged rows are `s`. */
 export function planMerge(dialect: Dialect, merge: Merge): string[] {
-  const { replaces, truncation } = merge.batch
+  const { batch } = merge
+  const replaces = replacedBy(batch)
   const sql = new MergeSql(dialect, merge)
   return [
     ...(replaces ? [sql.clear(replaces)] : []),
-    ...(truncation ? sql.truncate(truncation) : []),
+    ...(batch.kind === 'changes' && batch.truncation ? sql.truncate(batch.truncation) : []),
     ...(merge.staged ? sql.rows() : []),
   ]
 }
@@ -32,6 +33,7 @@ const atLeast = (value: string, floor: string): string =>
 class MergeSql {
   readonly #dialect: Dialect
   readonly #merge: Merge
+  readonly #rows: TableRows
   readonly #target: string
   readonly #staged: string
   readonly #now: string
@@ -39,12 +41,13 @@ class MergeSql {
   constructor(dialect: Dialect, merge: Merge) {
     this.#dialect = dialect
     this.#merge = merge
+    this.#rows = rowsOf(merge.batch)
     this.#target = dialect.table(merge.table)
     this.#staged = merge.staged?.relation ?? ''
     this.#now = dialect.timestamp(merge.loadedAtMicros)
   }
 
-  clear(replaces: NonNullable<Batch['replaces']>): string {
+  clear(replaces: 'all' | { period: string }): string {
     if (replaces === 'all') return `DELETE FROM ${this.#target}`
     return `DELETE FROM ${this.#target} WHERE ${this.#isPeriod(this.#dialect.name(OWN.period.name), replaces.period)}`
   }
@@ -52,7 +55,7 @@ class MergeSql {
   truncate({ partition, offset, atMicros }: Truncation): string[] {
     const dialect = this.#dialect
     const validFrom = dialect.name(OWN.validFrom.name)
-    switch (this.#merge.batch.mode) {
+    switch (this.#rows.mode) {
       case 'soft-delete': {
         const marks = this.#deletedAt(String(partition), String(offset))
         return [`UPDATE ${this.#target} SET ${marks} WHERE ${this.#isLive('')}`]
@@ -67,10 +70,12 @@ class MergeSql {
   }
 
   rows(): string[] {
-    const { mode, precedence } = this.#merge.batch
-    switch (mode) {
+    const { batch } = this.#merge
+    switch (this.#rows.mode) {
       case 'upsert':
-        return precedence ? this.#replaceOlder(precedence) : this.#replace(this.#sameKey())
+        return batch.kind === 'period' && batch.newerPeriods
+          ? this.#replaceOlder(batch.period!, batch.newerPeriods)
+          : this.#replace(this.#sameKey())
       case 'soft-delete':
         return [this.#markDeleted(), ...this.#replace(`${this.#sameKey()} AND ${this.#flag(CONTROL.removed, false)}`)]
       case 'history':
@@ -82,13 +87,13 @@ class MergeSql {
 
   #replace(replaced: string): string[] {
     const remove = (condition: string): string => this.#dialect.deleteJoined(this.#target, this.#staged, condition)
-    if (!this.#merge.batch.kept?.length) return [remove(replaced), this.#insert()]
+    if (!this.#rows.kept?.length) return [remove(replaced), this.#insert()]
     // The old rows must still be there to keep values from. Only the new ones bear this load's time.
     const stamp = this.#held(OWN.loadedAt)
     return [this.#insert(this.#isLive('t.')), remove(`${replaced} AND (${stamp} IS NULL OR ${stamp} <> ${this.#now})`)]
   }
 
-  #replaceOlder({ period, newer }: NonNullable<Batch['precedence']>): string[] {
+  #replaceOlder(period: string, newer: string[]): string[] {
     const dialect = this.#dialect
     const held = this.#held(OWN.period)
     const replaced = [this.#sameKey(), this.#isPeriod(this.#value(OWN.period), period)]
@@ -132,7 +137,7 @@ class MergeSql {
   /** `earlier` picks the row of a key from which columns are kept. */
   #insert(earlier = '', joins = '', computed = new Map<string, string>()): string {
     const dialect = this.#dialect
-    const { columns, kept = [], key, mode } = this.#merge.batch
+    const { columns, kept = [], key, mode } = this.#rows
     const names = [...columns, OWN.loadedAt].map(({ name }) => dialect.name(name))
     const into = `INSERT INTO ${this.#target} (${names.join(', ')})\n`
     const filter = mode && mode !== 'append' ? `\nWHERE ${this.#flag(CONTROL.removed, false)}` : ''
@@ -161,7 +166,7 @@ class MergeSql {
   }
 
   #sameKey(): string {
-    const { batch, staged } = this.#merge
+    const [batch, { staged }] = [this.#rows, this.#merge]
     const tests = batch.key.map((name) => {
       const column = batch.columns.find((each) => each.name === name)!
       return this.#dialect.sameKey(this.#held(column), this.#value(column), column)
@@ -173,7 +178,7 @@ class MergeSql {
   /** True of the row that stands for its key now; empty where every row does. */
   #isLive(alias: string): string {
     const dialect = this.#dialect
-    const { mode } = this.#merge.batch
+    const { mode } = this.#rows
     if (mode === 'history') return `${alias}${dialect.name(OWN.validTo.name)} IS NULL`
     const no = dialect.boolean(false)
     // An adopted table's rows have no mark yet.

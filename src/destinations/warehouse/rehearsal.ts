@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import type { Batch } from '../../core/batch.js'
+import { type Batch, rowsOf } from '../../core/batch.js'
 import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import type { TableState } from '../../core/destination.js'
 import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
@@ -10,7 +10,7 @@ import { planSchema } from './schema-plan.js'
 import { measuredColumns, writeStagedFile } from './staged-file.js'
 import { dropTable, type StagedFile, type Warehouse } from './warehouse.js'
 
-export interface Rehearsal {
+interface Rehearsal {
   settings: TableSettings
   state: TableState
   batch: Batch
@@ -24,12 +24,13 @@ export async function rehearse(
   place: Pick<StagedFile, 'loadId' | 'location'>,
 ): Promise<string[]> {
   const { dialect } = warehouse
+  const rows = rowsOf(batch)
   const content =
-    batch.rows && (await withTemporaryFolder((folder) => writeStagedFile(batch, dialect, join(folder, 'staged'))))
+    rows.rows && (await withTemporaryFolder((folder) => writeStagedFile(rows, dialect, join(folder, 'staged'))))
   const staged = content && { ...content, ...warehouse.planStaging({ ...content, ...place }) }
   const { connector, input } = next.owner
   const checkpoint = state.checkpoint ?? firstCheckpoint({ connector, input })
-  const { additions, widenings } = planSchema(dialect, table, state.columns, measuredColumns(batch, content), adopt)
+  const { additions, widenings } = planSchema(dialect, table, state.columns, measuredColumns(rows, content), adopt)
   let { version } = checkpoint
   const transaction = (to: Checkpoint, statements: string[]): string[] => [
     'BEGIN TRANSACTION',

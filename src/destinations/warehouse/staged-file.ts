@@ -1,4 +1,4 @@
-import { type Batch, controlColumns } from '../../core/batch.js'
+import { controlColumns, type TableRows } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
@@ -31,7 +31,7 @@ const isSized = ({ name, type: { kind } }: Column): boolean =>
   (kind === 'text' || kind === 'binary') && name !== OWN.rescued.name
 
 /** The batch's own columns, with the length of their longest values. A batch with no rows has no file. */
-export function measuredColumns({ columns }: Batch, file: Content | undefined): Column[] {
+export function measuredColumns({ columns }: TableRows, file: Content | undefined): Column[] {
   return (
     file?.columns.slice(0, columns.length) ?? columns.map((each) => (isSized(each) ? { ...each, maxBytes: 0 } : each))
   )
@@ -58,7 +58,7 @@ async function measure(session: SqlSession, file: string, content: Content, key:
 
 /** A scratch file is neither sent anywhere nor kept, so its size is not worth any time. */
 export function writeStagedFile(
-  batch: Batch,
+  batch: TableRows,
   dialect: Dialect,
   file: string,
   { isScratch = false } = {},

@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import type { Batch } from '../../core/batch.js'
+import type { TableRows } from '../../core/batch.js'
 import type { Context } from '../../core/context.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
@@ -43,21 +43,28 @@ export class StagingArea {
     return `${this.#folder}/${encodeURI(pathSegment(qualifiedName(table))).replaceAll('%', '~')}`
   }
 
-  pathOf(table: TableName, loadId: string): string {
+  /** Where the warehouse would read a load's file. */
+  async locationOf(table: TableName, loadId: string): Promise<string> {
+    const path = this.#pathOf(table, loadId)
+    // OneLake learns the GUIDs for its URLs by being used.
+    await this.#lake.read(path)
+    return this.#lake.locate(path)
+  }
+
+  #pathOf(table: TableName, loadId: string): string {
     const day = new Date(loadStartMs(loadId)!).toISOString().slice(0, 10)
     return `${this.folderOf(table)}/load_date=${day}/${loadId}${this.#archive ? '.parquet' : DISPOSABLE}`
   }
 
-  async stage(table: TableName, batch: Batch, loadId: string): Promise<Staged> {
+  async stage(table: TableName, batch: TableRows, loadId: string): Promise<Staged> {
     const context = this.#context
-    const path = this.pathOf(table, loadId)
+    const path = this.#pathOf(table, loadId)
     let staging: Staging | undefined
     const discard = async (mayHaveCommitted: boolean): Promise<void> => {
       await Promise.all([
         this.#tidy(staging?.drop()),
         mayHaveCommitted && this.#archive ? undefined : this.#tidy(this.#lake.remove(path)),
       ])
-      if (mayHaveCommitted) this.#sweepIfDue()
     }
     try {
       let writtenAtMs = 0
@@ -97,7 +104,7 @@ export class StagingArea {
   }
 
   /** Only ever follows a load, so it never wakes the warehouse. */
-  #sweepIfDue(): void {
+  sweepIfDue(): void {
     const nowMs = this.#context.clock.nowMs()
     if (nowMs - this.#sweptAtMs < ABANDONED_AFTER_MS) return
     this.#sweptAtMs = nowMs

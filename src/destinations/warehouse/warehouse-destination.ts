@@ -1,11 +1,12 @@
+import type { Check } from '../../core/checks.js'
 import type { Context } from '../../core/context.js'
 import type { Destination, TableStore } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
 import { checkpointTableOf } from './checkpoint-table.js'
-import { type Rehearsal, rehearse } from './rehearsal.js'
 import { StagingArea } from './staging-area.js'
+import { trialLoad } from './trial-load.js'
 import { WarehouseTable } from './warehouse-table.js'
 import { dropTable, STAGING_PREFIX, type Warehouse } from './warehouse.js'
 
@@ -13,12 +14,14 @@ import { dropTable, STAGING_PREFIX, type Warehouse } from './warehouse.js'
 export class WarehouseDestination implements Destination {
   readonly lake: Lake
   readonly warehouse: Warehouse
+  readonly #connector: string
   readonly #area: StagingArea
   readonly #context: Context
 
   constructor(warehouse: Warehouse, lake: Lake, options: { connector: string; archive: boolean }, context: Context) {
     this.lake = lake
     this.warehouse = warehouse
+    this.#connector = options.connector
     this.#area = new StagingArea(warehouse, lake, options, context)
     this.#context = context
   }
@@ -27,16 +30,22 @@ export class WarehouseDestination implements Destination {
     return new WarehouseTable(this.warehouse, this.#area, settings, this.#context)
   }
 
-  async rehearse(rehearsal: Rehearsal): Promise<string[]> {
-    const loadId = newLoadId(this.#context.clock.nowMs())
-    const path = this.#area.pathOf(rehearsal.settings.table, loadId)
-    // OneLake learns the GUIDs for its URLs by being used.
-    await this.lake.read(path)
-    return rehearse(this.warehouse, rehearsal, { loadId, location: this.lake.locate(path) })
+  checks(trial: TableSettings): Check[] {
+    const load = (table: TableName): Promise<string> =>
+      trialLoad(this, this.#connector, { ...trial, table }, this.#context)
+    return [
+      { name: 'Warehouse', run: () => this.checkReading() },
+      { name: 'Trial load', run: () => this.#withScratchTable(load) },
+    ]
+  }
+
+  async checkReading(): Promise<string> {
+    await this.warehouse.query('SELECT 1 AS answer')
+    return 'answered a query'
   }
 
   /** Lends a name for a table, and then removes all that loads under that name have made. */
-  async withScratchTable<T>(use: (table: TableName) => Promise<T>): Promise<T> {
+  async #withScratchTable<T>(use: (table: TableName) => Promise<T>): Promise<T> {
     const table = { schema: OWN_SCHEMA, name: `${STAGING_PREFIX}${newLoadId(this.#context.clock.nowMs())}` }
     const remove = async (): Promise<void> => {
       await this.#area.settled()

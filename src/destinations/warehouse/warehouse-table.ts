@@ -1,13 +1,16 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Batch } from '../../core/batch.js'
+import { type Batch, rowsOf } from '../../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
+import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
 import { asSyncError, isTransient } from '../../core/errors.js'
+import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
 import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoint } from './checkpoint-table.js'
 import { planMerge } from './merge-plan.js'
+import { rehearse } from './rehearsal.js'
 import { planSchema } from './schema-plan.js'
 import { measuredColumns } from './staged-file.js'
 import type { Staged, StagingArea } from './staging-area.js'
@@ -40,7 +43,8 @@ export class WarehouseTable implements TableStore {
   }
 
   async stage(batch: Batch, loadId: string): Promise<StagedBatch> {
-    const staged = batch.rows && (await this.#area.stage(this.#settings.table, batch, loadId))
+    const rows = rowsOf(batch)
+    const staged = rows.rows && (await this.#area.stage(this.#settings.table, rows, loadId))
     // A stop can come before the checkpoint has told how a COMMIT ended. The archive must not lose that file.
     let isInDoubt = false
     return {
@@ -53,6 +57,21 @@ export class WarehouseTable implements TableStore {
       },
       discard: async (committed) => staged?.discard(committed || isInDoubt),
     }
+  }
+
+  async explain(batch: Batch, state: TableState, next: Checkpoint): Promise<string[]> {
+    const settings = this.#settings
+    const loadId = newLoadId(this.#context.clock.nowMs())
+    const location = await this.#area.locationOf(settings.table, loadId)
+    return rehearse(this.#warehouse, { settings, state, batch, next }, { loadId, location })
+  }
+
+  exportRows(columns: Column[], localFile: string): Promise<void> {
+    return this.#warehouse.exportRows(this.#settings.table, columns, undefined, localFile)
+  }
+
+  async afterCommit(): Promise<void> {
+    this.#area.sweepIfDue()
   }
 
   async #findCheckpoint(): Promise<boolean> {
@@ -70,7 +89,13 @@ export class WarehouseTable implements TableStore {
       const { connector, input } = next.owner
       return this.#alter(state, OWN_SCHEMA, [createCheckpoint(dialect, table, firstCheckpoint({ connector, input }))])
     }
-    const { additions, widenings } = planSchema(dialect, table, state.columns, measuredColumns(batch, staged), adopt)
+    const { additions, widenings } = planSchema(
+      dialect,
+      table,
+      state.columns,
+      measuredColumns(rowsOf(batch), staged),
+      adopt,
+    )
     if (additions.length) return this.#alter(state, state.columns ? undefined : table.schema, additions)
 
     const move = (to: Checkpoint): string => moveCheckpoint(dialect, table, checkpoint.version, to)
@@ -79,7 +104,8 @@ export class WarehouseTable implements TableStore {
       return (await warehouse.transact(move(raised), widenings)) ? 'prepared' : 'outrun'
     }
     const merge = planMerge(dialect, { table, batch, staged, loadedAtMicros: next.loadedAtMicros })
-    const commit = (): Promise<boolean> => warehouse.transact(move(next), merge, { moreFollows: batch.isFull })
+    const commit = (): Promise<boolean> =>
+      warehouse.transact(move(next), merge, { moreFollows: batch.kind === 'changes' && batch.isFull })
     return (await timed(this.#context, table, 'merge', commit)) ? 'committed' : 'outrun'
   }
 

@@ -65,7 +65,8 @@ export class PageLoader {
       const [fetched] = await Promise.allSettled([this.#fetch(note, id)])
       context.signal.throwIfAborted()
       const conventions = new Map(before?.conventions)
-      const finish = async (): Promise<{ spans: ReturnType<typeof spanFrom>[] }> => ({
+      const finish = async (): Promise<{ kind: 'changes'; spans: ReturnType<typeof spanFrom>[] }> => ({
+        kind: 'changes',
         spans: [spanFrom(state, STREAM, id, { ...note, conventions: [...conventions] })],
       })
       const outcome =
@@ -122,7 +123,9 @@ export class PageLoader {
       if (note.after === positionIn(child.writer) || (isFirst && hasLookedAgain)) {
         const spans = [spanFrom(child.writer.state, STREAM, positionIn(parent)!, {})]
         const load = { ...note, conventions: new Map(note.conventions) }
-        await loadKept(this.#run, child, load, async () => ({ spans, ...(isFirst && { replaces: 'all' }) }))
+        await loadKept(this.#run, child, load, async () =>
+          isFirst ? { kind: 'period', spans, period: undefined } : { kind: 'changes', spans },
+        )
         hasLookedAgain = false
       } else if (hasLookedAgain) {
         const [table, childTable] = [parent, child.writer].map(({ settings }) => qualifiedName(settings.table))

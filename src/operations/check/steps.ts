@@ -6,13 +6,10 @@ import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
-import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import { SCOPES } from '../../fabric/identity.js'
 import { feedTable, listedInputs } from '../../feeds/feed-tables.js'
-import { lakehouseChecks } from '../../connector/lakehouse.js'
 import type { Services } from '../../connector/services.js'
 import { checkLake } from './lake-check.js'
-import { checkLoad } from './load-check.js'
 import { checkRecords } from './records-check.js'
 import { describeRhythm } from './rhythm.js'
 import { inspectTable } from './table-check.js'
@@ -65,11 +62,6 @@ function tenantChecks(services: Services, settings: DestinationSettings): Check[
   ]
 }
 
-async function checkSql({ warehouse }: WarehouseDestination): Promise<string> {
-  await warehouse.query('SELECT 1 AS answer')
-  return 'answered a query'
-}
-
 /** Of the tables that the connector file names. */
 async function checkTables({ connector }: Services, destination: Destination, topics: string[]): Promise<string> {
   const tables =
@@ -90,13 +82,7 @@ function destinationChecks(services: Services, destination: Destination): Check[
   return [
     ...(settings.path ? [] : tenantChecks(services, settings)),
     { name: settings.path ? 'Folder' : 'OneLake', run: () => checkLake(destination.lake, folder) },
-    ...(destination instanceof WarehouseDestination
-      ? [
-          { name: 'Warehouse', run: () => checkSql(destination) },
-          { name: 'Trial load', run: () => checkLoad(services, destination) },
-        ]
-      : []),
-    ...(settings.type === 'lakehouse' ? lakehouseChecks(services, settings) : []),
+    ...destination.checks(tableSettings(connector, 'check')),
     ...(source && topics.length ? [{ name: 'Tables', run: () => checkTables(services, destination, topics) }] : []),
   ]
 }
@@ -109,9 +95,7 @@ async function checkExternalSource(services: Services, settings: DestinationSett
   }
   const source = await services.destination(settings)
   try {
-    if (source instanceof WarehouseDestination) return await checkSql(source)
-    await source.lake.list('Tables')
-    return 'listed its tables'
+    return await source.checkReading()
   } finally {
     await source.close()
   }

@@ -1,9 +1,9 @@
+import { NO_TABLE_ROWS } from '../../core/batch.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { identityOf, type StoredLetter } from '../../pipeline/dead-letters.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
-import { blankBatch } from '../shared/refold.js'
 import type { Resources } from '../shared/topic-table.js'
 
 /** Only a replay, a reset or another discard calls for another. */
@@ -51,7 +51,8 @@ export async function discardLetters(
     const letters = await retry(context, () => chosen(loader, ledger?.letters, request))
     if (request.dryRun || !letters.length) return letters
     const outcome = await loader.amend({
-      batch: blankBatch(),
+      ...NO_TABLE_ROWS,
+      kind: 'amendment',
       verdicts: letters.map((letter) => ({ of: identityOf(letter), settled: 'discarded' })),
       async revise(now) {
         checkOwnership(now, loader.settings, connector.name)

@@ -1,4 +1,4 @@
-import { type Batch, CONTROL } from '../../core/batch.js'
+import { CONTROL, NO_TABLE_ROWS, type TableRows } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { packRun, type RecordRun } from '../../core/records.js'
@@ -7,14 +7,7 @@ import { quoteName } from '../../core/sql.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { isFormerRow } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
-import {
-  blankBatch,
-  readBatches,
-  type DecodeOptions,
-  type Runs,
-  ScratchTable,
-  type Snapshot,
-} from '../shared/refold.js'
+import { readBatches, type DecodeOptions, type Runs, ScratchTable, type Snapshot } from '../shared/refold.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { scan, type OffsetSpan } from '../shared/topic-scan.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
@@ -42,7 +35,7 @@ export type Fate = 'replayed' | 'superseded' | { reason: string }
 export interface Repair {
   fates: Map<StoredLetter, Fate>
   /** Without rows if the table needs no change. */
-  batch: Batch
+  batch: TableRows
   /** Whether records that were loaded after the plan was made would be overwritten by it. */
   collides(since: OffsetSpan[]): Promise<boolean>
 }
@@ -120,7 +113,7 @@ export class Repairer {
       for (const runs of [stored, scan(this.#target, tails)]) {
         for await (const { rows, ...batch } of readBatches(this.#target, snapshot, runs, { skips })) {
           for (const { name } of batch.columns) filled.add(name)
-          const ofKeys: Batch['rows'] =
+          const ofKeys: TableRows['rows'] =
             rows && (async (session) => `FROM ${this.#only(keys, `(${await rows(session)})`)}`)
           await scratch.load({ ...batch, rows: ofKeys })
         }
@@ -200,7 +193,7 @@ export class Repairer {
   }
 
   /** The rows of these keys, with whatever is about to be folded again undone as far as its result depends on that. */
-  #seed(keys: string, later: string): Batch {
+  #seed(keys: string, later: string): TableRows {
     const { checkpoint } = this.#input.snapshot
     const isAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
     const rows = `${this.#held.marked(this.#only(keys, this.#table))} AS t`
@@ -216,11 +209,15 @@ export class Repairer {
         FROM ${rows} WHERE NOT ${isAgain}`,
     }[checkpoint.owner.mode as string]
     const columns = this.#columns.filter(({ name }) => name !== OWN.loadedAt.name)
-    return { ...blankBatch(), columns, rows: async () => sql ?? `SELECT t.* FROM ${rows}` }
+    return { ...NO_TABLE_ROWS, columns, rows: async () => sql ?? `SELECT t.* FROM ${rows}` }
   }
 
   /** An upsert of the rows that changed, each version being a row of its own. */
-  async #difference(keys: string, refolded: RowSet, filled: Set<string>): Promise<{ batch: Batch; written: string }> {
+  async #difference(
+    keys: string,
+    refolded: RowSet,
+    filled: Set<string>,
+  ): Promise<{ batch: TableRows; written: string }> {
     // An adopted table's other columns are its user's to fill.
     const isOurs = (name: string): boolean =>
       !this.#target.loader.settings.adopt || filled.has(name) || this.#key.includes(name)
@@ -234,10 +231,10 @@ export class Repairer {
     const written = await this.#folder.save(
       `SELECT *, FALSE AS ${removed} FROM (FROM ${after} EXCEPT FROM ${before}) ${isUpsert ? deletions : ''}`,
     )
-    if (!(await countOf(written))) return { batch: blankBatch(), written }
+    if (!(await countOf(written))) return { batch: NO_TABLE_ROWS, written }
     const key = this.#isHistory ? [...this.#key, ...PLACE] : this.#key
     const rows = async (): Promise<string> => `FROM ${written}`
-    return { batch: { ...blankBatch(), mode: 'upsert', key, columns, rows }, written }
+    return { batch: { mode: 'upsert', key, columns, rows }, written }
   }
 
   async #judge(active: StoredLetter[], changes: string, later: string, written: string): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Batch } from '../../core/batch.js'
+import { NO_TABLE_ROWS, type TableRows, type Verdict } from '../../core/batch.js'
 import type { Checkpoint, Owner } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
@@ -6,10 +6,10 @@ import { SyncError } from '../../core/errors.js'
 import { partOf } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
-import { identityOf, readDeadLetters, type StoredLetter, type Verdict } from '../../pipeline/dead-letters.js'
+import { identityOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
 import { checkOwnership, ownerAfter } from '../../pipeline/fence.js'
 import { isFormerLetter } from '../shared/former-topic.js'
-import { blankBatch, readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
+import { readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
 import { type Fate, placeOf, type Repair, Repairer, runsOf } from './repair.js'
 import type { Resources, TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
@@ -127,14 +127,14 @@ async function planAppends(
   const repeated = new Set(deletes.map((row) => placeOf(row._partition, row._offset)))
   const isNew = ({ partition, offset }: StoredLetter): boolean => !repeated.has(placeOf(partition, offset))
   const { relation, columns } = await rowsOf(letters.filter(isNew))
-  const batch: Batch = {
-    ...blankBatch(),
+  const batch: TableRows = {
+    ...NO_TABLE_ROWS,
     mode: 'append',
     columns: columns.filter(({ name }) => name !== OWN.loadedAt.name),
   }
   return {
     fates: new Map(letters.map((letter) => [letter, isNew(letter) ? 'replayed' : 'superseded'])),
-    batch: columns.length ? { ...batch, rows: async () => `FROM ${relation}` } : blankBatch(),
+    batch: columns.length ? { ...batch, rows: async () => `FROM ${relation}` } : NO_TABLE_ROWS,
     collides: async () => false,
   }
 }
@@ -158,8 +158,8 @@ async function plan(
   const snapshot = { ...found, checkpoint: { ...found.checkpoint, owner } }
   if (owner.mode !== 'append') for (const letter of round.filter(isFormer)) fates.set(letter, { reason: FORMER_TOPIC })
   const letters = round.filter((letter) => !fates.has(letter))
-  if (!letters.length) return { owner, fates, batch: blankBatch(), collides: async () => false }
-  const copy = (): Promise<RowSet> => copyTable(target, target.loader.settings.table, found.columns, folder)
+  if (!letters.length) return { owner, fates, batch: NO_TABLE_ROWS, collides: async () => false }
+  const copy = (): Promise<RowSet> => copyTable(target, target.loader.settings, found.columns, folder)
   const repair = owner.key?.length
     ? await new Repairer(target, folder, {
         snapshot,
@@ -184,7 +184,8 @@ async function commit(target: TopicTable, planned: Checkpoint, repair: Repair & 
   if (!verdicts.length) return true
   let checked = planned
   const outcome = await target.loader.amend({
-    batch,
+    ...batch,
+    kind: 'amendment',
     verdicts,
     async revise({ checkpoint }) {
       // Another replay may have dealt with the same letters.

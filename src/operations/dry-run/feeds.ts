@@ -24,8 +24,7 @@ function plannerFor(access: Access, destination: Destination, settings: TableSet
     open: async () =>
       (planner.state = await retry(access.context, () => inspectTable(access.connector, destination, settings))),
     async load(batch) {
-      // A batch with no mode only notes that the same bytes came again.
-      if (batch.mode) planner.planned = await planLoad(access, destination, planner, batch)
+      if (batch.kind !== 'positions') planner.planned = await planLoad(access, destination, planner, batch)
       planner.state = { ...planner.state, checkpoint: checkpointAfter(access, planner, batch) }
       return 'applied'
     },

@@ -1,17 +1,16 @@
-import type { Batch } from '../../core/batch.js'
+import { type InputBatch, rowsOf } from '../../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import type { Destination } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
 import type { TableFacts } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
-import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import { ownerAfter } from '../../pipeline/fence.js'
 import type { Access } from '../../connector/access.js'
 
 /** What a run would do first for one table. With no `batch`, it has nothing to load. */
 export interface PlannedLoad {
   table: string
-  batch?: Batch
+  batch?: InputBatch
   /** Empty for a destination that takes no SQL. */
   statements: string[]
 }
@@ -25,7 +24,7 @@ export interface Findings {
 export function checkpointAfter(
   { connector, context }: Access,
   { settings, state }: TableFacts,
-  batch: Batch,
+  batch: InputBatch,
 ): Checkpoint {
   const owner = ownerAfter(state, batch, connector.name, settings.input)
   return advance(state.checkpoint ?? firstCheckpoint(owner), owner, batch.spans, context.clock.nowMs())
@@ -35,12 +34,17 @@ export async function planLoad(
   access: Access,
   destination: Destination,
   facts: TableFacts,
-  batch: Batch | undefined,
+  batch: InputBatch | undefined,
 ): Promise<PlannedLoad> {
   const { settings, state } = facts
   const table = qualifiedName(settings.table)
-  if (batch?.mode) destination.checkMode?.(batch.mode, settings)
-  if (!batch || !(destination instanceof WarehouseDestination)) return { table, batch, statements: [] }
-  const rehearsal = { settings, state, batch, next: checkpointAfter(access, facts, batch) }
-  return { table, batch, statements: await retry(access.context, () => destination.rehearse(rehearsal)) }
+  if (!batch) return { table, statements: [] }
+  const { mode } = rowsOf(batch)
+  if (mode) destination.checkMode?.(mode, settings)
+  const next = checkpointAfter(access, facts, batch)
+  return {
+    table,
+    batch,
+    statements: await retry(access.context, () => destination.table(settings).explain(batch, state, next)),
+  }
 }

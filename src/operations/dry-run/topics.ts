@@ -1,5 +1,5 @@
 import { tableSettings } from '../../config/table-settings.js'
-import type { Batch } from '../../core/batch.js'
+import type { ChangeBatch } from '../../core/batch.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { sliceRun } from '../../core/records.js'
@@ -42,7 +42,7 @@ export async function firstBatch(
   destination: Destination,
   log: RecordLog,
   settings: TableSettings,
-): Promise<TableFacts & { batch: Batch | undefined }> {
+): Promise<TableFacts & { batch: ChangeBatch | undefined }> {
   const { connector, context } = services
   const { source } = connector
   const topic = settings.input

@@ -22,7 +22,7 @@ async function copyMarks(
 ): Promise<string> {
   const marks = columns.filter(({ name }) => MARKS.some((mark) => mark.name === name))
   const any = columns.filter(({ type }) => type.kind !== 'other').slice(0, 1)
-  return shapedAs(await copyTable(resources, loader.settings.table, marks.length ? marks : any, folder), MARKS)
+  return shapedAs(await copyTable(resources, loader.settings, marks.length ? marks : any, folder), MARKS)
 }
 
 function refusal(table: string, loss: string, otherWay = ''): SyncError {

@@ -1,4 +1,4 @@
-import type { Batch, DeadLetter } from '../../core/batch.js'
+import { type DeadLetter, NO_TABLE_ROWS, type Revision } from '../../core/batch.js'
 import { type Checkpoint, type Ledger, type Position, positionOf, type Span } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { TableState } from '../../core/destination.js'
@@ -7,9 +7,8 @@ import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
-import type { Revision, TableLoader } from '../../pipeline/table-loader.js'
+import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
-import { blankBatch } from '../shared/refold.js'
 import { guardPeriods, guardTopicRows } from './reset-guard.js'
 import { announceReset } from '../shared/reset-notices.js'
 import { loaderFor, type Resources, type TopicTable, topicTableOf } from '../shared/topic-table.js'
@@ -78,13 +77,11 @@ async function commit(
   const { connector, context, destination } = resources
   const { input } = loader.settings
   const keeps = keepsRows(request)
-  const batch: Batch = {
-    ...blankBatch(),
-    columns: [OWN.rescued],
-    ...(keeps ? { deadLetters: await lettersToCarry(resources, loader, seen) } : { replaces: 'all' }),
-  }
   const outcome = await loader.amend({
-    batch,
+    ...NO_TABLE_ROWS,
+    kind: 'amendment',
+    columns: [OWN.rescued],
+    ...(keeps ? { deadLetters: await lettersToCarry(resources, loader, seen) } : { emptiesTable: true }),
     async revise(state, id, atMicros) {
       const { checkpoint } = state
       if (checkpoint?.ledger?.reset !== seen.checkpoint?.ledger?.reset) return undefined

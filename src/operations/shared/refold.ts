@@ -1,6 +1,6 @@
 import { ChangeReader } from '../../changes/change-reader.js'
 import type { Effect } from '../../changes/change-rules.js'
-import { type Batch, emptyTally } from '../../core/batch.js'
+import { type ChangeBatch, emptyTally, type TableRows } from '../../core/batch.js'
 import type { Checkpoint } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
 import { createContext } from '../../core/context.js'
@@ -36,9 +36,6 @@ export interface DecodeOptions {
   onRecord?(partition: number, offset: number, outcome: Effect | 'dead-letter', reason?: string): void
 }
 
-/** A batch that commits nothing but what is added to it. */
-export const blankBatch = (): Batch => ({ spans: [], key: [], columns: [], deadLetters: [], tally: emptyTally() })
-
 function readerFor(
   { loader, schemas }: TopicTable,
   { checkpoint, columns }: Snapshot,
@@ -60,10 +57,10 @@ export async function* readBatches(
   snapshot: Snapshot,
   runs: Runs,
   { asEvents = false, skips, onRecord }: DecodeOptions = {},
-): AsyncGenerator<Batch> {
+): AsyncGenerator<ChangeBatch> {
   const reader = readerFor(target, snapshot, asEvents)
   const batchBytes = Math.min(MOST_BATCH_BYTES, target.connector.batch.memory / 4)
-  function* take(): Generator<Batch> {
+  function* take(): Generator<ChangeBatch> {
     const { release, ...batch } = reader.take()
     yield { ...batch, spans: [], deadLetters: [] }
     release?.()
@@ -123,7 +120,8 @@ export class ScratchTable {
     this.#folder = folder
   }
 
-  async load(batch: Batch): Promise<void> {
+  async load(rows: TableRows & Pick<ChangeBatch, 'truncation'>): Promise<void> {
+    const batch: ChangeBatch = { ...rows, kind: 'changes', spans: [], deadLetters: [], tally: emptyTally() }
     if (!batch.rows && !batch.truncation) return
     if ((await this.#loader.load(batch)) === 'fenced')
       throw new SyncError('FAILED', `The records of ${this.#loader.name} do not fit its columns any more.`)
@@ -131,6 +129,6 @@ export class ScratchTable {
 
   async #rows(): Promise<RowSet> {
     const { columns } = await this.#loader.inspect()
-    return copyTable(this.#resources, this.#loader.settings.table, columns, this.#folder)
+    return copyTable(this.#resources, this.#loader.settings, columns, this.#folder)
   }
 }

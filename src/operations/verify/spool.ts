@@ -1,6 +1,6 @@
 import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
-import { type Batch, CONTROL, type Truncation } from '../../core/batch.js'
+import { type ChangeBatch, CONTROL, type Truncation } from '../../core/batch.js'
 import { CONTROL_PREFIX, OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { RESCUED_SEPARATOR } from '../../core/rescued.js'
@@ -51,7 +51,7 @@ export class Spool {
 
   /** With `only`, it leaves out the other columns. */
   static async of(
-    batches: AsyncIterable<Batch>,
+    batches: AsyncIterable<ChangeBatch>,
     folder: ScratchFolder,
     key: string[],
     only?: string[],
@@ -78,7 +78,7 @@ export class Spool {
     return `(${shaped.join(' UNION ALL ')})`
   }
 
-  async #add({ rows, columns, truncation, mode, kept = [] }: Batch): Promise<void> {
+  async #add({ rows, columns, truncation, mode, kept = [] }: ChangeBatch): Promise<void> {
     const batch = this.#batches++
     if (truncation) this.truncations.push({ ...truncation, batch })
     if (!rows) return

@@ -1,4 +1,4 @@
-import type { Batch, Truncation } from '../../core/batch.js'
+import type { ChangeBatch, Truncation } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { Spool } from './spool.js'
@@ -15,7 +15,7 @@ export interface TouchedKeys {
 }
 
 export async function keysTouchedBy(
-  batches: AsyncIterable<Batch>,
+  batches: AsyncIterable<ChangeBatch>,
   folder: ScratchFolder,
   key: string[],
 ): Promise<TouchedKeys> {

@@ -51,7 +51,7 @@ async function copyAtCheckpoint(target: TopicTable, folder: ScratchFolder): Prom
   for (let copies = 0; copies < MAX_COPIES; copies++) {
     const { checkpoint, columns } = await loader.inspect()
     if (!checkpoint) return undefined
-    const rows = await copyTable(target, loader.settings.table, columns, folder)
+    const rows = await copyTable(target, loader.settings, columns, folder)
     const { checkpoint: later, columns: laterColumns } = await loader.inspect()
     if (!later || later.ledger?.amendment !== checkpoint.ledger?.amendment) continue
     if (!isDeepStrictEqual([columns, checkpoint.owner], [laterColumns, later.owner])) continue

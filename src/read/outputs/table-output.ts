@@ -42,7 +42,7 @@ export class TableOutput implements Output {
       const from = this.#position()
       if (from === undefined && !result.isFromStart) throw new Emptied()
       const spans = [{ stream: STREAM, from, to: { at: String(Number(from ?? 0) + 1) } }]
-      const batch = { spans, ...(await relationBatch(writer, relation)) }
+      const batch = { kind: 'changes' as const, spans, ...(await relationBatch(writer, relation)) }
       signal.throwIfAborted()
       if ((await writer.load(batch)) === 'applied') return rowCount
     }

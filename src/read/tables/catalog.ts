@@ -1,13 +1,12 @@
 import { existsSync } from 'node:fs'
-import type { DestinationSettings } from '../../config/destinations.js'
+import type { DestinationSettings, WarehouseSettings } from '../../config/destinations.js'
 import type { LakeLocation } from '../../config/fabric.js'
 import type { Context } from '../../core/context.js'
-import type { Destination } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
 import { DEFAULT_SCHEMA } from '../../core/table.js'
 import { DeltaLog } from '../../delta/delta-log.js'
-import type { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
+import type { Warehouse } from '../../destinations/warehouse/warehouse.js'
 import type { TableAddress } from '../query/references.js'
 import { refuse } from '../query/syntax.js'
 import type { ColumnFilter } from '../query/used-columns.js'
@@ -19,7 +18,7 @@ import { WarehouseTable, withZones } from './warehouse-table.js'
 export interface SourceOpener {
   readonly context: Context
   lake(location: LakeLocation): Promise<Lake>
-  destination(settings: DestinationSettings): Promise<Destination>
+  warehouse(settings: WarehouseSettings): Promise<Warehouse>
 }
 
 function remembered<T>(known: Map<string, T>, key: string, make: () => T): T {
@@ -33,7 +32,7 @@ export class Catalog {
   readonly #opener: SourceOpener
   readonly #lakes = new Map<string, Promise<Lake>>()
   readonly #logs = new Map<string, DeltaLog>()
-  readonly #warehouses = new Map<string, Promise<Destination>>()
+  readonly #warehouses = new Map<string, Promise<Warehouse>>()
 
   constructor(sources: Record<string, DestinationSettings>, opener: SourceOpener) {
     this.#sources = sources
@@ -56,7 +55,7 @@ export class Catalog {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([...this.#warehouses.values()].map(async (destination) => (await destination).close()))
+    await Promise.allSettled([...this.#warehouses.values()].map(async (warehouse) => (await warehouse).close()))
   }
 
   async #deltaTable({ source, table: name, schema }: TableAddress, lake: Lake, sandbox: Sandbox): Promise<DeltaTable> {
@@ -74,14 +73,13 @@ export class Catalog {
 
   async #warehouseTable(
     address: TableAddress,
-    settings: DestinationSettings,
+    settings: WarehouseSettings,
     sandbox: Sandbox,
     isUsed: ColumnFilter = () => true,
   ): Promise<WarehouseTable> {
     const { source, table: name, schema = DEFAULT_SCHEMA } = address
     const { context } = this.#opener
-    const destination = await remembered(this.#warehouses, source, () => this.#opener.destination(settings))
-    const { warehouse } = destination as WarehouseDestination
+    const warehouse = await remembered(this.#warehouses, source, () => this.#opener.warehouse(settings))
     const table = { schema, name }
     const columns = await retry(context, () => warehouse.columnsOf(table))
     if (!columns) refuse(`Source ${source} has no table ${schema}.${name}. Check the names and their case.`)

@@ -1,18 +1,18 @@
 import { join } from 'node:path'
-import { tableSettings } from '../../config/table-settings.js'
-import { type Batch, CONTROL, emptyTally } from '../../core/batch.js'
+import pLimit from 'p-limit'
+import { type ChangeBatch, CONTROL, emptyTally } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column, ColumnType } from '../../core/column-types.js'
+import type { Context } from '../../core/context.js'
+import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { quoteName } from '../../core/sql.js'
-import { qualifiedName } from '../../core/table.js'
+import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
-import type { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import { withSession } from '../../duckdb/engine.js'
 import { parquetFile } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
-import { Pipeline } from '../../pipeline/pipeline.js'
-import type { Access } from '../../connector/access.js'
+import { TableLoader } from '../../pipeline/table-loader.js'
 
 /** Values in DuckDB's SQL, by column. One that is left out is NULL. */
 type Row = Record<string, string>
@@ -66,10 +66,20 @@ function select(columns: Column[], rows: Row[]): string {
   return rows.map((row) => `SELECT ${values(row).join(', ')}`).join(' UNION ALL ')
 }
 
-function batchOf(columns: Column[], rows: Row[], kept?: string[]): Batch {
+function batchOf(columns: Column[], rows: Row[], kept?: string[]): ChangeBatch {
   const query = select([...columns, CONTROL.removed, CONTROL.kept], rows)
   const tally = emptyTally()
-  return { spans: [], mode: 'soft-delete', key: ['id'], columns, rows: async () => query, kept, deadLetters: [], tally }
+  return {
+    kind: 'changes',
+    spans: [],
+    mode: 'soft-delete',
+    key: ['id'],
+    columns,
+    rows: async () => query,
+    kept,
+    deadLetters: [],
+    tally,
+  }
 }
 
 /** The columns in which a Parquet file does not hold these rows. */
@@ -83,31 +93,34 @@ function differences(file: string, columns: Column[], rows: Row[]): Promise<stri
 }
 
 /** Two real loads into a scratch table: every type, and then every kind of statement, widening included. */
-export function checkLoad({ connector, context }: Access, destination: WarehouseDestination): Promise<string> {
-  return destination.withScratchTable(async (table) => {
-    const settings = { ...tableSettings(connector, 'check'), table, mode: undefined, adopt: false }
-    const pipeline = new Pipeline(connector, destination, undefined, { ...context, patienceMs: PATIENCE_MS })
-    const writer = pipeline.openTable(settings)
-    const columns = columnsWith('bigint')
-    const changes = [
-      { ...PADDED, long: 'NULL', grows: '2', [CONTROL.kept.name]: "'1'" },
-      { ...CAPITAL, [CONTROL.removed.name]: 'TRUE', [CONTROL.kept.name]: "'0'" },
-      { ...LONG, [CONTROL.kept.name]: "'0'" },
-    ]
-    await writer.open()
-    await writer.load(batchOf(columnsWith('int'), [SAMPLE, PADDED, CAPITAL]))
-    await writer.load(batchOf(columns, changes, ['long']))
+export async function trialLoad(
+  destination: Destination,
+  connector: string,
+  trial: TableSettings,
+  context: Context,
+): Promise<string> {
+  const settings = { ...trial, mode: undefined, adopt: false }
+  const parts = { connector, destination, slots: pLimit(1), context: { ...context, patienceMs: PATIENCE_MS } }
+  const writer = new TableLoader(settings, parts)
+  const columns = columnsWith('bigint')
+  const changes = [
+    { ...PADDED, long: 'NULL', grows: '2', [CONTROL.kept.name]: "'1'" },
+    { ...CAPITAL, [CONTROL.removed.name]: 'TRUE', [CONTROL.kept.name]: "'0'" },
+    { ...LONG, [CONTROL.kept.name]: "'0'" },
+  ]
+  await writer.open()
+  await writer.load(batchOf(columnsWith('int'), [SAMPLE, PADDED, CAPITAL]))
+  await writer.load(batchOf(columns, changes, ['long']))
 
-    const expected = [SAMPLE, { ...PADDED, grows: '2' }, { ...CAPITAL, [OWN.deleted.name]: 'TRUE' }, LONG]
-    const wrong = await withTemporaryFolder(async (folder) => {
-      const file = join(folder, 'rows.parquet')
-      await destination.warehouse.exportRows(table, columns, undefined, file)
-      return differences(file, columns, expected)
-    })
-    if (!wrong.length) return 'loaded, merged, widened and read back every type exactly'
-    throw new SyncError(
-      'UNSUPPORTED',
-      `${qualifiedName(table)} gave back other values than were loaded, in ${wrong.join(', ')}. Do not load this warehouse, and report this output.`,
-    )
+  const expected = [SAMPLE, { ...PADDED, grows: '2' }, { ...CAPITAL, [OWN.deleted.name]: 'TRUE' }, LONG]
+  const wrong = await withTemporaryFolder(async (folder) => {
+    const file = join(folder, 'rows.parquet')
+    await destination.table(settings).exportRows(columns, file)
+    return differences(file, columns, expected)
   })
+  if (!wrong.length) return 'loaded, merged, widened and read back every type exactly'
+  throw new SyncError(
+    'UNSUPPORTED',
+    `${qualifiedName(settings.table)} gave back other values than were loaded, in ${wrong.join(', ')}. Do not load this warehouse, and report this output.`,
+  )
 }
