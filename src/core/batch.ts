@@ -158,12 +158,3 @@ export function replacedBy(batch: Batch): 'all' | { period: string } | undefined
   if (batch.kind === 'period') return batch.period === undefined ? 'all' : { period: batch.period }
   return batch.kind === 'amendment' && batch.emptiesTable ? 'all' : undefined
 }
-
-export function controlColumns({ mode, kept }: Pick<TableRows, 'mode' | 'kept'>): Column[] {
-  if (!mode || mode === 'append') return []
-  return [
-    CONTROL.removed,
-    ...(mode === 'history' ? [CONTROL.keyId, CONTROL.first] : []),
-    ...(kept?.length ? [CONTROL.kept] : []),
-  ]
-}

@@ -1,8 +1,7 @@
+import { NONE } from '../../modes/mode.js'
 import type { ColumnBuffer } from '../columns/column-buffer.js'
 import type { Rows } from '../columns/rows.js'
 import { giveBack, takeArray } from '../columns/spare-memory.js'
-
-export const NONE = -1
 
 /** Compares two rows' keys byte for byte. */
 export function sameKey(key: readonly ColumnBuffer[], heap: Buffer, a: number, b: number): boolean {

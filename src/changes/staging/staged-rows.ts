@@ -3,20 +3,14 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, rescuedObject, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import type { Mode } from '../../core/table.js'
+import { RULES } from '../../modes/rules.js'
 import { type ColumnBuffer, FILLED, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
 import type { Rows } from '../columns/rows.js'
 import { giveBack } from '../columns/spare-memory.js'
+import { DELETE } from '../ops.js'
 import { appendRows } from './data-chunks.js'
-import { KEYED_FOLDS } from './fold.js'
 import { chainByKey } from './key-groups.js'
 import { keepUnchanged } from './unchanged-values.js'
-
-const MODE_COLUMNS: Record<Mode, Column[]> = {
-  upsert: [],
-  'soft-delete': [OWN.deleted],
-  history: [OWN.validFrom, OWN.validTo],
-  append: [OWN.op],
-}
 
 const byName = (a: ColumnBuffer, b: ColumnBuffer): number => (a.column.name < b.column.name ? -1 : 1)
 
@@ -82,23 +76,22 @@ export function stagedRows(
   rescued: Map<string, number>,
 ): Pick<ChangeBatch, 'columns' | 'rows' | 'release' | 'kept'> {
   const sources = [...rows.buffers.values()]
-  const own = [...(mode ? MODE_COLUMNS[mode] : []), OWN.partition, OWN.offset, OWN.rescued]
+  const own = [...(mode ? RULES[mode].columns : []), OWN.partition, OWN.offset, OWN.rescued]
   const columns = [...sources.map(({ column }) => column), ...own]
   if (!mode || !rows.count) return { columns }
 
-  const chains =
-    mode === 'append'
-      ? undefined
-      : chainByKey(
-          rows,
-          key.map((name) => rows.buffers.get(name)!),
-        )
+  const { fold } = RULES[mode]
+  const keyBuffers = key.map((name) => rows.buffers.get(name)!)
+  const chains = fold && chainByKey(rows, keyBuffers)
   for (const buffer of sources) keepUnchanged(rows, buffer, chains?.previous, chains !== undefined && !afterTruncation)
   const picked = new Int32Array(rows.count)
   let count = 0
   const stage = (row: number): void => void (picked[count++] = row)
-  if (mode === 'append') everyEvent(rows, stage)
-  else KEYED_FOLDS[mode](rows, chains!, (column) => rows.bufferFor(column), stage)
+  const { ops, partitions, offsets, timesMicros } = rows
+  const isDelete = (row: number): boolean => ops[row] === DELETE
+  const add = (column: Column): ColumnBuffer => rows.bufferFor(column)
+  if (fold) fold({ ...chains!, count: rows.count, isDelete, partitions, offsets, timesMicros, add, stage })
+  else everyEvent(rows, stage)
   const order = picked.subarray(0, count)
   if (chains) giveBack(chains.previous, chains.next)
 

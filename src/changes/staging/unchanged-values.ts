@@ -1,8 +1,8 @@
 import { UNAVAILABLE_JSON } from '../../core/rescued.js'
+import { NONE } from '../../modes/mode.js'
 import { type ColumnBuffer, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
 import type { Rows } from '../columns/rows.js'
 import { DELETE } from '../ops.js'
-import { NONE } from './key-groups.js'
 
 /**
  * Fills each cell that the source left out as unchanged from the key's row before. A cell stays UNCHANGED only if the

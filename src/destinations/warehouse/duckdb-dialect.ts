@@ -24,6 +24,7 @@ export function duckdbDialect(catalog: string): Dialect {
     concat: (...parts) => `concat(${parts.join(', ')})`,
     position: (needle, text) => `instr(${text}, ${needle})`,
     length: (text) => `length(${text})`,
+    lineBreak: 'chr(10)',
     deleteJoined: (target, staged, condition) =>
       `DELETE FROM ${target} AS t WHERE EXISTS (SELECT 1 FROM ${staged} AS s WHERE ${condition})`,
     updateJoined: (target, assignments, staged, condition) =>

@@ -1,4 +1,4 @@
-import { controlColumns, type TableRows } from '../../core/batch.js'
+import { type TableRows } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
@@ -6,6 +6,8 @@ import { withSession } from '../../duckdb/engine.js'
 import { withinMemory } from '../../duckdb/memory.js'
 import { parquetFile, rowGroupRows } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
+import { stagedName } from '../../modes/dialect.js'
+import { controlColumns } from '../../modes/rules.js'
 import type { Dialect, StagedFile } from './warehouse.js'
 
 type Content = Omit<StagedFile, 'loadId' | 'location'>
@@ -14,9 +16,6 @@ type Content = Omit<StagedFile, 'loadId' | 'location'>
 const PARQUET_OPTIONS = 'FORMAT parquet, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false'
 const COMPACT = 'COMPRESSION snappy, DICTIONARY_SIZE_LIMIT 256'
 const PLAIN = 'COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0'
-
-/** COPY INTO matches by name and loads NULL on a mismatch, so users' names stay out of the file's columns. */
-export const stagedName = (index: number): string => `c${index}`
 
 export const isStagedAsText = ({ type: { kind } }: Column): boolean => kind === 'time' || kind === 'uuid'
 

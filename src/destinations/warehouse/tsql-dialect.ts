@@ -72,6 +72,7 @@ export function tsqlDialect(database: () => string | undefined): Dialect {
     concat,
     position: (needle, within) => `CHARINDEX(${needle}, ${within})`,
     length: (value) => `LEN(${value})`,
+    lineBreak: 'CHAR(10)',
     deleteJoined: (target, staged, condition) => `DELETE t FROM ${target} AS t JOIN ${staged} AS s ON ${condition}`,
     updateJoined: (target, assignments, staged, condition) =>
       `UPDATE t SET ${assignments} FROM ${target} AS t JOIN ${staged} AS s ON ${condition}`,

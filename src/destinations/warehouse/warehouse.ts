@@ -2,14 +2,10 @@ import type { Column } from '../../core/column-types.js'
 import { isTransient } from '../../core/errors.js'
 import type { TextRow } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
+import type { MergeDialect } from '../../modes/dialect.js'
 
 /** How one warehouse spells things. What is done, and in what order, is the same for all. */
-export interface Dialect {
-  name(identifier: string): string
-  table(table: TableName): string
-  text(value: string): string
-  boolean(value: boolean): string
-  timestamp(micros: number): string
+export interface Dialect extends MergeDialect {
   /** A timestamp's microseconds since 1970, as an integer. */
   micros(expression: string): string
   columnType(column: Column): string
@@ -18,17 +14,6 @@ export interface Dialect {
    * need no size.
    */
   capacityFor?: (bytes: number) => number | undefined
-  /** A value of a staged Parquet column, as the table's type. */
-  fromStaged(expression: string, column: Column): string
-  /** True only for keys that are the same byte for byte. */
-  sameKey(left: string, right: string, column: Column): string
-  concat(...parts: string[]): string
-  /** Where `needle` first stands in `text`, from 1, or 0. */
-  position(needle: string, text: string): string
-  length(text: string): string
-  /** In these two the target is `t` and the staged rows are `s`. */
-  deleteJoined(target: string, staged: string, condition: string): string
-  updateJoined(target: string, assignments: string, staged: string, condition: string): string
   createSchema(schema: string): string
   addColumn(table: TableName, column: Column): string
   /** Run in one transaction. */

@@ -4,6 +4,9 @@ import type { Column } from '../../core/column-types.js'
 import { packRun, type RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import { quoteName } from '../../core/sql.js'
+import type { Mode } from '../../core/table.js'
+import type { ModeRules } from '../../modes/mode.js'
+import { isLiveIn, RULES } from '../../modes/rules.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { isFormerRow } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
@@ -71,7 +74,8 @@ export class Repairer {
   readonly #folder: ScratchFolder
   readonly #input: RepairInput
   readonly #key: string[]
-  readonly #isHistory: boolean
+  readonly #mode: Mode
+  readonly #rules: ModeRules
   readonly #columns: Column[]
   readonly #table: string
   readonly #held: HeldOffsets
@@ -84,7 +88,8 @@ export class Repairer {
     this.#folder = folder
     this.#input = input
     this.#key = key!
-    this.#isHistory = mode === 'history'
+    this.#mode = mode!
+    this.#rules = RULES[mode!]
     this.#columns = unionOf(input.table.columns, [...input.filled, OWN.loadedAt])
     this.#table = shapedAs(input.table, this.#columns)
     this.#held = new HeldOffsets(folder)
@@ -170,11 +175,8 @@ export class Repairer {
   /** Settles the letters that must not be applied. Where the topic cannot say what followed one, only its row can. */
   async #ruleOut(changes: string, later: string): Promise<void> {
     const { letters, followed, snapshot } = this.#input
-    const isLive = { history: '_valid_to IS NULL', 'soft-delete': '_deleted IS NOT TRUE' }[
-      snapshot.checkpoint.owner.mode as string
-    ]
     const key = nameList(this.#key)
-    const places = `SELECT ${key}, ${nameList(PLACE)}, TRUE AS _sync_row, ${isLive ?? 'TRUE'} AS _sync_live
+    const places = `SELECT ${key}, ${nameList(PLACE)}, TRUE AS _sync_row, ${isLiveIn(this.#mode)} AS _sync_live
       FROM (SELECT * REPLACE (CASE WHEN NOT ${isFormerRow(snapshot.checkpoint, 't')} THEN _offset END AS _offset) FROM ${this.#table} AS t)
       UNION ALL SELECT ${key}, ${nameList(PLACE)}, FALSE, FALSE FROM (FROM ${later} UNION ALL FROM ${changes})`
     const found = await query(`SELECT l._partition AS partition, l._offset AS "offset", any_value(l._op) AS op,
@@ -195,19 +197,14 @@ export class Repairer {
   /** The rows of these keys, with whatever is about to be folded again undone as far as its result depends on that. */
   #seed(keys: string, later: string): TableRows {
     const { checkpoint } = this.#input.snapshot
-    const isAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
+    const isAppliedAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
     const rows = `${this.#held.marked(this.#only(keys, this.#table))} AS t`
-    const endsAt = (time: string): string => `t._valid_to = greatest(t._valid_from, ${time})`
-    const wasClosedLater = [
-      `EXISTS (FROM ${later} AS l WHERE ${sameIn(this.#key, 't', 'l')} AND ${endsAt('l._valid_from')})`,
-      ...this.#truncatedAtMicros.map((micros) => endsAt(`make_timestamp(${micros}::BIGINT)`)),
-    ].join(' OR ')
-    const isLast = `row_number() OVER (PARTITION BY ${nameList(this.#key, 't.')} ORDER BY t._valid_to DESC NULLS FIRST, t._offset DESC) = 1`
-    const sql = {
-      'soft-delete': `SELECT t.* REPLACE (t._deleted AND NOT ${isAgain} AS _deleted) FROM ${rows}`,
-      history: `SELECT t.* REPLACE (CASE WHEN ${isLast} AND (${wasClosedLater}) THEN NULL ELSE t._valid_to END AS _valid_to)
-        FROM ${rows} WHERE NOT ${isAgain}`,
-    }[checkpoint.owner.mode as string]
+    const hasLaterChange = (test: (time: string) => string): string =>
+      [
+        `EXISTS (FROM ${later} AS l WHERE ${sameIn(this.#key, 't', 'l')} AND ${test('l._valid_from')})`,
+        ...this.#truncatedAtMicros.map((micros) => test(`make_timestamp(${micros}::BIGINT)`)),
+      ].join(' OR ')
+    const sql = this.#rules.undo?.({ rows, key: this.#key, isAppliedAgain, hasLaterChange })
     const columns = this.#columns.filter(({ name }) => name !== OWN.loadedAt.name)
     return { ...NO_TABLE_ROWS, columns, rows: async () => sql ?? `SELECT t.* FROM ${rows}` }
   }
@@ -227,12 +224,11 @@ export class Repairer {
     const [before, after] = [this.#only(keys, shapedAs(this.#input.table, columns)), shapedAs(refolded, columns)]
     const removed = quoteName(CONTROL.removed.name)
     const deletions = `UNION ALL SELECT b.*, TRUE FROM ${before} AS b ANTI JOIN ${after} AS a ON ${sameIn(this.#key, 'a', 'b')}`
-    const isUpsert = this.#input.snapshot.checkpoint.owner.mode === 'upsert'
     const written = await this.#folder.save(
-      `SELECT *, FALSE AS ${removed} FROM (FROM ${after} EXCEPT FROM ${before}) ${isUpsert ? deletions : ''}`,
+      `SELECT *, FALSE AS ${removed} FROM (FROM ${after} EXCEPT FROM ${before}) ${this.#rules.removesRows ? deletions : ''}`,
     )
     if (!(await countOf(written))) return { batch: NO_TABLE_ROWS, written }
-    const key = this.#isHistory ? [...this.#key, ...PLACE] : this.#key
+    const key = this.#rules.keepsVersions ? [...this.#key, ...PLACE] : this.#key
     const rows = async (): Promise<string> => `FROM ${written}`
     return { batch: { mode: 'upsert', key, columns, rows }, written }
   }
@@ -241,7 +237,7 @@ export class Repairer {
     const isOvertaken = `EXISTS (FROM (FROM ${later} UNION ALL FROM ${changes}) AS n
       WHERE ${sameIn([...this.#key, OWN.partition.name], 'n', 'l')} AND n._offset > l._offset)`
     const found = await query(`SELECT DISTINCT _partition AS partition, _offset AS "offset"
-      FROM ${this.#only(written, changes)} AS l ${this.#isHistory ? '' : `WHERE NOT ${isOvertaken}`}`)
+      FROM ${this.#only(written, changes)} AS l ${this.#rules.keepsVersions ? '' : `WHERE NOT ${isOvertaken}`}`)
     const replayed = new Set(found.map((row) => placeOf(row.partition, row.offset)))
     for (const letter of active)
       this.#fates.set(letter, replayed.has(placeOf(letter.partition, letter.offset)) ? 'replayed' : 'superseded')
@@ -251,7 +247,7 @@ export class Repairer {
     const batches = readBatches(this.#target, this.#input.snapshot, scan(this.#target, since))
     const touched = await keysTouchedBy(batches, this.#folder, this.#key)
     // Later changes leave closed versions alone.
-    const live = this.#isHistory ? `(FROM ${written} WHERE _valid_to IS NULL)` : written
+    const live = this.#rules.keepsVersions ? `(FROM ${written} WHERE ${isLiveIn(this.#mode)})` : written
     return touched.truncations.length > 0 || (await countOf(this.#only(live, touched.relation(this.#columns)))) > 0
   }
 }

@@ -50,34 +50,32 @@ GO
 BEGIN TRY
 UPDATE t SET [_deleted] = 1, [_partition] = s.c4, [_offset] = s.c5, [_loaded_at] = CAST('2026-01-01T00:00:00.000001' AS datetime2(6)) FROM [Sales].[dbo].[t] AS t JOIN [Sales].[onelake_sync].[staging_LOAD] AS s ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND s.c7 = 1 AND COALESCE(t.[_deleted], 0) = 0;
 INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_deleted], [_partition], [_offset], [_rescued], [_loaded_at])
-SELECT v0, v1, v2, v3, v4, v5, CASE WHEN v6 = '' THEN NULL ELSE CONCAT('{', SUBSTRING(v6, 3, 2000000000), '}') END, CAST('2026-01-01T00:00:00.000001' AS datetime2(6))
-FROM (SELECT s.c0 AS v0,
-s.c1 AS v1,
-CASE WHEN SUBSTRING(s.c8, 1, 1) = '1' THEN t.[doc] ELSE s.c2 END AS v2,
-s.c3 AS v3,
-s.c4 AS v4,
-s.c5 AS v5,
-CONCAT(CASE WHEN s.c6 IS NULL THEN '' ELSE CONCAT(',
-', SUBSTRING(s.c6, 2, LEN(s.c6) - 2)) END, CASE WHEN NOT (SUBSTRING(s.c8, 1, 1) = '1') THEN '' WHEN t.[id] IS NULL THEN ',
-"doc":"__debezium_unavailable_value"' ELSE CASE WHEN t.[_rescued] IS NULL THEN '' WHEN CHARINDEX(',
-"doc":', CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
-', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
-')) = 0 THEN '' ELSE CONCAT(',
-', SUBSTRING(SUBSTRING(CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
-', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
-'), CHARINDEX(',
-"doc":', CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
-', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
-')) + 2, 2000000000), 1, CHARINDEX(',
-', SUBSTRING(CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
-', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
-'), CHARINDEX(',
-"doc":', CONCAT(CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(',
-', SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2)) END, ',
-')) + 2, 2000000000)) - 1)) END END) AS v6
-FROM [Sales].[onelake_sync].[staging_LOAD] AS s
-LEFT JOIN [Sales].[dbo].[t] AS t ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND COALESCE(t.[_deleted], 0) = 0
-WHERE s.c7 = 0) AS r;
+SELECT v0, v1, v2, v3, v4, v5, CASE WHEN all_lines = '' THEN NULL ELSE CONCAT('{', SUBSTRING(all_lines, 1, LEN(all_lines) - 2), '}') END, CAST('2026-01-01T00:00:00.000001' AS datetime2(6))
+FROM (
+  -- Add those lines to those of the new row
+  SELECT v0, v1, v2, v3, v4, v5, v6,
+    CONCAT(own_lines, SUBSTRING(tail_0, 1, CHARINDEX(CHAR(10), tail_0))) AS all_lines
+  FROM (
+    -- Find the earlier line of each kept column
+    SELECT v0, v1, v2, v3, v4, v5, v6, own_lines,
+      CASE WHEN NOT (SUBSTRING(kept, 1, 1) = '1') THEN ''
+        WHEN is_new = 1 THEN CONCAT('"doc":"__debezium_unavailable_value",', CHAR(10))
+        WHEN CHARINDEX(CONCAT(CHAR(10), '"doc":'), earlier_lines) = 0 THEN ''
+        ELSE SUBSTRING(earlier_lines, CHARINDEX(CONCAT(CHAR(10), '"doc":'), earlier_lines) + 1, 2000000000) END AS tail_0
+    FROM (
+      -- Take unchanged values from the earlier row, and split each _rescued into lines
+      SELECT s.c0 AS v0, s.c1 AS v1, s.c3 AS v3, s.c4 AS v4, s.c5 AS v5, s.c6 AS v6,
+        CASE WHEN SUBSTRING(s.c8, 1, 1) = '1' THEN t.[doc] ELSE s.c2 END AS v2,
+        s.c8 AS kept,
+        CASE WHEN s.c6 IS NULL THEN '' ELSE CONCAT(SUBSTRING(s.c6, 2, LEN(s.c6) - 2), ',', CHAR(10)) END AS own_lines,
+        CONCAT(CHAR(10), CASE WHEN t.[_rescued] IS NULL THEN '' ELSE CONCAT(SUBSTRING(t.[_rescued], 2, LEN(t.[_rescued]) - 2), ',', CHAR(10)) END) AS earlier_lines,
+        CASE WHEN t.[id] IS NULL THEN 1 ELSE 0 END AS is_new
+      FROM [Sales].[onelake_sync].[staging_LOAD] AS s
+      LEFT JOIN [Sales].[dbo].[t] AS t ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND COALESCE(t.[_deleted], 0) = 0
+      WHERE s.c7 = 0
+    ) AS joined
+  ) AS found
+) AS added;
 DELETE t FROM [Sales].[dbo].[t] AS t JOIN [Sales].[onelake_sync].[staging_LOAD] AS s ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND s.c7 = 0 AND (t.[_loaded_at] IS NULL OR t.[_loaded_at] <> CAST('2026-01-01T00:00:00.000001' AS datetime2(6)));
 END TRY
 BEGIN CATCH

@@ -167,6 +167,7 @@ export class Compiler {
       CONCAT: concat,
       SUBSTRING: substring,
       COALESCE: () => ({ sql: `coalesce(${values.map(({ sql }) => sql)})`, type: commonType(values) }),
+      CHAR: ({ sql }) => ({ sql: `chr(${sql})`, type: varchar(1) }),
       LEN: ({ sql }) => ({ sql: `length(rtrim(${sql}, ' '))`, type: INT }),
       DATALENGTH: (value) => ({ sql: byteLength(value), type: INT }),
       CHARINDEX: (needle, text) => ({

@@ -6,7 +6,7 @@ export class SqlError extends Error {
 }
 
 const TOKEN =
-  /\s*(?:N?'(?<text>[^']*(?:''[^']*)*)'|\[(?<name>[^\]]*(?:\]\][^\]]*)*)\]|0x(?<hex>[\da-f]*)|(?<number>\d+(?:\.\d+)?)|(?<word>[a-z_@][\w@]*)|(?<symbol><>|<=|>=|\S))/giy
+  /(?:\s|--[^\n]*\n)*(?:N?'(?<text>[^']*(?:''[^']*)*)'|\[(?<name>[^\]]*(?:\]\][^\]]*)*)\]|0x(?<hex>[\da-f]*)|(?<number>\d+(?:\.\d+)?)|(?<word>[a-z_@][\w@]*)|(?<symbol><>|<=|>=|\S))/giy
 const RESERVED = new Set(
   `ADD AND AS BEGIN BETWEEN BY CASE COLUMN COMMIT CREATE DELETE DROP ELSE END EXEC EXISTS FALSE FROM GROUP IF IN INSERT INTO IS
   JOIN KEY LEFT LIMIT NOT NULL ON OR ORDER ROLLBACK SELECT SET TABLE THEN TOP TRUE UPDATE USER VALUES WHEN WHERE WITH`.split(

@@ -1,0 +1,12 @@
+import { OWN } from '../core/column-names.js'
+import type { ModeRules } from './mode.js'
+
+/** Every event is a row, a truncate too. */
+export const append: ModeRules = {
+  columns: [OWN.op],
+  control: [],
+  keepsVersions: true,
+  removesRows: false,
+  merge: (sql) => [sql.insert()],
+  truncate: () => [],
+}

@@ -1,0 +1,165 @@
+import { type Batch, CONTROL, rowsOf, type TableRows } from '../core/batch.js'
+import { OWN } from '../core/column-names.js'
+import type { Column } from '../core/column-types.js'
+import type { TableName } from '../core/table.js'
+import { type MergeDialect, stagedName } from './dialect.js'
+import { withKeptValues } from './kept-values.js'
+import type { ModeRules } from './mode.js'
+
+export interface Merge {
+  table: TableName
+  batch: Batch
+  /** Absent when the batch has no rows. */
+  staged?: {
+    relation: string
+    /** In the order of their `stagedName`s. */
+    columns: Column[]
+    /** The least and greatest value of the first key column, if it is an integer and they are known. */
+    keyRange?: [string, string]
+  }
+  loadedAtMicros: number
+}
+
+type Named = Pick<Column, 'name'>
+export type Assignment = [column: Named, value: string]
+/** One that is undefined is left out. */
+type Condition = string | undefined
+
+interface Insertion {
+  where?: string
+  join?: string
+  /** Values other than the staged ones. */
+  computed?: Assignment[]
+  /** Picks the row of a key from which unchanged values are kept. */
+  keptFrom?: string
+}
+
+const allOf = (...conditions: Condition[]): string => conditions.filter(Boolean).join(' AND ')
+const where = (condition: Condition): string => (condition ? ` WHERE ${condition}` : '')
+
+/**
+ * The parts that the modes build their statements from. The table is `t` in them, and the staged rows are `s`.
+ * A statement reaches the table's rows only through these methods: by a staged row's key, or by a condition.
+ */
+export class MergeSql {
+  readonly dialect: MergeDialect
+  readonly batch: Batch
+  readonly rows: TableRows
+  /** The staged rows' relation. */
+  readonly staged: string
+  /** This load's `_loaded_at`. */
+  readonly now: string
+  readonly #merge: Merge
+  readonly #rules: ModeRules
+  readonly #target: string
+
+  constructor(dialect: MergeDialect, merge: Merge, rules: ModeRules) {
+    this.dialect = dialect
+    this.batch = merge.batch
+    this.rows = rowsOf(merge.batch)
+    this.staged = merge.staged?.relation ?? ''
+    this.now = dialect.timestamp(merge.loadedAtMicros)
+    this.#merge = merge
+    this.#rules = rules
+    this.#target = dialect.table(merge.table)
+  }
+
+  /** A column of the table, in a statement that has no aliases. */
+  column({ name }: Named): string {
+    return this.dialect.name(name)
+  }
+
+  /** A column of the table. */
+  held(column: Named): string {
+    return `t.${this.column(column)}`
+  }
+
+  /** A column of the staged rows. */
+  value({ name }: Named): string {
+    const { columns } = this.#merge.staged!
+    const index = columns.findIndex((column) => column.name === name)
+    return this.dialect.fromStaged(`s.${stagedName(index)}`, columns[index]!)
+  }
+
+  flag(column: Named, value: boolean): string {
+    return `${this.value(column)} = ${this.dialect.boolean(value)}`
+  }
+
+  isLive(alias: 't.' | '' = ''): Condition {
+    return this.#rules.isLive?.((column) => alias + this.column(column), this.dialect.boolean(false))
+  }
+
+  isPeriod(value: string, period: string): string {
+    return this.dialect.sameKey(value, this.dialect.text(period), OWN.period)
+  }
+
+  deleteWhere(condition?: Condition): string {
+    return `DELETE FROM ${this.#target}${where(condition)}`
+  }
+
+  updateWhere(assignments: Assignment[], condition: Condition): string {
+    return `UPDATE ${this.#target} SET ${this.#set(assignments)}${where(condition)}`
+  }
+
+  /** The table's rows that have the key of `s`, to stand after JOIN or FROM. */
+  matchedRows(keyword: 'ON' | 'WHERE' = 'ON'): string {
+    return `${this.#target} AS t ${keyword} ${this.#sameKey()}`
+  }
+
+  deleteMatched(...conditions: Condition[]): string {
+    return this.dialect.deleteJoined(this.#target, this.staged, allOf(this.#sameKey(), ...conditions))
+  }
+
+  updateMatched(assignments: Assignment[], ...conditions: Condition[]): string {
+    const condition = allOf(this.#sameKey(), ...conditions)
+    return this.dialect.updateJoined(this.#target, this.#set(assignments), this.staged, condition)
+  }
+
+  /** Puts the staged rows in place of their keys' rows. */
+  replace(condition?: Condition): string[] {
+    if (!this.rows.kept?.length) return [this.deleteMatched(condition), this.insert()]
+    // The old rows must still be there to keep values from. Only the new ones bear this load's time.
+    const stamp = this.held(OWN.loadedAt)
+    return [
+      this.insert({ keptFrom: this.isLive('t.') }),
+      this.deleteMatched(condition, `(${stamp} IS NULL OR ${stamp} <> ${this.now})`),
+    ]
+  }
+
+  /** Adds the staged rows, but for those that only delete their key. */
+  insert({ where: condition, join, computed = [], keptFrom }: Insertion = {}): string {
+    const { columns, kept = [], key } = this.rows
+    const names = [...columns, OWN.loadedAt].map(({ name }) => this.dialect.name(name))
+    const given = new Map(computed.map(([{ name }, value]) => [name, value]))
+    const values = new Map(columns.map((column) => [column.name, given.get(column.name) ?? this.value(column)]))
+    const isWritten = this.#rules.control.includes(CONTROL.removed) ? this.flag(CONTROL.removed, false) : undefined
+    const filter = allOf(isWritten, condition)
+    const from = [
+      `FROM ${this.staged} AS s`,
+      ...(join ? [join] : []),
+      ...(kept.length ? [`LEFT JOIN ${allOf(this.matchedRows(), keptFrom)}`] : []),
+      ...(filter ? [`WHERE ${filter}`] : []),
+    ]
+    const lines = kept.length
+      ? withKeptValues(this, values, from, `${this.held({ name: key[0]! })} IS NULL`)
+      : [`SELECT ${[...values.values(), this.now].join(', ')}`, ...from]
+    return [`INSERT INTO ${this.#target} (${names.join(', ')})`, ...lines].join('\n')
+  }
+
+  #sameKey(): string {
+    const [{ key, columns }, { staged }] = [this.rows, this.#merge]
+    const tests = key.map((name) => {
+      const column = columns.find((each) => each.name === name)!
+      return this.dialect.sameKey(this.held(column), this.value(column), column)
+    })
+    if (staged?.keyRange) tests.push(`${this.held({ name: key[0]! })} BETWEEN ${staged.keyRange.join(' AND ')}`)
+    return tests.join(' AND ')
+  }
+
+  /** Every row that a load touches gets its time. */
+  #set(assignments: Assignment[]): string {
+    return [...assignments, [OWN.loadedAt, this.now] as const]
+      .map(([column, value]) => `${this.column(column)} = ${value}`)
+      .join(', ')
+  }
+}

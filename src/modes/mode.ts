@@ -1,0 +1,54 @@
+import type { Truncation } from '../core/batch.js'
+import type { Column } from '../core/column-types.js'
+import type { MergeSql } from './merge-sql.js'
+
+/** Stands for a row where there is none. */
+export const NONE = -1
+
+/** A batch's changes in the order that they happened, one to a row. */
+export interface KeyedChanges {
+  count: number
+  isDelete(row: number): boolean
+  /** Each row's neighbours among the rows of its key, or NONE. */
+  previous: Int32Array
+  next: Int32Array
+  partitions: Int32Array
+  offsets: Float64Array
+  timesMicros: Float64Array
+  /** Adds one of our columns to the rows, empty. */
+  add(column: Column): { setInteger(row: number, value: number): unknown }
+  /** Passes a row on to the merge. */
+  stage(row: number): void
+}
+
+/** What a replay knows of a table's row `t`, in DuckDB's SQL. */
+export interface Replayed {
+  /** The table's rows of the keys that are replayed, with the alias `t`. */
+  rows: string
+  key: string[]
+  /** True if the change that wrote `t` is about to be applied again. */
+  isAppliedAgain: string
+  /** True if a change to the key of `t` that is about to be applied again has a time that passes the test. */
+  hasLaterChange(test: (time: string) => string): string
+}
+
+/** All that one mode does with changes. */
+export interface ModeRules {
+  /** The columns that it adds to a table. */
+  columns: Column[]
+  /** Staged beside the rows, to steer its merge. */
+  control: Column[]
+  /** Whether a key has a row for each of its changes. */
+  keepsVersions: boolean
+  /** Whether a deleted key's rows leave the table. */
+  removesRows: boolean
+  /** Reduces each key's changes in a batch to the rows that the merge needs. A mode without a key has none. */
+  fold?(changes: KeyedChanges): void
+  /** True of the row that stands for its key now. Absent where every row does. */
+  isLive?(column: (column: Column) => string, no: string): string
+  /** The statements that apply the staged rows. */
+  merge(sql: MergeSql): string[]
+  truncate(sql: MergeSql, truncation: Truncation): string[]
+  /** A query for the rows as they were before the changes that a replay applies again. Absent where nothing need be undone. */
+  undo?(replayed: Replayed): string
+}

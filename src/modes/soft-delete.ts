@@ -1,0 +1,52 @@
+import { CONTROL } from '../core/batch.js'
+import { OWN } from '../core/column-names.js'
+import type { Assignment, MergeSql } from './merge-sql.js'
+import { type ModeRules, NONE } from './mode.js'
+
+const deletedAt = (sql: MergeSql, partition: string, offset: string): Assignment[] => [
+  [OWN.deleted, sql.dialect.boolean(true)],
+  [OWN.partition, partition],
+  [OWN.offset, offset],
+]
+
+/** A deleted row keeps its last values, and takes the place in the log of the first delete after them. */
+export const softDelete: ModeRules = {
+  columns: [OWN.deleted],
+  control: [CONTROL.removed],
+  keepsVersions: false,
+  removesRows: false,
+
+  fold({ count, isDelete, previous, next, offsets, partitions, add, stage }) {
+    const [removed, deleted] = [add(CONTROL.removed), add(OWN.deleted)]
+    for (let last = 0; last < count; last++) {
+      if (next[last] !== NONE) continue
+      let [row, place] = [last, last]
+      while (isDelete(row) && previous[row] !== NONE) [row, place] = [previous[row]!, row]
+      if (isDelete(row)) place = row
+      offsets[row] = offsets[place]!
+      partitions[row] = partitions[place]!
+      removed.setInteger(row, isDelete(row) ? 1 : 0)
+      deleted.setInteger(row, isDelete(last) ? 1 : 0)
+      stage(row)
+    }
+  },
+
+  // An adopted table's rows have no mark yet.
+  isLive: (column, no) => `COALESCE(${column(OWN.deleted)}, ${no}) = ${no}`,
+
+  merge: (sql) => [
+    sql.updateMatched(
+      deletedAt(sql, sql.value(OWN.partition), sql.value(OWN.offset)),
+      sql.flag(CONTROL.removed, true),
+      sql.isLive('t.'),
+    ),
+    ...sql.replace(sql.flag(CONTROL.removed, false)),
+  ],
+
+  truncate: (sql, { partition, offset }) => [
+    sql.updateWhere(deletedAt(sql, String(partition), String(offset)), sql.isLive()),
+  ],
+
+  undo: ({ rows, isAppliedAgain }) =>
+    `SELECT t.* REPLACE (t._deleted AND NOT ${isAppliedAgain} AS _deleted) FROM ${rows}`,
+}
