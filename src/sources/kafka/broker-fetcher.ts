@@ -1,9 +1,10 @@
 import { setImmediate } from 'node:timers/promises'
+import type { Clock } from '../../core/clock.js'
 import type { Context } from '../../core/context.js'
 import { isTransient } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { Cluster } from './cluster.js'
-import type { PartitionFeed, TopicReader } from './topic-reader.js'
+import type { PartitionState, TopicReader } from './topic-reader.js'
 import { Wakeup } from './wakeup.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import { type FetchedPartition, fetchFrom, type FetchResponse } from './wire/fetch.js'
@@ -14,8 +15,8 @@ import { recycleFrame } from './wire/socket-thread.js'
 
 export interface FetcherParts {
   cluster: Cluster
-  reader: RunReader
-  feeds: ReadonlyMap<string, TopicReader>
+  runReader: RunReader
+  readers: ReadonlyMap<string, TopicReader>
   context: Context
   /** A sink has taken more. */
   onProgress(): void
@@ -25,7 +26,7 @@ export interface FetcherParts {
 
 /** One partition's part of a response, until its sink has taken it. */
 interface Chunk {
-  state: PartitionFeed
+  state: PartitionState
   /** Where it was fetched from. */
   offset: number
   /** The log's end at the time. */
@@ -38,7 +39,7 @@ interface Want {
   topic: string
   partition: number
   offset: number
-  state: PartitionFeed
+  state: PartitionState
 }
 
 const LONG_POLL_MS = 500
@@ -52,12 +53,13 @@ const SMALLEST_FETCH_BYTES = 2 ** 20
 /** One being decoded, one arriving, and one that waits for a sink with no room. */
 const MAX_FRAMES = 3
 
-/** Feeds the sinks with the partitions that one broker leads, fetching each response while the one before is decoded. */
+/** Supplies the sinks with the partitions that one broker leads, fetching each response while the one before is decoded. */
 export class BrokerFetcher {
   readonly #nodeId: number
   readonly #parts: FetcherParts
-  readonly #fetching = new Wakeup()
-  readonly #delivering = new Wakeup()
+  readonly #clock: Clock
+  readonly #fetching: Wakeup
+  readonly #delivering: Wakeup
   /** In the order of their arrival. */
   #chunks: Chunk[] = []
   #turns = 0
@@ -65,6 +67,9 @@ export class BrokerFetcher {
   constructor(nodeId: number, parts: FetcherParts) {
     this.#nodeId = nodeId
     this.#parts = parts
+    this.#clock = parts.context.clock
+    this.#fetching = new Wakeup(this.#clock)
+    this.#delivering = new Wakeup(this.#clock)
   }
 
   wake(): void {
@@ -84,7 +89,7 @@ export class BrokerFetcher {
 
   async #deliverLoop(): Promise<void> {
     while (!this.#parts.context.signal.aborted) {
-      const chunk = this.#chunks.find(({ state }) => !this.#isCurrent(state) || state.feed.isWanted())
+      const chunk = this.#chunks.find(({ state }) => !this.#isCurrent(state) || state.reader.isWanted())
       if (!chunk) await this.#delivering.wait()
       else {
         this.#deliver(chunk)
@@ -94,27 +99,27 @@ export class BrokerFetcher {
     }
   }
 
-  #isCurrent(state: PartitionFeed): boolean {
-    const { feed, partition } = state
-    return feed.states.get(partition) === state && !feed.sink.isOver
+  #isCurrent(state: PartitionState): boolean {
+    const { reader, partition } = state
+    return reader.states.get(partition) === state && !reader.sink.isOver
   }
 
   /** Hands over one run. */
   #deliver(chunk: Chunk): void {
     const { state, batches, offset } = chunk
-    const { feed, partition, until } = state
+    const { reader, partition, until } = state
     const isWithin = (next: number | undefined): boolean =>
       next === undefined ? offset <= state.start : offset <= next && next < Math.min(batches.next, until)
-    const from = feed.nextOf(partition)
+    const from = reader.nextOf(partition)
     if (this.#isCurrent(state) && isWithin(from)) {
       try {
-        feed.sink.accept({ ...this.#parts.reader.read(batches, from ?? offset, until), from })
+        reader.sink.accept({ ...this.#parts.runReader.read(batches, from ?? offset, until), from })
       } catch (error) {
-        feed.stop(error)
+        reader.stop(error)
       }
-      if (isWithin(feed.nextOf(partition))) return
+      if (isWithin(reader.nextOf(partition))) return
       state.endSeen = chunk.end
-      feed.tellIfCaughtUp()
+      reader.tellIfCaughtUp()
     }
     this.#drop((each) => each === chunk)
     this.#fetching.wake()
@@ -135,24 +140,24 @@ export class BrokerFetcher {
   /** Makes one request, if one is due. Returns the longest wait before the next. */
   async #fetch(): Promise<number | undefined> {
     const { cluster, onStale } = this.#parts
-    if (this.#frames(this.#chunks.filter(({ state }) => state.feed.isWanted())).size > 1) return undefined
+    if (this.#frames(this.#chunks.filter(({ state }) => state.reader.isWanted())).size > 1) return undefined
     const { wants, isComplete } = this.#plan()
     if (!wants.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
-    if (this.#frames(this.#chunks).size >= MAX_FRAMES) this.#drop(({ state }) => !state.feed.isWanted())
+    if (this.#frames(this.#chunks).size >= MAX_FRAMES) this.#drop(({ state }) => !state.reader.isWanted())
 
     const maxBytes = Math.max(SMALLEST_FETCH_BYTES, Math.floor(FETCH_BYTES / cluster.brokers.size))
     const isBehind = wants.some(({ offset, state }) => offset < state.end)
     // A long poll would keep a partition that was left out waiting when its sink has room again.
     const waitMs = isBehind ? SHORT_POLL_MS : isComplete ? LONG_POLL_MS : 0
     const link = cluster.link(cluster.brokers.get(this.#nodeId)!, 'fetch')
-    const sentAtMs = performance.now()
+    const sentAtMs = this.#clock.nowMs()
     const response = await fetchFrom(link, wants, { maxBytes, waitMs }).catch((error: unknown) => {
       for (const { state } of wants) state.watchedAtMs = -Infinity
       onStale()
       throw error
     })
     // The broker's share of a long poll is watched; the rest may be this process standing still.
-    const hasArrived = await this.#receive(response, wants, Math.min(performance.now(), sentAtMs + waitMs) - sentAtMs)
+    const hasArrived = await this.#receive(response, wants, Math.min(this.#clock.nowMs(), sentAtMs + waitMs) - sentAtMs)
     if (!hasArrived && !waitMs) return SHORT_POLL_MS
     this.#fetching.wake()
     return undefined
@@ -160,23 +165,23 @@ export class BrokerFetcher {
 
   /** What to ask for, guessing that the sinks will take all that has been fetched so far. */
   #plan(): { wants: Want[]; isComplete: boolean } {
-    const { cluster, feeds } = this.#parts
-    const ahead = new Map<PartitionFeed, number>()
-    const offsetOf = (state: PartitionFeed): number =>
-      ahead.get(state) ?? state.feed.nextOf(state.partition) ?? state.start
+    const { cluster, readers } = this.#parts
+    const ahead = new Map<PartitionState, number>()
+    const offsetOf = (state: PartitionState): number =>
+      ahead.get(state) ?? state.reader.nextOf(state.partition) ?? state.start
     for (const { state, offset, batches } of this.#chunks)
       if (offset <= offsetOf(state)) ahead.set(state, Math.max(batches.next, offsetOf(state)))
     const wants: Want[] = []
     let isComplete = true
-    for (const feed of feeds.values()) {
-      if (feed.sink.isOver) continue
-      const isWanted = feed.isWanted()
+    for (const reader of readers.values()) {
+      if (reader.sink.isOver) continue
+      const isWanted = reader.isWanted()
       isComplete &&= isWanted
-      for (const state of feed.states.values()) {
+      for (const state of reader.states.values()) {
         if (cluster.leaderOf(state) !== this.#nodeId) continue
         const offset = offsetOf(state)
         if (offset >= state.until) continue
-        if (isWanted && state.restUntilMs <= performance.now())
+        if (isWanted && state.restUntilMs <= this.#clock.nowMs())
           wants.push({ topic: state.topic, partition: state.partition, offset, state })
         else {
           state.watchedAtMs = -Infinity
@@ -206,9 +211,9 @@ export class BrokerFetcher {
       if (taken[index] || (!fetched.errorCode && want.offset >= fetched.end)) want.state.starvedSinceMs = undefined
       else if (fetched.errorCode || isOwed) this.#starved(want.state)
     }
-    const unserved = new Set(wants.map(({ state }) => state.feed))
-    for (const { state } of chunks) unserved.delete(state.feed)
-    for (const feed of unserved) feed.tellIfCaughtUp()
+    const unserved = new Set(wants.map(({ state }) => state.reader))
+    for (const { state } of chunks) unserved.delete(state.reader)
+    for (const reader of unserved) reader.tellIfCaughtUp()
     return chunks.length > 0
   }
 
@@ -224,14 +229,14 @@ export class BrokerFetcher {
 
   async #take(fetched: FetchedPartition, want: Want, polledMs: number): Promise<Omit<Chunk, 'frame'> | undefined> {
     const { offset, state } = want
-    const { feed } = state
+    const { reader } = state
     const { start, end, errorCode } = fetched
     if (!this.#isCurrent(state)) return undefined
     if (errorCode) return void this.#refused(state, errorCode)
-    const isWatched = performance.now() - polledMs - state.watchedAtMs < UNWATCHED_MS
-    state.watchedAtMs = isWatched ? performance.now() : -Infinity
+    const isWatched = this.#clock.nowMs() - polledMs - state.watchedAtMs < UNWATCHED_MS
+    state.watchedAtMs = isWatched ? this.#clock.nowMs() : -Infinity
     const range = { partition: state.partition, start: Math.max(start, state.start), end }
-    if (end !== state.end) feed.report([range])
+    if (end !== state.end) reader.report([range])
     state.end = end
 
     const batches = await RecordBatches.of(fetched, offset).catch((error: unknown) => this.#unreadable(want, error))
@@ -239,40 +244,40 @@ export class BrokerFetcher {
     if (batches.next < end) state.endSeen = end
     if (batches.next === offset) return undefined
     if (!isWatched) {
-      if (!(await feed.confirm(state, range))) return void this.#rest(state)
-      state.watchedAtMs = performance.now()
+      if (!(await reader.confirm(state, range))) return void this.#rest(state)
+      state.watchedAtMs = this.#clock.nowMs()
     }
     return { state, offset, end, batches }
   }
 
   #unreadable({ offset, state }: Want, error: unknown): undefined {
-    const { feed, partition } = state
+    const { reader, partition } = state
     // If the sink has yet to get there, this batch is met again when it has.
-    if ((feed.nextOf(partition) ?? state.start) < offset) this.#rest(state)
-    else feed.stop(error)
+    if ((reader.nextOf(partition) ?? state.start) < offset) this.#rest(state)
+    else reader.stop(error)
     return undefined
   }
 
-  #refused(state: PartitionFeed, errorCode: number): void {
+  #refused(state: PartitionState, errorCode: number): void {
     const failure = topicFailure(state.topic, errorCode)
     const code = kafkaCodeOf(failure)
     this.#parts.context.log.debug({ topic: state.topic, partition: state.partition }, failure.message)
     this.#parts.onStale()
     this.#rest(state)
-    if (!isTransient(failure)) state.feed.stop(failure)
+    if (!isTransient(failure)) state.reader.stop(failure)
     // What was read ahead is delivered first: it may be all that is left of those records.
     else if (this.#chunks.some((chunk) => chunk.state === state)) return
-    else if (code === 'OFFSET_OUT_OF_RANGE' || code === 'UNKNOWN_TOPIC_OR_PARTITION') state.feed.recheck()
+    else if (code === 'OFFSET_OUT_OF_RANGE' || code === 'UNKNOWN_TOPIC_OR_PARTITION') state.reader.recheck()
   }
 
-  #starved(state: PartitionFeed): void {
-    state.starvedSinceMs ??= performance.now()
-    if (performance.now() - state.starvedSinceMs < STARVED_MS || !this.#isCurrent(state)) return
-    if (!this.#chunks.some((chunk) => chunk.state === state)) state.feed.starve(state)
+  #starved(state: PartitionState): void {
+    state.starvedSinceMs ??= this.#clock.nowMs()
+    if (this.#clock.nowMs() - state.starvedSinceMs < STARVED_MS || !this.#isCurrent(state)) return
+    if (!this.#chunks.some((chunk) => chunk.state === state)) state.reader.starve(state)
   }
 
-  #rest(state: PartitionFeed): void {
+  #rest(state: PartitionState): void {
     state.watchedAtMs = -Infinity
-    state.restUntilMs = performance.now() + REST_AFTER_ERROR_MS
+    state.restUntilMs = this.#clock.nowMs() + REST_AFTER_ERROR_MS
   }
 }

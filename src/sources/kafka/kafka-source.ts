@@ -10,7 +10,7 @@ import { type GroupSettings, Membership } from './group/membership.js'
 import { KafkaLog } from './kafka-log.js'
 import { OnceRun } from './once-run.js'
 import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
-import { type FeedParts, TopicReader } from './topic-reader.js'
+import { type TopicReaderParts, TopicReader } from './topic-reader.js'
 import { Wakeup } from './wakeup.js'
 import { RunReader } from './wire/run-reader.js'
 import { socketThread } from './wire/socket-thread.js'
@@ -30,7 +30,7 @@ export function kafkaSource(parts: KafkaSourceParts, context: Context): Source {
   return { run: (intake, { once }) => new Consumption(parts, context, intake, once).run() }
 }
 
-/** One run of the source: follows the topics and the group, and keeps a sink fed for each topic that it owns. */
+/** One run of the source: follows the topics and the group, and keeps a sink supplied for each topic that it owns. */
 class Consumption {
   readonly #parts: KafkaSourceParts
   /** Its signal also aborts when the run ends or fails. */
@@ -40,14 +40,14 @@ class Consumption {
   readonly #membership: Membership
   readonly #once: OnceRun | undefined
   readonly #end = new AbortController()
-  readonly #feeds = new Map<string, TopicReader>()
+  readonly #readers = new Map<string, TopicReader>()
   readonly #fetchers = new Map<number, BrokerFetcher>()
-  readonly #reader = new RunReader()
+  readonly #runReader = new RunReader()
   readonly #closing = new Set<Promise<void>>()
   /** Topics that were reported as stopped before they had a sink. */
   readonly #refused = new Map<string, SyncError>()
-  readonly #progress = new Wakeup()
-  readonly #staleness = new Wakeup()
+  readonly #progress: Wakeup
+  readonly #staleness: Wakeup
 
   #hasJoined = false
   #isWakeDue = false
@@ -57,6 +57,8 @@ class Consumption {
     this.#parts = parts
     this.#context = { ...context, signal: AbortSignal.any([context.signal, this.#end.signal]) }
     this.#intake = intake
+    this.#progress = new Wakeup(context.clock)
+    this.#staleness = new Wakeup(context.clock)
     this.#cluster = new Cluster(parts.cluster)
 
     this.#membership = new Membership(this.#cluster, parts.group, context, (share) => this.#rebalanced(share))
@@ -64,7 +66,7 @@ class Consumption {
     this.#once = new OnceRun({
       context: this.#context,
       membership: this.#membership,
-      feeds: this.#feeds,
+      readers: this.#readers,
       progress: this.#progress,
       standstillMs: parts.group.sessionTimeoutMs,
       takeOver: (share) => this.#own(share),
@@ -83,7 +85,7 @@ class Consumption {
     this.#wake()
     this.#staleness.wake()
     this.#cluster.close()
-    for (const feed of this.#feeds.values()) this.#release(feed)
+    for (const reader of this.#readers.values()) this.#release(reader)
     await Promise.all(this.#closing)
     await this.#membership.leave()
     if (this.#failure) throw this.#failure.error
@@ -147,12 +149,12 @@ class Consumption {
       if (!cluster.topics.has(topic)) this.#refuse(topic, missingTopic(topic))
     const troubles = choice.required.filter((topic) => !cluster.topics.has(topic)).map(missingTopic)
     const asked = chosen.filter(
-      (topic) => this.#feeds.has(topic) || once?.hasEnd(topic) === false || !cluster.partitionsOf(topic).length,
+      (topic) => this.#readers.has(topic) || once?.hasEnd(topic) === false || !cluster.partitionsOf(topic).length,
     )
     for (const [topic, ranges] of await cluster.ranges(asked)) {
       if (!(ranges instanceof SyncError)) {
         once?.noteEnds(topic, ranges)
-        this.#feeds.get(topic)?.report(ranges)
+        this.#readers.get(topic)?.report(ranges)
       } else if (isTransient(ranges)) troubles.push(ranges)
       else this.#refuse(topic, ranges)
     }
@@ -170,8 +172,8 @@ class Consumption {
     if (this.#fetchers.has(nodeId)) return
     const fetcher = new BrokerFetcher(nodeId, {
       cluster: this.#cluster,
-      reader: this.#reader,
-      feeds: this.#feeds,
+      runReader: this.#runReader,
+      readers: this.#readers,
       context: this.#context,
       onProgress: this.#progress.wake,
       onStale: this.#staleness.wake,
@@ -185,7 +187,7 @@ class Consumption {
     if (signal.aborted) return
     log.info({ topics: Object.fromEntries(share) }, `This instance reads ${share.size} of the topics`)
     events.emit('rebalanced')
-    for (const feed of this.#feeds.values()) if (!share.has(feed.name)) this.#release(feed)
+    for (const reader of this.#readers.values()) if (!share.has(reader.name)) this.#release(reader)
     this.#own(share)
     if (share.size) this.#showMirror(share).catch((error: unknown) => log.debug({}, messageOf(error)))
   }
@@ -193,12 +195,12 @@ class Consumption {
   /** A topic whose partitions stay the same keeps its sink, with all that it has buffered. */
   #own(share: Share): void {
     for (const [name, partitions] of share) {
-      const held = this.#feeds.get(name)
+      const held = this.#readers.get(name)
       if (held?.partitions.join() === partitions.join()) continue
       if (held) this.#release(held)
       const topic = { name, partitions, named: this.#parts.choice.isNamed(name) }
       try {
-        this.#feeds.set(name, new TopicReader(topic, this.#feedParts(), (owned) => this.#intake.openTopic(owned)))
+        this.#readers.set(name, new TopicReader(topic, this.#readerParts(), (owned) => this.#intake.openTopic(owned)))
       } catch (error) {
         this.#refuse(name, asSyncError(error))
       }
@@ -206,7 +208,7 @@ class Consumption {
     this.#wake()
   }
 
-  #feedParts(): FeedParts {
+  #readerParts(): TopicReaderParts {
     return {
       cluster: this.#cluster,
       log: new KafkaLog(this.#cluster, this.#parts.choice),
@@ -220,23 +222,23 @@ class Consumption {
   /** Gives metrics a lag even while no checkpoint can be read. */
   async #showMirror(share: Share): Promise<void> {
     for (const [topic, offsets] of await this.#membership.committed(share)) {
-      const feed = this.#feeds.get(topic)
-      if (feed) feed.mirrored ??= offsets
+      const reader = this.#readers.get(topic)
+      if (reader) reader.mirrored ??= offsets
     }
     this.#staleness.wake()
   }
 
-  #release(feed: TopicReader): void {
-    this.#feeds.delete(feed.name)
-    const closed = feed.close().finally(() => this.#closing.delete(closed))
+  #release(reader: TopicReader): void {
+    this.#readers.delete(reader.name)
+    const closed = reader.close().finally(() => this.#closing.delete(closed))
     this.#closing.add(closed)
   }
 
   /** Stops one topic, and no other. */
   #refuse(topic: string, error: SyncError): void {
     this.#once?.giveUp(topic)
-    const feed = this.#feeds.get(topic)
-    if (feed) return feed.stop(error)
+    const reader = this.#readers.get(topic)
+    if (reader) return reader.stop(error)
     if (this.#refused.has(topic)) return
     this.#refused.set(topic, error)
     this.#context.log.error({ topic, code: error.code }, `Stopped ${topic}. ${error.message}`)

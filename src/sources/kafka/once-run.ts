@@ -9,7 +9,7 @@ import type { Wakeup } from './wakeup.js'
 export interface OnceParts {
   context: Context
   membership: Membership
-  feeds: ReadonlyMap<string, TopicReader>
+  readers: ReadonlyMap<string, TopicReader>
   progress: Wakeup
   /** How long other members may show no progress before their partitions are read here too. */
   standstillMs: number
@@ -67,19 +67,19 @@ export class OnceRun {
   }
 
   async #hasLoadedOwn(): Promise<boolean> {
-    const { feeds, membership } = this.#parts
-    const owned = [...feeds.values()]
+    const { readers, membership } = this.#parts
+    const owned = [...readers.values()]
     if (!owned.every(({ isRead }) => isRead)) return false
     const drained = await Promise.all(owned.map(({ sink }) => sink.drain()))
     // Meanwhile a sink may have gone back to its checkpoint, or the group may have rebalanced.
     const loaded = new Set(
-      owned.filter((feed, index) => drained[index] && feed.isRead && feeds.get(feed.name) === feed),
+      owned.filter((reader, index) => drained[index] && reader.isRead && readers.get(reader.name) === reader),
     )
     for (const { name, partitions, sink } of loaded) {
       if (sink.isOver) this.giveUp(name)
       else for (const partition of partitions) this.#left.get(name)?.delete(partition)
     }
-    return this.hasAllEnds && membership.isSettled && [...feeds.values()].every((feed) => loaded.has(feed))
+    return this.hasAllEnds && membership.isSettled && [...readers.values()].every((reader) => loaded.has(reader))
   }
 
   /** Another member may have stopped a table, or may load it only every few minutes. The fence makes taking over safe. */
@@ -90,7 +90,7 @@ export class OnceRun {
       for (const [partition, offset] of offsets)
         if (offset >= this.#ends.get(topic)![partition]!) this.#left.get(topic)?.delete(partition)
     const offsets = [...committed.values()].map((each) => [...each]).join()
-    if (offsets !== this.#others.offsets) this.#others = { offsets, sinceMs: performance.now() }
-    else if (performance.now() - this.#others.sinceMs > standstillMs && !context.signal.aborted) takeOver(this.left)
+    if (offsets !== this.#others.offsets) this.#others = { offsets, sinceMs: context.clock.nowMs() }
+    else if (context.clock.nowMs() - this.#others.sinceMs > standstillMs && !context.signal.aborted) takeOver(this.left)
   }
 }

@@ -6,7 +6,7 @@ import type { Cluster } from './cluster.js'
 import type { KafkaLog } from './kafka-log.js'
 import { kafkaCodeOf } from './wire/failures.js'
 
-export interface FeedParts {
+export interface TopicReaderParts {
   cluster: Cluster
   /** Makes one attempt at each call. */
   log: KafkaLog
@@ -18,9 +18,9 @@ export interface FeedParts {
 }
 
 /** What the source knows of one owned partition, since its topic's positions were last verified. */
-export interface PartitionFeed extends PartitionRange {
+export interface PartitionState extends PartitionRange {
   topic: string
-  feed: TopicReader
+  reader: TopicReader
   until: number
   /** What the sink must reach to have caught up. It ignores the trickle that arrives while a response is decoded. */
   endSeen: number
@@ -41,10 +41,10 @@ export class TopicReader implements OwnedTopic {
   readonly named: boolean
   readonly sink: RecordSink
   /** Made anew each time that the sink goes back to its checkpoint, which voids all that was read ahead. */
-  states = new Map<number, PartitionFeed>()
+  states = new Map<number, PartitionState>()
   /** The group's committed offsets, -1 for none, once they are known. */
   mirrored: ReadonlyMap<number, number> | undefined
-  readonly #parts: FeedParts
+  readonly #parts: TopicReaderParts
   #bookmarks: ReadonlyMap<number, Bookmark> = new Map()
   #partitionCount = 0
   #isClosing = false
@@ -53,7 +53,7 @@ export class TopicReader implements OwnedTopic {
 
   constructor(
     topic: Pick<OwnedTopic, 'name' | 'partitions' | 'named'>,
-    parts: FeedParts,
+    parts: TopicReaderParts,
     openSink: (topic: OwnedTopic) => RecordSink,
   ) {
     this.name = topic.name
@@ -82,7 +82,7 @@ export class TopicReader implements OwnedTopic {
   }
 
   async verify(bookmarks: ReadonlyMap<number, Bookmark>): Promise<void> {
-    const { cluster, log, endsOf } = this.#parts
+    const { cluster, context, log, endsOf } = this.#parts
     this.states = new Map()
     if (this.#isClosing) return
     if (this.partitions.at(-1)! >= this.partitionCount) await cluster.refresh()
@@ -91,13 +91,13 @@ export class TopicReader implements OwnedTopic {
     await this.#verify(ranges, bookmarks, this.#starved)
     this.#starved = undefined
     const ends = endsOf(this.name, ranges)
-    const watchedAtMs = performance.now()
+    const watchedAtMs = context.clock.nowMs()
     this.#bookmarks = bookmarks
     for (const partition of this.partitions) {
       const range = ranges[partition] ?? { partition, start: 0, end: 0 }
       // A log that has since been cut back would never get there.
       const until = ends ? Math.min(ends[partition] ?? 0, range.end) : Infinity
-      const facts = { topic: this.name, feed: this, until, endSeen: range.end, watchedAtMs }
+      const facts = { topic: this.name, reader: this, until, endSeen: range.end, watchedAtMs }
       this.states.set(partition, { ...range, ...facts, restUntilMs: 0, turn: 0 })
     }
     // The group's offsets may lag after a crash, or lead after a reset.
@@ -153,7 +153,7 @@ export class TopicReader implements OwnedTopic {
   }
 
   /** Has the sink wait for the partition as for any outage: with warnings, in its state, and no longer than it may. */
-  starve({ partition }: PartitionFeed): void {
+  starve({ partition }: PartitionState): void {
     this.#starved = partition
     this.recheck()
   }
@@ -162,7 +162,7 @@ export class TopicReader implements OwnedTopic {
    * Kafka answers a fetch from a recreated topic like any other. So after a time in which that could have gone unseen,
    * new records count only if the last one that the sink took is still there.
    */
-  async confirm(state: PartitionFeed, range: PartitionRange): Promise<boolean> {
+  async confirm(state: PartitionState, range: PartitionRange): Promise<boolean> {
     try {
       await this.#verify([range], new Map([[state.partition, this.#bookmarks.get(state.partition)!]]))
       return true
@@ -189,7 +189,7 @@ export class TopicReader implements OwnedTopic {
     }
   }
 
-  #hasReached(goalOf: (state: PartitionFeed) => number): boolean {
+  #hasReached(goalOf: (state: PartitionState) => number): boolean {
     if (!this.states.size) return false
     return [...this.states.values()].every(
       (state) => Math.max(this.nextOf(state.partition) ?? 0, state.start) >= goalOf(state),

@@ -1,7 +1,14 @@
+import type { Clock } from '../../core/clock.js'
+
 /** Lets a loop sleep until something has changed. A call that comes before the sleep is not lost. */
 export class Wakeup {
+  readonly #clock: Clock
   #isDue = false
   #resolve: (() => void) | undefined
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
 
   readonly wake = (): void => {
     this.#isDue = true
@@ -10,9 +17,10 @@ export class Wakeup {
 
   async wait(longestMs?: number): Promise<void> {
     if (!this.#isDue) {
-      const timer = longestMs === undefined ? undefined : setTimeout(this.wake, Math.max(longestMs, 0))
+      const woken = new AbortController()
+      if (longestMs !== undefined) this.#clock.sleep(Math.max(longestMs, 0), woken.signal).then(this.wake, () => {})
       await new Promise<void>((resolve) => (this.#resolve = resolve))
-      clearTimeout(timer)
+      woken.abort()
     }
     this.#isDue = false
     this.#resolve = undefined

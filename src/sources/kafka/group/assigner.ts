@@ -1,7 +1,7 @@
 /** Partitions, by topic. */
 export type Share = Map<string, number[]>
 
-export interface Member {
+export interface GroupMember {
   id: string
   /** The topics that it can read, with their partition counts as it sees them. */
   topics: ReadonlyMap<string, number>
@@ -53,12 +53,12 @@ function spread<Item, Bin>(items: readonly Item[], bins: readonly Bin[], rules: 
  * Gives each member whole tables, since merges into one table take turns. Only members that are left with none share a
  * table's partitions.
  */
-export function assign(group: readonly Member[]): Map<string, Share> {
+export function assign(group: readonly GroupMember[]): Map<string, Share> {
   const members = group.toSorted((a, b) => (a.id < b.id ? -1 : 1))
   const topics = [...new Set(members.flatMap((member) => [...member.topics.keys()]))].sort()
   const sizes = new Map(topics.map((topic) => [topic, Math.max(...members.map((each) => each.topics.get(topic) ?? 0))]))
-  const reads = (member: Member, topic: string): boolean => member.topics.has(topic)
-  const holds = (member: Member, topic: string): number => member.held.get(topic)?.length ?? 0
+  const reads = (member: GroupMember, topic: string): boolean => member.topics.has(topic)
+  const holds = (member: GroupMember, topic: string): number => member.held.get(topic)?.length ?? 0
 
   const tablesOf = spread(topics, members, {
     allows: (topic, member) => reads(member, topic),

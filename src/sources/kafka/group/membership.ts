@@ -44,7 +44,7 @@ export class Membership {
   readonly #settings: GroupSettings
   readonly #context: Context
   readonly #onShare: (share: Share) => void
-  readonly #wakeup = new Wakeup()
+  readonly #wakeup: Wakeup
   readonly #stop = new AbortController()
   #coordinator: Link | undefined
   #topics: ReadonlyMap<string, number> = new Map()
@@ -53,7 +53,7 @@ export class Membership {
   #generationId = -1
   #mustJoin = true
   #isStable = false
-  #beatAtMs = 0
+  #lastBeatMs = 0
   #uncommitted: Offsets = new Map()
   #afterStep: (() => void)[] = []
 
@@ -63,6 +63,7 @@ export class Membership {
     // It outlives a stop, to commit the offsets of the loads in flight.
     this.#context = { ...context, signal: this.#stop.signal }
     this.#onShare = onShare
+    this.#wakeup = new Wakeup(context.clock)
   }
 
   /** Whether the last share that it was given is for the topics that it now reads. */
@@ -82,7 +83,7 @@ export class Membership {
   async run(): Promise<void> {
     while (!this.#stop.signal.aborted) {
       await retry(this.#context, () => this.#step())
-      if (!this.#mustJoin) await this.#wakeup.wait(this.#beatAtMs - performance.now())
+      if (!this.#mustJoin) await this.#wakeup.wait(this.#nextBeatInMs)
     }
   }
 
@@ -110,9 +111,10 @@ export class Membership {
 
   /** Commits what is left, and frees this member's partitions at once. Neither is needed for safety. */
   async leave(): Promise<void> {
-    const deadlineMs = performance.now() + this.#settings.rebalanceTimeoutMs + LEAVE_TIMEOUT_MS
-    while (this.#uncommitted.size && this.#coordinator && performance.now() < deadlineMs)
-      await this.#nextStep(deadlineMs - performance.now())
+    const { clock } = this.#context
+    const deadlineMs = clock.nowMs() + this.#settings.rebalanceTimeoutMs + LEAVE_TIMEOUT_MS
+    while (this.#uncommitted.size && this.#coordinator && clock.nowMs() < deadlineMs)
+      await this.#nextStep(deadlineMs - clock.nowMs())
     this.#stop.abort()
     this.#wakeup.wake()
     this.#coordinator?.close()
@@ -128,7 +130,7 @@ export class Membership {
   }
 
   async #nextStep(longestMs: number): Promise<void> {
-    const done = new Wakeup()
+    const done = new Wakeup(this.#context.clock)
     this.#afterStep.push(done.wake)
     this.#wakeup.wake()
     await done.wait(longestMs)
@@ -140,7 +142,7 @@ export class Membership {
       const link = await this.#findCoordinator()
       if (this.#mustJoin) await this.#join(link)
       if (this.#uncommitted.size) await this.#commit(link)
-      if (performance.now() >= this.#beatAtMs) await this.#beat(link)
+      if (this.#nextBeatInMs <= 0) await this.#beat(link)
     } catch (error) {
       this.#recover(error)
     } finally {
@@ -204,12 +206,14 @@ export class Membership {
     )
     this.#share = decodeShare(memberAssignment)
     this.#isStable = true
-    this.#beatAtMs = performance.now() + this.#heartbeatMs
+    this.#lastBeatMs = this.#context.clock.nowMs()
     this.#onShare(this.#share)
   }
 
-  get #heartbeatMs(): number {
-    return Math.min(HEARTBEAT_MS, this.#settings.sessionTimeoutMs / 4)
+  /** A clock that is set back must not silence the heartbeat. */
+  get #nextBeatInMs(): number {
+    const sinceMs = Math.abs(this.#context.clock.nowMs() - this.#lastBeatMs)
+    return Math.min(HEARTBEAT_MS, this.#settings.sessionTimeoutMs / 4) - sinceMs
   }
 
   #ask(link: Link, api: 'Heartbeat' | 'OffsetCommit', rest?: object): Promise<unknown> {
@@ -220,7 +224,7 @@ export class Membership {
 
   async #beat(link: Link): Promise<void> {
     await this.#ask(link, 'Heartbeat')
-    this.#beatAtMs = performance.now() + this.#heartbeatMs
+    this.#lastBeatMs = this.#context.clock.nowMs()
   }
 
   async #commit(link: Link): Promise<void> {

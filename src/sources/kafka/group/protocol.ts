@@ -1,5 +1,5 @@
 import { MemberAssignment, MemberMetadata } from '../wire/kafkajs.js'
-import { assign, type Member, type Share } from './assigner.js'
+import { assign, type GroupMember, type Share } from './assigner.js'
 
 /** Carries the version of what members tell each other: Kafka admits only members that share a name. */
 export const PROTOCOL_NAME = 'onelake-sync-tables-1'
@@ -10,12 +10,12 @@ export interface JoinedMember {
 }
 
 /** In the layout of any consumer's, so that lag tools and the broker can read the topics. */
-export function encodeMember({ topics, held }: Omit<Member, 'id'>): Buffer {
+export function encodeMember({ topics, held }: Omit<GroupMember, 'id'>): Buffer {
   const userData = Buffer.from(JSON.stringify({ counts: [...topics.values()], held: [...held] }))
   return MemberMetadata.encode({ version: 0, topics: [...topics.keys()], userData })
 }
 
-function decodeMember({ memberId, memberMetadata }: JoinedMember): Member {
+function decodeMember({ memberId, memberMetadata }: JoinedMember): GroupMember {
   const { topics, userData } = MemberMetadata.decode(memberMetadata)!
   const { counts, held } = JSON.parse(userData.toString()) as { counts: number[]; held: [string, number[]][] }
   return { id: memberId, topics: new Map(topics.map((topic, index) => [topic, counts[index]!])), held: new Map(held) }
