@@ -6,19 +6,27 @@ import { copyOf, RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import type { Mode } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
-import { ChangeRules, type Effect } from './change-rules.js'
+import { ChangeRules } from './change-rules.js'
 import { RowWriter } from './columns/row-writer.js'
 import { Outgrown, TableLayout } from './columns/table-layout.js'
-import { AwaitedSchema } from './framing.js'
+import { UnknownSchema } from './framing.js'
 import { READ_AGAIN } from './key-reader.js'
+import { CHANGE, isTaken, NEEDS_NEW_BATCH, type ReadResult, type Taken } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { stagedRows } from './staging/staged-rows.js'
 import { StreamNote } from './stream-notes.js'
 
-/** The record was taken, unless this is `cut`, a promise to wait for, or an error that stops the table. */
-export type ReadOutcome = Effect | 'dead-letter' | Promise<void> | SyncError
-
 const DEAD_LETTER_OVERHEAD_BYTES = 512
+
+function sizeOf({ ranges }: RecordRun, index: number): number {
+  const at = index * RANGE.size
+  return (
+    ranges[at + RANGE.keyEnd]! -
+    ranges[at + RANGE.keyStart]! +
+    ranges[at + RANGE.valueEnd]! -
+    ranges[at + RANGE.valueStart]!
+  )
+}
 
 /** Reads one topic's records into batches of typed columns. */
 export class ChangeReader {
@@ -53,42 +61,52 @@ export class ChangeReader {
     return this.#writer.rows.bytes + this.#deadBytes
   }
 
-  get lastDeadLetter(): DeadLetter | undefined {
-    return this.#deadLetters.at(-1)
-  }
-
   startRun({ partition }: RecordRun): void {
     this.#note = this.#noteFor(partition)
     this.#samplesTime = true
   }
 
-  read(run: RecordRun, index: number): ReadOutcome {
-    const { ranges } = run
-    const at = index * RANGE.size
-    const size =
-      ranges[at + RANGE.keyEnd]! -
-      ranges[at + RANGE.keyStart]! +
-      ranges[at + RANGE.valueEnd]! -
-      ranges[at + RANGE.valueStart]!
+  read(run: RecordRun, index: number): ReadResult {
+    const size = sizeOf(run, index)
     const tally = this.#tally
-    let effect: Effect
+    let result: ReadResult
     this.#rules.start()
     try {
       if (size > LIMITS.recordBytes) throw new BadRecord(`it is larger than ${LIMITS.recordBytes / 2 ** 20} MiB`)
-      effect = this.#rules.apply(run, index, this.#note, this.#samplesTime)
+      result = this.#rules.apply(run, index, this.#note, this.#samplesTime)
     } catch (interruption) {
-      return this.#recover(interruption, run, index, size)
+      return this.#recover(interruption, run, index)
     }
-    if (effect === 'cut') return effect
+    if (!isTaken(result)) return result
     tally.bytes += size
-    if (effect === 'change') tally.applied++
+    if (result === CHANGE) tally.applied++
     else tally.skipped++
-    if (effect === 'change' && this.#samplesTime) {
+    if (result === CHANGE && this.#samplesTime) {
       if (this.#rules.timeMicros > 0)
         tally.oldestChangeMs = Math.min(tally.oldestChangeMs ?? Infinity, this.#rules.timeMicros / 1000)
       this.#samplesTime = false
     }
-    return effect
+    return result
+  }
+
+  /** Takes a record as a dead letter, without reading it. */
+  reject(run: RecordRun, index: number, reason: string): Taken {
+    const [size, headers] = [sizeOf(run, index), copyOf(run, index, 'headersStart')]
+    this.#deadLetters.push({
+      topic: this.#topic,
+      partition: run.partition,
+      offset: run.offsets[index]!,
+      timestampMs: run.timestampsMs[index]!,
+      reason,
+      key: copyOf(run, index, 'keyStart'),
+      value: copyOf(run, index, 'valueStart'),
+      ...(headers && headers.length > 1 && { headers }),
+    })
+    this.#note.passed(undefined)
+    this.#deadBytes += size + DEAD_LETTER_OVERHEAD_BYTES
+    this.#tally.deadLetters++
+    this.#tally.bytes += size
+    return { kind: 'dead-letter', reason }
   }
 
   noteOf(partition: number): Position['note'] {
@@ -117,45 +135,29 @@ export class ChangeReader {
     return { kind: 'changes', mode, key, truncation, largeIntegers, leftOut, deadLetters, tally, ...staged }
   }
 
-  #recover(interruption: unknown, run: RecordRun, index: number, size: number): ReadOutcome {
+  /** Decoders throw to get out of a record at once. Here alone is that turned into a result. */
+  #recover(interruption: unknown, run: RecordRun, index: number): ReadResult {
     this.#rules.undo()
-    if (interruption instanceof AwaitedSchema) return interruption.fetched
-    if (interruption instanceof SyncError) return interruption
-    if (interruption === READ_AGAIN) {
-      this.#writer.unbindAll()
-      return this.read(run, index)
-    }
-    if (interruption instanceof Outgrown) {
+    if (interruption instanceof BadRecord) return this.reject(run, index, interruption.reason)
+    if (interruption instanceof UnknownSchema) return { kind: 'needs-schema', id: interruption.id }
+    if (interruption instanceof SyncError)
+      return { kind: 'stops-table', code: interruption.code, message: interruption.message }
+    if (interruption === READ_AGAIN) this.#writer.unbindAll()
+    else if (interruption instanceof Outgrown) {
       const { name, type } = interruption.column
       // As text, 1 and 1.00 would be two keys.
       if (type.kind === 'text' && this.#rules.keys.columns?.includes(name)) {
-        const remedy = 'Set a decimal type for it under columns.'
-        return new SyncError(
-          'TYPE_CONFLICT',
-          `Key column ${name} of ${this.#topic} would need more than 38 digits. ${remedy}`,
-        )
+        const cause = `Key column ${name} of ${this.#topic} would need more than 38 digits.`
+        return {
+          kind: 'stops-table',
+          code: 'TYPE_CONFLICT',
+          message: `${cause} Set a decimal type for it under columns.`,
+        }
       }
-      if (this.#writer.rows.count) return 'cut'
+      if (this.#writer.rows.count) return NEEDS_NEW_BATCH
       this.#writer.widen(interruption)
-      return this.read(run, index)
-    }
-    if (!(interruption instanceof BadRecord)) throw interruption
-    const headers = copyOf(run, index, 'headersStart')
-    this.#deadLetters.push({
-      topic: this.#topic,
-      partition: run.partition,
-      offset: run.offsets[index]!,
-      timestampMs: run.timestampsMs[index]!,
-      reason: interruption.reason,
-      key: copyOf(run, index, 'keyStart'),
-      value: copyOf(run, index, 'valueStart'),
-      ...(headers && headers.length > 1 && { headers }),
-    })
-    this.#note.passed(undefined)
-    this.#deadBytes += size + DEAD_LETTER_OVERHEAD_BYTES
-    this.#tally.deadLetters++
-    this.#tally.bytes += size
-    return 'dead-letter'
+    } else throw interruption
+    return this.read(run, index)
   }
 
   #noteFor(partition: number): StreamNote {

@@ -9,18 +9,11 @@ import { Framing } from './framing.js'
 import { KeyReader, resetPast } from './key-reader.js'
 import type { Decoder } from './message.js'
 import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
+import { CHANGE, NEEDS_NEW_BATCH, NO_EFFECT, NOT_A_CHANGE, type ReadResult } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { sameKey } from './staging/key-groups.js'
 import { storedKeyShapes, type StreamNote } from './stream-notes.js'
 import { ValueTarget } from './value-target.js'
-
-export type Effect =
-  | 'change'
-  /** A change that can have no effect, such as the tombstone after a delete. */
-  | 'no-effect'
-  | 'not-a-change'
-  /** Not taken: it must start a batch. */
-  | 'cut'
 
 /** What each record means for its table: which rows it writes, under which key. */
 export class ChangeRules {
@@ -63,8 +56,8 @@ export class ChangeRules {
     this.#writer.startRecord()
   }
 
-  /** Throws `BadRecord`, `Outgrown`, `AwaitedSchema`, or a `SyncError` that stops the table. Then call `undo`. */
-  apply(run: RecordRun, index: number, note: StreamNote, wantsTime: boolean): Effect {
+  /** Throws `BadRecord`, `Outgrown`, `UnknownSchema`, or a `SyncError` that stops the table. Then call `undo`. */
+  apply(run: RecordRun, index: number, note: StreamNote, wantsTime: boolean): ReadResult {
     const target = this.#target
     const { message } = target
     const framing = this.#framing
@@ -79,12 +72,12 @@ export class ChangeRules {
 
     const { kind } = message
     const op = kind === 'envelope' ? message.op : kind === 'row' ? this.#target.flatOp(run, index) : DELETE
-    const effect = kind === 'not-a-change' ? kind : this.#applyOp(op, run, index, note, decoder)
-    if (effect !== 'change') this.undo()
-    if (effect === 'cut') return effect
+    const result = kind === 'not-a-change' ? NOT_A_CHANGE : this.#applyOp(op, run, index, note, decoder)
+    if (result !== CHANGE) this.undo()
+    if (result === NEEDS_NEW_BATCH) return result
     note.passed(op === DELETE && (kind === 'envelope' || kind === 'row') ? keyText(run, index) : undefined)
     if (kind === 'envelope') note.hasEnvelopes = true
-    return effect
+    return result
   }
 
   undo(): void {
@@ -92,21 +85,21 @@ export class ChangeRules {
     if (!this.#wasSettled && this.mode) this.#settle(undefined, undefined)
   }
 
-  #applyOp(op: number, run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): Effect {
+  #applyOp(op: number, run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): ReadResult {
     const { kind, hasAfter } = this.#target.message
     if (op === CREATE || op === UPDATE || op === SNAPSHOT) {
       if (kind === 'envelope' && !hasAfter) throw new BadRecord('it has no after; for MongoDB, capture full documents')
       return this.#write(op, run, index, note, decoder!)
     }
     if (op === TRUNCATE) return this.#truncate(run, index)
-    if (op === MESSAGE) return 'not-a-change'
+    if (op === MESSAGE) return NOT_A_CHANGE
     if (op !== DELETE) throw new BadRecord('its op is not one of c, r, u, d, t and m')
-    if (kind === 'null' && (!hasKey(run, index) || note.repeatsDelete(keyText(run, index)))) return 'no-effect'
+    if (kind === 'null' && (!hasKey(run, index) || note.repeatsDelete(keyText(run, index)))) return NO_EFFECT
     if (hasAfter) this.#writer.rows.clear()
     return this.#delete(run, index, note, decoder)
   }
 
-  #write(op: number, run: RecordRun, index: number, note: StreamNote, decoder: Decoder): Effect {
+  #write(op: number, run: RecordRun, index: number, note: StreamNote, decoder: Decoder): ReadResult {
     const { keys } = this
     const { kind, hasBefore } = this.#target.message
     if (!this.mode) this.#settleFrom(run, index)
@@ -123,10 +116,10 @@ export class ChangeRules {
     if (!keys.isComplete()) throw keys.unusable()
     this.#commit(op, run, index)
     if (op === UPDATE && hasBefore) this.#deleteFormerKey(run, index, decoder)
-    return 'change'
+    return CHANGE
   }
 
-  #append(op: number, run: RecordRun, index: number): Effect {
+  #append(op: number, run: RecordRun, index: number): ReadResult {
     const { keys } = this
     const found = this.#settings.mode || !hasKey(run, index) ? [] : keys.namesIn(run, index)
     if (found.length) {
@@ -151,7 +144,7 @@ export class ChangeRules {
     } else rows.rewind(rows.count, heapLength)
   }
 
-  #delete(run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): Effect {
+  #delete(run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): ReadResult {
     const { keys } = this
     const { kind, hasBefore } = this.#target.message
     if (!this.mode) this.#settleFrom(run, index)
@@ -160,7 +153,7 @@ export class ChangeRules {
       return this.#append(DELETE, run, index)
     }
     // No row has come yet, and a key alone is a poor guide to its columns' types.
-    if (keys.buffers().length < keys.columns!.length) return 'no-effect'
+    if (keys.buffers().length < keys.columns!.length) return NO_EFFECT
     if (this.#settings.key) {
       const isPlain = keys.readOptional(run, index)
       if (!keys.isComplete() && hasBefore) decoder!.readBefore(this.#target)
@@ -171,21 +164,21 @@ export class ChangeRules {
     return this.#commit(DELETE, run, index)
   }
 
-  #truncate(run: RecordRun, index: number): Effect {
+  #truncate(run: RecordRun, index: number): ReadResult {
     if (this.mode === 'append') return this.#commit(TRUNCATE, run, index)
     const partitions = this.#partitionCount()
     if (partitions > 1) {
       const cause = `The source table was truncated (partition ${run.partition}, offset ${run.offsets[index]}), and with ${partitions} partitions nothing says which changes came before that.`
       throw new SyncError('TRUNCATE_UNORDERED', `${cause} To go on, ${resetPast(this.#settings, run, index, 1)}.`)
     }
-    if (this.#writer.rows.count) return 'cut'
+    if (this.#writer.rows.count) return NEEDS_NEW_BATCH
     this.truncation ??= { partition: run.partition, offset: run.offsets[index]!, atMicros: this.timeMicros }
-    return 'change'
+    return CHANGE
   }
 
-  #commit(op: number, run: RecordRun, index: number): Effect {
+  #commit(op: number, run: RecordRun, index: number): ReadResult {
     this.#writer.rows.commit(op, run.partition, run.offsets[index]!, this.timeMicros)
-    return 'change'
+    return CHANGE
   }
 
   #settleFrom(run: RecordRun, index: number): void {

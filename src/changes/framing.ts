@@ -8,12 +8,12 @@ import type { Decoder, Slots } from './message.js'
 import type { SchemaId, SchemaSource } from './schemas/schema-source.js'
 import { formatUuid } from './values/value.js'
 
-/** The record in hand can be read once the registry has answered. */
-export class AwaitedSchema {
-  readonly fetched: Promise<void>
+/** The record in hand can be read once the registry has been asked for this schema. */
+export class UnknownSchema {
+  readonly id: SchemaId
 
-  constructor(fetched: Promise<void>) {
-    this.fetched = fetched
+  constructor(id: SchemaId) {
+    this.id = id
   }
 }
 
@@ -79,7 +79,7 @@ export class Framing {
   #decoderFor(id: SchemaId): Decoder {
     if (!this.#schemas) throw new BadRecord('it names a schema in a registry, and source.schemaRegistry is not set')
     const schema = this.#schemas.known(id)
-    if (!schema) throw new AwaitedSchema(this.#schemas.fetch(id))
+    if (!schema) throw new UnknownSchema(id)
     if (schema.format === 'unusable') throw new BadRecord(schema.reason)
     if (schema.format === 'protobuf') {
       throw new SyncError(

@@ -94,7 +94,7 @@ export class Watch {
       ),
     })
     return [
-      ...[...topics.values()].filter(({ phase }) => phase === 'open').map(viewOfTopic),
+      ...[...topics.values()].filter(({ hasEnded }) => !hasEnded).map(viewOfTopic),
       ...[...writers.values()].map((loader) => this.#viewOf(loader)),
     ]
   }

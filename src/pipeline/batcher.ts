@@ -1,4 +1,5 @@
-import { ChangeReader, type ReadOutcome } from '../changes/change-reader.js'
+import { ChangeReader } from '../changes/change-reader.js'
+import { isTaken, NEEDS_NEW_BATCH, type NotTaken, type Taken } from '../changes/read-result.js'
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { ChangeBatch } from '../core/batch.js'
 import { positionOf, type Span } from '../core/checkpoint.js'
@@ -6,25 +7,28 @@ import { SyncError } from '../core/errors.js'
 import { markOf, type RecordRun } from '../core/records.js'
 import type { Bookmark, OwnedTopic, TableFacts } from '../core/source.js'
 
-export interface BatchLimits {
+export interface BatchOptions {
   maxBytes: number
   maxDeadLettersInARow: number
+  /** True of records that are to count as dead letters, even if they can be read. */
+  rejects?(partition: number, offset: number): boolean
+  onRecord?(partition: number, offset: number, result: Taken): void
 }
 
 type TopicFacts = Pick<OwnedTopic, 'name' | 'partitions' | 'partitionCount' | 'named'>
 
-/** Why reading a run ended. */
-export type Halt = 'end' | 'cut' | 'no-room' | 'not-a-table' | Promise<void> | SyncError
+export type StopReason = NotTaken | { kind: 'end-of-run' | 'no-room' | 'not-a-table' }
 
-/** Gathers one topic's records into batches, and keeps each partition's place. */
+/** The one loop over records. It gathers one topic's records into batches, and keeps each partition's place. */
 export class Batcher {
   readonly bookmarks = new Map<number, Bookmark>()
   /** When the first record of the open batch was produced, by partition. */
   oldestMs = new Map<number, number>()
   readonly #topic: TopicFacts
-  readonly #limits: BatchLimits
+  readonly #options: BatchOptions
   readonly #maxRecords: number
   readonly #reader: ChangeReader
+  readonly #schemas: SchemaSource | undefined
   /** Where the open batch began, for each partition that has moved. */
   readonly #starts = new Map<number, number | undefined>()
   #records = 0
@@ -32,12 +36,13 @@ export class Batcher {
   #isTable: boolean
 
   /** Starts from the writer's checkpoint. */
-  constructor(topic: TopicFacts, writer: TableFacts, schemas: SchemaSource | undefined, limits: BatchLimits) {
+  constructor(topic: TopicFacts, writer: TableFacts, schemas: SchemaSource | undefined, options: BatchOptions) {
     const { checkpoint } = writer.state
     this.#topic = topic
-    this.#limits = limits
+    this.#options = options
     this.#maxRecords = writer.settings.maxRecords
     this.#reader = new ChangeReader(writer, schemas, () => topic.partitionCount)
+    this.#schemas = schemas
     this.#isTable = checkpoint !== undefined
     for (const partition of topic.partitions) {
       const position = positionOf(checkpoint?.positions, String(partition))
@@ -49,33 +54,50 @@ export class Batcher {
     return this.#reader.bytes
   }
 
-  /** Reads on from a record, and says where it halted and why. After `cut`, call `cut` and read on from there. */
+  /** Reads on from a record, and says at which one it stopped and why. */
   read(
     { partition, from, next, count, bytes, offsets, timestampsMs, ranges }: RecordRun,
     first: number,
     roomBytes = Infinity,
-  ): { index: number; halt: Halt } {
+  ): { index: number; stop: StopReason } {
     // V8 gives runs made by spreading many hidden classes, and each would slow every access in the decoders.
     const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges }
-    let index = first
-    let halt: Halt = 'end'
+    const { rejects, onRecord } = this.#options
     const mostBytes = this.bytes + roomBytes
+    let index = first
+    let stop: StopReason | undefined
     this.#reader.startRun(run)
-    while (index < run.count && halt === 'end' && this.bytes < mostBytes) {
-      const outcome = this.#reader.read(run, index)
-      if (typeof outcome !== 'string' || outcome === 'cut') halt = outcome
-      else if (outcome === 'not-a-change' && !this.#isTable && !this.#topic.named) halt = 'not-a-table'
+    while (!stop && index < count && this.bytes < mostBytes) {
+      const offset = offsets[index]!
+      const result = rejects?.(partition, offset)
+        ? this.#reader.reject(run, index, 'it was left out')
+        : this.#reader.read(run, index)
+      if (!isTaken(result)) stop = result
+      else if (result.kind === 'not-a-change' && !this.#isTable && !this.#topic.named) stop = { kind: 'not-a-table' }
       else {
         index++
-        if (this.#count(outcome)) halt = 'cut'
+        onRecord?.(partition, offset, result)
+        if (this.#count(result, partition, offset)) stop = NEEDS_NEW_BATCH
       }
     }
     this.#move(run, first, index)
-    return { index, halt: halt === 'end' && index < run.count ? 'no-room' : halt }
+    return { index, stop: stop ?? { kind: index < count ? 'no-room' : 'end-of-run' } }
+  }
+
+  /** For commands, which can wait: reads a whole run and yields the batches that fill. False if it is no table's. */
+  async *readAll(run: RecordRun): AsyncGenerator<ChangeBatch, boolean> {
+    for (let first = 0; ;) {
+      const { index, stop } = this.read(run, first)
+      first = index
+      if (stop.kind === 'stops-table') throw new SyncError(stop.code, stop.message)
+      if (stop.kind === 'needs-schema') await this.#schemas!.fetch(stop.id)
+      else if (stop.kind === 'needs-new-batch') yield this.flush()!
+      else return stop.kind === 'end-of-run'
+    }
   }
 
   /** The open batch, unless there is nothing to commit. */
-  cut(): ChangeBatch | undefined {
+  flush(): ChangeBatch | undefined {
     // Markers and heartbeats alone make no table.
     const spans = this.#isTable ? [...this.#starts].map(([partition, from]) => this.#spanOf(partition, from)) : []
     if (!spans.length) return undefined
@@ -86,28 +108,27 @@ export class Batcher {
   }
 
   /** Returns whether the batch is full. */
-  #count(outcome: ReadOutcome): boolean {
+  #count(result: Taken, partition: number, offset: number): boolean {
     this.#records++
-    if (outcome !== 'not-a-change') this.#isTable = true
-    if (outcome === 'change') this.#deadInARow = 0
-    else if (outcome === 'dead-letter' && ++this.#deadInARow >= this.#limits.maxDeadLettersInARow) throw this.#flood()
+    if (result.kind !== 'not-a-change') this.#isTable = true
+    if (result.kind === 'change') this.#deadInARow = 0
+    else if (result.kind === 'dead-letter' && ++this.#deadInARow >= this.#options.maxDeadLettersInARow)
+      throw this.#flood(`partition ${partition} offset ${offset}: ${result.reason}`)
     // Dead letters in a row do not fill a batch: they may be the start of a flood, which must not be committed.
-    return (this.#records >= this.#maxRecords && !this.#deadInARow) || this.#reader.bytes >= this.#limits.maxBytes
+    return (this.#records >= this.#maxRecords && !this.#deadInARow) || this.#reader.bytes >= this.#options.maxBytes
   }
 
-  #flood(): SyncError {
-    const { partition, offset, reason } = this.#reader.lastDeadLetter!
-    const saw = `The last, at partition ${partition} offset ${offset}: ${reason}.`
+  #flood(last: string): SyncError {
     const remedy = 'Correct the setting and start again, or raise deadLetters.maxInARow if the records really are bad.'
     return new SyncError(
       'DEAD_LETTER_FLOOD',
-      `${this.#deadInARow} records in a row of ${this.#topic.name} could not be read, which points to a wrong setting. ${saw} ${remedy}`,
+      `${this.#deadInARow} records in a row of ${this.#topic.name} could not be read, which points to a wrong setting. The last, at ${last}. ${remedy}`,
     )
   }
 
   #move(run: RecordRun, first: number, index: number): void {
     const { partition } = run
-    const bookmark = this.bookmarks.get(partition)!
+    const bookmark = this.bookmarks.get(partition) ?? {}
     const isWhole = index === run.count
     if (index === first && (!isWhole || run.next === bookmark.next)) return
     if (!this.#starts.has(partition)) this.#starts.set(partition, bookmark.next)

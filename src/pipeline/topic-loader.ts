@@ -23,32 +23,37 @@ export interface TopicLoaderParts {
   onClose(): void
 }
 
-interface Sealed {
+interface Flushed {
   batch: ChangeBatch
   bytes: number
   oldestMs: Map<number, number>
 }
 
 /** One batch loads while the next fills. */
-const MAX_SEALED = 2
+const MAX_FLUSHED = 2
+
+type State =
+  /** Goes back to the checkpoint once the flushed batches have loaded. */
+  | { name: 'must-rewind' | 'rewinding' }
+  | { name: 'reading' | 'awaiting-schema'; batcher: Batcher }
+  /** After a reset, until the load or rewind in flight has ended. */
+  | { name: 'restarting' }
+  /** Only a reset lets it go on. */
+  | { name: 'stopped' }
+  /** For good. A topic that is not a table is ignored. */
+  | { name: 'ignored' | 'closed' }
 
 /** One topic's way to its table: decides when its batches load, and loads them in order. */
 export class TopicLoader implements RecordSink {
   readonly topic: OwnedTopic
   readonly loader: TableLoader
-  /** Ends as `ignored` if the topic is not a table. */
-  phase: 'open' | 'ignored' | 'closed' = 'open'
   readonly #parts: TopicLoaderParts
-  /** Absent while the loader goes back to its checkpoint, and once it is over. */
-  #batcher: Batcher | undefined
+  #state: State = { name: 'must-rewind' }
+  #pace: 'behind' | 'caught-up' = 'behind'
   /** The first is the one in flight. */
-  #sealed: Sealed[] = []
-  #mustRewind = true
-  #isRestarting = false
+  #flushed: Flushed[] = []
+  #flushesSinceTick = 0
   #rewinds = 0
-  #hasBacklog = true
-  #hasSealedSinceTick = false
-  #waitsForSchema = false
   #working: Promise<void> | undefined
 
   /** `previous` ends when an earlier loader of this topic has finished its load in flight. */
@@ -61,31 +66,35 @@ export class TopicLoader implements RecordSink {
     void this.#tick()
   }
 
+  get hasEnded(): boolean {
+    return this.#is('ignored') || this.#is('closed')
+  }
+
   get isOver(): boolean {
-    return this.phase !== 'open' || this.loader.failure !== undefined
+    return this.hasEnded || this.loader.failure !== undefined
   }
 
   get bufferedBytes(): number {
-    return this.#sealed.reduce((sum, { bytes }) => sum + bytes, this.#batcher?.bytes ?? 0)
+    return this.#flushed.reduce((sum, { bytes }) => sum + bytes, this.#batcher?.bytes ?? 0)
   }
 
   /** When the oldest record that was read and is not yet committed was produced. */
   oldestPendingMs(partition: number): number | undefined {
-    return [...this.#sealed, this.#batcher].find((each) => each?.oldestMs.has(partition))?.oldestMs.get(partition)
+    return [...this.#flushed, this.#batcher].find((each) => each?.oldestMs.has(partition))?.oldestMs.get(partition)
   }
 
   wanted(): ReadonlyMap<number, Bookmark> | undefined {
-    if (!this.#batcher || this.#waitsForSchema) return undefined
-    if (this.#sealed.length < MAX_SEALED && this.#parts.budget.roomFor(this) > 0) return this.#batcher.bookmarks
-    this.#hasBacklog = true
-    if (!this.#sealed.length) this.#flush()
+    if (this.#state.name !== 'reading') return undefined
+    if (this.#flushed.length < MAX_FLUSHED && this.#parts.budget.roomFor(this) > 0) return this.#state.batcher.bookmarks
+    this.#pace = 'behind'
+    if (!this.#flushed.length) this.#flush()
     return undefined
   }
 
   accept(run: RecordRun): boolean {
     const batcher = this.#batcher
     const bookmark = batcher?.bookmarks.get(run.partition)
-    if (!batcher || !bookmark || bookmark.next !== run.from || this.#waitsForSchema) return false
+    if (!batcher || !bookmark || bookmark.next !== run.from || !this.#is('reading')) return false
     const { budget, context } = this.#parts
     const startMs = performance.now()
     try {
@@ -100,16 +109,15 @@ export class TopicLoader implements RecordSink {
   }
 
   caughtUp(): void {
-    if (!this.#batcher || this.#waitsForSchema || !this.#hasBacklog) return
-    this.#hasBacklog = false
+    if (!this.#is('reading') || this.#pace === 'caught-up') return
+    this.#pace = 'caught-up'
     this.#flush()
   }
 
   recheck(): void {
     if (!this.#batcher) return
     this.#flush()
-    this.#batcher = undefined
-    this.#mustRewind = true
+    this.#enter({ name: 'must-rewind' })
     this.#work()
   }
 
@@ -117,24 +125,20 @@ export class TopicLoader implements RecordSink {
   async restart(): Promise<void> {
     // A rewind in flight may have read the checkpoint before the reset, and may yet fail on it.
     do {
-      this.#isRestarting = true
-      this.#dropOpenBatch()
+      this.#enter({ name: 'restarting' })
       await this.#working
     } while (this.#working)
-    this.#isRestarting = false
-    if (this.phase !== 'open') return
+    if (this.hasEnded) return
     if (this.loader.failure) this.#parts.context.events.emit('resumed', { table: this.loader.name })
     this.loader.failure = undefined
-    this.#batcher = undefined
-    this.#mustRewind = true
+    this.#enter({ name: 'must-rewind' })
     this.#work()
-    this.topic.wake()
   }
 
-  /** Batches that were already cut hold nothing of the cause, and still load. */
+  /** Batches that were already flushed hold nothing of the cause, and still load. */
   fail(error: unknown): void {
-    if (this.phase === 'open' && !this.#parts.context.signal.aborted) this.loader.stop(error)
-    this.#dropOpenBatch()
+    if (!this.hasEnded && !this.#parts.context.signal.aborted) this.loader.stop(error)
+    this.#enter({ name: 'stopped' })
   }
 
   async drain(): Promise<boolean> {
@@ -145,52 +149,65 @@ export class TopicLoader implements RecordSink {
   }
 
   async close(): Promise<void> {
-    this.phase = 'closed'
-    this.#sealed.splice(1)
-    this.#dropOpenBatch()
+    this.#flushed.splice(1)
+    this.#enter({ name: 'closed' })
     this.#parts.onClose()
     await this.#working
     this.#parts.budget.leave(this)
   }
 
+  get #batcher(): Batcher | undefined {
+    return 'batcher' in this.#state ? this.#state.batcher : undefined
+  }
+
+  #is(name: State['name']): boolean {
+    return this.#state.name === name
+  }
+
+  /** A state without the batcher drops the open batch. */
+  #enter(state: State): void {
+    if (!this.hasEnded || state.name === 'closed') this.#state = state
+    this.#freed()
+  }
+
   #read(batcher: Batcher, run: RecordRun): boolean {
     for (let first = 0; ;) {
-      const { index, halt } = batcher.read(run, first, this.#parts.budget.roomFor(this))
-      if (halt === 'end') return true
-      // Whatever is not taken is offered again.
-      if (halt === 'no-room') return false
-      if (halt === 'not-a-table') this.#ignore()
-      else if (halt instanceof Promise) this.#awaitSchema(halt)
-      else this.#flush({ isFull: halt === 'cut' })
-      // What came before the record that stops the table still loads.
-      if (halt instanceof SyncError) throw halt
-      if (halt !== 'cut') return false
+      const { index, stop } = batcher.read(run, first, this.#parts.budget.roomFor(this))
       first = index
+      switch (stop.kind) {
+        case 'end-of-run':
+          return true
+        case 'needs-new-batch':
+          this.#flush({ isFull: true })
+          continue
+        case 'needs-schema':
+          this.#awaitSchema(batcher, this.#parts.schemas!.fetch(stop.id))
+          break
+        case 'not-a-table':
+          this.#ignore()
+          break
+        case 'stops-table':
+          // What came before the record still loads.
+          this.#flush()
+          this.fail(new SyncError(stop.code, stop.message))
+      }
+      // Whatever is not taken is offered again.
+      return false
     }
   }
 
   #ignore(): void {
-    this.#parts.context.log.info(
-      { topic: this.topic.name },
-      `Leaving ${this.topic.name} alone: it holds no table's changes.`,
+    const { name } = this.topic
+    this.#parts.context.log.info({ topic: name }, `Leaving ${name} alone: it holds no table's changes.`)
+    this.#enter({ name: 'ignored' })
+  }
+
+  #awaitSchema(batcher: Batcher, fetched: Promise<void>): void {
+    this.#state = { name: 'awaiting-schema', batcher }
+    fetched.then(
+      () => this.#batcher === batcher && this.#enter({ name: 'reading', batcher }),
+      (error: unknown) => this.fail(error),
     )
-    this.phase = 'ignored'
-    this.#dropOpenBatch()
-  }
-
-  #awaitSchema(fetched: Promise<unknown>): void {
-    this.#waitsForSchema = true
-    void fetched
-      .catch((error: unknown) => this.fail(error))
-      .finally(() => {
-        this.#waitsForSchema = false
-        this.topic.wake()
-      })
-  }
-
-  #dropOpenBatch(): void {
-    this.#batcher = undefined
-    this.#freed()
   }
 
   #freed(): void {
@@ -202,10 +219,10 @@ export class TopicLoader implements RecordSink {
   #flush({ isFull = false } = {}): void {
     if (!this.#batcher) return
     const { bytes, oldestMs } = this.#batcher
-    const batch = this.#batcher.cut()
+    const batch = this.#batcher.flush()
     if (!batch) return
-    this.#sealed.push({ batch: { ...batch, isFull }, bytes, oldestMs })
-    this.#hasSealedSinceTick = true
+    this.#flushed.push({ batch: { ...batch, isFull }, bytes, oldestMs })
+    this.#flushesSinceTick++
     this.#work()
   }
 
@@ -213,7 +230,7 @@ export class TopicLoader implements RecordSink {
   async #tick(): Promise<void> {
     const { clock, signal } = this.#parts.context
     const { everyMs } = this.loader.settings
-    for (let dueMs = 0; this.phase === 'open';) {
+    for (let dueMs = 0; !this.hasEnded;) {
       dueMs = Math.max(dueMs + everyMs, (Math.floor(clock.nowMs() / everyMs) + 1) * everyMs)
       try {
         await clock.sleep(Math.min(dueMs - clock.nowMs(), 2 * everyMs), signal)
@@ -221,10 +238,10 @@ export class TopicLoader implements RecordSink {
         return
       }
       // Behind a load in flight the batch goes on filling, and loads as soon as the loader has caught up again.
-      if (this.#sealed.length) this.#hasBacklog = true
+      if (this.#flushed.length) this.#pace = 'behind'
       // A backlog that is filling batches needs no tick.
-      else if (!(this.#hasBacklog && this.#hasSealedSinceTick)) this.#flush()
-      this.#hasSealedSinceTick = false
+      else if (this.#pace === 'caught-up' || !this.#flushesSinceTick) this.#flush()
+      this.#flushesSinceTick = 0
     }
   }
 
@@ -232,7 +249,7 @@ export class TopicLoader implements RecordSink {
     this.#working ??= Promise.resolve(after)
       .then(() => this.#loadInOrder())
       .catch((error: unknown) => {
-        this.#sealed = []
+        this.#flushed = []
         this.#working = undefined
         this.fail(error)
       })
@@ -240,9 +257,9 @@ export class TopicLoader implements RecordSink {
 
   async #loadInOrder(): Promise<void> {
     for (;;) {
-      const [next] = this.#sealed
+      const [next] = this.#flushed
       if (next) await this.#load(next.batch)
-      else if (this.#mustRewind && !this.isOver) await this.#rewind()
+      else if (this.#is('must-rewind')) await this.#rewind()
       else break
       this.#freed()
     }
@@ -257,12 +274,11 @@ export class TopicLoader implements RecordSink {
         { table: this.loader.name },
         `The checkpoint of ${this.loader.name} has moved. Reading on from there.`,
       )
-      this.#sealed = []
-      this.#batcher = undefined
-      this.#mustRewind = true
+      this.#flushed = []
+      if (this.#batcher) this.#enter({ name: 'must-rewind' })
       return
     }
-    this.#sealed.shift()
+    this.#flushed.shift()
     batch.release?.()
     this.#freed()
     await this.#acknowledge(batch.spans.map(({ stream }) => Number(stream)))
@@ -289,16 +305,16 @@ export class TopicLoader implements RecordSink {
 
   async #rewind(): Promise<void> {
     const { budget, context, maxDeadLettersInARow, schemas } = this.#parts
-    this.#mustRewind = false
+    this.#state = { name: 'rewinding' }
     this.#rewinds++
     await this.loader.open()
     const batcher = new Batcher(this.topic, this.loader, schemas, { maxBytes: budget.batchBytes, maxDeadLettersInARow })
     // A position that a reset has replaced may never become readable.
-    await retry(context, async () => this.#isRestarting || this.topic.verify(batcher.bookmarks), this.loader.name)
-    if (this.#isRestarting) return
+    await retry(context, async () => !this.#is('rewinding') || this.topic.verify(batcher.bookmarks), this.loader.name)
+    if (!this.#is('rewinding')) return
     // A crash may have come between the last commit and its acknowledgement.
     await this.#acknowledge(this.topic.partitions)
-    this.#hasBacklog = true
-    if (!this.isOver) this.#batcher = batcher
+    this.#pace = 'behind'
+    if (this.#is('rewinding')) this.#enter({ name: 'reading', batcher })
   }
 }

@@ -48,8 +48,8 @@ async function decode(values, columns, schemas) {
   reader.startRun(run)
   for (let index = 0; index < run.count;) {
     const outcome = reader.read(run, index)
-    assert.ok(typeof outcome === 'string' || outcome.code === 'TYPE_CONFLICT', `record ${index}: ${outcome}`)
-    if (outcome === 'cut') await collect()
+    assert.ok(outcome.kind !== 'stops-table' || outcome.code === 'TYPE_CONFLICT', `record ${index}: ${outcome.message}`)
+    if (outcome.kind === 'needs-new-batch') await collect()
     else index++
   }
   await collect()
@@ -170,7 +170,7 @@ test('a source block whose form has been learned is still checked, byte by byte'
     const run = runOf([...lesson, value].map((each) => ({ value: each })))
     reader.startRun(run)
     const outcomes = Array.from({ length: run.count }, (_, index) => reader.read(run, index))
-    assert.equal(outcomes.at(-1), isValidJson(value) ? 'change' : 'dead-letter', String(value))
+    assert.equal(outcomes.at(-1).kind, isValidJson(value) ? 'change' : 'dead-letter', String(value))
   }
 })
 

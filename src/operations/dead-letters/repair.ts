@@ -111,12 +111,12 @@ export class Repairer {
     const isInTail = ({ partition, offset }: StoredLetter): boolean =>
       tails.some((tail) => tail.partition === partition && offset >= tail.from)
     const stored = runsOf(active.filter((letter) => !followed.has(letter) || !isInTail(letter)))
-    const skips = this.#leavingOut([...this.#fates.keys()])
+    const rejects = this.#leavingOut([...this.#fates.keys()])
     const filled = new Set<string>()
     const refolded = await ScratchTable.fill(this.#target, this.#folder, async (scratch) => {
       await scratch.load(this.#seed(keys, later))
       for (const runs of [stored, scan(this.#target, tails)]) {
-        for await (const { rows, ...batch } of readBatches(this.#target, snapshot, runs, { skips })) {
+        for await (const { rows, ...batch } of readBatches(this.#target, snapshot, runs, { rejects })) {
           for (const { name } of batch.columns) filled.add(name)
           const ofKeys: TableRows['rows'] =
             rows && (async (session) => `FROM ${this.#only(keys, `(${await rows(session)})`)}`)
@@ -129,7 +129,7 @@ export class Repairer {
     return { fates: this.#fates, batch, collides: (since) => this.#collides(written, since) }
   }
 
-  #leavingOut(letters: StoredLetter[]): DecodeOptions['skips'] {
+  #leavingOut(letters: StoredLetter[]): DecodeOptions['rejects'] {
     const places = new Set([
       ...this.#input.discarded,
       ...letters.map(({ partition, offset }) => placeOf(partition, offset)),
@@ -166,8 +166,8 @@ export class Repairer {
       others.push({ partition, from: since, until: tails.find((tail) => tail.partition === partition)?.from ?? until })
     }
     const inTails = await this.#touchedBy(scan(this.#target, tails), {
-      skips: this.#leavingOut(letters),
-      onRecord: (partition, offset, outcome) => outcome === 'dead-letter' || this.#held.add(partition, offset),
+      rejects: this.#leavingOut(letters),
+      onRecord: (partition, offset, { kind }) => kind === 'dead-letter' || this.#held.add(partition, offset),
     })
     return `(FROM ${inTails} UNION ALL FROM ${await this.#touchedBy(scan(this.#target, others))})`
   }

@@ -95,9 +95,10 @@ async function reread(
   const { connector, topic } = target
   let [{ owner }, filled, index] = [snapshot.checkpoint, [] as Column[], 0]
   const batches = readBatches(target, snapshot, runsOf(letters), {
-    onRecord(_partition, _offset, outcome, reason) {
+    onRecord(_partition, _offset, result) {
       const letter = letters[index++]!
-      if (outcome !== 'change') fates.set(letter, reason ? { reason } : 'superseded')
+      if (result.kind !== 'change')
+        fates.set(letter, result.kind === 'dead-letter' ? { reason: result.reason } : 'superseded')
     },
   })
   for await (const batch of batches) {

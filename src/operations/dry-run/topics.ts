@@ -1,8 +1,6 @@
 import { tableSettings } from '../../config/table-settings.js'
 import type { ChangeBatch } from '../../core/batch.js'
 import type { Destination } from '../../core/destination.js'
-import { SyncError } from '../../core/errors.js'
-import { sliceRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange, RecordLog, TableFacts } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'
@@ -21,19 +19,21 @@ export async function topicsToLoad({ connector: { source } }: Services, log: Rec
 }
 
 /** Reads until the batch is full or the topic is at its end. */
-async function fill(batcher: Batcher, log: RecordLog, topic: string, ranges: PartitionRange[]): Promise<void> {
+async function fill(
+  batcher: Batcher,
+  log: RecordLog,
+  topic: string,
+  ranges: PartitionRange[],
+): Promise<ChangeBatch | undefined> {
   for (const { partition, start, end } of ranges) {
     const { next = start } = batcher.bookmarks.get(partition)!
-    if (next === end) continue
-    for await (const scanned of log.scan(topic, partition, next, end)) {
-      const run = sliceRun(scanned, batcher.bookmarks.get(partition)!.next)
-      let reading = batcher.read(run, 0)
-      // A schema is being fetched.
-      while (reading.halt instanceof Promise) reading = await reading.halt.then(() => batcher.read(run, reading.index))
-      if (reading.halt instanceof SyncError) throw reading.halt
-      if (reading.halt !== 'end') return
+    for await (const run of log.scan(topic, partition, next, end)) {
+      const { done, value } = await batcher.readAll(run).next()
+      if (!done) return value
+      if (!value) return undefined
     }
   }
+  return batcher.flush()
 }
 
 /** Only reads: the log without joining the group, and the table's checkpoint and columns. */
@@ -61,8 +61,7 @@ export async function firstBatch(
   const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames }
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
   await verifyBookmarks(log, topic, batcher.bookmarks)
-  await fill(batcher, log, topic, ranges)
-  return { ...writer, batch: batcher.cut() }
+  return { ...writer, batch: await fill(batcher, log, topic, ranges) }
 }
 
 export async function firstLoad(

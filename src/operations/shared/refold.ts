@@ -1,16 +1,15 @@
-import { ChangeReader } from '../../changes/change-reader.js'
-import type { Effect } from '../../changes/change-rules.js'
 import { type ChangeBatch, emptyTally, type TableRows } from '../../core/batch.js'
 import type { Checkpoint } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
 import { createContext } from '../../core/context.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
-import { packRun, type RecordRun } from '../../core/records.js'
+import type { RecordRun } from '../../core/records.js'
 import type { TableSettings } from '../../core/table.js'
 import { EmbeddedWarehouse } from '../../destinations/warehouse/embedded-warehouse.js'
 import { WarehouseDestination } from '../../destinations/warehouse/warehouse-destination.js'
 import { FolderLake } from '../../lake/folder-lake.js'
+import { Batcher, type BatchOptions } from '../../pipeline/batcher.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { loaderFor, type TopicTable } from './topic-table.js'
 import { copyTable } from './table-rows.js'
@@ -27,28 +26,26 @@ export interface Snapshot {
 
 export type Runs = AsyncIterable<RecordRun> | Iterable<RecordRun>
 
-export interface DecodeOptions {
+export interface DecodeOptions extends Pick<BatchOptions, 'rejects' | 'onRecord'> {
   /** Makes a row of every event, whatever the table's mode. */
   asEvents?: boolean
-  /** True of records that are to count as bad, even if they can be read now. */
-  skips?(partition: number, offset: number): boolean
-  /** `reason` comes with a dead letter. */
-  onRecord?(partition: number, offset: number, outcome: Effect | 'dead-letter', reason?: string): void
 }
 
-function readerFor(
-  { loader, schemas }: TopicTable,
-  { checkpoint, columns }: Snapshot,
-  asEvents: boolean,
-): ChangeReader {
-  const owner = asEvents ? { ...checkpoint.owner, mode: 'append' as const, key: [] } : checkpoint.owner
-  const settings: TableSettings = { ...loader.settings, mode: owner.mode ?? loader.settings.mode }
+function batcherFor(target: TopicTable, { checkpoint, columns }: Snapshot, options: DecodeOptions): Batcher {
+  const { connector, loader, schemas } = target
+  const owner = options.asEvents ? { ...checkpoint.owner, mode: 'append' as const, key: [] } : checkpoint.owner
+  const settings: TableSettings = { ...loader.settings, mode: owner.mode ?? loader.settings.mode, maxRecords: Infinity }
   const positions = Object.entries(checkpoint.positions).map(
     ([stream, position]) => [stream, { ...position, note: lastingNote(position) }] as const,
   )
   const state = { columns, checkpoint: { ...checkpoint, owner, positions: Object.fromEntries(positions) } }
   // A truncate that the checkpoint has passed was loaded while the topic had one partition.
-  return new ChangeReader({ settings, state, forbiddenInNames: loader.forbiddenInNames }, schemas, () => 1)
+  const topic = { name: target.topic, partitions: [], partitionCount: 1, named: true }
+  const limits = { maxBytes: Math.min(MOST_BATCH_BYTES, connector.batch.memory / 4), maxDeadLettersInARow: Infinity }
+  return new Batcher(topic, { settings, state, forbiddenInNames: loader.forbiddenInNames }, schemas, {
+    ...options,
+    ...limits,
+  })
 }
 
 /** Decodes and folds records as the connector does, with the types that the table has now. Each batch is only lent. */
@@ -56,37 +53,21 @@ export async function* readBatches(
   target: TopicTable,
   snapshot: Snapshot,
   runs: Runs,
-  { asEvents = false, skips, onRecord }: DecodeOptions = {},
+  options: DecodeOptions = {},
 ): AsyncGenerator<ChangeBatch> {
-  const reader = readerFor(target, snapshot, asEvents)
-  const batchBytes = Math.min(MOST_BATCH_BYTES, target.connector.batch.memory / 4)
-  function* take(): Generator<ChangeBatch> {
-    const { release, ...batch } = reader.take()
-    yield { ...batch, spans: [], deadLetters: [] }
-    release?.()
+  const batcher = batcherFor(target, snapshot, options)
+  function* lend(batch: ChangeBatch | undefined): Generator<ChangeBatch> {
+    if (batch) yield { ...batch, spans: [], deadLetters: [], release: undefined }
+    batch?.release?.()
   }
   let partition: number | undefined
   for await (const run of runs) {
     // Folding two partitions together would hide that a key is in both.
-    if (partition !== undefined && partition !== run.partition) yield* take()
+    if (partition !== run.partition) yield* lend(batcher.flush())
     partition = run.partition
-    reader.startRun(run)
-    for (let index = 0; index < run.count;) {
-      const offset = run.offsets[index]!
-      // A bad record is not simply absent: it parts a delete from its tombstone.
-      const outcome = skips?.(partition, offset)
-        ? reader.read(packRun(partition, offset, [{ offset, key: null, value: Buffer.from('{') }]), 0)
-        : reader.read(run, index)
-      if (outcome instanceof SyncError) throw outcome
-      if (outcome instanceof Promise) await outcome
-      else if (outcome !== 'cut') {
-        onRecord?.(partition, offset, outcome, outcome === 'dead-letter' ? reader.lastDeadLetter!.reason : undefined)
-        index++
-      }
-      if (outcome === 'cut' || reader.bytes >= batchBytes) yield* take()
-    }
+    for await (const batch of batcher.readAll(run)) yield* lend(batch)
   }
-  yield* take()
+  yield* lend(batcher.flush())
 }
 
 /** A table in a throwaway embedded warehouse, loaded by the connector's own merge. */

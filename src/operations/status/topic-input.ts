@@ -1,9 +1,9 @@
-import { ChangeReader } from '../../changes/change-reader.js'
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
 import type { TableState } from '../../core/destination.js'
 import type { RecordRun } from '../../core/records.js'
 import type { PartitionRange, RecordLog } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'
+import { Batcher } from '../../pipeline/batcher.js'
 import { verifyBookmarks } from '../../sources/positions.js'
 import { bookmarkOf } from '../../metrics/lag.js'
 import type { Backlog, Input, PartitionStatus } from './table-status.js'
@@ -53,12 +53,17 @@ export class TopicInput implements Input {
     const ranges = await this.#ranges()
     const range = ranges.find(({ start, end }) => end > start)
     const table = { settings: this.settings, state: {}, forbiddenInNames: undefined }
-    const reader = new ChangeReader(table, schemas, () => ranges.length)
-    const isChange = async (run: RecordRun): Promise<boolean> => {
-      reader.startRun(run)
-      const outcome = reader.read(run, 0)
-      return outcome instanceof Promise ? outcome.then(() => isChange(run)) : outcome !== 'not-a-change'
-    }
+    const topic = { name: this.settings.input, partitions: [], partitionCount: ranges.length, named: false }
+    const batcher = new Batcher(topic, table, schemas, { maxBytes: 1, maxDeadLettersInARow: Infinity })
+    // A record that would stop the table is the table's too.
+    const isChange = (run: RecordRun): Promise<boolean> =>
+      batcher
+        .readAll(run)
+        .next()
+        .then(
+          ({ value }) => value !== false,
+          () => true,
+        )
     return (range && (await this.#withFirstRun(range, isChange))) ?? true
   }
 

@@ -97,13 +97,13 @@ export function compareWithTopic(
     }))
 
     const held = new HeldOffsets(folder)
-    const skips = (partition: number, offset: number): boolean => letters[partition]?.has(offset) ?? false
+    const rejects = (partition: number, offset: number): boolean => letters[partition]?.has(offset) ?? false
     let [deadLetters, unreadable] = [0, 0]
     const batches = readBatches(target, copy, scan(target, spans), {
-      skips,
-      onRecord(partition, offset, outcome) {
-        if (outcome !== 'dead-letter') held.add(partition, offset)
-        else if (skips(partition, offset)) deadLetters++
+      rejects,
+      onRecord(partition, offset, { kind }) {
+        if (kind !== 'dead-letter') held.add(partition, offset)
+        else if (rejects(partition, offset)) deadLetters++
         else unreadable++
       },
     })

@@ -1,0 +1,28 @@
+import type { ErrorCode } from '../core/errors.js'
+import type { SchemaId } from './schemas/schema-source.js'
+
+/** What became of a record that was taken. */
+export type Taken =
+  | { kind: 'change' }
+  /** A change that can have no effect, such as the tombstone after a delete. */
+  | { kind: 'no-effect' }
+  | { kind: 'not-a-change' }
+  | { kind: 'dead-letter'; reason: string }
+
+/** Why a record was not taken. Unless it stops the table, it is read again once it has what it needs. */
+export type NotTaken =
+  | { kind: 'needs-new-batch' }
+  | { kind: 'needs-schema'; id: SchemaId }
+  | { kind: 'stops-table'; code: ErrorCode; message: string }
+
+/** Plain data, so that it can pass between threads. */
+export type ReadResult = Taken | NotTaken
+
+// Shared, so that an ordinary record allocates nothing.
+export const CHANGE = { kind: 'change' } as const
+export const NO_EFFECT = { kind: 'no-effect' } as const
+export const NOT_A_CHANGE = { kind: 'not-a-change' } as const
+export const NEEDS_NEW_BATCH = { kind: 'needs-new-batch' } as const
+
+export const isTaken = (result: ReadResult): result is Taken =>
+  result === CHANGE || result === NO_EFFECT || result === NOT_A_CHANGE || result.kind === 'dead-letter'
