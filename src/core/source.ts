@@ -33,7 +33,13 @@ export interface OwnedTopic {
 export interface RecordSink {
   /** Where each partition stands, or undefined while the sink has no room, is not ready or is over. */
   wanted(): ReadonlyMap<number, Bookmark> | undefined
-  /** Decodes at once, as far as there is room. Returns false unless it took the whole run. */
+  /** A partition with room must be fetched whatever waits for the others, whose records may need to be compared with its own. */
+  hasRoomFor(partition: number): boolean
+  /** Where a partition's committed records ended, at `asOfMs` (of `performance.now()`) or later; Infinity if for good. */
+  sawEnd(partition: number, end: number, asOfMs: number): void
+  /** Records wait for a partition to be seen at its end again. */
+  readonly isHolding: boolean
+  /** Takes as much as there is room for. Returns false unless it took the whole run. */
   accept(run: RecordRun): boolean
   /** Every partition has been read to its end. */
   caughtUp(): void

@@ -91,6 +91,14 @@ export class TopicLoader implements RecordSink {
     return undefined
   }
 
+  readonly isHolding = false
+
+  hasRoomFor(): boolean {
+    return true
+  }
+
+  sawEnd(): void {}
+
   accept(run: RecordRun): boolean {
     const batcher = this.#batcher
     const bookmark = batcher?.bookmarks.get(run.partition)
