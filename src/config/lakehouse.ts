@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { lakeLocation, pathOrFabricNames } from './fabric.js'
-import { flag, interval, text } from './values.js'
+import { flag, interval, size, text } from './values.js'
 
 const notebook = z.strictObject({
   name: text.describe('Name or GUID'),
@@ -16,6 +16,14 @@ export const lakehouse = z
     schemas: flag
       .optional()
       .describe('Whether tables are at Tables/schema/table. Fabric is asked; in a folder they are'),
+    deletionVectors: flag
+      .default(true)
+      .describe(
+        'Whether replaced rows are marked. If false their files are rewritten at once, and every engine can read the tables',
+      ),
+    cache: size
+      .prefault('2GiB')
+      .describe("Local disk for copies of keyed tables' files, so that loads do not read them from OneLake again"),
     notebook: notebook.optional().describe('Runs after each load'),
   })
   .superRefine(pathOrFabricNames(['workspace', 'lakehouse'], ['notebook']))

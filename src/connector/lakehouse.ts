@@ -20,11 +20,15 @@ async function hasSchemas(
 
 export async function openLakehouse(access: Access, settings: LakehouseSettings): Promise<Destination> {
   const { context } = access
-  const { notebook, workspace } = settings
+  const { cache, deletionVectors, notebook, path, workspace } = settings
   return new LakehouseDestination(
     await access.lake(settings),
-    onceItWorks(() => hasSchemas(access, settings)),
-    notebook && new Notebook(await access.fabric(), { workspace: workspace!, ...notebook }, context),
+    {
+      hasSchemas: onceItWorks(() => hasSchemas(access, settings)),
+      deletionVectors,
+      cacheBytes: path ? 0 : cache,
+      notebook: notebook && new Notebook(await access.fabric(), { workspace: workspace!, ...notebook }, context),
+    },
     context,
   )
 }

@@ -40,6 +40,11 @@ export interface TableStore {
   exportRows(columns: Column[], localFile: string): Promise<void>
   /** Upkeep that is best done right after a commit. Never throws: it is left for the next. */
   afterCommit(): Promise<void>
+  /**
+   * Where deleted rows stay in files that we keep: removes every trace of them, and with it the table's earlier versions.
+   * Safe beside running loads. After a transient failure it is called again.
+   */
+  purge?(): Promise<void>
   /** Runs what the user wants after loads, such as a notebook, unless that is done. It waits and retries by itself. */
   followUp?(): Promise<void>
 }

@@ -49,6 +49,14 @@ export interface RemoveFile extends FileAction {
   size?: number
 }
 
+/** Rows of the change data feed. */
+export interface ChangeFile {
+  path: string
+  partitionValues: Record<string, string | null>
+  size: number
+  dataChange: false
+}
+
 export interface Transaction {
   appId: string
   version: number
@@ -61,6 +69,7 @@ export interface Action {
   metaData?: Metadata
   add?: AddFile
   remove?: RemoveFile
+  cdc?: ChangeFile
   txn?: Transaction
   commitInfo?: Record<string, unknown>
   sidecar?: { path: string }

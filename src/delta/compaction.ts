@@ -1,55 +1,63 @@
 import type { AddFile } from './actions.js'
+import { binsOf } from './bins.js'
+import { rowGroupsOf } from './data-file.js'
 import type { DeltaWriter } from './delta-writer.js'
-import { tableFields } from './schema.js'
+import { purgeOf } from './purge.js'
 import { fileKey, type Snapshot } from './snapshot.js'
+import { storedRows } from './statistics.js'
 
 const SMALL_BYTES = 64 * 2 ** 20
-const BIN_BYTES = 256 * 2 ** 20
-const BIN_FILES = 200
 /** Only files of like size are merged, so that a row is rewritten a few times in all, and not by every merge. */
 const TIER_RATIO = 8
 const FIRST_TIER_BYTES = SMALL_BYTES / TIER_RATIO ** 3
 const FILES_TO_MERGE = 16
+/** A file is rewritten once this much of it is deleted. Under a backlog more will soon be, so it waits longer. */
+const DELETED = { share: 0.3, shareUnderBacklog: 0.8, leastRows: 1000 }
+/** Half of what Direct Lake takes on small capacities. */
+const MOST_ROW_GROUPS = 500
 const COMMIT_ATTEMPTS = 5
 
-/** Groups of files that each make one file of a good size, oldest first. */
-export function binsOf(files: Iterable<AddFile>): AddFile[][] {
-  const bins: AddFile[][] = []
-  let bytes = Infinity
-  for (const file of [...files].sort((a, b) => a.modificationTime - b.modificationTime)) {
-    if ((bytes += file.size) <= BIN_BYTES && bins.at(-1)!.length < BIN_FILES) bins.at(-1)!.push(file)
-    else {
-      bins.push([file])
-      bytes = file.size
-    }
-  }
-  return bins
-}
-
-function filesToMerge({ files }: Snapshot): AddFile[] | undefined {
+function smallFiles(files: AddFile[]): AddFile[] {
   for (let least = 0, limit = FIRST_TIER_BYTES; limit <= SMALL_BYTES; least = limit, limit *= TIER_RATIO) {
-    const tier = [...files.values()].filter(({ size }) => size >= least && size < limit)
-    if (tier.length >= FILES_TO_MERGE) return binsOf(tier)[0]
+    const tier = files.filter(({ size }) => size >= least && size < limit)
+    if (tier.length >= FILES_TO_MERGE) return tier
   }
-  return undefined
+  return []
 }
 
-/** Merges one group of small files if there are enough, and changes no row. */
-export async function compact(writer: DeltaWriter, snapshot: Snapshot): Promise<void> {
-  const files = filesToMerge(snapshot)
+function thinnedFiles(files: AddFile[], share: number): AddFile[] {
+  return files.filter((file) => {
+    const deleted = file.deletionVector?.cardinality ?? 0
+    return deleted >= DELETED.leastRows && deleted >= share * (storedRows(file) ?? Infinity)
+  })
+}
+
+/** Large loads leave files that need no merging, in the small row groups that loads write. */
+function finelyGroupedFiles(files: AddFile[]): AddFile[] {
+  const groups = files.map(rowGroupsOf)
+  if (groups.reduce((sum, { count }) => sum + count, 0) <= MOST_ROW_GROUPS) return []
+  return files.filter((_, index) => !groups[index]!.areLarge && groups[index]!.count > 2)
+}
+
+/** Rewrites one group of files that are small or thinned by deletes, if there is one, and changes no row. */
+export async function compact(writer: DeltaWriter, snapshot: Snapshot, { hasBacklog = false } = {}): Promise<void> {
+  const all = [...snapshot.files.values()]
+  const thinned = thinnedFiles(all, hasBacklog ? DELETED.shareUnderBacklog : DELETED.share)
+  const [files] = binsOf([smallFiles(all), thinned, finelyGroupedFiles(all)].find(({ length }) => length) ?? [])
   if (!files) return
-  const merged = await writer.withRows(snapshot, files, (rows) => writer.write(tableFields(snapshot), rows, false))
-  const actions = [...writer.removals(files, false), ...merged]
+  writer.checkWritable(snapshot, { removes: false })
+  const actions = await writer.rewrite(snapshot, files, { dataChange: false })
   for (let attempt = 0; attempt < COMMIT_ATTEMPTS; attempt++) {
-    // Appends meanwhile do no harm. A change to these files or to the columns does.
+    // Appends meanwhile do no harm. A change to these files or to the columns does, and a purge takes the new file.
     const latest = await writer.log.snapshot()
     if (
       latest?.metadata.schemaString !== snapshot.metadata.schemaString ||
+      purgeOf(latest) !== purgeOf(snapshot) ||
       !files.every((file) => latest.files.has(fileKey(file)))
     )
       break
     writer.checkWritable(latest, { removes: false })
     if (await writer.commit(latest.version + 1, { operation: 'OPTIMIZE' }, actions)) return
   }
-  await writer.abandon(merged)
+  await writer.abandon(actions)
 }

@@ -2,25 +2,41 @@ import { randomUUID } from 'node:crypto'
 import { stat } from 'node:fs/promises'
 import type { Lake } from '../core/lake.js'
 import { quoteName, quoteText, type SqlSession } from '../core/sql.js'
-import { withSession } from '../duckdb/engine.js'
-import { parquetFile } from '../duckdb/parquet.js'
-import type { AddFile } from './actions.js'
+import { fileLiteral, parquetFile } from '../duckdb/parquet.js'
+import type { AddFile, ChangeFile } from './actions.js'
 import type { Field } from './schema.js'
+import { storedRows } from './statistics.js'
 
 export interface DataFileOptions {
   lake: Lake
   /** The table's folder. */
   table: string
+  fields: Field[]
   /** The columns to give statistics for. */
   indexed: Field[]
   dataChange: boolean
   nowMs: number
-  /** About how large a row is, where that is known. */
-  rowBytes?: number
+  groupRows: number
+  /** Its row groups are as large as can be. */
+  isLarge?: boolean
+  /** Is lent the local file before it is published. */
+  onWritten(path: string, localFile: string): Promise<void>
 }
 
 /** Each thread holds a row group in memory, so wide rows get smaller ones than DuckDB's own. */
 const ROW_GROUP = { bytes: 32 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }
+/** For files that stay. Direct Lake takes 1,000 row groups in a table, and is quickest with millions of rows in each. */
+const LARGE_ROW_GROUP = { encodedBytes: 192 * 2 ** 20, mostRows: 2 ** 21 }
+/** Without this mark of its own, Spark 3.5 refuses dates before 1582 and times before 1900. */
+const PARQUET =
+  "FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, KV_METADATA { 'org.apache.spark.version': '3.5.0' }"
+/** Fabric's SQL endpoint cuts a lakehouse's text to this. */
+export const ENDPOINT_TEXT_BYTES = 8000
+/** Tags of a data file: the rows in each of its row groups, and as JSON the columns that hold longer text than that. */
+const TAGS = { groupRows: 'onelake_sync.groupRows', longText: 'onelake_sync.longText' }
+export const CHANGE_FOLDER = '_change_data'
+/** The names of the files that we write. */
+export const OWN_FILE = /^((part|cdc)-[\da-f-]{36}\.snappy\.parquet|_[\da-f-]{36}\.tmp)$/
 const TEXT_BOUND_CHARACTERS = 32
 const LAST_MILLISECOND = "TIMESTAMP '9999-12-31 23:59:59.999'"
 
@@ -72,26 +88,82 @@ async function statisticsOf(session: SqlSession, file: string, fields: Field[], 
   return `{"numRecords":${rows},${parts.join(',')}}`
 }
 
+async function longTextIn(session: SqlSession, file: string, fields: Field[]): Promise<string[]> {
+  const texts = fields.filter(({ type }) => type === 'string')
+  if (!texts.length) return []
+  const longest = texts.map(({ name }, index) => `max(strlen(${quoteName(name)})) AS "${index}"`)
+  const [found] = await session.query(`SELECT ${longest.join(', ')} FROM ${parquetFile(file)}`)
+  return texts.filter((_, index) => Number(found![index]) > ENDPOINT_TEXT_BYTES).map(({ name }) => name)
+}
+
+/** The columns that the SQL endpoint cuts in a file that we wrote. */
+export const longTextOf = ({ tags }: AddFile): string[] => JSON.parse(tags?.[TAGS.longText] ?? '[]') as string[]
+
+/** About how many row groups a file has, and whether they are as large as can be. Those of other engines count as one. */
+export function rowGroupsOf(file: AddFile): { count: number; areLarge: boolean } {
+  if (!OWN_FILE.test(file.path)) return { count: 1, areLarge: true }
+  const tagged = file.tags?.[TAGS.groupRows]
+  return { count: Math.ceil((storedRows(file) ?? 1) / Number(tagged ?? ROW_GROUP.mostRows)), areLarge: Boolean(tagged) }
+}
+
+/** Rows of about this size are written in groups of so many by a load. */
+export const loadGroupRows = (rowBytes: number): number =>
+  Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
+
+/** The rows of these local files are written again in groups of so many. */
+export async function largeGroupRows(session: SqlSession, files: string[]): Promise<number> {
+  const [found] =
+    await session.query(`SELECT sum(total_uncompressed_size) / sum(row_group_num_rows) FILTER (column_id = 0) AS bytes
+    FROM parquet_metadata([${files.map(fileLiteral).join(', ')}])`)
+  const rows = Math.floor(LARGE_ROW_GROUP.encodedBytes / Number(found!.bytes))
+  return Math.min(Math.max(rows, ROW_GROUP.leastRows), LARGE_ROW_GROUP.mostRows)
+}
+
 /** Thrown to keep a file with no rows from being published. */
 class NoRows extends Error {}
 
 /** Writes a query's rows as a new file of the table, which no reader sees until it is committed. Undefined if there are none. */
 export async function writeDataFile(
-  query: (session: SqlSession) => Promise<string>,
-  { lake, table, indexed, dataChange, nowMs, rowBytes = 0 }: DataFileOptions,
+  session: SqlSession,
+  query: string,
+  { lake, table, fields, indexed, dataChange, nowMs, groupRows, isLarge, onWritten }: DataFileOptions,
 ): Promise<AddFile | undefined> {
   const path = `part-${randomUUID()}.snappy.parquet`
-  const groupRows = Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
-  const fill = (file: string): Promise<AddFile> =>
-    withSession(async (session) => {
-      const rows = await session.run(
-        `COPY (${await query(session)}) TO ${quoteText(file)} (FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, ROW_GROUP_SIZE ${groupRows})`,
-      )
-      if (!rows) throw new NoRows()
-      const stats = await statisticsOf(session, file, indexed, rows)
-      return { path, partitionValues: {}, size: (await stat(file)).size, modificationTime: nowMs, dataChange, stats }
-    })
+  const fill = async (file: string): Promise<AddFile> => {
+    const rows = await session.run(`COPY (${query}) TO ${quoteText(file)} (${PARQUET}, ROW_GROUP_SIZE ${groupRows})`)
+    if (!rows) throw new NoRows()
+    const stats = await statisticsOf(session, file, indexed, rows)
+    const longText = await longTextIn(session, file, fields)
+    const tags = {
+      ...(isLarge && { [TAGS.groupRows]: String(groupRows) }),
+      ...(longText.length && { [TAGS.longText]: JSON.stringify(longText) }),
+    }
+    await onWritten(`${table}/${path}`, file)
+    const { size } = await stat(file)
+    return {
+      path,
+      partitionValues: {},
+      size,
+      modificationTime: nowMs,
+      dataChange,
+      stats,
+      ...(Object.keys(tags).length && { tags }),
+    }
+  }
   return lake
     .publish(`${table}/${path}`, fill)
     .catch((error: unknown) => (error instanceof NoRows ? undefined : Promise.reject(error)))
+}
+
+/** Writes a query's rows, each with its `_change_type`, as a file of the table's change data feed. */
+export function writeChangeFile(
+  session: SqlSession,
+  query: string,
+  { lake, table }: Pick<DataFileOptions, 'lake' | 'table'>,
+): Promise<ChangeFile> {
+  const path = `${CHANGE_FOLDER}/cdc-${randomUUID()}.snappy.parquet`
+  return lake.publish(`${table}/${path}`, async (file) => {
+    await session.run(`COPY (${query}) TO ${quoteText(file)} (${PARQUET})`)
+    return { path, partitionValues: {}, size: (await stat(file)).size, dataChange: false }
+  })
 }

@@ -1,31 +1,31 @@
 import type { Clock } from '../core/clock.js'
 import { SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
-import type { SqlSession } from '../core/sql.js'
+import { quoteName, type SqlSession } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
+import { withSession } from '../duckdb/engine.js'
+import { withinMemory } from '../duckdb/memory.js'
 import type { Action, AddFile } from './actions.js'
-import { writeDataFile } from './data-file.js'
+import { largeGroupRows, writeDataFile } from './data-file.js'
+import { DeletionVectors } from './deletion-vectors.js'
 import { DeltaLog } from './delta-log.js'
+import { FileCache } from './file-cache.js'
 import { commitPath, lakePath } from './log-paths.js'
+import { placedRows } from './placed-rows.js'
+import { isAppendOnly, obstacleIn } from './protocol.js'
 import { scanFiles } from './scan.js'
 import { type Field, tableFields } from './schema.js'
 import type { Snapshot } from './snapshot.js'
 
-/** What Fabric's SQL endpoint, Direct Lake and every Spark runtime read. */
-export const PROTOCOL = { minReaderVersion: 1, minWriterVersion: 2 }
-/** Features of other writers that appending and removing whole files leave intact. */
-const WRITER_FEATURES = ['appendOnly', 'invariants', 'deletionVectors', 'timestampNtz', 'vacuumProtocolCheck']
 /** As in Spark. */
 const INDEXED_COLUMNS = 32
 
-function obstacleIn(snapshot: Snapshot): string | undefined {
-  const { minWriterVersion, writerFeatures } = snapshot.protocol
-  const unknown = writerFeatures?.filter((feature) => !WRITER_FEATURES.includes(feature))
-  if (unknown?.length) return `needs writer feature ${unknown.join(', ')}`
-  if (!writerFeatures && minWriterVersion > PROTOCOL.minWriterVersion) return `needs writer version ${minWriterVersion}`
-  if (snapshot.metadata.partitionColumns.length) return 'is partitioned'
-  const checked = tableFields(snapshot).find(({ nullable, metadata }) => !nullable || metadata?.['delta.invariants'])
-  return checked && `has a constraint on column ${checked.name}`
+export interface Rewrite {
+  dataChange: boolean
+  /** All the rows that are to go from each file, where they are more than its deletion vector has. */
+  deleted?: Map<AddFile, Uint32Array>
+  /** The table's next fields, and their values from its present ones. */
+  changed?: { fields: Field[]; values: string[] }
 }
 
 /** Writes one table's files and commits. Methods make one attempt, as the lake's do. */
@@ -35,44 +35,79 @@ export class DeltaWriter {
   readonly table: string
   readonly log: DeltaLog
   readonly clock: Clock
+  readonly vectors: DeletionVectors
+  /** The columns by which loads find rows. They get statistics wherever they stand, and the cache keeps them. */
+  readonly keyColumns = new Set<string>()
   readonly #alwaysIndexed: string[]
+  readonly #cache: FileCache
 
   /** `alwaysIndexed` columns get statistics wherever they stand. */
-  constructor(lake: Lake, table: string, alwaysIndexed: string[], clock: Clock) {
+  constructor(lake: Lake, table: string, alwaysIndexed: string[], clock: Clock, cache = new FileCache(lake, 0)) {
     this.lake = lake
     this.table = table
     this.log = new DeltaLog(lake, table)
     this.clock = clock
+    this.vectors = new DeletionVectors(lake, table)
     this.#alwaysIndexed = alwaysIndexed
+    this.#cache = cache
   }
 
   checkWritable(snapshot: Snapshot, { removes }: { removes: boolean }): void {
-    const isAppendOnly = snapshot.metadata.configuration?.['delta.appendOnly'] === 'true'
-    const obstacle =
-      obstacleIn(snapshot) ??
-      (removes && isAppendOnly ? 'has delta.appendOnly set, and this load replaces rows' : undefined)
+    const ifAppendOnly = { cause: 'has delta.appendOnly set, and this load replaces rows', remedy: 'Unset it' }
+    const obstacle = obstacleIn(snapshot) ?? (removes && isAppendOnly(snapshot) ? ifAppendOnly : undefined)
     if (!obstacle) return
-    const message = `The Delta table ${this.lake.locate(this.table)} ${obstacle}, so onelake-sync cannot write it. Undo that, or give the table another name.`
+    const ways = `${obstacle.remedy ? `${obstacle.remedy}, or load` : 'Load'} into a table of another name`
+    const message = `The Delta table ${this.lake.locate(this.table)} ${obstacle.cause}, so onelake-sync cannot write it. ${ways}.`
     throw new SyncError('UNSUPPORTED', message)
   }
 
   /** The query must give exactly `fields`. */
   async write(
+    session: SqlSession,
     fields: Field[],
-    query: (session: SqlSession) => Promise<string>,
-    dataChange: boolean,
-    rowBytes?: number,
+    query: string,
+    options: { dataChange: boolean; groupRows: number; isLarge?: boolean },
   ): Promise<Action[]> {
-    const indexed = fields.filter(({ name }, index) => index < INDEXED_COLUMNS || this.#alwaysIndexed.includes(name))
-    const add = await writeDataFile(query, {
-      lake: this.lake,
-      table: this.table,
-      indexed,
-      dataChange,
+    const { lake, table, keyColumns } = this
+    const isIndexed = ({ name }: Field, index: number): boolean =>
+      index < INDEXED_COLUMNS || this.#alwaysIndexed.includes(name) || keyColumns.has(name)
+    const add = await writeDataFile(session, query, {
+      ...options,
+      lake,
+      table,
+      fields,
+      indexed: fields.filter(isIndexed),
       nowMs: this.clock.nowMs(),
-      rowBytes,
+      onWritten: (path, localFile) => this.#cache.keep(path, localFile, [...keyColumns]),
     })
     return add ? [{ add }] : []
+  }
+
+  /** The actions that put the live rows of some files into one. */
+  async rewrite(snapshot: Snapshot, files: AddFile[], { dataChange, deleted, changed }: Rewrite): Promise<Action[]> {
+    const held = tableFields(snapshot)
+    const { fields, values } = changed ?? { fields: held, values: held.map(({ name }) => quoteName(name)) }
+    const without: Uint32Array[] = []
+    for (const file of files) without.push(deleted?.get(file) ?? (await this.vectors.rowsOf(file.deletionVector)))
+    const write = async (session: SqlSession, locals: string[]): Promise<Action[]> => {
+      const placed = locals.map((localFile, number) => ({ localFile, number, without: without[number]! }))
+      const query = `SELECT ${values.join(', ')} FROM (${await placedRows(session, placed, held)})`
+      return this.write(session, fields, query, {
+        dataChange,
+        isLarge: true,
+        groupRows: await largeGroupRows(session, locals),
+      })
+    }
+    const added = await this.withFiles(files, undefined, (locals) =>
+      withinMemory(() => withSession((session) => write(session, locals))),
+    )
+    return [...this.removals(files, dataChange), ...added]
+  }
+
+  /** Lends the files on local disk, with at least `columns` or else with all theirs. */
+  withFiles<T>(files: AddFile[], columns: string[] | undefined, use: (localFiles: string[]) => Promise<T>): Promise<T> {
+    const paths = files.map((file) => this.pathOf(file))
+    return this.#cache.withFiles(paths, { columns, keyColumns: [...this.keyColumns] }, use)
   }
 
   /** Lends a query for the live rows of some files. */
@@ -82,19 +117,28 @@ export class DeltaWriter {
     use: (query: (session: SqlSession) => Promise<string>) => Promise<T>,
   ): Promise<T> {
     const { lake, table } = this
-    return lake.withLocalFiles(
-      files.map(({ path }) => lakePath(lake, table, path)),
-      (locals) =>
-        withTemporaryFolder((scratch) =>
-          use((session) =>
-            scanFiles(
-              session,
-              { lake, table, snapshot, scratch },
-              files.map((add, index) => ({ add, localFile: locals[index]! })),
-            ),
+    return this.withFiles(files, undefined, (locals) =>
+      withTemporaryFolder((scratch) =>
+        use((session) =>
+          scanFiles(
+            session,
+            { lake, table, snapshot, scratch },
+            files.map((add, index) => ({ add, localFile: locals[index]! })),
           ),
         ),
+      ),
     )
+  }
+
+  pathOf({ path }: { path: string }): string {
+    return lakePath(this.lake, this.table, path)
+  }
+
+  /** Lets go of the local copies of files that the table no longer has. */
+  forgetAllBut({ files }: Snapshot): void {
+    const live = [...files.values()]
+    this.#cache.keepOnly(this.table, new Set(live.map((file) => this.pathOf(file))))
+    this.vectors.keepOnly(live.flatMap(({ deletionVector }) => deletionVector ?? []))
   }
 
   removals(files: AddFile[], dataChange: boolean): Action[] {
@@ -123,6 +167,10 @@ export class DeltaWriter {
 
   /** Removes the files of actions that are known not to have been committed. */
   async abandon(actions: Action[]): Promise<void> {
-    for (const { add } of actions) if (add) await this.lake.remove(`${this.table}/${add.path}`)
+    // A file that comes with a vector is the table's own, and only the vector is new.
+    const paths = actions.map(({ add, cdc }) =>
+      add?.deletionVector ? this.vectors.pathOf(add.deletionVector) : (add ?? cdc) && this.pathOf((add ?? cdc)!),
+    )
+    for (const path of new Set(paths)) if (path) await this.lake.remove(path)
   }
 }

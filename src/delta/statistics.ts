@@ -10,6 +10,8 @@ export interface Bounds {
 }
 
 interface Statistics {
+  numRecords?: number
+  minValues?: Record<string, unknown>
   maxValues?: Record<string, unknown>
   nullCount?: Record<string, unknown>
 }
@@ -48,3 +50,28 @@ export function boundsOf(snapshot: Snapshot, field: Field, add: AddFile): Bounds
   const { maxValues, nullCount } = statisticsOf(add)
   return { greatest: upperBound(maxValues?.[name], field), mayHoldNulls: nullCount?.[name] !== 0 }
 }
+
+/** Those that a deletion vector marks too. */
+export const storedRows = (add: AddFile): number | undefined => statisticsOf(add).numRecords
+
+/** Parsing has rounded a long number by less than this. */
+const ROUNDING = 2048n
+
+function boundText(value: unknown, direction: 1n | -1n): string | undefined {
+  if (typeof value === 'string') return value
+  if (!Number.isInteger(value)) return undefined
+  return String(BigInt(value as number) + (Number.isSafeInteger(value) ? 0n : direction * ROUNDING))
+}
+
+/** What the log promises about a column of integers, times or text, in a table without column mapping. */
+export function rangeOf(add: AddFile, column: string): { least?: string; greatest?: string; mayHoldNulls: boolean } {
+  const { minValues, maxValues, nullCount } = statisticsOf(add)
+  const [least, greatest] = [boundText(minValues?.[column], -1n), boundText(maxValues?.[column], 1n)]
+  return { least, greatest, mayHoldNulls: nullCount?.[column] !== 0 }
+}
+
+/** Statistics that say that the live rows may no longer reach their bounds. Edited as text, which keeps long numbers. */
+export const loosened = (stats: string): string =>
+  stats
+    .replace(/(,\s*"tightBounds"\s*:\s*\w+)?\s*\}\s*$/, ',"tightBounds":false}')
+    .replace(/^\{\s*"tightBounds"\s*:\s*\w+\s*,/, '{')

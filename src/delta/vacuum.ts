@@ -1,22 +1,43 @@
+import type { LakeEntry } from '../core/lake.js'
 import { ABANDONED_AFTER_MS } from '../core/load-id.js'
+import type { AddFile, RemoveFile } from './actions.js'
 import { latestCheckpoint } from './checkpoint-reader.js'
+import { CHANGE_FOLDER } from './data-file.js'
 import type { DeltaWriter } from './delta-writer.js'
-import { lakePath, logFolder } from './log-paths.js'
+import { logFolder } from './log-paths.js'
 import { fileRetentionMs, logRetentionMs } from './retention.js'
 import type { Snapshot } from './snapshot.js'
 
-/** Deletes data files that no version within the table's retention has, and what writers that died left behind. */
-export async function vacuum({ lake, table, log, clock }: DeltaWriter): Promise<void> {
-  // Listed first, so that the log knows of every listed file that is committed.
+/** The table's data files, deletion vectors and change data, committed or not. */
+export async function storedFiles({ lake, table }: DeltaWriter): Promise<LakeEntry[]> {
   const entries = await lake.list(table)
+  const changes = `${table}/${CHANGE_FOLDER}`
+  if (entries.some(({ path }) => path === changes)) entries.push(...(await lake.list(changes)))
+  return entries.filter(
+    ({ path, isDirectory }) => !isDirectory && /(\.parquet|\.tmp|\/deletion_vector_[^/]+\.bin)$/.test(path),
+  )
+}
+
+/** Where these files and their deletion vectors are. */
+export function pathsOf(writer: DeltaWriter, files: Iterable<AddFile | RemoveFile>): Set<string | undefined> {
+  const paths = [...files].map((file) => [
+    writer.pathOf(file),
+    file.deletionVector && writer.vectors.pathOf(file.deletionVector),
+  ])
+  return new Set(paths.flat())
+}
+
+/** Deletes files that no version within the table's retention has, and what writers that died left behind. */
+export async function vacuum(writer: DeltaWriter): Promise<void> {
+  const { lake, log, clock } = writer
+  // Listed first, so that the log knows of every listed file that is committed.
+  const entries = await storedFiles(writer)
   const snapshot = await log.snapshot()
   if (!snapshot) return
   const expiredMs = clock.nowMs() - Math.max(fileRetentionMs(snapshot), ABANDONED_AFTER_MS)
   const removed = [...snapshot.tombstones.values()].filter(({ deletionTimestamp = 0 }) => deletionTimestamp > expiredMs)
-  const needed = new Set([...snapshot.files.values(), ...removed].map(({ path }) => lakePath(lake, table, path)))
-  for (const { path, isDirectory, modifiedMs } of entries)
-    if (!isDirectory && /\.(parquet|tmp)$/.test(path) && modifiedMs < expiredMs && !needed.has(path))
-      await lake.remove(path)
+  const needed = pathsOf(writer, [...snapshot.files.values(), ...removed])
+  for (const { path, modifiedMs } of entries) if (modifiedMs < expiredMs && !needed.has(path)) await lake.remove(path)
 }
 
 /** Deletes the log before its latest checkpoint that is past the table's retention. */

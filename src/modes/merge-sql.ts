@@ -20,6 +20,27 @@ export interface Merge {
   loadedAtMicros: number
 }
 
+/** A test that pairs a row `t` of the table with a staged row `s`, and the staged value that each column must equal. */
+export interface KeyMatch {
+  condition: string
+  columns: { name: string; value: string }[]
+}
+
+/** All of a table that some statements can read or change. A Delta table gives them a copy of just that. */
+export interface Reach {
+  keys: KeyMatch[]
+  /** `equal` is known to hold of the rows that meet the condition. */
+  conditions: { condition: string; equal?: { name: string; text: string } }[]
+  columns: Set<string>
+}
+
+/** An INSERT, and its parts. */
+export interface Insert {
+  statement: string
+  columns: string[]
+  query: string
+}
+
 type Named = Pick<Column, 'name'>
 export type Assignment = [column: Named, value: string]
 /** One that is undefined is left out. */
@@ -40,6 +61,7 @@ const where = (condition: Condition): string => (condition ? ` WHERE ${condition
 /**
  * The parts that the modes build their statements from. The table is `t` in them, and the staged rows are `s`.
  * A statement reaches the table's rows only through these methods: by a staged row's key, or by a condition.
+ * They note each in `reach`.
  */
 export class MergeSql {
   readonly dialect: MergeDialect
@@ -49,12 +71,16 @@ export class MergeSql {
   readonly staged: string
   /** This load's `_loaded_at`. */
   readonly now: string
+  readonly reach: Reach = { keys: [], conditions: [], columns: new Set() }
+  lastInsert: Insert | undefined
+  readonly #quote: MergeDialect['name']
   readonly #merge: Merge
   readonly #rules: ModeRules
   readonly #target: string
 
   constructor(dialect: MergeDialect, merge: Merge, rules: ModeRules) {
-    this.dialect = dialect
+    this.#quote = dialect.name
+    this.dialect = { ...dialect, name: (name) => (this.reach.columns.add(name), dialect.name(name)) }
     this.batch = merge.batch
     this.rows = rowsOf(merge.batch)
     this.staged = merge.staged?.relation ?? ''
@@ -93,11 +119,17 @@ export class MergeSql {
     return this.dialect.sameKey(value, this.dialect.text(period), OWN.period)
   }
 
-  deleteWhere(condition?: Condition): string {
-    return `DELETE FROM ${this.#target}${where(condition)}`
+  deleteAll(): string {
+    return `DELETE FROM ${this.#target}`
+  }
+
+  deleteWhere(condition: Condition, equal?: { name: string; text: string }): string {
+    if (condition) this.reach.conditions.push({ condition, equal })
+    return this.deleteAll() + where(condition)
   }
 
   updateWhere(assignments: Assignment[], condition: Condition): string {
+    this.reach.conditions.push({ condition: condition ?? 'TRUE' })
     return `UPDATE ${this.#target} SET ${this.#set(assignments)}${where(condition)}`
   }
 
@@ -129,7 +161,7 @@ export class MergeSql {
   /** Adds the staged rows, but for those that only delete their key. */
   insert({ where: condition, join, computed = [], keptFrom }: Insertion = {}): string {
     const { columns, kept = [], key } = this.rows
-    const names = [...columns, OWN.loadedAt].map(({ name }) => this.dialect.name(name))
+    const names = [...columns, OWN.loadedAt].map(({ name }) => name)
     const given = new Map(computed.map(([{ name }, value]) => [name, value]))
     const values = new Map(columns.map((column) => [column.name, given.get(column.name) ?? this.value(column)]))
     const isWritten = this.#rules.control.includes(CONTROL.removed) ? this.flag(CONTROL.removed, false) : undefined
@@ -143,7 +175,10 @@ export class MergeSql {
     const lines = kept.length
       ? withKeptValues(this, values, from, `${this.held({ name: key[0]! })} IS NULL`)
       : [`SELECT ${[...values.values(), this.now].join(', ')}`, ...from]
-    return [`INSERT INTO ${this.#target} (${names.join(', ')})`, ...lines].join('\n')
+    const query = lines.join('\n')
+    const statement = `INSERT INTO ${this.#target} (${names.map(this.#quote).join(', ')})\n${query}`
+    this.lastInsert = { statement, columns: names, query }
+    return statement
   }
 
   #sameKey(): string {
@@ -153,7 +188,15 @@ export class MergeSql {
       return this.dialect.sameKey(this.held(column), this.value(column), column)
     })
     if (staged?.keyRange) tests.push(`${this.held({ name: key[0]! })} BETWEEN ${staged.keyRange.join(' AND ')}`)
-    return tests.join(' AND ')
+    return this.#reachingKeys(
+      tests.join(' AND '),
+      key.map((name) => ({ name, value: this.value({ name }) })),
+    )
+  }
+
+  #reachingKeys(condition: string, columns: KeyMatch['columns']): string {
+    if (!this.reach.keys.some((match) => match.condition === condition)) this.reach.keys.push({ condition, columns })
+    return condition
   }
 
   /** Every row that a load touches gets its time. */

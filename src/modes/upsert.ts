@@ -36,5 +36,5 @@ export const upsert: ModeRules = {
       : sql.replace()
   },
 
-  truncate: (sql) => [sql.deleteWhere()],
+  truncate: (sql) => [sql.deleteAll()],
 }

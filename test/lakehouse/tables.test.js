@@ -62,15 +62,12 @@ test('changes are appended as the model says, through added columns, widening, c
   assert.deepEqual(jsonLines(stdout), [{ n: modelRows(records, 'append').length }], stderr)
 })
 
-test('a keyed topic is refused with the ways out, and a time of day is kept as text', async () => {
+test('a time of day is kept as text', async () => {
   const folder = scratch()
   const log = changeLogIn(folder)
   const types = { id: { type: 'int64' }, 'opens at': temporal('MicroTime', 'int64') }
   const add = (id) => log.add([change('c', { id, 'opens at': 3_600_000_001 }, { types })])
-  add(1)
-  const { stopped } = await runOnce(folder, { source: log.source, destination })
-  assert.match(stopped.get('dbo.t').message, /warehouse.*mode: append.*notebook/)
-  for (const id of [2, 3]) {
+  for (const id of [1, 2, 3]) {
     add(id)
     assert.deepEqual(
       (await runOnce(folder, { source: log.source, destination, tables: { t: { mode: 'append' } } })).stopped,
@@ -178,9 +175,9 @@ test('a table that another engine made, or gave rules that we cannot keep, is le
   await feed.load({ 't/0/a.jsonl': '{"id":1}\n{"id":1.5}' })
   assert.deepEqual(await rowsOf(await ourCopy(feed.lake), 'id, _rescued'), ['1|null', 'null|{"id":"1.5"}'])
   await theirs.commit((await feed.snapshot()).version + 1, {}, [
-    { protocol: { minReaderVersion: 1, minWriterVersion: 4 } },
+    { protocol: { minReaderVersion: 1, minWriterVersion: 7, writerFeatures: ['rowTracking'] } },
   ])
-  await assert.rejects(feed.load(days(1, 2)), /needs writer version 4/)
+  await assert.rejects(feed.load(days(1, 2)), /needs writer feature rowTracking.*DROP FEATURE/)
 })
 
 test('wide rows go into smaller row groups', async () => {

@@ -3,7 +3,7 @@ import { readDeadLetters } from '#src/pipeline/dead-letters.js'
 import { changeStream, DECLARED_COLUMNS } from './change-stream.js'
 import { changeLogIn, runOnce, servicesIn } from './in-process.js'
 import { startKafka } from './kafka/cluster.js'
-import { modelDeadLetters, modelRows, warehouseRows } from './model.js'
+import { modelDeadLetters, modelRows, tableRows } from './model.js'
 import { seeded } from './random.js'
 import { startRegistry } from './registry.js'
 import { scratch } from './scratch.js'
@@ -58,11 +58,7 @@ export async function checkAgainstModel({
       const maxRecords = Math.ceil(part.length / random.pick([1, 2, 5]))
       const { stopped } = await runOnce(folder, { source, tables, batch: { maxRecords }, ...settings })
       assert.deepEqual([...stopped], [], which)
-      assert.deepEqual(
-        await warehouseRows(destination.warehouse, table),
-        modelRows(records.slice(0, loaded), mode),
-        which,
-      )
+      assert.deepEqual(await tableRows(destination, table), modelRows(records.slice(0, loaded), mode), which)
     }
     const letters = []
     for await (const { partition, offset } of readDeadLetters(destination.lake, services.connector.name))

@@ -98,6 +98,20 @@ export function parquetRows(file) {
   })
 }
 
+/** A table of any destination, in the form of `modelRows`. */
+export async function tableRows(destination, table = { schema: 'dbo', name: 't' }) {
+  const store = destination.table({ table })
+  const { columns } = await store.inspect()
+  if (!columns) return []
+  const file = join(tmpdir(), `onelake-sync-test-${randomUUID()}.parquet`)
+  try {
+    await store.exportRows(columns, file)
+    return await parquetRows(file)
+  } finally {
+    rmSync(file, { force: true })
+  }
+}
+
 /** A table of any warehouse (a destination's `warehouse`), in the form of `modelRows`. */
 export async function warehouseRows(warehouse, table = { schema: 'dbo', name: 't' }) {
   const columns = await warehouse.columnsOf(table)

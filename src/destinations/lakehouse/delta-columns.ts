@@ -42,9 +42,24 @@ export function fieldsFor(held: Field[], columns: Column[]): { fields: Field[]; 
   }
 }
 
+/** The type that a warehouse would give the field. */
+export function workingType(field: Field): string {
+  const { type } = columnOf(field)
+  return type.kind === 'other' ? duckType(field.type) : duckTypeName(type)
+}
+
+// A cast to or from TIMESTAMPTZ would consult the calendar for every value.
+
 /** SQL that makes a value the field's. */
 export function asField(value: string, field: Field): string {
-  const { type } = columnOf(field)
-  const typed = type.kind === 'other' ? value : `CAST(${value} AS ${duckTypeName(type)})`
-  return `CAST(${typed} AS ${duckType(field.type)}) AS ${quoteName(field.name)}`
+  const typed = `CAST(${value} AS ${workingType(field)})`
+  const stored =
+    field.type === 'timestamp' ? `make_timestamptz(epoch_us(${typed}))` : `CAST(${typed} AS ${duckType(field.type)})`
+  return `${stored} AS ${quoteName(field.name)}`
+}
+
+/** SQL for a stored field in its working type. */
+export function fromField(field: Field): string {
+  const name = quoteName(field.name)
+  return `${field.type === 'timestamp' ? `make_timestamp(epoch_us(${name}))` : `CAST(${name} AS ${workingType(field)})`} AS ${name}`
 }

@@ -3,50 +3,56 @@ import type { Context } from '../../core/context.js'
 import type { Destination, TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
-import { type Mode, qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
+import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
+import { FileCache } from '../../delta/file-cache.js'
 import { LakehouseTable } from './lakehouse-table.js'
 import type { Notebook } from './notebook.js'
 
 /** Fabric does not show a table whose name has one of these. */
 const FORBIDDEN_IN_TABLE_NAMES = /["'`#%+:?]/
 
-/** Appends to Delta tables. */
+export interface LakehouseOptions {
+  hasSchemas(): Promise<boolean>
+  deletionVectors: boolean
+  /** How much local disk copies of the lake's files may take. */
+  cacheBytes: number
+  notebook: Notebook | undefined
+}
+
+/** Delta tables, each with its checkpoint in its log. */
 export class LakehouseDestination implements Destination {
   readonly lake: Lake
-  /** Spark takes these only with column mapping, which protocol 1/2 does not have. */
+  /** Spark takes these only with column mapping, which our tables do not have. */
   readonly forbiddenInNames = /[ ,;{}()\n\t=]/g
-  readonly #hasSchemas: () => Promise<boolean>
-  readonly #notebook: Notebook | undefined
+  readonly #options: LakehouseOptions
+  readonly #cache: FileCache
   readonly #context: Context
 
-  constructor(lake: Lake, hasSchemas: () => Promise<boolean>, notebook: Notebook | undefined, context: Context) {
+  constructor(lake: Lake, options: LakehouseOptions, context: Context) {
     this.lake = lake
-    this.#hasSchemas = hasSchemas
-    this.#notebook = notebook
+    this.#options = options
+    this.#cache = new FileCache(lake, options.cacheBytes)
     this.#context = context
   }
 
-  checkMode(mode: Mode, { input, table }: TableSettings): void {
-    if (mode === 'append') return
-    throw new SyncError(
-      'UNSUPPORTED',
-      `A lakehouse is only appended to, and ${qualifiedName(table)} would be in mode ${mode}. Either use a warehouse destination, or set mode: append for ${input} under tables and merge its rows with a notebook (see docs/lakehouse.md).`,
-    )
-  }
-
-  table({ table }: TableSettings): TableStore {
-    return new LakehouseTable(table, {
+  table(settings: TableSettings): TableStore {
+    return new LakehouseTable(settings, {
       lake: this.lake,
+      cache: this.#cache,
+      deletionVectors: this.#options.deletionVectors,
       folderOf: (name) => this.folderOf(name),
-      notebook: this.#notebook,
+      notebook: this.#options.notebook,
       context: this.#context,
     })
   }
 
   checks(): Check[] {
     const layout = async (): Promise<string> =>
-      `tables go to Tables/${(await this.#hasSchemas()) ? '<schema>/' : ''}<table>`
-    return [{ name: 'Lakehouse layout', run: layout }, ...(this.#notebook ? [this.#notebook.check] : [])]
+      `tables go to Tables/${(await this.#options.hasSchemas()) ? '<schema>/' : ''}<table>`
+    return [
+      { name: 'Lakehouse layout', run: layout },
+      ...(this.#options.notebook ? [this.#options.notebook.check] : []),
+    ]
   }
 
   async checkReading(): Promise<string> {
@@ -54,14 +60,16 @@ export class LakehouseDestination implements Destination {
     return 'listed its tables'
   }
 
-  async close(): Promise<void> {}
+  async close(): Promise<void> {
+    this.#cache.close()
+  }
 
   async folderOf(table: TableName): Promise<string> {
     const refuse = (cause: string): never => {
       throw new SyncError('USAGE', `${qualifiedName(table)} cannot name a table here: ${cause}. Set the table's name.`)
     }
     if (FORBIDDEN_IN_TABLE_NAMES.test(qualifiedName(table))) refuse('a lakehouse takes no quotes and none of # % + : ?')
-    if (await this.#hasSchemas()) return `Tables/${table.schema}/${table.name}`
+    if (await this.#options.hasSchemas()) return `Tables/${table.schema}/${table.name}`
     return table.schema === 'dbo' ? `Tables/${table.name}` : refuse('the lakehouse has no schemas but dbo')
   }
 }

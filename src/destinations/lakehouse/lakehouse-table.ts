@@ -1,35 +1,44 @@
 import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import { type Batch, replacedBy, rowsOf } from '../../core/batch.js'
+import { type Batch, rowsOf } from '../../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
-import { messageOf } from '../../core/errors.js'
+import { isTransient, messageOf } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { onceItWorks } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import { checkFormat } from '../../core/stored-format.js'
-import { qualifiedName, type TableName } from '../../core/table.js'
+import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
 import type { Action } from '../../delta/actions.js'
-import { DeltaWriter, PROTOCOL } from '../../delta/delta-writer.js'
+import { DeltaWriter } from '../../delta/delta-writer.js'
+import type { FileCache } from '../../delta/file-cache.js'
+import { isDecidedOnVectors, PLAIN_PROTOCOL, takesVectors, withVectors } from '../../delta/protocol.js'
+import { purge } from '../../delta/purge.js'
 import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { withSession } from '../../duckdb/engine.js'
-import { withinMemory } from '../../duckdb/memory.js'
-import { asField, columnOf, fieldsFor } from './delta-columns.js'
+import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
+import { columnOf, fieldsFor } from './delta-columns.js'
+import { mergeIntoDelta } from './delta-merge.js'
 import type { Notebook } from './notebook.js'
 import { commitProgress, ownFolder, type Progress, progressId, readProgress } from './progress.js'
-import { widened, withoutReplaced } from './rewrites.js'
+import { widened } from './rewrites.js'
 import { Upkeep } from './upkeep.js'
 
 const NOTEBOOK_FORMAT = 1
+/** Enough for most merges, whatever the size of the table. One that needs more gets it. */
+const MEMORY_BYTES = 128 * 2 ** 20
 
 export interface LakehouseParts {
   lake: Lake
+  cache: FileCache
+  /** Whether replaced rows may be marked, rather than their files written again. */
+  deletionVectors: boolean
   folderOf(table: TableName): Promise<string>
   notebook: Notebook | undefined
   context: Context
@@ -50,9 +59,12 @@ export class LakehouseTable implements TableStore {
   readonly #name: TableName
   readonly #parts: LakehouseParts
   readonly #open: () => Promise<{ writer: DeltaWriter; upkeep: Upkeep }>
+  readonly #isAdopted: boolean
   #last: Look | undefined
+  #hasBacklog = false
 
-  constructor(name: TableName, parts: LakehouseParts) {
+  constructor({ table: name, adopt }: TableSettings, parts: LakehouseParts) {
+    this.#isAdopted = adopt
     this.#name = name
     this.#parts = parts
     this.#open = onceItWorks(async () => {
@@ -61,6 +73,7 @@ export class LakehouseTable implements TableStore {
         await parts.folderOf(name),
         [OWN.loadedAt.name, OWN.period.name],
         parts.context.clock,
+        parts.cache,
       )
       return { writer, upkeep: new Upkeep(writer) }
     })
@@ -72,7 +85,10 @@ export class LakehouseTable implements TableStore {
 
   /** Files hold `_loaded_at`, so nothing can be written before the checkpoint that they follow is known. */
   async stage(batch: Batch): Promise<StagedBatch> {
-    return { apply: (state, next) => this.#apply(batch, state, next), discard: async () => {} }
+    await raiseMemoryLimit(MEMORY_BYTES)
+    const apply = (state: TableState, next: Checkpoint): Promise<ApplyOutcome> =>
+      this.#apply(batch, state, next).catch((error: unknown) => this.#outrunIfMoved(error))
+    return { apply, discard: async () => {} }
   }
 
   async explain(): Promise<string[]> {
@@ -98,7 +114,7 @@ export class LakehouseTable implements TableStore {
     const table = qualifiedName(this.#name)
     if (signal.aborted) return
     try {
-      await (await this.#open()).upkeep.afterLoad()
+      await (await this.#open()).upkeep.afterLoad({ hasBacklog: this.#hasBacklog })
     } catch (error) {
       log.warn({ table }, `The upkeep of ${table} is left for a later load: ${messageOf(error)}`)
     }
@@ -119,6 +135,18 @@ export class LakehouseTable implements TableStore {
     if (last?.tableId === done.tableId && last.version >= done.version) return
     await notebook.run(table, snapshot!.version)
     await retry(context, () => lake.write(path, Buffer.from(JSON.stringify(done))), table)
+  }
+
+  async purge(): Promise<void> {
+    await raiseMemoryLimit(MEMORY_BYTES)
+    await purge((await this.#open()).writer)
+  }
+
+  /** Another engine may have rewritten and vacuumed a file while we were reading it. */
+  async #outrunIfMoved(error: unknown): Promise<ApplyOutcome> {
+    const read = this.#last?.snapshot?.version
+    if (isTransient(error) || (await this.#look()).snapshot?.version === read) throw error
+    return 'outrun'
   }
 
   async #look(): Promise<Look> {
@@ -145,44 +173,31 @@ export class LakehouseTable implements TableStore {
     const held = snapshot ? tableFields(snapshot) : []
     const { fields, isWidened } = fieldsFor(held, [...rowsOf(batch).columns, OWN.loadedAt])
     if (snapshot) writer.checkWritable(snapshot, { removes: isWidened })
-    if (!snapshot || isWidened || fields.length > held.length)
-      return (await this.#alter(look, fields, isWidened, next)) ? 'prepared' : 'outrun'
+    const addsVectors = this.#wantsVectors(next) && !(snapshot && isDecidedOnVectors(snapshot))
+    if (!snapshot || isWidened || addsVectors || fields.length > held.length)
+      return (await this.#alter(look, fields, { isWidened, addsVectors }, next)) ? 'prepared' : 'outrun'
 
-    const { context } = this.#parts
-    const replaces = replacedBy(batch)
-    const actions = replaces ? await withoutReplaced(writer, snapshot, replaces) : []
-    writer.checkWritable(snapshot, { removes: actions.length > 0 })
-    const changes = [
-      ...actions,
-      ...(await timed(context, this.#name, 'parquet', () => this.#write(writer, fields, batch, next.loadedAtMicros))),
-    ]
+    const { context, deletionVectors } = this.#parts
+    const usesVectors = deletionVectors && takesVectors(snapshot)
+    const merge = { writer, snapshot, batch, loadedAtMicros: next.loadedAtMicros, usesVectors }
+    const changes = await timed(context, this.#name, 'parquet', () => mergeIntoDelta(merge))
+    this.#hasBacklog = batch.kind === 'changes' && Boolean(batch.isFull)
     const rowsVersion = changes.length ? snapshot.version + 1 : progress?.rowsVersion
     const commit = (): Promise<boolean> =>
       commitProgress(writer, snapshot, { checkpoint: next, rowsVersion }, 'WRITE', changes)
     return (await timed(context, this.#name, 'merge', commit)) ? 'committed' : 'outrun'
   }
 
-  async #write(writer: DeltaWriter, fields: Field[], batch: Batch, loadedAtMicros: number): Promise<Action[]> {
-    const { columns, rows } = rowsOf(batch)
-    if (!rows) return []
-    const given = new Map(columns.map(({ name }) => [name, quoteName(name)])).set(
-      OWN.loadedAt.name,
-      `make_timestamp(${loadedAtMicros}::BIGINT)`,
-    )
-    const values = fields.map((field) => asField(given.get(field.name) ?? 'NULL', field))
-    return writer.write(
-      fields,
-      async (session) => `SELECT ${values.join(', ')} FROM (${await rows(session)})`,
-      true,
-      batch.kind === 'amendment' ? 0 : batch.tally.bytes / Math.max(batch.tally.applied, 1),
-    )
+  /** Some readers cannot read a table that takes vectors. So one that only appends, or that the user made, is left as it is. */
+  #wantsVectors({ owner: { mode = 'append' } }: Checkpoint): boolean {
+    return this.#parts.deletionVectors && mode !== 'append' && !this.#isAdopted
   }
 
   /** Creates the table or changes its columns, in a commit of its own that moves no position. */
   async #alter(
     { writer, snapshot, progress }: Look,
     fields: Field[],
-    isWidened: boolean,
+    { isWidened, addsVectors }: { isWidened: boolean; addsVectors: boolean },
     { owner: { connector, input } }: Checkpoint,
   ): Promise<boolean> {
     const nowMs = writer.clock.nowMs()
@@ -193,15 +208,21 @@ export class LakehouseTable implements TableStore {
       configuration: {},
       createdTime: nowMs,
     }
-    const metaData = { ...(snapshot?.metadata ?? created), schemaString: JSON.stringify({ type: 'struct', fields }) }
+    const metadata = { ...(snapshot?.metadata ?? created), schemaString: JSON.stringify({ type: 'struct', fields }) }
+    const protocol = snapshot?.protocol ?? PLAIN_PROTOCOL
+    const actions: Action[] = addsVectors
+      ? withVectors({ protocol, metadata })
+      : [...(snapshot ? [] : [{ protocol }]), { metaData: metadata }]
     const before = progress?.checkpoint ?? firstCheckpoint({ connector, input })
     const moved = { ...progress, checkpoint: advance(before, before.owner, [], nowMs) }
-    if (!snapshot)
-      return commitProgress(writer, snapshot, moved, 'CREATE TABLE', [{ protocol: PROTOCOL }, { metaData }])
-    const rewritten = isWidened ? await widened(writer, snapshot, fields) : []
-    return commitProgress(writer, snapshot, moved, isWidened ? 'CHANGE COLUMN' : 'ADD COLUMNS', [
-      { metaData },
-      ...rewritten,
-    ])
+    if (snapshot && isWidened) actions.push(...(await widened(writer, snapshot, fields)))
+    const operation = !snapshot
+      ? 'CREATE TABLE'
+      : isWidened
+        ? 'CHANGE COLUMN'
+        : addsVectors
+          ? 'SET TBLPROPERTIES'
+          : 'ADD COLUMNS'
+    return commitProgress(writer, snapshot, moved, operation, actions)
   }
 }

@@ -6,7 +6,8 @@ import type { DeltaWriter } from '../../delta/delta-writer.js'
 import { cleanLog, vacuum } from '../../delta/vacuum.js'
 import { sweepCopies } from './progress.js'
 
-const COMMITS_BETWEEN_CHECKPOINTS = 10
+/** Checkpoints come less often as they grow, which they do with every file that was removed or given a new vector. */
+const COMMITS_BETWEEN = { least: 10, most: 100 }
 
 /** Keeps a table quick to open. Every step is safe beside other writers, and at any point of a crash. */
 export class Upkeep {
@@ -17,15 +18,17 @@ export class Upkeep {
     this.#writer = writer
   }
 
-  async afterLoad(): Promise<void> {
+  async afterLoad({ hasBacklog }: { hasBacklog: boolean }): Promise<void> {
     const writer = this.#writer
     const loaded = await writer.log.snapshot()
     if (!loaded) return
+    writer.forgetAllBut(loaded)
     // First, so that a file that cannot be merged does not also let the log grow.
     const checkpointed = (await hintedCheckpoint(writer.lake, writer.table).catch(() => undefined))?.version ?? 0
-    const isDue = Math.abs(loaded.version - checkpointed) >= COMMITS_BETWEEN_CHECKPOINTS
+    const interval = Math.min(COMMITS_BETWEEN.least + loaded.tombstones.size / 1000, COMMITS_BETWEEN.most)
+    const isDue = Math.abs(loaded.version - checkpointed) >= Math.floor(interval)
     if (isDue) await writeCheckpoint(writer, loaded)
-    await compact(writer, loaded)
+    await compact(writer, loaded, { hasBacklog })
     if (!isDue || writer.clock.nowMs() - this.#cleanedAtMs < ABANDONED_AFTER_MS) return
     this.#cleanedAtMs = writer.clock.nowMs()
     await vacuum(writer)
