@@ -38,7 +38,7 @@ export class ChangeRules {
     this.#partitionCount = partitionCount
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
     this.#target = new ValueTarget(writer, this.keys)
-    this.#framing = new Framing('value', this.#target, schemas)
+    this.#framing = new Framing('value', settings.input, this.#target, schemas)
     if (settings.mode === 'append') this.#settle('append', [])
     if (!owner?.mode) return
     this.#settle(owner.mode, owner.key!)

@@ -1,10 +1,11 @@
-import { SyncError } from '../core/errors.js'
 import { RANGE, type RecordRun } from '../core/records.js'
 import { AvroDecoder } from './avro/avro-decoder.js'
+import { ByteCursor } from './avro/byte-cursor.js'
 import { BadRecord } from './bad-record.js'
 import { headerOf } from './headers.js'
 import { JsonDecoder } from './json/json-decoder.js'
 import type { Decoder, Slots } from './message.js'
+import { MessageChoice } from './protobuf/message-choice.js'
 import type { SchemaId, SchemaSource } from './schemas/schema-source.js'
 import { formatUuid } from './values/value.js'
 
@@ -17,15 +18,9 @@ export class UnknownSchema {
   }
 }
 
-/** Confluent's framing starts with byte 0 and a number, or byte 1 and a GUID. No JSON starts with either. */
-const FRAME_BYTES = [5, 17]
 const MAX_DECODERS = 1000
-
-function schemaIdAt(bytes: Buffer, start: number, end: number): SchemaId | undefined {
-  const magic = start < end ? bytes[start]! : 2
-  if (magic > 1 || end - start < FRAME_BYTES[magic]!) return undefined
-  return magic === 0 ? bytes.readInt32BE(start + 1) : formatUuid(bytes.subarray(start + 1, start + 17))
-}
+/** Kafka's serialiser of longs writes 8 bytes and a binary UUID has 16. Either may start as a schema's id does. */
+const PLAIN_KEY_BYTES = [8, 16]
 
 /** Tells the format of a topic's keys or values, record by record, and keeps a decoder for each. */
 export class Framing {
@@ -34,63 +29,146 @@ export class Framing {
   end = 0
   /** Whether it named a schema in a registry. */
   isFramed = false
+  /** For keys: whether they are known to name schemas, or known to be plain binary. Until then each is in doubt. */
+  namesSchemas: boolean | undefined
   readonly #part: 'key' | 'value'
+  readonly #subject: string
   readonly #rangeAt: number
   readonly #slots: Slots
   readonly #schemas: SchemaSource | undefined
-  readonly #idHeader: Buffer
-  readonly #apicurioHeader: Buffer
+  readonly #headers: Record<'confluent' | 'globalId' | 'contentId' | 'encoding' | 'message', Buffer>
   readonly #json: JsonDecoder
-  readonly #decoders = new Map<SchemaId, Decoder>()
+  readonly #cursor = new ByteCursor()
+  readonly #decoders = new Map<number | string, Decoder | MessageChoice>()
+  /** The id last read. */
+  #kind: SchemaId['kind'] = 'id'
+  #id: SchemaId['id'] = 0
 
-  constructor(part: 'key' | 'value', slots: Slots, schemas: SchemaSource | undefined) {
+  constructor(part: 'key' | 'value', topic: string, slots: Slots, schemas: SchemaSource | undefined) {
     this.#part = part
+    this.#subject = `${topic}-${part}`
     this.#rangeAt = part === 'key' ? RANGE.keyStart : RANGE.valueStart
     this.#slots = slots
     this.#schemas = schemas
-    this.#idHeader = Buffer.from(`__${part}_schema_id`)
-    this.#apicurioHeader = Buffer.from(`apicurio.${part}.globalId`)
+    this.#headers = {
+      confluent: Buffer.from(`__${part}_schema_id`),
+      globalId: Buffer.from(`apicurio.${part}.globalId`),
+      contentId: Buffer.from(`apicurio.${part}.contentId`),
+      encoding: Buffer.from(`apicurio.${part}.encoding`),
+      message: Buffer.from(`apicurio.protobuf.type${part === 'key' ? '.key' : ''}`),
+    }
     this.#json = new JsonDecoder(slots)
   }
 
   /** Undefined if the part is null. */
   open(run: RecordRun, index: number): Decoder | undefined {
     const { bytes, ranges } = run
-    this.start = ranges[index * RANGE.size + this.#rangeAt]!
+    const start = (this.start = ranges[index * RANGE.size + this.#rangeAt]!)
     this.end = ranges[index * RANGE.size + this.#rangeAt + 1]!
-    if (this.start < 0) return undefined
-    const header = headerOf(run, index, this.#idHeader)
-    if (!header && headerOf(run, index, this.#apicurioHeader)) {
-      const remedy =
-        'Set apicurio.registry.headers.enabled=false and apicurio.registry.as-confluent=true on the producer.'
-      throw new SyncError(
-        'UNSUPPORTED',
-        `Its ${this.#part}s use Apicurio's own framing, which onelake-sync does not read. ${remedy}`,
-      )
-    }
-    const id = header ? schemaIdAt(header, 0, header.length) : schemaIdAt(bytes, this.start, this.end)
-    // With no registry, a key that looks framed is a plain binary one, such as a big-endian number.
-    this.isFramed = id !== undefined && (this.#part === 'value' || this.#schemas !== undefined)
-    if (!this.isFramed) return this.#json
-    if (!header) this.start += FRAME_BYTES[bytes[this.start]!]!
-    return this.#decoders.get(id!) ?? this.#decoderFor(id!)
+    if (start < 0) return undefined
+    this.isFramed = true
+    const hasHeaders =
+      ranges[index * RANGE.size + RANGE.headersEnd]! - ranges[index * RANGE.size + RANGE.headersStart]! > 1
+    return (hasHeaders && this.#byHeader(run, index)) || this.openPrefixed(bytes, start, this.end)
   }
 
-  #decoderFor(id: SchemaId): Decoder {
+  /** Opens bytes that name their schema, if they have one, in front of their body. */
+  openPrefixed(bytes: Buffer, start: number, end: number): Decoder {
+    const cursor = this.#cursor.open(bytes, (this.start = start), (this.end = end))
+    const isKey = this.#part === 'key'
+    // With no registry, a key that looks framed is a plain binary one.
+    this.isFramed = this.#readId(cursor) && (!isKey || this.#schemas !== undefined)
+    if (!this.isFramed) return this.#json
+    if (isKey && !this.namesSchemas && PLAIN_KEY_BYTES.includes(end - start)) return this.#doubtfulKey(cursor)
+    const decoder = this.#decoderAt(cursor, false)
+    this.namesSchemas = true
+    this.start = cursor.at
+    return decoder
+  }
+
+  /** Such a key names a schema only if that is there, may be this topic's, and fits the rest of the key. */
+  #doubtfulKey(cursor: ByteCursor): Decoder {
+    try {
+      if (this.namesSchemas === undefined && this.#id !== 0) {
+        const decoder = this.#decoderAt(cursor, true)
+        decoder.parse(cursor.bytes, cursor.at, cursor.end)
+        this.start = cursor.at
+        this.namesSchemas = true
+        return decoder
+      }
+    } catch (error) {
+      if (!(error instanceof BadRecord)) throw error
+    }
+    this.isFramed = this.namesSchemas = false
+    return this.#json
+  }
+
+  #byHeader(run: RecordRun, index: number): Decoder | undefined {
+    const headers = this.#headers
+    const confluent = headerOf(run, index, headers.confluent)
+    if (confluent) {
+      const cursor = this.#cursor.open(confluent, 0, confluent.length)
+      return this.#readId(cursor) ? this.#decoderAt(cursor, false) : undefined
+    }
+    const globalId = headerOf(run, index, headers.globalId)
+    const id = globalId ?? headerOf(run, index, headers.contentId)
+    if (id?.length !== 8) return undefined
+    if (headerOf(run, index, headers.encoding)?.toString() === 'JSON')
+      throw new BadRecord("it is in Avro's JSON encoding; set apicurio.registry.avro.encoding=BINARY on the producer")
+    this.#kind = globalId ? 'globalId' : 'contentId'
+    this.#id = Number(id.readBigInt64BE())
+    const found = this.#lookUp(false)
+    if (!(found instanceof MessageChoice)) return found
+    const cursor = this.#cursor.open(run.bytes, this.start, this.end)
+    const name = headerOf(run, index, headers.message)?.toString()
+    const decoder = found.atName(cursor) ?? found.named(name)
+    this.start = cursor.at
+    return decoder
+  }
+
+  /** Passes byte 0 and an id, or byte 1 and a GUID, if one is there. No JSON starts with either. */
+  #readId(cursor: ByteCursor): boolean {
+    const { bytes, at, end } = cursor
+    if (end - at >= 5 && bytes[at] === 0) {
+      this.#id = bytes.readInt32BE(at + 1)
+      // No schema has the id 0, so four zeros are the first half of one of Apicurio's 8-byte ids.
+      const isLong = this.#id === 0 && end - at >= 9
+      this.#kind = isLong ? 'globalId' : 'id'
+      if (isLong) this.#id = bytes.readUInt32BE(at + 5)
+      cursor.at += isLong ? 9 : 5
+    } else if (end - at >= 17 && bytes[at] === 1) {
+      this.#kind = 'guid'
+      this.#id = formatUuid(bytes.subarray(at + 1, (cursor.at += 17)))
+    } else return false
+    return true
+  }
+
+  /** For the id just read. The cursor moves past the choice of a Protobuf message. */
+  #decoderAt(cursor: ByteCursor, isDoubtful: boolean): Decoder {
+    const found = this.#lookUp(isDoubtful)
+    return found instanceof MessageChoice ? (found.atName(cursor) ?? found.atIndexes(cursor)) : found
+  }
+
+  #lookUp(isDoubtful: boolean): Decoder | MessageChoice {
+    const key = this.#kind === 'id' ? this.#id : `${this.#kind} ${this.#id}`
+    let found = this.#decoders.get(key)
+    if (found) return found
+    if (this.#decoders.size >= MAX_DECODERS) this.#decoders.clear()
+    this.#decoders.set(
+      key,
+      (found = this.#newDecoder({ kind: this.#kind, id: this.#id, subject: this.#subject, isDoubtful })),
+    )
+    return found
+  }
+
+  #newDecoder(id: SchemaId): Decoder | MessageChoice {
     if (!this.#schemas) throw new BadRecord('it names a schema in a registry, and source.schemaRegistry is not set')
     const schema = this.#schemas.known(id)
     if (!schema) throw new UnknownSchema(id)
     if (schema.format === 'unusable') throw new BadRecord(schema.reason)
-    if (schema.format === 'protobuf') {
-      throw new SyncError(
-        'UNSUPPORTED',
-        `Its ${this.#part}s are Protobuf, which onelake-sync does not read. Produce Avro or JSON.`,
-      )
-    }
-    const decoder =
-      schema.format === 'avro' ? new AvroDecoder(schema.shape, this.#slots) : new JsonDecoder(this.#slots, schema.shape)
-    if (this.#decoders.size >= MAX_DECODERS) this.#decoders.clear()
-    this.#decoders.set(id, decoder)
-    return decoder
+    if (schema.format === 'protobuf') return new MessageChoice(schema.messages, this.#slots)
+    return schema.format === 'avro'
+      ? new AvroDecoder(schema.shape, this.#slots)
+      : new JsonDecoder(this.#slots, schema.shape)
   }
 }

@@ -2,13 +2,19 @@ import { isUtf8 } from 'node:buffer'
 import type { RecordRun } from '../core/records.js'
 import { BadRecord } from './bad-record.js'
 import { Framing } from './framing.js'
-import { OPEN_OBJECT, QUOTE } from './json/json-scanner.js'
+import { CLOSE_OBJECT, OPEN_OBJECT, QUOTE } from './json/json-scanner.js'
+import { isJsonObject, propertiesOf } from './json/properties.js'
 import type { Slots } from './message.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { toJson, type Value } from './values/value.js'
 
 /** A key with no fields, such as text or a number. */
 export const PLAIN = -1
+
+const BINARY_KEY_BYTES = [4, 8, 16]
+const JSON_OBJECT = /^\{\s*(".*)?\}\s*$/s
+
+const isText = (bytes: Buffer): boolean => isUtf8(bytes) && !bytes.includes(0)
 
 const aboutKey = (error: unknown): unknown =>
   error instanceof BadRecord ? new BadRecord(`its key cannot be read: ${error.reason}`) : error
@@ -17,8 +23,13 @@ const aboutKey = (error: unknown): unknown =>
 export class KafkaKey {
   readonly #framing: Framing
 
-  constructor(slots: Slots, schemas: SchemaSource | undefined) {
-    this.#framing = new Framing('key', slots, schemas)
+  constructor(topic: string, slots: Slots, schemas: SchemaSource | undefined) {
+    this.#framing = new Framing('key', topic, slots, schemas)
+  }
+
+  /** The table's key came from the fields of Kafka keys, so none of them is a plain binary one. */
+  expectFields(): void {
+    this.#framing.namesSchemas = true
   }
 
   /** Writes the key's fields to their slots, and returns how many it has, or `PLAIN`. */
@@ -36,7 +47,9 @@ export class KafkaKey {
   /** Its fields' names, or the text of a plain key, or null. A key that is not text is given in hex. */
   describe(run: RecordRun, index: number): string[] | string | null {
     const key = this.#parse(run, index)
-    if (key instanceof Map) return [...key.keys()]
+    const fields = propertiesOf(key)
+    if (fields) return [...fields.keys()]
+    if (isJsonObject(key)) throw new BadRecord('its key has more fields than a table can have columns')
     return key === null || typeof key === 'string' ? key : toJson(key)
   }
 
@@ -57,11 +70,11 @@ export class KafkaKey {
     try {
       const decoder = this.#framing.open(run, index)
       const { start, end } = this.#framing
-      if (!decoder || start === end) return null
+      if (!decoder || (start === end && !this.#framing.isFramed)) return null
       const bytes = run.bytes.subarray(start, end)
-      if (this.#mayHaveFields(run) || (bytes[0] === QUOTE && bytes.at(-1) === QUOTE))
+      if (this.#mayHaveFields(run) || (bytes[0] === QUOTE && bytes.at(-1) === QUOTE && isText(bytes)))
         return decoder.parse(run.bytes, start, end)
-      return isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : `0x${bytes.toString('hex')}`
+      return isText(bytes) ? bytes.toString() : `0x${bytes.toString('hex')}`
     } catch (error) {
       throw aboutKey(error)
     }
@@ -69,6 +82,10 @@ export class KafkaKey {
 
   #mayHaveFields({ bytes }: RecordRun): boolean {
     const { isFramed, start, end } = this.#framing
-    return isFramed || (start < end && bytes[start] === OPEN_OBJECT)
+    if (isFramed) return true
+    if (start === end || bytes[start] !== OPEN_OBJECT) return false
+    if (bytes[start + 1] === QUOTE && bytes[end - 1] === CLOSE_OBJECT) return true
+    // A binary integer, long or UUID may start with the same byte as an object.
+    return !BINARY_KEY_BYTES.includes(end - start) || JSON_OBJECT.test(bytes.toString('latin1', start, end))
   }
 }

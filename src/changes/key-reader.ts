@@ -50,7 +50,7 @@ export class KeyReader implements Slots {
   ) {
     this.#writer = writer
     this.#settings = settings
-    this.#key = new KafkaKey(this, schemas)
+    this.#key = new KafkaKey(settings.input, this, schemas)
     this.valueShapes = new SharedShapes(shapes)
     this.#configuredKey = settings.mode === 'append' ? undefined : settings.key
     this.#plainSlot = this.#configuredKey
@@ -100,6 +100,7 @@ export class KeyReader implements Slots {
         `Column ${hidden} is part of the key, so it cannot be excluded. Remove it from exclude, or set key.`,
       )
     this.columns = columns
+    if (columns?.length && !this.#settings.key && columns[0] !== PLAIN_KEY) this.#key.expectFields()
     this.#writer.unbindAll()
   }
 

@@ -5,12 +5,14 @@ import { NotingField } from './columns/field.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
 import { headerOf } from './headers.js'
-import { JsonScanner } from './json/json-scanner.js'
+import { JsonWriter } from './json/json-writer.js'
+import { entriesOf, isJsonObject, parseShallow, propertiesOf } from './json/properties.js'
 import type { KeyReader } from './key-reader.js'
 import { Message, type Slots, type Target } from './message.js'
 import { CREATE, DELETE } from './ops.js'
+import { compactJson } from './schemas/plain-value.js'
 import { type Shape, shapeOf } from './schemas/shape.js'
-import { toJson, type Value } from './values/value.js'
+import { JsonText, toJson } from './values/value.js'
 
 const TEXT = shapeOf('string')
 const OP_HEADER = Buffer.from('__op')
@@ -59,10 +61,9 @@ export class ValueTarget implements Slots, Target {
 
   document(json: string): void {
     const { layout } = this.#writer
-    const fields = !this.#hasKey || layout.excludesAny ? fieldsOf(json) : undefined
-    this.#id.value(this.#hasKey ? null : idOf(fields!))
-    const kept = fields && [...fields].filter(([name]) => !layout.isExcluded(name))
-    this.#document.value(kept && kept.length < fields.size ? toJson(new Map(kept)) : json)
+    const document = !this.#hasKey || layout.excludesAny ? parseDocument(json) : undefined
+    this.#id.value(this.#hasKey ? null : idOf(document!))
+    this.#document.value((document && without(document, (name) => layout.isExcluded(name))) ?? json)
   }
 
   start(hasKey: boolean): void {
@@ -94,16 +95,35 @@ export class ValueTarget implements Slots, Target {
   }
 }
 
-function fieldsOf(json: string): Map<string, Value> {
-  const bytes = Buffer.from(json)
-  const document = new JsonScanner().open(bytes, 0, bytes.length).value(0)
-  if (!(document instanceof Map)) throw new BadRecord('its document is not a JSON object')
+function parseDocument(json: string): JsonText {
+  const document = parseShallow(Buffer.from(json))
+  if (!isJsonObject(document)) throw new BadRecord('its document is not a JSON object')
   return document
 }
 
+const keptFields = new JsonWriter()
+
+/** Undefined if it has none of those fields. */
+function without(document: JsonText, isExcluded: (name: string) => boolean): JsonText | undefined {
+  let hasExcluded = false
+  keptFields.reset().open('{')
+  for (const [name, value] of entriesOf(document)) {
+    if (isExcluded(name)) hasExcluded = true
+    else {
+      keptFields.name(name)
+      keptFields.value(value instanceof JsonText ? compactJson(value) : value)
+    }
+  }
+  keptFields.close('}')
+  return hasExcluded ? keptFields.text() : undefined
+}
+
 /** `_id` as JSON text, as Debezium would have put it in the key. */
-function idOf(fields: Map<string, Value>): string | null {
-  const id = fields.get('_id')
-  const long = id instanceof Map ? id.get('$numberLong') : undefined
-  return typeof long === 'string' ? long : id === undefined ? null : toJson(id)
+function idOf(document: JsonText): string | null {
+  for (const [name, id] of entriesOf(document)) {
+    if (name !== '_id') continue
+    const long = propertiesOf(id)?.get('$numberLong')
+    return typeof long === 'string' ? long : toJson(id instanceof JsonText ? compactJson(id) : id)
+  }
+  return null
 }

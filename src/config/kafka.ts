@@ -1,12 +1,20 @@
 import { z } from 'zod'
 import { flag, httpUrl, interval, path, secret, text } from './values.js'
 
-const schemaRegistry = z
+export const schemaRegistry = z
   .strictObject({
     url: httpUrl,
     username: text.optional(),
     password: secret.optional(),
     token: secret.optional().describe('A bearer token'),
+    headers: z
+      .record(z.string().regex(/^[\w-]+$/, "expected a header's name"), secret)
+      .optional()
+      .describe("Sent with every request, such as Confluent Cloud's target-sr-cluster"),
+    apicurioIds: z
+      .enum(['globalId', 'contentId'])
+      .optional()
+      .describe("What a 4-byte id is, as in the producer's apicurio.registry.use-id"),
   })
   .refine(({ username, password }) => !username === !password, 'expected username and password together')
   .refine(({ username, token }) => !(username && token), 'expected username and password, or token, not both')

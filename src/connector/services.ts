@@ -1,4 +1,7 @@
+import { SchemaCache } from '../changes/schemas/schema-cache.js'
+import { SchemaFolder } from '../changes/schemas/schema-folder.js'
 import { SchemaRegistry } from '../changes/schemas/schema-registry.js'
+import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { Connector } from '../config/connector.js'
 import type { DestinationSettings, WarehouseSettings } from '../config/destinations.js'
 import type { LakeLocation } from '../config/fabric.js'
@@ -66,9 +69,11 @@ export class Services implements Access {
     throw new SyncError('USAGE', 'This command needs a connector with a kafka or file source.')
   }
 
-  schemaRegistry(): SchemaRegistry | undefined {
+  schemaRegistry(): SchemaSource | undefined {
     const { source } = this.connector
-    const settings = source?.type === 'kafka' ? source.schemaRegistry : undefined
-    return settings && new SchemaRegistry(settings, this.readSecret, this.context)
+    if (source?.type === 'file' && source.schemas)
+      return new SchemaCache(new SchemaFolder(source.schemas), this.context)
+    const settings = source?.type === 'kafka' || source?.type === 'file' ? source.schemaRegistry : undefined
+    return settings && new SchemaCache(new SchemaRegistry(settings, this.readSecret, this.context), this.context)
   }
 }

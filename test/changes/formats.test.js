@@ -420,13 +420,3 @@ test('a topic that a pattern caught and that is no table is left alone', async (
     ])
   }
 })
-
-test("Protobuf and Apicurio's framing are refused by name", async () => {
-  const protobuf = await tableInMemory({ schemas: { 1: { schemaType: 'PROTOBUF', schema: 'syntax = "proto3";' } } })
-  assert.match((await protobuf.load([{ value: framed(1, '\0') }])).message, /Protobuf/)
-  const apicurio = await tableInMemory()
-  assert.match(
-    (await apicurio.load([{ value: 'x', headers: { 'apicurio.value.globalId': '00000001' } }])).message,
-    /Apicurio/,
-  )
-})

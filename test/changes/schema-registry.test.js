@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { SchemaCache } from '#src/changes/schemas/schema-cache.js'
 import { SchemaRegistry } from '#src/changes/schemas/schema-registry.js'
 import { createContext } from '#src/core/context.js'
 import { eventually } from '../support/cli.js'
@@ -13,8 +14,11 @@ const record = (name, fields) => ({
   fields: Object.entries(fields).map(([field, type]) => ({ name: field, type })),
 })
 const ROW = record('Row', { id: 'int' })
-const clientOf = (settings, patienceMs = 0) =>
-  new SchemaRegistry(settings, async (secret) => secret, createContext({ patienceMs }))
+const FIRST = { kind: 'id', id: 1, subject: 't-value' }
+function clientOf(settings) {
+  const context = createContext({ patienceMs: 0 })
+  return new SchemaCache(new SchemaRegistry(settings, async (secret) => secret, context), context)
+}
 
 test('sends basic and bearer credentials, and names a refusal without them', async () => {
   const basic = await startRegistry({ 1: ROW }, { authorization: `Basic ${btoa('me:p@ss word')}` })
@@ -25,11 +29,11 @@ test('sends basic and bearer credentials, and names a refusal without them', asy
     { url: `${bearer.url}/`, token: 'token-1' },
   ]) {
     const client = clientOf(settings)
-    await client.fetch(1)
-    assert.equal(client.known(1).format, 'avro')
+    await client.fetch(FIRST)
+    assert.equal(client.known(FIRST).format, 'avro')
   }
   await assert.rejects(
-    clientOf({ url: basic.url.replace('//', '//me:hunter2@') }).fetch(1),
+    clientOf({ url: basic.url.replace('//', '//me:hunter2@') }).fetch(FIRST),
     ({ code, message }) => code === 'FORBIDDEN' && !message.includes('hunter2'),
   )
 })
@@ -66,10 +70,10 @@ test('an outage is waited out, and makes no dead letter', async () => {
 
 test('a wrong address is an outage, not a missing schema', async () => {
   const registry = await startRegistry({ 1: ROW })
-  await assert.rejects(clientOf({ url: `${registry.url}/wrong` }).fetch(1), /HTTP 404.*source\.schemaRegistry\.url/)
+  await assert.rejects(clientOf({ url: `${registry.url}/wrong` }).fetch(FIRST), /HTTP 404.*source\.schemaRegistry\.url/)
   registry.close()
   await assert.rejects(
-    clientOf({ url: registry.url }).fetch(1),
+    clientOf({ url: registry.url }).fetch(FIRST),
     /Cannot reach the schema registry at http:\/\/127\.0\.0\.1/,
   )
 })

@@ -254,7 +254,7 @@ test("Avro's own types", async (t) => {
     duration: [fixed('T', 12, 'duration'), 'VARCHAR', [Buffer.from(Uint32Array.of(1, 2, 3500).buffer), 'P1M2DT3.5S']],
     fixed: [fixed('F', 2), 'BLOB', [Buffer.from('ab'), 'ab']],
     symbol: [{ type: 'enum', name: 'E', symbols: ['A', 'B'] }, 'VARCHAR', ['B', 'B']],
-    either: [['int', 'string'], 'VARCHAR', [1, '1'], ['one', 'one']],
+    either: [['int', 'string'], 'VARCHAR', [1, '{"int":1}'], ['1', '{"string":"1"}']],
     list: [
       { type: 'record', name: 'Link', fields: [{ name: 'next', type: ['null', 'Link'] }] },
       'VARCHAR',

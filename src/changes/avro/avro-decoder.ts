@@ -61,7 +61,7 @@ export class AvroDecoder implements Decoder {
   }
 
   parse(bytes: Buffer, start: number, end: number): Value {
-    const value = this.#reader.open(bytes, start, end).value(this.#schema, 0)
+    const value = this.#reader.value(this.#reader.open(bytes, start, end).branch(this.#schema))
     this.#reader.finish()
     return value
   }
@@ -91,7 +91,7 @@ export class AvroDecoder implements Decoder {
       const start = reader.sized()
       return reader.at - start === 1 ? reader.bytes[start]! : 0
     }
-    const op = reader.value(shape, 1)
+    const op = reader.value(shape)
     return typeof op === 'string' && op.length === 1 ? op.charCodeAt(0) : 0
   }
 

@@ -3,7 +3,7 @@ import { BadRecord } from '../bad-record.js'
 import { holdsEncodedValues, plainValue } from '../schemas/plain-value.js'
 import { variableScaleDecimal } from '../schemas/refinements.js'
 import { formatDecimal } from '../values/decimals.js'
-import { Numeral, textOf, toJson, type Value } from '../values/value.js'
+import { JsonText, Numeral, textOf, toJson, type Value } from '../values/value.js'
 import { type ColumnBuffer, MISFIT, NULL, UNCHANGED } from './column-buffer.js'
 import { Field } from './field.js'
 import { widenFor } from './inference.js'
@@ -14,6 +14,7 @@ import { Outgrown } from './table-layout.js'
 export type Bind = (first: Value) => Binding | undefined
 
 const UNBOUND = new Field()
+const EMPTY_OBJECT = new JsonText(Buffer.from('{}'))
 const LONE_SURROGATE = /\p{Cs}/u
 
 /** Whether values must be decoded whole and put in plain form, since the column cannot take them as they come. */
@@ -80,17 +81,20 @@ export class Slot {
     this.value(bytes.subarray(start, end))
   }
 
-  /** Takes compact JSON. False asks for it as a `value`. */
-  nested(bytes: Buffer, start: number, end: number): boolean {
-    return this.#isPlaceholder(bytes, start, end) || this.#field.nested(this.#writer.rows.count, bytes, start, end)
+  /** Whether an object or array is worth turning into JSON, which for an excluded column it is not. */
+  keepsNested(): boolean {
+    return (this.#binding ?? this.#bindFor(EMPTY_OBJECT))?.buffer !== undefined
   }
 
+  /** A `JsonText` must be compact. */
   value(original: Value): void {
     if (original === null) return this.null()
     const binding = this.#binding ?? this.#bindFor(original)!
     const { buffer, shape, reading } = binding
     const bytes = bytesFor(original)
     if (bytes && this.#isPlaceholder(bytes, 0, bytes.length)) return
+    // Base64 is a third longer than what it holds. Anything longer still is refused before it is copied.
+    if (buffer && bytes && bytes.length > LIMITS.valueBytes * 1.34) throw tooLong(buffer)
     const value = this.takesWholeValues ? plainValue(original, shape!, reading) : original
     if ((value !== undefined && this.#put(value, value === original ? bytes : bytesFor(value))) || !buffer) return
 
@@ -126,11 +130,7 @@ export class Slot {
     const json =
       typeof value === 'string' && LONE_SURROGATE.test(value) ? toJson(toJson(value).slice(1, -1)) : toJson(value)
     const bytes = Buffer.byteLength(json) + LIMITS.nameLength
-    if ((this.#writer.rescuedInRecord += bytes) > LIMITS.valueBytes) {
-      throw new BadRecord(
-        `its value for ${buffer.column.name} is longer than the ${LIMITS.valueBytes} bytes that a column holds`,
-      )
-    }
+    if ((this.#writer.rescuedInRecord += bytes) > LIMITS.valueBytes) throw tooLong(buffer)
     buffer.states[rows.count] = MISFIT
     buffer.rescued.set(rows.count, json)
     rows.rescuedBytes += bytes
@@ -159,9 +159,12 @@ export class Slot {
   }
 }
 
+const tooLong = ({ column }: ColumnBuffer): BadRecord =>
+  new BadRecord(`its value for ${column.name} is longer than the ${LIMITS.valueBytes} bytes that a column holds`)
+
 /** The bytes of anything but a number or boolean. */
 function bytesFor(value: Value): Buffer | undefined {
   if (Buffer.isBuffer(value)) return value
   if (typeof value === 'string') return Buffer.from(value)
-  return value instanceof Map || Array.isArray(value) ? Buffer.from(toJson(value)) : undefined
+  return value instanceof JsonText ? value.bytes : undefined
 }

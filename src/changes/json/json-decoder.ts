@@ -4,11 +4,14 @@ import { ANY, isObject, type Shape } from '../schemas/shape.js'
 import { textOf, type Value } from '../values/value.js'
 import { JsonLayout } from './json-layout.js'
 import { CLOSE_OBJECT, JsonScanner, OPEN_OBJECT } from './json-scanner.js'
+import { propertiesOf } from './properties.js'
 import { PropertyIndex } from './property-index.js'
 import { BytePattern } from './byte-pattern.js'
 
 /** Versions of a schema that one topic has in use at once. */
 const MAX_SCHEMAS = 16
+/** Ten times the schema of the widest table. Anything longer is data, and too costly to parse into objects. */
+const MAX_SCHEMA_BYTES = 4 * 2 ** 20
 /** JsonConverter's, and that of Apicurio's variant of it. */
 const WRAPPER_PROPERTIES = new Set(['schema', 'payload', 'schemaId'])
 
@@ -54,7 +57,7 @@ export class JsonDecoder implements Decoder {
 
   parse(bytes: Buffer, start: number, end: number): Value {
     this.#open(bytes, start, end)
-    const value = this.#scanner.value(0)
+    const value = this.#scanner.shallowValue(0)
     this.#finish()
     return value
   }
@@ -112,11 +115,12 @@ export class JsonDecoder implements Decoder {
 
   #isEnvelope([start]: [number, number]): boolean {
     this.#scanner.at = start
-    const value = this.#scanner.value(1)
-    return value instanceof Map && value.has('op') && (value.has('after') || value.has('before') || value.has('source'))
+    const value = propertiesOf(this.#scanner.shallowValue(1))
+    return value !== undefined && value.has('op') && (value.has('after') || value.has('before') || value.has('source'))
   }
 
   #layoutOf(range: [number, number]): JsonLayout | undefined {
+    if (range[1] - range[0] > MAX_SCHEMA_BYTES) return undefined
     const schemaText = textOf(this.#scanner.bytes, ...range)
     let layout = this.#layouts.get(schemaText)
     if (layout) return layout

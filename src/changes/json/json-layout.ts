@@ -3,7 +3,9 @@ import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
 import { kindOfFields, FLAG, flagOf, type Slots, type Target } from '../message.js'
 import { isOp } from '../ops.js'
+import { compactJson } from '../schemas/plain-value.js'
 import { fieldOf, type Shape } from '../schemas/shape.js'
+import { JsonText } from '../values/value.js'
 import {
   FALSE_START,
   type JsonScanner,
@@ -147,7 +149,8 @@ export class JsonLayout {
     if (first === NULL_START) {
       scanner.word(first)
       slot.null()
-    } else if (slot.takesWholeValues) slot.value(scanner.value(1))
+    } else if (first === OPEN_OBJECT || first === OPEN_ARRAY) this.#nested(slot)
+    else if (slot.takesWholeValues) slot.value(scanner.value(1))
     else if (first === QUOTE) {
       scanner.skipString()
       if (scanner.hasEscapes) this.#escaped(slot, start + 1)
@@ -155,8 +158,7 @@ export class JsonLayout {
     } else if (first === TRUE_START || first === FALSE_START) {
       scanner.word(first)
       slot.boolean(first === TRUE_START)
-    } else if (first === OPEN_OBJECT || first === OPEN_ARRAY) this.#nested(slot)
-    else if (scanner.number()) slot.scaled(scanner.unscaled, scanner.scale)
+    } else if (scanner.number()) slot.scaled(scanner.unscaled, scanner.scale)
     else slot.value(scanner.numeralFrom(start))
   }
 
@@ -173,8 +175,8 @@ export class JsonLayout {
     const start = scanner.at
     scanner.sawSpace = false
     scanner.skip(1)
-    if (!scanner.sawSpace && slot.nested(scanner.bytes, start, scanner.at)) return
-    scanner.at = start
-    slot.value(scanner.value(1))
+    if (!slot.keepsNested()) return
+    const json = new JsonText(scanner.bytes.subarray(start, scanner.at))
+    slot.value(scanner.sawSpace ? compactJson(json) : json)
   }
 }

@@ -1,5 +1,5 @@
 import { BadRecord, checkDepth } from '../bad-record.js'
-import { Numeral, textOf, type Value } from '../values/value.js'
+import { JsonText, Numeral, textOf, type Value } from '../values/value.js'
 import { codeUnitAt, ESCAPED } from './unescape.js'
 
 export const QUOTE = 0x22
@@ -11,7 +11,7 @@ export const OPEN_ARRAY = 0x5b
 export const NULL_START = 0x6e
 export const TRUE_START = 0x74
 export const FALSE_START = 0x66
-const CLOSE_ARRAY = 0x5d
+export const CLOSE_ARRAY = 0x5d
 const BACKSLASH = 0x5c
 const MINUS = 0x2d
 const ZERO = 0x30
@@ -164,6 +164,15 @@ export class JsonScanner {
     else if (first === NULL_START || first === TRUE_START || first === FALSE_START) this.word(first)
     else if (first === OPEN_OBJECT || first === OPEN_ARRAY) this.#skipNested(first === OPEN_OBJECT, depth + 1)
     else this.number()
+  }
+
+  /** A value, with an object or array left as its text. */
+  shallowValue(depth: number): Value {
+    const first = this.peek()
+    if (first !== OPEN_OBJECT && first !== OPEN_ARRAY) return this.value(depth)
+    const start = this.at
+    this.skip(depth)
+    return new JsonText(this.bytes.subarray(start, this.at))
   }
 
   value(depth: number): Value {

@@ -3,6 +3,7 @@ import { BytePattern } from './byte-pattern.js'
 
 /** More names than this are data rather than columns, and are not remembered. */
 const MAX_REMEMBERED = 4096
+const MAX_PREFIX_BYTES = 1024
 
 export interface Property<T> {
   name: string
@@ -52,6 +53,7 @@ export class PropertyIndex<T> {
   #learn(scanner: JsonScanner, previous: Property<T>, prefixStart: number): Property<T> {
     const name = scanner.name()
     const property = this.#known.get(name) ?? propertyOf(name, this.#handlerOf(name))
+    if (scanner.at - prefixStart > MAX_PREFIX_BYTES) return property
     const prefix = scanner.bytes.toString('latin1', prefixStart, scanner.at)
     if (!this.#prefixes.has(prefix)) {
       if (this.#prefixes.size >= MAX_REMEMBERED) return property

@@ -1,21 +1,17 @@
-import { BadRecord, checkDepth } from '../bad-record.js'
+import avro, { type ForSchemaOptions, type Schema, type Type } from 'avsc'
+import { BadRecord } from '../bad-record.js'
 import { isObject, objectOr, type SchemaJson, type Shape, type ShapeKind, shapeOf, textOr } from './shape.js'
+
+const { ArrayType, EnumType, FixedType, MapType, RecordType, WrappedUnionType } = avro.types
 
 const PRIMITIVES = new Map<unknown, ShapeKind>([
   ...(['null', 'boolean', 'float', 'double', 'string', 'bytes'] as const).map((kind) => [kind, kind] as const),
   ['int', 'int32'],
   ['long', 'int64'],
 ])
-const NAMED = new Map<unknown, ShapeKind>([
-  ['record', 'struct'],
-  ['error', 'struct'],
-  ['enum', 'enum'],
-  ['fixed', 'fixed'],
-])
+const COMPLEX: unknown[] = ['record', 'error', 'enum', 'fixed', 'array', 'map']
 /** What Confluent's converter declares for a decimal whose precision it does not know. */
 const UNKNOWN_PRECISION = 64
-
-const invalid = (what: string): BadRecord => new BadRecord(`its Avro schema is not valid: ${what}`)
 
 /** Connect's annotations win: its converter gives only a few types a logical type. */
 function semanticsOf(schema: SchemaJson): Pick<Shape, 'meaning' | 'parameters'> {
@@ -28,56 +24,99 @@ function semanticsOf(schema: SchemaJson): Pick<Shape, 'meaning' | 'parameters'> 
   return { meaning, parameters: { scale, ...(isKnown && { 'connect.decimal.precision': precision }), ...parameters } }
 }
 
-/** Reads Avro schemas itself, because avsc's types drop the annotations that give columns their meaning. */
-class AvroSchemaReader {
-  readonly #named = new Map<string, Shape>()
+/** Java takes names such as `größe`, and avsc does not. */
+const asciiName = (name: unknown): unknown =>
+  typeof name === 'string' ? name.replace(/[^\w.]|(?<=^|\.)\d/g, (letter) => `_${letter.charCodeAt(0)}_`) : name
 
-  read(schema: unknown, namespace: string, depth: number): Shape {
-    checkDepth(depth)
-    const child = (json: unknown): Shape => this.read(json, namespace, depth + 1)
-    if (Array.isArray(schema)) return shapeOf('union', { children: schema.map(child) })
-    if (typeof schema === 'string' && !PRIMITIVES.has(schema)) {
-      const known = this.#named.get(`${namespace}.${schema}`) ?? this.#named.get(schema)
-      if (!known) throw invalid(`type ${schema} is not defined`)
-      return known
-    }
-    const json = isObject(schema) ? schema : { type: schema }
-    const { type } = json
-    const primitive = PRIMITIVES.get(type)
-    if (primitive) {
-      const isSmall = primitive === 'int32' && ['int8', 'int16'].includes(String(json['connect.type']))
-      return shapeOf(isSmall ? 'int16' : primitive, semanticsOf(json))
-    }
-    if (type === 'array' || type === 'map') {
-      return shapeOf(type, { ...semanticsOf(json), children: [child(type === 'map' ? json.values : json.items)] })
-    }
-    if (NAMED.has(type)) return this.#define(json, namespace, depth)
-    if (type && isObject(schema)) return child(type)
-    throw invalid('a type is missing')
+/**
+ * A definition as avsc takes it. Defaults are left out: Java writes records under schemas whose defaults avsc refuses,
+ * such as a long past 2^53.
+ */
+function forAvsc({ type, name, namespace, fields, symbols, size, items, values }: SchemaJson): SchemaJson {
+  return {
+    type,
+    size,
+    items,
+    values,
+    name: asciiName(name),
+    namespace: asciiName(namespace ?? undefined),
+    symbols: Array.isArray(symbols) ? symbols.map(asciiName) : symbols,
+    fields: Array.isArray(fields)
+      ? fields.map((field) => ({ name: asciiName(field?.name), type: field?.type }))
+      : fields,
+  }
+}
+
+/** avsc parses, checks and resolves a schema. Its hook keeps each type's definition, which holds the annotations. */
+class AvroSchemaReader {
+  readonly #registry: Record<string, Type> = Object.create(null)
+  readonly #definitions = new Map<Type, SchemaJson>()
+  readonly #prepared = new Set<unknown>()
+  readonly #shapes = new Map<Type, Shape>()
+
+  parse(schema: unknown): Type {
+    const typeHook = (each: unknown, options: ForSchemaOptions): Type | undefined => this.#hook(each, options)
+    return avro.Type.forSchema(schema as Schema, { registry: this.#registry, wrapUnions: true, typeHook })
   }
 
-  #define(schema: SchemaJson, enclosing: string, depth: number): Shape {
-    const name = String(schema.name)
-    const space = textOr(schema.namespace) ?? enclosing
-    const fullName = name.includes('.') || !space ? name : `${space}.${name}`
-    const semantics = semanticsOf(schema)
-    const shape = shapeOf(NAMED.get(schema.type)!, { ...semantics, meaning: semantics.meaning ?? fullName })
-    this.#named.set(fullName, shape)
-    const { fields, symbols, size } = schema
-    if (shape.kind === 'struct' && Array.isArray(fields) && fields.every(isObject)) {
-      const namespace = fullName.slice(0, Math.max(0, fullName.lastIndexOf('.')))
-      shape.names = fields.map((field) => String(field.name))
-      shape.children = fields.map((field) => this.read(field.type, namespace, depth + 1))
-    } else if (shape.kind === 'enum' && Array.isArray(symbols)) shape.names = symbols.map(String)
-    else if (shape.kind === 'fixed' && Number.isInteger(size) && Number(size) >= 0) shape.size = Number(size)
-    else throw invalid(`${fullName} is incomplete`)
-    return shape
+  #hook(schema: unknown, options: ForSchemaOptions): Type | undefined {
+    const named = (name: unknown, namespace: unknown): Type | undefined =>
+      this.#registry[`${asciiName(namespace)}.${asciiName(name)}`] ?? this.#registry[`${asciiName(name)}`]
+    if (typeof schema === 'string') return named(schema, options.namespace)
+    if (!isObject(schema) || this.#prepared.has(schema)) return undefined
+    if (!PRIMITIVES.has(schema.type) && !COMPLEX.includes(schema.type))
+      return avro.Type.forSchema((schema.type ?? 'a missing type') as Schema, options)
+    const prepared = forAvsc(
+      PRIMITIVES.has(schema.type) || 'items' in schema || 'values' in schema ? { ...schema, name: undefined } : schema,
+    )
+    this.#prepared.add(prepared)
+    // Two references may each define a type that they share.
+    const space = prepared.namespace ?? options.namespace
+    const fullName = String(prepared.name).includes('.') || !space ? prepared.name : `${space}.${prepared.name}`
+    const earlier = prepared.name ? this.#registry[String(fullName)] : undefined
+    if (earlier && JSON.stringify(this.#definitions.get(earlier)) === JSON.stringify(schema)) return earlier
+    const type = avro.Type.forSchema(prepared as Schema, options)
+    this.#definitions.set(type, schema)
+    return type
+  }
+
+  shapeOf(type: Type): Shape {
+    const known = this.#shapes.get(type)
+    if (known) return known
+    const definition = this.#definitions.get(type) ?? {}
+    const semantics = semanticsOf(definition)
+    // It is known before its children are, since a record may contain itself.
+    const shape = shapeOf('any', { ...semantics, meaning: semantics.meaning ?? type.name })
+    this.#shapes.set(type, shape)
+    return Object.assign(shape, this.#partsOf(type, definition))
+  }
+
+  #partsOf(type: Type, definition: SchemaJson): Partial<Shape> {
+    if (type instanceof RecordType) {
+      const fields = definition.fields as SchemaJson[]
+      const children = type.fields.map((field) => this.shapeOf(field.type))
+      return { kind: 'struct', names: fields.map(({ name }) => String(name)), children }
+    }
+    if (type instanceof WrappedUnionType) {
+      const children = type.types.map((branch) => this.shapeOf(branch))
+      return { kind: 'union', names: type.types.map((branch) => branch.branchName!), children }
+    }
+    if (type instanceof ArrayType) return { kind: 'array', children: [this.shapeOf(type.itemsType)] }
+    if (type instanceof MapType) return { kind: 'map', children: [this.shapeOf(type.valuesType as Type)] }
+    if (type instanceof EnumType) return { kind: 'enum', names: definition.symbols as string[] }
+    if (type instanceof FixedType) return { kind: 'fixed', size: type.size }
+    const isSmall = type.typeName === 'int' && ['int8', 'int16'].includes(String(definition['connect.type']))
+    return { kind: isSmall ? 'int16' : PRIMITIVES.get(type.typeName)! }
   }
 }
 
 /** `references` define the named types that it uses, each after those that it needs. */
 export function avroShape(schema: unknown, references: unknown[] = []): Shape {
   const reader = new AvroSchemaReader()
-  for (const reference of references) reader.read(reference, '', 0)
-  return reader.read(schema, '', 0)
+  try {
+    for (const reference of references) reader.parse(reference)
+    return reader.shapeOf(reader.parse(schema))
+  } catch (error) {
+    throw new BadRecord(`its Avro schema is not valid: ${(error as Error).message.slice(0, 200)}`)
+  }
 }

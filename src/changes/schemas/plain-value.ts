@@ -1,8 +1,11 @@
+import { checkDepth } from '../bad-record.js'
+import { CLOSE_ARRAY, CLOSE_OBJECT, JsonScanner, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../json/json-scanner.js'
+import { JsonWriter } from '../json/json-writer.js'
 import { formatDecimal, parseDecimal, rescale } from '../values/decimals.js'
 import { formatMoment, momentOfCount } from '../values/times.js'
-import { numberText, Numeral, type Value } from '../values/value.js'
+import { JsonText, numberText, Numeral, type Value } from '../values/value.js'
 import { numeralOfBytes } from './refinements.js'
-import { ANY, fieldOf, present, type Shape } from './shape.js'
+import { ANY, fieldOf, present, type Shape, shapeOf } from './shape.js'
 import { isEncoded, type Reading, readingOf } from './type-table.js'
 
 function plainDecimal(value: Value, scale: number): Value | undefined {
@@ -30,17 +33,53 @@ export function plainValue(value: Value, shape: Shape, reading: Reading | undefi
   if (reading.refine) return reading.refine(value, shape)
   if (reading.bytesScale !== undefined) return plainDecimal(value, reading.bytesScale)
   if (reading.unit) return plainMoment(value, reading)
-  const inner = (item: Value, itemShape: Shape): Value => plainValue(item, itemShape, readingOf(itemShape)) ?? item
-  const element = present(shape.children[0] ?? ANY)
-  if (Array.isArray(value) && shape.kind === 'array') return value.map((item) => inner(item, element))
-  // JSON writes a map whose keys are not text as pairs.
-  if (Array.isArray(value) && shape.kind === 'map') {
-    return value.map((pair) => (Array.isArray(pair) && pair.length === 2 ? [pair[0]!, inner(pair[1]!, element)] : pair))
+  return value instanceof JsonText ? rewritten(value, shape, plainJson) : value
+}
+
+const [plainJson, compacted] = [new JsonWriter(), new JsonWriter()]
+
+/** Without white space. It is valid until the next call. */
+export const compactJson = (json: JsonText): JsonText => rewritten(json, ANY, compacted)
+
+function rewritten({ bytes }: JsonText, shape: Shape, out: JsonWriter): JsonText {
+  rewrite(new JsonScanner().open(bytes, 0, bytes.length), shape, out.reset(), 0)
+  return out.text()
+}
+
+/** Copies the scanner's next value, with all that is encoded in it put in plain form. */
+function rewrite(scanner: JsonScanner, optional: Shape, out: JsonWriter, depth: number): void {
+  checkDepth(depth)
+  const shape = present(optional)
+  const reading = shape.meaning === undefined ? undefined : readingOf(shape)
+  const first = scanner.peek()
+  const start = scanner.at
+  if (reading && isEncoded(reading)) {
+    const value = scanner.shallowValue(depth)
+    out.value(plainValue(value, shape, reading) ?? value)
+  } else if (first === OPEN_OBJECT) {
+    out.open('{')
+    for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
+      const name = scanner.name()
+      out.name(name)
+      rewrite(scanner, shape.kind === 'map' ? shape.children[0]! : fieldOf(shape, name), out, depth + 1)
+    }
+    out.close('}')
+  } else if (first === OPEN_ARRAY) {
+    out.open('[')
+    for (let more = scanner.enter(CLOSE_ARRAY), index = 0; more; more = scanner.more(CLOSE_ARRAY), index++)
+      rewrite(scanner, itemOf(shape, index), out, depth + 1)
+    out.close(']')
+  } else {
+    scanner.skip(depth)
+    if (first === QUOTE && scanner.hasEscapes) out.value(scanner.stringFrom(start + 1))
+    else out.copy(scanner.bytes, start, scanner.at)
   }
-  if (!(value instanceof Map) || shape.kind === 'union') return value
-  return new Map(
-    [...value].map(([name, item]) => [name, inner(item, shape.kind === 'struct' ? fieldOf(shape, name) : element)]),
-  )
+}
+
+function itemOf({ kind, children }: Shape, index: number): Shape {
+  // JSON writes a map whose keys are not text as pairs.
+  if (kind === 'map') return shapeOf('array', { children: [ANY, children[0]!] })
+  return kind === 'array' ? (children[index] ?? children.at(-1)!) : ANY
 }
 
 /** Whether `plainValue` could change anything inside a nested value. */

@@ -2,6 +2,8 @@ import { bytesOf } from '../values/base64.js'
 import { decimalOfBytes, formatDecimal, parseDecimal } from '../values/decimals.js'
 import { formatUuid, numberText, Numeral, type Value } from '../values/value.js'
 import { ByteCursor } from '../avro/byte-cursor.js'
+import { LIMITS } from '../../core/limits.js'
+import { propertiesOf } from '../json/properties.js'
 import type { Shape } from './shape.js'
 
 export function numeralOfBytes(value: Value | undefined, scale: number): Numeral | undefined {
@@ -11,8 +13,8 @@ export function numeralOfBytes(value: Value | undefined, scale: number): Numeral
 }
 
 export function variableScaleDecimal(value: Value): Numeral | undefined {
-  if (!(value instanceof Map)) return undefined
-  return numeralOfBytes(value.get('value'), Number(numberText(value.get('scale'))))
+  const parts = propertiesOf(value)
+  return parts && numeralOfBytes(parts.get('value'), Number(numberText(parts.get('scale'))))
 }
 
 /** A number in any form but bare bytes, written out in full. */
@@ -23,16 +25,17 @@ export function exactNumber(value: Value): Numeral | undefined {
 
 /** The unscaled bytes and then the scale, in Avro's own encoding. */
 export function avroBigDecimal(value: Value): Numeral | undefined {
-  if (!Buffer.isBuffer(value)) return undefined
-  const cursor = new ByteCursor().open(value, 0, value.length)
+  const bytes = bytesOf(value)
+  if (!bytes) return undefined
+  const cursor = new ByteCursor().open(bytes, 0, bytes.length)
   const start = cursor.sized()
-  return numeralOfBytes(value.subarray(start, cursor.at), cursor.long())
+  return numeralOfBytes(bytes.subarray(start, cursor.at), cursor.long())
 }
 
 /** Little-endian bytes, as the database prints them: most significant bit first. */
 export function bits(value: Value, { parameters }: Shape): string | undefined {
   const bytes = bytesOf(value)
-  if (!bytes) return undefined
+  if (!bytes || bytes.length * 8 > LIMITS.valueBytes) return undefined
   const digits = Array.from(bytes, (byte) => byte.toString(2).padStart(8, '0'))
     .reverse()
     .join('')
@@ -43,21 +46,24 @@ export function bits(value: Value, { parameters }: Shape): string | undefined {
 }
 
 export function avroDuration(value: Value): string | undefined {
-  if (!Buffer.isBuffer(value) || value.length !== 12) return undefined
-  return `P${value.readUInt32LE(0)}M${value.readUInt32LE(4)}DT${value.readUInt32LE(8) / 1000}S`
+  const bytes = bytesOf(value)
+  if (bytes?.length !== 12) return undefined
+  return `P${bytes.readUInt32LE(0)}M${bytes.readUInt32LE(4)}DT${bytes.readUInt32LE(8) / 1000}S`
 }
 
 export function fixedUuid(value: Value): string | undefined {
-  return Buffer.isBuffer(value) && value.length === 16 ? formatUuid(value) : undefined
+  const bytes = bytesOf(value)
+  return bytes?.length === 16 ? formatUuid(bytes) : undefined
 }
 
 /** Calendar parts as ISO 8601 text. Parts that make no date, such as MySQL's zeros, make text that no column takes. */
 export function structured(value: Value, kind: 'date' | 'time' | 'timestamp'): string | undefined {
-  if (!(value instanceof Map)) return undefined
-  const special = value.get('specialValue')
+  const parts = propertiesOf(value)
+  if (!parts) return undefined
+  const special = parts.get('specialValue')
   if (special)
     return special === 'POSITIVE_INFINITY' ? 'infinity' : special === 'NEGATIVE_INFINITY' ? '-infinity' : undefined
-  const part = (name: string, width = 2): string => (numberText(value.get(name)) ?? '0').padStart(width, '0')
+  const part = (name: string, width = 2): string => (numberText(parts.get(name)) ?? '0').padStart(width, '0')
   const date = `${part('year', 4)}-${part('month')}-${part('day')}`
   const offset = Number(part('offsetSeconds'))
   const zone = offset

@@ -4,137 +4,140 @@ import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { request, retryAfterMs } from '../../core/http.js'
 import { guardSecret } from '../../core/redaction.js'
-import { retry } from '../../core/retry.js'
-import { BadRecord } from '../bad-record.js'
-import { avroShape } from './avro-schema.js'
-import { jsonSchemaShape } from './json-schema.js'
-import type { RegisteredSchema, SchemaId, SchemaSource } from './schema-source.js'
-import { objectOr, type SchemaJson } from './shape.js'
+import { confluentSchema, formatOf, type SubjectVersion } from './confluent-api.js'
+import type { SchemaId, SchemaReference, SchemaStore, SchemaText } from './schema-source.js'
+import { objectOr } from './shape.js'
 
-interface Reference {
-  subject: string
-  version: number
+/** No such subject, version or schema. Any other 404 means that the address is not a registry's. */
+const CONFLUENT_NOT_FOUND: unknown[] = [40401, 40402, 40403]
+/** The end of an address of Apicurio's: its own API, or its imitation of Confluent's. */
+const APICURIO_API = /apis\/(registry|ccompat)\/v(\d+)\/$/
+
+function jsonOr(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
 }
 
-interface SchemaReply {
-  schema: string
-  schemaType?: string
-  references?: Reference[]
-}
-
-const SCHEMA_NOT_FOUND = 40403
-/** A replica can lag behind the registry that a producer wrote to, so "not found" is asked again before it counts. */
-const CONFIRM_MISSING_AFTER_MS = 500
-const MISSING_IS_CACHED_MS = 60_000
-const MAX_CACHED = 10_000
-const MAX_REFERENCES = 1000
-
-/** A client of Confluent's schema registry API. */
-export class SchemaRegistry implements SchemaSource {
+/** A client of Confluent's schema registry API, and of Apicurio's. */
+export class SchemaRegistry implements SchemaStore {
   readonly #settings: SchemaRegistrySettings
   readonly #readSecret: SecretReader
   readonly #context: Context
-  readonly #cache = new Map<SchemaId, { schema: RegisteredSchema; untilMs?: number }>()
-  readonly #fetching = new Map<SchemaId, Promise<void>>()
-  #lastMissingMs = -Infinity
+  readonly #base: URL
+  /** The version of Apicurio's own API, if that is what the address names. */
+  readonly #apicurioVersion: string | undefined
+  readonly #apicurioPath: string
 
   constructor(settings: SchemaRegistrySettings, readSecret: SecretReader, context: Context) {
     this.#settings = settings
     this.#readSecret = readSecret
     this.#context = context
+    this.#base = new URL(settings.url.replace(/\/*$/, '/'))
+    this.#base.username = this.#base.password = ''
+    const [, api, version] = APICURIO_API.exec(this.#base.pathname) ?? []
+    this.#apicurioVersion = api === 'registry' ? version : undefined
+    // Apicurio 2 and 3 both serve version 2 of its API.
+    this.#apicurioPath = api === 'registry' ? '' : api ? '../../registry/v2/' : 'apis/registry/v2/'
   }
 
-  known(id: SchemaId): RegisteredSchema | undefined {
-    const entry = this.#cache.get(id)
-    return entry?.untilMs && entry.untilMs < this.#context.clock.nowMs() ? undefined : entry?.schema
+  async schema({ kind, id, subject }: SchemaId): Promise<SchemaText | undefined> {
+    if (kind === 'guid') return this.#confluent(`schemas/guids/${id}`)
+    const numbering = kind === 'id' ? this.#fourByteIds() : kind
+    if (numbering) return this.#apicurio(`ids/${numbering}s/${id}`)
+    // Karapace finds no schema under a subject that does not use it, where Confluent's looks in the default context.
+    const inContext = await this.#confluent(`schemas/ids/${id}?subject=${encodeURIComponent(subject)}`)
+    return inContext ?? this.#confluent(`schemas/ids/${id}`)
   }
 
-  fetch(id: SchemaId): Promise<void> {
-    if (!this.#fetching.has(id))
-      this.#fetching.set(
-        id,
-        this.#load(id).finally(() => this.#fetching.delete(id)),
-      )
-    return this.#fetching.get(id)!
+  async subjects({ kind, id, subject }: SchemaId): Promise<string[] | undefined> {
+    if (kind !== 'id' || this.#fourByteIds()) return undefined
+    const path = `schemas/ids/${id}/versions?deleted=true&subject=${encodeURIComponent(subject)}`
+    const response = await this.#request(path)
+    // Not every registry has this call, or lets every client make it.
+    if (response.status >= 500 || response.status === 429) throw this.#failure(path, response)
+    const versions = jsonOr(await response.text())
+    return Array.isArray(versions) ? versions.map((each: SubjectVersion) => String(each.subject)) : undefined
   }
 
   /** One request, to prove the address and the credentials. */
   async probe(): Promise<void> {
-    await this.#get('schemas/ids/1')
+    await (this.#apicurioVersion ? this.#apicurio('ids/globalIds/1') : this.#confluent('schemas/ids/1'))
   }
 
-  async #load(id: SchemaId): Promise<void> {
-    const { clock, signal } = this.#context
-    const attempt = (): Promise<RegisteredSchema | undefined> => retry(this.#context, () => this.#resolve(id))
-    let schema = await attempt()
-    // Garbage can name a new id in every record, and must not wait for each.
-    if (!schema && clock.nowMs() - this.#lastMissingMs > MISSING_IS_CACHED_MS) {
-      await clock.sleep(CONFIRM_MISSING_AFTER_MS, signal)
-      schema = await attempt()
-      if (!schema) this.#lastMissingMs = clock.nowMs()
-    }
-    if (this.#cache.size >= MAX_CACHED) this.#cache.clear()
-    const missing = { format: 'unusable', reason: `the schema registry has no schema ${id}` } as const
-    this.#cache.set(id, schema ? { schema } : { schema: missing, untilMs: clock.nowMs() + MISSING_IS_CACHED_MS })
+  /** Undefined where they are looked up by Confluent's API. */
+  #fourByteIds(): 'globalId' | 'contentId' | undefined {
+    const { apicurioIds } = this.#settings
+    return (
+      apicurioIds ??
+      ((this.#apicurioVersion && (this.#apicurioVersion === '2' ? 'globalId' : 'contentId')) || undefined)
+    )
   }
 
-  async #resolve(id: SchemaId): Promise<RegisteredSchema | undefined> {
-    const reply = await this.#get(typeof id === 'number' ? `schemas/ids/${id}` : `schemas/guids/${id}`)
-    if (!reply) return undefined
-    if (reply.schemaType === 'PROTOBUF') return { format: 'protobuf' }
-    try {
-      if (reply.schemaType === 'JSON') return { format: 'json', shape: jsonSchemaShape(JSON.parse(reply.schema)) }
-      return { format: 'avro', shape: avroShape(JSON.parse(reply.schema), await this.#referencesOf(reply, new Set())) }
-    } catch (error) {
-      if (error instanceof BadRecord) return { format: 'unusable', reason: error.reason }
-      if (error instanceof SyntaxError)
-        return { format: 'unusable', reason: `schema ${id} in the registry is not JSON` }
-      throw error
-    }
+  async #confluent(path: string): Promise<SchemaText | undefined> {
+    const response = await this.#request(path)
+    const body = jsonOr(await response.text().catch(() => ''))
+    if (response.status === 404 && CONFLUENT_NOT_FOUND.includes(objectOr(body)?.error_code)) return undefined
+    // A version that was soft-deleted still serves the schemas that refer to it.
+    const schema = confluentSchema(body, ({ subject, version }) =>
+      this.#confluent(`subjects/${encodeURIComponent(subject)}/versions/${version}?deleted=true`),
+    )
+    if (response.ok && schema) return schema
+    throw this.#failure(path, response)
   }
 
-  /** Deepest first, each once. */
-  async #referencesOf({ references }: SchemaReply, seen: Set<string>): Promise<unknown[]> {
-    const schemas: unknown[] = []
-    for (const { subject, version } of references ?? []) {
-      // A version that was soft-deleted still serves the schemas that refer to it.
-      const path = `subjects/${encodeURIComponent(subject)}/versions/${Number(version)}?deleted=true`
-      if (seen.has(path)) continue
-      if (seen.add(path).size > MAX_REFERENCES)
-        throw new BadRecord(`its schema has more than ${MAX_REFERENCES} references`)
-      const reply = await this.#get(path)
-      if (!reply)
-        throw new BadRecord(`the schema registry has no version ${version} of ${subject}, to which its schema refers`)
-      schemas.push(...(await this.#referencesOf(reply, seen)), JSON.parse(reply.schema))
-    }
-    return schemas
+  async #apicurio(path: string, referencesPath = `${path}/references`): Promise<SchemaText | undefined> {
+    const text = await this.#apicurioText(path)
+    if (text === undefined) return undefined
+    return { format: formatOf(text), text, references: () => this.#apicurioReferences(referencesPath) }
   }
 
-  /** Undefined only if the registry itself says that there is no such schema. */
-  async #get(path: string): Promise<SchemaReply | undefined> {
-    const base = new URL(this.#settings.url.replace(/\/*$/, '/'))
-    const headers = {
-      accept: 'application/vnd.schemaregistry.v1+json, application/json',
-      ...(await this.#authorization(base)),
-    }
-    base.username = base.password = ''
-    const registry = `the schema registry at ${base.href}`
-    const response = await request(registry, new URL(path, base), { headers, signal: this.#context.signal })
+  async #apicurioReferences(path: string): Promise<SchemaReference[]> {
+    const listed = jsonOr((await this.#apicurioText(path)) ?? '')
+    return (Array.isArray(listed) ? listed : []).flatMap((reference: unknown) => {
+      const { groupId, artifactId, version } = objectOr(reference) ?? {}
+      if (!artifactId) return []
+      const [group, artifact, number] = [groupId ?? 'default', artifactId, version].map(String).map(encodeURIComponent)
+      const place = `groups/${group}/artifacts/${artifact}/versions/${number}`
+      const content = Number(this.#apicurioVersion) >= 3 ? `${place}/content` : place
+      return { name: `version ${number} of ${artifact}`, fetch: () => this.#apicurio(content, `${place}/references`) }
+    })
+  }
+
+  async #apicurioText(path: string): Promise<string | undefined> {
+    const response = await this.#request(this.#apicurioPath + path, '*/*')
+    const text = await response.text().catch(() => undefined)
+    if (response.ok && text && !text.startsWith('<')) return text
+    // The registry names what it did not find, as in ContentNotFoundException. A wrong address is a bare NotFoundException.
+    if (response.status === 404 && /\wNotFoundException"/.test(text ?? '')) return undefined
+    throw this.#failure(path, response)
+  }
+
+  async #request(path: string, accept = 'application/vnd.schemaregistry.v1+json, application/json'): Promise<Response> {
+    const headers = new Headers({ accept, ...(await this.#authorization()) })
+    for (const [name, value] of Object.entries(this.#settings.headers ?? {}))
+      headers.set(name, typeof value === 'string' ? value : await this.#readSecret(value))
+    const init = { headers, signal: this.#context.signal }
+    return request(`the schema registry at ${this.#base.href}`, new URL(path, this.#base), init)
+  }
+
+  #failure(path: string, response: Response): SyncError {
     const { status } = response
-    const body: SchemaJson | undefined = objectOr(await response.json().catch(() => undefined))
-    if (response.ok && typeof body?.schema === 'string') return body as unknown as SchemaReply
-    if (status === 404 && body?.error_code === SCHEMA_NOT_FOUND) return undefined
+    const registry = `the schema registry at ${this.#base.href}`
     if (status === 401 || status === 403) {
-      throw new SyncError(
+      return new SyncError(
         'FORBIDDEN',
         `Access to ${registry} was refused (HTTP ${status}). Check the credentials under source.schemaRegistry.`,
       )
     }
     const message = `No schema came from ${registry} for ${path} (HTTP ${status}). Check that it is up, and source.schemaRegistry.url.`
-    throw new SyncError('UNAVAILABLE', message, { retryAfterMs: retryAfterMs(response) })
+    return new SyncError('UNAVAILABLE', message, { retryAfterMs: retryAfterMs(response) })
   }
 
-  async #authorization(url: URL): Promise<{ authorization?: string }> {
+  async #authorization(): Promise<{ authorization?: string }> {
+    const url = new URL(this.#settings.url)
     const {
       token,
       username = decodeURIComponent(url.username),

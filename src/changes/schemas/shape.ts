@@ -4,6 +4,7 @@ export type ShapeKind =
   | 'int16'
   | 'int32'
   | 'int64'
+  | 'uint64'
   | 'float'
   | 'double'
   | 'string'
@@ -17,13 +18,13 @@ export type ShapeKind =
   /** The schema does not say. */
   | 'any'
 
-/** A schema in one form, whether it came as Connect's, Avro's or JSON Schema. All have every member, for speed. */
+/** A schema in one form, whether it came as Connect's, Avro's, Protobuf's or JSON Schema. All have every member, for speed. */
 export interface Shape {
   kind: ShapeKind
   /** The semantic type, such as `io.debezium.time.Date`; `avro.` and the logical type in plain Avro. */
   meaning: string | undefined
   parameters: Record<string, unknown> | undefined
-  /** A struct's field names, or an enum's symbols. */
+  /** A struct's field names, a union's branch names, or an enum's symbols. */
   names: string[]
   /** A struct's fields, a union's branches, an array's item or a map's value. */
   children: Shape[]

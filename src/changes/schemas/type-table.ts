@@ -1,7 +1,15 @@
 import { type ColumnType, decimalType, MAX_PRECISION, NUMERIC_TEXT } from '../../core/column-types.js'
 import type { Declaration, TimeUnit } from '../../core/table.js'
 import type { Value } from '../values/value.js'
-import { avroBigDecimal, avroDuration, bits, fixedUuid, structured, variableScaleDecimal } from './refinements.js'
+import {
+  avroBigDecimal,
+  avroDuration,
+  bits,
+  exactNumber,
+  fixedUuid,
+  structured,
+  variableScaleDecimal,
+} from './refinements.js'
 import { present, type Shape, type ShapeKind } from './shape.js'
 
 export interface Reading extends Declaration {
@@ -59,6 +67,11 @@ const BY_MEANING = new Map<string, Reading | ((shape: Shape) => Reading)>([
   [`${TIME}StructuredZonedTimestamp`, calendar('timestamp')],
   [`${DATA}VariableScaleDecimal`, { type: NUMERIC_TEXT, refine: variableScaleDecimal }],
   [`${DATA}Bits`, { type: TEXT, refine: bits }],
+  ['google.protobuf.Timestamp', moment('timestamp', 'micros')],
+  ['google.type.Date', moment('date', 'days')],
+  ['google.type.TimeOfDay', moment('time', 'micros')],
+  ['google.type.Decimal', { type: NUMERIC_TEXT, refine: exactNumber }],
+  ['confluent.type.Decimal', { type: NUMERIC_TEXT, refine: exactNumber }],
   ['avro.decimal', decimal],
   ['avro.big-decimal', { type: NUMERIC_TEXT, refine: avroBigDecimal }],
   ['avro.date', moment('date', 'days')],
@@ -77,6 +90,7 @@ const BY_KIND: Partial<Record<ShapeKind, ColumnType>> = {
   int16: { kind: 'smallint' },
   int32: { kind: 'int' },
   int64: { kind: 'bigint' },
+  uint64: decimalType(20, 0),
   float: { kind: 'real' },
   double: { kind: 'double' },
   bytes: { kind: 'binary' },

@@ -10,11 +10,24 @@ export class Numeral {
   }
 }
 
-/** A decoded value, for what is nested or rare. Ordinary cells go from bytes to columns without one. */
-export type Value = null | boolean | number | Numeral | string | Buffer | Value[] | Map<string, Value>
+/** An object or array as checked JSON. A tree of objects would take up to a hundred times the memory. */
+export class JsonText {
+  readonly bytes: Buffer
+
+  constructor(bytes: Buffer) {
+    this.bytes = bytes
+  }
+}
+
+/**
+ * A decoded value, for what is nested or rare. Ordinary cells go from bytes to columns without one. A record's nested
+ * values are always `JsonText`; trees are for input whose size is limited.
+ */
+export type Value = null | boolean | number | Numeral | string | Buffer | JsonText | Value[] | Map<string, Value>
 
 export function toJson(value: Value): string {
   if (value instanceof Numeral) return value.text
+  if (value instanceof JsonText) return textOf(value.bytes, 0, value.bytes.length)
   if (Array.isArray(value)) return `[${value.map(toJson).join(',')}]`
   if (value instanceof Map)
     return `{${[...value].map(([name, item]) => `${JSON.stringify(name)}:${toJson(item)}`).join(',')}}`

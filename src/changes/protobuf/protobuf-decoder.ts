@@ -1,0 +1,96 @@
+import { BadRecord } from '../bad-record.js'
+import type { Slot } from '../columns/slot.js'
+import { JsonWriter } from '../json/json-writer.js'
+import { type Decoder, isTimeField, kindOfStruct, type MessageKind, type Slots, type Target } from '../message.js'
+import type { Value } from '../values/value.js'
+import type { MessageType, ProtobufField } from './message-type.js'
+import { MessageView } from './message-view.js'
+import { jsonOf, scalarOf, singleValueOf, writeCell } from './protobuf-values.js'
+
+const wholeJson = new JsonWriter()
+
+/** Reads records of one Protobuf message. */
+export class ProtobufDecoder implements Decoder {
+  readonly isStruct: boolean
+  readonly #type: MessageType
+  readonly #slots: Slots
+  readonly #kind: MessageKind
+  readonly #view = new MessageView()
+  readonly #slotsByType = new Map<MessageType, Slot[]>()
+  readonly #before: ProtobufField | undefined
+  readonly #after: ProtobufField | undefined
+  readonly #op: ProtobufField | undefined
+  readonly #source: ProtobufField | undefined
+
+  constructor(type: MessageType, slots: Slots) {
+    this.isStruct = !type.wellKnown
+    this.#type = type
+    this.#slots = slots
+    this.#kind = kindOfStruct(type.shape)
+    const field = (name: string): ProtobufField | undefined => type.fields.find((each) => each.name === name)
+    this.#before = field('before')
+    this.#after = field('after')
+    this.#op = field('op')
+    this.#source = field('source')
+  }
+
+  readValue(bytes: Buffer, start: number, end: number, target: Target): void {
+    const view = this.#view.openRecord(this.#type, bytes, start, end)
+    if (!this.isStruct) throw new BadRecord('its Protobuf value is not a row')
+    target.message.reset(this.#kind)
+    if (this.#kind === 'envelope') this.#envelope(view, target)
+    else if (this.#kind === 'row') this.#row(view, this.#type, true)
+  }
+
+  readBefore(target: Target): void {
+    this.#image(this.#before!, target)
+  }
+
+  readKey(bytes: Buffer, start: number, end: number): number {
+    if (!this.isStruct) return -1
+    this.#row(this.#view.openRecord(this.#type, bytes, start, end), this.#type, false)
+    return this.#type.fields.length
+  }
+
+  parse(bytes: Buffer, start: number, end: number): Value {
+    const view = this.#view.openRecord(this.#type, bytes, start, end)
+    return singleValueOf(view, this.#type) ?? jsonOf(view, this.#type, wholeJson)
+  }
+
+  #envelope(view: MessageView, target: Target): void {
+    const { message } = target
+    const op = this.#op
+    if (op?.type === 'string') message.op = view.high(op) - view.low(op) === 1 ? view.bytes[view.low(op)]! : 0
+    else if (op) {
+      const letter = scalarOf(view, op)
+      message.op = typeof letter === 'string' && letter.length === 1 ? letter.charCodeAt(0) : 0
+    }
+    message.hasBefore = this.#before !== undefined && view.has(this.#before)
+    message.hasAfter = this.#after !== undefined && view.has(this.#after)
+    if (message.hasAfter) this.#image(this.#after!, target)
+    if (message.wantsTime && this.#source?.message)
+      this.#readSource(view.child(this.#source), this.#source.message, target)
+  }
+
+  #readSource(view: MessageView, { fields }: MessageType, { message }: Target): void {
+    for (const field of fields) {
+      const count = isTimeField(field.name) && view.has(field) ? scalarOf(view, field) : undefined
+      if (typeof count === 'number') message.noteTime(field.name, count)
+    }
+  }
+
+  #image(field: ProtobufField, target: Target): void {
+    if (field.shape.kind === 'struct') return this.#row(this.#view.child(field), field.message!, false)
+    const document = scalarOf(this.#view, field)
+    if (typeof document !== 'string') throw new BadRecord('its before or after is not a row')
+    target.document(document)
+  }
+
+  #row(view: MessageView, type: MessageType, isFlat: boolean): void {
+    const { fields } = type
+    let slots = this.#slotsByType.get(type)
+    if (!slots)
+      this.#slotsByType.set(type, (slots = fields.map(({ name, shape }) => this.#slots.slotFor(name, shape, isFlat))))
+    for (let index = 0; index < slots.length; index++) writeCell(slots[index]!, view, fields[index]!)
+  }
+}
