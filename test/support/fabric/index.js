@@ -37,6 +37,8 @@ class FabricStandIn {
   roundTrips = []
   /** Each error that a statement has ended in. */
   sqlErrors = []
+  /** The bytes of files that OneLake has sent and taken. */
+  lakeBytes = { read: 0, written: 0 }
   /** For a child process. */
   env = { NODE_EXTRA_CA_CERTS: CA_FILE }
   #lake = new OneLake(this)

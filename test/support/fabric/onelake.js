@@ -53,15 +53,22 @@ export class OneLake {
     const file = this.find(path, { toWrite: method !== 'GET' })
     if (method === 'PUT') return this.#create(file, request)
     if (!existsSync(file)) throw notFound()
-    if (method === 'GET') return { body: readFileSync(file), headers: { etag: `"${statSync(file).mtimeMs}"` } }
+    if (method === 'GET') return this.#read(file)
     if (method === 'PATCH') return this.#patch(file, request)
     if (method !== 'DELETE') throw new Refusal(405, 'UnsupportedHttpVerb')
     rmSync(file, { recursive: query.get('recursive') === 'true' })
     return {}
   }
 
+  #read(file) {
+    const body = readFileSync(file)
+    this.#fabric.lakeBytes.read += body.length
+    return { body, headers: { etag: `"${statSync(file).mtimeMs}"` } }
+  }
+
   #admit(request) {
-    const { entra, faults } = this.#fabric
+    const { entra, faults, lakeBytes } = this.#fabric
+    lakeBytes.written += request.body?.length ?? 0
     entra.admit(request, 'https://storage.azure.com')
     if (faults.capacity === 'paused') throw new Refusal(404, 'CapacityNotActive', 'The capacity is not active.')
     return decodeURIComponent(request.url.pathname)
