@@ -35,4 +35,6 @@ async function main(): Promise<void> {
 process.on('uncaughtException', fail)
 // Commands learn of a closed pipe from the write that failed.
 process.stdout.on('error', () => {})
+// The terminal may be gone, while the work goes on.
+process.stderr.on('error', () => {})
 void main().catch(fail)

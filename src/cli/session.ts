@@ -51,6 +51,8 @@ export async function servicesFor(
     patienceMs: endless ? Infinity : connector.giveUpAfter,
   })
   stopOnSignals(stop, context, connector.stopTimeout)
+  // A closed terminal or a log rotation sends it, and Node would die of it.
+  process.on('SIGHUP', () => context.log.info({}, 'Ignoring SIGHUP. To use a changed connector file, start again.'))
   return new Services(connector, context)
 }
 

@@ -45,6 +45,8 @@ export interface Ledger {
   starts?: Record<string, number>
   /** Rows and dead letters stamped up to this time came from a topic that has since been replaced. */
   formerTopicUntilMicros?: number
+  /** Set from `pause` to `resume`. Only commands may commit meanwhile. */
+  pausedAtMicros?: number
 }
 
 export interface Checkpoint {

@@ -3,7 +3,7 @@ import type { Checkpoint } from './checkpoint.js'
 import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
 import type { Lake } from './lake.js'
-import type { Mode, TableSettings } from './table.js'
+import type { Mode, TableName, TableSettings } from './table.js'
 
 /** A table and its checkpoint as last read. Either may not exist. */
 export interface TableState {
@@ -58,6 +58,10 @@ export interface Destination {
   /** Throws if it cannot keep a table in this mode. */
   checkMode?(mode: Mode, settings: TableSettings): void
   table(settings: TableSettings): TableStore
+  /** What `inspect` gives for each, in as few requests as it can. */
+  inspectTables(tables: TableSettings[]): Promise<TableState[]>
+  /** The tables that exist and have a checkpoint, of any connector. */
+  loadedTables(): Promise<TableName[]>
   /** What `check` tries before it trusts loads to this destination. `trial` has the settings for a trial table. */
   checks(trial: TableSettings): Check[]
   /** Proves that its tables can be read, with no right to write, and says what it found. */

@@ -19,6 +19,8 @@ export type ErrorCode =
   | 'OTHER_OWNER'
   | 'TABLE_MISSING'
   | 'TABLE_NOT_OURS'
+  | 'TABLE_RENAMED'
+  | 'PAUSED'
   | 'KEY_CHANGED'
   | 'TRUNCATE_UNORDERED'
   | 'TYPE_CONFLICT'

@@ -97,3 +97,13 @@ export function checkOwnership({ checkpoint, columns }: TableState, settings: Ta
   }
   if (settings.mode) checkMode({ checkpoint }, settings, settings.mode)
 }
+
+export function checkNotPaused({ checkpoint }: TableState, settings: TableSettings): void {
+  const atMicros = checkpoint?.ledger?.pausedAtMicros
+  if (atMicros === undefined) return
+  const [table, since] = [qualifiedName(settings.table), new Date(atMicros / 1000).toISOString()]
+  throw new SyncError(
+    'PAUSED',
+    `${table} has been paused since ${since}. To go on, run onelake-sync resume FILE ${table}.`,
+  )
+}

@@ -11,7 +11,8 @@ import { retry } from '../core/retry.js'
 import type { TableWriter } from '../core/source.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { type Entry, Journal, markerFor } from './dead-letters.js'
-import { checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
+import { checkNotPaused, checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
+import { checkNotRenamed } from './former-names.js'
 
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
 const MAX_PREPARATIONS = 10
@@ -108,6 +109,7 @@ export class TableLoader implements TableWriter {
     if (this.failure) return
     const { events, log } = this.#parts.context
     const error = (this.failure = asSyncError(cause))
+    if (error.code === 'PAUSED') return log.warn({ table: this.name, code: error.code }, error.message)
     log.error({ table: this.name, code: error.code }, `Stopped ${this.name}. ${error.message}`)
     events.emit('stopped', { table: this.name, error })
   }
@@ -256,7 +258,12 @@ export class TableLoader implements TableWriter {
     this.#isCurrent = false
     this.state = await this.#store.inspect()
     this.hasState = true
-    if (asOwner) checkOwnership(this.state, this.settings, this.#parts.connector)
+    if (asOwner) {
+      const { connector, destination } = this.#parts
+      checkNotPaused(this.state, this.settings)
+      checkOwnership(this.state, this.settings, connector)
+      await checkNotRenamed(destination, connector, this.settings, this.state)
+    }
     await this.#confirmDeadLetters()
   }
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { reset } from '#src/operations/shared/resources.js'
+import { resetTables } from '#src/operations/reset/reset-tables.js'
 import { run } from '#src/operations/run/run.js'
 import { eventually } from '../support/cli.js'
 import { feedIn } from '../support/feed.js'
@@ -9,7 +9,7 @@ import { eventTable, lakeSource, NOON } from '../support/reading.js'
 import { startVendor } from '../support/vendor.js'
 
 const DISCARD = { discardRows: true }
-const resetOf = ({ folder, settings }, name, request = {}) => reset(servicesIn(folder, settings), name, request)
+const resetOf = ({ folder, settings }, name, request = {}) => resetTables(servicesIn(folder, settings), [name], request)
 
 /** Runs `work` beside a running connector. `loads` lists its loads as they come. */
 async function besideRun({ folder, settings }, work) {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { reset } from '#src/operations/shared/resources.js'
+import { resetTables } from '#src/operations/reset/reset-tables.js'
 import { run } from '#src/operations/run/run.js'
 import { systemClock } from '#src/core/clock.js'
 import { changeStream } from '../support/change-stream.js'
@@ -66,7 +66,7 @@ test('on Kafka, a table stopped by a gap resumes after a reset, and watching for
   const [looksBefore, statements] = [looks(), fabric.roundTrips.length]
   await eventually('some looks for a reset', () => looks() > looksBefore + 2)
   assert.equal(fabric.roundTrips.length, statements)
-  await reset(servicesIn(folder, settings), 'dbo.t', { acceptGap: true })
+  await resetTables(servicesIn(folder, settings), ['dbo.t'], { acceptGap: true })
   await eventually('the load', () => applied)
   assert.deepEqual(await fabric.sql('SELECT id FROM dbo.t ORDER BY id'), [['1'], ['3']])
 })

@@ -2,13 +2,13 @@ import assert from 'node:assert/strict'
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { reset } from '#src/operations/shared/resources.js'
+import { resetTables } from '#src/operations/reset/reset-tables.js'
 import { run } from '#src/operations/run/run.js'
 import { cli, eventually, writeConnector } from '../support/cli.js'
 import { feedIn } from '../support/feed.js'
 import { servicesIn } from '../support/in-process.js'
 
-const resetOf = (feed, name, request = {}) => reset(servicesIn(feed.folder, feed.settings), name, request)
+const resetOf = (feed, name, request = {}) => resetTables(servicesIn(feed.folder, feed.settings), [name], request)
 
 test("a feed's table is loaded again, unless it has rows of a period that is gone", async () => {
   const feed = feedIn()

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict'
 import { readFileSync, renameSync, writeFileSync } from 'node:fs'
-import { discard, reset, withResources } from '#src/operations/shared/resources.js'
+import { discard } from '#src/operations/dead-letters/discard.js'
+import { resetTables } from '#src/operations/reset/reset-tables.js'
+import { withResources } from '#src/operations/shared/resources.js'
 import { readDeadLetters } from '#src/pipeline/dead-letters.js'
 import { replayTable } from '#src/operations/dead-letters/replay.js'
 import { topicTableOf } from '#src/operations/shared/topic-table.js'
@@ -56,7 +58,7 @@ export function tableUnderTest(table = {}, more = {}) {
     rows: () => use(({ destination }) => warehouseRows(destination.warehouse)),
     state: () => use((site) => topicTableOf(site, 't').loader.inspect()),
     letters: () => use(({ connector, destination }) => collect(readDeadLetters(destination.lake, connector.name))),
-    reset: (request = {}) => reset(servicesIn(folder, settings), 'dbo.t', request),
+    reset: (request = {}) => resetTables(servicesIn(folder, settings), ['dbo.t'], request),
     discard: async (request = {}) => (await discard(servicesIn(folder, settings), 'dbo.t', request)).letters,
     /** With less `memory` than a connector file may ask for, a few rows make many batches and parts. */
     verify: (memory) =>

@@ -1,23 +1,15 @@
 import type { Command } from 'commander'
-import { z } from 'zod'
-import { reset } from '../../operations/shared/resources.js'
+import { resetTables } from '../../operations/reset/reset-tables.js'
 import { SyncError } from '../../core/errors.js'
 import type { ResetRequest } from '../../operations/reset/reset.js'
-import { exiting, FILE, TABLE } from '../action.js'
+import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, namesOrAll, SOME_TABLES } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
+import { parseTime } from '../options.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
-/** A time without a zone would mean another instant on each machine. */
-const TIME = z.union([z.iso.datetime({ offset: true }), z.iso.date()])
-
 function parseFrom(from: string | undefined): ResetRequest['from'] {
-  if (from === undefined || from === 'start' || from === 'end') return from
-  if (TIME.safeParse(from).success) return Date.parse(from)
-  throw new SyncError(
-    'USAGE',
-    '--from: expected start, end, a date (UTC), or a time with its zone, such as 2026-03-01T08:00:00Z.',
-  )
+  return from === undefined || from === 'start' || from === 'end' ? from : parseTime('--from', from, 'start, end, ')
 }
 
 function parsePartition(partition: string | undefined, acceptGap: boolean | undefined): number | undefined {
@@ -28,8 +20,8 @@ function parsePartition(partition: string | undefined, acceptGap: boolean | unde
 
 async function resetCommand(
   file: string,
-  name: string,
-  options: Omit<ResetRequest, 'from' | 'partition'> & { from?: string; partition?: string },
+  names: string[],
+  options: Omit<ResetRequest, 'from' | 'partition'> & { from?: string; partition?: string; all?: boolean },
 ): Promise<ExitStatus> {
   if (options.acceptGap && options.discardRows)
     throw new SyncError('USAGE', '--accept-gap keeps the rows and --discard-rows removes them. Give one of the two.')
@@ -38,10 +30,16 @@ async function resetCommand(
     from: parseFrom(options.from),
     partition: parsePartition(options.partition, options.acceptGap),
   }
-  for (const { table, keptRows, moves } of await reset(await openConnector(file), name, request)) {
-    await printLine(keptRows ? `${table} keeps its rows.` : `${table} is empty now, and will be loaded again.`)
+  const chosen = namesOrAll(names, options.all)
+  const results = await resetTables(await openConnector(file), chosen, request, async ({ table, keptRows, moves }) => {
+    const emptied = options.dryRun ? 'would be emptied and loaded again' : 'is empty now, and will be loaded again'
+    await printLine(`${table} ${keptRows ? 'keeps its rows' : emptied}.`)
     const rows = moves.map(({ partition, from, to }) => [partition, from ?? '-', to])
     if (rows.length) await printLine(formatTable(['PARTITION', 'WAS AT', 'READS ON AT'], rows))
+  })
+  if (!results.length || options.dryRun) {
+    await printLine(results.length ? DRY_RUN_NOTE : 'No table needs this reset. Nothing was changed.')
+    return EXIT.done
   }
   if (options.acceptGap)
     await printLine(
@@ -54,11 +52,13 @@ async function resetCommand(
 export function define(command: Command): void {
   command
     .argument(...FILE)
-    .argument(...TABLE)
+    .argument(...SOME_TABLES)
+    .option('--all', 'every table of the connector')
     .option('--from <where>', 'start (the default), end, or a time such as 2026-03-01T08:00:00Z')
     .option('--discard-rows', 'empty the table even if the source cannot supply its rows again')
     .option('--accept-gap', 'keep the rows, and skip what was deleted from the topic or lies before --from')
     .option('--partition <number>', 'with --accept-gap, skip in this partition alone')
     .option('--take-over', 'make this connector the owner of a table that another one loaded')
+    .option(...DRY_RUN)
     .action(exiting(resetCommand))
 }

@@ -24,10 +24,12 @@ function formatLag({ lagRecords, lagPeriods }: TableStatus): string {
 }
 
 function rowOf(status: TableStatus): string[] {
-  const { table, state, reason, lagSeconds, lastLoad, deadLetters } = status
+  const { table, input, mode, state, reason, lagSeconds, lastLoad, deadLetters } = status
   const age = lastLoad && formatAge((Date.now() - Date.parse(lastLoad)) / 1000)
   return [
     table,
+    input,
+    mode ?? '-',
     reason ? `${state} (${reason})` : state,
     formatLag(status),
     lagSeconds === null ? '-' : formatAge(lagSeconds),
@@ -37,7 +39,7 @@ function rowOf(status: TableStatus): string[] {
 }
 
 function describe(tables: TableStatus[]): string {
-  const header = ['TABLE', 'STATE', 'LAG', 'BEHIND BY', 'LAST LOAD', 'DEAD LETTERS']
+  const header = ['TABLE', 'INPUT', 'MODE', 'STATE', 'LAG', 'BEHIND BY', 'LAST LOAD', 'DEAD LETTERS']
   const reasons = tables.flatMap(({ table, message }) => (message ? [[table, message]] : []))
   const overview = formatTable(header, tables.map(rowOf))
   return reasons.length ? `${overview}\n\n${formatTable(['TABLE', 'WHY'], reasons)}` : overview

@@ -1,13 +1,16 @@
+import pLimit from 'p-limit'
 import type { Check } from '../../core/checks.js'
 import type { Context } from '../../core/context.js'
-import type { Destination, TableStore } from '../../core/destination.js'
+import type { Destination, TableState, TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { FileCache } from '../../delta/file-cache.js'
 import { LakehouseTable } from './lakehouse-table.js'
+import { loadedTables } from './loaded-tables.js'
 import type { Notebook } from './notebook.js'
 
+const TABLES_AT_ONCE = 8
 /** Fabric does not show a table whose name has one of these. */
 const FORBIDDEN_IN_TABLE_NAMES = /["'`#%+:?]/
 
@@ -44,6 +47,14 @@ export class LakehouseDestination implements Destination {
       notebook: this.#options.notebook,
       context: this.#context,
     })
+  }
+
+  inspectTables(tables: TableSettings[]): Promise<TableState[]> {
+    return pLimit(TABLES_AT_ONCE).map(tables, (settings) => this.table(settings).inspect())
+  }
+
+  async loadedTables(): Promise<TableName[]> {
+    return loadedTables(this.lake, await this.#options.hasSchemas())
   }
 
   checks(): Check[] {

@@ -27,7 +27,8 @@ interface Stored {
 }
 
 /** No engine's VACUUM enters a folder whose name starts with an underscore. */
-export const ownFolder = ({ table }: DeltaWriter): string => `${table}/_onelake_sync`
+export const OWN_FOLDER = '_onelake_sync'
+export const ownFolder = ({ table }: DeltaWriter): string => `${table}/${OWN_FOLDER}`
 
 const copyPath = (writer: DeltaWriter, id: number): string => `${ownFolder(writer)}/checkpoint-${id}.json`
 

@@ -29,19 +29,24 @@ export function moveCheckpoint(dialect: Dialect, table: TableName, version: numb
   return `UPDATE ${dialect.table(checkpointTableOf(table))} SET ${values} WHERE version = ${version}`
 }
 
-export async function readCheckpoint(warehouse: Warehouse, table: TableName): Promise<Checkpoint> {
+/** In one query. Each of the tables must have a checkpoint. */
+export async function readCheckpoints(warehouse: Warehouse, tables: TableName[]): Promise<Checkpoint[]> {
   const { dialect } = warehouse
-  const name = checkpointTableOf(table)
-  const rows = await warehouse.query(
-    `SELECT version, ${dialect.micros('loaded_at')} AS micros, progress FROM ${dialect.table(name)}`,
+  const names = tables.map(checkpointTableOf)
+  const selects = names.map(
+    (name, index) =>
+      `SELECT version, ${dialect.micros('loaded_at')} AS micros, progress, ${index} AS place FROM ${dialect.table(name)}`,
   )
-  const [row] = rows
-  if (!row || rows.length > 1) {
+  const found = selects.length ? await warehouse.query(selects.join('\nUNION ALL ')) : []
+  return names.map((name, index) => {
+    const rows = found.filter(({ place }) => Number(place) === index)
+    const [row] = rows
+    if (row && rows.length === 1)
+      return { version: Number(row.version), loadedAtMicros: Number(row.micros), ...decodeProgress(row.progress!) }
     const remedy = 'Restore it, or drop it together with its table to load again from the start.'
     throw new SyncError(
       'FAILED',
       `Checkpoint ${qualifiedName(name)} has ${rows.length} rows and must have one. ${remedy}`,
     )
-  }
-  return { version: Number(row.version), loadedAtMicros: Number(row.micros), ...decodeProgress(row.progress!) }
+  })
 }

@@ -68,6 +68,20 @@ export class EmbeddedWarehouse implements Warehouse {
     })
   }
 
+  async columnsOfEach(tables: TableName[]): Promise<(Column[] | undefined)[]> {
+    const found = []
+    for (const table of tables) found.push(await this.columnsOf(table))
+    return found
+  }
+
+  async tableNames(): Promise<TableName[]> {
+    if (!existsSync(this.#path)) return []
+    const rows = await this.query(
+      `SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = '${this.#file.catalog}'`,
+    )
+    return rows.map((row) => ({ schema: row.schema_name!, name: row.table_name! }))
+  }
+
   /** DuckDB scans Parquet as fast as a table, so the file itself serves as the staging table. */
   planStaging({ location }: StagedFile): StagingPlan {
     return { relation: parquetFile(location), fill: [] }

@@ -3,7 +3,7 @@ import type { Column } from '../../core/column-types.js'
 import { loadStartMs } from '../../core/load-id.js'
 import { onceItWorks } from '../../core/once.js'
 import type { TextRow } from '../../core/sql.js'
-import { OWN_SCHEMA, type TableName } from '../../core/table.js'
+import { OWN_SCHEMA, qualifiedName, type TableName } from '../../core/table.js'
 import { sqlError } from '../../fabric/errors.js'
 import type { Fabric } from '../../fabric/fabric.js'
 import { stagedName } from '../../modes/dialect.js'
@@ -59,12 +59,26 @@ export class FabricWarehouse implements Warehouse {
     )
   }
 
-  async columnsOf({ schema, name }: TableName): Promise<Column[] | undefined> {
+  async columnsOf(table: TableName): Promise<Column[] | undefined> {
+    return (await this.columnsOfEach([table]))[0]
+  }
+
+  async columnsOfEach(tables: TableName[]): Promise<(Column[] | undefined)[]> {
     const { text } = this.dialect
+    // The warehouse's collation decides which names are the same.
+    const tests = tables.map(({ schema, name }) => `TABLE_SCHEMA = ${text(schema)} AND TABLE_NAME = ${text(name)}`)
+    const place = `CASE ${tests.map((test, index) => `WHEN ${test} THEN ${index}`).join(' ')} END`
     const rows = await this.query(
-      `SELECT ${CATALOG_FIELDS} FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = ${text(schema)} AND TABLE_NAME = ${text(name)} ORDER BY ORDINAL_POSITION`,
+      `SELECT ${CATALOG_FIELDS}, ${place} AS place FROM INFORMATION_SCHEMA.COLUMNS WHERE ${tests.join(' OR ')} ORDER BY ORDINAL_POSITION`,
     )
-    return rows.length ? rows.map(parseColumn) : undefined
+    const found: (Column[] | undefined)[] = []
+    for (const row of rows) (found[Number(row.place)] ??= []).push(parseColumn(row))
+    return tables.map((table) => found[tables.findIndex((each) => qualifiedName(each) === qualifiedName(table))])
+  }
+
+  async tableNames(): Promise<TableName[]> {
+    const rows = await this.query('SELECT TABLE_SCHEMA, TABLE_NAME FROM INFORMATION_SCHEMA.TABLES')
+    return rows.map((row) => ({ schema: row.TABLE_SCHEMA!, name: row.TABLE_NAME! }))
   }
 
   planStaging({ loadId, location, columns }: StagedFile): StagingPlan {

@@ -1,10 +1,11 @@
 import type { Check } from '../../core/checks.js'
 import type { Context } from '../../core/context.js'
-import type { Destination, TableStore } from '../../core/destination.js'
+import type { Destination, TableState, TableStore } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
 import { checkpointTableOf } from './checkpoint-table.js'
+import { inspectTables, loadedTables } from './many-tables.js'
 import { StagingArea } from './staging-area.js'
 import { trialLoad } from './trial-load.js'
 import { WarehouseTable } from './warehouse-table.js'
@@ -28,6 +29,17 @@ export class WarehouseDestination implements Destination {
 
   table(settings: TableSettings): TableStore {
     return new WarehouseTable(this.warehouse, this.#area, settings, this.#context)
+  }
+
+  inspectTables(tables: TableSettings[]): Promise<TableState[]> {
+    return inspectTables(
+      this.warehouse,
+      tables.map(({ table }) => table),
+    )
+  }
+
+  loadedTables(): Promise<TableName[]> {
+    return loadedTables(this.warehouse)
   }
 
   checks(trial: TableSettings): Check[] {

@@ -8,7 +8,7 @@ import { asSyncError, isTransient } from '../../core/errors.js'
 import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
-import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoint } from './checkpoint-table.js'
+import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoints } from './checkpoint-table.js'
 import { planMerge } from '../../modes/merge-plan.js'
 import { rehearse } from './rehearsal.js'
 import { planSchema } from './schema-plan.js'
@@ -38,7 +38,7 @@ export class WarehouseTable implements TableStore {
       // A rival makes the checkpoint before the table, and may have made both since the first look.
       if (!columns || !(await this.#findCheckpoint())) return { columns }
     }
-    const checkpoint = await readCheckpoint(this.#warehouse, table)
+    const [checkpoint] = await readCheckpoints(this.#warehouse, [table])
     return { checkpoint, columns: await this.#warehouse.columnsOf(table) }
   }
 

@@ -57,6 +57,8 @@ export interface Warehouse {
   query(sql: string): Promise<TextRow[]>
   /** Undefined if there is no such table. */
   columnsOf(table: TableName): Promise<Column[] | undefined>
+  columnsOfEach(tables: TableName[]): Promise<(Column[] | undefined)[]>
+  tableNames(): Promise<TableName[]>
   planStaging(file: StagedFile): StagingPlan
   stage(file: StagedFile): Promise<Staging>
   /** Runs `guard` and `statements` as one transaction, or returns false and keeps nothing unless `guard` changed exactly one row. */

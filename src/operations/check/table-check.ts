@@ -2,6 +2,7 @@ import type { Connector } from '../../config/connector.js'
 import type { Destination, TableState } from '../../core/destination.js'
 import type { TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
+import { checkNotRenamed } from '../../pipeline/former-names.js'
 
 /** Throws if a run would not load the table. Unlike opening it for a run, this writes nothing. */
 export async function inspectTable(
@@ -12,5 +13,6 @@ export async function inspectTable(
   if (settings.mode) destination.checkMode?.(settings.mode, settings)
   const state = await destination.table(settings).inspect()
   checkOwnership(state, settings, name)
+  await checkNotRenamed(destination, name, settings, state)
   return state
 }

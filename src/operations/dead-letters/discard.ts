@@ -1,10 +1,13 @@
+import type { Services } from '../../connector/services.js'
 import { NO_TABLE_ROWS } from '../../core/batch.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { identityOf, type StoredLetter } from '../../pipeline/dead-letters.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
-import type { Resources } from '../shared/topic-table.js'
+import { findTables } from '../shared/named-tables.js'
+import { withResources } from '../shared/resources.js'
+import { loaderFor, type Resources } from '../shared/topic-table.js'
 
 /** Only a replay, a reset or another discard calls for another. */
 const MAX_PLANS = 5
@@ -39,7 +42,7 @@ async function chosen(loader: TableLoader, latest: string | undefined, request: 
 }
 
 /** Takes letters off the list for good. It is a commit, so that a replay in flight cannot apply them after all. */
-export async function discardLetters(
+async function discardLetters(
   { connector, context }: Resources,
   loader: TableLoader,
   request: DiscardRequest,
@@ -72,4 +75,16 @@ export async function discardLetters(
     'FAILED',
     `The dead letters of ${loader.name} kept changing. Try again when no replay is running.`,
   )
+}
+
+export function discard(
+  services: Services,
+  name: string,
+  request: DiscardRequest,
+): Promise<{ table: string; letters: Discarded[] }> {
+  return withResources(services, async (resources) => {
+    const [table] = await findTables(services, resources, [name])
+    const loader = loaderFor(resources, table!.settings)
+    return { table: loader.name, letters: await discardLetters(resources, loader, request) }
+  })
 }

@@ -5,10 +5,10 @@ import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
-import type { TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
+import type { FedTable } from '../shared/named-tables.js'
 import { guardPeriods, guardTopicRows } from './reset-guard.js'
 import { announceReset } from '../shared/reset-notices.js'
 import { loaderFor, type Resources, type TopicTable, topicTableOf } from '../shared/topic-table.js'
@@ -22,6 +22,7 @@ export interface ResetRequest {
   /** With `acceptGap`: the only one to move. */
   partition?: number
   takeOver?: boolean
+  dryRun?: boolean
 }
 
 export interface ResetResult {
@@ -29,6 +30,12 @@ export interface ResetResult {
   keptRows: boolean
   /** Where reading goes on, for each partition that the reset placed. */
   moves: { partition: number; from?: number; to: number }[]
+}
+
+/** A reset that has passed its checks. */
+export interface PlannedReset {
+  results: ResetResult[]
+  commit(): Promise<void>
 }
 
 type Plan = (checkpoint: Checkpoint | undefined, atMicros: number) => Omit<Revision, 'owner'>
@@ -74,7 +81,7 @@ async function commit(
   request: ResetRequest,
   plan: Plan,
 ): Promise<void> {
-  const { connector, context, destination } = resources
+  const { connector } = resources
   const { input } = loader.settings
   const keeps = keepsRows(request)
   const outcome = await loader.amend({
@@ -93,7 +100,7 @@ async function commit(
   })
   if (outcome === 'fenced')
     throw new SyncError('FAILED', `Someone else reset ${loader.name} meanwhile, so this reset was not made.`)
-  await retry(context, () => announceReset(destination.lake, connector.name, input, context.clock.nowMs()))
+  await announceReset(resources, input)
 }
 
 /** Forgets every stream but those in `positions`. */
@@ -142,11 +149,13 @@ async function offsetsFor(
   return offsets
 }
 
-export async function resetTopicTable(
+/** Undefined if it is one of several tables, and has no gap to accept. */
+export async function planTopicReset(
   resources: Resources,
   topic: string,
   request: ResetRequest,
-): Promise<ResetResult> {
+  { isAlone }: { isAlone: boolean },
+): Promise<PlannedReset | undefined> {
   const target = topicTableOf(resources, topic)
   const { loader } = target
   const { acceptGap, discardRows, from } = request
@@ -180,6 +189,7 @@ export async function resetTopicTable(
     const isAhead = ([partition, offset]: [number, number]): boolean =>
       offset > (positionAt(partition) ?? (from === undefined ? Infinity : 0))
     starts = new Map(acceptGap ? [...starts].filter(isAhead) : [])
+    if (!starts.size && !request.takeOver && !isAlone) return undefined
     if (!starts.size && !request.takeOver)
       throw new SyncError(
         'FAILED',
@@ -187,24 +197,19 @@ export async function resetTopicTable(
       )
     plan = skipTo(starts)
   }
-  await commit(resources, loader, state, request, plan)
   const moves = [...starts].map(([partition, to]) => ({ partition, from: positionAt(partition), to }))
-  return { table: loader.name, keptRows: keepsRows(request), moves }
+  return {
+    results: [{ table: loader.name, keptRows: keepsRows(request), moves }],
+    commit: () => commit(resources, loader, state, request, plan),
+  }
 }
 
-/** A table that a feed or a sync fills. */
-export interface BatchTable {
-  settings: TableSettings
-  /** The periods that could be loaded again. Absent where the source cannot tell. */
-  periods?(): Promise<string[]>
-}
-
-/** All are checked before any is reset. A parent is reset after its child tables, which would otherwise fall behind it. */
-export async function resetBatchTables(
+/** A parent is reset after its child tables, which would otherwise fall behind it. */
+export async function planFedReset(
   resources: Resources,
-  tables: BatchTable[],
+  tables: FedTable[],
   request: ResetRequest,
-): Promise<ResetResult[]> {
+): Promise<PlannedReset> {
   if (request.acceptGap || (request.from ?? 'start') !== 'start')
     throw new SyncError(
       'USAGE',
@@ -224,6 +229,10 @@ export async function resetBatchTables(
     checked.push({ loader, state })
   }
   const plan: Plan = (checkpoint) => ({ spans: keptRows ? [] : spansTo(checkpoint, new Map()) })
-  for (const { loader, state } of checked.toReversed()) await commit(resources, loader, state, request, plan)
-  return checked.map(({ loader }) => ({ table: loader.name, keptRows, moves: [] }))
+  return {
+    results: checked.map(({ loader }) => ({ table: loader.name, keptRows, moves: [] })),
+    async commit() {
+      for (const { loader, state } of checked.toReversed()) await commit(resources, loader, state, request, plan)
+    },
+  }
 }

@@ -6,7 +6,7 @@ import type { Services } from '../../connector/services.js'
 
 const POLL_MS = { folder: 500, oneLake: 10_000 }
 
-/** Restarts a table when `reset` announces it. It asks the lake, since any SQL would keep the warehouse awake. */
+/** Restarts a table when a command announces a change to it. It asks the lake, since any SQL would keep the warehouse awake. */
 export async function watchResets(
   { connector, context }: Services,
   { lake }: Destination,
@@ -20,7 +20,7 @@ export async function watchResets(
     const [topicLoader, writer] = [pipeline.topics.get(input), pipeline.writers.get(input)]
     const table = (topicLoader?.loader ?? writer)?.name
     if (!table) return
-    context.log.info({ table }, `${table} was reset. Reading its checkpoint again.`)
+    context.log.info({ table }, `${table} was changed by a command. Reading its checkpoint again.`)
     // One table's outage must not hold up the notices of the others.
     void topicLoader?.restart()
     void writer?.restart().catch((error: unknown) => context.signal.aborted || writer.stop(error))

@@ -1,6 +1,8 @@
 import { connectorFolder, type Lake } from '../../core/lake.js'
 import { loadStartMs, newLoadId } from '../../core/load-id.js'
+import { retry } from '../../core/retry.js'
 import { checkFormat } from '../../core/stored-format.js'
+import type { Resources } from './topic-table.js'
 
 const FORMAT = 1
 const KEPT_MS = 7 * 86_400_000
@@ -8,11 +10,14 @@ const KEPT_MS = 7 * 86_400_000
 const folderOf = (connector: string): string => `${connectorFolder(connector)}/resets`
 
 /** Tells idle instances, which send no SQL, to read a table's checkpoint again. Only their promptness depends on it. */
-export async function announceReset(lake: Lake, connector: string, input: string, nowMs: number): Promise<void> {
+export function announceReset({ connector, context, destination: { lake } }: Resources, input: string): Promise<void> {
   const content = Buffer.from(JSON.stringify({ format: FORMAT, input }))
-  await lake.write(`${folderOf(connector)}/${newLoadId(nowMs)}.json`, content)
-  for (const path of await listResetNotices(lake, connector))
-    if (loadStartMs(path.slice(path.lastIndexOf('/')))! < nowMs - KEPT_MS) await lake.remove(path)
+  return retry(context, async () => {
+    const nowMs = context.clock.nowMs()
+    await lake.write(`${folderOf(connector.name)}/${newLoadId(nowMs)}.json`, content)
+    for (const path of await listResetNotices(lake, connector.name))
+      if (loadStartMs(path.slice(path.lastIndexOf('/')))! < nowMs - KEPT_MS) await lake.remove(path)
+  })
 }
 
 /** Their paths, which are never reused. */

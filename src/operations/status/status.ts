@@ -79,7 +79,9 @@ export async function connectorStatus(services: Services, destination: Destinati
       ...syncTables(connector).map((settings) => ({ settings })),
     ]
     const parts = { connector: name, destination, nowMs: () => context.clock.nowMs(), persist }
-    const tables = await pLimit(TABLES_AT_ONCE).map(inputs, (input) => tableStatus(input, parts))
+    // If this fails, each table is looked at alone, which tells whose fault it is.
+    const states = await destination.inspectTables(inputs.map(({ settings }) => settings)).catch(() => [])
+    const tables = await pLimit(TABLES_AT_ONCE).map(inputs, (input, index) => tableStatus(input, parts, states[index]))
     const deadLetters = await counting
     if (deadLetters) for (const status of tables) status.deadLetters = deadLetters.get(status.table) ?? 0
     return { connector: name, tables: tables.sort((a, b) => a.table.localeCompare(b.table, 'en')), problems }

@@ -1,7 +1,8 @@
 import type { Destination, TableState } from '../../core/destination.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
-import { qualifiedName, type TableSettings } from '../../core/table.js'
+import { type Mode, qualifiedName, type TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
+import { checkNotRenamed } from '../../pipeline/former-names.js'
 import { readStopNote, stillHolds } from '../shared/stop-notes.js'
 
 export interface PartitionStatus {
@@ -33,8 +34,10 @@ export interface Input {
 export interface TableStatus {
   table: string
   input: string
+  /** Null until a record has settled it. */
+  mode: Mode | null
   /** `unknown`: it could not be looked at. `new`: never loaded, with nothing known to wait. */
-  state: 'ok' | 'behind' | 'new' | 'stopped' | 'unknown'
+  state: 'ok' | 'behind' | 'new' | 'paused' | 'stopped' | 'unknown'
   reason: ErrorCode | null
   message: string | null
   lagRecords: number | null
@@ -56,6 +59,7 @@ export interface StatusParts {
 /** Found without any run having met it, so that it shows before the next one does. */
 const STOPS: ErrorCode[] = [
   'TABLE_NOT_OURS',
+  'TABLE_RENAMED',
   'OTHER_OWNER',
   'TABLE_MISSING',
   'KEY_CHANGED',
@@ -82,12 +86,13 @@ function describeBacklog(
 }
 
 /** Never throws: whatever could be found is reported, with the reason for the rest. */
-export async function tableStatus(input: Input, parts: StatusParts): Promise<TableStatus> {
+export async function tableStatus(input: Input, parts: StatusParts, known?: TableState): Promise<TableStatus> {
   const { connector, destination, nowMs, persist } = parts
   const { settings } = input
   const status: TableStatus = {
     table: qualifiedName(settings.table),
     input: settings.input,
+    mode: settings.mode ?? null,
     state: 'new',
     reason: null,
     message: null,
@@ -103,15 +108,17 @@ export async function tableStatus(input: Input, parts: StatusParts): Promise<Tab
     persist(step).catch((error: unknown) => void problems.push(outageBehind(asSyncError(error))))
 
   const [state, note] = await Promise.all([
-    attempt(() => destination.table(settings).inspect()),
+    known ?? attempt(() => destination.table(settings).inspect()),
     attempt(() => readStopNote(destination.lake, connector, status.table)),
   ])
   let foreseen: SyncError | undefined
   if (state) {
+    status.mode = state.checkpoint?.owner.mode ?? status.mode
     const loadedAtMicros = state.checkpoint?.loadedAtMicros
     if (loadedAtMicros) Object.assign(status, { state: 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
     await attempt(async () => {
       checkOwnership(state, settings, connector)
+      await checkNotRenamed(destination, connector, settings, state)
       await input.verify?.(state)
     })
     foreseen = problems.find(({ code }) => STOPS.includes(code))
@@ -119,6 +126,7 @@ export async function tableStatus(input: Input, parts: StatusParts): Promise<Tab
     const oldestMs = backlog.records ? await attempt(async () => input.oldestMs?.(state)) : undefined
     Object.assign(status, describeBacklog(backlog, oldestMs, nowMs()))
   }
+  if (state?.checkpoint?.ledger?.pausedAtMicros !== undefined) status.state = 'paused'
   const noted = note && stillHolds(note, state?.checkpoint) ? note : undefined
   const stop = foreseen ?? noted
   const cause = stop ?? problems[0]

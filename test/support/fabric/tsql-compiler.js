@@ -40,7 +40,7 @@ export class Compiler {
   }
 
   /** Returns the `sql`, whose columns are `v0`, `v1`, …, and what T-SQL calls those `columns`. */
-  select({ top, items, sources, where, groups, order }, outer = []) {
+  select({ top, items, sources, where, groups, union, order }, outer = []) {
     const { relations, scopes } = this.sources(sources, outer)
     const everything = () => scopes[0].flatMap(({ columns }) => columns.map((column) => ({ ...column, value: column })))
     const outputs = items.flatMap((item) =>
@@ -55,6 +55,7 @@ export class Compiler {
         `FROM ${relations.map(({ join, sql, on }) => (join ? `${join} ${sql} ON ${on}` : sql)).join(' ')}`,
       where && `WHERE ${this.condition(where, scopes)}`,
       groups && `GROUP BY ${groups.map((group) => this.value(group, scopes).sql)}`,
+      union && `UNION ALL ${this.select(union, outer).sql}`,
       sorting && `ORDER BY ${sorting}`,
       top && `LIMIT ${top}`,
     ]

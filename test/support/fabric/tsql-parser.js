@@ -149,6 +149,7 @@ class Parser extends Reader {
       sources: this.accept('FROM') ? this.#sources() : [],
       where: this.accept('WHERE') && this.#expression(),
       groups: this.accept('GROUP BY') && this.#expressions(),
+      union: this.accept('UNION ALL') && this.#select(),
       order: this.accept('ORDER BY') && this.list(order),
     }
   }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { discard } from '../../../operations/shared/resources.js'
+import { discard } from '../../../operations/dead-letters/discard.js'
 import { SyncError } from '../../../core/errors.js'
 import { exiting, FILE, TABLE } from '../../action.js'
 import { EXIT, type ExitStatus } from '../../exit-status.js'
