@@ -73,7 +73,7 @@ export class ChangeReader {
     this.#rules.start()
     try {
       if (size > LIMITS.recordBytes) throw new BadRecord(`it is larger than ${LIMITS.recordBytes / 2 ** 20} MiB`)
-      result = this.#rules.apply(run, index, this.#note, this.#samplesTime)
+      result = this.#rules.apply(run, index, this.#note)
     } catch (interruption) {
       return this.#recover(interruption, run, index)
     }

@@ -57,18 +57,17 @@ export class ChangeRules {
   }
 
   /** Throws `BadRecord`, `Outgrown`, `UnknownSchema`, or a `SyncError` that stops the table. Then call `undo`. */
-  apply(run: RecordRun, index: number, note: StreamNote, wantsTime: boolean): ReadResult {
+  apply(run: RecordRun, index: number, note: StreamNote): ReadResult {
     const target = this.#target
     const { message } = target
     const framing = this.#framing
     target.start(hasKey(run, index))
-    message.wantsTime = wantsTime || this.#settings.mode === 'history' || this.mode === 'history'
 
     const decoder = framing.open(run, index)
     if (decoder) decoder.readValue(run.bytes, framing.start, framing.end, target)
     else message.reset('null')
-    this.timeMicros =
-      message.sourceMicros ?? (message.wantsTime ? target.flatMicros() : undefined) ?? run.timestampsMs[index]! * 1000
+    const { timeMicros } = message.source
+    this.timeMicros = Number.isNaN(timeMicros) ? (target.flatMicros() ?? run.timestampsMs[index]! * 1000) : timeMicros
 
     const { kind } = message
     const op = kind === 'envelope' ? message.op : kind === 'row' ? this.#target.flatOp(run, index) : DELETE

@@ -1,5 +1,6 @@
 import type { Slot } from './columns/slot.js'
 import { fieldOf, type Shape } from './schemas/shape.js'
+import { SourceInfo } from './source-info.js'
 import type { Value } from './values/value.js'
 
 export type MessageKind =
@@ -17,26 +18,25 @@ export class Message {
   op = 0
   hasBefore = false
   hasAfter = false
-  /** Costs time, so it is read only when asked for. */
-  wantsTime = false
-  sourceMicros: number | undefined
+  /** Where the envelope's `before` and `after` lie in the record's bytes, if it has them. */
+  beforeStart = 0
+  beforeEnd = 0
+  afterStart = 0
+  afterEnd = 0
+  /** The envelope's own `ts_ms`, which is when Debezium handled the change; NaN if it has none. */
+  sentMs = NaN
+  readonly source = new SourceInfo()
+  /** Set by a reader that wants no row, so that a decoder may pass over an envelope's `after`. */
+  skipsRows = false
 
   reset(kind: MessageKind): void {
     this.kind = kind
-    this.op = 0
+    this.op = this.beforeStart = this.beforeEnd = this.afterStart = this.afterEnd = 0
     this.hasBefore = this.hasAfter = false
-    this.sourceMicros = undefined
-  }
-
-  /** Takes `source.ts_ms` or `source.ts_us`; the finer wins. */
-  noteTime(name: string, count: number): void {
-    const micros = name === 'ts_us' ? count : count * 1000
-    if (Number.isSafeInteger(micros) && (name === 'ts_us' || this.sourceMicros === undefined))
-      this.sourceMicros = micros
+    this.sentMs = NaN
+    this.source.reset()
   }
 }
-
-export const isTimeField = (name: string): boolean => name === 'ts_ms' || name === 'ts_us'
 
 /** Where a decoder puts the fields that it reads. */
 export interface Slots {

@@ -8,6 +8,7 @@ export const OWN = {
   rescued: { name: '_rescued', type: { kind: 'text' } },
   partition: { name: '_partition', type: { kind: 'int' } },
   offset: { name: '_offset', type: { kind: 'bigint' } },
+  sourceTime: { name: '_source_ts', type: { kind: 'timestamp' } },
   deleted: { name: '_deleted', type: { kind: 'boolean' } },
   validFrom: { name: '_valid_from', type: { kind: 'timestamp' } },
   validTo: { name: '_valid_to', type: { kind: 'timestamp' } },

@@ -3,20 +3,21 @@ import { OWN } from '../core/column-names.js'
 import type { Assignment, MergeSql } from './merge-sql.js'
 import { type ModeRules, NONE } from './mode.js'
 
-const deletedAt = (sql: MergeSql, partition: string, offset: string): Assignment[] => [
+const deletedAt = (sql: MergeSql, partition: string, offset: string, time: string): Assignment[] => [
   [OWN.deleted, sql.dialect.boolean(true)],
   [OWN.partition, partition],
   [OWN.offset, offset],
+  [OWN.sourceTime, time],
 ]
 
-/** A deleted row keeps its last values, and takes the place in the log of the first delete after them. */
+/** A deleted row keeps its last values, and takes the place in the log and the time of the first delete after them. */
 export const softDelete: ModeRules = {
   columns: [OWN.deleted],
   control: [CONTROL.removed],
   keepsVersions: false,
   removesRows: false,
 
-  fold({ count, isDelete, previous, next, offsets, partitions, add, stage }) {
+  fold({ count, isDelete, previous, next, offsets, partitions, timesMicros, add, stage }) {
     const [removed, deleted] = [add(CONTROL.removed), add(OWN.deleted)]
     for (let last = 0; last < count; last++) {
       if (next[last] !== NONE) continue
@@ -25,6 +26,7 @@ export const softDelete: ModeRules = {
       if (isDelete(row)) place = row
       offsets[row] = offsets[place]!
       partitions[row] = partitions[place]!
+      timesMicros[row] = timesMicros[place]!
       removed.setInteger(row, isDelete(row) ? 1 : 0)
       deleted.setInteger(row, isDelete(last) ? 1 : 0)
       stage(row)
@@ -36,15 +38,15 @@ export const softDelete: ModeRules = {
 
   merge: (sql) => [
     sql.updateMatched(
-      deletedAt(sql, sql.value(OWN.partition), sql.value(OWN.offset)),
+      deletedAt(sql, sql.value(OWN.partition), sql.value(OWN.offset), sql.value(OWN.sourceTime)),
       sql.flag(CONTROL.removed, true),
       sql.isLive('t.'),
     ),
     ...sql.replace(sql.flag(CONTROL.removed, false)),
   ],
 
-  truncate: (sql, { partition, offset }) => [
-    sql.updateWhere(deletedAt(sql, String(partition), String(offset)), sql.isLive()),
+  truncate: (sql, { partition, offset, atMicros }) => [
+    sql.updateWhere(deletedAt(sql, String(partition), String(offset), sql.dialect.timestamp(atMicros)), sql.isLive()),
   ],
 
   undo: ({ rows, isAppliedAgain }) =>

@@ -2,7 +2,6 @@ import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
 import {
   type Decoder,
-  isTimeField,
   kindOfStruct,
   type MessageKind,
   FLAG,
@@ -11,6 +10,7 @@ import {
   type Target,
 } from '../message.js'
 import { present, type Shape } from '../schemas/shape.js'
+import { type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import { textOf, type Value } from '../values/value.js'
 import { AvroReader } from './avro-reader.js'
 
@@ -25,7 +25,8 @@ export class AvroDecoder implements Decoder {
   readonly #slotsByStruct = new Map<Shape, Slot[]>()
   readonly #reader = new AvroReader()
   #before: Shape | undefined
-  #beforeAt = 0
+  #sourceShape: Shape | undefined
+  #sourceFields: (SourceField | undefined)[] = []
 
   constructor(schema: Shape, slots: Slots) {
     this.isStruct = schema.kind === 'struct'
@@ -47,7 +48,7 @@ export class AvroDecoder implements Decoder {
   }
 
   readBefore(target: Target): void {
-    this.#reader.at = this.#beforeAt
+    this.#reader.at = target.message.beforeStart
     this.#image(this.#before!, target)
   }
 
@@ -75,13 +76,20 @@ export class AvroDecoder implements Decoder {
       const flag = this.#flags[index]
       if (flag === FLAG.after) {
         message.hasAfter = true
-        this.#image(shape, target)
-      } else if (flag === FLAG.op) message.op = this.#op(shape)
-      else if (flag === FLAG.source && message.wantsTime && shape.kind === 'struct') this.#source(shape, target)
-      else {
-        if (flag === FLAG.before) [message.hasBefore, this.#before, this.#beforeAt] = [true, shape, reader.at]
+        message.afterStart = reader.at
+        if (message.skipsRows) reader.skip(shape, 1)
+        else this.#image(shape, target)
+        message.afterEnd = reader.at
+      } else if (flag === FLAG.before) {
+        this.#before = shape
+        message.hasBefore = true
+        message.beforeStart = reader.at
         reader.skip(shape, 1)
-      }
+        message.beforeEnd = reader.at
+      } else if (flag === FLAG.op) message.op = this.#op(shape)
+      else if (flag === FLAG.source && shape.kind === 'struct') this.#source(shape, message.source)
+      else if (flag === FLAG.time && shape.kind === 'int64') message.sentMs = reader.long()
+      else reader.skip(shape, 1)
     }
   }
 
@@ -95,11 +103,16 @@ export class AvroDecoder implements Decoder {
     return typeof op === 'string' && op.length === 1 ? op.charCodeAt(0) : 0
   }
 
-  #source({ children, names }: Shape, { message }: Target): void {
+  #source(struct: Shape, source: SourceInfo): void {
+    if (struct !== this.#sourceShape) [this.#sourceShape, this.#sourceFields] = [struct, struct.names.map(sourceFieldOf)]
     const reader = this.#reader
-    for (let index = 0; index < children.length; index++) {
-      const shape = reader.branch(children[index]!)
-      if (shape.kind === 'int64' && isTimeField(names[index]!)) message.noteTime(names[index]!, reader.long())
+    const fields = this.#sourceFields
+    for (let index = 0; index < fields.length; index++) {
+      const shape = reader.branch(struct.children[index]!)
+      const field = fields[index]
+      if (field === undefined) reader.skip(shape, 2)
+      else if (shape.kind === 'string') source.setText(field, reader.bytes, reader.sized(), reader.at)
+      else if (shape.kind === 'int64' || shape.kind === 'int32') source.setNumber(field, reader.long())
       else reader.skip(shape, 2)
     }
   }

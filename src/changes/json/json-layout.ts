@@ -16,7 +16,7 @@ import {
   TRUE_START,
 } from './json-scanner.js'
 import { type Property, PropertyIndex } from './property-index.js'
-import { SourceBlock } from './source-block.js'
+import { SourceBlock, wholeNumber } from './source-block.js'
 import { unescape } from './unescape.js'
 
 const unescaped = new Heap(1024)
@@ -33,7 +33,6 @@ export class JsonLayout {
   readonly #image: PropertyIndex<Slot>
   readonly #key: PropertyIndex<Slot>
   readonly #source = new SourceBlock()
-  #beforeAt = 0
 
   constructor(shape: Shape, scanner: JsonScanner, slots: Slots) {
     this.#scanner = scanner
@@ -71,7 +70,7 @@ export class JsonLayout {
   }
 
   readBefore(target: Target): void {
-    this.#scanner.at = this.#beforeAt
+    this.#scanner.at = target.message.beforeStart
     this.#readImage(target)
   }
 
@@ -115,18 +114,21 @@ export class JsonLayout {
     if (flag === FLAG.after && isImage) {
       if (message.hasAfter) throw new BadRecord('it has two members called after')
       message.hasAfter = true
-      this.#readImage(target)
-    } else if (flag === FLAG.source && first === OPEN_OBJECT) this.#source.read(scanner, message)
+      message.afterStart = scanner.at
+      if (message.skipsRows) scanner.skip(1)
+      else this.#readImage(target)
+      message.afterEnd = scanner.at
+    } else if (flag === FLAG.source && first === OPEN_OBJECT) this.#source.read(scanner, message.source)
+    else if (flag === FLAG.time) message.sentMs = wholeNumber(scanner, first)
     else if (flag === FLAG.op && first === QUOTE) {
       const start = scanner.skipString()
       message.op = scanner.at - start === 2 ? scanner.bytes[start]! : 0
-    } else {
-      if (flag === FLAG.before && isImage) {
-        message.hasBefore = true
-        this.#beforeAt = scanner.at
-      }
+    } else if (flag === FLAG.before && isImage) {
+      message.hasBefore = true
+      message.beforeStart = scanner.at
       scanner.skip(1)
-    }
+      message.beforeEnd = scanner.at
+    } else scanner.skip(1)
   }
 
   #readImage(target: Target): void {

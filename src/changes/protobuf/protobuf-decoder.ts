@@ -1,7 +1,8 @@
 import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
 import { JsonWriter } from '../json/json-writer.js'
-import { type Decoder, isTimeField, kindOfStruct, type MessageKind, type Slots, type Target } from '../message.js'
+import { type Decoder, kindOfStruct, type MessageKind, type Slots, type Target } from '../message.js'
+import { type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import type { Value } from '../values/value.js'
 import type { MessageType, ProtobufField } from './message-type.js'
 import { MessageView } from './message-view.js'
@@ -21,6 +22,8 @@ export class ProtobufDecoder implements Decoder {
   readonly #after: ProtobufField | undefined
   readonly #op: ProtobufField | undefined
   readonly #source: ProtobufField | undefined
+  readonly #sentMs: ProtobufField | undefined
+  readonly #sourceFields: [ProtobufField, SourceField][]
 
   constructor(type: MessageType, slots: Slots) {
     this.isStruct = !type.wellKnown
@@ -32,6 +35,11 @@ export class ProtobufDecoder implements Decoder {
     this.#after = field('after')
     this.#op = field('op')
     this.#source = field('source')
+    this.#sentMs = field('ts_ms')
+    this.#sourceFields = (this.#source?.message?.fields ?? []).flatMap((each) => {
+      const known = sourceFieldOf(each.name)
+      return known === undefined ? [] : [[each, known] as [ProtobufField, SourceField]]
+    })
   }
 
   readValue(bytes: Buffer, start: number, end: number, target: Target): void {
@@ -67,15 +75,26 @@ export class ProtobufDecoder implements Decoder {
     }
     message.hasBefore = this.#before !== undefined && view.has(this.#before)
     message.hasAfter = this.#after !== undefined && view.has(this.#after)
-    if (message.hasAfter) this.#image(this.#after!, target)
-    if (message.wantsTime && this.#source?.message)
-      this.#readSource(view.child(this.#source), this.#source.message, target)
+    if (message.hasBefore) [message.beforeStart, message.beforeEnd] = [view.low(this.#before!), view.high(this.#before!)]
+    if (message.hasAfter) [message.afterStart, message.afterEnd] = [view.low(this.#after!), view.high(this.#after!)]
+    if (message.hasAfter && !message.skipsRows) this.#image(this.#after!, target)
+    const sentMs = this.#sentMs && view.has(this.#sentMs) ? scalarOf(view, this.#sentMs) : undefined
+    if (typeof sentMs === 'number') message.sentMs = sentMs
+    if (this.#sourceFields.length) this.#readSource(view.child(this.#source!), message.source)
   }
 
-  #readSource(view: MessageView, { fields }: MessageType, { message }: Target): void {
-    for (const field of fields) {
-      const count = isTimeField(field.name) && view.has(field) ? scalarOf(view, field) : undefined
-      if (typeof count === 'number') message.noteTime(field.name, count)
+  #readSource(view: MessageView, source: SourceInfo): void {
+    for (const [field, known] of this.#sourceFields) {
+      if (!view.has(field)) continue
+      const value = field.type === 'string' ? undefined : scalarOf(view, field)
+      if (typeof value === 'number') source.setNumber(known, value)
+      else if (field.type === 'string') source.setText(known, view.bytes, view.low(field), view.high(field))
+      else if (typeof value === 'string' && field.message?.wellKnown === 'wrapper') {
+        // A text in a wrapper message.
+        const wrapper = view.child(field)
+        const text = field.message.fields[0]!
+        source.setText(known, wrapper.bytes, wrapper.low(text), wrapper.high(text))
+      }
     }
   }
 

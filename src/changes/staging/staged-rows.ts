@@ -53,11 +53,14 @@ function fillKept(rows: Rows, order: Int32Array, sources: ColumnBuffer[]): strin
 }
 
 function fillPlaces(rows: Rows): void {
-  const { count, partitions, offsets } = rows
+  const { count, partitions, offsets, timesMicros } = rows
   const [partition, offset] = [rows.bufferFor(OWN.partition), rows.bufferFor(OWN.offset)]
   partition.words.set(partitions.subarray(0, count))
   partition.states.fill(FILLED, 0, count)
   for (let row = 0; row < count; row++) offset.setInteger(row, offsets[row]!)
+  const time = rows.bufferFor(OWN.sourceTime)
+  // A record with no time of any kind has 0 or -1.
+  for (let row = 0; row < count; row++) if (timesMicros[row]! > 0) time.setInteger(row, timesMicros[row]!)
 }
 
 function everyEvent(rows: Rows, stage: (row: number) => void): void {
@@ -76,7 +79,7 @@ export function stagedRows(
   rescued: Map<string, number>,
 ): Pick<ChangeBatch, 'columns' | 'rows' | 'release' | 'kept'> {
   const sources = [...rows.buffers.values()]
-  const own = [...(mode ? RULES[mode].columns : []), OWN.partition, OWN.offset, OWN.rescued]
+  const own = [...(mode ? RULES[mode].columns : []), OWN.partition, OWN.offset, OWN.sourceTime, OWN.rescued]
   const columns = [...sources.map(({ column }) => column), ...own]
   if (!mode || !rows.count) return { columns }
 

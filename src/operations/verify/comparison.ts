@@ -82,7 +82,7 @@ class ComparisonSql {
     this.#key = key
     this.#identity = !key.length || mode === 'history' ? [...key, ...PLACE] : key
     const fallback = key.map((name): Column => ({ name, type: { kind: 'text' } }))
-    const own = [OWN.partition, OWN.offset, OWN.rescued, OWN.loadedAt, OWN.deleted, OWN.validTo, OWN.op]
+    const own = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.rescued, OWN.loadedAt, OWN.deleted, OWN.validTo, OWN.op]
     this.#columns = unionOf(unionOf([...fallback, ...own], sides.actual.columns), sides.spool.columns)
   }
 
@@ -211,6 +211,8 @@ class ComparisonSql {
     const testOf = (name: string): string => {
       const [actual, wanted] = [`a.${quoteName(name)}`, `e.${quoteName(name)}`]
       const differs = `${actual} IS DISTINCT FROM ${wanted}`
+      // Rows that were loaded before the table had this column have no value in it.
+      if (name === OWN.sourceTime.name) return `coalesce(${actual} <> ${wanted}, FALSE)`
       if (isWhole) return differs
       // A version that the topic no longer holds may have kept these from running backwards.
       if (checkpoint.owner.mode === 'history' && (name === OWN.validFrom.name || name === OWN.validTo.name))

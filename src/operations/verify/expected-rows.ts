@@ -56,6 +56,7 @@ export function expectedRows(rows: string, batches: Batches, owner: Owner, colum
     'soft-delete': [
       ending('part', OWN.partition),
       ending('place', OWN.offset),
+      ending('time', OWN.sourceTime),
       `max(CASE WHEN NOT _sync_removed THEN _sync_batch END) OVER (${byKey} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS _sync_written`,
     ],
     history: [ending('time', OWN.validFrom)],
@@ -74,6 +75,7 @@ export function expectedRows(rows: string, batches: Batches, owner: Owner, colum
     return select(`${written} WHERE _sync_batch = _sync_written`, {
       _partition: `CASE WHEN ${isEnded} THEN _sync_end_part ELSE _partition END`,
       _offset: `CASE WHEN ${isEnded} THEN _sync_end_place ELSE _offset END`,
+      _source_ts: `CASE WHEN ${isEnded} THEN _sync_end_time ELSE _source_ts END`,
       _deleted: '_deleted OR _sync_end_place IS NOT NULL',
     })
   }

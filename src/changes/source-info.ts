@@ -1,0 +1,111 @@
+import { textOf } from './values/value.js'
+
+/** The fields of Debezium's `source` that are read. */
+export const SOURCE = {
+  name: 0,
+  db: 1,
+  schema: 2,
+  table: 3,
+  collection: 4,
+  snapshot: 5,
+  ts_ms: 6,
+  ts_us: 7,
+  txId: 8,
+  lsn: 9,
+  sequence: 10,
+  file: 11,
+  pos: 12,
+  row: 13,
+  commit_lsn: 14,
+  change_lsn: 15,
+  event_serial_no: 16,
+  commit_scn: 17,
+  scn: 18,
+  rs_id: 19,
+  ssn: 20,
+  ord: 21,
+  connector: 22,
+} as const
+
+export type SourceField = (typeof SOURCE)[keyof typeof SOURCE]
+
+const FIELDS = Object.keys(SOURCE).length
+
+export const sourceFieldOf = (name: string): SourceField | undefined =>
+  Object.hasOwn(SOURCE, name) ? SOURCE[name as keyof typeof SOURCE] : undefined
+
+/**
+ * What a record's `source` says, whatever its format. Texts stay ranges of the record's bytes until they are asked
+ * for, and so are good only while the record is in hand.
+ */
+export class SourceInfo {
+  bytes: Buffer = Buffer.alloc(0)
+  readonly starts = new Int32Array(FIELDS)
+  readonly ends = new Int32Array(FIELDS)
+  readonly #numbers = new Float64Array(FIELDS)
+  /** A bit for each field. */
+  #hasNumber = 0
+  #hasText = 0
+  #isEscaped = 0
+  /** Most texts are the same as in the record before. */
+  readonly #lastBytes: Buffer[] = Array.from({ length: FIELDS }, () => Buffer.alloc(0))
+  readonly #lastTexts: string[] = Array.from({ length: FIELDS }, () => '')
+
+  reset(): void {
+    this.#hasNumber = this.#hasText = this.#isEscaped = 0
+  }
+
+  /** Takes a whole number. NaN stands for one that a double would round. */
+  setNumber(field: SourceField, value: number): void {
+    this.#numbers[field] = value
+    if (!Number.isNaN(value)) this.#hasNumber |= 1 << field
+  }
+
+  /** All of a record's texts are in the same `bytes`. `isEscaped` if it is a JSON string's content, with backslashes. */
+  setText(field: SourceField, bytes: Buffer, start: number, end: number, isEscaped = false): void {
+    this.bytes = bytes
+    this.starts[field] = start
+    this.ends[field] = end
+    this.#hasText |= 1 << field
+    if (isEscaped) this.#isEscaped |= 1 << field
+  }
+
+  hasNumber(field: SourceField): boolean {
+    return (this.#hasNumber & (1 << field)) !== 0
+  }
+
+  hasText(field: SourceField): boolean {
+    return (this.#hasText & (1 << field)) !== 0
+  }
+
+  /** Zero if it is absent. */
+  number(field: SourceField): number {
+    return this.hasNumber(field) ? this.#numbers[field]! : 0
+  }
+
+  text(field: SourceField): string | undefined {
+    if (!this.hasText(field)) return undefined
+    const { bytes } = this
+    const last = this.#lastBytes[field]!
+    const start = this.starts[field]!
+    const length = this.ends[field]! - start
+    let same = 0
+    if (length === last.length) while (same < length && bytes[start + same] === last[same]) same++
+    if (same === length && length === last.length) return this.#lastTexts[field]
+    const text = textOf(bytes, start, start + length)
+    this.#lastBytes[field] = Buffer.from(bytes.subarray(start, start + length))
+    return (this.#lastTexts[field] = this.#isEscaped & (1 << field) ? (JSON.parse(`"${text}"`) as string) : text)
+  }
+
+  /** When the change happened in the database; NaN if it does not say. */
+  get timeMicros(): number {
+    if (this.hasNumber(SOURCE.ts_us)) return this.number(SOURCE.ts_us)
+    const micros = this.number(SOURCE.ts_ms) * 1000
+    return this.hasNumber(SOURCE.ts_ms) && Number.isSafeInteger(micros) ? micros : NaN
+  }
+
+  /** The table's name or, in MongoDB, the collection's. */
+  get table(): string | undefined {
+    return this.text(SOURCE.table) ?? this.text(SOURCE.collection)
+  }
+}
