@@ -51,6 +51,20 @@ function checkFixtures(folder) {
     assert.deepEqual(findings(await it.verify()), { equal: 4 })
   })
 
+  test('a table gains _source_ts with its next load, and its earlier rows have none', async () => {
+    const it = await restored(site({ mode: 'append' }), 'warehouse')
+    assert.deepEqual(findings(await it.verify()), { equal: 3 })
+    it.add([change('u', { id: 3, v: 'c' }, { at: 1_800_000_000_000 })])
+    await it.runWith({})
+    assert.deepEqual(await cells(it, 'SELECT id, epoch_ms(_source_ts) FROM dbo.t'), [
+      '1|',
+      '1|',
+      '2|',
+      '3|1800000000000',
+    ])
+    assert.deepEqual(findings(await it.verify()), { equal: 4 })
+  })
+
   test("a warehouse's checkpoint: its owner, and its mark of the last record", async () => {
     const it = await restored(site({ mode: 'upsert' }), 'warehouse')
     assert.equal(await it.run(), 'KEY_CHANGED')

@@ -1,14 +1,6 @@
 import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
-import {
-  type Decoder,
-  kindOfStruct,
-  type MessageKind,
-  FLAG,
-  flagOf,
-  type Slots,
-  type Target,
-} from '../message.js'
+import { type Decoder, kindOfStruct, type MessageKind, FLAG, flagOf, type Slots, type Target } from '../message.js'
 import { present, type Shape } from '../schemas/shape.js'
 import { type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import { textOf, type Value } from '../values/value.js'
@@ -104,7 +96,8 @@ export class AvroDecoder implements Decoder {
   }
 
   #source(struct: Shape, source: SourceInfo): void {
-    if (struct !== this.#sourceShape) [this.#sourceShape, this.#sourceFields] = [struct, struct.names.map(sourceFieldOf)]
+    if (struct !== this.#sourceShape)
+      [this.#sourceShape, this.#sourceFields] = [struct, struct.names.map(sourceFieldOf)]
     const reader = this.#reader
     const fields = this.#sourceFields
     for (let index = 0; index < fields.length; index++) {

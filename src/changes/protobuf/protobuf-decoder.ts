@@ -75,7 +75,8 @@ export class ProtobufDecoder implements Decoder {
     }
     message.hasBefore = this.#before !== undefined && view.has(this.#before)
     message.hasAfter = this.#after !== undefined && view.has(this.#after)
-    if (message.hasBefore) [message.beforeStart, message.beforeEnd] = [view.low(this.#before!), view.high(this.#before!)]
+    if (message.hasBefore)
+      [message.beforeStart, message.beforeEnd] = [view.low(this.#before!), view.high(this.#before!)]
     if (message.hasAfter) [message.afterStart, message.afterEnd] = [view.low(this.#after!), view.high(this.#after!)]
     if (message.hasAfter && !message.skipsRows) this.#image(this.#after!, target)
     const sentMs = this.#sentMs && view.has(this.#sentMs) ? scalarOf(view, this.#sentMs) : undefined

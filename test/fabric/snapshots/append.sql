@@ -4,8 +4,8 @@ SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUME
 GO
 IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'onelake_sync') EXEC('CREATE SCHEMA [onelake_sync]')
 GO
-CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(1000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL);
-COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6)
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(1000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 datetime2(6) NULL, c7 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7)
 FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
@@ -16,15 +16,15 @@ SELECT version, DATEDIFF_BIG(microsecond, CAST('1970-01-01T00:00:00.000000' AS d
 GO
 IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'dbo') EXEC('CREATE SCHEMA [dbo]')
 GO
-CREATE TABLE [Sales].[dbo].[t] ([id] bigint NULL, [n] int NULL, [doc] varchar(1000) NULL, [_op] varchar(1000) NULL, [_partition] int NULL, [_offset] bigint NULL, [_rescued] varchar(max) NULL, [_loaded_at] datetime2(6) NULL)
+CREATE TABLE [Sales].[dbo].[t] ([id] bigint NULL, [n] int NULL, [doc] varchar(1000) NULL, [_op] varchar(1000) NULL, [_partition] int NULL, [_offset] bigint NULL, [_source_ts] datetime2(6) NULL, [_rescued] varchar(max) NULL, [_loaded_at] datetime2(6) NULL)
 GO
 BEGIN TRANSACTION
 GO
 UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 1, loaded_at = CAST('2026-01-01T00:00:00.000000' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 0
 GO
 BEGIN TRY
-INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
-SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000000' AS datetime2(6))
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_source_ts], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, CAST('2026-01-01T00:00:00.000000' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
 END TRY
 BEGIN CATCH
@@ -36,8 +36,8 @@ COMMIT
 GO
 DROP TABLE IF EXISTS [Sales].[onelake_sync].[staging_LOAD]
 GO
-CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(8000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL);
-COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6)
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 int NULL, c2 varchar(8000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 datetime2(6) NULL, c7 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7)
 FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
@@ -45,8 +45,8 @@ GO
 UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 2, loaded_at = CAST('2026-01-01T00:00:00.000001' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 1
 GO
 BEGIN TRY
-INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
-SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000001' AS datetime2(6))
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_source_ts], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, CAST('2026-01-01T00:00:00.000001' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
 END TRY
 BEGIN CATCH
@@ -54,8 +54,8 @@ IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
 THROW;
 END CATCH
 GO
-CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 varchar(1000) NULL, c1 int NULL, c2 bigint NULL, c3 varchar(max) NULL);
-COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3)
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 varchar(1000) NULL, c1 int NULL, c2 bigint NULL, c3 datetime2(6) NULL, c4 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4)
 FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
@@ -63,8 +63,8 @@ GO
 UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 3, loaded_at = CAST('2026-01-01T00:00:00.000002' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 2
 GO
 BEGIN TRY
-INSERT INTO [Sales].[dbo].[t] ([_op], [_partition], [_offset], [_rescued], [_loaded_at])
-SELECT s.c0, s.c1, s.c2, s.c3, CAST('2026-01-01T00:00:00.000002' AS datetime2(6))
+INSERT INTO [Sales].[dbo].[t] ([_op], [_partition], [_offset], [_source_ts], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, CAST('2026-01-01T00:00:00.000002' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
 END TRY
 BEGIN CATCH
@@ -72,8 +72,8 @@ IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
 THROW;
 END CATCH
 GO
-CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 bigint NULL, c2 varchar(1000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 varchar(max) NULL);
-COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6)
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 bigint NULL, c2 varchar(1000) NULL, c3 varchar(1000) NULL, c4 int NULL, c5 bigint NULL, c6 datetime2(6) NULL, c7 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5, c6, c7)
 FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
@@ -97,8 +97,8 @@ GO
 UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 5, loaded_at = CAST('2026-01-01T00:00:00.000004' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 4
 GO
 BEGIN TRY
-INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
-SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000004' AS datetime2(6))
+INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_op], [_partition], [_offset], [_source_ts], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, CAST('2026-01-01T00:00:00.000004' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
 END TRY
 BEGIN CATCH
@@ -106,8 +106,8 @@ IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
 THROW;
 END CATCH
 GO
-CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 varchar(1000) NULL, c2 int NULL, c3 bigint NULL, c4 varchar(max) NULL);
-COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4)
+CREATE TABLE [Sales].[onelake_sync].[staging_LOAD] (c0 bigint NULL, c1 varchar(1000) NULL, c2 int NULL, c3 bigint NULL, c4 datetime2(6) NULL, c5 varchar(max) NULL);
+COPY INTO [Sales].[onelake_sync].[staging_LOAD] (c0, c1, c2, c3, c4, c5)
 FROM 'https://onelake.dfs.fabric.microsoft.com/GUID/GUID/Files/onelake-sync/shop/dbo.t/load_date=2026-01-01/LOAD_staged.parquet'
 WITH (FILE_TYPE = 'PARQUET');
 SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
@@ -115,8 +115,8 @@ GO
 UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 6, loaded_at = CAST('2026-01-01T00:00:00.000005' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 5
 GO
 BEGIN TRY
-INSERT INTO [Sales].[dbo].[t] ([id], [_op], [_partition], [_offset], [_rescued], [_loaded_at])
-SELECT s.c0, s.c1, s.c2, s.c3, s.c4, CAST('2026-01-01T00:00:00.000005' AS datetime2(6))
+INSERT INTO [Sales].[dbo].[t] ([id], [_op], [_partition], [_offset], [_source_ts], [_rescued], [_loaded_at])
+SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, CAST('2026-01-01T00:00:00.000005' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s;
 END TRY
 BEGIN CATCH
