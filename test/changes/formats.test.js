@@ -68,7 +68,7 @@ const CASES = {
       { ...flat({ id: 4, v: '' }), headers: { __op: '"c"' } },
       { ...flat({ id: 4, v: '' }), headers: { __op: '{"schema":{"type":"string"},"payload":"d"}' } },
     ],
-    sql: 'SELECT * EXCLUDE (_partition, _offset, _rescued, _loaded_at) FROM dbo.t',
+    sql: 'SELECT * EXCLUDE (_partition, _offset, _source_ts, _rescued, _loaded_at) FROM dbo.t',
     rows: [['1', 'a', '5']],
   },
   'a flattened row takes its time from the source': {
@@ -228,7 +228,7 @@ const CASES = {
       { payload: envelope('c', { id: 2 }) },
       { before: { id: 1 }, after: null, op: 'd', table: 't' },
     ].map((value) => ({ value: toJson(value) })),
-    sql: 'SELECT * EXCLUDE (_partition, _offset, _rescued, _loaded_at) FROM dbo.t',
+    sql: 'SELECT * EXCLUDE (_partition, _offset, _source_ts, _rescued, _loaded_at) FROM dbo.t',
     rows: [['2']],
   },
   'a member after the payload is bad whether or not the schema has been seen': {
@@ -328,7 +328,7 @@ const CASES = {
   },
   'heartbeats and messages among changes': {
     records: [...NOT_CHANGES, change('c', { id: 1 }), ...NOT_CHANGES],
-    sql: 'SELECT * EXCLUDE (_loaded_at) FROM dbo.t',
+    sql: 'SELECT * EXCLUDE (_source_ts, _loaded_at) FROM dbo.t',
     rows: [['1', '0', '4', null]],
   },
   'bad records, which leave no column behind': {
@@ -350,7 +350,7 @@ const CASES = {
       flat({ id: 1, ...columnsOf(Array(1000).fill(1)) }),
       change('c', { id: 1, v: 'x'.repeat(16_000_001) }),
     ],
-    sql: 'SELECT * EXCLUDE (_loaded_at) FROM dbo.t',
+    sql: 'SELECT * EXCLUDE (_source_ts, _loaded_at) FROM dbo.t',
     rows: [['1', 'a', '0', '0', null]],
     dead: {
       1: /not valid JSON/,

@@ -109,7 +109,7 @@ test('names that clash or that Fabric cannot take lose nothing, and stay the sam
   )
   const values = names.map((_, index) => `${index}`)
   assert.deepEqual(
-    await table.sql('SELECT * EXCLUDE (_partition, _offset, _rescued, _loaded_at) FROM dbo.t ORDER BY id'),
+    await table.sql('SELECT * EXCLUDE (_partition, _offset, _source_ts, _rescued, _loaded_at) FROM dbo.t ORDER BY id'),
     [
       ['1', ...values],
       ['2', ...values],
@@ -124,7 +124,7 @@ test('an excluded column is in no table, file or _rescued', async () => {
   const settings = { destination: { type: 'warehouse', path: 'data', archive: true } }
   const table = await tableInMemory({ table: { exclude: ['SSN'], columns: { ssn: 'int' } }, settings })
   await table.load([change('c', { id: 1, ssn: 'secret-123', v: 'visible-456' })])
-  assert.deepEqual(await table.sql('SELECT * EXCLUDE (_partition, _offset, _loaded_at) FROM dbo.t'), [
+  assert.deepEqual(await table.sql('SELECT * EXCLUDE (_partition, _offset, _source_ts, _loaded_at) FROM dbo.t'), [
     ['1', 'visible-456', null],
   ])
   const files = join(table.folder, 'data', 'Files')

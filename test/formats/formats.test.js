@@ -54,7 +54,7 @@ function checkFixtures(folder) {
   test('a table gains _source_ts with its next load, and its earlier rows have none', async () => {
     const it = await restored(site({ mode: 'append' }), 'warehouse')
     assert.deepEqual(findings(await it.verify()), { equal: 3 })
-    it.add([change('u', { id: 3, v: 'c' }, { at: 1_800_000_000_000 })])
+    it.add([change('u', { id: 3, v: 'c' }, { atMs: 1_800_000_000_000 })])
     await it.runWith({})
     assert.deepEqual(await cells(it, 'SELECT id, epoch_ms(_source_ts) FROM dbo.t'), [
       '1|',

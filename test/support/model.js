@@ -15,7 +15,11 @@ function tidy(rows) {
   return rows.map(withoutNulls).sort((a, b) => (rank(a) < rank(b) ? -1 : 1))
 }
 
-const placeOf = ({ partition, offset }) => ({ _partition: String(partition), _offset: String(offset) })
+const placeOf = ({ partition, offset, event }) => ({
+  _partition: String(partition),
+  _offset: String(offset),
+  _source_ts: String(event.atMs),
+})
 
 function rowOf(record, earlier) {
   const row = { ...record.event.identity, ...placeOf(record) }
