@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=./connector.schema.json
-# Every change from Kafka appended to a Delta table, and a notebook that keeps a current table from it.
-# Import merge-changes.ipynb into the workspace as "Merge changes", and fill in its settings.
+# A topic kept as a current Delta table, and a notebook that runs after each load.
+# Import after-load.ipynb into the workspace as "After load".
 name: shop-lakehouse
 
 source:
@@ -12,10 +12,7 @@ destination:
   type: lakehouse
   workspace: Analytics
   lakehouse: Bronze
-  notebook: { name: Merge changes, timeout: 30m }
-
-tableDefaults:
-  mode: append
+  notebook: { name: After load, timeout: 30m } # leave it out, and loads use no Fabric compute
 
 batch:
   every: 15m # each load starts a notebook session

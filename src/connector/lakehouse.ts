@@ -1,6 +1,7 @@
 import type { LakehouseSettings } from '../config/lakehouse.js'
 import type { Destination } from '../core/destination.js'
 import { onceItWorks } from '../core/once.js'
+import { EndpointRefresh } from '../destinations/lakehouse/endpoint-refresh.js'
 import { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destination.js'
 import { Notebook } from '../destinations/lakehouse/notebook.js'
 import type { Access } from './access.js'
@@ -20,13 +21,16 @@ async function hasSchemas(
 
 export async function openLakehouse(access: Access, settings: LakehouseSettings): Promise<Destination> {
   const { context } = access
-  const { cache, deletionVectors, notebook, path, workspace } = settings
+  const { cache, deletionVectors, lakehouse, notebook, path, workspace } = settings
   return new LakehouseDestination(
     await access.lake(settings),
     {
       hasSchemas: onceItWorks(() => hasSchemas(access, settings)),
       deletionVectors,
       cacheBytes: path ? 0 : cache,
+      endpoint: path
+        ? undefined
+        : new EndpointRefresh(await access.fabric(), { workspace: workspace!, lakehouse: lakehouse! }, context),
       notebook: notebook && new Notebook(await access.fabric(), { workspace: workspace!, ...notebook }, context),
     },
     context,

@@ -38,6 +38,8 @@ export interface TableStore {
   explain(batch: Batch, state: TableState, next: Checkpoint): Promise<string[]>
   /** Writes these columns of every row to a local Parquet file, in this order, exactly and from one snapshot. */
   exportRows(columns: Column[], localFile: string): Promise<void>
+  /** What `check` should say about how readers will see the table, and the `next` batch once it is loaded. */
+  warnings?(next?: Batch): Promise<string[]>
   /** Upkeep that is best done right after a commit. Never throws: it is left for the next. */
   afterCommit(): Promise<void>
   /**

@@ -1,16 +1,24 @@
+import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { systemClock } from '#src/core/clock.js'
+import { silentLog } from '#src/core/log.js'
 import { DeltaWriter } from '#src/delta/delta-writer.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { FolderLake } from '#src/lake/folder-lake.js'
+import { changeLogIn, runOnce } from './in-process.js'
 import { needsPython, PEER_PYTHON } from './programs.js'
 import { scratch } from './scratch.js'
 
 /** The `skip` option of a test that needs the other implementation of Delta. */
 export const withoutDeltalake = needsPython('deltalake').skip
+
+export const withoutPolars = needsPython('polars').skip
+
+/** The Fabric stand-in's lakehouse, as a destination. */
+export const ON_ONELAKE = { type: 'lakehouse', workspace: 'Analytics', lakehouse: 'Staging' }
 
 export const TABLE = 'Tables/dbo/t'
 
@@ -55,5 +63,42 @@ export async function theirCopy(root, table = TABLE) {
   return file
 }
 
-/** Every reader that is installed. */
+/** As `ourCopy`, through Polars, which unlike `deltalake` applies deletion vectors. */
+export async function polarsCopy(root, table = TABLE) {
+  const file = join(scratch(), 'rows.parquet')
+  await withDeltalake(
+    root,
+    `import polars\npolars.scan_delta(sys.argv[1]).collect().write_parquet(${JSON.stringify(file)})`,
+    table,
+  )
+  return file
+}
+
+/** Every reader that is installed, of tables without deletion vectors. */
 export const READERS = withoutDeltalake ? [ourCopy] : [ourCopy, theirCopy]
+
+/** A change log that loads into `dbo.t` of a lakehouse, whose files are in `root`. Each `load` is a run of its own. */
+export function keyedLakehouse(more = {}, root) {
+  const folder = scratch()
+  root ??= join(folder, 'data')
+  const { source, add } = changeLogIn(folder)
+  const settings = { source, destination: { type: 'lakehouse', path: root }, ...more }
+  const [delta, warnings] = [deltaAt(root), []]
+  const log = { ...silentLog, warn: (_, message) => warnings.push(message) }
+  return {
+    folder,
+    root,
+    settings,
+    delta,
+    warnings,
+    add,
+    async load(records, changed, context) {
+      add(records)
+      const result = await runOnce(folder, { ...settings, ...changed }, { log, ...context })
+      assert.deepEqual([...result.stopped], [])
+      return result
+    },
+    snapshot: () => delta.log.snapshot(),
+    rows: async (columns) => rowsOf(await ourCopy(root), columns),
+  }
+}

@@ -6,6 +6,7 @@ import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { FileCache } from '../../delta/file-cache.js'
+import type { EndpointRefresh } from './endpoint-refresh.js'
 import { LakehouseTable } from './lakehouse-table.js'
 import { loadedTables } from './loaded-tables.js'
 import type { Notebook } from './notebook.js'
@@ -20,6 +21,8 @@ export interface LakehouseOptions {
   /** How much local disk copies of the lake's files may take. */
   cacheBytes: number
   notebook: Notebook | undefined
+  /** A folder has none. */
+  endpoint: EndpointRefresh | undefined
 }
 
 /** Delta tables, each with its checkpoint in its log. */
@@ -45,6 +48,7 @@ export class LakehouseDestination implements Destination {
       deletionVectors: this.#options.deletionVectors,
       folderOf: (name) => this.folderOf(name),
       notebook: this.#options.notebook,
+      endpoint: this.#options.endpoint,
       context: this.#context,
     })
   }
@@ -73,6 +77,7 @@ export class LakehouseDestination implements Destination {
 
   async close(): Promise<void> {
     this.#cache.close()
+    await this.#options.endpoint?.settled()
   }
 
   async folderOf(table: TableName): Promise<string> {

@@ -25,6 +25,8 @@ import { withSession } from '../../duckdb/engine.js'
 import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
 import { columnOf, fieldsFor } from './delta-columns.js'
 import { mergeIntoDelta } from './delta-merge.js'
+import type { EndpointRefresh } from './endpoint-refresh.js'
+import { longTextInBatch, longTextInFiles, longTextWarning } from './long-text.js'
 import type { Notebook } from './notebook.js'
 import { commitProgress, ownFolder, type Progress, progressId, readProgress } from './progress.js'
 import { widened } from './rewrites.js'
@@ -41,6 +43,7 @@ export interface LakehouseParts {
   deletionVectors: boolean
   folderOf(table: TableName): Promise<string>
   notebook: Notebook | undefined
+  endpoint: EndpointRefresh | undefined
   context: Context
 }
 
@@ -62,6 +65,9 @@ export class LakehouseTable implements TableStore {
   readonly #isAdopted: boolean
   #last: Look | undefined
   #hasBacklog = false
+  #hasNewSchema = false
+  /** The columns whose long text the log has named. */
+  readonly #longText = new Set<string>()
 
   constructor({ table: name, adopt }: TableSettings, parts: LakehouseParts) {
     this.#isAdopted = adopt
@@ -109,9 +115,20 @@ export class LakehouseTable implements TableStore {
     )
   }
 
+  async warnings(next?: Batch): Promise<string[]> {
+    const { snapshot } = await this.#look()
+    const columns = new Set([
+      ...longTextInFiles(snapshot?.files.values() ?? []),
+      ...(next ? await longTextInBatch(next) : []),
+    ])
+    return columns.size ? [longTextWarning(qualifiedName(this.#name), [...columns])] : []
+  }
+
   async afterCommit(): Promise<void> {
     const { log, signal } = this.#parts.context
     const table = qualifiedName(this.#name)
+    if (this.#hasNewSchema) this.#parts.endpoint?.request()
+    this.#hasNewSchema = false
     if (signal.aborted) return
     try {
       await (await this.#open()).upkeep.afterLoad({ hasBacklog: this.#hasBacklog })
@@ -182,10 +199,18 @@ export class LakehouseTable implements TableStore {
     const merge = { writer, snapshot, batch, loadedAtMicros: next.loadedAtMicros, usesVectors }
     const changes = await timed(context, this.#name, 'parquet', () => mergeIntoDelta(merge))
     this.#hasBacklog = batch.kind === 'changes' && Boolean(batch.isFull)
+    this.#warnOfLongText(changes)
     const rowsVersion = changes.length ? snapshot.version + 1 : progress?.rowsVersion
     const commit = (): Promise<boolean> =>
       commitProgress(writer, snapshot, { checkpoint: next, rowsVersion }, 'WRITE', changes)
     return (await timed(context, this.#name, 'merge', commit)) ? 'committed' : 'outrun'
+  }
+
+  #warnOfLongText(changes: Action[]): void {
+    const columns = longTextInFiles(changes.flatMap(({ add }) => add ?? [])).filter((name) => !this.#longText.has(name))
+    for (const name of columns) this.#longText.add(name)
+    const table = qualifiedName(this.#name)
+    if (columns.length) this.#parts.context.log.warn({ table, columns }, longTextWarning(table, columns))
   }
 
   /** Some readers cannot read a table that takes vectors. So one that only appends, or that the user made, is left as it is. */
@@ -200,6 +225,7 @@ export class LakehouseTable implements TableStore {
     { isWidened, addsVectors }: { isWidened: boolean; addsVectors: boolean },
     { owner: { connector, input } }: Checkpoint,
   ): Promise<boolean> {
+    this.#hasNewSchema = true
     const nowMs = writer.clock.nowMs()
     const created = {
       id: randomUUID(),

@@ -13,6 +13,8 @@ interface Sample {
   decoded: number
   /** The columns with a value that did not fit. */
   rescued: string[]
+  /** The destination's. */
+  warnings: string[]
   /** Those of the records and the table, excluded ones too. Absent if the records do not tell. */
   columns?: string[]
 }
@@ -23,16 +25,16 @@ const TOPICS_AT_ONCE = 8
 async function sample(services: Services, destination: Destination, log: RecordLog, topic: string): Promise<Sample> {
   const settings = { ...tableSettings(services.connector, topic), maxRecords: SAMPLE_RECORDS }
   const { state, batch } = await firstBatch(services, destination, log, settings)
-  if (batch?.mode) destination.checkMode?.(batch.mode, settings)
+  const warnings = (await destination.table(settings).warnings?.(batch)) ?? []
   if (!batch?.tally.applied) {
     const letter = batch?.deadLetters[0]
     // A table that has loaded before has shown its settings to be right.
-    if (!letter || state.checkpoint) return { topic, decoded: 0, rescued: [] }
+    if (!letter || state.checkpoint) return { topic, decoded: 0, rescued: [], warnings }
     const first = `The first, at partition ${letter.partition} offset ${letter.offset}: ${letter.reason}.`
     throw new SyncError('FAILED', `No record of ${topic} can be read. ${first}`)
   }
   const columns = namesIn(batch, state)
-  return { topic, decoded: batch.tally.applied, rescued: [...batch.tally.rescued.keys()], columns }
+  return { topic, decoded: batch.tally.applied, rescued: [...batch.tally.rescued.keys()], columns, warnings }
 }
 
 function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNames }: Destination): string[] {
@@ -45,6 +47,7 @@ function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNa
   return [
     ...samples.flatMap((each) => unmatched(ownOptions(connector, each.topic), [each], each.topic)),
     ...unmatched(connector.tableDefaults, samples, 'any topic'),
+    ...samples.flatMap(({ warnings }) => warnings),
     ...samples
       .filter(({ rescued }) => rescued.length)
       .map(

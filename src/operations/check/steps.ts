@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import type { DestinationSettings } from '../../config/destinations.js'
 import { tableSettings } from '../../config/table-settings.js'
-import type { Check } from '../../core/checks.js'
+import type { Check, Warning } from '../../core/checks.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder } from '../../core/lake.js'
@@ -63,7 +63,11 @@ function tenantChecks(services: Services, settings: DestinationSettings): Check[
 }
 
 /** Of the tables that the connector file names. */
-async function checkTables({ connector }: Services, destination: Destination, topics: string[]): Promise<string> {
+async function checkTables(
+  { connector }: Services,
+  destination: Destination,
+  topics: string[],
+): Promise<string | Warning> {
   const tables =
     connector.source?.type === 'feed'
       ? listedInputs(connector)
@@ -71,6 +75,10 @@ async function checkTables({ connector }: Services, destination: Destination, to
           .flatMap((table) => [table, ...table.children].map(({ settings }) => settings))
       : topics.map((topic) => tableSettings(connector, topic))
   for (const settings of tables) await inspectTable(connector, destination, settings)
+  // A topic's come with the check of its next records.
+  const stores = connector.source?.type === 'feed' ? tables.map((settings) => destination.table(settings)) : []
+  const warnings = (await Promise.all(stores.map(async (store) => (await store.warnings?.()) ?? []))).flat()
+  if (warnings.length) return { warning: warnings.join(' ') }
   return 'each is new, or is loaded by this connector'
 }
 

@@ -1,6 +1,8 @@
 import { Refusal } from './web.js'
 
 const PAGE_SIZE = 2
+/** A lakehouse's SQL endpoint has an id of its own. This turns each into the other. */
+const endpointOf = (id) => id.replace(/[\da-f]/g, (digit) => (15 - Number.parseInt(digit, 16)).toString(16))
 
 function page(entries, url) {
   const start = Number(url.searchParams.get('continuationToken') ?? 0)
@@ -41,7 +43,14 @@ export class RestApi {
     })
     this.route('GET', /^workspaces\/([^/]+)\/lakehouses\/([^/]+)$/, (_, workspaceId, id) => {
       const { displayName, type, hasSchemas = true } = this.#item(workspaceId, 'Lakehouse', id)
-      return { json: { id, displayName, type, workspaceId, properties: hasSchemas ? { defaultSchema: 'dbo' } : {} } }
+      const sqlEndpointProperties = { id: endpointOf(id), provisioningStatus: 'Success' }
+      const properties = { sqlEndpointProperties, ...(hasSchemas && { defaultSchema: 'dbo' }) }
+      return { json: { id, displayName, type, workspaceId, properties } }
+    })
+    this.route('POST', /^workspaces\/([^/]+)\/sqlEndpoints\/([^/]+)\/refreshMetadata$/, (_, workspaceId, id) => {
+      const lakehouse = this.#item(workspaceId, 'Lakehouse', endpointOf(id))
+      lakehouse.refreshes = (lakehouse.refreshes ?? 0) + 1
+      return { json: { value: [] } }
     })
   }
 
