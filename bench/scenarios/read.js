@@ -1,4 +1,5 @@
-// Reading back a Delta table of 10 million rows: whole, against DuckDB on the bare files, and then 1% of new rows.
+// Reading back a Delta table of 10 million rows: whole, against DuckDB on the bare files, and then 1% of new rows, by
+// cursor and by difference.
 import assert from 'node:assert/strict'
 import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
@@ -10,7 +11,7 @@ import { median, timeCli, timeNode } from '../support/measure.js'
 
 const BARE_COPY = fileURLToPath(new URL('../support/bare-copy.js', import.meta.url))
 const FILES = 20
-const ROUNDS = 5
+const ROUNDS = Number(process.env.ROUNDS ?? 5)
 const START_MS = Date.UTC(2025, 0, 1)
 /** Four changes a second, so that a month of them makes the table. */
 const STEP_MS = 250
@@ -38,7 +39,8 @@ const COLUMNS = [
 async function append(table, from, count) {
   const values = COLUMNS.map(([name, , sql]) => `${sql} AS ${name}`).join(', ')
   const latest = new Date(START_MS + (from + count - 1) * STEP_MS).toISOString()
-  const stats = { numRecords: count, maxValues: { updated_at: latest }, nullCount: { updated_at: 0 } }
+  const minValues = { updated_at: new Date(START_MS + from * STEP_MS).toISOString() }
+  const stats = { numRecords: count, minValues, maxValues: { updated_at: latest }, nullCount: { updated_at: 0 } }
   table.commit(await table.file(`SELECT ${values} FROM range(${from}, ${from + count}) t(i)`, { stats }))
 }
 
@@ -53,22 +55,38 @@ export default async function read({ scale }) {
   const connector = writeConnector(folder, { externalSources: { lake: { type: 'lakehouse', path: 'lake' } } })
   const [output, marks, savedMarks] = ['out.parquet', 'data', 'saved'].map((name) => join(folder, name))
   const whole = "SELECT * FROM ext_onelake('lake', 'orders')"
-  function byCursor(from) {
+  const IS_NEW = "is_new('c', updated_at)"
+  const totals = `SELECT customer_id, count(*) AS orders, sum(amount) AS total, max(updated_at) AS latest
+    FROM (FROM (${whole}) WHERE ${IS_NEW.replace("'c'", "'totals'")}) GROUP BY customer_id`
+  const everyRow = `${whole} WHERE ${IS_NEW.replace("'c'", "'rows'")} AND updated_at < now()`
+  const read = (sql) => timeCli(['read', connector, sql, '-o', output])
+  const plain = (sql) => read(sql.replace(/is_new\(.*?\)/, 'true'))
+  function withMarks(sql, from) {
     rmSync(marks, { recursive: true, force: true })
     if (from) cpSync(from, marks, { recursive: true })
-    return timeCli(['read', connector, `${whole} WHERE is_new('c', updated_at)`, '-o', output])
+    return read(sql)
   }
-  await byCursor()
+  const [byCursor, byDifference] = [`${whole} WHERE ${IS_NEW}`, `FROM (${totals})`]
+  for (const sql of [byCursor, byDifference, everyRow]) await read(sql)
   cpSync(marks, savedMarks, { recursive: true })
   rmSync(output)
   await append(table, rows, newRows)
 
   const all = rows + newRows
+  const customers = async (from) =>
+    Number(
+      (
+        await duckRows(`SELECT count(DISTINCT customer_id) AS n FROM '${table.folder}/*.parquet' WHERE id >= ${from}`)
+      )[0].n,
+    )
   const cases = [
     { name: 'DuckDB on the bare files', rows: all, run: () => timeNode([BARE_COPY, table.folder, output]) },
-    { name: 'full read', rows: all, run: () => timeCli(['read', connector, whole, '-o', output]) },
-    { name: 'first read by cursor', rows: all, run: () => byCursor() },
-    { name: '1% new rows', rows: newRows, run: () => byCursor(savedMarks) },
+    { name: 'full read', rows: all, run: () => read(whole) },
+    { name: 'first read by cursor', rows: all, run: () => withMarks(byCursor) },
+    { name: '1% new rows', rows: newRows, run: () => withMarks(byCursor, savedMarks) },
+    { name: 'totals by customer', rows: await customers(0), run: () => plain(byDifference) },
+    { name: 'totals by difference', rows: await customers(rows), run: () => withMarks(byDifference, savedMarks) },
+    { name: 'every row by difference', rows: newRows, run: () => withMarks(everyRow, savedMarks) },
   ].map((each) => ({ ...each, runs: [] }))
   // The cases take turns, so that a slow spell of the machine falls on all alike.
   for (let round = 0; round < ROUNDS; round++) {
@@ -78,7 +96,7 @@ export default async function read({ scale }) {
       rmSync(output)
     }
   }
-  const [bare, full, first, next] = cases.map(({ name, rows: count, runs }) => {
+  const [bare, full, first, next, summed, changed, compared] = cases.map(({ name, rows: count, runs }) => {
     const [seconds, cpuSeconds] = ['seconds', 'cpuSeconds'].map((figure) => median(runs.map((each) => each[figure])))
     return { case: name, rows: count, seconds, cpuSeconds, mib: Math.max(...runs.map(({ mib }) => mib)) }
   })
@@ -87,5 +105,13 @@ export default async function read({ scale }) {
     ratio: row.seconds / base.seconds,
     target: `${most} of ${base.case}`,
   })
-  return [bare, against(full, bare, 1.5), against(first, bare, 1.5), against(next, full, 0.1)]
+  return [
+    bare,
+    against(full, bare, 1.5),
+    against(first, bare, 1.5),
+    against(next, full, 0.1),
+    summed,
+    against(changed, summed, 1.5),
+    against(compared, full, 1.5),
+  ]
 }

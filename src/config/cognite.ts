@@ -21,7 +21,8 @@ export const cognite = z
       tokenUrl: safeUrl,
       clientId: text,
       clientSecret: secret,
-      scope: text.optional().describe('By default <url>/.default'),
+      scope: text.optional().describe('By default <url>/.default, unless audience is set'),
+      audience: text.optional().describe('For identity providers that ask for one, such as Auth0'),
     }),
     instanceSpace: space.optional().describe('For rows that have no space column'),
     view: z.strictObject(versioned).optional(),
@@ -34,6 +35,10 @@ export const cognite = z
       .optional(),
     edgeType: z.strictObject({ space, externalId: text }).optional().describe('Write edges of this type'),
     ignoreNullFields: flag.default(false).describe('A null leaves the property as it is, rather than clearing it'),
+    autoCreateDirectRelations: flag
+      .default(true)
+      .describe('Create a node that a direct relation names, if it is missing'),
+    deleteMissing: flag.default(false).describe("Delete the instances that have left the query's result"),
   })
   .refine(
     ({ view, dataModel, edgeType }) => (dataModel ? !view : view || edgeType),

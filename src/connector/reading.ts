@@ -1,4 +1,4 @@
-import { Reader, type Reading } from '../read/reader.js'
+import { Reader, type OpenResult } from '../read/reader.js'
 import type { Services } from './services.js'
 
 export type JsonValue = null | boolean | number | string | JsonValue[] | { [name: string]: JsonValue }
@@ -31,14 +31,14 @@ export async function* readRows(
 ): AsyncGenerator<Row> {
   const { jsonLines } = await import('../read/outputs/lines.js')
   const reader = await openReader(services)
-  let reading: Reading | undefined
+  let result: OpenResult | undefined
   try {
-    reading = await reader.open(sql, { preview })
-    for await (const text of jsonLines(reading))
+    result = await reader.open(sql, { preview })
+    for await (const text of jsonLines(result))
       for (const line of text.slice(0, -1).split('\n')) yield JSON.parse(line) as Row
-    await reading.advance()
+    await result.advance()
   } finally {
-    await reading?.close()
+    await result?.close()
     await reader.close()
   }
 }

@@ -78,16 +78,36 @@ export interface Action {
 const withoutNulls = (object: object): [string, unknown][] =>
   Object.entries(object).filter(([, value]) => value !== null)
 
+/** Damage that is still JSON would otherwise drop a file's rows, or fail far from its cause. */
+function isWhole(action: Action): boolean {
+  const { add, remove, metaData, protocol } = action
+  if (
+    metaData &&
+    !(
+      metaData.partitionColumns &&
+      JSON.parse(metaData.schemaString).fields.every(({ name, type }: Record<string, unknown>) => name && type)
+    )
+  )
+    return false
+  if (protocol && typeof protocol.minReaderVersion !== 'number') return false
+  return [add, remove].every((file) => !file || (typeof file.path === 'string' && file.path !== ''))
+}
+
 export function parseAction(json: string): Action {
   const parts = withoutNulls(JSON.parse(json) as object)
-  return Object.fromEntries(parts.map(([kind, part]) => [kind, Object.fromEntries(withoutNulls(part as object))]))
+  const action: Action = Object.fromEntries(
+    parts.map(([kind, part]) => [kind, Object.fromEntries(withoutNulls(part as object))]),
+  )
+  if (!parts.length || parts.some(([, part]) => typeof part !== 'object') || !isWhole(action))
+    throw new Error('Not a whole action')
+  return action
 }
 
 /** The actions of a commit, or of a checkpoint in JSON. `location` names the file if it is damaged. */
 export function parseActions(content: Buffer, location: string): Action[] {
   try {
-    const lines = content.toString().split('\n')
-    return lines.filter((line) => line.trim()).map(parseAction)
+    // An empty file is a commit whose content never reached the disk, and fails as one empty line.
+    return content.toString().trim().split(/\s*\n/).map(parseAction)
   } catch (cause) {
     throw new SyncError('FAILED', `${location} is not a whole Delta log entry. Restore the file.`, { cause })
   }

@@ -71,11 +71,16 @@ async function parquetActions(session: SqlSession, file: string): Promise<Action
 }
 
 async function fileActions(lake: Lake, path: string): Promise<Action[]> {
+  function damaged(cause: unknown): never {
+    const message = `The Delta checkpoint ${lake.locate(path)} is missing or damaged. Restore it.`
+    throw new SyncError('FAILED', message, { cause })
+  }
   if (!path.endsWith('.json'))
-    return lake.withLocalFiles([path], ([file]) => withSession((session) => parquetActions(session, file!)))
+    return lake.withLocalFiles([path], ([file]) =>
+      withSession((session) => parquetActions(session, file!)).catch(damaged),
+    )
   const content = await lake.read(path)
-  if (!content) throw new SyncError('FAILED', `The Delta checkpoint ${lake.locate(path)} is missing. Restore it.`)
-  return parseActions(content, lake.locate(path))
+  return parseActions(content ?? damaged(undefined), lake.locate(path))
 }
 
 /** All that a checkpoint holds, in its own files and in the sidecars that they name. */

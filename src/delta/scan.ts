@@ -22,6 +22,8 @@ export interface Scan {
   snapshot: Snapshot
   /** A local folder that lasts as long as the query is used. */
   scratch: string
+  /** The columns to read, if not all. */
+  fields?: Field[]
   /** Adds a text column with one value for each file. */
   label?: { column: string; of: (add: AddFile) => string }
 }
@@ -75,10 +77,14 @@ async function withoutDeletedRows({ lake, table, scratch }: Scan, files: Scanned
     WHERE (coalesce(d.bits, 0) >> (f.file_row_number % ${WORD_BITS})) & 1 = 0`
 }
 
-function selectFrom({ snapshot, label }: Scan, root: Stored, files: ScannedFile[]): string {
+function selectFrom(
+  { snapshot, fields = tableFields(snapshot), label }: Scan,
+  root: Stored,
+  files: ScannedFile[],
+): string {
   const mapping = mappingOf(snapshot)
   const partitioning = new Set(snapshot.metadata.partitionColumns.map((name) => name.toLowerCase()))
-  const values = tableFields(snapshot).map((field) => {
+  const values = fields.map((field) => {
     const value = partitioning.has(field.name.toLowerCase())
       ? partitionValue(files, field, mapping)
       : fieldValue(field, root, mapping, (position) => `f.c${position}`)
@@ -95,7 +101,8 @@ function selectFrom({ snapshot, label }: Scan, root: Stored, files: ScannedFile[
 /** A DuckDB query for the live rows of some of a table's files, with the table's column names and types. */
 export async function scanFiles(session: SqlSession, scan: Scan, files: ScannedFile[]): Promise<string> {
   if (!files.length) {
-    const values = tableFields(scan.snapshot).map(({ name, type }) => `NULL::${duckType(type)} AS ${quoteName(name)}`)
+    const { fields = tableFields(scan.snapshot) } = scan
+    const values = fields.map(({ name, type }) => `NULL::${duckType(type)} AS ${quoteName(name)}`)
     return `SELECT ${values.join(', ')}${scan.label ? `, '' AS ${scan.label.column}` : ''} WHERE false`
   }
   const selects: string[] = []

@@ -24,9 +24,11 @@ const READER_FEATURES = new Set([
   'typeWidening-preview',
   'v2Checkpoint',
   'vacuumProtocolCheck',
-  // Writers list these on tables that have no such column. A variant column itself is refused with the schema.
+  // These concern only variant columns, which are refused to whoever needs their values.
   'variantType',
   'variantType-preview',
+  'variantShredding',
+  'variantShredding-preview',
 ])
 
 /** The same data file with another deletion vector is another file to the log. */

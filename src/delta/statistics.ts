@@ -4,8 +4,10 @@ import type { Snapshot } from './snapshot.js'
 
 /** What the log promises about one column of a file. */
 export interface Bounds {
-  /** No value is greater. Microseconds since 1970 for a timestamp; `Infinity` if the log does not say. */
+  /** No value is greater. Microseconds since 1970 for a date or a timestamp; `Infinity` if the log does not say. */
   greatest: number
+  /** No value is less; `-Infinity` if the log does not say. */
+  least: number
   mayHoldNulls: boolean
 }
 
@@ -19,16 +21,18 @@ interface Statistics {
 const TIMESTAMP = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.\d+)?(?:Z|([+-]\d\d):?(\d\d)?)?$/
 
 /** Writers cut a timestamp short, at the millisecond or the second, so the true one may be later by that much. */
-function latestMicros(text: string): number {
+function microsRange(text: string): [number, number] {
   const [, day, time, fraction, hours = '+00', minutes = '00'] = TIMESTAMP.exec(text) ?? []
   const ms = Date.parse(`${day}T${time}${fraction?.slice(0, 4) ?? ''}${hours}:${minutes}`)
-  return (ms + (fraction ? 1 : 1000)) * 1000 - 1
+  return [ms * 1000, (ms + (fraction ? 1 : 1000)) * 1000 - 1]
 }
 
-function upperBound(value: unknown, { type }: Field): number {
-  if (typeof value !== 'string' && typeof value !== 'number') return Infinity
-  const bound = type === 'timestamp' || type === 'timestamp_ntz' ? latestMicros(String(value)) : Number(value)
-  return Number.isNaN(bound) ? Infinity : bound
+/** The least and the greatest that a value in the log may stand for. */
+function possibleValues(value: unknown, { type }: Field): [number, number] {
+  if (typeof value !== 'string' && typeof value !== 'number') return [-Infinity, Infinity]
+  const exact = type === 'date' ? Date.parse(`${value}T00:00:00Z`) * 1000 : Number(value)
+  const range = type === 'timestamp' || type === 'timestamp_ntz' ? microsRange(String(value)) : [exact, exact]
+  return Number.isNaN(range[0]) ? [-Infinity, Infinity] : [range[0]!, range[1]!]
 }
 
 function statisticsOf({ stats }: AddFile): Statistics {
@@ -40,15 +44,17 @@ function statisticsOf({ stats }: AddFile): Statistics {
   }
 }
 
-/** For a column of numbers or timestamps. */
+/** For a column of numbers, dates or timestamps. */
 export function boundsOf(snapshot: Snapshot, field: Field, add: AddFile): Bounds {
   const name = physicalName(field, mappingOf(snapshot))
   if (snapshot.metadata.partitionColumns.includes(field.name)) {
     const value = add.partitionValues[name]
-    return { greatest: value ? upperBound(value, field) : -Infinity, mayHoldNulls: !value }
+    const [least, greatest] = value ? possibleValues(value, field) : [Infinity, -Infinity]
+    return { least, greatest, mayHoldNulls: !value }
   }
-  const { maxValues, nullCount } = statisticsOf(add)
-  return { greatest: upperBound(maxValues?.[name], field), mayHoldNulls: nullCount?.[name] !== 0 }
+  const { minValues, maxValues, nullCount } = statisticsOf(add)
+  const [[least], [, greatest]] = [possibleValues(minValues?.[name], field), possibleValues(maxValues?.[name], field)]
+  return { least, greatest, mayHoldNulls: nullCount?.[name] !== 0 }
 }
 
 /** Those that a deletion vector marks too. */

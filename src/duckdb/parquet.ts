@@ -3,8 +3,11 @@ import { quoteText, type SqlSession } from '../core/sql.js'
 /** A local path as a literal for DuckDB's readers, which would take `*`, `?` and `[` in it for a pattern. */
 export const fileLiteral = (path: string): string => quoteText(path.replace(/[*?[]/g, '[$&]'))
 
-/** One Parquet file as a relation, with no columns invented from its folder names. */
-export const parquetFile = (path: string): string => `read_parquet(${fileLiteral(path)}, hive_partitioning = false)`
+/** Parquet files as a relation, with no columns invented from their folder names. */
+export const parquetFiles = (paths: string[]): string =>
+  `read_parquet([${paths.map(fileLiteral).join(', ')}], hive_partitioning = false)`
+
+export const parquetFile = (path: string): string => parquetFiles([path])
 
 /** Each thread holds a row group in memory, so wide rows get smaller ones than DuckDB's own. */
 const ROW_GROUP = { bytes: 16 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }

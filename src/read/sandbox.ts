@@ -7,6 +7,8 @@ import { quoteText, type SqlSession, type TextRow } from '../core/sql.js'
 import { sessionOn } from '../duckdb/engine.js'
 import { fileLiteral } from '../duckdb/parquet.js'
 import { openDatabase } from './database.js'
+import { DIALECT } from './query/syntax.js'
+import { UNREADABLE } from './tables/external-table.js'
 
 interface Terms {
   scratch: string
@@ -40,8 +42,15 @@ function explain(error: unknown): SyncError {
   const message = messageOf(error).split(/\n+LINE \d+:/)[0]!
   const [firstLine] = message.split('\n')
   const options = { cause: error }
+  if (firstLine!.startsWith('Binder Error: Macro is_new()')) {
+    const cause = "must name one column with a timestamp, a date or a bigint of epoch milliseconds, not a table's alias"
+    return new SyncError('USAGE', `The second argument of is_new ${cause}.`, options)
+  }
+  if (firstLine!.endsWith(UNREADABLE))
+    return new SyncError('UNSUPPORTED', firstLine!.replace(/^.*?Error: /, ''), options)
+  const mayBeSpelling = /^(Parser|Catalog) Error|not found|No function matches/.test(firstLine!)
   if (/^(Parser|Binder|Catalog|Permission|Not implemented) Error/.test(message))
-    return new SyncError('USAGE', `The query cannot run. ${message}`, options)
+    return new SyncError('USAGE', `The query cannot run. ${message}${mayBeSpelling ? `\n${DIALECT}` : ''}`, options)
   if (message.startsWith('Out of Memory'))
     return new SyncError('FAILED', `The query failed. ${firstLine}. Raise read.memory in the connector file.`, options)
   if (/^IO Error|^Invalid Input Error.*\bfile\b/i.test(firstLine!))

@@ -13,7 +13,13 @@ export interface Entry<T> {
   value?: T
 }
 
-const FORMAT = 1
+export interface StoredFormat<T> {
+  name: string
+  number: number
+  /** Reads a value of any earlier format. */
+  upgrade?(value: unknown): T
+}
+
 const DIGITS = 12
 
 /** A folder's name for a user's name. The hash keeps apart names that are long, or differ only in case. */
@@ -24,8 +30,10 @@ export class Versioned<T> {
   readonly #lake: Lake
   readonly #folder: string
   readonly #context: Context
+  readonly #format: StoredFormat<T>
 
-  constructor(lake: Lake, folder: string, context: Context) {
+  constructor(lake: Lake, folder: string, context: Context, format: StoredFormat<T> = { name: 'lease', number: 1 }) {
+    this.#format = format
     this.#lake = lake
     this.#folder = folder
     this.#context = context
@@ -50,7 +58,7 @@ export class Versioned<T> {
   /** Stores the version after `version`, or returns false if someone else has. */
   async append(version: number, value: T): Promise<boolean> {
     const path = `${this.prefix(version + 1)}.json`
-    const content = Buffer.from(JSON.stringify({ format: FORMAT, writer: randomUUID(), value }))
+    const content = Buffer.from(JSON.stringify({ format: this.#format.number, writer: randomUUID(), value }))
     // The next version's name is free again once it has been pruned.
     if ((await retry(this.#context, () => this.#latestVersion())) !== version) return false
     const isCreated = await retry(this.#context, async () => {
@@ -85,7 +93,9 @@ export class Versioned<T> {
       const message = `${this.#lake.locate(path)} is damaged. Remove its folder to start again from the beginning.`
       throw new SyncError('FAILED', message, { cause })
     }
-    checkFormat('cursor or lease', stored.format, FORMAT)
+    const { name, number, upgrade } = this.#format
+    if (upgrade && stored.format < number) return upgrade(stored.value)
+    checkFormat(name, stored.format, number)
     return stored.value
   }
 }

@@ -160,7 +160,7 @@ for (const [name, deleted] of Object.entries(DELETED))
       assert.deepEqual(await rows(`SELECT id FROM ext_onelake('lake', 't') WHERE id = ${deleted.at(-1)}`), [])
     })
 
-test('a damaged deletion vector, a missing file and an unknown type are errors that name them', async () => {
+test('a damaged deletion vector and a missing file are errors that name them', async () => {
   const { table, rows } = setUp([field('id', 'long')], { protocol: withFeatures('deletionVectors', 'variantType') })
   const file = await table.file('SELECT range AS id FROM range(10)')
   const stored = storedVectors(table, [[1]])
@@ -171,8 +171,6 @@ test('a damaged deletion vector, a missing file and an unknown type are errors t
   await assert.rejects(rows(ALL), /deletion vector in .*\.bin is missing or damaged/)
   table.vacuumed(file)
   await assert.rejects(rows(ALL), { code: 'FAILED', message: /part-0\.parquet/ })
-  table.commit(table.metadata([field('v', 'variant')]))
-  await assert.rejects(rows(ALL), /column of type variant/)
 })
 
 test('statistics bound a column from above, however the writer cut or spelled them', () => {
@@ -187,6 +185,7 @@ test('statistics bound a column from above, however the writer cut or spelled th
   for (const unclear of [undefined, null, '1970-01-01', '+10000-01-01T00:00:00Z'])
     assert.equal(greatest(unclear), Infinity)
   assert.deepEqual(boundsOf(snapshot, field('c', 'long'), { stats: '{NaN' }), {
+    least: -Infinity,
     greatest: Infinity,
     mayHoldNulls: true,
   })

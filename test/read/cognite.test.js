@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { LosslessNumber } from 'lossless-json'
+import { withReader } from '#src/connector/reading.js'
 import { systemClock } from '#src/core/clock.js'
 import { property, startCognite } from '../support/cognite.js'
 import { runOnce, servicesIn } from '../support/in-process.js'
@@ -28,6 +29,7 @@ const MODEL = {
         feeds: { connectionType: 'multi_edge_connection', type: FEEDS, source: id('Pump'), edgeSource: id('Pipe') },
       },
     },
+    { ...id('Partial'), usedFor: 'node', writable: false, properties: {} },
     { ...id('Pipe'), usedFor: 'edge', properties: { material: property('text') } },
   ],
   models: [{ ...id('Plant'), views: [{ type: 'view', ...id('Pump') }] }],
@@ -35,8 +37,8 @@ const MODEL = {
 const PUMPS = { view: id('Pump') }
 const node = (externalId, space = 'assets') => ({ space, externalId })
 
-async function setUp() {
-  const [cognite, source, waits] = [await startCognite(MODEL), lakeSource(), []]
+async function setUp(more) {
+  const [cognite, source, waits] = [await startCognite({ ...MODEL, ...more }), lakeSource(), []]
   const clock = { ...systemClock, sleep: async (ms) => void waits.push(ms) }
   const settings = (query, target) => ({
     ...source.settings,
@@ -110,6 +112,58 @@ test('requests keep to the limits, and wait as long as a 429 asks', async () => 
   assert.deepEqual(cognite.writes.slice(3), [10, 10, 10])
 })
 
+test('a conflict is tried again only if Cognite marks it so', async () => {
+  const { cognite, sync } = await setUp()
+  const query = "SELECT repeat('x', 256) AS externalId"
+  cognite.faults.push(
+    { status: 409, headers: { 'cdf-is-auto-retryable': 'true' } },
+    { status: 409, error: { isAutoRetryable: true } },
+  )
+  assert.deepEqual([await sync(query), cognite.writes], [undefined, [1]])
+  cognite.faults.push({ status: 409 })
+  assert.match(await sync(query), /answered 409/)
+})
+
+test('audience and autoCreateDirectRelations are passed on', async () => {
+  const { cognite, sync } = await setUp({ audience: 'https://plant.example' })
+  const auth = { ...cognite.destination.auth, audience: 'https://plant.example' }
+  assert.equal(await sync("SELECT 'p' AS externalId", { ...PUMPS, auth, autoCreateDirectRelations: false }), undefined)
+  assert.equal(cognite.autoCreateDirectRelations, false)
+})
+
+for (const [deleteMissing, filter, kept] of [
+  [true, "is_new('c', ms)", [2, 3]],
+  [true, 'true', [2, 3]],
+  [false, "is_new('c', ms) AND id IN (FROM range(9))", [1, 2, 3]],
+])
+  test(`with deleteMissing ${deleteMissing}, instances that leave ${deleteMissing ? 'go' : 'stay'}: ${filter}`, async () => {
+    const { cognite, source, sync } = await setUp()
+    const table = eventTable(source)
+    const run = () =>
+      sync(`SELECT id AS externalId FROM ext_onelake('lake', 'events') WHERE ${filter}`, { ...PUMPS, deleteMissing })
+    const first = await table.write([
+      [1, NOON],
+      [2, NOON],
+    ])
+    await run()
+    await table.write(
+      [
+        [2, NOON],
+        [3, NOON],
+      ],
+      [first],
+    )
+    await withReader(servicesIn(source.folder), async ({ cursors }) => {
+      if (filter === 'true') await cursors.reset((await cursors.list())[0])
+    })
+    assert.equal(await run(), undefined)
+    assert.deepEqual(
+      [...cognite.instances.keys()].sort(),
+      kept.map((each) => `assets/${each}`),
+    )
+    assert.deepEqual(cognite.writes, [2, filter === 'true' ? 2 : 1])
+  })
+
 test('a token that is no longer taken is replaced', async () => {
   const { cognite, sync } = await setUp()
   cognite.faults.push({ status: 401 })
@@ -139,6 +193,8 @@ test('what cannot be written is refused with the reason, before anything is sent
     ["SELECT 'p' AS externalId, 1.5 AS serial", PUMPS, /serial is DECIMAL\(2,1\), but Cognite takes int64/],
     ["SELECT 'p' AS externalId", { ...PUMPS, instanceSpace: undefined }, /instanceSpace/],
     ["SELECT 'e' AS externalId, 'a' AS startNode, NULL::TEXT AS endNode", { edgeType: FEEDS }, /no endNode/],
+    ["SELECT repeat('x', 257) AS externalId", PUMPS, /1 to 256 characters/],
+    ["SELECT 'p' AS externalId", { view: id('Partial') }, /model:Partial\/1 is not writable/],
     ["SELECT 'p' AS externalId", { view: id('Valve') }, /no view model:Valve\/1/],
     ["SELECT 'p' AS externalId", { dataModel: { ...id('Plant'), type: 'Valve' } }, /no type Valve. It has: Pump/],
     ["SELECT 'p' AS externalId", { ...PUMPS, ...wrongSecret }, /Cannot sign in to Cognite: 401, invalid_client/],

@@ -49,6 +49,15 @@ test('read writes files by their ending, and a failure leaves the file and the m
   assert.deepEqual(await ids(NEW), [])
 })
 
+test('a preview says which path the query takes', async () => {
+  const { file } = await setUp()
+  assert.match((await cli('read', file, NEW, '--preview')).stderr, /by cursor, on at/)
+  assert.match(
+    (await cli('read', file, NEW.replace('id', 'DISTINCT id'), '--preview')).stderr,
+    /by difference, because it has DISTINCT/,
+  )
+})
+
 test('a table shows nulls and escapes control characters', async () => {
   const { file } = await setUp()
   const { stdout } = await cli('read', file, 'SELECT 1.50 AS price, NULL AS none, chr(27) AS text', '--format', 'table')

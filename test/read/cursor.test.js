@@ -38,7 +38,7 @@ for (const column of ['ms', 'at'])
       [5, NOON - HOUR - 1],
       [6, NOON + 1],
     ])
-    assert.deepEqual(await ids(sql), [3, 4, 6])
+    assert.deepEqual(await ids(sql), [3, 4, 5, 6])
     assert.deepEqual(await ids(sql), [])
   })
 
@@ -161,11 +161,12 @@ test('a longer lookback applies from then on, and repeats nothing', async () => 
   assert.deepEqual(await patient.ids(NEW), [4])
 })
 
-test('files that were read, or that statistics rule out, are not opened', async () => {
+test('files that were read, or that only hold their old rows, are not opened', async () => {
   const { table, ids } = setUp()
   const read = await table.write([[1, NOON]])
+  const early = await table.write([[2, NOON - 2 * HOUR]])
   await ids(NEW)
-  const old = await table.write([[2, NOON - 2 * HOUR]])
+  const old = await table.write([[2, NOON - 2 * HOUR]], [early], { dataChange: false })
   for (const { add } of [read, old]) rmSync(join(table.folder, add.path))
   await table.write([[3, NOON + 1]])
   assert.deepEqual(await ids(NEW), [3])
@@ -258,4 +259,87 @@ test("a connector's own lakehouse table is followed exactly by _loaded_at", asyn
     assert.deepEqual(await ids("SELECT id FROM ext_onelake('lake', 't') WHERE is_new('c', _loaded_at)"), loaded)
   }
   assert.ok(storedFiles(folder).every((path) => path.endsWith('.json')))
+})
+
+const LONG_AGO = NOON - 1000 * HOUR
+
+test('an old row arrives once, whether it is appended, merged in, or compacted before it is read', async () => {
+  const { table, ids } = setUp()
+  const [one, two, three, four] = [1, 2, 3, 4].map((id) => [id, LONG_AGO])
+  const first = await table.write([one, [9, NOON]])
+  await ids(NEW)
+  const second = await table.write([two, one])
+  assert.deepEqual(await ids(NEW), [1, 2])
+  const merged = await table.rewrite([one, one, two, three, [9, NOON]], [first, second])
+  assert.deepEqual(await ids(NEW), [3])
+  const third = await table.write([four])
+  await table.rewrite([one, one, two, three, four, [9, NOON]], [merged, third], { dataChange: false })
+  assert.deepEqual([await ids(NEW), await ids(NEW)], [[4], []])
+})
+
+test('an old row that was vacuumed unread arrives all the same, with the rows of its new file', async () => {
+  const { table, ids } = setUp()
+  const rows = [
+    [1, LONG_AGO],
+    [2, NOON],
+  ]
+  const first = await table.write(rows)
+  await ids(NEW)
+  const second = await table.write([[3, LONG_AGO]])
+  await table.write([...rows, [3, LONG_AGO]], [first, second], { dataChange: false })
+  assert.deepEqual(await ids(NEW), [1, 3])
+})
+
+for (const column of ['ms', '_loaded_at'])
+  test(`rows that RESTORE brings back arrive again, on ${column}`, async () => {
+    const source = lakeSource()
+    const table = source.table('events')
+    table.create([field('id', 'long'), field('ms', 'long'), field('_loaded_at', 'timestamp')])
+    const load = async (values, ...old) => {
+      const file = await table.file(
+        `SELECT *, make_timestamptz(ms * 1000) AS _loaded_at FROM (VALUES ${values}) t(id, ms)`,
+      )
+      table.commit(...old.map(removal), file, { txn: { appId: 'onelake-sync', version: table.version + 1 } })
+      return file
+    }
+    const first = await load(`(1, ${LONG_AGO}), (2, ${LONG_AGO})`)
+    await source.ids(newBy(column))
+    const second = await load(`(1, ${NOON}), (2, ${LONG_AGO})`, first)
+    assert.deepEqual(await source.ids(newBy(column)), [1])
+    table.commit({ commitInfo: { operation: 'RESTORE' } }, removal(second), first)
+    assert.deepEqual(
+      (await source.rows(newBy(column))).map(({ id, ms }) => [id, ms]),
+      [[1, LONG_AGO]],
+    )
+  })
+
+test('a table that is made anew, or whose log has been cleaned up since, is read from the start', async () => {
+  const source = setUp()
+  await source.table.write([[1, NOON]])
+  await source.ids(NEW)
+  rmSync(source.table.folder, { recursive: true })
+  const table = eventTable(lakeSource({}, source.folder))
+  const first = await table.write([[2, LONG_AGO]])
+  assert.deepEqual([await source.ids(NEW), await source.ids(NEW)], [[2], []])
+  const second = await table.write([[3, LONG_AGO - 9 * HOUR]])
+  table.commit({ commitInfo: {} })
+  const header = [{ protocol: { minReaderVersion: 1, minWriterVersion: 2 } }, table.metadata(EVENT_FIELDS)]
+  await table.checkpointFile(table.logFile(3, 'checkpoint.parquet'), [...header, first, second])
+  for (const version of [0, 1, 2]) rmSync(table.logFile(version))
+  assert.deepEqual(await source.ids(NEW), [2, 3])
+})
+
+test('a cursor follows a date, in a column or a partition', async () => {
+  for (const partitionColumns of [[], ['day']]) {
+    const source = lakeSource()
+    const table = source.table('events')
+    table.create([field('id', 'long'), field('day', 'date')], { partitionColumns })
+    for (const [id, day] of ['2025-01-05', '2025-01-05', '2025-01-04', '2024-01-01', '2025-01-06'].entries()) {
+      const stats = { minValues: { day }, maxValues: { day }, nullCount: { day: 0 } }
+      table.commit(
+        await table.file(`SELECT ${id}::BIGINT AS id, DATE '${day}' AS day`, { stats, partitionValues: { day } }),
+      )
+      assert.deepEqual(await source.ids(newBy('day')), [id])
+    }
+  }
 })

@@ -65,44 +65,22 @@ const REFUSED = [
 
   [`FROM ${A} a WHERE is_new('c', a)`, /must name one column/],
   [`FROM ${A} a WHERE is_new('c', a.ms + 1)`, /must name one column/],
-  [`FROM ${A} a JOIN ${B} b USING (id) WHERE is_new('c', ms)`, /must name one column/],
-  [`FROM (SELECT * REPLACE (1 AS ms) FROM ${A}) WHERE is_new('c', ms)`, /must name one column/],
-  [`FROM ${A} a WHERE is_new('c', a.note)`, /timestamp or a bigint.*note is VARCHAR/],
+  [`FROM ${A} a JOIN ${B} b USING (id) WHERE is_new('c', ms)`, /Ambiguous/],
+  [`SELECT DISTINCT id FROM ${A} WHERE is_new('c', note)`, /one column with a timestamp/],
+  [`FROM ${A} a WHERE is_new('c', a.note)`, /a date or a bigint.*note is VARCHAR/],
   [`FROM ${A} a WHERE is_new(a.note, a.ms)`, /literal/],
   [`FROM ${A} a WHERE is_new('c')`, /two arguments/],
   [`${NEW} UNION ALL ${NEW}`, /used twice/],
-  [`${NEW} LIMIT 1`, /LIMIT/],
-  [`${NEW} OFFSET 1`, /LIMIT/],
-  [`${NEW} LIMIT 10%`, /LIMIT/],
-  [`WITH n AS (${NEW}) FROM n FETCH FIRST 1 ROW ONLY`, /LIMIT/],
-  [`${NEW} UNION ALL SELECT 1 LIMIT 1`, /LIMIT/],
-  [`FROM ${B} WHERE id IN (${NEW}) LIMIT 1`, /LIMIT/],
-  [`FROM (FROM ${A} LIMIT 1) WHERE is_new('c', ms)`, /Move it/],
-  [`FROM (SELECT ms, count(*) FROM ${A} GROUP BY ALL) WHERE is_new('c', ms)`, /Move it/],
-  [`WITH t AS (FROM ${A}) FROM t x JOIN t y USING (id) WHERE is_new('c', x.ms)`, /Move it/],
-  [`${NEW} USING SAMPLE 1`, /sample/],
-  [`FROM ${A} TABLESAMPLE 10% WHERE is_new('c', ms)`, /sample/],
-  [`${NEW} QUALIFY row_number() OVER () = 1`, /QUALIFY/],
-  [`${NEW} GROUP BY id HAVING count(*) > 1`, /HAVING/],
-  [NEW.replace('id', 'DISTINCT ON (ms) id'), /DISTINCT ON/],
-  [NEW.replace('id', 'row_number() OVER ()'), /window/],
-  [`FROM (${NEW.replace('id', 'count(*) AS n')}) WHERE n > 5`, /aggregate count /],
   [`FROM ${A} a WHERE NOT is_new('c', a.ms)`, /not negated/],
   [`FROM ${A} a WHERE is_new('c', a.ms) = false`, /not negated/],
   [`SELECT is_new('c', a.ms) FROM ${A} a`, /condition of a WHERE/],
-  [`WITH unused AS (${NEW}) SELECT 1`, /reach the result/],
-  [`FROM ${B} WHERE id NOT IN (${NEW})`, /not negated/],
-  [`SELECT (${NEW})`, /reach the result/],
-  [`WITH n AS (${NEW}) FROM n WHERE id = (SELECT max(id) FROM n)`, /n holds only the rows of one run/],
-  [`${NEW} INTERSECT SELECT id FROM ${B}`, /INTERSECT/],
-  [`FROM (SELECT id FROM ${A} WHERE id IN (${NEW})) k JOIN ${B} b USING (id)`, /same SELECT as the IN/],
-  [`FROM ${B} WHERE id IN (SELECT id FROM ${A} WHERE id IN (${NEW}))`, /same SELECT as the IN/],
+  [`DESCRIBE ${NEW}`, /without is_new/],
   [`SELECT nope FROM ${A} a JOIN ${B} b ON a.id = b.nada WHERE is_new('c', a.ms)`, /nada/],
-  [`SELECT id FROM ${B} EXCEPT ${NEW}`, /EXCEPT/],
-  [`FROM ${B} b LEFT JOIN (${NEW}) n USING (id)`, /optional side/],
-  [`FROM ${B} b LEFT JOIN ${A} a ON is_new('c', a.ms)`, /condition of a WHERE/],
-  [`FROM ${A} a JOIN ${B} b USING (id) WHERE is_new('a', a.ms) AND is_new('b', b.ms)`, /with OR/],
-  [`FROM (${NEW}) n JOIN ${B} b USING (id) WHERE is_new('b', b.ms)`, /with OR/],
+
+  [`SELECT \`id\` FROM ${A}`, /dialect is DuckDB's/],
+  [`SELECT explode(array(1, 2)) FROM ${A}`, /dialect is DuckDB's/],
+  [`SELECT id FROM ${A} LATERAL VIEW explode(x) t AS y`, /dialect is DuckDB's/],
+  [`SELECT id FROM ${A} WHERE note = "x"`, /dialect is DuckDB's/],
 ]
 
 for (const [sql, message] of REFUSED)
@@ -127,49 +105,27 @@ test('a preview may end in LIMIT', async () => {
   assert.deepEqual(await shared.ids(`${NEW} ORDER BY id LIMIT 1`, { preview: true }), [1])
 })
 
-// Between the two runs, a gains 4 and 5 and b gains 3, all tied with the mark.
-const ALLOWED = [
-  [`SELECT a.id FROM ${A} a JOIN ${B} b ON a.id = b.id WHERE is_new('c', a.ms)`, [1, 2], [3, 4]],
-  [`SELECT a.id FROM ${A} a JOIN ${B} b ON a.id = b.id AND is_new('c', a.ms)`, [1, 2], [3, 4]],
-  [`SELECT id FROM ${A} a LEFT JOIN ${B} b USING (id) WHERE is_new('c', a.ms)`, [1, 2, 3], [4, 5]],
-  [`SELECT id FROM ${A} a LEFT JOIN ${B} b USING (id) WHERE is_new('c', b.ms)`, [1, 2], [3, 4]],
-  [`SELECT id FROM ${A} a JOIN ${B} b USING (id) WHERE is_new('a', a.ms) OR is_new('b', b."at")`, [1, 2], [3, 4]],
-  [
-    `SELECT id FROM ${A} a FULL JOIN ${B} b USING (id) WHERE is_new('a', a.ms) OR is_new('b', b.ms)`,
-    [1, 2, 3, 4],
-    [3, 4, 5],
-  ],
-  [`SELECT id FROM ${A} WHERE id = 1 OR id < 5 AND is_new('c', ms)`, [1, 2, 3], [1, 4]],
-  [`SELECT y.id FROM ${A} x JOIN ${A} y ON y.id = x.id - 3 WHERE is_new('c', x.ms)`, [], [1, 2]],
-  [`${NEW} UNION ALL SELECT id FROM ${B} WHERE is_new('b', ms)`, [1, 1, 2, 2, 3, 4], [3, 4, 5]],
-  [`WITH t AS (SELECT id, ms AS changed FROM ${A}) SELECT id FROM t WHERE is_new('c', t.changed)`, [1, 2, 3], [4, 5]],
-  [`SELECT x AS id FROM ${A} AS a(x, y) WHERE is_new('c', y) OR false`, [1, 2, 3], [4, 5]],
-  [`WITH n AS (${NEW}) SELECT DISTINCT abs(id) AS id FROM n ORDER BY 1`, [1, 2, 3], [4, 5]],
-  [NEW.replace('id', 'count(*) AS id'), [3], [2]],
-  [`SELECT count(*) AS id FROM ${A} WHERE note IN (${NEW.replace('id', 'note')}) GROUP BY note HAVING true`, [3], [5]],
-  [`SELECT id FROM ${B} b WHERE EXISTS (${NEW} AND a.id = b.id)`, [1, 2], [3, 4]],
-]
+test('table functions that only make rows are allowed', async () => {
+  const sql = `SELECT count(*) AS id FROM range(2), generate_series(1, 3), json_each('[1, 2]'), json_tree('[1]')`
+  assert.deepEqual(await shared.ids(sql), [24])
+})
 
-for (const [sql, first, second] of ALLOWED)
-  test(`runs add up: ${sql}`, async () => {
-    const { a, b, ids } = await setUp()
-    assert.deepEqual(await ids(sql), first)
-    await a.write([
-      [4, NOON],
-      [5, NOON],
-    ])
-    await b.write([[3, NOON]])
-    assert.deepEqual(await ids(sql), second)
-  })
+test('a read may sum up its new rows', async () => {
+  const { a, ids } = await setUp()
+  const sql = NEW.replace('id', 'count(*) AS id')
+  assert.deepEqual(await ids(sql), [3])
+  await a.write([[4, NOON]])
+  assert.deepEqual(await ids(sql), [1])
+})
 
-test('a join keeps a new row whose partner was committed just before it', async (t) => {
+test('a lookup finds what was committed just before the new row', async (t) => {
   const { a, b, ids } = await setUp()
   const { snapshot } = DeltaLog.prototype
   t.mock.method(DeltaLog.prototype, 'snapshot').mock.mockImplementationOnce(async function () {
-    const taken = await snapshot.call(this)
     await b.write([[7, NOON]])
     await a.write([[7, NOON]])
-    return taken
+    return snapshot.call(this)
   })
-  assert.deepEqual(await ids(`SELECT id FROM ${B} b JOIN ${A} a USING (id) WHERE is_new('c', a.ms)`), [1, 2, 7])
+  const sql = `SELECT coalesce(b.id, 0) AS id FROM ${A} a LEFT JOIN ${B} b USING (id) WHERE is_new('c', a.ms)`
+  assert.deepEqual(await ids(sql), [0, 1, 2, 7])
 })

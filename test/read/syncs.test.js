@@ -8,6 +8,7 @@ import { run } from '#src/operations/run/run.js'
 import { createContext } from '#src/core/context.js'
 import { partOf } from '#src/core/records.js'
 import { FolderLake } from '#src/lake/folder-lake.js'
+import { DifferenceRun } from '#src/read/cursors/difference-run.js'
 import { withLease } from '#src/read/syncs/lease.js'
 import { nextDueMs } from '#src/read/syncs/sync.js'
 import { Versioned } from '#src/read/versioned.js'
@@ -96,16 +97,79 @@ test('a sync that fails is reported, and the others go on', async () => {
     copy,
     runOnce: sync,
   } = setUp({
-    totals: { ...TO_TABLE, query: `${NEW.replace('note', 'sum(ms)')} GROUP BY id` },
+    misspelt: { ...TO_TABLE, query: NEW.replace('note', 'nose') },
     keyless: { ...TO_TABLE, query: NEW.replace('id, ', '') },
     copy: TO_TABLE,
   })
   await table.write([[1, NOON, 'a']])
   const { stopped } = await sync()
-  assert.match(stopped.get('sync totals').message, /aggregate sum .* key IN/)
+  assert.match(stopped.get('sync misspelt').message, /nose/)
   assert.match(stopped.get('sync keyless').message, /no column id/)
   assert.deepEqual(await copy(), [['1', 'a']])
 })
+
+const TOTALS = {
+  query: "SELECT id, count(*) AS note FROM ext_onelake('lake', 'events') WHERE is_new('c', ms) GROUP BY id",
+  destination: TO_TABLE.destination,
+}
+const atNoon = (...ids) => ids.map((id) => [id, NOON])
+
+test('by difference, a sync keeps its table equal to the result, even past a run that died after its load', async (t) => {
+  const { table, copy, runOnce: sync } = setUp({ copy: TOTALS })
+  const totals = async () => (await copy()).map((row) => row.join(':')).join()
+  let file = await table.write(atNoon(1, 1, 2, 3))
+  await sync()
+  file = await table.write(atNoon(1, 3, 4), [file])
+  await sync()
+  assert.equal(await totals(), '1:1,3:1,4:1')
+  assert.equal((await sync()).applied, 0)
+
+  file = await table.write(atNoon(1, 1, 4, 5), [file])
+  t.mock.method(DifferenceRun.prototype, 'advance').mock.mockImplementationOnce(() => Promise.reject(new Error('died')))
+  assert.match((await sync()).stopped.get('sync copy').message, /died/)
+  assert.equal(await totals(), '1:2,4:1,5:1')
+  await table.write(atNoon(1, 3, 4), [file])
+  await sync()
+  assert.equal(await totals(), '1:1,3:1,4:1')
+})
+
+test("by difference, a key's last row wins as others come and go", async () => {
+  const {
+    table,
+    copy,
+    runOnce: sync,
+  } = setUp({ copy: { ...TO_TABLE, query: `${NEW} AND id IN (SELECT 1) ORDER BY ms` } })
+  let files = []
+  for (const notes of ['ab', 'cb', 'c', 'ca', 'ac']) {
+    files = [
+      await table.write(
+        [...notes].map((note, index) => [1, NOON + index, note]),
+        files,
+      ),
+    ]
+    await sync()
+    assert.deepEqual(await copy(), [['1', notes.at(-1)]])
+  }
+})
+
+for (const adopt of [false, true])
+  test(`a sync that moves to the difference path ${adopt ? 'keeps the other rows of an adopted table' : 'drops keys that had left'}`, async () => {
+    const {
+      table,
+      copy,
+      settings,
+      runOnce: sync,
+    } = setUp({ copy: { query: NEW, destination: { ...TO_TABLE.destination, adopt } } })
+    const file = await table.write(atNoon(1, 2))
+    await sync()
+    await table.write(atNoon(2), [file])
+    settings.syncs.copy.query = NEW.replace('id,', 'DISTINCT id,')
+    await sync()
+    assert.deepEqual(
+      (await copy()).map(([id]) => id),
+      adopt ? ['1', '2'] : ['2'],
+    )
+  })
 
 test('a scheduled sync runs until it is stopped, and outlasts a failure', async () => {
   const source = lakeSource({ syncs: { copy: { ...TO_TABLE, schedule: '100ms' } } })

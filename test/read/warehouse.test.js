@@ -79,7 +79,7 @@ for (const [column, type] of [
     assert.deepEqual(await ids(sql), [])
   })
 
-test('a table that a query needs both whole and by cursor is exported once, and whole', async (t) => {
+test('a table that a query names twice is exported once', async (t) => {
   const { folder, rows } = setUp()
   const sql = `SELECT k, count(*) AS n FROM ext_onelake('own', 't')
     WHERE k IN (SELECT k FROM ext_onelake('own', 't') WHERE is_new('c', ms)) GROUP BY k`
@@ -133,7 +133,7 @@ test('a cursor follows a timestamp in nanoseconds', async () => {
   }
 })
 
-test('a followed table is exported before the table that it is joined to', async (t) => {
+test('a followed table is exported before the table that it looks up', async (t) => {
   const { folder, ids } = setUp()
   await sqlIn(
     folder,
@@ -143,7 +143,7 @@ test('a followed table is exported before the table that it is joined to', async
   )
   const exports = t.mock.method(EmbeddedWarehouse.prototype, 'exportRows')
   const sql =
-    "SELECT id FROM ext_onelake('own', 'b') JOIN ext_onelake('own', 'a') USING (id) WHERE is_new('c', changed)"
+    "SELECT id FROM ext_onelake('own', 'a') LEFT JOIN ext_onelake('own', 'b') USING (id) WHERE is_new('c', changed)"
   assert.deepEqual(await ids(sql), [1])
   assert.deepEqual(
     exports.mock.calls.map((call) => call.arguments[0].name),
@@ -189,4 +189,14 @@ test('fingerprints that took a zoned time for a plain one still match', async ()
     "CREATE OR REPLACE TABLE t AS SELECT unnest([1, 2]) AS id, TIMESTAMPTZ '2025-01-01 14:00:00.1234+02' AS changed",
   )
   assert.deepEqual(await ids(sql), [2])
+})
+
+test('a cursor on a date takes the day before its mark too', async () => {
+  const { folder, ids } = setUp()
+  const sql = "SELECT id FROM ext_onelake('own', 't') WHERE is_new('c', day)"
+  await sqlIn(folder, 'CREATE SCHEMA dbo', 'CREATE TABLE dbo.t (id INTEGER, day DATE)')
+  for (const [id, day] of [5, 5, 4, 6].entries()) {
+    await sqlIn(folder, `INSERT INTO dbo.t VALUES (${id}, '2025-01-0${day}')`)
+    assert.deepEqual(await ids(sql), [id])
+  }
 })

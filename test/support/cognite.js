@@ -9,7 +9,7 @@ const PROJECT = '/api/v1/projects/plant/models/'
 export const CLIENT_SECRET = 'cognite-client-secret'
 
 const space = z.string().regex(/^[a-zA-Z][a-zA-Z0-9_-]{0,41}[a-zA-Z0-9]?$/)
-const externalId = z.string().regex(/^[^\0]{1,255}$/)
+const externalId = z.string().regex(/^[^\0]{1,256}$/)
 const node = z.strictObject({ space, externalId })
 const versioned = z.strictObject({ space, externalId, version: z.string() })
 const number = z.custom(isLosslessNumber)
@@ -56,11 +56,12 @@ export const property = (type, list = false) => ({ container: { type: 'container
 const sameId = (a) => (b) => ['space', 'externalId', 'version'].every((part) => a[part] === b[part])
 
 /** `instances` maps `space/externalId` to what is stored. Each of `faults` answers one write, with `{ status, headers }`. */
-export async function startCognite({ views, models = [] }) {
+export async function startCognite({ views, models = [], audience = null }) {
   const state = { instances: new Map(), writes: [], faults: [], tokens: new Set(), signIns: 0 }
 
   function checkSource({ source, properties }, instanceType) {
     const view = views.find(sameId(source))
+    if (view.writable === false) throw new Error('The view is not writable')
     if (![instanceType, 'all'].includes(view.usedFor)) throw new Error(`The view is not for ${instanceType}s`)
     for (const [name, value] of Object.entries(properties)) {
       const { type, list } = view.properties[name].type
@@ -70,7 +71,8 @@ export async function startCognite({ views, models = [] }) {
   }
 
   function apply(body) {
-    const { items, replace } = APPLY.parse(body)
+    const { items, replace, autoCreateDirectRelations } = APPLY.parse(body)
+    state.autoCreateDirectRelations = autoCreateDirectRelations
     const keys = items.map((item) => `${item.space}/${item.externalId}`)
     if (new Set(keys).size < keys.length) throw new Error('Duplicate instance ids in the request')
     for (const item of items) for (const source of item.sources ?? []) checkSource(source, item.instanceType)
@@ -83,15 +85,35 @@ export async function startCognite({ views, models = [] }) {
     return items.map((item) => ({ instanceType: item.instanceType, space: item.space, externalId: item.externalId }))
   }
 
+  function remove(body) {
+    const item = node.extend({ instanceType: z.enum(['node', 'edge']) })
+    const { items } = z.strictObject({ items: z.array(item).min(1).max(1000) }).parse(body)
+    return items.filter((each) => {
+      const key = `${each.space}/${each.externalId}`
+      return state.instances.get(key)?.instanceType === each.instanceType && state.instances.delete(key)
+    })
+  }
+
   const byIds = (all) => (body) =>
     z
       .strictObject({ items: z.array(versioned) })
       .parse(body)
       .items.flatMap((id) => all.filter(sameId(id)))
-  const routes = { instances: apply, 'views/byids': byIds(views), 'datamodels/byids': byIds(models) }
+  const routes = {
+    instances: apply,
+    'instances/delete': remove,
+    'views/byids': byIds(views),
+    'datamodels/byids': byIds(models),
+  }
 
   function signIn(form, scope) {
-    const expected = { grant_type: 'client_credentials', client_id: 'client', client_secret: CLIENT_SECRET, scope }
+    const expected = {
+      grant_type: 'client_credentials',
+      client_id: 'client',
+      client_secret: CLIENT_SECRET,
+      scope: audience ? null : scope,
+      audience,
+    }
     if (Object.entries(expected).some(([name, value]) => form.get(name) !== value))
       return { status: 401, body: { error: 'invalid_client' } }
     const token = `access-token-${++state.signIns}`
@@ -100,7 +122,7 @@ export async function startCognite({ views, models = [] }) {
   }
 
   function answer({ method, url, headers }, content) {
-    const refusal = (status, message) => ({ status, body: { error: { code: status, message } } })
+    const refusal = (status, message, more) => ({ status, body: { error: { code: status, message, ...more } } })
     if (method === 'POST' && url === '/token')
       return signIn(new URLSearchParams(content), `http://${headers.host}/.default`)
     const route = method === 'POST' && url.startsWith(PROJECT) && routes[url.slice(PROJECT.length)]
@@ -108,7 +130,7 @@ export async function startCognite({ views, models = [] }) {
     if (!state.tokens.has(headers.authorization?.replace('Bearer ', ''))) return refusal(401, 'Unauthorized')
     if (headers['content-type'] !== 'application/json') return refusal(415, 'Unsupported media type')
     const fault = route === apply && state.faults.shift()
-    if (fault) return { ...refusal(fault.status, 'As the test asked'), headers: fault.headers }
+    if (fault) return { ...refusal(fault.status, 'As the test asked', fault.error), headers: fault.headers }
     try {
       return { status: 200, body: { items: route(parse(content)) } }
     } catch (error) {

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { readRows } from '#src/connector/reading.js'
-import { DeltaFixture, field } from './delta/table.js'
+import { DeltaFixture, field, removal } from './delta/table.js'
 import { servicesIn } from './in-process.js'
 import { scratch } from './scratch.js'
 
@@ -38,10 +38,12 @@ export function eventTable(source, name = 'events', { withStats = true } = {}) {
     const values = rows.map(([id, ms, note = '']) => `(${id}, ${ms}::BIGINT, '${note}')`)
     const known = rows.map(([, ms]) => ms).filter((ms) => ms !== null)
     const [latest, nulls] = [Math.max(...known), rows.length - known.length]
-    const maxValues = known.length ? { ms: latest, at: new Date(latest).toISOString() } : {}
+    const [minValues, maxValues] = [Math.min(...known), latest].map((ms) =>
+      known.length ? { ms, at: new Date(ms).toISOString() } : {},
+    )
     return table.file(
       `SELECT id::BIGINT AS id, ms, make_timestamptz(ms * 1000) AS "at", note FROM (VALUES ${values}) t(id, ms, note)`,
-      { stats: withStats ? { maxValues, nullCount: { ms: nulls, at: nulls } } : undefined, ...options },
+      { stats: withStats ? { minValues, maxValues, nullCount: { ms: nulls, at: nulls } } : undefined, ...options },
     )
   }
   /** Adds the rows as one file, in place of `old` files, which are vacuumed at once. */
@@ -50,5 +52,11 @@ export function eventTable(source, name = 'events', { withStats = true } = {}) {
     table.commit(...old.map((each) => table.vacuumed(each)), added)
     return added
   }
-  return Object.assign(table, { write, eventFile: file })
+  /** As `write`, but the old files stay on disk. */
+  async function rewrite(rows, old, options = {}) {
+    const added = await file(rows, options)
+    table.commit(...old.map(removal), added)
+    return added
+  }
+  return Object.assign(table, { write, rewrite, eventFile: file })
 }

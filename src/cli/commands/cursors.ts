@@ -1,13 +1,13 @@
 import type { Command } from 'commander'
 import { withReader } from '../../connector/reading.js'
 import { SyncError } from '../../core/errors.js'
-import { describeCursor, type Progress } from '../../read/cursors/cursor-store.js'
+import { describeCursor, type CursorPosition } from '../../read/cursors/cursor-store.js'
 import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
-function markText({ mark, unit }: Progress): string | null {
+function markText({ mark, unit }: CursorPosition): string | null {
   if (mark === undefined) return null
   const ms = unit === 'millis' ? mark : Math.floor(mark / 1000)
   const micros = unit === 'millis' ? '' : String(mark - ms * 1000).padStart(3, '0')
@@ -16,12 +16,12 @@ function markText({ mark, unit }: Progress): string | null {
 
 async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
   const states = await withReader(await openConnector(file), ({ cursors }) => cursors.list())
-  const rows = states.map(({ name, sync = null, updatedMs, progress }) => ({
+  const rows = states.map(({ name, sync = null, updatedMs, position }) => ({
     name,
     sync,
-    table: progress.table,
-    column: progress.column,
-    mark: markText(progress),
+    ...(position.by === 'cursor'
+      ? { table: position.table, column: position.column, mark: markText(position) }
+      : { table: null, column: null, mark: 'by difference' }),
     advancedAt: new Date(updatedMs).toISOString(),
   }))
   const cells = rows.map((row) => Object.values(row).map((cell) => cell ?? '-'))

@@ -6,6 +6,7 @@ import { SyncError } from '../../core/errors.js'
 import { FolderLake } from '../../lake/folder-lake.js'
 import { openDatabase } from '../../read/database.js'
 import { writeParquet } from '../../read/outputs/parquet.js'
+import type { Path } from '../../read/query/cursor-path.js'
 import type { Result } from '../../read/reader.js'
 import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
@@ -71,10 +72,23 @@ async function* textIn(format: Format, result: Result): AsyncGenerator<string> {
   yield* (format === 'table' ? tablePages : format === 'csv' ? csvLines : jsonLines)(result)
 }
 
+function describePath(path: Path): string {
+  if (path.by === 'difference')
+    return `This query goes by difference, because it ${path.reason}. It runs whole, and delivers the rows that differ from its last delivery.`
+  const notes = [
+    path.sumsUp && 'It sums them up; in a sync it would run whole.',
+    path.isLimited && 'Its LIMIT is taken as part of the preview; kept in, it would make the query run whole.',
+  ]
+  return [`This query goes by cursor, on ${path.column}, and reads only the new rows.`, ...notes.filter(Boolean)].join(
+    ' ',
+  )
+}
+
 async function readCommand(file: string, sql: string, options: Options): Promise<ExitStatus> {
   const format = formatOf(options)
   const path = options.output && outputPath(options.output)
   async function deliver(result: Result): Promise<void> {
+    if (options.preview && result.path) process.stderr.write(`${describePath(result.path)}\n`)
     if (!path) {
       for await (const text of textIn(format, result)) await print(text)
       return
@@ -105,7 +119,7 @@ export function define(command: Command): void {
   command
     .argument(...FILE)
     .argument('<sql>', "a query in DuckDB's dialect, with ext_onelake and is_new")
-    .option('--preview', 'leave the is_new marks where they are')
+    .option('--preview', 'leave the is_new marks where they are, and say how the query finds its new rows')
     .option('-o, --output <file>', 'write a .csv, .parquet or .jsonl file')
     .addOption(format.choices(['table', 'jsonl', 'csv', 'parquet']))
     .action(exiting(readCommand))

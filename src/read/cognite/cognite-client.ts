@@ -12,7 +12,7 @@ const LONGEST_REASON = 500
 /** The body of an answer: the service's JSON, or nothing where a proxy sent something else. */
 interface Answer {
   items?: unknown[]
-  error?: string | { message?: string }
+  error?: string | { message?: string; isAutoRetryable?: boolean }
   access_token?: string
   expires_in?: number | string
 }
@@ -23,7 +23,11 @@ async function post(service: string, url: string, init: RequestInit): Promise<{ 
   const response = await request(service, url, { ...init, method: 'POST', redirect: 'manual' })
   const { ok, status } = response
   const answer = (await response.json().catch(() => undefined)) as Answer | undefined
-  if (status === 408 || status === 429 || status >= 500 || (ok && !answer)) {
+  // Cognite marks the conflicts that pass by themselves, such as a 409 between two writers.
+  const isMarked =
+    response.headers.get('cdf-is-auto-retryable') === 'true' ||
+    (typeof answer?.error === 'object' && answer.error?.isAutoRetryable)
+  if ((!ok && isMarked) || status === 408 || status === 429 || status >= 500 || (ok && !answer)) {
     const message = `${service} is busy or unwell: it answered ${status}${ok ? ' with no JSON' : ''}.`
     throw new SyncError('UNAVAILABLE', message, { retryAfterMs: retryAfterMs(response) })
   }
@@ -70,12 +74,15 @@ export class CogniteClient {
   }
 
   async #signIn({ clock, signal }: Context): Promise<string> {
-    const { tokenUrl, clientId, clientSecret, scope = `${this.#origin}/.default` } = this.#settings.auth
+    const { tokenUrl, clientId, clientSecret, audience } = this.#settings.auth
+    // Providers that go by audience refuse Entra's scope.
+    const { scope = audience ? undefined : `${this.#origin}/.default` } = this.#settings.auth
     const body = new URLSearchParams({
       grant_type: 'client_credentials',
       client_id: clientId,
       client_secret: await this.#readSecret(clientSecret),
-      scope,
+      ...(scope && { scope }),
+      ...(audience && { audience }),
     })
     const { status, answer } = await post("Cognite's identity provider", tokenUrl, { body, signal })
     if (!answer.access_token) {

@@ -5,8 +5,8 @@ import { refuse, sameName } from '../query/syntax.js'
 import { propertyJson } from './properties.js'
 import { nameOf, type PropertyType, type Target } from './target.js'
 
-/** A member of an instance or of its properties, with SQL for its value as JSON. */
-export interface Member {
+/** A field of an instance, or one of its properties, with SQL for its value as JSON. */
+export interface InstanceField {
   name: string
   json: string
   isProperty: boolean
@@ -18,7 +18,7 @@ export interface Member {
 export interface InstancePlan {
   space: string
   externalId: string
-  members: Member[]
+  fields: InstanceField[]
 }
 
 function jsonFor({ name, type, value }: ResultColumn, property: PropertyType, space: string): string {
@@ -29,7 +29,7 @@ function jsonFor({ name, type, value }: ResultColumn, property: PropertyType, sp
   )
 }
 
-function propertyOf(column: ResultColumn, { view }: Target, space: string): Member {
+function propertyOf(column: ResultColumn, { view }: Target, space: string): InstanceField {
   const stored = Object.entries(view?.properties ?? {}).flatMap(([name, property]) =>
     'container' in property ? [{ name, type: property.type }] : [],
   )
@@ -38,6 +38,16 @@ function propertyOf(column: ResultColumn, { view }: Target, space: string): Memb
   if (found) return { name: found.name, json: jsonFor(column, found.type, space), isProperty: true }
   const known = view ? `The view ${nameOf(view)} has: ${stored.map(({ name }) => name).join(', ')}` : 'There is no view'
   return refuse(`Column ${column.name} is not a property that can be written. ${known}. Rename it, or leave it out.`)
+}
+
+const needs = (what: string): never => refuse(`The query of a sync to Cognite needs a column ${what}.`)
+
+export function identityOf(columns: ResultColumn[], instanceSpace: string | undefined): Omit<InstancePlan, 'fields'> {
+  const find = (wanted: string): ResultColumn | undefined => columns.find(({ name }) => sameName(name, wanted))
+  const id = find('externalId') ?? needs('externalId')
+  const ownSpace = find('space') ?? (instanceSpace ? undefined : needs('space, or else the setting instanceSpace'))
+  const spaces = [ownSpace && `${ownSpace.value}::VARCHAR`, instanceSpace && quoteText(instanceSpace)]
+  return { space: `coalesce(${spaces.filter(Boolean).join(', ')})`, externalId: textOf(id.value, id.type) }
 }
 
 /** Refuses a result that does not suit the target, before anything is sent. */
@@ -52,25 +62,22 @@ export function planInstances(
     left.delete(column!)
     return column
   }
-  const needs = (what: string): never => refuse(`The query of a sync to Cognite needs a column ${what}.`)
 
-  const id = take('externalId') ?? needs('externalId')
-  const ownSpace = take('space') ?? (instanceSpace ? undefined : needs('space, or else the setting instanceSpace'))
-  const spaces = [ownSpace && `${ownSpace.value}::VARCHAR`, instanceSpace && quoteText(instanceSpace)]
-  const space = `coalesce(${spaces.filter(Boolean).join(', ')})`
-  const members: Member[] = []
+  const { space, externalId } = identityOf(columns, instanceSpace)
+  for (const name of ['space', 'externalId']) take(name)
+  const fields: InstanceField[] = []
   if (target.instanceType === 'edge') {
     const { edgeType } = target
     const type = edgeType && quoteText(JSON.stringify({ space: edgeType.space, externalId: edgeType.externalId }))
-    if (type) members.push({ name: 'type', json: type, isProperty: false })
+    if (type) fields.push({ name: 'type', json: type, isProperty: false })
     for (const name of ['startNode', 'endNode', ...(type ? [] : ['type'])]) {
       const column = take(name) ?? needs(name === 'type' ? 'type, or else the setting edgeType' : `${name}, for edges`)
-      members.push({ name, json: jsonFor(column, { type: 'direct' }, space), isProperty: false, isRequired: true })
+      fields.push({ name, json: jsonFor(column, { type: 'direct' }, space), isProperty: false, isRequired: true })
     }
   } else if (!Object.hasOwn(target.view!.properties, 'type')) {
     const column = take('type')
-    if (column) members.push({ name: 'type', json: jsonFor(column, { type: 'direct' }, space), isProperty: false })
+    if (column) fields.push({ name: 'type', json: jsonFor(column, { type: 'direct' }, space), isProperty: false })
   }
-  members.push(...[...left].map((column) => propertyOf(column, target, space)))
-  return { space, externalId: textOf(id.value, id.type), members }
+  fields.push(...[...left].map((column) => propertyOf(column, target, space)))
+  return { space, externalId, fields }
 }

@@ -21,6 +21,8 @@ interface ViewId extends NodeReference {
 }
 
 interface View extends ViewId {
+  /** False if it does not map every required property of its containers. */
+  writable?: boolean
   usedFor: 'node' | 'edge' | 'all'
   properties: Record<string, ViewProperty>
 }
@@ -66,6 +68,10 @@ export async function resolveTarget(
     edgeType = connection.type
     view = connection.edgeSource && (await retrieve<View>('views', connection.edgeSource))
   }
+  if (view?.writable === false)
+    refuse(
+      `The view ${nameOf(view)} is not writable: it lacks a required property of its containers. Name one that has them all.`,
+    )
   if (edgeType && view?.usedFor === 'node')
     refuse(`The view ${nameOf(view)} is for nodes, and cannot hold the properties of edges. Remove edgeType.`)
   return { instanceType: edgeType || view?.usedFor === 'edge' ? 'edge' : 'node', view, edgeType }

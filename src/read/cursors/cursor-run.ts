@@ -1,17 +1,14 @@
-import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { OWN } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
-import type { Lake } from '../../core/lake.js'
-import { retry } from '../../core/retry.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
-import { fileLiteral } from '../../duckdb/parquet.js'
-import type { Candidates } from '../query/dropped-rows.js'
+import { parquetFiles } from '../../duckdb/parquet.js'
 import { refuse } from '../query/syntax.js'
 import type { Sandbox } from '../sandbox.js'
 import { type ExternalColumn, type ExternalTable, PART_COLUMN, type Window } from '../tables/external-table.js'
-import { asNumber, fingerprint, inWindow, literal, unitOf } from './cursor-sql.js'
-import { describeCursor, type Prints, type Progress, type StoredCursor } from './cursor-store.js'
+import { type CursorPosition, describeCursor, type FingerprintFile, type StoredCursor } from './cursor-store.js'
+import { lastingFingerprint, quickFingerprint } from './fingerprints.js'
+import { asNumber, beforeWindow, inWindow, literal, unitOf } from './window.js'
 
 export interface CursorParts {
   stored: StoredCursor
@@ -19,85 +16,69 @@ export interface CursorParts {
   tableName: string
   column: ExternalColumn
   lookbackMs: number
-  /** Where the stored fingerprints are. */
-  lake: Lake
   sandbox: Sandbox
-  /** A schema of the sandbox that is this cursor's alone. */
-  schema: string
   context: Context
 }
 
-/** The rows that wait for a partner. */
-interface Waiting {
-  parts: string[]
-  /** The part under which the delivered rows of those parts are stored. No table has it. */
-  standIn: string
-  /** The least value among the rows. */
-  least: number
-}
-
-const PRINT_COLUMN = `${PART_COLUMN}_print`
+const FINGERPRINT = `${PART_COLUMN}_fingerprint`
 const PER_MS = { micros: 1000, millis: 1 }
+const DAY_MICROS = 86_400_000_000
 
-/** Where the cursor stands, or would before its first run. Refuses a column that it cannot follow. */
-async function startOf({ stored, table, tableName, column }: CursorParts): Promise<Progress> {
-  const unit =
-    unitOf(column) ??
-    refuse(`is_new needs a timestamp or a bigint of epoch milliseconds, but column ${column.name} is ${column.type}.`)
-  const { id, progress } = stored
-  if (progress && (progress.table !== tableName || progress.columnId !== column.id || progress.unit !== unit)) {
-    refuse(
-      `The ${describeCursor(id)} follows another column: ${progress.column} of ${progress.table}, in ${progress.unit}. Use another name, or run onelake-sync cursors reset.`,
-    )
+/** Where the cursor stands, unless it must read everything. Refuses one that follows another column. */
+async function positionOf(parts: CursorParts, unit: CursorPosition['unit']): Promise<CursorPosition | undefined> {
+  const { stored, table, tableName, column, context } = parts
+  const { id, position } = stored
+  if (position?.by !== 'cursor') return undefined
+  if (position.table === tableName && position.version && !(await table.continuesFrom?.(position.version))) {
+    const cause = `${tableName} was made anew, or its log no longer reaches back to the last run`
+    context.log.warn({ table: tableName }, `${cause}, so ${describeCursor(id)} reads it from the start.`)
+    return undefined
   }
-  const isExact = (progress?.isExact ?? true) && column.name === OWN.loadedAt.name && (await table.isOurs())
-  return {
-    parts: [],
-    prints: [],
-    ...progress,
-    table: tableName,
-    column: column.name,
-    columnId: column.id,
-    unit,
-    isExact,
-  }
+  if (position.table === tableName && position.columnId === column.id && position.unit === unit) return position
+  return refuse(
+    `The ${describeCursor(id)} follows another column: ${position.column} of ${position.table}, in ${position.unit}. Use another name, or run onelake-sync cursors reset.`,
+  )
 }
 
 /**
- * One run of one cursor. The new rows are the window's rows in the parts that came since the last run, less those in
- * the parts that went, counted copy by copy. So rows that were only moved, as by compaction, cancel out, and a part
- * that stayed is not read at all. The parts that went may be gone from the source: we keep their rows' fingerprints.
- *
- * A row that a join dropped waits for its partner: it leaves no fingerprint, and its part counts as gone and come again.
+ * One run of a query that goes by cursor. The new rows are those that came since the last run, less those that went,
+ * counted copy by copy, so that rows which were only moved cancel out. Within the window we know what went by the
+ * fingerprints that we kept. Before it, a Delta table's log and its removed files tell.
  */
 export class CursorRun {
   readonly #parts: CursorParts
-  readonly #start: Progress
+  readonly #start: CursorPosition
   /** Absent in the first run, which reads everything. */
   readonly #window: Window | undefined
   readonly #added: string[]
   readonly #gone: Set<string>
   readonly #value: string
-  readonly #print: string
-  #hasPrints = false
-  #hasCounts = false
-  /** A query for the fingerprints of the rows that a join drops, if one may. */
-  #dropped: string | undefined
+  readonly #readable: ExternalColumn[]
+  #hasFingerprints = false
 
   static async begin(parts: CursorParts): Promise<CursorRun> {
-    return new CursorRun(parts, await startOf(parts))
+    const { table, tableName, column } = parts
+    const unit =
+      unitOf(column) ??
+      refuse(
+        `is_new needs a timestamp, a date or a bigint of epoch milliseconds, but column ${column.name} is ${column.type}.`,
+      )
+    const position = await positionOf(parts, unit)
+    const isExact = (position?.isExact ?? true) && column.name === OWN.loadedAt.name && (await table.isOurs())
+    const followed = { table: tableName, column: column.name, columnId: column.id, unit, isExact }
+    return new CursorRun(parts, { by: 'cursor', parts: [], fingerprints: [], ...position, ...followed }, !position)
   }
 
-  private constructor(parts: CursorParts, start: Progress) {
-    const { stored, table, column } = parts
+  private constructor(parts: CursorParts, start: CursorPosition, isFirst: boolean) {
+    const { table, column } = parts
     this.#parts = parts
     this.#start = start
-    this.#window = stored.progress && this.#windowOf(start)
+    this.#window = isFirst ? undefined : this.#windowOf(start)
     const [before, now] = [new Set(start.parts), new Set(table.parts(this.#window))]
     this.#added = [...now].filter((part) => !before.has(part))
     this.#gone = new Set(start.parts.filter((part) => !now.has(part)))
     this.#value = quoteName(column.name)
-    this.#print = fingerprint(table.columns, ({ name }) => quoteName(name))
+    this.#readable = table.columns.filter(({ isUnreadable }) => !isUnreadable)
   }
 
   get isFirst(): boolean {
@@ -106,150 +87,121 @@ export class CursorRun {
 
   /** A query for the new rows, with `PART_COLUMN`. It comes before the other methods. */
   async newRows(): Promise<string> {
-    const { table, sandbox, schema } = this.#parts
+    const { table, sandbox } = this.#parts
     const rows = await table.rows(this.#added, this.#window)
-    await sandbox.run(`CREATE SCHEMA ${schema};
-      CREATE VIEW ${schema}.added AS FROM (${rows}) WHERE ${inWindow(this.#window, this.#value)}`)
-    const earlier = this.#start.prints.filter(({ parts }) => parts.some((part) => this.#gone.has(part)))
-    return earlier.length && this.#added.length ? this.#without(earlier) : `FROM ${schema}.added`
-  }
-
-  /** A condition that holds for the new rows and their copies, in a query that names each column as `valueOf` does. */
-  async test(newRows: string, valueOf: (column: ExternalColumn) => string): Promise<string> {
-    const { table, column, sandbox, schema } = this.#parts
-    await sandbox.run(`CREATE TABLE ${schema}.fresh AS SELECT ${this.#print} AS print FROM (${newRows})`)
-    const print = `CASE WHEN ${inWindow(this.#window, valueOf(column))} THEN ${fingerprint(table.columns, valueOf)} END`
-    return `${print} IN (SELECT print FROM ${schema}.fresh)`
-  }
-
-  /** `dropped` gives a query for the fingerprints of those candidates that a join drops, if one may. */
-  async awaitPartners(
-    valueOf: (column: ExternalColumn) => string,
-    dropped: (candidates: Candidates) => Promise<string | undefined>,
-  ): Promise<void> {
-    const { table, column, sandbox, schema } = this.#parts
-    // These get their meaning once the next mark is known.
-    await sandbox.run(
-      `CREATE MACRO ${schema}.may_wait(value) AS true; CREATE VIEW ${schema}.offered AS SELECT NULL::UUID`,
-    )
-    const [print, condition] = [fingerprint(table.columns, valueOf), `${schema}.may_wait(${valueOf(column)})`]
-    this.#dropped = await dropped({ print, condition, offered: `${schema}.offered` })
+    await sandbox.run(`CREATE VIEW added AS FROM (${rows}) WHERE ${inWindow(this.#window, this.#value)}`)
+    const [late, recent] = [await this.#lateRows(), await this.#recentRows()]
+    return late ? `(${late}) UNION ALL (${recent})` : recent
   }
 
   /** Works out where the snapshot of this run leaves the cursor, and returns the step that stores it. */
   async planAdvance(session: SqlSession): Promise<() => Promise<void>> {
     const { stored, table } = this.#parts
-    const next = { ...this.#start, ...(await this.#nextMark(session)) }
-    const waiting = await this.#holdBack(session, next)
-    if (waiting && next.isExact) next.floor = waiting.least
+    const next = {
+      ...this.#start,
+      ...(await this.#nextMark(session)),
+      ...(table.version && { version: table.version }),
+    }
     const window = this.#windowOf(next)
-    const looksBack = !next.isExact || window.floor <= (next.mark ?? NaN)
-    const added = looksBack ? await this.#savePrints(session, window) : undefined
-    const parts = new Set(looksBack ? table.parts(window) : [])
-    for (const part of waiting?.parts ?? []) parts.delete(part)
-    if (waiting) parts.add(waiting.standIn)
-    next.parts = [...parts]
-    next.prints = [...next.prints, ...(added ? [added.prints] : [])]
-      .map((prints) => ({ ...prints, parts: prints.parts.filter((part) => parts.has(part)) }))
-      .filter((prints) => prints.parts.length && (prints.greatest ?? Infinity) >= window.floor)
-    const file = added && { path: added.prints.path, localFile: added.localFile }
-    return async () => (isDeepStrictEqual(next, stored.progress) ? undefined : stored.advance(next, file))
+    const added = next.isExact ? undefined : await this.#saveFingerprints(session, window)
+    const parts = new Set(next.isExact ? [] : table.parts(window))
+    const stillNeeded = (files: FingerprintFile[]): FingerprintFile[] =>
+      files
+        .map((file) => ({ ...file, parts: file.parts.filter((part) => parts.has(part)) }))
+        .filter((file) => file.parts.length && (file.greatest ?? Infinity) >= window.floor)
+    return async () => {
+      const files = [...next.fingerprints, ...(added ? [{ ...added, path: await stored.upload(added.path) }] : [])]
+      const position = { ...next, parts: [...parts], fingerprints: stillNeeded(files) }
+      if (!isDeepStrictEqual(position, stored.position)) await stored.advance(position)
+    }
   }
 
-  #windowOf({ floor = -Infinity, isExact }: Progress): Window {
+  #windowOf({ floor = -Infinity, isExact }: CursorPosition): Window {
     return { column: this.#parts.column, floor, withNulls: !isExact }
   }
 
-  async #without(earlier: Prints[]): Promise<string> {
-    const { lake, sandbox, schema, context } = this.#parts
+  async #recentRows(): Promise<string> {
+    const { stored, sandbox } = this.#parts
+    const earlier = this.#start.fingerprints.filter(({ parts }) => parts.some((part) => this.#gone.has(part)))
+    if (!earlier.length || !this.#added.length) return 'FROM added'
     const paths = earlier.map(({ path }) => path)
-    const files = await retry(context, () => sandbox.borrow((use) => lake.withLocalFiles(paths, use)))
-    await this.#takePrints(sandbox, this.#window)
-    await sandbox.run(`CREATE TABLE ${schema}.counts AS
-      SELECT print, any_value(value) AS value, coalesce(any_value(seen), 0) AS seen FROM ${schema}.prints LEFT JOIN (
-        SELECT print, count(*) AS seen FROM read_parquet([${files.map(fileLiteral).join(', ')}], hive_partitioning = false)
-        WHERE part IN (SELECT unnest([${[...this.#gone].map(quoteText).join(', ')}])) GROUP BY print
-      ) USING (print) GROUP BY print HAVING count(*) > coalesce(any_value(seen), 0)`)
-    this.#hasCounts = true
-    const [found] = await sandbox.query(`SELECT count(*) AS fresh, count_if(seen > 0) AS copied FROM ${schema}.counts`)
-    if (found!.fresh === '0') return `FROM ${schema}.added WHERE false`
+    const gone = `SELECT fingerprint FROM ${parquetFiles(await stored.download(paths, sandbox))} AS f(part, fingerprint)
+      WHERE part IN (SELECT unnest([${[...this.#gone].map(quoteText).join(', ')}]))`
+    await this.#takeFingerprints(sandbox, this.#window)
+    return this.#without('added', lastingFingerprint(this.#readable), 'FROM fingerprints', gone)
+  }
+
+  async #lateRows(): Promise<string | undefined> {
+    const { table, sandbox } = this.#parts
+    const { version, isExact } = this.#start
+    const changes = version && (await table.changesBefore!(this.#window!, version, isExact))
+    if (!changes) return undefined
+    const before = (rows: string): string => `FROM (${rows}) WHERE ${beforeWindow(this.#window!, this.#value)}`
+    if (!changes.left) return before(changes.arrived)
+    await sandbox.run(`CREATE VIEW late AS ${before(changes.arrived)}`)
+    const fingerprint = quickFingerprint(this.#readable, (index) => quoteName(this.#readable[index]!.name))
+    const of = (rows: string): string => `SELECT ${fingerprint} AS fingerprint, ${this.#value} AS value ${rows}`
+    return this.#without('late', fingerprint, of('FROM late'), of(before(changes.left)))
+  }
+
+  /** The rows of a view, whose fingerprints and values `came` gives, less one copy for each fingerprint that `went`. */
+  async #without(view: string, fingerprint: string, came: string, went: string): Promise<string> {
+    const { sandbox } = this.#parts
+    const counts = `${view}_counts`
+    await sandbox.run(`CREATE TABLE ${counts} AS
+      SELECT fingerprint, any_value(value) AS value, count(*) FILTER (went) AS seen
+      FROM (SELECT fingerprint, value, false AS went FROM (${came}) UNION ALL SELECT fingerprint, NULL, true FROM (${went}))
+      GROUP BY fingerprint HAVING count(*) > 2 * seen`)
+    const [found] = await sandbox.query(`SELECT count(*) AS fresh, count_if(seen > 0) AS copied FROM ${counts}`)
+    if (found!.fresh === '0') return `FROM ${view} WHERE false`
     // A fingerprint is dear, and most rows can be ruled out by their time.
-    const printed = `(SELECT *, ${this.#print} AS ${PRINT_COLUMN} FROM ${schema}.added AS a
-      SEMI JOIN ${schema}.counts AS c ON c.value IS NOT DISTINCT FROM a.${this.#value}) AS r`
-    const joined = `SELECT r.* EXCLUDE (${PRINT_COLUMN}) FROM ${printed} JOIN ${schema}.counts AS c ON c.print = r.${PRINT_COLUMN}`
+    const likely = `(SELECT *, ${fingerprint} AS ${FINGERPRINT} FROM ${view} AS a
+      SEMI JOIN ${counts} AS c ON c.value IS NOT DISTINCT FROM a.${this.#value}) AS r`
+    const joined = `SELECT r.* EXCLUDE (${FINGERPRINT}) FROM ${likely} JOIN ${counts} AS c ON c.fingerprint = r.${FINGERPRINT}`
     // Numbering rows holds them all in memory or on disk, so only a row with delivered copies pays for it.
-    const copies = `${joined} WHERE c.seen > 0 QUALIFY row_number() OVER (PARTITION BY c.print) > c.seen`
+    const copies = `${joined} WHERE c.seen > 0 QUALIFY row_number() OVER (PARTITION BY c.fingerprint) > c.seen`
     return `${joined} WHERE c.seen = 0${found!.copied === '0' ? '' : ` UNION ALL ${copies}`}`
   }
 
-  async #takePrints(session: SqlSession, window: Window | undefined): Promise<void> {
-    if (this.#hasPrints) return
-    const { schema } = this.#parts
-    await session.run(`CREATE TABLE ${schema}.prints AS
-      SELECT ${PART_COLUMN} AS part, ${this.#print} AS print, ${this.#value} AS value
-      FROM ${schema}.added WHERE ${inWindow(window, this.#value)}`)
-    this.#hasPrints = true
+  async #takeFingerprints(session: SqlSession, window: Window | undefined): Promise<void> {
+    if (this.#hasFingerprints) return
+    await session.run(`CREATE TABLE fingerprints AS
+      SELECT ${PART_COLUMN} AS part, ${lastingFingerprint(this.#readable)} AS fingerprint, ${this.#value} AS value
+      FROM added WHERE ${inWindow(window, this.#value)}`)
+    this.#hasFingerprints = true
   }
 
-  /** Takes the rows that wait out of the fingerprints, and files the rest of their parts under a stand-in. */
-  async #holdBack(session: SqlSession, next: Progress): Promise<Waiting | undefined> {
-    const { column, schema } = this.#parts
-    if (!this.#dropped || !this.#added.length) return undefined
-    const window = this.#windowOf({ ...next, floor: this.#floorBehind(next.mark ?? -Infinity) })
-    await this.#takePrints(session, window)
-    const offered = this.#hasCounts ? `${schema}.counts` : `(SELECT *, 0 AS seen FROM ${schema}.prints)`
-    await session.run(`CREATE OR REPLACE MACRO ${schema}.may_wait(value) AS ${inWindow(window, 'value')};
-      CREATE OR REPLACE VIEW ${schema}.offered AS SELECT print, seen FROM ${offered} WHERE ${schema}.may_wait(value);
-      CREATE TABLE ${schema}.waiting AS SELECT p.rowid AS id, part, value FROM ${schema}.prints AS p
-      JOIN (SELECT DISTINCT * FROM ${schema}.offered SEMI JOIN (${this.#dropped}) USING (print)) USING (print)
-      QUALIFY row_number() OVER (PARTITION BY print) > seen`)
-    const groups = await session.query(
-      `SELECT part, min(${asNumber(column, 'value')}) AS least FROM ${schema}.waiting GROUP BY part`,
-    )
-    if (!groups.length) return undefined
-    const standIn = randomUUID()
-    await session.run(`DELETE FROM ${schema}.prints WHERE rowid IN (SELECT id FROM ${schema}.waiting);
-      UPDATE ${schema}.prints SET part = '${standIn}' WHERE part IN (SELECT part FROM ${schema}.waiting)`)
-    const least = groups.reduce((lowest, group) => Math.min(lowest, Number(group.least)), Infinity)
-    return { parts: groups.map(({ part }) => part!), standIn, least }
-  }
-
-  #floorBehind(mark: number): number {
-    const { unit, floor = -Infinity } = this.#start
-    return Math.max(floor, mark - this.#parts.lookbackMs * PER_MS[unit])
-  }
-
-  async #nextMark(session: SqlSession): Promise<Pick<Progress, 'mark' | 'floor'>> {
-    const { column, schema, context } = this.#parts
-    const { unit, isExact, mark: before = -Infinity } = this.#start
+  async #nextMark(session: SqlSession): Promise<Pick<CursorPosition, 'mark' | 'floor'>> {
+    const { column, lookbackMs, context } = this.#parts
+    const { unit, isExact, mark: before = -Infinity, floor = -Infinity } = this.#start
     if (!this.#added.length) return {}
     // One row dated in the future must not carry the mark past all that is still to come.
     const bound = isExact ? '' : `WHERE ${this.#value} <= ${literal(column, context.clock.nowMs() * PER_MS[unit])}`
-    const [found] = await session.query(
-      `SELECT ${asNumber(column, `max(${this.#value})`)} AS mark FROM ${schema}.added ${bound}`,
-    )
+    const [found] = await session.query(`SELECT ${asNumber(column, `max(${this.#value})`)} AS mark FROM added ${bound}`)
     const mark = Math.max(before, Number(found!.mark ?? -Infinity))
     if (mark === -Infinity) return {}
-    return { mark, floor: isExact ? mark + 1 : this.#floorBehind(mark) }
+    if (isExact) return { mark, floor: mark + 1 }
+    const behind = mark - lookbackMs * PER_MS[unit]
+    return {
+      mark,
+      floor: Math.max(floor, column.type === 'DATE' ? Math.floor(behind / DAY_MICROS) * DAY_MICROS : behind),
+    }
   }
 
-  async #savePrints(session: SqlSession, window: Window): Promise<{ prints: Prints; localFile: string } | undefined> {
-    const { stored, column, sandbox, schema } = this.#parts
+  /** The file's path is a local one. */
+  async #saveFingerprints(session: SqlSession, window: Window): Promise<FingerprintFile | undefined> {
+    const { column, sandbox } = this.#parts
     if (!this.#added.length) return undefined
-    await this.#takePrints(session, window)
-    const kept = `FROM ${schema}.prints WHERE ${inWindow(window, 'value')}`
+    await this.#takeFingerprints(session, window)
+    const kept = `FROM fingerprints WHERE ${inWindow(window, 'value')}`
     const number = asNumber(column, 'value')
     const groups = await session.query(
       `SELECT part, CASE WHEN count(${number}) = count(*) THEN max(${number}) END AS greatest ${kept} GROUP BY part`,
     )
     if (!groups.length) return undefined
-    const localFile = sandbox.newFile()
-    await session.run(`COPY (SELECT part, print ${kept}) TO ${quoteText(localFile)} (FORMAT parquet)`)
+    const path = sandbox.newFile()
+    await session.run(`COPY (SELECT part, fingerprint ${kept}) TO ${quoteText(path)} (FORMAT parquet)`)
     const greatest = groups.reduce((most, group) => Math.max(most, Number(group.greatest ?? Infinity)), -Infinity)
-    const parts = groups.map(({ part }) => part!)
-    return {
-      prints: { path: stored.newPrintsPath(), parts, greatest: greatest < Infinity ? greatest : null },
-      localFile,
-    }
+    return { path, parts: groups.map(({ part }) => part!), greatest: greatest < Infinity ? greatest : null }
   }
 }

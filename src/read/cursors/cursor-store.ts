@@ -4,7 +4,9 @@ import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder, type Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
-import { nameSegment, Versioned } from '../versioned.js'
+import type { Sandbox } from '../sandbox.js'
+import type { TableVersion } from '../tables/external-table.js'
+import { nameSegment, type StoredFormat, Versioned } from '../versioned.js'
 
 /** A cursor of `read` has no sync. */
 export interface CursorId {
@@ -13,79 +15,124 @@ export interface CursorId {
 }
 
 /** The fingerprints of delivered rows that are still in the window, as a Parquet file. */
-export interface Prints {
+export interface FingerprintFile {
   path: string
   parts: string[]
   /** The greatest value among the rows. Null if the floor can never pass them all. */
   greatest: number | null
 }
 
-export interface Progress {
+/** How far a query that goes by cursor has read. */
+export interface CursorPosition {
+  by: 'cursor'
   /** What it follows: `source.schema.table`, and the column by name and by id. */
   table: string
   column: string
   columnId: string
   unit: 'micros' | 'millis'
-  /** On our own `_loaded_at`, which needs a lookback, `parts` and `prints` only while a row waits for a partner. */
+  /** On our own `_loaded_at`, which needs no lookback. */
   isExact: boolean
   /** The greatest value read that was not in the future. */
   mark?: number
-  /** Rows below it are never looked at again. It only rises. */
+  /** Where the window starts. It only rises. */
   floor?: number
+  /** Of a Delta table, whose log tells which rows have come below the floor since. */
+  version?: TableVersion
   /** The parts that have been read and may still have rows in the window. */
   parts: string[]
-  prints: Prints[]
+  fingerprints: FingerprintFile[]
 }
+
+/** What a query that goes by difference last delivered. Of several cursor names, the first has the files. */
+export interface LastDelivery {
+  by: 'difference'
+  /** The columns by which the destination tells rows apart, if it does. */
+  key: string[]
+  /** A Parquet file with the fingerprint of each row, or of each key's rows. */
+  fingerprints?: string
+  /** Parquet files with the rows or keys that a run was changing when it ended. The destination may have either state. */
+  inDoubt: string[]
+  /** Everything is delivered again. The files still say which keys the destination may have. */
+  isReset: boolean
+}
+
+export type Position = CursorPosition | LastDelivery
 
 export interface CursorState extends CursorId {
   updatedMs: number
   /** Absent after a reset. */
-  progress?: Progress
+  position?: Position
+}
+
+type FirstFormat = Omit<CursorState, 'position'> & { progress?: CursorPosition & { prints: FingerprintFile[] } }
+
+const FORMAT: StoredFormat<CursorState> = {
+  name: 'cursor',
+  number: 2,
+  upgrade(value) {
+    const { progress, ...state } = value as FirstFormat
+    if (!progress) return state
+    const { prints: fingerprints, ...position } = progress
+    return { ...state, position: { ...position, by: 'cursor', fingerprints } }
+  },
 }
 
 export const describeCursor = ({ sync, name }: CursorId): string => `cursor ${name}${sync ? ` of sync ${sync}` : ''}`
 
-/** One cursor as it was stored when a run began. */
+export function filesOf(position: Position | undefined): string[] {
+  if (position?.by !== 'difference') return position?.fingerprints.map(({ path }) => path) ?? []
+  return [...(position.fingerprints ? [position.fingerprints] : []), ...position.inDoubt]
+}
+
+const rewound = (position: Position | undefined): Position | undefined =>
+  position?.by === 'difference' && position.key.length ? { ...position, isReset: true } : undefined
+
+/** One cursor, as a run found it. */
 export class StoredCursor {
   readonly id: CursorId
-  readonly progress: Progress | undefined
+  readonly position: Position | undefined
   readonly #versions: Versioned<CursorState>
-  readonly #version: number
   readonly #store: CursorStore
+  #version: number
 
   constructor(
     id: CursorId,
     store: CursorStore,
     versions: Versioned<CursorState>,
     version: number,
-    progress?: Progress,
+    position?: Position,
   ) {
     this.id = id
-    this.progress = progress
+    this.position = position
     this.#store = store
     this.#versions = versions
     this.#version = version
   }
 
-  /** A path for the next version's fingerprints. */
-  newPrintsPath(): string {
-    return `${this.#versions.prefix(this.#version + 1)}-${randomUUID()}.parquet`
+  /** Stores a file for the next version to name, and returns its path. */
+  async upload(localFile: string): Promise<string> {
+    const { lake, context } = this.#store
+    const path = `${this.#versions.prefix(this.#version + 1)}-${randomUUID()}.parquet`
+    await retry(context, () => lake.publish(path, (file) => copyFile(localFile, file)))
+    return path
   }
 
-  /** Stores the next version, unless another run has. `prints` is the one file that it adds. */
-  async advance(progress: Progress | undefined, prints?: { path: string; localFile: string }): Promise<void> {
+  /** Stored files as local ones, for as long as the sandbox lasts. */
+  download(paths: string[], sandbox: Sandbox): Promise<string[]> {
     const { lake, context } = this.#store
-    if (prints) await retry(context, () => lake.publish(prints.path, (file) => copyFile(prints.localFile, file)))
-    if (!(await this.#versions.append(this.#version, { ...this.id, updatedMs: context.clock.nowMs(), progress }))) {
+    return retry(context, () => sandbox.borrow((use) => lake.withLocalFiles(paths, use)))
+  }
+
+  /** Stores the next version, unless another run has. */
+  async advance(position: Position | undefined): Promise<void> {
+    const updatedMs = this.#store.context.clock.nowMs()
+    if (!(await this.#versions.append(this.#version, { ...this.id, updatedMs, position }))) {
       throw new SyncError(
         'FAILED',
         `Another run moved ${describeCursor(this.id)} meanwhile, so this one left it alone, and both may have delivered the same rows. Give each reader its own cursor name.`,
       )
     }
-    await this.#versions.prune(
-      this.#version + 1,
-      progress?.prints.map(({ path }) => path),
-    )
+    await this.#versions.prune(++this.#version, filesOf(position))
   }
 }
 
@@ -107,26 +154,28 @@ export class CursorStore {
       `${this.#folder}/${nameSegment(`${id.sync ? `sync.${id.sync}` : 'read'}.${id.name}`)}`,
     )
     const { version, value } = await versions.latest()
-    return new StoredCursor(id, this, versions, version, fromStart ? undefined : value?.progress)
+    return new StoredCursor(id, this, versions, version, fromStart ? rewound(value?.position) : value?.position)
   }
 
-  /** Those that have read something since they were last reset. */
-  async list(): Promise<(CursorState & { progress: Progress })[]> {
+  /** Those that have delivered something since they were last reset. */
+  async list(): Promise<(CursorState & { position: Position })[]> {
     const folders = await retry(this.context, () => this.lake.list(this.#folder))
-    const found: (CursorState & { progress: Progress })[] = []
+    const found: (CursorState & { position: Position })[] = []
     for (const { path } of folders.filter(({ isDirectory }) => isDirectory)) {
       const { value } = await this.#versions(path).latest()
-      if (value?.progress) found.push({ ...value, progress: value.progress })
+      const position = value?.position
+      if (position && (position.by === 'cursor' || !position.isReset)) found.push({ ...value, position })
     }
     return found
   }
 
   /** A reset is a version like any other, so a run in flight cannot undo it. */
   async reset({ sync, name }: CursorId): Promise<void> {
-    await (await this.open({ sync, name })).advance(undefined)
+    const cursor = await this.open({ sync, name }, { fromStart: true })
+    await cursor.advance(cursor.position)
   }
 
   #versions(folder: string): Versioned<CursorState> {
-    return new Versioned(this.lake, folder, this.context)
+    return new Versioned(this.lake, folder, this.context, FORMAT)
   }
 }

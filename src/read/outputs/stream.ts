@@ -15,7 +15,7 @@ export type TextChunk = (string | null)[][]
 
 const positionName = (index: number): string => `c${index}`
 
-export async function columnsOf({ sandbox, relation }: Result): Promise<ResultColumn[]> {
+export async function columnsOf({ sandbox, relation }: Pick<Result, 'sandbox' | 'relation'>): Promise<ResultColumn[]> {
   const statement = await sandbox.attend(() => new DuckDBConnection(sandbox.connection).prepare(`FROM ${relation}`))
   try {
     return Array.from({ length: statement.columnCount }, (_, index) => ({

@@ -1,4 +1,15 @@
-import { type Cte, type Expression, isCallOf, type QueryNode, refuse, type TableRef, textLiteral } from './syntax.js'
+import {
+  conditionsOf,
+  type Cte,
+  DIALECT,
+  type Expression,
+  isCallOf,
+  partsOf,
+  type QueryNode,
+  refuse,
+  type TableRef,
+  textLiteral,
+} from './syntax.js'
 
 /** The arguments of `ext_onelake`. */
 export interface TableAddress {
@@ -15,13 +26,14 @@ export interface References {
   cursors: Map<Expression, string>
   /** What each name after FROM stands for. */
   ctes: Map<TableRef, Cte>
-  isSampled: boolean
 }
 
 type Scope = ReadonlyMap<string, Cte>
 
 const USAGE = "ext_onelake('source', 'table'[, 'schema'])"
 const MAX_CURSOR_NAME = 128
+/** They make rows of their arguments alone. */
+const HARMLESS_TABLE_FUNCTIONS = ['unnest', 'range', 'generate_series', 'repeat', 'json_each', 'json_tree']
 /** Functions that show or touch the engine, its settings or its files rather than rows. */
 const ENGINE_FUNCTIONS =
   /^(current_(setting|query)|get(env|variable|_block_size)|json_serialize_plan|(next|curr)val|write_log|sleep_ms|format_type|(pg|duckdb)_.*)$/i
@@ -42,6 +54,8 @@ function addressOf({ schema: qualifier, children = [] }: Expression): TableAddre
 
 function cursorNameOf({ schema: qualifier, children = [] }: Expression): string {
   if (qualifier || children.length !== 2) refuse("is_new takes two arguments: is_new('name', alias.column).")
+  if (children[1]!.class !== 'COLUMN_REF')
+    refuse('The second argument of is_new must name one column, such as a.updated_at, and not an expression.')
   const name = textLiteral(children[0]!)
   if (name && name.length <= MAX_CURSOR_NAME) return name
   return refuse(`The first argument of is_new must be a string literal of 1 to ${MAX_CURSOR_NAME} characters.`)
@@ -68,11 +82,11 @@ function checkTable(table: TableRef, scope: Scope, found: References): void {
   }
   if (table.type !== 'TABLE_FUNCTION') return
   if (isCallOf(table.function, 'ext_onelake')) found.tables.set(table, addressOf(table.function!))
-  else if (!isCallOf(table.function, 'unnest'))
-    refuse(`The table function ${table.function!.function_name} is not available. ${only}`)
+  else if (!HARMLESS_TABLE_FUNCTIONS.some((name) => isCallOf(table.function, name)))
+    refuse(`The table function ${table.function!.function_name} is not available. ${only} ${DIALECT}`)
 }
 
-/** Visits every object of the tree, whatever its kind, so that syntax we do not know hides nothing. */
+/** Visits every object of the tree, with the CTEs that it sees. */
 function visit(part: unknown, outer: Scope, found: References): void {
   if (!part || typeof part !== 'object') return
   let scope = outer
@@ -88,14 +102,25 @@ function visit(part: unknown, outer: Scope, found: References): void {
   }
   if ('class' in part) checkExpression(part as Expression, found)
   else checkTable(part as TableRef, scope, found)
-  if ('sample' in part) found.isSampled = true
   for (const [key, child] of Object.entries(part))
     if (key !== 'cte_map') visit(key === 'function' ? (child as Expression).children : child, scope, found)
 }
 
+/** By difference `is_new` is always true, which means something only where it lets rows through. */
+function checkPlaces(root: QueryNode, { cursors }: References): void {
+  const parts = partsOf(root)
+  if (parts.some(({ type }) => type === 'SHOW_REF')) refuse('DESCRIBE and SUMMARIZE take a query without is_new.')
+  const clauses = parts.flatMap((part) => [part.where_clause, part.condition, part.having, part.qualify])
+  const conditions = new Set(clauses.flatMap((clause) => conditionsOf(clause, 'CONJUNCTION_AND', 'CONJUNCTION_OR')))
+  for (const [call, name] of cursors)
+    if (!conditions.has(call))
+      refuse(`is_new(${JSON.stringify(name)}, …) must be a condition of a WHERE, joined by AND or OR and not negated.`)
+}
+
 /** Finds the tables and cursors of a query, and refuses it if it reaches for anything else. */
 export function referencesOf(root: QueryNode): References {
-  const found: References = { tables: new Map(), cursors: new Map(), ctes: new Map(), isSampled: false }
+  const found: References = { tables: new Map(), cursors: new Map(), ctes: new Map() }
   visit(root, new Map(), found)
+  if (found.cursors.size) checkPlaces(root, found)
   return found
 }

@@ -12,24 +12,15 @@ export interface Expression {
   function_name?: string
   schema?: string
   is_operator?: boolean
-  child?: Expression
   children?: Expression[]
   column_names?: string[]
   value?: { type: { id: string }; is_null: boolean; value?: unknown }
-  cast_type?: { id: string }
-  left?: Expression
-  right?: Expression
-  partitions?: Expression[]
-  subquery?: { node: QueryNode }
-  subquery_type?: string
-  comparison_type?: string
   // Of a star.
   relation_name?: string
   columns?: boolean
-  expr?: Expression
   exclude_list?: string[]
   qualified_exclude_list?: unknown[]
-  replace_list?: { key: string }[]
+  replace_list?: unknown[]
   rename_list?: unknown[]
 }
 
@@ -42,7 +33,6 @@ export interface TableRef {
   schema_name?: string
   subquery?: { node: QueryNode }
   query?: QueryNode
-  source?: TableRef
   left?: TableRef
   right?: TableRef
   join_type?: string
@@ -58,7 +48,7 @@ export interface Cte {
 
 export interface QueryNode {
   type: string
-  modifiers?: { type: string; distinct_on_targets?: Expression[] }[]
+  modifiers?: unknown[]
   cte_map?: { map?: { key: string; value: Cte }[] }
   select_list?: Expression[]
   from_table?: TableRef
@@ -67,10 +57,13 @@ export interface QueryNode {
   aggregate_handling?: string
   having?: Expression
   qualify?: Expression
-  setop_type?: string
+  sample?: unknown
   left?: QueryNode
   right?: QueryNode
 }
+
+/** Any object of the tree. */
+export type Part = Partial<Expression & Omit<TableRef & QueryNode, 'left' | 'right'>>
 
 export interface ParsedQuery {
   /** What the tree's locations refer to. */
@@ -81,6 +74,9 @@ export interface ParsedQuery {
 const MAX_QUERY_BYTES = 2 ** 20
 /** DuckDB turns these into plain spaces before it parses, which shifts the locations that it reports. */
 const WIDE_SPACES = /[\u00a0\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]/g
+
+export const DIALECT =
+  "The dialect is DuckDB's, not Spark's: quote names with \" and text with ', and write unnest for explode."
 
 export function refuse(reason: string): never {
   throw new SyncError('USAGE', reason)
@@ -96,12 +92,18 @@ export function textLiteral({ class: kind, alias, value }: Expression): string |
   return (value!.value as string | undefined) ?? ''
 }
 
-/** The expressions in a part of the tree, but for those of the queries nested in it. */
-export function expressionsIn(part: unknown, found: Expression[] = []): Expression[] {
+/** Every object in a part of the tree, whatever its kind, so that syntax we do not know hides nothing. */
+export function partsOf(part: unknown, found: Part[] = []): Part[] {
   if (!part || typeof part !== 'object') return found
-  if ('class' in part) found.push(part as Expression)
-  for (const [key, child] of Object.entries(part)) if (key !== 'subquery') expressionsIn(child, found)
+  found.push(part)
+  for (const child of Object.values(part)) partsOf(child, found)
   return found
+}
+
+/** The conditions that a clause joins by these conjunctions. */
+export function conditionsOf(clause: Expression | undefined, ...conjunctions: string[]): Expression[] {
+  if (!clause || !conjunctions.includes(clause.type)) return clause ? [clause] : []
+  return clause.children!.flatMap((child) => conditionsOf(child, ...conjunctions))
 }
 
 async function serialize(session: SqlSession, sql: string): Promise<string> {
@@ -132,7 +134,7 @@ export async function parseQuery(session: SqlSession, sql: string): Promise<Pars
   const parsed = JSON.parse(tree) as { error_type?: string; error_message?: string; statements?: { node: QueryNode }[] }
   if (parsed.error_type === 'not implemented')
     refuse('Only a query (SELECT) can run: sources are read-only. A PIVOT counts as one only with an IN list.')
-  if (parsed.error_type) refuse(`The query is not valid SQL: ${parsed.error_message}.`)
+  if (parsed.error_type) refuse(`The query is not valid SQL: ${parsed.error_message}. ${DIALECT}`)
   const { statements = [] } = parsed
   if (statements.length !== 1) refuse(`Expected one query, but found ${statements.length} statements.`)
   return { sql: await withPlainSpaces(session, sql, tree), root: statements[0]!.node }

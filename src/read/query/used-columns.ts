@@ -1,23 +1,16 @@
 import type { References } from './references.js'
-import type { Expression, QueryNode, TableRef } from './syntax.js'
+import { type Part, partsOf, type QueryNode } from './syntax.js'
 
 /** Whether a query may need the column of this name. */
 export type ColumnFilter = (name: string) => boolean
-
-type Part = Partial<Expression & TableRef>
-
-function partsOf(part: unknown, found: Part[] = []): Part[] {
-  if (!part || typeof part !== 'object') return found
-  found.push(part)
-  for (const child of Object.values(part)) partsOf(child, found)
-  return found
-}
 
 /** Passes the names that the query spells, or all if it also reaches columns in some other way. */
 export function usedColumns(root: QueryNode, { tables }: References): ColumnFilter {
   const parts = partsOf(root)
   const names = new Set(
-    parts.flatMap((part) => part.column_names ?? part.using_columns ?? []).map((name) => name.toLowerCase()),
+    parts
+      .flatMap((part) => part.column_names ?? part.using_columns ?? part.schema ?? [])
+      .map((name) => name.toLowerCase()),
   )
   const wholeRows = new Set([...tables.keys()].map(({ alias = 'ext_onelake' }) => alias.toLowerCase()))
   const needsAll = (part: Part): boolean =>

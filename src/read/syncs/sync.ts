@@ -91,8 +91,9 @@ export class Sync {
     // AbortSignal.any would leave a trace of every run on the connector's signal.
     for (const signal of [lost, context.signal]) signal.addEventListener('abort', stop)
     const { signal } = run
+    const { key, needsRemoved } = output
     const read = (fromStart: boolean | undefined): Promise<number> =>
-      reader.read(this.#settings.query, { sync: this.#name, fromStart, signal }, (result) =>
+      reader.read(this.#settings.query, { sync: this.#name, key, needsRemoved, fromStart, signal }, (result) =>
         output.deliver(result, { ...context, signal }),
       )
     try {

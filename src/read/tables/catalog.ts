@@ -13,6 +13,7 @@ import type { ColumnFilter } from '../query/used-columns.js'
 import type { Sandbox } from '../sandbox.js'
 import { DeltaTable } from './delta-table.js'
 import type { ExternalTable } from './external-table.js'
+import { SourceFolder } from './source-folder.js'
 import { WarehouseTable, withZones } from './warehouse-table.js'
 
 export interface SourceOpener {
@@ -50,12 +51,16 @@ export class Catalog {
     if (settings.path && !existsSync(settings.path))
       refuse(`The folder ${settings.path} of source ${source} does not exist. Check its path under externalSources.`)
     return settings.type === 'lakehouse'
-      ? this.#deltaTable(address, await remembered(this.#lakes, source, () => this.#opener.lake(settings)), sandbox)
+      ? this.#deltaTable(address, await remembered(this.#lakes, source, () => this.#lake(settings)), sandbox)
       : this.#warehouseTable(address, settings, sandbox, isUsed)
   }
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.#warehouses.values()].map(async (warehouse) => (await warehouse).close()))
+  }
+
+  async #lake(location: LakeLocation): Promise<Lake> {
+    return location.path ? new SourceFolder(location.path) : this.#opener.lake(location)
   }
 
   async #deltaTable({ source, table: name, schema }: TableAddress, lake: Lake, sandbox: Sandbox): Promise<DeltaTable> {
@@ -66,7 +71,7 @@ export class Catalog {
     for (const table of folders) {
       const log = remembered(this.#logs, `${source}\n${table}`, () => new DeltaLog(lake, table))
       const snapshot = await retry(context, () => log.snapshot())
-      if (snapshot) return new DeltaTable({ lake, table, snapshot }, sandbox, context)
+      if (snapshot) return new DeltaTable({ lake, table, snapshot }, log, sandbox, context)
     }
     return refuse(`Source ${source} has no Delta table at ${lake.locate(folders[0]!)}. Check the names and their case.`)
   }

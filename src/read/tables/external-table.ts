@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { quoteName, quoteText } from '../../core/sql.js'
 
 export interface ExternalColumn {
   name: string
@@ -7,7 +8,27 @@ export interface ExternalColumn {
   /** As DuckDB spells it. */
   type: string
   /** The type that fingerprints take it for, if another. */
-  printedAs?: string
+  fingerprintedAs?: string
+  /** This release cannot read its type, so `rows` leaves it out. */
+  isUnreadable?: boolean
+}
+
+export const UNREADABLE = 'which this release cannot read. Leave it out of the query, as with SELECT * EXCLUDE.'
+
+/** Stands in for the column. DuckDB drops it unless the query needs its values. */
+export const unreadable = ({ name, type }: ExternalColumn): string =>
+  `error(${quoteText(`Column ${name} is of type ${type}, ${UNREADABLE}`)})::VARCHAR AS ${quoteName(name)}`
+
+/** A Delta table's id, and one of its versions. */
+export interface TableVersion {
+  id: string
+  number: number
+}
+
+/** Queries, like those of `rows`. The rows that came are those of `arrived`, less those of `left`. */
+export interface RowChanges {
+  arrived: string
+  left?: string
 }
 
 export const ZONED = 'TIMESTAMP WITH TIME ZONE'
@@ -32,4 +53,10 @@ export interface ExternalTable {
   parts(window?: Window): string[]
   /** A query for the parts' rows, with `PART_COLUMN`. It may leave out rows that are not in the window. */
   rows(parts: string[], window?: Window): Promise<string>
+  /** This and what follows are for a table with a log. */
+  readonly version?: TableVersion
+  /** Whether it is still the table that it was then, and its log tells what has happened since. */
+  continuesFrom?(since: TableVersion): Promise<boolean>
+  /** The rows before the window that came since, and perhaps others. `isExact`: a connector's loads bring none. */
+  changesBefore?(window: Window, since: TableVersion, isExact: boolean): Promise<RowChanges | undefined>
 }

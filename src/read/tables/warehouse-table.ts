@@ -41,7 +41,7 @@ export class WarehouseTable implements ExternalTable {
     this.#context = context
     this.columns = place.columns.map(({ name, type }) => ({ name, id: name, type: duckTypeName(type) }))
     // Stored fingerprints have a warehouse's zoned times as plain ones, and would otherwise match no row.
-    for (const column of this.columns) if (column.type === ZONED) column.printedAs = 'TIMESTAMP'
+    for (const column of this.columns) if (column.type === ZONED) column.fingerprintedAs = 'TIMESTAMP'
   }
 
   async isOurs(): Promise<boolean> {
@@ -84,7 +84,7 @@ export class WarehouseTable implements ExternalTable {
     const { dialect } = this.#place.warehouse
     const { column, floor, withNulls } = window
     const name = dialect.name(column.name)
-    const least = column.type.startsWith('TIMESTAMP') ? dialect.timestamp(floor) : String(floor)
+    const least = /^(DATE|TIMESTAMP)/.test(column.type) ? dialect.timestamp(floor) : String(floor)
     return `(${name} >= ${least}${withNulls ? ` OR ${name} IS NULL` : ''})`
   }
 }
