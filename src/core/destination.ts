@@ -9,6 +9,8 @@ import type { Mode, TableName, TableSettings } from './table.js'
 export interface TableState {
   checkpoint?: Checkpoint
   columns?: Column[]
+  /** Another engine has restored or replaced its rows, so they are behind the checkpoint. */
+  isRewound?: boolean
 }
 
 export type ApplyOutcome =

@@ -112,3 +112,15 @@ export function parseActions(content: Buffer, location: string): Action[] {
     throw new SyncError('FAILED', `${location} is not a whole Delta log entry. Restore the file.`, { cause })
   }
 }
+
+export const commitInfoOf = (
+  commit: Action[],
+): { operation?: string; operationParameters?: { mode?: string; version?: unknown } } =>
+  commit.find(({ commitInfo }) => commitInfo)?.commitInfo ?? {}
+
+/** Whether the commit put another table in the place of this one, keeping its log. */
+export function replacesTable(commit: Action[]): boolean {
+  const { operation = '', operationParameters } = commitInfoOf(commit)
+  const isOverwrite = /^(CREATE|REPLACE)/.test(operation) || operationParameters?.mode === 'Overwrite'
+  return isOverwrite && commit.some(({ metaData }) => metaData)
+}

@@ -72,7 +72,11 @@ export function checkKey({ checkpoint }: TableState, settings: TableSettings, ke
 }
 
 /** Throws if loading into the table as it stands could mix, lose or repeat rows. */
-export function checkOwnership({ checkpoint, columns }: TableState, settings: TableSettings, connector: string): void {
+export function checkOwnership(
+  { checkpoint, columns, isRewound }: TableState,
+  settings: TableSettings,
+  connector: string,
+): void {
   const table = qualifiedName(settings.table)
   if (!checkpoint) {
     if (!columns || settings.adopt) return
@@ -94,6 +98,10 @@ export function checkOwnership({ checkpoint, columns }: TableState, settings: Ta
       'TABLE_MISSING',
       `Table ${table} is gone, but its checkpoint has positions. Restore the table, or ${reload(table)}.`,
     )
+  }
+  if (isRewound) {
+    const cause = `Table ${table} was restored or replaced after its last load, so it lacks changes that its checkpoint has passed.`
+    throw new SyncError('TABLE_MISSING', `${cause} To go on, ${reload(table)}.`)
   }
   if (settings.mode) checkMode({ checkpoint }, settings, settings.mode)
 }

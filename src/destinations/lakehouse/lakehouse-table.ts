@@ -28,7 +28,7 @@ import { mergeIntoDelta } from './delta-merge.js'
 import type { EndpointRefresh } from './endpoint-refresh.js'
 import { longTextInBatch, longTextInFiles, longTextWarning } from './long-text.js'
 import type { Notebook } from './notebook.js'
-import { commitProgress, ownFolder, type Progress, progressId, readProgress } from './progress.js'
+import { commitProgress, ownFolder, type Progress, progressId, readProgress, wasRewound } from './progress.js'
 import { widened } from './rewrites.js'
 import { Upkeep } from './upkeep.js'
 
@@ -52,10 +52,17 @@ interface Look {
   writer: DeltaWriter
   snapshot?: Snapshot
   progress?: Progress
+  isRewound?: boolean
 }
 
-const stateOf = ({ snapshot, progress }: Look): TableState =>
-  snapshot ? { checkpoint: progress?.checkpoint, columns: tableFields(snapshot).map(columnOf) } : {}
+const stateOf = ({ snapshot, progress, isRewound }: Look): TableState =>
+  snapshot
+    ? {
+        checkpoint: progress?.checkpoint,
+        columns: tableFields(snapshot).map(columnOf),
+        ...(isRewound && { isRewound }),
+      }
+    : {}
 
 /** One Delta table, and the checkpoint in its log. */
 export class LakehouseTable implements TableStore {
@@ -174,7 +181,10 @@ export class LakehouseTable implements TableStore {
       progressId(snapshot) === progressId(last?.snapshot)
         ? last?.progress
         : snapshot && (await readProgress(writer, snapshot))
-    return (this.#last = { writer, snapshot, progress })
+    const isSame = progress !== undefined && progress === last?.progress
+    const checked = isSame && !last.isRewound ? last.snapshot?.version : undefined
+    const isRewound = snapshot && (await wasRewound(writer, snapshot, checked))
+    return (this.#last = { writer, snapshot, progress, isRewound })
   }
 
   async #apply(batch: Batch, state: TableState, next: Checkpoint): Promise<ApplyOutcome> {
@@ -184,7 +194,7 @@ export class LakehouseTable implements TableStore {
     const isAsRead =
       checkpoint?.version === state.checkpoint?.version &&
       checkpoint?.loadedAtMicros === state.checkpoint?.loadedAtMicros
-    if (!isAsRead || !isDeepStrictEqual(columns, state.columns)) return 'outrun'
+    if (!isAsRead || (look.isRewound && !state.isRewound) || !isDeepStrictEqual(columns, state.columns)) return 'outrun'
 
     const { writer, snapshot, progress } = look
     const held = snapshot ? tableFields(snapshot) : []

@@ -5,7 +5,7 @@ import { randomInt } from 'node:crypto'
 import { type Checkpoint, decodeProgress, encodeProgress } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import { ABANDONED_AFTER_MS } from '../../core/load-id.js'
-import type { Action } from '../../delta/actions.js'
+import { type Action, commitInfoOf, replacesTable } from '../../delta/actions.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 
@@ -47,6 +47,20 @@ export async function readProgress(writer: DeltaWriter, snapshot: Snapshot): Pro
   }
   const { version, loadedAtMicros, progress, rowsVersion } = JSON.parse(text) as Stored
   return { checkpoint: { version, loadedAtMicros, ...decodeProgress(progress) }, rowsVersion }
+}
+
+/**
+ * Whether another engine has restored or replaced the table since our last commit. That takes rows back, but not the
+ * `txn` that holds our place. Commits up to `checked` are known to have done neither.
+ */
+export async function wasRewound(writer: DeltaWriter, snapshot: Snapshot, checked = -1): Promise<boolean> {
+  const at = snapshot.transactions.get(COMMIT_APP)?.version ?? Infinity
+  for (let version = Math.max(at, checked) + 1; version <= snapshot.version; version++) {
+    const commit = (await writer.log.commit(version)) ?? []
+    const { operation, operationParameters: { version: restored } = {} } = commitInfoOf(commit)
+    if (replacesTable(commit) || (operation === 'RESTORE' && !(Number(restored ?? NaN) >= at))) return true
+  }
+  return false
 }
 
 /** Commits actions and progress together as the version after `snapshot`, or returns false. */

@@ -1,4 +1,4 @@
-import type { Action, AddFile, RemoveFile } from '../../delta/actions.js'
+import { type Action, type AddFile, commitInfoOf, type RemoveFile } from '../../delta/actions.js'
 import { fileKey } from '../../delta/snapshot.js'
 
 /** What a run of commits did to a table's rows: they are what they were, plus those of `arrived`, less those of `left`. */
@@ -16,16 +16,6 @@ export interface FileChanges {
 
 export const isOurTransaction = (appId: string): boolean => appId.startsWith('onelake-sync')
 
-const infoOf = (commit: Action[]): { operation?: string; operationParameters?: { mode?: string } } =>
-  commit.find(({ commitInfo }) => commitInfo)?.commitInfo ?? {}
-
-/** Whether the commit put another table in the place of this one, keeping its log. */
-export function replacesTable(commit: Action[]): boolean {
-  const { operation = '', operationParameters } = infoOf(commit)
-  const isOverwrite = /^(CREATE|REPLACE)/.test(operation) || operationParameters?.mode === 'Overwrite'
-  return isOverwrite && commit.some(({ metaData }) => metaData)
-}
-
 export function fileChanges(commits: Action[][]): FileChanges {
   const [arrived, left] = [new Map<string, AddFile>(), new Map<string, RemoveFile>()]
   const appended: AddFile[] = []
@@ -42,7 +32,7 @@ export function fileChanges(commits: Action[][]): FileChanges {
     if (!removes.length) for (const add of adds) appended.push(add)
     isOurs &&= commit.some(({ txn }) => txn && isOurTransaction(txn.appId))
   }
-  const isRestored = commits.some((commit) => infoOf(commit).operation === 'RESTORE')
+  const isRestored = commits.some((commit) => commitInfoOf(commit).operation === 'RESTORE')
   return { arrived: [...arrived.values()], left: [...left.values()], appended, added, isRestored, isOurs }
 }
 

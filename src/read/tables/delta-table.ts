@@ -3,7 +3,7 @@ import { SyncError } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
 import type { Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
-import type { Action, AddFile } from '../../delta/actions.js'
+import { type Action, type AddFile, replacesTable } from '../../delta/actions.js'
 import type { DeltaLog } from '../../delta/delta-log.js'
 import { lakePath } from '../../delta/log-paths.js'
 import { scanFiles } from '../../delta/scan.js'
@@ -11,7 +11,7 @@ import { duckType, type Field, mappingOf, physicalName, tableFields } from '../.
 import { fileKey, type Snapshot } from '../../delta/snapshot.js'
 import { type Bounds, boundsOf } from '../../delta/statistics.js'
 import type { Sandbox } from '../sandbox.js'
-import { type FileChanges, fileChanges, isOurTransaction, replacesTable, withoutThinned } from './delta-changes.js'
+import { type FileChanges, fileChanges, isOurTransaction, withoutThinned } from './delta-changes.js'
 import {
   type ExternalColumn,
   type ExternalTable,
