@@ -1,6 +1,7 @@
 // Seeded Debezium change streams of any shape, quick to generate.
 import avro from 'avsc'
 import { avroSchemaOf, decimal, framed, struct, temporal, unscaledBytes } from '../../test/support/debezium.js'
+import { protobufConverter } from '../../test/support/protobuf.js'
 import { seeded } from '../../test/support/random.js'
 
 const text = (draw) => ({ type: 'string', draw })
@@ -84,6 +85,11 @@ function encoderFor(format, schema, id, schemas) {
   if (format === 'json') return JSON.stringify
   const prefix = `{"schema":${JSON.stringify(schema)},"payload":`
   if (format === 'json-schema') return (payload) => `${prefix}${JSON.stringify(payload)}}`
+  if (format === 'protobuf') {
+    const { registered, toBuffer } = protobufConverter(schema)
+    schemas[id] = registered
+    return (payload) => framed(id, toBuffer(payload))
+  }
   const type = avro.Type.forSchema((schemas[id] = JSON.parse(JSON.stringify(avroSchemaOf(schema)))))
   return (payload) => framed(id, type.toBuffer(payload))
 }
@@ -134,7 +140,7 @@ export function workload({
       const [identity, image] = [encodeKey(keyOf(id)), keyOf(id)]
       for (const { name, nulls, draw } of fields) {
         const value = random.chance(nulls) ? null : draw(random)
-        image[name] = format !== 'avro' && Buffer.isBuffer(value) ? value.toString('base64') : value
+        image[name] = format.startsWith('json') && Buffer.isBuffer(value) ? value.toString('base64') : value
       }
       const [ts_ms, lsn] = [Date.now(), 5e7 + index * 120]
       const source = {

@@ -3,9 +3,12 @@ import assert from 'node:assert/strict'
 import { isUtf8 } from 'node:buffer'
 import { test } from 'node:test'
 import { isLosslessNumber, parse } from 'lossless-json'
+import protobuf from 'protobufjs'
 import { avroShape } from '#src/changes/schemas/avro-schema.js'
+import { protobufMessages } from '#src/changes/schemas/protobuf-schema.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { avroType, framed, Raw, toJson } from '../support/debezium.js'
+import { protobufBody, protobufType } from '../support/protobuf.js'
 import { seeded } from '../support/random.js'
 import { readerFor, runOf } from '../support/topic-in-memory.js'
 
@@ -243,6 +246,86 @@ test('Avro agrees with avsc', async () => {
       about,
     )
     compared += Number(!body.equals(originals[index]))
+  }
+  assert.ok(
+    compared > ROUNDS / 100 && reasons.size > ROUNDS / 10,
+    `${compared} damaged records compared, ${reasons.size} bad`,
+  )
+})
+
+function repeatsAField(body) {
+  const numbers = []
+  for (const reader = protobuf.Reader.create(body); reader.pos < reader.len;) {
+    const tag = reader.uint32()
+    reader.skipType(tag & 7)
+    // 6 and 7 are a oneof, and 9 is a list.
+    if (tag >>> 3 !== 9) numbers.push(tag >>> 3 === 7 ? 6 : tag >>> 3)
+  }
+  return new Set(numbers).size < numbers.length
+}
+
+test('Protobuf agrees with protobufjs', async () => {
+  const random = seeded(11)
+  const text = `syntax = "proto3";
+    message Row { int64 a = 1; optional string b = 2; repeated sint64 c = 3; Part d = 4; fixed64 e = 5;
+      oneof choice { bytes f = 6; uint32 g = 7; } double h = 8; repeated Part i = 9; map<string, int32> j = 10;
+      message Part { bool on = 1; string name = 2; repeated sfixed32 list = 3; } }`
+  const type = protobufType(text, 'Row')
+  const drawPart = () => random.pick([{}, { on: true, name: 'é"', list: [-1, 2] }])
+  const originals = Array.from({ length: ROUNDS }, () =>
+    protobufBody(type, {
+      a: random.pick([0, -1, '9007199254740993', '-9223372036854775808', random.below(1e15)]),
+      b: random.pick([undefined, '', 'é😀 and more than twelve']),
+      c: random.pick([[], [0, -1, '9223372036854775807']]),
+      d: random.chance(0.7) ? drawPart() : undefined,
+      e: random.pick([0, '18446744073709551615']),
+      ...random.pick([{}, { f: Buffer.of(1, 2) }, { g: random.below(2 ** 32) }]),
+      h: random(),
+      i: random.pick([[], [drawPart(), drawPart()]]),
+      j: random.pick([{}, { k: -1, '': 0 }]),
+    }),
+  )
+  // Two messages end to end are one message, with most fields twice.
+  const whole = originals.map((body, index) => (index % 3 ? body : Buffer.concat([random.pick(originals), body])))
+  const bodies = whole.map((body, index) => (index % 2 ? mutate(random, body) : body))
+  const registered = { format: 'protobuf', messages: protobufMessages(text) }
+  const { rows, reasons } = await decode(
+    bodies.map((body) => framed(1, [0, ...body])),
+    Object.fromEntries([...'abcdefghij'].map((name) => [name, 'text'])),
+    { known: () => registered },
+  )
+  const part = ({ on, name, list }) => ({ on, name, list: [...list] })
+  let compared = 0
+  for (const [index, body] of bodies.entries()) {
+    const about = `record ${index}: ${body.toString('hex')}`
+    if (body.equals(whole[index])) assert.ok(rows[index], about)
+    if (!rows[index]) continue
+    let sent
+    try {
+      sent = type.decode(body)
+    } catch (error) {
+      // The decoder never looks inside a value that a later one replaces.
+      assert.ok(repeatsAField(body), `${about}: ${error}`)
+      continue
+    }
+    const { a, b, c, d, e, f, g, h, i, j } = rows[index]
+    assert.deepEqual(
+      [a, b, c, JSON.parse(d), e, f, g, Number(h) + 0, JSON.parse(i), JSON.parse(j)],
+      [
+        String(sent.a),
+        sent.b ?? null,
+        `[${sent.c}]`,
+        sent.d && part(sent.d),
+        String(sent.e),
+        sent.choice === 'f' ? Buffer.from(sent.f).toString('base64') : null,
+        sent.choice === 'g' ? String(sent.g) : null,
+        sent.h + 0,
+        sent.i.map(part),
+        { ...sent.j },
+      ],
+      about,
+    )
+    compared += Number(!body.equals(whole[index]))
   }
   assert.ok(
     compared > ROUNDS / 100 && reasons.size > ROUNDS / 10,

@@ -1,5 +1,6 @@
 // Writes change events as Debezium's converters do. A row type is a map of column name to Connect schema.
 import avro from 'avsc'
+import { protobufConverter } from './protobuf.js'
 
 export const UNAVAILABLE = '__debezium_unavailable_value'
 
@@ -126,13 +127,19 @@ export function avroType(schema) {
   return avro.Type.forSchema(schema, { typeHook })
 }
 
+function avroConverter(schema) {
+  const registered = JSON.parse(JSON.stringify(avroSchemaOf(schema)))
+  const type = avroType(registered)
+  return { registered, toBuffer: (value) => type.toBuffer(value) }
+}
+
 export function framed(id, body) {
   const frame = Buffer.alloc(5)
   frame.writeInt32BE(id, 1)
   return Buffer.concat([frame, Buffer.from(body)])
 }
 
-/** `encode(schema, value)` gives a record's key or value as `json`, `json-schema` or `avro`; `schemas` is then what the registry holds. */
+/** `encode(schema, value)` gives a record's key or value as `json`, `json-schema`, `avro` or `protobuf`; `schemas` is then what the registry holds. */
 export function converter(format) {
   const schemas = {}
   const known = new Map()
@@ -142,8 +149,9 @@ export function converter(format) {
     const text = JSON.stringify(schema)
     if (!known.has(text)) {
       const id = known.size + 1
-      schemas[id] = JSON.parse(JSON.stringify(avroSchemaOf(schema)))
-      known.set(text, { id, type: avroType(schemas[id]) })
+      const type = format === 'protobuf' ? protobufConverter(schema) : avroConverter(schema)
+      schemas[id] = type.registered
+      known.set(text, { id, type })
     }
     return framed(known.get(text).id, known.get(text).type.toBuffer(value))
   }

@@ -61,7 +61,11 @@ export class MessageView {
     this.#spend(size)
     const merged = Buffer.allocUnsafe(size)
     let length = 0
-    this.each(field, (start, end) => (length += this.bytes.copy(merged, length, start, end)))
+    this.each(field, (start, end) => {
+      // Each piece must be whole in itself.
+      this.item(field, start, end)
+      length += this.bytes.copy(merged, length, start, end)
+    })
     return this.#below(field, merged, 0, length)
   }
 
