@@ -207,8 +207,9 @@ export async function* replayTable(target: TopicTable, { dryRun }: { dryRun: boo
   const { connector, context, loader } = target
   const done = new Set<string>()
   for (let plans = 0; plans < MAX_PLANS; plans++) {
-    const { checkpoint, columns } = await loader.inspect()
-    checkOwnership({ checkpoint, columns }, loader.settings, connector.name)
+    const state = await loader.inspect()
+    const { checkpoint, columns } = state
+    checkOwnership(state, loader.settings, connector.name)
     const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, done)))
     if (!checkpoint || !round?.letters.length) return
     const fates = await ScratchFolder.use(async (folder) => {

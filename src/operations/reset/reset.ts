@@ -54,7 +54,11 @@ function checkMayReset(
   const ours = { connector: connector.name, input: settings.input }
   const owner = checkpoint && { ...checkpoint.owner, ...(request.takeOver && ours) }
   const rest = keepsRows(request) ? { owner: owner! } : { owner: { ...owner!, mode: undefined }, positions: {} }
-  checkOwnership({ ...state, checkpoint: checkpoint && { ...checkpoint, ...rest } }, settings, connector.name)
+  checkOwnership(
+    { ...state, isRewound: false, checkpoint: checkpoint && { ...checkpoint, ...rest } },
+    settings,
+    connector.name,
+  )
 }
 
 /** A renamed connector keeps its dead letters in another folder. */
