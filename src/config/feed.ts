@@ -1,8 +1,11 @@
 import { z } from 'zod'
 import { lakeLocation, pathOrFabricNames } from './fabric.js'
-import { flag, httpUrl, interval, secret, text, wholeNumber } from './values.js'
+import { flag, httpUrl, interval, secret, size, text, wholeNumber } from './values.js'
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/
+
+const isInTheClear = (url: string | undefined): boolean =>
+  url !== undefined && URL.canParse(url) && /^http:/i.test(url) && !LOOPBACK.test(new URL(url).hostname)
 
 const isInside = (folder: string): boolean => !folder.split(/[/\\]/).includes('..')
 
@@ -17,6 +20,21 @@ export const feedSource = z
     settle: interval.prefault('1s').describe("How long a period's files must stay unchanged before they load"),
     url: httpUrl.optional().describe("The vendor's API, in place of a folder"),
     key: secret.optional().describe('Sent as a bearer token, to the host of url alone'),
+    keyHeader: z
+      .string()
+      .regex(/^[\w-]+$/, 'expected the name of a header')
+      .optional()
+      .describe('The header that carries the key as it is, such as X-API-Key'),
+    oauth: z
+      .strictObject({
+        tokenUrl: httpUrl.refine((url) => !isInTheClear(url), 'expected https, since a secret is sent to it'),
+        clientId: text,
+        clientSecret: secret,
+        scope: text.optional(),
+        audience: text.optional(),
+      })
+      .optional()
+      .describe('Client credentials, in place of key'),
     timeout: interval.prefault('60s').describe('How long the vendor may stay silent'),
     limits: z
       .strictObject({ perMinute: wholeNumber(1, 100_000).optional(), perDay: wholeNumber(1, 1e9).optional() })
@@ -31,12 +49,13 @@ export const feedSource = z
     timezone: text.default('UTC').describe('Of the schedule'),
     onFailure: secret.optional().describe('A webhook URL, called when a run fails'),
   })
-  .superRefine(({ path, workspace, lakehouse, url, key }, context) => {
+  .superRefine(({ path, workspace, lakehouse, url, key, keyHeader, oauth }, context) => {
     const problem = (message: string, ...at: string[]): void => context.addIssue({ code: 'custom', message, path: at })
     if ([path, workspace ?? lakehouse, url].filter(Boolean).length !== 1 || !workspace !== !lakehouse)
       problem('expected one of path, url, or workspace with lakehouse')
-    const address = url && URL.canParse(url) ? new URL(url) : undefined
-    if (key && address?.protocol === 'http:' && !LOOPBACK.test(address.hostname))
+    if (key && oauth) problem('expected either key or oauth', 'oauth')
+    if (keyHeader && !key) problem('expected a key for it to carry', 'keyHeader')
+    if ((key || oauth) && isInTheClear(url))
       problem('expected https, since the key would otherwise travel in the clear', 'url')
   })
 
@@ -51,13 +70,23 @@ function encodingNamed(label: string, context: z.RefinementCtx): string {
   }
 }
 
+function patternWithGroup(source: string, context: z.RefinementCtx): RegExp {
+  try {
+    if (new RegExp(`${source}|`).exec('')!.length > 1) return new RegExp(source)
+  } catch {
+    // Reported below, like a pattern with no group.
+  }
+  context.addIssue('expected a regular expression with the period in brackets, such as batch_(\\d+)')
+  return z.NEVER
+}
+
 const requestPath = z.string().regex(/^(?![a-z][a-z\d+.-]*:|[/\\]{2})./i, "expected a path below the source's url")
 const mark = z.string().regex(/^[!-/:-@[-^`{-~]$/, 'expected one punctuation mark')
 
 const periodExport = z.strictObject({
   path: requestPath.refine((path) => /\{(period|start)\}/.test(path), 'expected a path with {period} or {start}'),
   manifest: requestPath.optional(),
-  format: z.enum(['csv', 'jsonl', 'json']).optional().describe("By default the path's extension, or else csv"),
+  format: z.enum(['csv', 'jsonl', 'json']).optional().describe("Of text; by default the path's extension, or else csv"),
   period: z.enum(['hour', 'day', 'month']).default('day'),
   since: z.coerce.string().regex(/^2\d{3}-\d\d(-\d\d(T\d\d)?)?$/, 'expected the first period, such as 2026-01-31'),
   recheck: wholeNumber(0, 1000)
@@ -70,8 +99,18 @@ const pages = z.strictObject({
   since: z.coerce.string().min(1).optional().describe('Where to start, as the API writes times'),
   sinceParameter: text.default('since'),
   repeatSince: flag.default(false).describe('Send since with every cursor, and not only with the first request'),
-  cursorParameter: text.default('cursor'),
-  cursor: text.default('next_cursor').describe('Where a page has the next cursor'),
+  by: z
+    .enum(['cursor', 'url', 'page', 'offset', 'none'])
+    .optional()
+    .describe('How the next page is asked for; by default by the cursor or next URL that a page has'),
+  cursorParameter: text.optional().describe('Carries the cursor, page number or offset; by default the value of by'),
+  cursor: text
+    .optional()
+    .describe('Where a page has the next cursor or URL; by default next_cursor and the usual links'),
+  firstPage: wholeNumber(0, 1e9)
+    .optional()
+    .describe('The first page number, by default 1, or the first offset, by default 0'),
+  total: text.or(z.literal(false)).optional().describe('Where a page says how many records there are in all'),
   more: text.default('has_more').describe('Where a page says whether more follow, if it does'),
 })
 
@@ -89,6 +128,19 @@ export const feedTableOptions = {
     .optional(),
   quote: mark.or(z.literal('')).optional(),
   escape: mark.optional(),
+  header: z
+    .union([z.array(text).min(1), flag], { error: 'expected true, false or a list of names' })
+    .optional()
+    .describe(
+      "True if the first row is names however it looks; for a file with no header, false or the columns' names",
+    ),
+  sheet: z.coerce.string().min(1).optional().describe('The sheet to load, of a workbook with several'),
+  ignore: z.array(text).optional().describe('Patterns for files and folders that hold no rows, such as *.pdf'),
+  periodPattern: text
+    .transform(patternWithGroup)
+    .optional()
+    .describe("In a flat folder: a regular expression whose first group is the period in a file's name"),
+  maxUnpacked: size.optional().describe('The most that one file may unpack to'),
   skipLines: wholeNumber(0, 1000).optional().describe('How many lines stand above the header'),
   firstRow: z
     .enum(['data', 'units'])

@@ -118,7 +118,7 @@ export async function feedTables(
   return tables.flatMap((table) => {
     const offered = async (): Promise<{ period: string; stamp?: string }[]> =>
       supplier instanceof FeedFolder
-        ? supplier.listings(table.settings.input)
+        ? supplier.listings({ input: table.settings.input, options: table.options })
         : endedPeriods(table.options.export!, context.clock.nowMs()).map(({ name }) => ({ period: name }))
     const facts = {
       periods: async () => (await offered()).map(({ period }) => period),
@@ -135,7 +135,7 @@ export async function feedTables(
 
 async function tryRequest(vendor: Vendor, { options }: FeedTable, nowMs: number): Promise<string> {
   if (options.pages)
-    return `the first page has ${(await fetchPage(vendor, options.pages, options.records, undefined)).hashes.length} records`
+    return `the first page has ${(await fetchPage(vendor, options.pages, options.records, {}))!.hashes.length} records`
   const latest = endedPeriods(options.export!, nowMs).at(-1)
   if (!latest) return 'no period has ended yet'
   const status = await vendor.get(periodUrl(vendor, options.export!.path, latest), async (answer) => answer.status, {

@@ -97,6 +97,8 @@ export interface ChangeBatch extends Consumed, TableRows {
   kind: 'changes'
   /** Applied before the rows. */
   truncation?: Truncation
+  /** Its columns' types replace the table's, though they are narrower: every value in the table is known to have them. */
+  narrows?: boolean
   /** It was cut for being full, so the next will soon follow. */
   isFull?: boolean
   /** From topics: the bigint columns that have held a number past 2^53, and so cannot become doubles. */

@@ -1,42 +1,33 @@
 import { posix } from 'node:path'
+import type { FeedTableOptions } from '../config/feed.js'
 import type { Context } from '../core/context.js'
-import { shortHash } from '../core/hash.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
 import { retry } from '../core/retry.js'
-import { isDataFile, isManifest, isTemporary } from './file-names.js'
+import { formatOf, isDataFile, isTemporary, passedOver } from './file-names.js'
 import { UnfinishedFile } from './files/text-part.js'
 import type { KeptFiles } from './kept-files.js'
+import { type Listing, listingsOf, nameOf } from './listings.js'
 import { checkManifest, dataFiles, hashed, type HashedFile } from './manifest.js'
 import { type Delivery, deliveryOf, type Offer } from './periods.js'
 
-/** One period's folder as it was listed. */
-interface Listing {
-  period: string
-  folder: string
-  files: LakeEntry[]
-  stamp: string
-  modifiedMs: number
-}
-
 /** How often one run waits for a period to settle, before it leaves it for the next. */
 const MAX_WAITS = 5
+/** A flat folder is not listed again for each period that had been at rest this long, which would be quadratic. */
+const AT_REST_MS = 30_000
 
-const nameOf = ({ path }: LakeEntry): string => posix.basename(path)
-
-function listingOf(folder: string, entries: LakeEntry[]): Listing {
-  const files = entries.filter((entry) => !entry.isDirectory && !isTemporary(nameOf(entry)))
-  const facts = files.map((file) => JSON.stringify([nameOf(file), file.bytes, file.modifiedMs])).sort()
-  const modifiedMs = files.reduce((latest, file) => Math.max(latest, file.modifiedMs), 0)
-  return { period: posix.basename(folder), folder, files, stamp: shortHash(facts.join(), 16), modifiedMs }
+/** One of a feed's tables, as the folder needs to know it. */
+interface FolderTable {
+  input: string
+  options: FeedTableOptions
+  kept?: KeptFiles
 }
 
-/** A feed that is delivered to `<table>/<period>/` folders. */
+/** A feed that is delivered to a folder for each table. */
 export class FeedFolder {
   readonly #lake: Lake
   readonly #root: string
   readonly #settleMs: number
   readonly #context: Context
-  readonly #reported = new Set<string>()
 
   constructor(lake: Lake, root: string, settleMs: number, context: Context) {
     this.#lake = lake
@@ -50,74 +41,93 @@ export class FeedFolder {
   }
 
   async inputs(): Promise<string[]> {
-    const entries = (await this.#list(this.#root)).filter((entry) => !isTemporary(nameOf(entry)))
-    for (const entry of entries) if (!entry.isDirectory && isDataFile(nameOf(entry))) this.#passOver(entry)
-    return entries.filter(({ isDirectory }) => isDirectory).map(nameOf)
+    const entries = await this.#list(this.#root)
+    return entries.filter((entry) => entry.isDirectory && !isTemporary(nameOf(entry))).map(nameOf)
   }
 
-  /** The periods that have a data file or a manifest. */
-  async listings(input: string): Promise<Listing[]> {
-    const table = posix.join(this.#root, input)
-    const byFolder = new Map<string, LakeEntry[]>()
-    for (const entry of await this.#list(table, true)) {
-      const steps = entry.path.slice(table.length + 1).split('/')
-      if (entry.isDirectory || steps.some(isTemporary)) continue
-      if (!isManifest(nameOf(entry)) && (steps.length !== 2 || !isDataFile(nameOf(entry)))) this.#passOver(entry)
-      const folder = `${table}/${steps[0]}`
-      if (steps.length === 2) (byFolder.get(folder) ?? byFolder.set(folder, []).get(folder)!).push(entry)
-    }
-    const isOfUse = (entry: LakeEntry): boolean => isDataFile(nameOf(entry)) || isManifest(nameOf(entry))
-    return [...byFolder].filter(([, files]) => files.some(isOfUse)).map(([folder, files]) => listingOf(folder, files))
+  /** The data files that are in no table's folder. */
+  async looseFiles(defaults: FeedTableOptions): Promise<string[]> {
+    const isPassedOver = passedOver(defaults)
+    const names = (await this.#list(this.#root)).filter(({ isDirectory }) => !isDirectory).map(nameOf)
+    return names.filter((name) => isDataFile(name) && !isPassedOver(name))
   }
 
-  async offers(input: string, kept: KeptFiles): Promise<Offer[]> {
-    return (await this.listings(input)).map((listing) => ({
+  async listings(table: FolderTable): Promise<Listing[]> {
+    return this.#listingsOf(table, await this.#list(posix.join(this.#root, table.input), true))
+  }
+
+  async offers(table: Required<FolderTable>): Promise<Offer[]> {
+    const listedMs = this.#context.clock.nowMs()
+    return (await this.listings(table)).map((listing) => ({
       ...listing,
-      keep: (loaded) => this.#keep(listing, input, kept, loaded?.hash),
+      keep: (loaded) => this.#keep(table, listing, listedMs, loaded?.hash),
     }))
   }
 
-  async #keep(first: Listing, input: string, kept: KeptFiles, loadedHash?: string): Promise<Delivery | undefined> {
+  #listingsOf({ input, options, kept }: FolderTable, entries: LakeEntry[]): Listing[] {
+    const isKept = (period: string, folder: string): boolean => kept?.isAt(period, this.#lake.locate(folder)) ?? false
+    return listingsOf({ input, options, folder: posix.join(this.#root, input), isKept }, entries)
+  }
+
+  async #keep(
+    table: Required<FolderTable>,
+    first: Listing,
+    listedMs: number,
+    loadedHash: string | undefined,
+  ): Promise<Delivery | undefined> {
     const { clock, signal } = this.#context
-    const label = `${input}/${first.period}`
-    const relist = async (): Promise<Listing> => listingOf(first.folder, await this.#list(first.folder))
-    for (let listing = first, waits = 0; waits < MAX_WAITS; waits++) {
-      const { stamp, modifiedMs } = listing
+    const { period, files, problem } = first
+    if (problem) throw problem
+    const copy = (listing: Listing): Promise<Delivery | undefined> =>
+      retry(this.#context, () => this.#copy(table, listing, loadedHash))
+    const folders = [...new Set(files.map(({ path }) => posix.dirname(path)))]
+    const isFlat = folders.includes(posix.join(this.#root, table.input))
+    if (isFlat && listedMs - first.modifiedMs > Math.max(AT_REST_MS, this.#settleMs)) return copy(first)
+    const relist = async (): Promise<Listing | undefined> => {
+      const entries = (await Promise.all(folders.map((folder) => this.#list(folder)))).flat()
+      return this.#listingsOf(table, entries).find((each) => each.period === period)
+    }
+    let listing: Listing | undefined = first
+    for (let waits = 0; listing; waits++) {
+      if (waits === MAX_WAITS) throw new UnfinishedFile(`${table.input}/${period}`, 'its files keep changing.')
+      const { stamp, modifiedMs }: Listing = listing
       // Files that were written a moment ago are waited for and not skipped, so that one run loads them.
       const waitMs = Math.min(this.#settleMs, modifiedMs + this.#settleMs - clock.nowMs())
       if (waitMs > 0) await clock.sleep(waitMs, signal)
-      if ((listing = await relist()).stamp !== stamp) continue
-      const [copied] = await Promise.allSettled([
-        retry(this.#context, () => this.#copy(listing, label, kept, loadedHash)),
-      ])
+      if ((listing = await relist())?.stamp !== stamp) continue
+      const [copied] = await Promise.allSettled([copy(listing!)])
       // Whatever came of reading files that changed meanwhile says nothing.
-      if ((listing = await relist()).stamp !== stamp) continue
+      if ((listing = await relist())?.stamp !== stamp) continue
       if (copied.status === 'rejected') throw copied.reason
       return copied.value
     }
-    throw new UnfinishedFile(label, 'its files keep changing.')
+    return undefined
   }
 
-  #copy(
-    { period, folder, files, stamp }: Listing,
-    label: string,
-    kept: KeptFiles,
-    loadedHash?: string,
+  async #copy(
+    { input, kept }: Required<FolderTable>,
+    { period, files, stamp, problem }: Listing,
+    loadedHash: string | undefined,
   ): Promise<Delivery | undefined> {
+    if (problem) throw problem
+    const label = `${input}/${period}`
     return this.#lake.withLocalFiles(
       files.map(({ path }) => path),
       async (locals) => {
         const found: HashedFile[] = []
         for (const [index, file] of files.entries())
           found.push(await hashed({ name: nameOf(file), local: locals[index]! }))
+        if (found.some(({ bytes }, index) => bytes !== files[index]!.bytes))
+          throw new UnfinishedFile(label, 'its files keep changing.')
         const listsNothing = await checkManifest(found, label, false)
         const data = dataFiles(found)
         // Files that were cleared away take no rows with them.
         if (!data.length && !listsNothing) return undefined
         // An upload starts as an empty file. Only JSON Lines is written so when it has no rows.
-        if (data.length && data.every(({ name, bytes }) => !bytes && !/\.(jsonl|ndjson)$/i.test(name)))
+        if (data.length && data.every(({ name, bytes }) => !bytes && formatOf(name) !== 'jsonl'))
           throw new UnfinishedFile(label, `${data[0]!.name} is empty.`)
-        if (!kept.isAt(period, this.#lake.locate(folder))) await kept.replace(period, found, loadedHash)
+        if (!files.every(({ path }) => kept.isAt(period, this.#lake.locate(posix.dirname(path)))))
+          await kept.replace(period, found, loadedHash)
         return deliveryOf(found, stamp)
       },
     )
@@ -125,14 +135,5 @@ export class FeedFolder {
 
   #list(folder: string, recursive = false): Promise<LakeEntry[]> {
     return retry(this.#context, () => this.#lake.list(folder, { recursive }))
-  }
-
-  #passOver({ path }: LakeEntry): void {
-    if (this.#reported.has(path)) return
-    this.#reported.add(path)
-    this.#context.log.warn(
-      {},
-      `Not loading ${this.#lake.locate(path)}: a feed's files are <table>/<period>/*.csv, *.jsonl and *.json.`,
-    )
   }
 }

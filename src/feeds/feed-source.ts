@@ -8,6 +8,7 @@ import type { Intake, Source } from '../core/source.js'
 import { qualifiedName } from '../core/table.js'
 import { FeedFolder } from './feed-folder.js'
 import { type FeedTable, feedTable, listedInputs } from './feed-tables.js'
+import { BadFile } from './files/text-part.js'
 import { exportOffers } from './http/exports.js'
 import { PageLoader } from './http/pages.js'
 import type { Vendor } from './http/vendor.js'
@@ -85,23 +86,29 @@ export class FeedSource implements Source {
   }
 
   async #runOnce(intake: Intake, isFirst: boolean): Promise<void> {
-    const { connector, context, onFailure } = this.#parts
+    const { connector, context, onFailure, supplier } = this.#parts
     const inputs = await this.inputs()
     for (const input of isFirst ? listedInputs(connector) : [])
       if (!inputs.includes(input)) context.log.warn({}, `The feed has no folder ${input} yet, though tables names it.`)
     const failures: Failure[] = []
-    for (const input of inputs) {
-      const failure = await this.#runTable(intake, input)
+    const loose = supplier instanceof FeedFolder ? await supplier.looseFiles(connector.tableDefaults) : []
+    for (const input of [...inputs, ...loose]) {
+      const failure = await this.#runTable(intake, input, loose.includes(input))
       if (failure) failures.push(failure)
     }
     if (failures.length) await onFailure(failures)
   }
 
   /** A table that failed is tried again by every later run, since a vendor's fault mends without a restart. */
-  async #runTable(intake: Intake, input: string): Promise<Failure | undefined> {
+  async #runTable(intake: Intake, input: string, isLooseFile: boolean): Promise<Failure | undefined> {
     const { connector, context } = this.#parts
     let table = this.#tables.get(input)
     try {
+      if (isLooseFile)
+        throw new BadFile(
+          input,
+          "it is in no table's folder. Move it into one, or list it under ignore in tableDefaults.",
+        )
       table ??= this.#open(intake, feedTable(connector, input))
       await this.#load(table)
       // A writer that has stopped stays so.
@@ -150,7 +157,8 @@ export class FeedSource implements Source {
     const { supplier } = this.#parts
     const { run, periods } = table
     await readCheckpoints(table)
-    if (supplier instanceof FeedFolder) await periods.load(await supplier.offers(run.parent.settings.input, run.kept))
+    if (supplier instanceof FeedFolder)
+      await periods.load(await supplier.offers({ ...run, input: run.parent.settings.input }))
     else if (run.options.pages) await new PageLoader(run, supplier, run.options.pages).load()
     else await periods.load(exportOffers(run, supplier, run.options.export!, await periods.loaded()))
   }

@@ -10,7 +10,7 @@ import type { TableWriter } from '../core/source.js'
 import { checkFormat } from '../core/stored-format.js'
 import { qualifiedName } from '../core/table.js'
 import { withinMemory } from '../duckdb/memory.js'
-import { fileBatch, type FileLoad } from './file-batch.js'
+import { type FileBatch, fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
 import { makeRoomFor } from './memory.js'
 import { withScratch } from './scratch.js'
@@ -74,37 +74,46 @@ function warnOfUnmatched({ parent, named, context }: TableRun, headers: string[]
   context.log.warn({ table }, `The first files of ${table} have no ${names.join(' or ')}; check the spelling.`)
 }
 
-/** Loads kept files into one table. `finish` is called once they have been read, and `conventions` are up to date. */
-export function loadKept(
+export type KeptLoad = { files: KeptFile[]; arePages?: boolean } & Pick<FileLoad, 'period' | 'conventions' | 'retyped'>
+
+/** Reads kept files as a batch for one table, which is good for the length of `use`. */
+export function withKeptBatch<T>(
   run: TableRun,
   { writer, column }: Member,
-  {
-    files,
-    period,
-    conventions,
-    isCorrection,
-  }: { files: KeptFile[] } & Pick<FileLoad, 'period' | 'conventions' | 'isCorrection'>,
-  finish: () => Promise<
-    Pick<ChangeBatch, 'kind' | 'spans'> | Pick<PeriodBatch, 'kind' | 'spans' | 'period' | 'newerPeriods'>
-  >,
-): Promise<'applied' | 'fenced'> {
+  { files, arePages: isPage, period, conventions, retyped }: KeptLoad,
+  use: (batch: FileBatch) => Promise<T>,
+): Promise<T> {
   const { parent, options, kept, maxDeadLettersInARow, context } = run
-  const load = (locals: string[]): Promise<'applied' | 'fenced'> =>
+  const read = (locals: string[]): Promise<T> =>
     withScratch(async (scratchFile) => {
-      const { headers, ...batch } = await fileBatch({
+      const batch = await fileBatch({
         parent,
         child: column === undefined ? undefined : { target: writer, column },
         options,
-        files: files.map((file, index) => ({ ...file, label: kept.label(file), local: locals[index]! })),
+        files: files.map((file, index) => ({ ...file, isPage, label: kept.label(file), local: locals[index]! })),
         period,
         conventions,
-        isCorrection,
+        retyped,
         maxDeadLettersInARow,
         scratchFile,
       })
-      if (column === undefined) warnOfUnmatched(run, headers)
-      await makeRoomFor(batch.columns.length, batch.rowBytes)
-      return writer.load({ ...batch, ...(await finish()) })
+      return use(batch)
     })
-  return retry(context, () => kept.withLocalFiles(files, (locals) => withinMemory(() => load(locals))))
+  return retry(context, () => kept.withLocalFiles(files, (locals) => withinMemory(() => read(locals))))
+}
+
+/** Loads kept files into one table. `finish` is called once they have been read, and `conventions` are up to date. */
+export function loadKept(
+  run: TableRun,
+  member: Member,
+  load: KeptLoad,
+  finish: (
+    batch: FileBatch,
+  ) => Promise<Pick<ChangeBatch, 'kind' | 'spans'> | Pick<PeriodBatch, 'kind' | 'spans' | 'period' | 'newerPeriods'>>,
+): Promise<'applied' | 'fenced'> {
+  return withKeptBatch(run, member, load, async (batch) => {
+    if (member.column === undefined) warnOfUnmatched(run, batch.headers)
+    await makeRoomFor(batch.columns.length, batch.rowBytes)
+    return member.writer.load({ ...batch, ...(await finish(batch)) })
+  })
 }

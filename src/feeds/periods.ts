@@ -1,10 +1,14 @@
+import { posix } from 'node:path'
+import type { Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { retry } from '../core/retry.js'
-import { isDataFile, naturalOrder } from './file-names.js'
+import { isDataFile, passedOver } from './file-names.js'
 import { BadFile, UnfinishedFile } from './files/text-part.js'
-import { type KeptFile, loadKept, type Member, noRows, type TableRun } from './loading.js'
-import { contentHash, dataFiles, type HashedFile, hashOfAll } from './manifest.js'
+import { type KeptFile, loadKept, type Member, noRows, type TableRun, withKeptBatch } from './loading.js'
+import { contentHash, dataFiles, hashed, type HashedFile, hashOfAll } from './manifest.js'
+import { inTimeOrder } from './period-names.js'
 import { type Receipt, Receipts } from './receipts.js'
+import { changesTypes, mistypedColumns, narrowable, narrowColumns } from './retyping.js'
 
 /** A period as its supplier has it now. */
 export interface Offer {
@@ -48,6 +52,8 @@ export class PeriodLoader {
   readonly #run: TableRun
   /** By period, so that a file that cannot be loaded is not read again until it changes. */
   readonly #refused = new Map<string, Refusal>()
+  /** All the periods on offer, whose names may show how each other's dates are written. */
+  #offered: string[] = []
   readonly #receipts = new WeakMap<object, Receipts>()
 
   constructor(run: TableRun) {
@@ -64,7 +70,11 @@ export class PeriodLoader {
   async load(offers: Offer[]): Promise<void> {
     const { clock, log, signal } = this.#run.context
     const errors: BadFile[] = []
-    for (const offer of offers.toSorted((a, b) => naturalOrder(a.period, b.period))) {
+    const byPeriod = new Map(offers.map((offer) => [offer.period, offer]))
+    this.#offered = [...byPeriod.keys()]
+    await this.#finishNarrowing()
+    for (const period of inTimeOrder([...byPeriod.keys()], this.#run.options)) {
+      const offer = byPeriod.get(period)!
       signal.throwIfAborted()
       if (!this.#run.wantsMore()) break
       const known = this.#refused.get(offer.period)?.error
@@ -118,61 +128,124 @@ export class PeriodLoader {
     if (!delivery) return
     // A child that a crash left behind lacks the receipt, and catches up from here on the next run.
     for (const member of this.#run.members) while ((await this.#loadInto(member, period, delivery)) === 'fenced');
+    await this.#finishNarrowing()
+  }
+
+  async #finishNarrowing(): Promise<void> {
+    for (let receipts; (receipts = await this.#receiptsOf(this.#run.members[0]!)).narrowing.length;)
+      await narrowColumns(this.#run, receipts)
   }
 
   async #loadInto(member: Member, period: string, { names, stamp, hash }: Delivery): Promise<'applied' | 'fenced'> {
     const { connector, context, destinationLake } = this.#run
     const { writer } = member
+    await this.#finishNarrowing()
     const receipts = await this.#receiptsOf(member)
     const before = receipts.get(period)
     if (before?.stamp === stamp) return 'applied'
-    let added: Awaited<ReturnType<Receipts['adding']>> | undefined
-    const move = async (): Promise<NonNullable<typeof added>['span']> => {
+    let obsolete: string | undefined
+    const move = async (types?: Parameters<Receipts['adding']>[3]): Promise<Span> => {
       const owner = { connector, input: writer.settings.input }
-      added = await retry(context, () => receipts.adding([period, { stamp, hash }], owner, context.clock.nowMs()))
+      const entry: Parameters<Receipts['adding']>[0] = [period, { stamp, hash }]
+      const added = await retry(context, () => receipts.adding(entry, owner, context.clock.nowMs(), types))
+      obsolete = added.obsolete
       return added.span
     }
-    const others = writer.settings.mode === 'upsert' ? receipts.periods.sort(naturalOrder) : []
-    const older = others.filter((each) => naturalOrder(each, period) < 0)
-    const newer = others.filter((each) => naturalOrder(each, period) > 0)
-    const isOutOfTurn = newer.length > 0 || (before !== undefined && older.length > 0)
     const load = async (): Promise<'applied' | 'fenced'> => {
-      const files = [
-        // A key that a correction leaves out goes back to its row from an older period.
-        ...(await this.#keptFiles(receipts, before ? older : [])),
-        ...names.map((name) => ({ period, name })),
-        // A child table has no row to show that a newer period emptied a key's cell.
-        ...(await this.#keptFiles(receipts, member.column === undefined ? [] : newer)),
-      ]
+      const own = this.#inOrder(names, `${writer.settings.input}/${period}`).map((name) => ({ period, name }))
+      const reload = before && member.column === undefined && (await this.#reloadFor(receipts, period, own))
+      const { files, newerPeriods } = reload
+        ? { ...reload, newerPeriods: undefined }
+        : await this.#withRivals(member, receipts, period, own)
+      const replaced = reload ? undefined : period
+      const { conventions, typedBy } = receipts
       return loadKept(
         this.#run,
         member,
-        { files, period, conventions: receipts.conventions, isCorrection: before !== undefined },
-        async () => ({
-          kind: 'period',
-          spans: [await move()],
-          period,
-          ...(isOutOfTurn && { newerPeriods: newer }),
-        }),
+        { files, period: replaced, conventions, retyped: reload ? reload.retyped : [] },
+        async ({ columns, inferred }) => {
+          const types = {
+            ...(changesTypes(writer.state, columns) && { typedBy: [...new Set([...typedBy, period])] }),
+            ...(reload && {
+              narrowing: narrowable(columns, inferred).filter(({ name }) => reload.retyped.includes(name)),
+            }),
+          }
+          return { kind: 'period', spans: [await move(types)], period: replaced, newerPeriods }
+        },
       )
     }
     const outcome = await (before?.hash === hash ? writer.load(noRows(await move())) : load())
-    const obsolete = outcome === 'applied' && added?.obsolete
-    if (obsolete) await retry(context, () => destinationLake.remove(obsolete))
+    if (outcome === 'applied' && obsolete) await retry(context, () => destinationLake.remove(obsolete!))
     return outcome
   }
 
-  async #keptFiles(receipts: Receipts, periods: string[]): Promise<KeptFile[]> {
+  #inOrder(names: string[], label: string): string[] {
+    const { options, parent } = this.#run
+    return inTimeOrder(names, options, parent.settings.mode === 'upsert' ? label : undefined)
+  }
+
+  /** The loaded periods before this one, and after it. */
+  #around(receipts: Receipts, period: string): [older: string[], newer: string[]] {
+    const all = this.#inOrder([...new Set([...receipts.periods, ...this.#offered])], this.#run.parent.settings.input)
+    const loaded = all.filter((each) => each === period || receipts.get(each))
+    const index = loaded.indexOf(period)
+    return [loaded.slice(0, index), loaded.slice(index + 1)]
+  }
+
+  /** A period's files, among those of other periods that may have a claim on its keys. */
+  async #withRivals(
+    { writer, column }: Member,
+    receipts: Receipts,
+    period: string,
+    own: KeptFile[],
+  ): Promise<{ files: KeptFile[]; newerPeriods?: string[] }> {
+    if (writer.settings.mode !== 'upsert') return { files: own }
+    const [older, newer] = this.#around(receipts, period)
+    // A key that a correction leaves out goes back to its row from an older period.
+    const fallbacks = receipts.get(period) ? older : []
+    // A child table has no row to show that a newer period emptied a key's cell.
+    const later = await this.#keptFiles(receipts, column === undefined ? [] : newer)
+    const files = [...(await this.#keptFiles(receipts, fallbacks)), ...own, ...later]
+    return { files, newerPeriods: newer.length || fallbacks.length ? newer : undefined }
+  }
+
+  /** Every period's files, if a correction shows that its period gave columns a wrong type, and all are still kept. */
+  async #reloadFor(
+    receipts: Receipts,
+    period: string,
+    own: KeptFile[],
+  ): Promise<{ files: KeptFile[]; retyped: string[] } | undefined> {
+    const run = this.#run
+    const mayBeMistyped = receipts.typedBy.includes(period) && !run.parent.settings.adopt
+    if (!mayBeMistyped || !(await mistypedColumns(run, receipts, own)).length) return undefined
+    // Read once as any correction is, so that what is no delivery is refused.
+    await withKeptBatch(run, run.members[0]!, { files: own, period, conventions: receipts.conventions }, async () => {})
+    const [older, newer] = this.#around(receipts, period)
+    const files: KeptFile[] = []
+    for (const each of [...older, period, ...newer]) {
+      const kept = each === period ? own : await this.#keptFiles(receipts, [each])
+      if (each !== period && (await this.#hashOf(kept)) !== receipts.get(each)!.hash) return undefined
+      files.push(...kept)
+    }
+    const retyped = await mistypedColumns(run, receipts, files)
+    return retyped.length ? { files, retyped } : undefined
+  }
+
+  #hashOf(files: KeptFile[]): Promise<string> {
     const { context, kept } = this.#run
+    const hashAll = (locals: string[]): Promise<HashedFile[]> =>
+      Promise.all(files.map(({ name }, index) => hashed({ name, local: locals[index]! })))
+    return retry(context, async () => contentHash(await kept.withLocalFiles(files, hashAll)))
+  }
+
+  async #keptFiles(receipts: Receipts, periods: string[]): Promise<KeptFile[]> {
+    const { context, kept, options } = this.#run
+    const isPassedOver = passedOver(options)
     const files: KeptFile[] = []
     for (const period of periods) {
       const names = await retry(context, () => kept.names(period, receipts.get(period)!.hash))
-      files.push(
-        ...names
-          .filter(isDataFile)
-          .sort(naturalOrder)
-          .map((name) => ({ period, name })),
-      )
+      const data = names.filter((name) => isDataFile(name) && !isPassedOver(posix.basename(name)))
+      files.push(...inTimeOrder(data, options).map((name) => ({ period, name })))
     }
     return files
   }

@@ -1,4 +1,5 @@
 import type { Span } from '../core/checkpoint.js'
+import type { Column } from '../core/column-types.js'
 import type { TableState } from '../core/destination.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
@@ -26,6 +27,10 @@ interface Note {
   /** The file that has all the others. It never changes. */
   older?: string
   conventions: [string, Convention][]
+  /** The periods that gave some column its type. */
+  typedBy?: string[]
+  /** Columns whose values all have these types by now, and that are still to be given them. */
+  narrowing?: Column[]
 }
 
 async function readOlder(lake: Lake, path: string): Promise<Entry[]> {
@@ -71,6 +76,19 @@ export class Receipts {
     return [...this.#all.keys()]
   }
 
+  get typedBy(): string[] {
+    return this.#note.typedBy ?? []
+  }
+
+  get narrowing(): Column[] {
+    return this.#note.narrowing ?? []
+  }
+
+  /** The move that says that `narrowing` is done. */
+  narrowed(nowMs: number): Span {
+    return spanFrom(this.#state, STREAM, newLoadId(nowMs), { ...this.#note, narrowing: undefined })
+  }
+
   get(period: string): Receipt | undefined {
     return this.#all.get(period)
   }
@@ -80,10 +98,12 @@ export class Receipts {
     entry: Entry,
     { connector, input }: { connector: string; input: string },
     nowMs: number,
+    types: Pick<Note, 'typedBy' | 'narrowing'> = {},
   ): Promise<{ span: Span; obsolete?: string }> {
     const id = newLoadId(nowMs)
     const note = {
       ...this.#note,
+      ...types,
       conventions: [...this.conventions],
       recent: [...this.#note.recent.filter(([period]) => period !== entry[0]), entry],
     }

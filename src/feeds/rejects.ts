@@ -22,7 +22,9 @@ export class Rejects {
   /** Throws when there are so many that the file, and not its rows, must be at fault. */
   add(place: Place, reason: string): void {
     const last = this.#rejected.at(-1)?.place
-    const follows = last?.file === place.file && place.start >= last.end && place.start - last.end <= '\r\n'.length
+    // Rows of Parquet and Avro have a number, and no bytes of their own.
+    const gap = !last ? NaN : place.end ? place.start - last.end : place.line - last.line + 1
+    const follows = last?.file === place.file && gap >= 0 && gap <= '\r\n'.length
     this.#inARow = follows ? this.#inARow + 1 : 1
     this.#bytes += place.end - place.start
     this.#rejected.push({ place, reason })
@@ -33,10 +35,15 @@ export class Rejects {
     )
   }
 
+  /** Why the first bad row of a file is bad. */
+  reasonIn(file: number): string | undefined {
+    return this.#rejected.find(({ place }) => place.file === file)?.reason
+  }
+
   async letters(): Promise<DeadLetter[]> {
     const letters: DeadLetter[] = []
     for (const { place, reason } of this.#rejected.toSorted(
-      ({ place: a }, { place: b }) => a.file - b.file || a.start - b.start,
+      ({ place: a }, { place: b }) => a.file - b.file || a.start - b.start || a.line - b.line,
     )) {
       const { label, local } = this.#files[place.file]!
       const value = await readBytes(local, place.start, place.end - place.start)

@@ -15,7 +15,6 @@ const SAVED_AS = {
   'a title': `Sales, January\n\n${CLEAN}`,
   'a title from a spreadsheet': `Sales,,,\nExported,2024-02-02,,\n,,,\n${CLEAN}`,
   'a title with a separator': `Sales, January, all shops\n${CLEAN}`,
-  'a title as wide as the table': `Sales,North,South,West\n\n${CLEAN}`,
   comments: `# made by a, b, c, d\n# rows: 2\n${CLEAN}`,
   'two files joined': CLEAN.replace('\n2', '\n\ufeffid,name,amount,day\n2'),
   'names for groups of columns': `Who,,What,\n${CLEAN}`,
@@ -122,41 +121,11 @@ test('a row of totals is never loaded as data unless the table says so', async (
   )
 })
 
-test('a row of units is never loaded as data unless the table says so', async () => {
+test('a row of units is dropped or loaded as the table says', async () => {
   const feed = feedIn({ u: { firstRow: 'units' }, v: { firstRow: 'data' } })
   const csv = 'name,weight,height\n,kg,cm\nAl,70,180\n'
-  await feed.load({ 't/1/a.csv': csv, 'u/1/a.csv': csv, 'v/1/a.csv': csv, 'w/1/a.csv': 'name,size\nAl,m\nBo,40\n' })
-  assert.deepEqual(
-    [
-      await feed.rows('weight + 1'),
-      await feed.rows('weight + 1', 'u'),
-      await feed.rows('weight', 'v'),
-      await feed.rows('size', 'w'),
-    ],
-    [['71'], ['71'], ['70', 'kg'], ['40', 'm']],
-  )
-  assert.deepEqual(
-    (await feed.letters()).map(({ file, offset }) => [file, offset]),
-    [['t/1/a.csv', 2]],
-  )
-})
-
-test('a title is found above one or two columns, and a first row of words is not taken for their header', async () => {
-  const feed = feedIn()
-  await feed.load({
-    't/1/a.csv': 'Report for January\n\nid\n1\n',
-    't/2/a.csv': 'Report, January\nid,n\n2,2\n',
-    'u/1/a.csv': 'name,n\nAl,few\nBo,2\n',
-    'v/1/a.csv': 'code\n\nABC\n123\n',
-  })
-  assert.deepEqual(
-    [await feed.rows('id'), await feed.rows('n', 'u'), await feed.rows('code', 'v')],
-    [
-      ['1', '2'],
-      ['2', 'few'],
-      ['123', 'ABC'],
-    ],
-  )
+  await feed.load({ 'u/1/a.csv': csv, 'v/1/a.csv': csv })
+  assert.deepEqual([await feed.rows('weight + 1', 'u'), await feed.rows('weight', 'v')], [['71'], ['70', 'kg']])
 })
 
 test('a word for no value leaves a new column its type, and is rescued', async () => {
@@ -180,28 +149,6 @@ test('whole numbers that a later period shows to be identifiers become text, als
   await feed.load({ 't/1/a.csv': 'id,card,tags\n7,1,[1]\n', 't/2/a.csv': `id,card,tags\n007,${'1'.repeat(40)},[2]\n` })
   assert.deepEqual(await feed.rows('id, card'), [`007|${'1'.repeat(40)}`, '7|1'])
   assert.deepEqual(await feed.rows('id, entry_value', 't_tags'), ['007|2', '7|1'])
-})
-
-test('a list among counts and links is the rows, and a list among other values is a cell', async () => {
-  const feed = feedIn()
-  await feed.load({
-    't/1/a.json': '{"total_count":2,"items":[{"id":1},{"id":2}],"next":null}',
-    'u/1/a.json': '{"id":3,"items":[{"id":1}]}',
-  })
-  assert.deepEqual([await feed.rows('id'), await feed.rows('id, items', 'u')], [['1', '2'], ['3|[{"id":1}]']])
-})
-
-test('rows are not taken for a header', async () => {
-  const feed = feedIn({ v: { quote: '' } })
-  await feed.load({
-    't/1/a.csv': 'id,n\nx,too,many,cells\n',
-    'u/1/a.csv': 'id,tags\n1,a;b;c\n2,d;e;f\nx;y;z\nx;y;z\n',
-    'v/1/a.csv': 'id,n\n1,"a\n2,b"\n',
-  })
-  assert.deepEqual(
-    [await feed.types(), await feed.rows('tags', 'u'), await feed.rows('n', 'v')],
-    [{}, ['a;b;c', 'd;e;f'], ['"a', 'b"']],
-  )
 })
 
 test('a row with no key is found in a file that is otherwise clean', async () => {

@@ -1,21 +1,27 @@
+import type { FeedTableOptions } from '../../config/feed.js'
 import { type Dialect, filledWidth, rowAt } from './csv-rows.js'
 import { isPlaceholder } from './text-part.js'
 
-interface HeadRow {
+/** One of a file's first rows that is not empty. */
+export interface HeadRow {
   /** None if its quotes are wrong. */
   cells: string[]
   start: number
   next: number
+  /** Up to the last cell that holds something. */
   width: number
   followsGap: boolean
 }
 
-const HEAD_ROWS = 200
-const MAX_TITLE_ROWS = 30
-const UNIT =
-  /^(\[.+\]|\(.+\)|[%$€£]|°[CF]|[kcm]?[glms]|[kMG]?Wh?|h|min|days|pcs|units|lbs?|\S+\/[a-z]\w*|USD|EUR|GBP|CHF|JPY)$/
+/** The file can be read in two ways. The message names the setting that decides. */
+export class Ambiguous extends Error {}
 
-function headRows(text: string, from: number, dialect: Dialect, isWhole: boolean): HeadRow[] {
+const HEAD_ROWS = 200
+const VALUE = /^(true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}-[\da-f-]{27})$/i
+
+export const isFigure = (cell: string): boolean => /\d/.test(cell) && !/[a-z]{2}|^ *[a-z]/i.test(cell)
+
+export function headRows(text: string, from: number, dialect: Dialect, isWhole: boolean): HeadRow[] {
   const rows: HeadRow[] = []
   for (let start = from, followsGap = false; start < text.length && rows.length < HEAD_ROWS;) {
     const row = rowAt(text, start, dialect, isWhole)
@@ -28,103 +34,84 @@ function headRows(text: string, from: number, dialect: Dialect, isWhole: boolean
   return rows
 }
 
-const namesIn = ({ cells }: HeadRow): number => cells.filter((cell) => /[a-z\x80-\xff]/i.test(cell)).length
+/** The rows that have the commonest number of cells. */
+export function usualRows(rows: HeadRow[]): HeadRow[] {
+  const alike = rows.map((row) => rows.filter(({ cells }) => cells.length === row.cells.length))
+  return alike.reduce((most, each) => (each.length > most.length ? each : most), [])
+}
 
-const isFigure = (cell: string): boolean => /\d/.test(cell) && !/[a-z]{2}|^ *[a-z]/i.test(cell)
+const valuesIn = (rows: HeadRow[], column: number): string[] =>
+  rows.map(({ cells }) => cells[column]?.trim() ?? '').filter((cell) => !isPlaceholder(cell))
 
-/** The columns in which these rows have numbers or dates, and nothing else. */
-function figureColumns(rows: HeadRow[]): number[] {
-  return [...(rows[0]?.cells.keys() ?? [])].filter((column) => {
-    const values = rows.map(({ cells }) => cells[column] ?? '').filter((cell) => !isPlaceholder(cell))
-    return values.length > 0 && values.every(isFigure)
+/** Whether the first row has a cell that is a value, or is written like all the cells under it. */
+function startsWithData([first, ...below]: HeadRow[]): boolean {
+  const kindOf = (cell: string): string => (isFigure(cell) || VALUE.test(cell) ? '' : cell.replace(/\d+/g, '0'))
+  return first!.cells.some((_, column) => {
+    const [[cell], values] = [valuesIn([first!], column), valuesIn(below, column)]
+    if (cell === undefined || (kindOf(cell) && !values.length)) return false
+    return values.filter((value) => kindOf(value) === kindOf(cell)).length * 2 > values.length - Number(!kindOf(cell))
   })
 }
 
-/**
- * How many rows are a title that is about as wide as the table. Only figures tell: the row after it has names above
- * them, and stands apart from the title.
- */
-function wideTitleRows(rows: HeadRow[]): number {
-  for (let index = 1; index <= MAX_TITLE_ROWS && index + 1 < rows.length; index++) {
-    const [title, row, next] = [rows.slice(0, index), rows[index]!, rows[index + 1]!]
-    const isProse = ({ cells }: HeadRow): boolean => cells[1]?.[0] === ' '
-    const isComment = ({ cells }: HeadRow): boolean => /^#+ /.test(cells[0] ?? '')
-    // In a single column, an empty row may be a null.
-    const isSetOff = row.followsGap && !next.followsGap && (row.width > 1 || title[0]!.cells[0]?.includes(' '))
-    const standsApart =
-      (title.every(isComment) && !isComment(row)) ||
-      title.every(({ cells }) => cells.length < row.width) ||
-      (index === 1 && (isSetOff || (isProse(title[0]!) && !isProse(row))))
-    const isNames =
-      namesIn(row) === row.cells.length && !row.cells.some((cell) => isPlaceholder(cell) || isFigure(cell))
-    if (standsApart && isNames && next.cells.length === row.width && figureColumns(rows.slice(index + 1)).length)
-      return index
-  }
-  return 0
-}
-
-/** Whether the first of the rows under a header gives the units of the figures in the others. */
-function startsWithUnits([first, ...rest]: HeadRow[]): boolean {
-  const figures = figureColumns(rest)
-  const filled = [...(first?.cells.entries() ?? [])].filter(([, cell]) => !isPlaceholder(cell))
-  const above = filled.filter(([column]) => figures.includes(column))
-  if (!above.length || first!.cells.length < 2 || filled.some(([, cell]) => isFigure(cell))) return false
-  const isUnit = ([, cell]: [number, string]): boolean => UNIT.test(Buffer.from(cell, 'latin1').toString().trim())
-  return filled.every(isUnit) || (above.length === filled.length && above.some(isUnit))
-}
-
-/** Names for groups of columns, above a row that names each, above rows that are not all words. */
-function isGrouping([first, second, third]: HeadRow[]): boolean {
-  if (!first || !second || !third) return false
-  const isSparse = first.cells.length === second.cells.length && first.cells.filter(Boolean).length * 2 <= second.width
-  return isSparse && namesIn(second) === second.width && namesIn(third) < third.width
-}
-
-/** A title is what stands above a wider row of names, and is either much narrower or set off by an empty row. */
-function headerIndex(rows: HeadRow[]): number {
-  const counts = new Map<number, number>()
-  for (const { cells } of rows) counts.set(cells.length, (counts.get(cells.length) ?? 0) + 1)
-  const [usual, times] = [...counts].reduce((a, b) => (b[1] > a[1] || (b[1] === a[1] && b[0] > a[0]) ? b : a))
-  let widest = 0
-  for (const [index, row] of rows.entries()) {
-    const { cells, width, followsGap } = row
-    // One long row under a header is a bad row, and no second header.
-    const standsOut = width > widest && (followsGap || (widest * 2 <= width && (times > 1 || widest <= 1)))
-    if (cells.length === usual && width > 1 && standsOut && (!index || namesIn(row) * 2 > width))
-      return isGrouping(rows.slice(index)) ? index + 1 : index
-    widest = Math.max(widest, width)
-  }
-  return 0
-}
-
-/** The header, under the dialect that most rows agree with. Undefined if there is no row. */
-export function findHeader(
-  text: string,
-  from: number,
-  dialects: Dialect[],
-  { isWhole, mayHaveTitle }: { isWhole: boolean; mayHaveTitle: boolean },
-): { delimiter: string; header: HeadRow; firstAt: number | undefined; unitsAt: number | undefined } | undefined {
-  const readings = dialects.flatMap((dialect) => {
-    const rows = headRows(text, from, dialect, isWhole)
-    if (!rows.length) return []
-    const index = mayHaveTitle ? headerIndex(rows) || wideTitleRows(rows) : 0
-    const [header, ...data] = rows.slice(index) as [HeadRow, ...HeadRow[]]
-    const fits = data.map(({ cells, width }) => cells.length >= header.width && width <= header.cells.length)
-    const fit = header.width > 1 ? fits.filter(Boolean).length : -1
-    // A file that reads well from its first line has no title, whatever separators its cells hold.
-    const isPlain = index === 0 && fits[0] === true && fit * 2 >= data.length
-    return [
-      {
-        delimiter: dialect.delimiter,
-        header,
-        firstAt: data[0]?.start,
-        unitsAt: startsWithUnits(data) ? data[0]!.start : undefined,
-        fit,
-        isPlain,
-      },
-    ]
+/** How many columns have only figures below the first row, if that row has a word above each. Otherwise 0. */
+function namedFigures([first, ...below]: HeadRow[]): number {
+  const columns = [...(first?.cells.keys() ?? [])].filter((column) => {
+    const values = valuesIn(below, column)
+    return values.length > 0 && values.filter(isFigure).length >= values.length * 0.9
   })
-  return readings.sort(
-    (a, b) => Number(b.isPlain) - Number(a.isPlain) || b.fit - a.fit || b.header.width - a.header.width,
-  )[0]
+  const words = columns.flatMap((column) => valuesIn([first!], column))
+  return words.some(isFigure) ? 0 : words.length
+}
+
+/** How many rows are a title. They leave the table's columns unnamed, and the row after them is plainly a header. */
+function titleRows(rows: HeadRow[]): number {
+  const isComment = ({ cells }: HeadRow): boolean => /^#+ /.test(cells[0] ?? '')
+  const usual = usualRows(rows.filter((row) => !isComment(row)).reverse())
+  const [length = 0, width] = [usual[0]?.cells.length, Math.max(...usual.map((row) => row.width))]
+  const unnamed = ({ cells }: HeadRow): number => width - 1 - cells.slice(1, width).filter((cell) => cell.trim()).length
+  const mayBeHeader = (row: HeadRow, at: number): boolean =>
+    isComment(row)
+      ? row.cells.length === length && !rows.slice(at + 1, at + 2).some(isComment)
+      : row.cells.length >= width && unnamed(row) * 2 < width
+  const index = rows.findIndex(mayBeHeader)
+  if (index <= 0 || startsWithData(rows.slice(index))) return 0
+  const [title, isNames] = [rows.slice(0, index), namedFigures(rows.slice(index)) > 0]
+  const isTitle = (row: HeadRow): boolean =>
+    isComment(row) ||
+    (row.cells.length < width ? isNames || rows[index]!.followsGap : isNames && unnamed(row) > 1 && row.cells[0] !== '')
+  if (title.every(isTitle)) return index
+  throw new Ambiguous(
+    "its first row may be a title or the header. Set the table's skipLines to the number of lines above the header.",
+  )
+}
+
+/** Whether the row under the header may be the real header, or hold units. */
+function hasSecondHeader([header, ...below]: HeadRow[], followsTitle: boolean): boolean {
+  const [second, named] = [below[0], namedFigures(below)]
+  if (!second || !named) return false
+  if (header!.width === 1) return second.followsGap
+  const isProse = header!.cells[1]?.[0] === ' ' && second.cells[1]?.[0] !== ' '
+  return named > 1 || followsTitle || isProse || second.cells.filter((cell) => !isPlaceholder(cell)).length === 1
+}
+
+/** The index of the header among a file's first rows. `isColumn` tells the names that the table is known to have. */
+export function headerIndex(rows: HeadRow[], options: FeedTableOptions, isColumn: (name: string) => boolean): number {
+  const isKnown = ({ cells }: HeadRow): boolean => {
+    const names = cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim()).filter(Boolean)
+    return names.length > 0 && names.every(isColumn)
+  }
+  const isFirst = options.skipLines !== undefined || (isKnown(rows[0]!) && rows[0]!.width > 1)
+  const index = isFirst ? 0 : titleRows(rows)
+  // Files that were joined end to end repeat their header.
+  const textOf = ({ cells }: HeadRow): string => cells.join().replace('\xef\xbb\xbf', '')
+  const table = rows.slice(index).filter((row, at) => !at || textOf(row) !== textOf(rows[index]!))
+  if (options.header !== true && !isKnown(table[0]!) && startsWithData(table))
+    throw new Ambiguous(
+      "its header looks like data. Set the table's header to a list of names if the file has none, or to true if these are names; or set skipLines if it is a title.",
+    )
+  if (!options.firstRow && hasSecondHeader(table, index > 0))
+    throw new Ambiguous(
+      "the row under its header has words where the others have figures. Set the table's firstRow to units or data, or skipLines if that row is the header.",
+    )
+  return index
 }

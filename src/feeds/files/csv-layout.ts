@@ -1,18 +1,29 @@
 import { isUtf8 } from 'node:buffer'
 import { stat } from 'node:fs/promises'
-import type { FeedTableOptions } from '../../config/feed.js'
-import { findHeader } from './csv-header.js'
-import { countLines, type Dialect, rowAt } from './csv-rows.js'
-import { BadFile, type FeedFile, markLength, NOT_UTF8, readBytes, UnfinishedFile } from './text-part.js'
+import { Ambiguous, headerIndex, type HeadRow, headRows, usualRows } from './csv-header.js'
+import { countLines, type Dialect } from './csv-rows.js'
+import { findTotals } from './csv-totals.js'
+import {
+  BadFile,
+  type FeedFile,
+  markLength,
+  NOT_UTF8,
+  readBytes,
+  type ReadContext,
+  UnfinishedFile,
+} from './text-part.js'
 
 export interface CsvLayout extends Dialect {
   names: string[]
-  /** The header's cells as written. Files that were joined end to end repeat them. */
+  /** The header's cells as written. Files that were joined end to end repeat them. None without a header. */
   headings: string[]
   /** How many cells a row needs: unnamed ones at the end may be left out. */
   leastCells: number
   /** Every separator has a space after it, which is no part of the data. */
   isPadded: boolean
+  /** Files with this separator often have no quoting, and no setting says which. */
+  mayBeUnquoted: boolean
+  isSheet: boolean
 }
 
 /** Where the rows start. */
@@ -20,6 +31,8 @@ export interface CsvBody {
   start: number
   line: number
   followsTitle: boolean
+  /** How many of its first rows have the header's number of cells. */
+  sampledRows: number
   /** Where a row of totals starts, which would double every sum. */
   totalsAt: number | undefined
   /** Where a row of units starts, which would make every column text. */
@@ -28,15 +41,12 @@ export interface CsvBody {
 
 const DELIMITERS = [',', ';', '\t', '|']
 const HEAD_BYTES = 2 ** 20
-const TAIL_BYTES = 2 ** 14
 const OTHER_FORMATS = Object.entries({
   'a web page': /^\s*<(!doctype html|html)/i,
   XML: /^\s*<\?xml/,
   JSON: /^\s*(\[\s*)?\{\s*"[^"]*"\s*:/,
-  // oxlint-disable-next-line no-control-regex
-  'compressed or a workbook': /^(\x1f\x8b|PK\x03\x04|\xd0\xcf\x11\xe0)/,
+  'an old or encrypted workbook': /^\xd0\xcf.\xe0/,
 })
-const TOTALS = /^((grand )?totals?|sum|summe|gesamt):?$/i
 
 function uniqueNames(cells: string[]): string[] {
   const written = cells.map((cell) => cell.normalize())
@@ -57,76 +67,87 @@ function pastLines(text: string, from: number, count: number): number {
   return lines.test(text) ? lines.lastIndex : text.length
 }
 
-/** Where the last row starts, if it is said to hold totals, or has a word for them and otherwise only figures. */
-async function findTotals(
-  local: string,
-  size: number,
-  dialect: Dialect,
-  said: 'totals' | undefined,
-): Promise<number | undefined> {
-  const base = Math.max(0, size - TAIL_BYTES)
-  const text = (await readBytes(local, base, size - base)).toString('latin1')
-  for (const { index } of [...text.matchAll(/[^\r\n]+/g)].reverse()) {
-    const cells = rowAt(text, index, dialect, true)!
-      .cells?.map((cell) => cell.trim())
-      .filter(Boolean)
-    if (cells?.length === 0) continue
-    const [word = '', ...figures] = cells ?? []
-    const looksSo = TOTALS.test(word) && figures.length > 0 && figures.every((cell) => /^[^a-z]*\d[^a-z]*$/i.test(cell))
-    return said || looksSo ? base + index : undefined
-  }
-  return undefined
+/** The separator under which the first rows agree: best from the top, and otherwise most of them. */
+function findDelimiter(rowsUnder: (delimiter: string) => HeadRow[], hasTitle: boolean): string {
+  const [best, rival] = DELIMITERS.map((delimiter) => {
+    const rows = rowsUnder(delimiter)
+    const [first = 0, second = first] = rows.slice(0, 2).map(({ cells }) => cells.length)
+    const usual = usualRows(rows.filter(({ cells }) => cells.length > 1))
+    const isFromTop = first > 1 && first === second && usual.length * 2 >= rows.length
+    const isPossible = first > 1 || (hasTitle && usual.length * 2 >= rows.length - 2 && usual.length > 1)
+    return { delimiter, score: isPossible ? usual.length + (isFromTop ? rows.length : 0) : 0 }
+  }).sort((a, b) => b.score - a.score || Number(b.delimiter === '\t') - Number(a.delimiter === '\t'))
+  if (!best!.score) return ','
+  if (best!.score > rival!.score || best!.delimiter === '\t') return best!.delimiter
+  throw new Ambiguous(
+    `its cells may be separated by "${best!.delimiter}" or by "${rival!.delimiter}". Set the table's delimiter.`,
+  )
 }
 
-/** Finds a file's separator and header. Undefined if it holds nothing. */
-export async function readLayout(
-  { local, label }: FeedFile,
-  options: FeedTableOptions,
-): Promise<{ layout: CsvLayout; body: CsvBody } | undefined> {
+function headingsOf({ label }: FeedFile, header: HeadRow, line: Buffer): string[] {
+  if (!isUtf8(line) || line.includes(0)) throw new BadFile(label, `${NOT_UTF8}.`)
+  if (header.cells.length) return header.cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
+  const Problem = /[\r\n]$/.test(line.toString()) ? BadFile : UnfinishedFile
+  throw new Problem(label, "its header has a quote that is not closed. Check the table's quote and escape settings.")
+}
+
+async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): ReturnType<typeof readLayout> {
+  const { local, label } = file
   const { size } = await stat(local)
   const head = await readBytes(local, 0, Math.min(size, HEAD_BYTES))
   const text = head.toString('latin1')
   const top = markLength(head)
-  const declared = /^"?sep=(.)"?[\r\n]/i.exec(text.slice(top, top + 8))?.[1]
-  const from = pastLines(text, top, options.skipLines ?? (declared ? 1 : 0))
-  const { quote = '"', escape = quote, delimiter: given = declared } = options
   const [other] = OTHER_FORMATS.find(([, start]) => start.test(text.slice(top, top + 100))) ?? []
   if (other) throw new BadFile(label, `it is ${other}, and not CSV.`)
 
-  const dialects = (given ? [given] : DELIMITERS).map((delimiter) => ({ delimiter, quote, escape }))
-  const best = findHeader(text, from, dialects, {
-    isWhole: size <= HEAD_BYTES,
-    mayHaveTitle: options.skipLines === undefined,
-  })
-  if (!best && size > HEAD_BYTES) throw new BadFile(label, 'its first MiB holds no header row.')
-  if (!best) return undefined
+  const isSheet = file.format === 'sheet'
+  const declared = /^"?sep=(.)"?[\r\n]/i.exec(text.slice(top, top + 8))?.[1]
+  const from = pastLines(text, top, options.skipLines ?? (declared ? 1 : 0))
+  const { quote = '"', escape = quote, delimiter: given = declared } = isSheet ? { delimiter: ',' } : options
+  const rowsUnder = (delimiter: string): HeadRow[] =>
+    headRows(text, from, { delimiter, quote, escape }, size <= HEAD_BYTES)
+  const hasHeader = (options.header ?? true) === true
+  const delimiter = given ?? findDelimiter(rowsUnder, hasHeader && options.skipLines === undefined)
+  const rows = rowsUnder(delimiter)
+  if (!rows.length && size > HEAD_BYTES) throw new BadFile(label, 'its first MiB holds no row.')
+  if (!rows.length) return undefined
 
-  const { delimiter, header } = best
-  const headerText = text.slice(header.start, header.next)
-  if (!isUtf8(head.subarray(header.start, header.next)) || headerText.includes('\0'))
-    throw new BadFile(label, `${NOT_UTF8}.`)
-  if (!header.cells.length) {
-    const Problem = /[\r\n]$/.test(headerText) ? BadFile : UnfinishedFile
-    throw new Problem(label, "its header has a quote that is not closed. Check the table's quote and escape settings.")
-  }
-  const isPadded =
-    header.width > 1 &&
-    headerText
-      .split(delimiter)
-      .slice(1, header.width)
-      .every((cell) => cell[0] === ' ')
-  const headings = header.cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
+  const index = hasHeader ? headerIndex(rows, options, isColumn) : -1
+  const [header, data] = [rows[index], rows.slice(index + 1)]
+  const headings = header ? headingsOf(file, header, head.subarray(header.start, header.next)) : []
+  const names = Array.isArray(options.header) ? options.header : header ? headings : rows[0]!.cells.map(() => '')
+  const first = header ?? rows[0]!
+  const laterCells = text.slice(first.start, first.next).split(delimiter).slice(1, first.width)
   const layout = {
     delimiter,
     quote,
     escape,
-    names: uniqueNames(headings),
+    names: uniqueNames(names),
     headings,
-    leastCells: header.width,
-    isPadded,
+    leastCells: header?.width ?? names.length,
+    isPadded: first.width > 1 && laterCells.every((cell) => cell[0] === ' '),
+    mayBeUnquoted: options.quote === undefined && '\t|'.includes(delimiter),
+    isSheet,
   }
-  const line = countLines(text.slice(0, header.next)) + 1
-  const totalsAt = options.lastRow === 'data' ? undefined : await findTotals(local, size, layout, options.lastRow)
-  const unitsAt = options.firstRow ? { units: best.firstAt, data: undefined }[options.firstRow] : best.unitsAt
-  return { layout, body: { start: header.next, line, followsTitle: header.start > top, totalsAt, unitsAt } }
+  const start = header?.next ?? first.start
+  const { firstRow, lastRow } = options
+  const body = {
+    start,
+    line: countLines(text.slice(0, start)) + 1,
+    followsTitle: first.start > top,
+    sampledRows: data.filter(({ cells, width }) => cells.length >= layout.leastCells && width <= names.length).length,
+    totalsAt: lastRow === 'data' ? undefined : await findTotals({ local, size }, layout, data, lastRow === 'totals'),
+    unitsAt: firstRow === 'units' ? data[0]?.start : undefined,
+  }
+  return { layout, body }
+}
+
+/** Finds a file's separator and header. Undefined if it holds nothing. */
+export function readLayout(
+  file: FeedFile,
+  context: ReadContext,
+): Promise<{ layout: CsvLayout; body: CsvBody } | undefined> {
+  return findLayout(file, context).catch((error: unknown) => {
+    throw error instanceof Ambiguous ? new BadFile(file.label, error.message) : error
+  })
 }

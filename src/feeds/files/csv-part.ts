@@ -1,18 +1,20 @@
 import { isUtf8 } from 'node:buffer'
-import { createWriteStream } from 'node:fs'
+import { createReadStream, createWriteStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
 import { quoteText } from '../../core/sql.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import type { CsvBody, CsvLayout } from './csv-layout.js'
 import { countLines, type Dialect, filledWidth, rowAt } from './csv-rows.js'
+import { isLabelledTotal } from './csv-totals.js'
 import {
+  BadFile,
   CHUNK_BYTES,
   formatPlace,
   MAX_ROW_BYTES,
   NOT_UTF8,
   readBytes,
-  type Reading,
+  type ReadContext,
   type TextPart,
   tooLong,
   UnfinishedFile,
@@ -29,7 +31,7 @@ const BUFFER_BYTES = 8 * 2 ** 20
 
 /** SQL. In a single column, a cell that spells the header may well be a value. */
 function repeatsHeader({ headings, leastCells }: CsvLayout): string {
-  if (leastCells < 2) return 'FALSE'
+  if (leastCells < 2 || !headings.length) return 'FALSE'
   const tests = headings.map((heading, index) => `trim(coalesce(c${index}, ''), ' \ufeff') = ${quoteText(heading)}`)
   // The first test is the cheap one that other rows fail.
   const last = leastCells - 1
@@ -37,7 +39,7 @@ function repeatsHeader({ headings, leastCells }: CsvLayout): string {
 }
 
 function partOf(
-  { files, options }: Reading,
+  { files, options }: ReadContext,
   { layout, members }: CsvGroup,
   paths: string[],
   dialect: Dialect,
@@ -54,22 +56,29 @@ function partOf(
     file: files[members[0]!.file]!,
     names: layout.names,
     from: `(SELECT *${hasOrigin ? '' : ', NULL::VARCHAR AS origin'} FROM ${reader} WHERE coalesce(${cells.join(', ')}) IS NOT NULL AND NOT ${repeatsHeader(layout)})`,
-    suggestsComma: layout.delimiter === ';',
+    delimiter: layout.isSheet ? undefined : layout.delimiter,
   }
 }
 
+async function hasQuotes(path: string): Promise<boolean> {
+  for await (const chunk of createReadStream(path, { highWaterMark: CHUNK_BYTES }) as AsyncIterable<Buffer>)
+    if (chunk.includes('"')) return true
+  return false
+}
+
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
-export function directPart(reading: Reading, group: CsvGroup): TextPart | undefined {
+export async function directPart(reading: ReadContext, group: CsvGroup): Promise<TextPart | undefined> {
   const { layout, members } = group
   if (layout.isPadded || members.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined))
     return undefined
   const paths = members.map(({ file }) => reading.files[file]!.local)
+  for (const path of layout.mayBeUnquoted ? paths : []) if (await hasQuotes(path)) return undefined
   return partOf(
     reading,
     group,
     paths,
     layout,
-    `header = true, buffer_size = ${BUFFER_BYTES}, max_line_size = ${BUFFER_BYTES / 4}`,
+    `header = ${layout.headings.length > 0}, buffer_size = ${BUFFER_BYTES}, max_line_size = ${BUFFER_BYTES / 4}`,
     false,
   )
 }
@@ -90,15 +99,38 @@ function rewritten(cells: string[], raw: string, { delimiter, names, quote, isPa
   return names.map((_, index) => `"${cellAt(index).replaceAll('"', '""')}"`).join(delimiter)
 }
 
+/** Reads rows where quotes may be text, and refuses a file whose quotes can be read both ways. */
+function lenientRows(layout: CsvLayout, label: string): typeof rowAt {
+  const unquoted = { ...layout, quote: '' }
+  const fits = (line: string): boolean => line.split(layout.delimiter).length === layout.names.length
+  const seen = { strayQuotes: false, quoting: false }
+  return (text, start, dialect, isWhole) => {
+    const row = rowAt(text, start, dialect, isWhole)
+    const raw = text.slice(start, row?.end ?? start)
+    if (!row || !raw.includes(layout.quote)) return row
+    const lines = raw.split(/\r\n?|\n/)
+    const isStray = !row.cells && fits(raw)
+    seen.strayQuotes ||= isStray
+    seen.quoting ||= row.cells !== undefined && row.cells.join(layout.delimiter) !== raw
+    if ((seen.strayQuotes && seen.quoting) || (lines.length > 1 && lines.every(fits)))
+      throw new BadFile(
+        label,
+        `its quotes may enclose cells, or be part of them. Set the table's quote to '"' or to ''.`,
+      )
+    return isStray ? rowAt(text, start, unquoted, isWhole) : row
+  }
+}
+
 /** Yields the good rows of one file, each after its place, and rejects the others. */
 async function* goodRows(
-  reading: Reading,
+  reading: ReadContext,
   layout: CsvLayout,
   { file, body }: CsvGroup['members'][number],
   seen: { longest: number; hasBreaks: boolean },
 ): AsyncGenerator<Buffer> {
   const { local, label } = reading.files[file]!
   const { size } = await stat(local)
+  const readRow = layout.mayBeUnquoted ? lenientRows(layout, label) : rowAt
   let { start: base, line } = body
   for (let length = CHUNK_BYTES; base < size;) {
     const text = (await readBytes(local, base, Math.min(length, size - base))).toString('latin1')
@@ -107,19 +139,18 @@ async function* goodRows(
     let at = 0
     while (at < text.length) {
       // A quote that is still open after the longest row allowed is a stray one.
-      const row = rowAt(text, at, layout, isLast || (at === 0 && length > MAX_ROW_BYTES))
+      const row = readRow(text, at, layout, isLast || (at === 0 && length > MAX_ROW_BYTES))
       if (!row) break
       const raw = text.slice(at, row.end)
       if (raw.length > MAX_ROW_BYTES) throw tooLong(label, line)
       const breaks = layout.quote && raw.includes(layout.quote) ? countLines(raw) : 0
       const place = { file, line, nth: 0, start: base + at, end: base + row.end }
-      if (place.start === body.totalsAt) {
+      const isSubtotal =
+        body.totalsAt !== undefined && /total|sum|gesamt/i.test(raw) && isLabelledTotal(row.cells ?? [])
+      if (place.start === body.totalsAt || isSubtotal) {
         if (!reading.options.lastRow)
           reading.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
-      } else if (place.start === body.unitsAt) {
-        if (!reading.options.firstRow)
-          reading.reject(place, "it looks like a row of units; set the table's firstRow to units or data")
-      } else if (!row.cells || filledWidth(row.cells)) {
+      } else if (place.start !== body.unitsAt && (!row.cells || filledWidth(row.cells))) {
         const problem = problemOf(row.cells, raw, layout)
         const stopsShort = (row.cells?.length ?? 0) < layout.leastCells || endsWithinCharacter(raw)
         if (problem && place.end === size && stopsShort)
@@ -141,7 +172,7 @@ async function* goodRows(
 }
 
 /** A copy of the files' good rows, which knows where each came from. */
-export async function siftedPart(reading: Reading, group: CsvGroup): Promise<TextPart> {
+export async function siftedPart(reading: ReadContext, group: CsvGroup): Promise<TextPart> {
   const path = reading.scratchFile()
   const seen = { longest: 0, hasBreaks: false }
   await pipeline(async function* () {

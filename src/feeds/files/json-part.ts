@@ -18,7 +18,7 @@ import {
   MAX_ROW_BYTES,
   type Place,
   readBytes,
-  type Reading,
+  type ReadContext,
   type TextPart,
   tooLong,
   UnfinishedFile,
@@ -35,18 +35,26 @@ export function jsonLines(path: string, columns: string, longest: number): strin
     maximum_object_size = ${Math.max(longest + 1, 4 * CHUNK_BYTES)})`
 }
 
+/** Lines of `{ origin, cells }` as a part's table expression. */
+export function cellLines(path: string, names: string[], longest: number): string {
+  const cells = names.map((_, index) => `, cells[${index + 1}] AS c${index}`)
+  return `(SELECT origin${cells.join('')} FROM ${jsonLines(path, "origin: 'VARCHAR', cells: 'VARCHAR[]'", longest)})`
+}
+
 /** Rewrites records with every cell as a string, since DuckDB would pass their numbers through doubles. */
 class CellWriter {
   readonly names = new Map<string, number>()
   readonly textual = new Set<number>()
   longest = 0
-  readonly #reading: Reading
+  /** Of the file in hand. */
+  #found = { names: new Set<string>(), rows: 0 }
+  readonly #reading: ReadContext
   readonly #scanner = new JsonScanner()
   readonly #members = new PropertyIndex<{ index?: number }>(() => ({}))
   /** With a character for each byte. */
   #pending: string[] = []
 
-  constructor(reading: Reading) {
+  constructor(reading: ReadContext) {
     this.#reading = reading
   }
 
@@ -68,6 +76,11 @@ class CellWriter {
     if (this.names.size > MAX_NAMES) throw new BadFile(label, `its rows have more than ${MAX_NAMES} different fields.`)
   }
 
+  endFile(file: number): void {
+    this.#reading.found({ file, names: [...this.#found.names], rows: this.#found.rows })
+    this.#found = { names: new Set(), rows: 0 }
+  }
+
   take(): Buffer {
     return Buffer.from(this.#pending.splice(0).join(''), 'latin1')
   }
@@ -85,10 +98,12 @@ class CellWriter {
     checkUtf8(scanner.bytes, start, scanner.end)
     // Only a good row may add a column, or settle its type.
     const cells: string[] = []
+    this.#found.rows++
     for (const [{ name, handler }, cell, isText] of found) {
       handler.index ??= this.names.get(name) ?? this.names.set(name, this.names.size).size - 1
       while (cells.length < handler.index) cells.push('null')
       cells[handler.index] = cell
+      this.#found.names.add(name)
       if (isText) this.textual.add(handler.index)
     }
     return cells.join(',')
@@ -108,7 +123,7 @@ class CellWriter {
   }
 }
 
-async function* fromLines({ files }: Reading, file: number, writer: CellWriter): AsyncGenerator<Buffer> {
+async function* fromLines({ files }: ReadContext, file: number, writer: CellWriter): AsyncGenerator<Buffer> {
   const { local, label } = files[file]!
   const { size } = await stat(local)
   for (let base = 0, line = 1, length = CHUNK_BYTES; base < size;) {
@@ -138,17 +153,21 @@ async function* fromLines({ files }: Reading, file: number, writer: CellWriter):
   }
 }
 
-async function* fromDocument({ files, options }: Reading, file: number, writer: CellWriter): AsyncGenerator<Buffer> {
-  const { local, label, skip } = files[file]!
+async function* fromDocument(
+  { files, options, isColumn }: ReadContext,
+  file: number,
+  writer: CellWriter,
+): AsyncGenerator<Buffer> {
+  const { local, label, skip, isPage } = files[file]!
   if ((await stat(local)).size > MAX_DOCUMENT_BYTES)
     throw new BadFile(
       label,
       `it is larger than ${MAX_DOCUMENT_BYTES / 2 ** 20} MiB. Send it as JSON Lines, which has no limit.`,
     )
   const bytes = await readFile(local)
-  const document = new JsonDocument(bytes, label)
-  const ranges = document.listed(options.records) ?? (options.records === undefined ? document.values : undefined)
-  if (!ranges) throw new BadFile(label, `it has no list at ${options.records}. Check the table's records setting.`)
+  if (!bytes.length) return
+  const mayBeRow = isPage ? undefined : (names: string[]): boolean => names.length > 0 && names.every(isColumn)
+  const ranges = new JsonDocument(bytes, label).rows(options.records, mayBeRow)
   const skipped = new Set(skip)
   let place: Place = { file, line: 1, nth: -1, start: 0, end: 0 }
   let takenAt = 0
@@ -164,28 +183,27 @@ async function* fromDocument({ files, options }: Reading, file: number, writer: 
 }
 
 /** Also a list, or an object over several lines, that is named as JSON Lines. */
-async function isDocument({ label, local }: FeedFile): Promise<boolean> {
+async function isDocument({ format, local }: FeedFile): Promise<boolean> {
   return (
-    /\.json$/i.test(label) ||
-    /^\s*(\[\s*\{|\[\s*\]\s*$|\{ *\r?\n\s*")/.test((await readBytes(local, 0, 256)).toString())
+    format === 'json' || /^\s*(\[\s*\{|\[\s*\]\s*$|\{ *\r?\n\s*")/.test((await readBytes(local, 0, 256)).toString())
   )
 }
 
 /** The rows of neighbouring JSON and JSON Lines files of one period. */
-export async function jsonPart(reading: Reading, members: number[]): Promise<TextPart> {
+export async function jsonPart(reading: ReadContext, members: number[]): Promise<TextPart> {
   const path = reading.scratchFile()
   const writer = new CellWriter(reading)
   await pipeline(async function* () {
-    for (const file of members)
+    for (const file of members) {
       yield* ((await isDocument(reading.files[file]!)) ? fromDocument : fromLines)(reading, file, writer)
+      writer.endFile(file)
+    }
   }, createWriteStream(path))
   const names = [...writer.names.keys()]
-  const cells = names.map((_, index) => `, cells[${index + 1}] AS c${index}`)
   return {
     file: reading.files[members[0]!]!,
     names,
-    from: `(SELECT origin${cells.join('')} FROM ${jsonLines(path, "origin: 'VARCHAR', cells: 'VARCHAR[]'", writer.longest)})`,
+    from: cellLines(path, names, writer.longest),
     textual: writer.textual,
-    suggestsComma: false,
   }
 }

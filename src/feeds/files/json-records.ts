@@ -1,7 +1,8 @@
 import { BadRecord } from '../../changes/bad-record.js'
 import { CLOSE_OBJECT, JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from '../../changes/json/json-scanner.js'
-import type { Value } from '../../changes/values/value.js'
+import { numberText, type Value } from '../../changes/values/value.js'
 import { countNewlines } from '../../sources/newlines.js'
+import { isApology } from './messages.js'
 import { BadFile, markLength, UnfinishedFile } from './text-part.js'
 
 export type Range = [start: number, end: number]
@@ -11,7 +12,9 @@ const CLOSE_ARRAY = 0x5d
 const WRAPPERS = ['data', 'records', 'results', 'rows']
 /** Members that describe an answer, and are never its rows. */
 const ENVELOPE =
-  /^(@.*|_?(meta(data)?|links)|(\w*_)?(count|cursor)|(total|next|prev(ious)?)(_?(count|cursor|pages?|results|size|token|url))?|page(_?size)?|paging|pagination|has_?more|limit|offset|ok|success|errors?|warnings)$/i
+  /^(@.*|_?(meta(data)?|links)|(\w*_)?(count|cursor)|(total|next|prev(ious)?)(_?(count|cursor|pages?|results|size|token|url))?|page(_?size)?|paging|pagination|has_?more|limit|offset|ok|status|success|errors?|warnings)$/i
+/** The `records` setting for a document that is itself a row. */
+const WHOLE_DOCUMENT = '.'
 /** The longest token that fails at its start when it is cut short: a `\u` escape. */
 const LONGEST_TOKEN = 6
 
@@ -23,15 +26,18 @@ export function stoppedShort({ bytes, at, end }: JsonScanner): boolean {
 /** A whole JSON file or response, read without rounding a number. */
 export class JsonDocument {
   readonly #bytes: Buffer
+  readonly #label: string
   readonly #scanner = new JsonScanner()
   /** More than one in JSON Lines that is named `.json`. */
   readonly #values: Range[] = []
 
   constructor(bytes: Buffer, label: string) {
     this.#bytes = bytes
+    this.#label = label
     const scanner = this.#open([markLength(bytes), bytes.length])
     try {
-      while (scanner.peek() >= 0) this.#values.push(this.#pass())
+      do this.#values.push(this.#pass())
+      while (scanner.peek() >= 0)
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error
       const line = countNewlines(bytes.subarray(0, scanner.at)) + 1
@@ -46,31 +52,86 @@ export class JsonDocument {
     return range && this.#open(range).value(0)
   }
 
-  /** The items of the list that the document is, or that it holds at `path` or under a usual name. */
-  listed(path: string | undefined): Range[] | undefined {
-    const lists = this.#values.map((value) => this.#listIn(value, path))
-    return lists.every((list) => list !== undefined) ? lists.flatMap((list) => this.#items(list)) : undefined
+  /** The members that are no list, at any depth of objects, by dotted path. */
+  scalars(range = this.#values[0], prefix = ''): [path: string, value: Value][] {
+    return [...(range ? this.#members(range) : [])].flatMap(([name, member]): [string, Value][] => {
+      if (this.#bytes[member[0]] === OPEN_OBJECT) return this.scalars(member, `${prefix}${name}.`)
+      return this.#isList(member) ? [] : [[prefix + name, this.#open(member).value(0)]]
+    })
   }
 
-  /** Where there is no list, each value is a row. */
-  get values(): Range[] {
-    return this.#values
+  /**
+   * The document's rows: the list at `path`, or else the one list that can be meant. `mayBeRow` is asked about the
+   * members of a lone object that holds other objects; without it, as for a page, the document is never a row.
+   */
+  rows(path: string | undefined, mayBeRow?: (names: string[]) => boolean): Range[] {
+    if (path === WHOLE_DOCUMENT) return this.#values
+    return this.#values.flatMap((value) => {
+      const list = path === undefined ? this.#listIn(value, !mayBeRow) : this.#find(value, path)
+      const rows = list && this.#isList(list) ? this.#items(list) : undefined
+      if (rows || path !== undefined || !mayBeRow) this.#refuseFailure(value, !rows?.length)
+      if (rows) return rows
+      const members = this.#members(value)
+      const isPlainRow =
+        this.#values.length > 1 ||
+        (!this.#listsIn(value).some((each) => this.#items(each).length) &&
+          ![...members.values()].every(([start]) => this.#bytes[start] === OPEN_OBJECT))
+      if (path === undefined && mayBeRow && (isPlainRow || mayBeRow([...members.keys()]))) return [value]
+      throw new BadFile(
+        this.#label,
+        path === undefined
+          ? `it is not clear where its rows are. Set the table's records to their list, such as result.items${mayBeRow ? `, or to "${WHOLE_DOCUMENT}" if the document is one row` : ''}.`
+          : `it has no list at ${path}. Check the table's records setting.`,
+      )
+    })
   }
 
-  #listIn(value: Range, path: string | undefined): Range | undefined {
-    const isList = (range: Range | undefined): boolean => range !== undefined && this.#bytes[range[0]] === OPEN_ARRAY
-    if (path !== undefined) return [this.#find(value, path)].find(isList)
-    if (isList(value)) return value
-    const members = this.#members(value)
-    const others = [...members.keys()].filter((name) => !ENVELOPE.test(name))
-    const candidates = (others.length === 1 ? others : WRAPPERS).map((name) => members.get(name))
-    const holdsRows = ([start, end]: Range): boolean =>
-      [OPEN_OBJECT, CLOSE_ARRAY].includes(this.#open([start + 1, end]).peek())
-    return this.#values.length === 1 ? candidates.find((range) => isList(range) && holdsRows(range!)) : undefined
+  /** Vendors also report a failure with status 200, beside no rows or only some. */
+  #refuseFailure(wrapper: Range, isEmpty: boolean): void {
+    for (const [name, range] of this.#members(wrapper)) {
+      if (!/^(errors?|ok|success|status|message)$/i.test(name)) continue
+      const value = this.#open(range).value(0)
+      const text = typeof value === 'string' ? value : (numberText(value) ?? '')
+      const isSet =
+        value instanceof Map ? value.size : Array.isArray(value) ? value.length : value === true || /[^0]/.test(text)
+      const hasFailed = /^error/i.test(name)
+        ? isSet
+        : /^(ok|success)$/i.test(name)
+          ? value === false
+          : /^(error|fail(ed|ure)?|pending|processing|[45]\d\d)$/i.test(text) || (isEmpty && isApology(text))
+      if (hasFailed) throw new BadFile(this.#label, `its member ${name} reports a failure. Ask the vendor.`)
+    }
   }
 
+  #isList([start]: Range): boolean {
+    return this.#bytes[start] === OPEN_ARRAY
+  }
+
+  #holdsRows(range: Range): boolean {
+    return this.#isList(range) && [OPEN_OBJECT, CLOSE_ARRAY].includes(this.#open([range[0] + 1, range[1]]).peek())
+  }
+
+  /** Every list of objects that is not inside another list. */
+  #listsIn(value: Range): Range[] {
+    return this.#holdsRows(value) ? [value] : [...this.#members(value).values()].flatMap((each) => this.#listsIn(each))
+  }
+
+  #listIn(value: Range, isPage: boolean): Range | undefined {
+    if (this.#isList(value)) return value
+    const others = [...this.#members(value)].filter(([name]) => !ENVELOPE.test(name))
+    const lists = others.filter(([, range]) => this.#holdsRows(range))
+    const usual = lists.filter(([name]) => WRAPPERS.includes(name))
+    if (this.#values.length > 1 && !isPage) return undefined
+    if (usual.length === 1) return usual[0]![1]
+    return lists.length === 1 && (isPage || others.length === 1) ? lists[0]![1] : undefined
+  }
+
+  /** A name may have dots of its own, as `@odata.nextLink` has. */
   #find(root: Range, path: string): Range | undefined {
-    return path.split('.').reduce<Range | undefined>((range, name) => range && this.#members(range).get(name), root)
+    const members = this.#members(root)
+    const [first, ...rest] = path.split('.')
+    const inner = members.get(first!)
+    return members.get(path) ?? (inner && this.#find(inner, rest.join('.')))
   }
 
   #members(range: Range): Map<string, Range> {

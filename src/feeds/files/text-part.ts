@@ -3,6 +3,7 @@ import { open } from 'node:fs/promises'
 import { Duplex } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import type { FeedTableOptions } from '../../config/feed.js'
+import type { ColumnType } from '../../core/column-types.js'
 import { hasSystemCode, SyncError } from '../../core/errors.js'
 import { LIMITS } from '../../core/limits.js'
 
@@ -18,7 +19,14 @@ const WHOLE_PLACEHOLDER = new RegExp(`^${PLACEHOLDER}$`, 'i')
 
 export const isPlaceholder = (cell: string): boolean => WHOLE_PLACEHOLDER.test(cell)
 
+/** A `sheet` has been written out as CSV. */
+export type FileFormat = 'csv' | 'sheet' | 'json' | 'jsonl' | 'parquet' | 'avro'
+
 export interface FeedFile {
+  /** Known once it is unpacked. */
+  format?: FileFormat
+  /** An API's answer, which is never a row itself. */
+  isPage?: boolean
   /** `<table>/<period>/<name>`, for messages and dead letters. */
   label: string
   period: string
@@ -54,17 +62,30 @@ export interface TextPart {
   from: string
   /** The columns that JSON gave as text, which is never guessed to be anything else. Absent for CSV. */
   textual?: Set<number>
-  /** Whether its kind of file commonly has decimal commas. */
-  suggestsComma: boolean
+  /** What a schema says of each column. Its cells are of that type, or its text. */
+  declared?: { types: ColumnType[]; areText: boolean }
+  /** Of CSV, where it hints at the decimal separator. Other formats write numbers one way. */
+  delimiter?: string
+}
+
+/** What one file turned out to hold. */
+export interface FileContents {
+  file: number
+  names: string[]
+  /** Its good rows. A large number may fall short of them. */
+  rows: number
 }
 
 /** What the readers of one load share. */
-export interface Reading {
+export interface ReadContext {
   files: FeedFile[]
   options: FeedTableOptions
   /** A new path in a folder that lasts as long as the load. */
   scratchFile(): string
   reject(place: Place, reason: string): void
+  /** Whether the table has a column of this name, or its settings name one. */
+  isColumn(name: string): boolean
+  found(contents: FileContents): void
 }
 
 /** Holds up its own period only. */
@@ -91,7 +112,7 @@ export const markLength = (bytes: Buffer): number => (bytes.toString('hex', 0, 3
 /** The file itself, or a copy if its byte order mark or the `encoding` setting says that it is not UTF-8. */
 export async function inUtf8(
   file: FeedFile,
-  { options, scratchFile }: Omit<Reading, 'files' | 'reject'>,
+  { options, scratchFile }: Pick<ReadContext, 'options' | 'scratchFile'>,
 ): Promise<FeedFile> {
   const head = await readBytes(file.local, 0, 3)
   const encoding = markLength(head) ? 'utf-8' : (UTF16_MARKS[head.toString('hex', 0, 2)] ?? options.encoding ?? 'utf-8')

@@ -1,14 +1,19 @@
 import { createWriteStream } from 'node:fs'
+import { readFile } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
 import type { ExportSettings } from '../../config/feed.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
-import { UnfinishedFile } from '../files/text-part.js'
+import { formatOf } from '../file-names.js'
+import { MAX_DOCUMENT_BYTES } from '../files/json-part.js'
+import { JsonDocument } from '../files/json-records.js'
+import { BadFile, readBytes, UnfinishedFile } from '../files/text-part.js'
 import type { TableRun } from '../loading.js'
 import { checkManifest, hashed, type HashedFile } from '../manifest.js'
 import { type Delivery, deliveryOf, type Offer } from '../periods.js'
 import type { Receipt } from '../receipts.js'
 import { withScratch } from '../scratch.js'
+import { leadsOn } from './page-reader.js'
 import type { Answer, Vendor } from './vendor.js'
 
 interface Period {
@@ -22,6 +27,7 @@ const NAME_LENGTHS = { month: 7, day: 10, hour: 13 }
 export const NOT_READY = [202, 404, 410]
 const NO_CONTENT = 204
 const NOT_MODIFIED = 304
+const EXTENSION = /\.((?:jsonl?|ndjson|parquet|avro|xlsx|zip)(?:\.gz)?|csv\.gz)(?=$|\?)/i
 const ETAG = 'etag '
 
 /** The periods that have ended, in UTC. */
@@ -62,17 +68,25 @@ function download(
 ): Promise<Delivery | undefined> {
   const { context, kept, parent } = run
   const label = `${parent.settings.input}/${period.name}`
-  const format = settings.format ?? /\.(jsonl|json)(?=$|\?)/i.exec(settings.path)?.[1] ?? 'csv'
+  const format = settings.format ?? EXTENSION.exec(settings.path)?.[1] ?? 'csv'
   return withScratch(async (scratchFile) => {
     const [data, manifest] = [scratchFile(), scratchFile()]
-    const { status, etag } = await vendor.get(periodUrl(vendor, settings.path, period), saveTo(data), {
+    const { status, etag, links } = await vendor.get(periodUrl(vendor, settings.path, period), saveTo(data), {
       expected: [...NOT_READY, NO_CONTENT, NOT_MODIFIED],
       etag: loaded?.stamp.startsWith(ETAG) ? loaded.stamp.slice(ETAG.length) : undefined,
     })
     if (NOT_READY.includes(status) && !loaded)
       context.log.warn({ period: period.name }, `The vendor has no ${label} yet (${status}). The next run asks again.`)
     if (status !== 200 && status !== NO_CONTENT) return undefined
-    const files: HashedFile[] = [await hashed({ name: `export.${format}`, local: data })]
+    const files: HashedFile[] = [
+      await hashed({ name: `export.${status === NO_CONTENT ? 'jsonl' : format}`, local: data }),
+    ]
+    const isDocument =
+      format === 'json' &&
+      files[0]!.bytes <= MAX_DOCUMENT_BYTES &&
+      /^\s*\{/.test((await readBytes(data, 0, 64)).toString())
+    if (leadsOn(isDocument ? new JsonDocument(await readFile(data), label) : undefined, links))
+      throw new BadFile(label, 'the export is only the first of several pages. Load this API with pages, not export.')
     if (settings.manifest) {
       const answer = await vendor.get(periodUrl(vendor, settings.manifest, period), saveTo(manifest), {
         expected: NOT_READY,
@@ -84,7 +98,7 @@ function download(
     const delivery = deliveryOf(files, etag && ETAG + etag)
     // Some servers make up an ETag for each answer.
     if (delivery.hash === loaded?.hash) return undefined
-    if (loaded && !files[0]!.bytes && !(status === 200 && format === 'jsonl'))
+    if (!files[0]!.bytes && (status === 200 ? formatOf(files[0]!.name) !== 'jsonl' : loaded))
       throw new UnfinishedFile(label, 'the export is now empty, with no header. The period keeps its rows.')
     await retry(context, () => kept.replace(period.name, files, loaded?.hash))
     return delivery

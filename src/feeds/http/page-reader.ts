@@ -1,109 +1,137 @@
-import { numberText } from '../../changes/values/value.js'
+import LinkHeader from 'http-link-header'
+import { numberText, type Value } from '../../changes/values/value.js'
 import type { PagesSettings } from '../../config/feed.js'
 import { SyncError } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
 import { MAX_DOCUMENT_BYTES } from '../files/json-part.js'
 import { JsonDocument } from '../files/json-records.js'
 import { UnfinishedFile } from '../files/text-part.js'
-import { describeUrl, type Vendor } from './vendor.js'
+import { type Answer, describeUrl, type Vendor } from './vendor.js'
 
-/** Where reading stands. */
-export interface Bookmark {
-  /** What to ask for next. Absent until the API has given one. */
+/** How a page is asked for. With neither, it is the first. */
+export interface PagePlace {
+  /** A cursor, a page number or an offset. */
   cursor?: string
-  /** Hashes of the records already taken under `cursor`: a last page is asked for again, and may have grown. */
-  taken: string[]
-  /** A hash of the records of the last page that had any. */
-  lastPage?: string
-  /** Hashes of the latest cursors before this one. */
-  passed: string[]
+  url?: string
 }
 
-interface Page {
+export interface Page {
   bytes: Buffer
   hashes: string[]
-  cursor: string | undefined
+  next: PagePlace | undefined
   /** Undefined if it does not say. */
   hasMore: boolean | undefined
+  /** How many records the API has in all, if it says. */
+  total: number | undefined
+  /** It has a place for what follows, even if that is empty. */
+  showsPaging: boolean
+  /** A member that seems to lead on, by no way that the settings name. */
+  unfollowed: string | undefined
 }
 
-export const START: Bookmark = { taken: [], passed: [] }
-const MAX_PASSED = 50
-const HASH_LENGTH = 16
+export const HASH_LENGTH = 16
+const NEXT_CURSOR = 'next_cursor'
+const NEXT = /(^|[._])(next|continuation|scroll_?id$|(end_?)?cursor$)/i
+const MORE = /(^|\.)(has_?(more|next)(_?page)?|more)$/i
+const TOTAL =
+  /^((meta|paging|pagination|page)\.)*(total(_?(count|records|results|items|entries|elements|size))?|count|@odata\.count)$/i
+const PAGE_COUNT = /(^|\.)(total_?pages|page_?count|last_?page|pages)$/i
+const NOT_FOUND = 404
 
+const textOf = (value: Value | undefined): string | undefined =>
+  (typeof value === 'string' ? value : numberText(value)) || undefined
+
+const FLAGS = new Map<unknown, boolean>(
+  [true, false].flatMap((flag) => [flag, String(flag), String(+flag)].map((each) => [each, flag] as const)),
+)
+const flagOf = (value: Value | undefined): boolean | undefined => FLAGS.get(textOf(value)?.toLowerCase() ?? value)
+
+const isLink = (text: string | undefined): text is string => /^(https?:\/\/|[/?])|^\w[\w/]*\?.*=/.test(text ?? '')
+
+const nextLinkIn = (links: string | undefined): string | undefined =>
+  links ? LinkHeader.parse(links).rel('next')[0]?.uri : undefined
+
+/** Whether an answer that should be whole says that more follows. */
+export const leadsOn = (document: JsonDocument | undefined, links: string | undefined): boolean =>
+  nextLinkIn(links) !== undefined ||
+  (document?.scalars() ?? []).some(([path, value]) =>
+    MORE.test(path)
+      ? flagOf(value)
+      : NEXT.test(path) && /next(_?(cursor|link|url|page_?token))?$/i.test(path) && textOf(value),
+  )
+
+function urlOf(vendor: Vendor, settings: PagesSettings, { cursor, url: given }: PagePlace): URL {
+  if (given !== undefined) return new URL(given)
+  const { by = 'cursor', cursorParameter = by, since, sinceParameter, repeatSince } = settings
+  const url = vendor.url(settings.path)
+  if (cursor !== undefined) url.searchParams.set(cursorParameter, cursor)
+  // Numbers count within one result, so every request must ask for the same.
+  if (since && (cursor === undefined || repeatSince || by === 'page' || by === 'offset'))
+    url.searchParams.set(sinceParameter, since)
+  return url
+}
+
+function pageOf(bytes: Buffer, { url, links }: Answer, settings: PagesSettings, records: string | undefined): Page {
+  const label = describeUrl(url)
+  if (!bytes.length) throw new UnfinishedFile(label, 'the page is empty.')
+  const document = new JsonDocument(bytes, label)
+  const hashes = document.rows(records).map(([start, end]) => shortHash(bytes.subarray(start, end), HASH_LENGTH))
+  const scalars = document.scalars()
+  const named = (pattern: RegExp): [string, Value][] => scalars.filter(([path]) => pattern.test(path))
+  const { by, cursor: cursorPath, total: totalPath } = settings
+
+  const given = document.valueAt(cursorPath ?? NEXT_CURSOR)
+  const hints = named(NEXT).filter(([path, value]) => textOf(value) && !MORE.test(path))
+  const isUrl = by === 'url' || (!by && /^https?:\/\//.test(textOf(given) ?? '') && !settings.cursorParameter)
+  const cursor = isUrl ? undefined : textOf(given)
+  const inBody = hints
+    .filter(([path]) => /next/i.test(path))
+    .map(([, value]) => textOf(value))
+    .find(isLink)
+  const link = (isUrl && cursorPath ? textOf(given) : inBody) ?? nextLinkIn(links)
+  const next = cursor
+    ? { cursor }
+    : link && by !== 'cursor' && URL.canParse(link, url.href)
+      ? { url: new URL(link, url).href }
+      : undefined
+
+  const total = totalPath === undefined ? named(TOTAL)[0]?.[1] : totalPath && document.valueAt(totalPath)
+  const pageCount = by ? undefined : named(PAGE_COUNT).find(([, value]) => Number(textOf(value)) > 1)
+  return {
+    bytes,
+    hashes,
+    next,
+    hasMore: flagOf(document.valueAt(settings.more) ?? named(MORE)[0]?.[1]),
+    total: /^\d+$/.test(textOf(total) ?? '') ? Number(textOf(total)) : undefined,
+    showsPaging: given !== undefined || links !== undefined || named(/next|^@odata\./i).length > 0,
+    unfollowed: (hints.find(([path]) => /next|continuation/i.test(path)) ?? pageCount)?.[0] ?? (link && 'Link'),
+  }
+}
+
+/** Undefined where a page number is past the end, and the API says so with 404. */
 export function fetchPage(
   vendor: Vendor,
   settings: PagesSettings,
   records: string | undefined,
-  cursor: string | undefined,
-): Promise<Page> {
-  const url = vendor.url(settings.path)
-  if (cursor !== undefined) url.searchParams.set(settings.cursorParameter, cursor)
-  if (settings.since && (cursor === undefined || settings.repeatSince))
-    url.searchParams.set(settings.sinceParameter, settings.since)
-  const label = describeUrl(url)
-  return vendor.get(url, async ({ body }) => {
+  place: PagePlace & { mayBeMissing?: boolean },
+): Promise<Page | undefined> {
+  async function read(answer: Answer): Promise<Page | undefined> {
+    if (answer.status === NOT_FOUND) return undefined
     const chunks: Uint8Array[] = []
     let length = 0
-    for await (const chunk of body) {
+    for await (const chunk of answer.body) {
       chunks.push(chunk)
       if ((length += chunk.length) > MAX_DOCUMENT_BYTES)
         throw new SyncError(
           'FAILED',
-          `A page of ${label} is larger than ${MAX_DOCUMENT_BYTES / 2 ** 20} MiB. Ask for smaller pages in the table's path.`,
+          `A page of ${describeUrl(answer.url)} is larger than ${MAX_DOCUMENT_BYTES / 2 ** 20} MiB. Ask for smaller pages in the table's path.`,
         )
     }
     try {
-      return pageOf(Buffer.concat(chunks), label, settings, records)
+      return pageOf(Buffer.concat(chunks), answer, settings, records)
     } catch (error) {
       throw error instanceof UnfinishedFile ? new SyncError('UNAVAILABLE', error.message) : error
     }
-  })
-}
-
-function pageOf(bytes: Buffer, label: string, settings: PagesSettings, records: string | undefined): Page {
-  if (!bytes.length) throw new UnfinishedFile(label, 'the page is empty.')
-  const document = new JsonDocument(bytes, label)
-  const ranges = document.listed(records)
-  if (!ranges)
-    throw new SyncError(
-      'FAILED',
-      `A page of ${label} has no list at ${records ?? 'data'}. Set the table's records to where it has its rows.`,
-    )
-  const [next, more] = [document.valueAt(settings.cursor), document.valueAt(settings.more)]
-  return {
-    bytes,
-    hashes: ranges.map(([start, end]) => shortHash(bytes.subarray(start, end), HASH_LENGTH)),
-    cursor: (typeof next === 'string' ? next : numberText(next)) || undefined,
-    hasMore: typeof more === 'boolean' ? more : undefined,
   }
-}
-
-/** The bookmark after a page, and which of its records were there before. Undefined if it brings nothing at all. */
-export function afterPage(
-  bookmark: Bookmark,
-  { hashes, cursor }: Page,
-): { bookmark: Bookmark; skip: number[] } | undefined {
-  const hashOf = (text: string): string => shortHash(text, HASH_LENGTH)
-  const moves = cursor !== undefined && cursor !== bookmark.cursor
-  // An answer to an earlier request.
-  if (moves && bookmark.passed.includes(hashOf(cursor))) return undefined
-  const page = hashes.length ? hashOf(hashes.join()) : undefined
-  // Counted, since two records may be alike and both real.
-  const unmatched = new Map<string, number>()
-  for (const hash of page === bookmark.lastPage ? hashes : bookmark.taken)
-    unmatched.set(hash, (unmatched.get(hash) ?? 0) + 1)
-  const skip: number[] = []
-  const fresh = hashes.filter((hash, index) => {
-    const left = unmatched.get(hash) ?? 0
-    unmatched.set(hash, left - 1)
-    return left <= 0 || !skip.push(index)
-  })
-  const lastPage = page ?? bookmark.lastPage
-  if (!moves)
-    return fresh.length
-      ? { bookmark: { ...bookmark, taken: [...bookmark.taken, ...fresh], lastPage }, skip }
-      : undefined
-  const passed = bookmark.cursor === undefined ? [] : [...bookmark.passed, hashOf(bookmark.cursor)].slice(-MAX_PASSED)
-  return { bookmark: { cursor, taken: [], lastPage, passed }, skip }
+  return vendor.get(urlOf(vendor, settings, place), read, { expected: place.mayBeMissing ? [NOT_FOUND] : [] })
 }

@@ -7,16 +7,12 @@ import type { TableWriter } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
 import { type KeptFile, loadKept, type Member, noteOf, spanFrom, type TableRun } from '../loading.js'
 import type { Convention } from '../typing/forms.js'
-import { afterPage, type Bookmark, fetchPage, START } from './page-reader.js'
+import { fetchPage } from './page-reader.js'
+import { type Bookmark, Pager, START } from './pager.js'
 import type { Vendor } from './vendor.js'
 
 const STREAM = 'cursor'
 const MAX_PAGES_IN_LOAD = 200
-/** Pages in a row that bring no record, unless the API says that more follow. Some give a new cursor every time. */
-const MAX_BARREN_PAGES = 5
-const MAX_BARREN_PAGES_WITH_MORE = 10_000
-const MAX_REPEATS = 3
-const REPEAT_PAUSE_MS = 500
 
 /** The latest load, from which a child table that a crash left behind catches up. */
 interface Note {
@@ -30,18 +26,16 @@ interface Note {
 
 const positionIn = ({ state }: TableWriter): string | undefined => positionOf(state.checkpoint?.positions, STREAM)?.at
 
-/** One run of a cursor-paged API, from the bookmark in the table's checkpoint to the last page. */
+/** One run of a paged API, from the bookmark in the table's checkpoint to the last page. */
 export class PageLoader {
   readonly #run: TableRun
-  readonly #vendor: Vendor
-  readonly #settings: PagesSettings
-  #barren = 0
-  #repeats = 0
+  readonly #pager: Pager
 
   constructor(run: TableRun, vendor: Vendor, settings: PagesSettings) {
     this.#run = run
-    this.#vendor = vendor
-    this.#settings = settings
+    this.#pager = new Pager(run.parent.settings.input, settings, run.context, (place) =>
+      fetchPage(vendor, settings, run.options.records, place),
+    )
   }
 
   async load(): Promise<void> {
@@ -70,7 +64,8 @@ export class PageLoader {
         spans: [spanFrom(state, STREAM, id, { ...note, conventions: [...conventions] })],
       })
       const outcome =
-        note.bookmark !== first && (await loadKept(this.#run, members[0]!, { ...note, conventions }, finish))
+        note.bookmark !== first &&
+        (await loadKept(this.#run, members[0]!, { ...note, conventions, arePages: true }, finish))
       if (fetched.status === 'rejected') throw fetched.reason
       isOver = fetched.value === 'over' && outcome !== 'fenced'
     }
@@ -78,34 +73,18 @@ export class PageLoader {
 
   /** Keeps pages, and moves the note's bookmark past each, until they make a load. */
   async #fetch(note: Note, id: string): Promise<'full' | 'over'> {
-    const { context, kept, options, parent } = this.#run
+    const { context, kept, parent } = this.#run
     for (let records = 0; records < parent.settings.maxRecords && note.files.length < MAX_PAGES_IN_LOAD;) {
-      const asked = note.bookmark.cursor
-      const page = await fetchPage(this.#vendor, this.#settings, options.records, asked)
-      if (asked === undefined && page.cursor === undefined && page.hashes.length && page.hasMore !== false) {
-        const cause = `The first page of ${parent.settings.input} has no cursor at ${this.#settings.cursor}, so it is taken for the only one.`
-        context.log.warn({}, `${cause} If there are more, set cursor under pages.`)
-      }
-      const step = afterPage(note.bookmark, page)
-      const fresh = step ? page.hashes.length - step.skip.length : 0
+      const { bookmark, fresh, isLast, failure } = await this.#pager.next(note.bookmark)
       if (fresh) {
         const file = { period: note.period, name: `${id}_${String(note.files.length).padStart(3, '0')}.json` }
-        await retry(context, () => kept.add(file, page.bytes))
-        note.files.push({ ...file, ...(step!.skip.length && { skip: step!.skip }) })
-        records += fresh
+        await retry(context, () => kept.add(file, fresh.bytes))
+        note.files.push({ ...file, ...(fresh.skip.length && { skip: fresh.skip }) })
+        records += fresh.count
       }
-      note.bookmark = step?.bookmark ?? note.bookmark
-      this.#barren = fresh ? 0 : this.#barren + 1
-      this.#repeats = step ? 0 : this.#repeats + 1
-      const hasMore = page.hasMore ?? (page.cursor !== undefined && (step !== undefined || page.hashes.length > 0))
-      const isStuck =
-        this.#repeats > MAX_REPEATS || this.#barren > (page.hasMore ? MAX_BARREN_PAGES_WITH_MORE : MAX_BARREN_PAGES)
-      if (isStuck && page.hasMore) {
-        const cause = `The API of ${parent.settings.input} says that more pages follow, but its cursor brings no new ones.`
-        throw new SyncError('FAILED', `${cause} Check cursor and cursorParameter under pages, or ask the vendor.`)
-      }
-      if (isStuck || !hasMore) return 'over'
-      if (!step) await context.clock.sleep(REPEAT_PAUSE_MS, context.signal)
+      note.bookmark = bookmark
+      if (failure) throw failure
+      if (isLast) return 'over'
     }
     return 'full'
   }
@@ -122,7 +101,7 @@ export class PageLoader {
       const isFirst = note.after === undefined
       if (note.after === positionIn(child.writer) || (isFirst && hasLookedAgain)) {
         const spans = [spanFrom(child.writer.state, STREAM, positionIn(parent)!, {})]
-        const load = { ...note, conventions: new Map(note.conventions) }
+        const load = { ...note, conventions: new Map(note.conventions), arePages: true }
         await loadKept(this.#run, child, load, async () =>
           isFirst ? { kind: 'period', spans, period: undefined } : { kind: 'changes', spans },
         )

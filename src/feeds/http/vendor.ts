@@ -3,6 +3,7 @@ import type { SecretReader } from '../../config/values.js'
 import type { Context } from '../../core/context.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { retryAfterMs } from '../../core/http.js'
+import { ClientCredentials } from '../../core/oauth.js'
 import { retry } from '../../core/retry.js'
 import type { Allowance } from './allowance.js'
 
@@ -11,7 +12,11 @@ const REDIRECTS = [301, 302, 303, 307, 308]
 
 export interface Answer {
   status: number
+  /** Where it came from, after redirects. */
+  url: URL
   etag: string | undefined
+  /** Its `Link` header. */
+  links: string | undefined
   /** Fails with a transient error if it is cut short. */
   body: AsyncIterable<Uint8Array>
 }
@@ -24,7 +29,11 @@ function refusal(url: URL, response: Response): SyncError {
   const cause = `${describeUrl(url)} answered ${status}.`
   if (status === 408 || status === 429 || status >= 500)
     return new SyncError('UNAVAILABLE', cause, { retryAfterMs: retryAfterMs(response) })
-  if (status === 401 || status === 403) return new SyncError('FORBIDDEN', `${cause} Check the source's key.`)
+  if (status === 401 || status === 403)
+    return new SyncError(
+      'FORBIDDEN',
+      `${cause} Check the source's key or oauth. They are sent to the host of its url alone.`,
+    )
   return new SyncError('FAILED', `${cause} Check the source's url and the table's path.`)
 }
 
@@ -35,6 +44,7 @@ export class Vendor {
   readonly #readSecret: SecretReader
   readonly #allowance: Allowance
   readonly #context: Context
+  readonly #oauth: ClientCredentials | undefined
 
   constructor(settings: FeedSourceSettings, readSecret: SecretReader, allowance: Allowance, context: Context) {
     this.#settings = settings
@@ -43,6 +53,9 @@ export class Vendor {
     this.#readSecret = readSecret
     this.#allowance = allowance
     this.#context = context
+    const { oauth } = settings
+    this.#oauth =
+      oauth && new ClientCredentials('the feed', { ...oauth, readSecret: () => readSecret(oauth.clientSecret) })
   }
 
   url(path: string): URL {
@@ -66,23 +79,31 @@ export class Vendor {
     })
   }
 
+  async #credentials(): Promise<{ headers: Record<string, string>; mayHaveExpired?: boolean }> {
+    const { key, keyHeader } = this.#settings
+    const token = await this.#oauth?.token(this.#context)
+    const secret = token?.value ?? (key && (await this.#readSecret(key)).trim())
+    if (!secret) return { headers: {} }
+    if (/[^ -~]/.test(secret))
+      throw new SyncError('USAGE', "The source's key has a line break or another character that a header cannot carry.")
+    const headers = keyHeader ? { [keyHeader]: secret } : { authorization: `Bearer ${secret}` }
+    return { headers, mayHaveExpired: token && !token.isNew }
+  }
+
   /** An export may take hours, so the limit is on silence and not on the whole exchange. */
   async #exchange<T>(
     url: URL,
     read: (answer: Answer) => Promise<T>,
     { expected = [], etag }: { expected?: number[]; etag?: string },
   ): Promise<{ result: T } | URL> {
-    const { key, timeout } = this.#settings
+    const { timeout } = this.#settings
     const { signal } = this.#context
-    // Exports often redirect to a storage service, which must not see the key.
+    // A redirect or a next link may lead to another host, which must not see the key.
     const isVendor = url.origin === this.#base.origin
-    const token = key && isVendor ? (await this.#readSecret(key)).trim() : undefined
-    if (token && /[^ -~]/.test(token))
-      throw new SyncError('USAGE', "The source's key has a line break or another character that a header cannot carry.")
-    const headers = {
-      ...(token && { authorization: `Bearer ${token}` }),
-      ...(etag && { 'if-none-match': etag }),
-    }
+    if (!/^https?:$/.test(url.protocol) || url.username || url.password)
+      throw new SyncError('FAILED', "The vendor's answer leads on to an address that is not a plain http or https URL.")
+    const { headers: credentials = {}, mayHaveExpired = false } = isVendor ? await this.#credentials() : {}
+    const headers = { ...credentials, ...(etag && { 'if-none-match': etag }) }
     if (isVendor) await this.#allowance.take()
     const ending = new AbortController()
     const silence = setTimeout(() => ending.abort(new Error(`no answer for ${timeout / 1000} s`)), timeout)
@@ -112,8 +133,12 @@ export class Vendor {
       const { status } = response
       const location = REDIRECTS.includes(status) && response.headers.get('location')
       if (location && URL.canParse(location, url.href)) return new URL(location, url)
+      if (status === 401 && isVendor) this.#oauth?.forget()
+      if (status === 401 && mayHaveExpired)
+        throw new SyncError('TOKEN_EXPIRED', `${describeUrl(url)} refused its token.`)
       if (status !== 200 && !expected.includes(status)) throw refusal(url, response)
-      return { result: await read({ status, etag: response.headers.get('etag') ?? undefined, body: chunks(response) }) }
+      const [tag, links] = ['etag', 'link'].map((name) => response.headers.get(name) ?? undefined)
+      return { result: await read({ status, url, etag: tag, links, body: chunks(response) }) }
     } finally {
       clearTimeout(silence)
       ending.abort()

@@ -14,6 +14,12 @@ export interface Form {
   /** Set where another form reads the same cells otherwise. */
   convention?: Convention
   hasExponents?: boolean
+  /** Digits and a point, as programs write numbers. */
+  isPlain?: boolean
+  /** Takes `(5)` and `5-` for negative. */
+  isLedger?: boolean
+  /** ISO 8601, which is a time even where JSON gives it as text. */
+  isIso?: boolean
   /** Only for a column that is known to be of this family. */
   needsType?: boolean
 }
@@ -21,13 +27,14 @@ export interface Form {
 const SPACE = '[ \u00a0\u202f]'
 const MINUS = '[-\u2212]'
 
-/** With thousands separators, and with the minus as ledgers write it. Leading zeros and a plus mark an identifier. */
-function spelledNumber(mark: '.' | ',', separator: string): Form {
+/** With thousands separators. Leading zeros and a plus mark an identifier. */
+function spelledNumber(mark: '.' | ',', separator: string, isLedger = false): Form {
   const grouped = [`[${separator}]`, SPACE, "['\u2019]"].map((each) => `[1-9]\\d{0,2}(?:${each}\\d{3})+`)
   const digits = `(?:(?:0|[1-9]\\d*|${grouped.join('|')})(?:[${mark}]\\d+)?|[${mark}]\\d+)`
   return {
     family: 'number',
-    pattern: `${SPACE}*(?:${MINUS}?${digits}|${digits}-|\\(${digits}\\))${SPACE}*`,
+    pattern: `${SPACE}*(?:${MINUS}?${digits}${isLedger ? `|${digits}-|\\(${digits}\\)` : ''})${SPACE}*`,
+    isLedger,
     convention: mark,
     read(cell) {
       const plain = `regexp_replace(replace(regexp_replace(${cell}, '[^0-9${mark}]', '', 'g'), ',', '.'), '^\\.', '0.')`
@@ -62,11 +69,12 @@ function spelledMoment(day: string, formats: string[], traits: Partial<Form> = {
   }
 }
 
-export const PLAIN_NUMBER: Form = {
+const PLAIN_NUMBER: Form = {
   family: 'number',
   pattern: '-?(?:0|[1-9]\\d*)(?:\\.\\d+)?',
   read: (cell) => cell,
   convention: '.',
+  isPlain: true,
 }
 
 /** The quickest to read come first, and of forms that fit equally well the first is taken. */
@@ -74,6 +82,8 @@ export const FORMS: Form[] = [
   PLAIN_NUMBER,
   spelledNumber('.', ','),
   spelledNumber(',', '.'),
+  spelledNumber('.', ',', true),
+  spelledNumber(',', '.', true),
   {
     family: 'number',
     // `12E3` is more often a code than a number.
@@ -82,13 +92,20 @@ export const FORMS: Form[] = [
     convention: '.',
     hasExponents: true,
   },
-  { family: 'moment', pattern: `${ISO_DAY}(?:${ISO_TIME}Z?)?`, read: (cell) => `TRY_CAST(${cell} AS TIMESTAMP)` },
+  {
+    family: 'moment',
+    pattern: `${ISO_DAY}(?:${ISO_TIME}Z?)?`,
+    isIso: true,
+    read: (cell) => `TRY_CAST(${cell} AS TIMESTAMP)`,
+  },
   {
     family: 'moment',
     pattern: `${ISO_DAY}${ISO_TIME}[+-][01]\\d:[0-5]\\d`,
+    isIso: true,
     read: (cell) =>
       `TRY_CAST(${cell}[:-7] AS TIMESTAMP) - to_minutes(${cell}[-6:-4]::INTEGER * 60 + (${cell}[-6] || ${cell}[-2:])::INTEGER)`,
   },
+  spelledMoment(ISO_DAY, ['%Y %m %d'], { isIso: true }),
   spelledMoment(`${YEAR}[-/.]\\d\\d?[-/.]\\d\\d?`, ['%Y %m %d']),
   spelledMoment(`\\d\\d?[-/.]\\d\\d?[-/.]${YEAR}`, ['%d %m %Y'], { convention: 'dmy' }),
   // Nobody puts the month first between dots.
@@ -105,6 +122,20 @@ export const FORMS: Form[] = [
     pattern: ' *(?:true|false|True|False|TRUE|FALSE) *',
     read: (cell) => `contains(lower(${cell}), 't')`,
   },
+]
+
+/** A number with this many decimals, written just as a table gives it back. */
+export const exactNumber = (scale: number): Form => ({
+  family: 'number',
+  pattern: scale ? `-?(?:0|[1-9]\\d*)\\.\\d{${scale}}` : '0|-?[1-9]\\d*',
+  read: (cell) => cell,
+})
+
+/** Those in which two texts are never one value. */
+export const KEY_FORMS: Form[] = [
+  exactNumber(0),
+  { family: 'moment', pattern: ISO_DAY, isIso: true, read: (cell) => `TRY_CAST(${cell} AS TIMESTAMP)` },
+  { family: 'boolean', pattern: 'true|false', read: (cell) => `${cell} = 'true'` },
 ]
 
 /** Of a cell that matches a form with a convention: SQL for whether the other convention would read it otherwise. */

@@ -113,7 +113,9 @@ async function likelyForms(
   { from }: TextPart,
   questions: Question[],
 ): Promise<{ forms: Form[]; isMarked: boolean }[]> {
-  const cells = questions.map((_, column) => `, left(c${column}, ${SAMPLE_CHARACTERS}) AS c${column}`)
+  const cells = questions.map(({ forms }, column) =>
+    forms.length ? `, left(c${column}, ${SAMPLE_CHARACTERS}) AS c${column}` : '',
+  )
   const sample = await session.query(`SELECT 1${cells.join('')} FROM ${from} LIMIT ${SAMPLE_ROWS}`)
   return questions.map(({ forms }, column) => {
     const seen = sample.flatMap((row) => row[`c${column}`] ?? []).filter((cell) => !isPlaceholder(cell))
@@ -140,7 +142,8 @@ export async function profile(session: SqlSession, part: TextPart, questions: Qu
   const others = first.columns.map(({ filled, fits }, column) => {
     const { isTyped, forms } = questions[column]!
     const { isMarked, forms: possible } = likely[column]!
-    const isSettled = fits[0]?.count === filled && (isMarked || !fits[0].isTelling)
+    const isSettled =
+      fits[0]?.count === filled && (isMarked || !fits[0].isTelling) && (!fits[0].form.isLedger || fits[0].isTelling)
     const untried = (isTyped ? forms : possible).filter((form) => !guesses[column]!.forms.includes(form))
     return { isTyped, forms: isSettled ? [] : untried, hasMisfits: !isSettled && fits.length > 0 }
   })

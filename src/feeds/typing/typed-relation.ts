@@ -2,15 +2,15 @@ import { fitted } from '../../changes/columns/fitting.js'
 import type { TableLayout } from '../../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { foldName } from '../../core/column-names.js'
-import type { ColumnType } from '../../core/column-types.js'
+import { type ColumnType, NUMERIC_TEXT, widen } from '../../core/column-types.js'
 import { quoteText } from '../../core/sql.js'
 import type { Declaration } from '../../core/table.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { Relation, RelationColumn } from '../../pipeline/relation-batch.js'
-import type { TextPart } from '../files/text-part.js'
+import { BadFile, type TextPart } from '../files/text-part.js'
 import { familyOf, grownType, holds, newType, TEXT } from './column-type.js'
 import { bestFits, choose, type Conventions, provenBy } from './conventions.js'
-import { FORMS } from './forms.js'
+import { exactNumber, type Form, FORMS, KEY_FORMS } from './forms.js'
 import { type ColumnProfile, type Fit, type Profile, type Question, readAs } from './profile.js'
 
 export interface ProfiledPart extends TextPart {
@@ -30,6 +30,8 @@ interface Cells extends Omit<ColumnProfile, 'fits'> {
   part: TextPart
   cell: string
   fit: Fit | undefined
+  /** By the file's schema, if that says more than text. */
+  declared: ColumnType | undefined
 }
 
 /** More rows than any part has. */
@@ -42,7 +44,13 @@ export class Typing {
   /** The first spelling of each name that the table lacks. */
   readonly #spellings = new Map<string, string>()
 
-  constructor(layout: TableLayout, options: FeedTableOptions) {
+  readonly #key: string[]
+  readonly #isRetyped: (column: string) => boolean
+
+  /** A column that `isRetyped` gets its type as if the table lacked it. */
+  constructor(layout: TableLayout, options: FeedTableOptions, key: string[], isRetyped: (column: string) => boolean) {
+    this.#key = key.map(foldName)
+    this.#isRetyped = isRetyped
     this.#layout = layout
     this.#options = options
   }
@@ -62,19 +70,11 @@ export class Typing {
     return { ...part, names }
   }
 
-  questions({ names, textual }: TextPart, isWanted: (name: string) => boolean): Question[] {
-    const { dateOrder, decimalSeparator } = this.#options
-    return names.map((name, column) => {
-      const type = this.#typeOf(name)
-      const isText = textual?.has(column)
-      // JSON's own numbers are written one way, whatever its text holds.
-      const settings = { number: textual && !isText ? '.' : decimalSeparator, moment: dateOrder, boolean: undefined }
-      const forms = FORMS.filter(({ family, convention, needsType }) => {
-        if (convention && convention !== (settings[family] ?? convention)) return false
-        return type ? family === familyOf(type) : !isText && !needsType
-      })
-      return { forms: isWanted(name) ? forms : [], isTyped: type !== undefined }
-    })
+  questions(part: TextPart, isWanted: (name: string) => boolean): Question[] {
+    return part.names.map((name, column) => ({
+      forms: isWanted(name) ? this.#formsFor(part, name, column) : [],
+      isTyped: this.#typeOf(name) !== undefined,
+    }))
   }
 
   /** All parts as one relation. It adds to `conventions` what they prove. */
@@ -110,27 +110,73 @@ export class Typing {
 
   #typeOf(name: string): ColumnType | undefined {
     const layout = this.#layout
-    return layout.pinned(name)?.type ?? layout.get(layout.nameFor(name))?.type
+    const column = layout.nameFor(name)
+    return layout.pinned(name)?.type ?? (this.#isRetyped(column) ? undefined : layout.get(column)?.type)
+  }
+
+  /** In a key, `1.1` and `1.10` must not become one value, unless the user has said what its type is. */
+  #keepsText(name: string): boolean {
+    const type = this.#typeOf(name)
+    const isInferred = !this.#layout.pinned(name) && this.#layout.mayWiden
+    return this.#key.includes(foldName(name)) && isInferred && (!type || familyOf(type) === 'number')
+  }
+
+  #formsFor({ textual, declared, delimiter }: TextPart, name: string, column: number): Form[] {
+    const type = this.#typeOf(name)
+    if (declared && (declared.types[column]!.kind !== 'text' || !type)) return []
+    const isText = declared !== undefined || textual?.has(column)
+    const { dateOrder, decimalSeparator } = this.#options
+    // A format's own numbers are written one way, whatever its text holds.
+    const settings = { number: delimiter || isText ? decimalSeparator : '.', moment: dateOrder, boolean: undefined }
+    const keyForms = type ? [exactNumber(type.kind === 'decimal' ? type.scale : 0)] : KEY_FORMS
+    return (this.#keepsText(name) ? keyForms : FORMS).filter(({ family, convention, needsType, isIso }) => {
+      if (convention && convention !== (settings[family] ?? convention)) return false
+      return type ? family === familyOf(type) : isText ? isIso : !needsType
+    })
   }
 
   #finalType(name: string, filled: Cells[]): ColumnType {
     const held = this.#typeOf(name)
+    if (held?.kind === 'other') return TEXT
+    if (held && (this.#layout.pinned(name) || !this.#layout.mayWiden)) return held
+    const written = filled.filter(({ declared }) => !declared)
+    const types = filled.flatMap(({ declared }) => declared ?? [])
+    if (!types.length) return this.#inferredType(name, held, written)
+    if (written.length) types.push(this.#inferredType(name, held, written))
+    return types.reduce((type, other) => widen(type, other) ?? TEXT, held ?? types[0]!)
+  }
+
+  #inferredType(name: string, held: ColumnType | undefined, filled: Cells[]): ColumnType {
+    const odd = this.#keepsText(name) && filled.find((cells) => cells.fit?.count !== cells.filled)
+    if (odd && held && held.kind !== 'bigint' && !(held.kind === 'decimal' && !held.scale))
+      throw new BadFile(
+        odd.part.file.label,
+        `its key ${name} is not written as the table holds it, so two keys may become one. Set the key's type under columns: text keeps them apart.`,
+      )
+    if (odd) return held ? NUMERIC_TEXT : TEXT
     const fits = filled.filter((cells) => cells.filled > cells.placeholders).map(({ fit }) => fit)
     if (!held) return newType(fits)
-    if (held.kind === 'other') return TEXT
-    if (this.#layout.pinned(name) || !this.#layout.mayWiden) return held
-    const hasCodes = filled.some((cells) => cells.hasCodes)
+    const leadOfMisfits = new Map<string, number>()
+    for (const { part, filled: count, placeholders, fit } of familyOf(held) ? filled : []) {
+      const { period } = part.file
+      leadOfMisfits.set(period, (leadOfMisfits.get(period) ?? 0) + count - placeholders - 2 * (fit?.count ?? 0))
+    }
+    // An outlier is rescued. A period of mostly other values shows that the type was wrong.
+    if ([...leadOfMisfits.values()].some((lead) => lead > 0)) return NUMERIC_TEXT
     return grownType(
       held,
       fits.filter((fit) => fit !== undefined),
-      hasCodes,
+      filled.some((cells) => cells.hasCodes),
     )
   }
 
   #cellsByName(parts: ProfiledPart[], conventions: Conventions): Map<string, Cells[]> {
+    const before = new Map(conventions)
     const best = parts.map(({ names, profile }) =>
       names.map((name, column) => {
-        const fits = bestFits(profile.columns[column]!, this.#typeOf(name) !== undefined)
+        const type = this.#typeOf(name)
+        const isAmounts = this.#layout.pinned(name) !== undefined || (type?.kind === 'decimal' && type.scale > 0)
+        const fits = bestFits(profile.columns[column]!, type !== undefined, isAmounts)
         const proven = provenBy(fits)
         if (proven) conventions.set(name, proven)
         return fits
@@ -138,11 +184,17 @@ export class Typing {
     )
     const byName = new Map<string, Cells[]>()
     parts.forEach((part, index) => {
-      const neighbours = best[index]!.flatMap((fits) => provenBy(fits) ?? [])
+      const proofs = best[index]!.map(provenBy)
+      const neighbours = {
+        proven: proofs.filter((each) => each !== undefined),
+        changed: proofs.flatMap((each, column) => (each && each !== before.get(part.names[column]!) ? [each] : [])),
+      }
       part.names.forEach((name, column) => {
-        const fit = choose(best[index]![column]!, name, part, conventions, neighbours)
+        const fit = choose(best[index]![column]!, name, part, conventions.get(name), neighbours)
+        const type = part.declared?.types[column]
+        const declared = type?.kind === 'text' ? undefined : type
         if (!byName.has(name)) byName.set(name, [])
-        byName.get(name)!.push({ ...part.profile.columns[column]!, part, cell: `c${column}`, fit })
+        byName.get(name)!.push({ ...part.profile.columns[column]!, part, cell: `c${column}`, fit, declared })
       })
     })
     return byName
@@ -156,10 +208,15 @@ function unionOf(queries: string[]): string {
 }
 
 function valueOf(
-  { part, cell, filled, fit }: Cells,
+  { part, cell, filled, fit, declared }: Cells,
   type: ColumnType,
   pinned: Declaration | undefined,
 ): { value: string; original?: string } {
+  if (declared) {
+    const from = part.declared!.areText ? TEXT : declared
+    const value = fitted(cell, from, { name: cell, type }, pinned ?? (from === TEXT ? { type } : undefined))
+    return value === cell ? { value } : { value, original: fitted(cell, from, { name: cell, type: TEXT }) }
+  }
   if (type.kind === 'text') return { value: cell }
   if (fit?.count === filled && holds(type, fit)) return { value: fit.form.read(cell) }
   const read = fit ? `CAST(${readAs(fit.form, cell)} AS VARCHAR)` : 'NULL::VARCHAR'

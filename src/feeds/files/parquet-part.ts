@@ -1,0 +1,29 @@
+import { stat } from 'node:fs/promises'
+import { withSession } from '../../duckdb/engine.js'
+import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
+import { describeRelation } from '../../pipeline/relation-batch.js'
+import type { ReadContext, TextPart } from './text-part.js'
+import { asDamage, unpackedCounter } from './unpack.js'
+
+/** A Parquet file, read where it is and with its own types. */
+export async function parquetPart({ files, options, found }: ReadContext, index: number): Promise<TextPart> {
+  const file = files[index]!
+  const { label, local } = file
+  const sizes = `SELECT sum(total_uncompressed_size) AS bytes, max(row_group_num_rows) AS n FROM parquet_metadata(${fileLiteral(local)})`
+  const [{ columns }, [totals]] = await Promise.all([
+    describeRelation(parquetFile(local)),
+    withSession((session) => session.query(sizes)),
+  ]).catch((error: unknown) => Promise.reject(asDamage(label, 'Parquet', error)))
+  unpackedCounter(label, options, (await stat(local)).size)(Number(totals!.bytes))
+  const names = columns.map(({ name }) => name)
+  found({ file: index, names, rows: Number(totals!.n) })
+  const cells = columns.map(({ value }, column) => `, ${value} AS c${column}`)
+  // DuckDB's own column of row numbers is hidden by a user's of that name.
+  const row = names.includes('file_row_number') ? 'row_number() OVER ()' : '(file_row_number + 1)'
+  return {
+    file,
+    names,
+    from: `(SELECT '${index}x' || ${row} || 'x0x0x0' AS origin${cells.join('')} FROM ${parquetFile(local)})`,
+    declared: { types: columns.map(({ type }) => type), areText: false },
+  }
+}

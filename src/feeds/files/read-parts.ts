@@ -1,0 +1,67 @@
+import { isDeepStrictEqual } from 'node:util'
+import { messageOf } from '../../core/errors.js'
+import { avroPart } from './avro-part.js'
+import { readLayout } from './csv-layout.js'
+import { type CsvGroup, directPart, siftedPart } from './csv-part.js'
+import { jsonPart } from './json-part.js'
+import { parquetPart } from './parquet-part.js'
+import type { FeedFile, ReadContext, TextPart } from './text-part.js'
+import { asDamage } from './unpack.js'
+
+/** Neighbouring files of one period that are read as one. */
+type Group =
+  ({ format: 'csv' } & CsvGroup) | { format: 'json'; files: number[] } | { format: 'parquet' | 'avro'; file: number }
+
+async function groupsOf(context: ReadContext): Promise<Group[]> {
+  const groups: Group[] = []
+  let lastPeriod: string | undefined
+  for (const [index, file] of context.files.entries()) {
+    const { format, period } = file
+    const last = period === lastPeriod ? groups.at(-1) : undefined
+    if (format === 'parquet' || format === 'avro') groups.push({ format, file: index })
+    else if (format === 'json' || format === 'jsonl') {
+      if (last?.format === 'json') last.files.push(index)
+      else groups.push({ format: 'json', files: [index] })
+    } else {
+      const found = await readLayout(file, context)
+      if (!found) continue
+      const { layout, body } = found
+      context.found({ file: index, names: layout.names, rows: body.sampledRows })
+      if (last?.format === 'csv' && isDeepStrictEqual(last.layout, layout)) last.members.push({ file: index, body })
+      else groups.push({ format: 'csv', layout, members: [{ file: index, body }] })
+    }
+    lastPeriod = period
+  }
+  return groups
+}
+
+/**
+ * Reads unpacked files as parts, and passes each to `examine`, which must read all its cells. CSV is read the quick
+ * way unless that fails, or the file `needsPlaces` for its rows.
+ */
+export async function readParts<Examined>(
+  context: ReadContext,
+  needsPlaces: (file: FeedFile) => boolean,
+  examine: (part: TextPart) => Promise<Examined>,
+): Promise<Examined[]> {
+  async function read(group: Group): Promise<Examined> {
+    if (group.format === 'json') return examine(await jsonPart(context, group.files))
+    if (group.format === 'csv') {
+      const direct = await directPart(context, group)
+      try {
+        if (direct && !needsPlaces(direct.file)) return await examine(direct)
+      } catch (error) {
+        if (!/CSV/.test(messageOf(error))) throw error
+      }
+      return examine(await siftedPart(context, group))
+    }
+    if (group.format === 'avro') return examine(await avroPart(context, group.file))
+    const part = await parquetPart(context, group.file)
+    return examine(part).catch((error: unknown) => {
+      throw /memory/i.test(messageOf(error)) ? error : asDamage(part.file.label, 'Parquet', error)
+    })
+  }
+  const parts: Examined[] = []
+  for (const group of await groupsOf(context)) parts.push(await read(group))
+  return parts
+}

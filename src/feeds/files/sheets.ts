@@ -1,0 +1,48 @@
+import { writeFile } from 'node:fs/promises'
+import { finished } from 'node:stream/promises'
+import type { Entry, ZipFile } from 'yauzl'
+import { BadFile, type FeedFile } from './text-part.js'
+
+/** A workbook is held in memory. */
+const MAX_WORKBOOK_BYTES = 256 * 2 ** 20
+
+function textOf(cell: unknown): string {
+  if (!(cell instanceof Date)) return String(cell ?? '')
+  // A sheet counts days in a double, which falls just short of many a whole second.
+  const ms = cell.getTime() + Number(cell.getUTCMilliseconds() === 999)
+  const [day, time] = new Date(ms)
+    .toISOString()
+    .replace(/(\.000)?Z/, '')
+    .split('T') as [string, string]
+  return day === '1899-12-30' ? time : time === '00:00:00' ? day : `${day} ${time}`
+}
+
+/** A spreadsheet shows 15 digits. Those after them are its arithmetic's noise. */
+const numberText = (stored: string): string =>
+  /^-?\d+$/.test(stored) ? stored : String(Number(Number(stored).toPrecision(15)))
+
+const csvCell = (cell: unknown): string => `"${textOf(cell).replaceAll('"', '""')}"`
+
+/** Writes a workbook's one sheet, or the `wanted` one, to `path` as CSV, so that the same rules find its header. */
+export async function sheetAsCsv(
+  { label, local }: FeedFile,
+  zip: ZipFile,
+  entries: Entry[],
+  wanted: string | undefined,
+  path: string,
+): Promise<string> {
+  if (entries.reduce((sum, entry) => sum + entry.uncompressedSize, 0) > MAX_WORKBOOK_BYTES)
+    throw new BadFile(label, `it unpacks to more than ${MAX_WORKBOOK_BYTES / 2 ** 20} MiB. Send it as CSV or Parquet.`)
+  // This fails if an entry is larger than it says.
+  for (const entry of entries) await finished((await zip.openReadStreamPromise(entry)).resume())
+  const { default: readWorkbook } = await import('read-excel-file/node')
+  const sheets = await readWorkbook(local, { trim: false, parseNumber: numberText })
+  const chosen = sheets.filter(({ sheet, data }) => (wanted === undefined ? data.length : sheet === wanted))
+  if (chosen.length !== 1 && (wanted !== undefined || chosen.length))
+    throw new BadFile(
+      label,
+      `it has the sheets ${sheets.map(({ sheet }) => sheet).join(', ')}. Set the table's sheet to one.`,
+    )
+  await writeFile(path, (chosen[0]?.data ?? []).map((row) => `${row.map(csvCell).join(',')}\n`).join(''))
+  return path
+}

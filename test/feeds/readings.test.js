@@ -1,0 +1,197 @@
+import assert from 'node:assert/strict'
+import { rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { run } from '#src/operations/run/run.js'
+import { feedIn } from '../support/feed.js'
+import { servicesIn } from '../support/in-process.js'
+
+const CELLS = "COLUMNS('^[^_]')"
+const keyed = { key: ['id'] }
+
+/** Each case is a table of one feed: its files by name, then the rows or the error, then its settings. */
+async function checkCases(cases) {
+  const entries = Object.entries(cases).map(([name, [files, expected, settings = {}]], index) => ({
+    name,
+    table: `t${index}`,
+    files: typeof files === 'string' ? { '1/a.csv': files } : files,
+    expected,
+    settings,
+  }))
+  const feed = feedIn(Object.fromEntries(entries.map(({ table, settings }) => [table, settings])))
+  for (const { table, files } of entries) feed.put(files, { root: join(feed.root, table) })
+  const { stopped } = await feed.attempt()
+  for (const { name, table, expected } of entries) {
+    const message = stopped.get(`dbo.${table}`)?.message
+    if (expected instanceof RegExp) assert.match(message ?? 'it loaded', expected, name)
+    else assert.deepEqual(message ?? (await feed.rows(CELLS, table)), expected, name)
+  }
+}
+
+test('a first row is the header unless it cannot be, and a doubt names its setting', () =>
+  checkCases({
+    'a gap under it': ['item,size\n\nshirt,XL\nshoe,42\n', ['shirt|XL', 'shoe|42']],
+    'an empty first name': [',city\nann,Paris\nbob,-\n', ['ann|Paris', 'bob|-']],
+    'an empty last name': ['id,name,\n1,a,x\n2,b,y\n', ['1|a|x', '2|b|y']],
+    'one column of codes': ['code\nA7\n12\n', ['12', 'A7']],
+    'separators in cells': ['id,tags\n1,a;b;c\n2,d;e;f\n', ['1|a;b;c', '2|d;e;f']],
+    'a title above words': ['Our shops\n\nname,city\nann,Paris\n', ['ann|Paris']],
+    'a title or one column': ['name\nLi, Wei\nDoe, Jo\n', /skipLines/],
+    'a title or unnamed columns': ['name,,\nann,a,b\nbob,c,d\n', /skipLines/],
+    'a title as wide as the table': ['Sales,North\n\nid,n\n1,2\n', /skipLines/],
+    'the same, skipped': ['Sales,North\n\nid,n\n1,2\n', ['1|2'], { skipLines: 2 }],
+    'a title above one column': ['Report for January\n\nid\n1\n', /skipLines/],
+    units: ['name,weight\n,kg\nAl,70\n', /firstRow/],
+    'no header': ['1,Anna\n2,Bob\n', /header looks like data/],
+    'no header, and one row': ['Anna,12.50\n', /header looks like data/],
+    'no header, and no figures': ['ann@a.example,Paris\nbob@b.example,Rome\n', /header looks like data/],
+    'no header, and codes': ['SKU-1,red\nSKU-22,blue\n', /header looks like data/],
+    'names given': ['1,Anna\n2,Bob\n', ['1|Anna', '2|Bob'], { header: ['id', 'name'], ...keyed }],
+    'names made up': ['\n1;Anna\n2;Bob\n', ['1|Anna', '2|Bob'], { header: false }],
+    'months as names': ['region,2024-01\nN,10\n', ['N|10'], { header: true }],
+    'no header in a later file': [{ '1/a.csv': 'name,city\nann,Paris\n', '2/a.csv': 'bob,Rome\ncy,Oslo\n' }, /columns/],
+    'two separators': ['name;price, EUR\nx;1,5\n', /delimiter/],
+  }))
+
+test('quotes in a file of tabs never swallow a row', () =>
+  checkCases({
+    stray: ['id\tnote\n1\t"Heavy" duty\n2\t5" pipe\n', ['1|"Heavy" duty', '2|5" pipe']],
+    quoting: ['id\tnote\tn\n1\t"two\nlines"\t3\n', ['1|two\nlines|3']],
+    either: ['id\tnote\n1\t"big\n2\tmid\n3\t5"\n', /quote/],
+    both: ['id\tnote\n1\t"Heavy" duty\n2\t"light"\n', /quote/],
+    settled: ['id\tnote\n1\t"big\n3\t5"\n', ['1|"big', '3|5"'], { quote: '' }],
+  }))
+
+test('totals are not rows, however they are labelled', () =>
+  checkCases({
+    'beside a word': ['sku,currency,n\nA,EUR,1\nTotal,EUR,1\n', ['A|EUR|1']],
+    'above a note': ['sku,n\nA,1\nTOTAL (EUR),1\nEnd of report\n', ['A|1']],
+    'with no label': ['sku,n\nA,1\nB,2\n,3\n', ['A|1', 'B|2']],
+    'no sum': ['sku,n\nA,1\nB,2\n,7\n', ['A|1', 'B|2', 'null|7']],
+    'with subtotals': ['sku,n\nA,1\nSubtotal,1\nB,2\nGrand total,3\n', ['A|1', 'B|2'], { lastRow: 'totals' }],
+  }))
+
+test('a number is read one way or refused', () =>
+  checkCases({
+    'area codes': ['code\n(415)\n(212)\n', ['(212)', '(415)']],
+    'among amounts': ['id,n\n1,(415)\n2,1.50\n', ['1|-415.00', '2|1.50']],
+    'set to a number': ['n\n(415)\n', ['-415'], { columns: { n: 'bigint' } }],
+    'a point among commas': ['id,n\n1,1.234\n', ['1|1.234']],
+    'beside a decimal comma': ['id,n,sizes\n1,1.234,"1,5"\n', /decimalSeparator/],
+    'beside a version': ['id;n;version\n1;1.234;1.5\n', /decimalSeparator/],
+    'between tabs': ['id\tn\n1\t1.234\n', /decimalSeparator/],
+    'by its own past': [
+      { '1/a.csv': 'n;v\n1.234,50;1.5\n', '2/a.csv': 'n;v\n1.234;1.5\n' },
+      ['1234.00|1.5', '1234.50|1.5'],
+    ],
+    'after a change of locale': [{ '1/a.csv': 'n;m\n1,5;2,5\n', '2/a.csv': 'n;m\n1.234;2.5\n' }, /decimalSeparator/],
+  }))
+
+test('two texts are never one key', () =>
+  checkCases({
+    decimals: ['id\n1.1\n1.10\n', ['1.1', '1.10'], keyed],
+    json: [{ '1/a.jsonl': '{"id":1.1}\n{"id":1.10}\n' }, ['1.1', '1.10'], keyed],
+    later: [{ '1/a.csv': 'id\n1\n2\n', '2/a.csv': 'id\n1.0\n2\n3\n' }, ['1', '1.0', '2', '3'], keyed],
+    spelled: ['id,n\n1000,1\n"1,000",2\n-0,3\n0,4\n', ['-0|3', '0|4', '1,000|2', '1000|1'], keyed],
+    set: ['id\n1.1\n1.10\n', ['1.10'], { ...keyed, columns: { id: 'decimal(9,2)' } }],
+  }))
+
+test('a period of other values widens its column to text', () =>
+  checkCases({
+    numbers: [{ '1/a.csv': 'code\n12\n', '2/a.csv': 'code\nA7\nB8\n3\n' }, ['12', '3', 'A7', 'B8']],
+    'only words for none': [{ '1/a.csv': 'id,n\n1,12\n', '2/a.csv': 'id,n\n2,n/a\n' }, ['1|12', '2|null']],
+  }))
+
+test('a JSON wrapper, a manifest or an error is never a row', () => {
+  const json = (text) => ({ '1/a.json': text })
+  return checkCases({
+    'beside a status': [json('{"status":"ok","total_count":2,"items":[{"id":1},{"id":2}]}'), ['1', '2']],
+    'beside other values': [json('{"id":3,"items":[{"id":1}]}'), /records/],
+    'one row': [json('{"id":3,"items":[{"id":1}]}'), ['3|[{"id":1}]'], { records: '.' }],
+    deeper: [json('{"result":{"items":[{"id":1}]},"took":3}'), /records/],
+    'by id': [json('{"a":{"n":1},"b":{"n":2}}'), /records/],
+    'an error': [json('{"status":"error","message":"later"}'), /error message/],
+    'an error beside rows': [json('{"data":[{"id":1}],"errors":[{"code":7}]}'), /reports a failure/],
+    'a manifest': [{ '1/a.csv': 'id,name\n1,a\n', '1/about.json': '{"name":"a.csv","rows":1,"v":2}' }, /ignore/],
+    ignored: [{ '1/a.csv': 'id\n1\n', '1/about.json': '{"rows":1}' }, ['1'], { ignore: ['about.*'] }],
+    'a first apology': ['Export not ready, try again later\n', /error message/],
+    'a column named error': ['id,error\n1,none\n', ['1|none']],
+  })
+})
+
+test('an apology removes no row, in any format', async () => {
+  const feed = feedIn()
+  const answers = {
+    csv: ['id,status\n1,a\n', 'Sorry.\nWe are away.\nBack soon.\n', 'id,status\nError: timeout\n', '\n\n', '<html>'],
+    jsonl: ['{"id":2,"status":"a"}\n', 'Not today\n', '{"status":"error","message":"x"}\n', '{}\n'],
+    json: ['[{"id":3,"status":"a"}]', '{"data":[],"message":"Not ready yet"}', '{"success":false,"data":[]}', 'null'],
+  }
+  for (const [format, [good]] of Object.entries(answers)) await feed.load({ [`t/${format}/a.${format}`]: good })
+  for (const [format, [good, ...bad]] of Object.entries(answers)) {
+    for (const text of bad) {
+      feed.put({ [`t/${format}/a.${format}`]: text }, { ageMs: 7_200_000 })
+      assert.match((await feed.attempt()).error?.message ?? text, /Cannot load/)
+    }
+    await feed.load({ [`t/${format}/a.${format}`]: good })
+  }
+  assert.deepEqual(await feed.rows('id'), ['1', '2', '3'])
+})
+
+test('ISO times in JSON strings are times, and other strings stay text', async () => {
+  const feed = feedIn()
+  await feed.load({
+    't/1/a.jsonl': '{"at":"2026-01-31T10:00:00+0100","day":"2026-01-31","odd":"31.01.2026","n":"5"}\n',
+  })
+  assert.deepEqual(await feed.types(), { at: 'TIMESTAMP', day: 'DATE', odd: 'VARCHAR', n: 'VARCHAR' })
+  assert.deepEqual(await feed.rows('"at"'), ['2026-01-31 09:00:00'])
+})
+
+test('the newest period wins, however its date is written and wherever it stands', () => {
+  const periods = (older, newer, file = '/a.csv') => ({
+    [older + file]: 'id,v\n1,old\n',
+    [newer + file]: 'id,v\n1,new\n',
+  })
+  const newest = (...names) => [periods(...names), ['1|new'], keyed]
+  return checkCases({
+    'day first': newest('31-01-2026', '13-02-2026'),
+    'month first': newest('12.31.2025', '01.13.2026'),
+    'month names': newest('Jan 2026', 'Feb 2026'),
+    quarters: newest('Q4-2025', 'Q1-2026'),
+    'eight digits': newest('31012026', '13022026'),
+    folders: newest('2026/9/30', '2026/10/03'),
+    flat: newest('p_31-01-2026', 'p_13-02-2026', '.csv'),
+    'files of a period': newest('1/31-01-2026', '1/13-02-2026', '.csv'),
+    either: [periods('02-01-2026', '01-02-2026'), /dateOrder/, keyed],
+    settled: [periods('02-01-2026', '01-02-2026'), ['1|new'], { ...keyed, dateOrder: 'dmy' }],
+  })
+})
+
+test('a correction takes back a type that only its mistake chose', async () => {
+  const feed = feedIn({ u: keyed })
+  for (const table of ['t', 'u']) {
+    const put = (period, rows) => feed.load({ [`${table}/${period}/a.csv`]: `id;n;price\n${rows}` })
+    await put(1, '1;5;oops\n')
+    await put(2, '2;6;1.234,50\n')
+    await put(3, '3;seven;2,00\n')
+    await put(1, '1;5;0,50\n')
+    assert.deepEqual(await feed.types(table), { id: 'BIGINT', n: 'VARCHAR', price: 'DECIMAL(18,2)' })
+    await put(3, '3;7;2,00\n')
+    assert.equal((await feed.types(table)).n, 'BIGINT')
+    assert.deepEqual(await feed.rows('id, n, price, _period', table), ['1|5|0.50|1', '2|6|1234.50|2', '3|7|2.00|3'])
+  }
+})
+
+test('a type is taken back after a crash, and left alone when kept files are gone', async () => {
+  const feed = feedIn({}, { name: 'shop' })
+  await feed.load({ 't/1/a.csv': 'n\nx\n', 't/2/a.csv': 'n\n2\n', 'u/1/a.csv': 'n\nx\n', 'u/2/a.csv': 'n\n2\n' })
+  feed.put({ 't/1/a.csv': 'n\n1\n' })
+  const crash = new AbortController()
+  const services = servicesIn(feed.folder, feed.settings, { signal: crash.signal })
+  services.context.events.on('loaded', () => crash.abort())
+  await run(services, { once: true })
+  assert.deepEqual([await feed.types(), await feed.rows('n')], [{ n: 'VARCHAR' }, ['1', '2']])
+  rmSync(join(feed.folder, 'data/Files/shop/u/2'), { recursive: true })
+  await feed.load({ 'u/1/a.csv': 'n\n1\n' })
+  assert.deepEqual([await feed.types(), await feed.types('u')], [{ n: 'BIGINT' }, { n: 'VARCHAR' }])
+  assert.deepEqual(await feed.rows('n', 'u'), ['1', '2'])
+})
