@@ -2,7 +2,7 @@ import { createSecureContext } from 'node:tls'
 import type { KafkaConnectionSettings } from '../config/kafka.js'
 import type { Secret } from '../config/values.js'
 import { messageOf, SyncError } from '../core/errors.js'
-import { bearerMechanism, type Security } from '../sources/kafka/wire/kafkajs.js'
+import { bearerMechanism, passwordMechanism, type Security } from '../sources/kafka/wire/kafkajs.js'
 import type { Access } from './access.js'
 
 async function tlsOf({ readSecret }: Access, { tls, sasl }: KafkaConnectionSettings): Promise<Security['ssl']> {
@@ -23,15 +23,15 @@ async function tlsOf({ readSecret }: Access, { tls, sasl }: KafkaConnectionSetti
   }
 }
 
-async function saslOf(access: Access, { brokers, sasl }: KafkaConnectionSettings): Promise<Security['sasl']> {
+function saslOf(access: Access, { brokers, sasl }: KafkaConnectionSettings): Security['sasl'] {
   if (!sasl) return undefined
-  const { mechanism, username, password, token, scope = `https://${brokers[0]!.host}/.default` } = sasl
+  const { mechanism, username, password, token, extensions, scope = `https://${brokers[0]!.host}/.default` } = sasl
   if (mechanism !== 'oauthbearer')
-    return { mechanism, username, password: await access.readSecret(password!) } as Security['sasl']
-  return bearerMechanism(async () => (token ? access.readSecret(token) : (await access.fabric()).token(scope)))
+    return passwordMechanism(mechanism, username!, () => access.readSecret(password!))
+  return bearerMechanism(async () => (token ? access.readSecret(token) : (await access.fabric()).token(scope)), extensions)
 }
 
-/** Reads the certificates and secrets as they are now. */
+/** Reads the certificates as they are now. Passwords and tokens are read at each sign-in. */
 export async function kafkaSecurity(access: Access, settings: KafkaConnectionSettings): Promise<Security> {
-  return { ssl: await tlsOf(access, settings), sasl: await saslOf(access, settings) }
+  return { ssl: await tlsOf(access, settings), sasl: saslOf(access, settings) }
 }

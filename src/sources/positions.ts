@@ -1,8 +1,13 @@
+import type { RecordMark } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { markOf } from '../core/records.js'
 import type { Bookmark, PartitionRange, RecordLog } from '../core/source.js'
 
-interface VerifiableLog extends Pick<RecordLog, 'ranges' | 'scan'> {
+/** Whether a log is still the one that was read. `truncated`: from `offset` on it has other records, or none. */
+export type Continuity = { kind: 'intact' | 'recreated' | 'unknown' } | { kind: 'truncated'; offset: number }
+
+interface VerifiableLog extends Pick<RecordLog, 'scan'> {
+  continuityOf?(topic: string, range: PartitionRange, next: number, last: RecordMark): Promise<Continuity>
   /** Whether something other than a record has this offset. */
   isMarker?(topic: string, partition: number, offset: number): Promise<boolean>
 }
@@ -28,25 +33,50 @@ function checkRange(topic: string, { partition, start, end }: PartitionRange, ne
   }
 }
 
-/** Throws unless each partition still holds its bookmark's position and, if that is still there, the same last record. */
-export async function verifyBookmarks(
+/** For a log that has no topic ids or leader epochs to go by, or a mark that was stored without them. */
+async function checkLastRecord(log: VerifiableLog, topic: string, partition: number, last: RecordMark): Promise<void> {
+  for await (const run of log.scan(topic, partition, last.offset, last.offset + 1)) {
+    const found = run.count ? markOf(run, 0) : undefined
+    if (found?.hash === last.hash && found.timestampMs === last.timestampMs) continue
+    // Compaction may have removed the record, which proves nothing either way.
+    if (!found && !(await log.isMarker?.(topic, partition, last.offset))) continue
+    const cause = `The record at offset ${last.offset} of partition ${partition} of ${topic} is not the one that was loaded from there, so the topic was recreated or cut back.`
+    throw new SyncError('TOPIC_RECREATED', `${cause} ${RELOAD}`)
+  }
+}
+
+/** Throws unless the partition still holds the bookmark's position, with the same records before it. */
+export async function verifyBookmark(
   log: VerifiableLog,
+  topic: string,
+  range: PartitionRange,
+  { next, last }: Bookmark,
+): Promise<void> {
+  if (next === undefined) return
+  const { partition, start, end } = range
+  const continuity = (last && (await log.continuityOf?.(topic, range, next, last))) ?? { kind: 'unknown' }
+  if (continuity.kind === 'truncated') {
+    const cause = `Partition ${partition} of ${topic} was cut back to offset ${continuity.offset} when its leader changed, as in an unclean election, so Kafka has lost records that were loaded, up to offset ${next}.`
+    throw new SyncError('POSITION_OUT_OF_RANGE', `${cause} ${RELOAD} Then take a new snapshot.`)
+  }
+  if (continuity.kind === 'recreated' && next <= end)
+    throw new SyncError('TOPIC_RECREATED', `${topic} has another id than when it was loaded, so the topic was recreated. ${RELOAD}`)
+  if (continuity.kind === 'intact' && next > end) {
+    const cause = `The leader of partition ${partition} of ${topic} serves it only up to offset ${end} so far, and ${next} was reached before.`
+    throw new SyncError('UNAVAILABLE', `${cause} If this lasts, check its replicas.`)
+  }
+  checkRange(topic, range, next)
+  if (continuity.kind === 'unknown' && last && last.offset >= start) await checkLastRecord(log, topic, partition, last)
+}
+
+export const rangeOf = (ranges: readonly PartitionRange[], partition: number): PartitionRange =>
+  ranges.find((each) => each.partition === partition) ?? { partition, start: 0, end: 0 }
+
+export async function verifyBookmarks(
+  log: VerifiableLog & Pick<RecordLog, 'ranges'>,
   topic: string,
   bookmarks: ReadonlyMap<number, Bookmark>,
 ): Promise<void> {
   const ranges = await log.ranges(topic)
-  for (const [partition, { next, last }] of bookmarks) {
-    if (next === undefined) continue
-    const range = ranges.find((each) => each.partition === partition) ?? { partition, start: 0, end: 0 }
-    checkRange(topic, range, next)
-    if (!last || last.offset < range.start) continue
-    for await (const run of log.scan(topic, partition, last.offset, last.offset + 1)) {
-      const found = run.count ? markOf(run, 0) : undefined
-      if (found?.hash === last.hash && found.timestampMs === last.timestampMs) continue
-      // Compaction may have removed the record, which proves nothing either way.
-      if (!found && !(await log.isMarker?.(topic, partition, last.offset))) continue
-      const cause = `The record at offset ${last.offset} of partition ${partition} of ${topic} is not the one that was loaded from there, so the topic was recreated.`
-      throw new SyncError('TOPIC_RECREATED', `${cause} ${RELOAD}`)
-    }
-  }
+  for (const [partition, bookmark] of bookmarks) await verifyBookmark(log, topic, rangeOf(ranges, partition), bookmark)
 }

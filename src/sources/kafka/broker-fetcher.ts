@@ -4,18 +4,21 @@ import type { Context } from '../../core/context.js'
 import { isTransient } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { Cluster } from './cluster.js'
+import { deletesSinceMs, lostDeletes, type TombstoneLives } from './compaction.js'
+import { type Chunk, ReadAhead } from './read-ahead.js'
 import type { PartitionState, TopicReader } from './topic-reader.js'
 import { Wakeup } from './wakeup.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
-import { type FetchedPartition, fetchFrom, type FetchResponse } from './wire/fetch.js'
+import { type FetchedPartition, type FetchPosition, type FetchResponse } from './wire/fetch.js'
 import { FETCH_BYTES } from './wire/frame-pool.js'
-import { RecordBatches } from './wire/record-batches.js'
+import { firstBatchBytes, RecordBatches } from './wire/record-batches.js'
 import type { RunReader } from './wire/run-reader.js'
 import { recycleFrame } from './wire/socket-thread.js'
 
 export interface FetcherParts {
   cluster: Cluster
   runReader: RunReader
+  tombstoneLives: TombstoneLives
   readers: ReadonlyMap<string, TopicReader>
   context: Context
   /** A sink has taken more. */
@@ -24,22 +27,18 @@ export interface FetcherParts {
   onStale(): void
 }
 
-/** One partition's part of a response, until its sink has taken it. */
-interface Chunk {
+interface Want extends FetchPosition {
   state: PartitionState
-  /** Where it was fetched from. */
-  offset: number
-  /** The log's end at the time. */
-  end: number
-  batches: RecordBatches
-  frame: Buffer
 }
 
-interface Want {
-  topic: string
-  partition: number
-  offset: number
-  state: PartitionState
+/** What is known of how a response came about. */
+interface Poll {
+  isById: boolean
+  sentAtMs: number
+  /** The broker's share of a long poll. The rest of the time may be this process standing still. */
+  waitedMs: number
+  /** The ends that it tells of were no further than that at this moment. */
+  asOfMs: number
 }
 
 const LONG_POLL_MS = 500
@@ -47,11 +46,21 @@ const SHORT_POLL_MS = 100
 const REST_AFTER_ERROR_MS = 250
 /** Deleting, creating and refilling a topic takes longer than this. */
 const UNWATCHED_MS = 200
-/** A leader moves in less. */
-const STARVED_MS = 3000
 const SMALLEST_FETCH_BYTES = 2 ** 20
-/** One being decoded, one arriving, and one that waits for a sink with no room. */
-const MAX_FRAMES = 3
+/** Kafka's default limit. */
+const USUAL_BATCH_BYTES = 2 ** 20
+/** Batches differ a little in size. */
+const BATCH_LEEWAY = 1.1
+
+/** A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. */
+function shareOut(wants: readonly Want[], maxBytes: number): void {
+  const behind = wants.filter(({ offset, state }) => offset < state.end).length
+  for (const want of behind > 1 ? wants : []) {
+    const batchBytes = (want.state.batchBytes ?? USUAL_BATCH_BYTES) * BATCH_LEEWAY
+    const sharers = Math.min(behind, want.state.reader.partitions.length)
+    want.maxBytes = Math.ceil(Math.max(1, Math.floor(maxBytes / sharers / batchBytes)) * batchBytes)
+  }
+}
 
 /** Supplies the sinks with the partitions that one broker leads, fetching each response while the one before is decoded. */
 export class BrokerFetcher {
@@ -60,13 +69,13 @@ export class BrokerFetcher {
   readonly #clock: Clock
   readonly #fetching: Wakeup
   readonly #delivering: Wakeup
-  /** In the order of their arrival. */
-  #chunks: Chunk[] = []
+  readonly #ahead: ReadAhead
   #turns = 0
 
   constructor(nodeId: number, parts: FetcherParts) {
     this.#nodeId = nodeId
     this.#parts = parts
+    this.#ahead = new ReadAhead(parts.runReader)
     this.#clock = parts.context.clock
     this.#fetching = new Wakeup(this.#clock)
     this.#delivering = new Wakeup(this.#clock)
@@ -89,127 +98,89 @@ export class BrokerFetcher {
 
   async #deliverLoop(): Promise<void> {
     while (!this.#parts.context.signal.aborted) {
-      const chunk = this.#chunks.find(({ state }) => !this.#isCurrent(state) || state.reader.isWanted())
-      if (!chunk) await this.#delivering.wait()
-      else {
-        this.#deliver(chunk)
-        // Lets loads, heartbeats and the next response move on.
-        await setImmediate()
-      }
+      const outcome = this.#ahead.deliver()
+      if (outcome !== 'delivered') this.#fetching.wake()
+      if (outcome === 'finished') this.#parts.onProgress()
+      // Between runs, loads, heartbeats and the next response move on.
+      await (outcome === 'idle' ? this.#delivering.wait() : setImmediate())
     }
-  }
-
-  #isCurrent(state: PartitionState): boolean {
-    const { reader, partition } = state
-    return reader.states.get(partition) === state && !reader.sink.isOver
-  }
-
-  /** Hands over one run. */
-  #deliver(chunk: Chunk): void {
-    const { state, batches, offset } = chunk
-    const { reader, partition, until } = state
-    const isWithin = (next: number | undefined): boolean =>
-      next === undefined ? offset <= state.start : offset <= next && next < Math.min(batches.next, until)
-    const from = reader.nextOf(partition)
-    if (this.#isCurrent(state) && isWithin(from)) {
-      try {
-        reader.sink.accept({ ...this.#parts.runReader.read(batches, from ?? offset, until), from })
-      } catch (error) {
-        reader.stop(error)
-      }
-      if (isWithin(reader.nextOf(partition))) return
-      state.endSeen = chunk.end
-      reader.tellIfCaughtUp()
-    }
-    this.#drop((each) => each === chunk)
-    this.#fetching.wake()
-    this.#parts.onProgress()
-  }
-
-  #drop(isDone: (chunk: Chunk) => boolean): void {
-    const frames = this.#frames(this.#chunks)
-    this.#chunks = this.#chunks.filter((chunk) => !isDone(chunk))
-    for (const { frame } of this.#chunks) frames.delete(frame)
-    for (const frame of frames) recycleFrame(frame)
-  }
-
-  #frames(chunks: readonly Chunk[]): Set<Buffer> {
-    return new Set(chunks.map(({ frame }) => frame))
   }
 
   /** Makes one request, if one is due. Returns the longest wait before the next. */
   async #fetch(): Promise<number | undefined> {
     const { cluster, onStale } = this.#parts
-    if (this.#frames(this.#chunks.filter(({ state }) => state.reader.isWanted())).size > 1) return undefined
-    const { wants, isComplete } = this.#plan()
-    if (!wants.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
-    if (this.#frames(this.#chunks).size >= MAX_FRAMES) this.#drop(({ state }) => !state.reader.isWanted())
+    if (this.#ahead.isEnough) return undefined
+    const { states, isComplete } = this.#plan()
+    if (!states.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
+    this.#ahead.makeRoom()
+    const offsetOf = this.#ahead.offsets()
+    const wants = states.map((state): Want => {
+      const { topic, partition, leader } = state
+      return { topic, partition, leader, offset: offsetOf(state), state }
+    })
 
     const maxBytes = Math.max(SMALLEST_FETCH_BYTES, Math.floor(FETCH_BYTES / cluster.brokers.size))
-    const isBehind = wants.some(({ offset, state }) => offset < state.end)
+    shareOut(wants, maxBytes)
+    const isUrgent = wants.some(({ offset, state }) => offset < state.end || state.reader.sink.isHolding)
     // A long poll would keep a partition that was left out waiting when its sink has room again.
-    const waitMs = isBehind ? SHORT_POLL_MS : isComplete ? LONG_POLL_MS : 0
-    const link = cluster.link(cluster.brokers.get(this.#nodeId)!, 'fetch')
+    const waitMs = isUrgent ? SHORT_POLL_MS : isComplete ? LONG_POLL_MS : 0
     const sentAtMs = this.#clock.nowMs()
-    const response = await fetchFrom(link, wants, { maxBytes, waitMs }).catch((error: unknown) => {
+    const response = await cluster.fetch('fetch', wants, { maxBytes, waitMs }).catch((error: unknown) => {
       for (const { state } of wants) state.watchedAtMs = -Infinity
       onStale()
       throw error
     })
-    // The broker's share of a long poll is watched; the rest may be this process standing still.
-    const hasArrived = await this.#receive(response, wants, Math.min(this.#clock.nowMs(), sentAtMs + waitMs) - sentAtMs)
+    const waitedMs = Math.min(this.#clock.nowMs() - sentAtMs, waitMs)
+    const hasWaitedOut = response.partitions.every(({ bytes, errorCode }) => !bytes.length && !errorCode)
+    const poll = { isById: response.isById, sentAtMs, waitedMs, asOfMs: sentAtMs + (hasWaitedOut ? waitedMs : 0) }
+    const hasArrived = await this.#receive(response, wants, poll)
     if (!hasArrived && !waitMs) return SHORT_POLL_MS
     this.#fetching.wake()
     return undefined
   }
 
-  /** What to ask for, guessing that the sinks will take all that has been fetched so far. */
-  #plan(): { wants: Want[]; isComplete: boolean } {
+  /** The partitions to ask for, in turn, and whether that is all that this broker leads. */
+  #plan(): { states: PartitionState[]; isComplete: boolean } {
     const { cluster, readers } = this.#parts
-    const ahead = new Map<PartitionState, number>()
-    const offsetOf = (state: PartitionState): number =>
-      ahead.get(state) ?? state.reader.nextOf(state.partition) ?? state.start
-    for (const { state, offset, batches } of this.#chunks)
-      if (offset <= offsetOf(state)) ahead.set(state, Math.max(batches.next, offsetOf(state)))
-    const wants: Want[] = []
+    const offsetOf = this.#ahead.offsets()
+    const states: PartitionState[] = []
     let isComplete = true
     for (const reader of readers.values()) {
       if (reader.sink.isOver) continue
-      const isWanted = reader.isWanted()
-      isComplete &&= isWanted
+      isComplete &&= reader.states.size > 0
       for (const state of reader.states.values()) {
         if (cluster.leaderOf(state) !== this.#nodeId) continue
-        const offset = offsetOf(state)
-        if (offset >= state.until) continue
-        if (isWanted && state.restUntilMs <= this.#clock.nowMs())
-          wants.push({ topic: state.topic, partition: state.partition, offset, state })
+        const isWanted = reader.wants(state.partition)
+        if (offsetOf(state) >= state.until) continue
+        if (isWanted && reader.isCurrent(state) && state.restUntilMs <= this.#clock.nowMs()) states.push(state)
         else {
           state.watchedAtMs = -Infinity
           isComplete = false
         }
       }
     }
-    return { wants: wants.sort((a, b) => a.state.turn - b.state.turn), isComplete }
+    return { states: states.sort((a, b) => a.turn - b.turn), isComplete }
   }
 
   /** Returns whether any records came. */
-  async #receive({ frame, partitions }: FetchResponse, wants: readonly Want[], polledMs: number): Promise<boolean> {
+  async #receive({ frame, partitions }: FetchResponse, wants: readonly Want[], poll: Poll): Promise<boolean> {
     const asked = new Map(wants.map((want) => [`${want.partition} ${want.topic}`, want]))
     const answered = partitions.map((fetched) => ({
       fetched,
       want: asked.get(`${fetched.partition} ${fetched.topic}`)!,
     }))
-    const taken = await Promise.all(answered.map(({ fetched, want }) => this.#take(fetched, want, polledMs)))
+    const taken = await Promise.all(answered.map(({ fetched, want }) => this.#take(fetched, want, poll)))
     const chunks = taken.flatMap((chunk) => (chunk ? [{ ...chunk, frame }] : []))
-    this.#chunks.push(...chunks)
+    this.#ahead.add(chunks)
     this.#takeTurns(wants, chunks)
     if (chunks.length) this.#delivering.wake()
     else recycleFrame(frame)
     for (const [index, { fetched, want }] of answered.entries()) {
+      const { state, offset } = want
       // Only the first partition that has records is sure of room in a response.
-      const isOwed = want.offset < fetched.end && (want === wants[0] || !chunks.length)
-      if (taken[index] || (!fetched.errorCode && want.offset >= fetched.end)) want.state.starvedSinceMs = undefined
-      else if (fetched.errorCode || isOwed) this.#starved(want.state)
+      const isOwed = offset < fetched.end && (want === wants[0] || !chunks.length)
+      if (taken[index] || (!fetched.errorCode && offset >= fetched.end)) state.starvedSinceMs = undefined
+      else if ((fetched.errorCode || isOwed) && !this.#ahead.holds(state)) state.reader.noteStarved(state)
     }
     const unserved = new Set(wants.map(({ state }) => state.reader))
     for (const { state } of chunks) unserved.delete(state.reader)
@@ -227,27 +198,43 @@ export class BrokerFetcher {
     for (const { state, offset } of wants) if (offset < state.end && !states.has(state)) state.turn = -++this.#turns
   }
 
-  async #take(fetched: FetchedPartition, want: Want, polledMs: number): Promise<Omit<Chunk, 'frame'> | undefined> {
+  async #take(fetched: FetchedPartition, want: Want, poll: Poll): Promise<Omit<Chunk, 'frame'> | undefined> {
     const { offset, state } = want
-    const { reader } = state
-    const { start, end, errorCode } = fetched
-    if (!this.#isCurrent(state)) return undefined
+    const { reader, partition } = state
+    const { start, end, withheld, errorCode } = fetched
+    if (!reader.isCurrent(state)) return undefined
     if (errorCode) return void this.#refused(state, errorCode)
-    const isWatched = this.#clock.nowMs() - polledMs - state.watchedAtMs < UNWATCHED_MS
+    const isWatched = poll.isById || this.#clock.nowMs() - poll.waitedMs - state.watchedAtMs < UNWATCHED_MS
     state.watchedAtMs = isWatched ? this.#clock.nowMs() : -Infinity
-    const range = { partition: state.partition, start: Math.max(start, state.start), end }
+    const range = { partition, start: Math.max(start, state.start), end, ...(withheld > 0 && { withheld }) }
     if (end !== state.end) reader.report([range])
     state.end = end
+    reader.tellEnd(state, poll.asOfMs)
 
-    const batches = await RecordBatches.of(fetched, offset).catch((error: unknown) => this.#unreadable(want, error))
+    const batches = await RecordBatches.of(fetched, want).catch((error: unknown) => this.#unreadable(want, error))
     if (!batches) return undefined
     if (batches.next < end) state.endSeen = end
-    if (batches.next === offset) return undefined
+    if (batches.next === offset) {
+      if (offset >= end && offset === reader.nextOf(partition)) state.deletesSinceMs = poll.sentAtMs
+      return undefined
+    }
+    state.batchBytes = firstBatchBytes(fetched.bytes)
     if (!isWatched) {
       if (!(await reader.confirm(state, range))) return void this.#rest(state)
       state.watchedAtMs = this.#clock.nowMs()
     }
-    return { state, offset, end, batches }
+    const markedMs = deletesSinceMs(reader.bookmarkOf(partition).last)
+    if (markedMs === undefined) state.deletesSinceMs ??= poll.sentAtMs
+    const sinceMs = Math.max(markedMs ?? 0, state.deletesSinceMs ?? 0)
+    if (batches.hasGaps && !(await this.#hasAllDeletes(want, poll.sentAtMs - sinceMs))) return undefined
+    return { state, offset, end, batches, deletesSinceMs: sinceMs }
+  }
+
+  /** For records with offsets missing between them. Stops the table if those may have been tombstones. */
+  async #hasAllDeletes(want: Want, ageMs: number): Promise<boolean> {
+    if (ageMs <= (await this.#parts.tombstoneLives.of(want.topic))) return true
+    if (want.state.reader.isCurrent(want.state)) this.#unreadable(want, lostDeletes(want, want.offset))
+    return false
   }
 
   #unreadable({ offset, state }: Want, error: unknown): undefined {
@@ -266,14 +253,8 @@ export class BrokerFetcher {
     this.#rest(state)
     if (!isTransient(failure)) state.reader.stop(failure)
     // What was read ahead is delivered first: it may be all that is left of those records.
-    else if (this.#chunks.some((chunk) => chunk.state === state)) return
+    else if (this.#ahead.holds(state)) return
     else if (code === 'OFFSET_OUT_OF_RANGE' || code === 'UNKNOWN_TOPIC_OR_PARTITION') state.reader.recheck()
-  }
-
-  #starved(state: PartitionState): void {
-    state.starvedSinceMs ??= this.#clock.nowMs()
-    if (this.#clock.nowMs() - state.starvedSinceMs < STARVED_MS || !this.#isCurrent(state)) return
-    if (!this.#chunks.some((chunk) => chunk.state === state)) state.reader.starve(state)
   }
 
   #rest(state: PartitionState): void {

@@ -1,9 +1,12 @@
-import { asSyncError, isTransient, SyncError } from '../../core/errors.js'
-import type { PartitionRange } from '../../core/source.js'
+import type { Context } from '../../core/context.js'
+import { isTransient, SyncError } from '../../core/errors.js'
+import { BrokerPoll } from './broker-poll.js'
+import { freshestView, isSameAddress, listsBroker, type ToldView } from './freshest-view.js'
+import { Quota } from './quota.js'
 import { missingTopic } from './topic-choice.js'
-import { kafkaCodeOf, topicFailure } from './wire/failures.js'
-import { type Place, READ_COMMITTED } from './wire/fetch.js'
+import type { FetchLimits, FetchPosition, FetchResponse, Place } from './wire/fetch.js'
 import { type Address, Link, type OpenSocket, type SecuritySource } from './wire/link.js'
+import { type ClusterView, type Leadership, viewFrom } from './wire/metadata.js'
 import { threadedSocket } from './wire/socket-thread.js'
 
 export interface ClusterSettings {
@@ -16,73 +19,54 @@ export interface ClusterSettings {
 /** A broker answers a connection's requests in order, so each kind that may wait has a connection of its own. */
 export type Purpose = 'control' | 'fetch' | 'scan'
 
-interface MetadataReply {
-  brokers: ({ nodeId: number } & Address)[]
-  topicMetadata: {
-    topic: string
-    topicErrorCode: number
-    isInternal: boolean
-    partitionMetadata: { partitionId: number; leader: number }[]
-  }[]
-}
-
-interface OffsetsReply {
-  responses: { topic: string; partitions: { partition: number; errorCode: number; offset: string }[] }[]
-}
-
-const [EARLIEST, LATEST] = [-2, -1]
-/** Before this version, asking about a topic could create it. */
-const METADATA_WITHOUT_CREATING = 4
-
 /** The brokers, and who leads what. Methods make one attempt, and a failure for one topic is that topic's alone. */
-export class Cluster {
-  /** The leader of each partition, by topic, or why the topic is not described. Internal topics are left out. */
-  topics = new Map<string, number[] | SyncError>()
-  brokers = new Map<number, Address>()
+export class Cluster implements ClusterView {
+  topics: ClusterView['topics'] = new Map()
+  brokers: ClusterView['brokers'] = new Map()
+  readonly context: Context
   readonly #settings: ClusterSettings
+  readonly #poll: BrokerPoll
+  /** The shared ones, by purpose and address. */
   readonly #links = new Map<string, Link>()
-  #preferred: Address | undefined
+  readonly #ownLinks = new Set<Link>()
+  readonly #quotas = new Map<string, Quota>()
+  /** The broker whose view is held. */
+  #trusted: Address | undefined
+  #refreshes = 0
   #refreshing: Promise<void> | undefined
   #isClosed = false
 
-  constructor(settings: ClusterSettings) {
+  constructor(settings: ClusterSettings, context: Context) {
     this.#settings = settings
+    this.context = context
+    this.#poll = new BrokerPoll(context)
   }
 
-  /** A connection that the caller closes. */
+  /** A connection that the caller closes, unless its broker leaves the cluster first. */
   newLink(address: Address, openSocket?: OpenSocket): Link {
-    return new Link(address, this.#settings.security, openSocket)
+    const link = new Link(address, this.#settings.security, openSocket)
+    for (const each of this.#ownLinks) if (each.isClosed) this.#ownLinks.delete(each)
+    this.#ownLinks.add(link)
+    return link
   }
 
   link({ host, port }: Address, purpose: Purpose): Link {
     const id = `${purpose} ${host}:${port}`
-    const openSocket = purpose === 'control' ? undefined : threadedSocket
-    if (!this.#links.has(id)) this.#links.set(id, this.newLink({ host, port }, openSocket))
-    if (this.#isClosed) this.#links.get(id)!.close()
-    return this.#links.get(id)!
+    let link = this.#links.get(id)
+    if (!link || link.isClosed)
+      this.#links.set(id, (link = this.newLink({ host, port }, purpose === 'control' ? undefined : threadedSocket)))
+    if (this.#isClosed) link.close()
+    return link
   }
 
-  /** Tries each broker in turn, starting with the one that last answered. */
-  async askAny<T>(ask: (link: Link) => Promise<T>): Promise<T> {
-    const addresses = [this.#preferred ?? [], this.#settings.brokers, [...this.brokers.values()]].flat()
-    let failure: unknown
-    for (const link of new Set(addresses.map((address) => this.link(address, 'control')))) {
-      try {
-        const answer = await ask(link)
-        this.#preferred = link.address
-        return answer
-      } catch (error) {
-        if (!isTransient(error) || kafkaCodeOf(error)) throw error
-        failure ??= error
-      }
-    }
-    throw failure
+  /** The answer of any one broker, preferably the one whose view is held. */
+  async askAny<T>(question: (link: Link) => Promise<T>): Promise<T> {
+    const [answer] = await this.#ask([...this.#inTurn(this), ...this.#settings.brokers], 1, question)
+    return answer!
   }
 
   refresh(): Promise<void> {
-    return (this.#refreshing ??= this.askAny((link) => this.#describe(link)).finally(() => {
-      this.#refreshing = undefined
-    }))
+    return (this.#refreshing ??= this.#refresh().finally(() => (this.#refreshing = undefined)))
   }
 
   partitionsOf(topic: string): Place[] {
@@ -90,50 +74,34 @@ export class Cluster {
     return Array.isArray(leaders) ? leaders.map((_, partition) => ({ topic, partition })) : []
   }
 
-  leaderOf({ topic, partition }: Place): number | undefined {
+  /** Undefined if there is no such partition. */
+  leadershipOf({ topic, partition }: Place): Leadership | undefined {
     const leaders = this.topics.get(topic)
-    const leader = Array.isArray(leaders) ? leaders[partition] : undefined
-    return leader !== undefined && this.brokers.has(leader) ? leader : undefined
+    return Array.isArray(leaders) ? leaders[partition] : undefined
+  }
+
+  leaderOf(place: Place): number | undefined {
+    const nodeId = this.leadershipOf(place)?.nodeId
+    return nodeId !== undefined && this.brokers.has(nodeId) ? nodeId : undefined
   }
 
   leaderLink(place: Place, purpose: Purpose): Link {
     const leader = this.leaderOf(place)
     if (leader !== undefined) return this.link(this.brokers.get(leader)!, purpose)
-    throw this.#whyNoLeader(place)
+    throw this.whyNoLeader(place)
   }
 
-  /** For each topic, its partitions' ranges or why they are not known. */
-  async ranges(topics: readonly string[]): Promise<Map<string, PartitionRange[] | SyncError>> {
-    const [starts, ends] = await Promise.all([this.offsetsAt(topics, EARLIEST), this.offsetsAt(topics, LATEST)])
-    return new Map(
-      topics.map((topic): [string, PartitionRange[] | SyncError] => {
-        const [first, last] = [starts.get(topic)!, ends.get(topic)!]
-        if (first instanceof SyncError) return [topic, first]
-        if (last instanceof SyncError) return [topic, last]
-        return [topic, first.map((start, partition) => ({ partition, start, end: Math.max(start, last[partition]!) }))]
-      }),
-    )
+  whyNoLeader({ topic, partition }: Place): SyncError {
+    const leaders = this.topics.get(topic) ?? missingTopic(topic)
+    if (leaders instanceof SyncError) return leaders
+    return new SyncError('UNAVAILABLE', `Partition ${partition} of ${topic} has no leader. Check Kafka's brokers.`)
   }
 
-  /** For each topic, each partition's first offset at or after a time (-1 if it has none), or why that is not known. */
-  async offsetsAt(topics: readonly string[], timestamp: number): Promise<Map<string, number[] | SyncError>> {
-    const found = new Map<string, number[] | SyncError>()
-    const asks = new Map<Link, Map<string, object[]>>()
-    for (const topic of topics) {
-      const places = this.partitionsOf(topic)
-      found.set(topic, places.length ? [] : this.#whyNoLeader({ topic, partition: 0 }))
-      try {
-        for (const place of places) {
-          const link = this.leaderLink(place, 'control')
-          const ask = asks.get(link) ?? new Map<string, object[]>()
-          asks.set(link, ask.set(topic, [...(ask.get(topic) ?? []), { partition: place.partition, timestamp }]))
-        }
-      } catch (error) {
-        found.set(topic, asSyncError(error))
-      }
-    }
-    await Promise.all([...asks].map(([link, ask]) => this.#listOffsets(link, ask, found)))
-    return found
+  /** All of `wants` must have one leader. */
+  fetch(purpose: Purpose, wants: readonly FetchPosition[], limits: FetchLimits): Promise<FetchResponse> {
+    const link = this.leaderLink(wants[0]!, purpose)
+    if (!this.#quotas.has(link.name)) this.#quotas.set(link.name, new Quota(this.context))
+    return this.#quotas.get(link.name)!.fetch(link, wants, limits)
   }
 
   close(): void {
@@ -141,41 +109,47 @@ export class Cluster {
     for (const link of this.#links.values()) link.close()
   }
 
-  async #listOffsets(link: Link, ask: Map<string, object[]>, found: Map<string, number[] | SyncError>): Promise<void> {
-    const topics = [...ask].map(([topic, partitions]) => ({ topic, partitions }))
-    try {
-      const request = { isolationLevel: READ_COMMITTED, topics }
-      const { responses } = await link.send<OffsetsReply>('ListOffsets', request, { lenient: true })
-      for (const { topic, partitions } of responses) {
-        for (const { partition, errorCode, offset } of partitions) {
-          const offsets = found.get(topic)
-          if (errorCode) found.set(topic, topicFailure(topic, errorCode))
-          else if (Array.isArray(offsets)) offsets[partition] = Number(offset)
-        }
-      }
-    } catch (error) {
-      for (const { topic } of topics) found.set(topic, asSyncError(error))
-    }
+  #ask<T>(addresses: readonly Address[], needed: number, question: (link: Link) => Promise<T>): Promise<T[]> {
+    const links = addresses.map((address) => this.link(address, 'control'))
+    return this.#poll.ask(links, needed, question)
   }
 
-  #whyNoLeader({ topic, partition }: Place): SyncError {
-    const leaders = this.topics.get(topic) ?? missingTopic(topic)
-    if (leaders instanceof SyncError) return leaders
-    return new SyncError('UNAVAILABLE', `Partition ${partition} of ${topic} has no leader. Check Kafka's brokers.`)
+  /** The trusted broker first. The others take turns to come second, so that each gets to contradict it. */
+  #inTurn({ brokers }: ClusterView): Address[] {
+    const isTrusted = (address: Address): boolean => Boolean(this.#trusted && isSameAddress(address, this.#trusted))
+    const all = [...brokers.values()]
+    const others = all.filter((address) => !isTrusted(address))
+    return [...all.filter(isTrusted), ...others.splice(this.#refreshes % others.length), ...others]
   }
 
-  async #describe(link: Link): Promise<void> {
-    const mayName = (await link.versionOf('Metadata')) >= METADATA_WITHOUT_CREATING
-    const request = { topics: (mayName && this.#settings.topics) || [], allowAutoTopicCreation: false }
-    const { brokers, topicMetadata } = await link.send<MetadataReply>('Metadata', request, { lenient: true })
-    if (!brokers.length) throw new SyncError('UNAVAILABLE', `Kafka at ${link.name} is still starting.`)
-    this.brokers = new Map(brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]))
-    this.topics = new Map()
-    for (const { topic, topicErrorCode, isInternal, partitionMetadata } of topicMetadata) {
-      const failure = topicErrorCode ? topicFailure(topic, topicErrorCode) : undefined
-      if (isInternal || (failure && kafkaCodeOf(failure) === 'UNKNOWN_TOPIC_OR_PARTITION')) continue
-      const leaders = partitionMetadata.toSorted((a, b) => a.partitionId - b.partitionId).map(({ leader }) => leader)
-      this.topics.set(topic, failure ?? leaders)
+  /** No one broker's word is taken: at first most of them are asked, and then always two. */
+  async #views(): Promise<ToldView[]> {
+    const { brokers: bootstrap, topics } = this.#settings
+    const describe = async (link: Link): Promise<ToldView> => ({ ...(await viewFrom(link, topics)), from: link.address })
+    if (this.brokers.size)
+      return this.#ask([...this.#inTurn(this), ...bootstrap], Math.min(this.brokers.size, 2), describe)
+    const [first] = (await this.#ask(bootstrap, 1, describe)) as [ToldView]
+    if (first.brokers.size === 1) return [first]
+    // If none can be reached as advertised, the first request for records says so.
+    return this.#ask(this.#inTurn(first), Math.floor(first.brokers.size / 2) + 1, describe).catch((error: unknown) => {
+      if (isTransient(error)) return [first]
+      throw error
+    })
+  }
+
+  async #refresh(): Promise<void> {
+    const views = await this.#views()
+    this.#refreshes++
+    const view = freshestView(views, this)
+    if (!view) {
+      const cause = 'The brokers that answer do not know of the latest elections.'
+      throw new SyncError('UNAVAILABLE', `${cause} Check that they can reach Kafka's controllers.`)
     }
+    // What waits for a broker that has left would otherwise wait out its timeout, or get answers that are out of date.
+    for (const link of this.#ownLinks)
+      if (listsBroker(this, link.address) && !listsBroker(view, link.address)) link.close('it has left the cluster')
+    this.#trusted = view.from
+    this.brokers = view.brokers
+    this.topics = view.topics
   }
 }

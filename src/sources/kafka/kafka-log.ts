@@ -1,14 +1,20 @@
+import type { RecordMark } from '../../core/checkpoint.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
-import type { PartitionRange, RecordLog } from '../../core/source.js'
-import { type Cluster } from './cluster.js'
+import type { Bookmark, PartitionRange, RecordLog } from '../../core/source.js'
+import type { Continuity } from '../positions.js'
+import type { Cluster } from './cluster.js'
+import { deletesSinceMs, TombstoneLives } from './compaction.js'
+import { offsetsAt, rangesOf } from './offsets.js'
 import type { TopicChoice } from './topic-choice.js'
+import { endOfEpoch } from './wire/epoch-end.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
-import { fetchFrom, type Place } from './wire/fetch.js'
+import { type FetchedPartition, type FetchPosition, type Place, READ_COMMITTED, READ_UNCOMMITTED } from './wire/fetch.js'
+import { readInt64 } from './wire/fields.js'
 import { FETCH_BYTES } from './wire/frame-pool.js'
-import { RecordBatches } from './wire/record-batches.js'
+import { HEADER, RecordBatches } from './wire/record-batches.js'
 import { RunReader } from './wire/run-reader.js'
 import { recycleFrame } from './wire/socket-thread.js'
 
@@ -27,6 +33,7 @@ export class KafkaLog implements RecordLog {
   readonly #cluster: Cluster
   readonly #choice: TopicChoice
   readonly #persist: Persist
+  readonly #closing = new AbortController()
 
   /** With a context it waits out outages; without, each call makes one attempt. */
   constructor(cluster: Cluster, choice: TopicChoice, context?: Context) {
@@ -43,7 +50,9 @@ export class KafkaLog implements RecordLog {
         throw error
       }
     }
-    this.#persist = context ? (step) => retry(context, () => attempt(step)) : attempt
+    // Closing fails the requests in flight, which is no outage.
+    const open = context && { ...context, signal: AbortSignal.any([context.signal, this.#closing.signal]) }
+    this.#persist = open ? (step) => retry(open, () => attempt(step)) : attempt
   }
 
   async topics(): Promise<string[]> {
@@ -52,23 +61,23 @@ export class KafkaLog implements RecordLog {
   }
 
   ranges(topic: string): Promise<PartitionRange[]> {
-    return this.#persist(async () => orThrow((await this.#cluster.ranges([topic])).get(topic)!))
+    return this.#persist(async () => orThrow((await rangesOf(this.#cluster, [topic])).get(topic)!))
   }
 
   async offsetAt(topic: string, partition: number, timeMs: number): Promise<number> {
     // The end comes first: a record that arrives between the two requests must not be passed over.
     const { end } = (await this.ranges(topic))[partition]!
     const offsets = await this.#persist(async () =>
-      orThrow((await this.#cluster.offsetsAt([topic], Math.max(timeMs, 0))).get(topic)!),
+      orThrow((await offsetsAt(this.#cluster, [topic], Math.max(timeMs, 0))).get(topic)!),
     )
     return offsets[partition]! < 0 ? end : offsets[partition]!
   }
 
-  async *scan(topic: string, partition: number, from: number, until: number): AsyncGenerator<RecordRun> {
+  async *scan(topic: string, partition: number, from: number, until: number, mostBytes = FETCH_BYTES): AsyncGenerator<RecordRun> {
     const reader = new RunReader()
     for (let position = from; position < until;) {
       // Many callers want only the first record. However low the limit, a broker sends one whole batch.
-      const maxBytes = position === from ? 1 : FETCH_BYTES
+      const maxBytes = position === from ? 1 : mostBytes
       const batches = await this.#persist(() => this.#fetch({ topic, partition }, position, maxBytes))
       if (!batches) return
       try {
@@ -91,26 +100,90 @@ export class KafkaLog implements RecordLog {
     return batches?.startsHidden ?? false
   }
 
+  /** What topic ids and leader epochs say of the log up to `next`, where the broker offers them. */
+  async continuityOf(topic: string, range: PartitionRange, next: number, last: RecordMark): Promise<Continuity> {
+    const place = { topic, partition: range.partition }
+    const { topicId } = this.#cluster.leadershipOf(place) ?? {}
+    if (topicId && last.topicId && topicId !== last.topicId) return { kind: 'recreated' }
+    if (last.epoch === undefined || next < range.start) return { kind: 'unknown' }
+    const isSameTopic = topicId !== undefined && topicId === last.topicId
+    const end = await this.#persist(() => this.#endOfEpoch(place, last.epoch!, isSameTopic))
+    if (!end) return { kind: 'unknown' }
+    if (end.offset <= last.offset) return { kind: 'truncated', offset: end.offset }
+    // Between the last record and `next` there were only markers and aborted records.
+    for await (const { count } of this.scan(topic, range.partition, end.offset, Math.min(next, range.end)))
+      if (count) return { kind: 'truncated', offset: end.offset }
+    return { kind: isSameTopic && end.epoch === last.epoch ? 'intact' : 'unknown' }
+  }
+
+  async mayHaveLostDeletes(topic: string, { partition, end }: PartitionRange, bookmark: Bookmark): Promise<boolean> {
+    const sinceMs = deletesSinceMs(bookmark.last)
+    if (sinceMs === undefined) return false
+    const lifeMs = await this.#persist(() => new TombstoneLives(this.#cluster).of(topic))
+    if (this.#cluster.context.clock.nowMs() - sinceMs <= lifeMs) return false
+    for (let position = bookmark.next!; position < end; ) {
+      const batches = await this.#persist(() => this.#fetch({ topic, partition }, position, FETCH_BYTES))
+      if (!batches) break
+      recycleFrame(batches.bytes)
+      if (batches.hasGaps) return true
+      position = batches.next
+    }
+    return false
+  }
+
+  async withheldSinceMs(topic: string, { partition, end }: PartitionRange): Promise<number | undefined> {
+    const { fetched } = await this.#persist(() => this.#request({ topic, partition }, end, 1, READ_UNCOMMITTED))
+    if (!fetched || fetched.bytes.length < HEADER.size) return undefined
+    const timeMs = readInt64(fetched.bytes, HEADER.maxTimestamp)
+    recycleFrame(fetched.bytes)
+    return timeMs
+  }
+
   async close(): Promise<void> {
+    this.#closing.abort()
     this.#cluster.close()
+  }
+
+  async #endOfEpoch(place: Place, epoch: number, isSameTopic: boolean): ReturnType<typeof endOfEpoch> {
+    const currentEpoch = this.#cluster.leadershipOf(place)?.epoch ?? -1
+    if (currentEpoch === epoch) return { epoch, offset: Infinity }
+    if (currentEpoch > epoch)
+      return endOfEpoch(this.#cluster.leaderLink(place, 'control'), place, { epoch, currentEpoch })
+    if (!isSameTopic || currentEpoch < 0) return undefined
+    const cause = `Kafka names a leader for partition ${place.partition} of ${place.topic} that has since been replaced.`
+    throw new SyncError('UNAVAILABLE', `${cause} Check that the brokers can reach their controllers.`)
+  }
+
+  /** Asks again for as long as a quota drops the response. */
+  async #request(
+    place: Place,
+    offset: number,
+    maxBytes: number,
+    isolation: number,
+  ): Promise<{ asked: FetchPosition; fetched: FetchedPartition | undefined }> {
+    for (;;) {
+      this.#cluster.context.signal.throwIfAborted()
+      const asked = { ...place, offset, leader: this.#cluster.leadershipOf(place)! }
+      const response = await this.#cluster.fetch('scan', [asked], { maxBytes, waitMs: SCAN_WAIT_MS, isolation })
+      const [fetched] = response.partitions
+      if (fetched || !response.clientSideThrottleTime) return { asked, fetched }
+    }
   }
 
   /** Undefined at the end of the log. */
   async #fetch(place: Place, offset: number, maxBytes: number): Promise<RecordBatches | undefined> {
-    const link = this.#cluster.leaderLink(place, 'scan')
     const where = `offset ${offset} of partition ${place.partition} of ${place.topic}`
-    const { partitions } = await fetchFrom(link, [{ ...place, offset }], { maxBytes, waitMs: SCAN_WAIT_MS })
-    const [fetched] = partitions
+    const { asked, fetched } = await this.#request(place, offset, maxBytes, READ_COMMITTED)
     if (fetched?.errorCode) {
       const failure = topicFailure(place.topic, fetched.errorCode)
       if (kafkaCodeOf(failure) !== 'OFFSET_OUT_OF_RANGE') throw failure
       const message = `Kafka no longer holds ${where}: the log moved while it was being read. Try again.`
       throw new SyncError('POSITION_OUT_OF_RANGE', message, { cause: failure.cause })
     }
-    const batches = fetched && (await RecordBatches.of(fetched, offset))
+    const batches = fetched && (await RecordBatches.of(fetched, asked))
     if (batches && batches.next > offset) return batches
     if (fetched && offset >= fetched.end) return undefined
-    const causes = "It may be throttling this client, or its disk may be damaged there: see the broker's log."
-    throw new SyncError('UNAVAILABLE', `Kafka sent nothing for ${where}. ${causes}`)
+    const cause = "Its disk may be damaged there: see the broker's log."
+    throw new SyncError('UNAVAILABLE', `Kafka sent nothing for ${where}. ${cause}`)
   }
 }

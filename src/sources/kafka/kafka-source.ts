@@ -5,10 +5,13 @@ import { retry } from '../../core/retry.js'
 import type { Intake, Source } from '../../core/source.js'
 import { BrokerFetcher } from './broker-fetcher.js'
 import { Cluster, type ClusterSettings } from './cluster.js'
+import { TombstoneLives } from './compaction.js'
 import type { Share } from './group/assigner.js'
 import { type GroupSettings, Membership } from './group/membership.js'
 import { KafkaLog } from './kafka-log.js'
+import { rangesOf } from './offsets.js'
 import { OnceRun } from './once-run.js'
+import { OpenTransactions } from './open-transactions.js'
 import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
 import { type TopicReaderParts, TopicReader } from './topic-reader.js'
 import { Wakeup } from './wakeup.js'
@@ -37,6 +40,8 @@ class Consumption {
   readonly #context: Context
   readonly #intake: Intake
   readonly #cluster: Cluster
+  readonly #tombstoneLives: TombstoneLives
+  readonly #openTransactions: OpenTransactions
   readonly #membership: Membership
   readonly #once: OnceRun | undefined
   readonly #end = new AbortController()
@@ -59,8 +64,9 @@ class Consumption {
     this.#intake = intake
     this.#progress = new Wakeup(context.clock)
     this.#staleness = new Wakeup(context.clock)
-    this.#cluster = new Cluster(parts.cluster)
-
+    this.#cluster = new Cluster(parts.cluster, this.#context)
+    this.#tombstoneLives = new TombstoneLives(this.#cluster)
+    this.#openTransactions = new OpenTransactions(context, { once })
     this.#membership = new Membership(this.#cluster, parts.group, context, (share) => this.#rebalanced(share))
     if (!once) return
     this.#once = new OnceRun({
@@ -69,7 +75,11 @@ class Consumption {
       readers: this.#readers,
       progress: this.#progress,
       standstillMs: parts.group.sessionTimeoutMs,
-      takeOver: (share) => this.#own(share),
+      refresh: async () => {
+        await this.#cluster.refresh()
+        this.#staleness.wake()
+      },
+      takeOver: (topics) => this.#own(new Map(topics.map((topic) => [topic, this.#cluster.partitionsOf(topic).map(({ partition }) => partition)]))),
     })
   }
 
@@ -144,6 +154,7 @@ class Consumption {
       this.#hasJoined = true
     }
     for (const nodeId of cluster.brokers.keys()) this.#fetchFrom(nodeId)
+    for (const reader of this.#readers.values()) this.#spawn(reader.followLeaders())
 
     for (const topic of once?.left.keys() ?? [])
       if (!cluster.topics.has(topic)) this.#refuse(topic, missingTopic(topic))
@@ -151,9 +162,10 @@ class Consumption {
     const asked = chosen.filter(
       (topic) => this.#readers.has(topic) || once?.hasEnd(topic) === false || !cluster.partitionsOf(topic).length,
     )
-    for (const [topic, ranges] of await cluster.ranges(asked)) {
+    for (const [topic, ranges] of await rangesOf(cluster, asked)) {
       if (!(ranges instanceof SyncError)) {
         once?.noteEnds(topic, ranges)
+        for (const range of ranges) this.#openTransactions.note(topic, range)
         this.#readers.get(topic)?.report(ranges)
       } else if (isTransient(ranges)) troubles.push(ranges)
       else this.#refuse(topic, ranges)
@@ -173,6 +185,7 @@ class Consumption {
     const fetcher = new BrokerFetcher(nodeId, {
       cluster: this.#cluster,
       runReader: this.#runReader,
+      tombstoneLives: this.#tombstoneLives,
       readers: this.#readers,
       context: this.#context,
       onProgress: this.#progress.wake,
@@ -196,7 +209,7 @@ class Consumption {
   #own(share: Share): void {
     for (const [name, partitions] of share) {
       const held = this.#readers.get(name)
-      if (held?.partitions.join() === partitions.join()) continue
+      if (!partitions.length || held?.partitions.join() === partitions.join()) continue
       if (held) this.#release(held)
       const topic = { name, partitions, named: this.#parts.choice.isNamed(name) }
       try {
@@ -216,6 +229,7 @@ class Consumption {
       endsOf: (topic, ranges) => this.#once?.noteEnds(topic, ranges),
       commit: (topic, offsets) => this.#membership.commit(topic, offsets),
       wake: () => this.#wake(),
+      onStale: this.#staleness.wake,
     }
   }
 

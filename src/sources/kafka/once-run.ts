@@ -13,7 +13,9 @@ export interface OnceParts {
   progress: Wakeup
   /** How long other members may show no progress before their partitions are read here too. */
   standstillMs: number
-  takeOver(share: Share): void
+  /** Looks up who leads now. */
+  refresh(): Promise<void>
+  takeOver(topics: string[]): void
 }
 
 const POLL_MS = 100
@@ -67,11 +69,12 @@ export class OnceRun {
   }
 
   async #hasLoadedOwn(): Promise<boolean> {
-    const { readers, membership } = this.#parts
+    const { context, readers, refresh, membership } = this.#parts
     const owned = [...readers.values()]
     if (!owned.every(({ isRead }) => isRead)) return false
     const drained = await Promise.all(owned.map(({ sink }) => sink.drain()))
-    // Meanwhile a sink may have gone back to its checkpoint, or the group may have rebalanced.
+    if (owned.some(({ name }) => this.#left.get(name)?.size)) await retry(context, refresh)
+    // Meanwhile a leader may have changed, a sink may have gone back to its checkpoint, or the group may have rebalanced.
     const loaded = new Set(
       owned.filter((reader, index) => drained[index] && reader.isRead && readers.get(reader.name) === reader),
     )
@@ -82,15 +85,20 @@ export class OnceRun {
     return this.hasAllEnds && membership.isSettled && [...readers.values()].every((reader) => loaded.has(reader))
   }
 
-  /** Another member may have stopped a table, or may load it only every few minutes. The fence makes taking over safe. */
+  /**
+   * The group's offsets only say when to look: they may be another destination's. A table is taken over to read its
+   * checkpoint, and to load what a member that has stopped it, or loads it seldom, has left. The fence makes that safe.
+   */
   async #watchOthers(): Promise<void> {
     const { context, membership, standstillMs, takeOver } = this.#parts
     const committed = await retry(context, () => membership.committed(this.left))
-    for (const [topic, offsets] of committed)
-      for (const [partition, offset] of offsets)
-        if (offset >= this.#ends.get(topic)![partition]!) this.#left.get(topic)?.delete(partition)
     const offsets = [...committed.values()].map((each) => [...each]).join()
-    if (offsets !== this.#others.offsets) this.#others = { offsets, sinceMs: context.clock.nowMs() }
-    else if (context.clock.nowMs() - this.#others.sinceMs > standstillMs && !context.signal.aborted) takeOver(this.left)
+    const nowMs = context.clock.nowMs()
+    if (offsets !== this.#others.offsets) this.#others = { offsets, sinceMs: nowMs }
+    const seemsLoaded = (topic: string): boolean =>
+      [...(committed.get(topic) ?? [])].every(([partition, offset]) => offset >= this.#ends.get(topic)![partition]!)
+    const isStandstill = nowMs - this.#others.sinceMs > standstillMs
+    const topics = [...this.left.keys()].filter((topic) => isStandstill || seemsLoaded(topic))
+    if (topics.length && !context.signal.aborted) takeOver(topics)
   }
 }

@@ -1,10 +1,11 @@
 import type { Context } from '../../core/context.js'
 import { isTransient, SyncError } from '../../core/errors.js'
 import type { Bookmark, OwnedTopic, PartitionRange, RecordSink } from '../../core/source.js'
-import { verifyBookmarks } from '../positions.js'
+import { rangeOf, verifyBookmark } from '../positions.js'
 import type { Cluster } from './cluster.js'
 import type { KafkaLog } from './kafka-log.js'
 import { kafkaCodeOf } from './wire/failures.js'
+import type { Leadership } from './wire/metadata.js'
 
 export interface TopicReaderParts {
   cluster: Cluster
@@ -15,32 +16,45 @@ export interface TopicReaderParts {
   endsOf(topic: string, ranges: readonly PartitionRange[]): readonly number[] | undefined
   commit(topic: string, offsets: ReadonlyMap<number, number>): Promise<void>
   wake(): void
+  /** Leaders may have moved. */
+  onStale(): void
 }
 
-/** What the source knows of one owned partition, since its topic's positions were last verified. */
+/** What the source knows of one owned partition, since its position was last verified. */
 export interface PartitionState extends PartitionRange {
   topic: string
   reader: TopicReader
+  /** Under which the position was verified. Nothing is read under another, or handed over once there is another. */
+  leader: Leadership
   until: number
   /** What the sink must reach to have caught up. It ignores the trickle that arrives while a response is decoded. */
   endSeen: number
   /** When a fetch last showed the partition in good order; -Infinity after a pause or a failure. */
   watchedAtMs: number
+  /** When reading began, if it began here, or when the sink was last seen to have all that there was. */
+  deletesSinceMs?: number | undefined
   /** Since when its broker has refused it, or has had records for it and sent none. */
-  starvedSinceMs?: number
+  starvedSinceMs?: number | undefined
   /** Not to be fetched before this. */
   restUntilMs: number
   /** Its place in the queue for room in a response. */
   turn: number
+  /** Of the batch that it last began a response with. */
+  batchBytes?: number
 }
+
+const NO_LEADER: Leadership = { nodeId: -1, epoch: -1, topicId: undefined }
+/** A leader moves in less. */
+const STARVED_MS = 3000
 
 /** One owned topic, between its brokers and its sink. */
 export class TopicReader implements OwnedTopic {
   readonly name: string
   readonly partitions: number[]
   readonly named: boolean
+  readonly log: KafkaLog
   readonly sink: RecordSink
-  /** Made anew each time that the sink goes back to its checkpoint, which voids all that was read ahead. */
+  /** Each is made anew when its position is verified, which voids all that was read ahead. */
   states = new Map<number, PartitionState>()
   /** The group's committed offsets, -1 for none, once they are known. */
   mirrored: ReadonlyMap<number, number> | undefined
@@ -48,6 +62,7 @@ export class TopicReader implements OwnedTopic {
   #bookmarks: ReadonlyMap<number, Bookmark> = new Map()
   #partitionCount = 0
   #isClosing = false
+  #following: Promise<void> | undefined
   /** The partition that has to be seen to deliver before the topic is read on. */
   #starved: number | undefined
 
@@ -59,6 +74,7 @@ export class TopicReader implements OwnedTopic {
     this.name = topic.name
     this.partitions = topic.partitions
     this.named = topic.named
+    this.log = parts.log
     this.#parts = parts
     this.sink = openSink(this)
   }
@@ -82,29 +98,35 @@ export class TopicReader implements OwnedTopic {
   }
 
   async verify(bookmarks: ReadonlyMap<number, Bookmark>): Promise<void> {
-    const { cluster, context, log, endsOf } = this.#parts
+    const { cluster } = this.#parts
     this.states = new Map()
     if (this.#isClosing) return
     if (this.partitions.at(-1)! >= this.partitionCount) await cluster.refresh()
-    const ranges = await log.ranges(this.name)
-    this.report(ranges)
-    await this.#verify(ranges, bookmarks, this.#starved)
+    // No table is stopped on the word of a broker that may have been replaced since the last look.
+    const states = await this.#verified(this.partitions, bookmarks).catch(async (error: unknown) => {
+      if (isTransient(error)) throw error
+      await cluster.refresh()
+      return this.#verified(this.partitions, bookmarks)
+    })
     this.#starved = undefined
-    const ends = endsOf(this.name, ranges)
-    const watchedAtMs = context.clock.nowMs()
     this.#bookmarks = bookmarks
-    for (const partition of this.partitions) {
-      const range = ranges[partition] ?? { partition, start: 0, end: 0 }
-      // A log that has since been cut back would never get there.
-      const until = ends ? Math.min(ends[partition] ?? 0, range.end) : Infinity
-      const facts = { topic: this.name, reader: this, until, endSeen: range.end, watchedAtMs }
-      this.states.set(partition, { ...range, ...facts, restUntilMs: 0, turn: 0 })
-    }
+    for (const state of states) this.#adopt(state)
+    if (states.some((state) => this.#hasNewLeader(state))) this.#parts.onStale()
     // The group's offsets may lag after a crash, or lead after a reset.
     const known = [...bookmarks].flatMap(([partition, { next }]) =>
       next === undefined ? [] : [[partition, next] as const],
     )
     void this.acknowledge(new Map(known))
+  }
+
+  /** Whether what was fetched for this state may still be handed over. That of a deleted topic may: it is all there is. */
+  isCurrent(state: PartitionState): boolean {
+    return this.states.get(state.partition) === state && !this.sink.isOver && !this.#hasNewLeader(state)
+  }
+
+  /** Verifies where the sink stands in each partition that has a new leader. A clean election costs no load. */
+  followLeaders(): Promise<void> {
+    return (this.#following ??= this.#follow().finally(() => (this.#following = undefined)))
   }
 
   report(ranges: readonly PartitionRange[]): void {
@@ -116,16 +138,28 @@ export class TopicReader implements OwnedTopic {
     }
   }
 
+  /** Tells the sink where a partition ended, at a moment not before `asOfMs`. */
+  tellEnd(state: PartitionState, asOfMs: number): void {
+    const { partition, start, until } = state
+    const end = until < Infinity ? until : state.end
+    const isEmpty = this.nextOf(partition) === undefined && start >= end
+    this.sink.sawEnd(partition, isEmpty ? 0 : end, until < Infinity ? Infinity : asOfMs)
+  }
+
+  bookmarkOf(partition: number): Bookmark {
+    return this.#bookmarks.get(partition) ?? {}
+  }
+
   /** Where the sink stands, or last stood. Undefined is the start of the log. */
   nextOf(partition: number): number | undefined {
     return this.#bookmarks.get(partition)?.next
   }
 
-  /** Whether the sink would take a run now. */
-  isWanted(): boolean {
+  /** Whether the sink would take a run of this partition now. */
+  wants(partition: number): boolean {
     const bookmarks = this.sink.wanted()
     if (bookmarks) this.#bookmarks = bookmarks
-    return bookmarks !== undefined
+    return bookmarks !== undefined && this.sink.hasRoomFor(partition)
   }
 
   tellIfCaughtUp(): void {
@@ -152,19 +186,23 @@ export class TopicReader implements OwnedTopic {
     this.sink.recheck()
   }
 
-  /** Has the sink wait for the partition as for any outage: with warnings, in its state, and no longer than it may. */
-  starve({ partition }: PartitionState): void {
-    this.#starved = partition
+  /** If this lasts, the sink waits for the partition as for any outage: with warnings, in its state, and not for ever. */
+  noteStarved(state: PartitionState): void {
+    const nowMs = this.#parts.context.clock.nowMs()
+    state.starvedSinceMs ??= nowMs
+    if (nowMs - state.starvedSinceMs < STARVED_MS || this.states.get(state.partition) !== state) return
+    this.#starved = state.partition
     this.recheck()
   }
 
   /**
-   * Kafka answers a fetch from a recreated topic like any other. So after a time in which that could have gone unseen,
-   * new records count only if the last one that the sink took is still there.
+   * Asked by name, Kafka answers a fetch from a recreated topic like any other. So after a time in which that could
+   * have gone unseen, new records count only if the last one that the sink took is still there.
    */
   async confirm(state: PartitionState, range: PartitionRange): Promise<boolean> {
     try {
-      await this.#verify([range], new Map([[state.partition, this.#bookmarks.get(state.partition)!]]))
+      await this.#parts.cluster.refresh()
+      await this.#check(range, this.bookmarkOf(state.partition))
       return true
     } catch (error) {
       if (!isTransient(error) && this.states.get(state.partition) === state) this.recheck()
@@ -172,15 +210,62 @@ export class TopicReader implements OwnedTopic {
     }
   }
 
-  async #verify(ranges: PartitionRange[], bookmarks: ReadonlyMap<number, Bookmark>, starved?: number): Promise<void> {
-    const { log } = this.#parts
+  #hasNewLeader(state: PartitionState): boolean {
+    const { nodeId, epoch, topicId } = this.#parts.cluster.leadershipOf(state) ?? state.leader
+    return nodeId !== state.leader.nodeId || epoch !== state.leader.epoch || topicId !== state.leader.topicId
+  }
+
+  async #follow(): Promise<void> {
+    const { cluster } = this.#parts
+    const outdated = [...this.states.values()].filter((state) => this.#hasNewLeader(state))
+    // A partition with no leader is an outage, which is reported as such.
+    if (!outdated.length || this.sink.isOver || outdated.some((state) => cluster.leaderOf(state) === undefined)) return
+    const isHeld = (state: PartitionState): boolean => this.states.get(state.partition) === state
     try {
-      const known = { ranges: async () => ranges, scan: log.scan.bind(log), isMarker: log.isMarker.bind(log) }
-      await verifyBookmarks(known, this.name, bookmarks)
-      for (const { partition, start, end } of ranges.filter((range) => range.partition === starved)) {
-        const next = bookmarks.get(partition)?.next ?? start
-        for await (const _ of log.scan(this.name, partition, next, Math.min(next + 1, end)));
+      const partitions = outdated.map(({ partition }) => partition)
+      for (const [index, state] of (await this.#verified(partitions, this.#bookmarks)).entries()) {
+        const former = outdated[index]!
+        if (isHeld(former)) this.#adopt({ ...state, deletesSinceMs: former.deletesSinceMs })
       }
+      this.wake()
+    } catch (error) {
+      this.#parts.onStale()
+      if (isTransient(error)) this.noteStarved(outdated[0]!)
+      else if (outdated.some(isHeld)) this.recheck()
+    }
+  }
+
+  #adopt(state: PartitionState): void {
+    this.states.set(state.partition, state)
+    this.tellEnd(state, state.watchedAtMs)
+  }
+
+  async #verified(partitions: number[], bookmarks: ReadonlyMap<number, Bookmark>): Promise<PartitionState[]> {
+    const { cluster, context, endsOf } = this.#parts
+    const topic = this.name
+    // Taken first: an election during the check then calls for another.
+    const leaders = partitions.map((partition) => cluster.leadershipOf({ topic, partition }) ?? NO_LEADER)
+    const watchedAtMs = context.clock.nowMs()
+    const ranges = await this.log.ranges(topic)
+    this.report(ranges)
+    for (const partition of partitions) await this.#check(rangeOf(ranges, partition), bookmarks.get(partition) ?? {})
+    const ends = endsOf(topic, ranges)
+    return partitions.map((partition, index) => {
+      const range = rangeOf(ranges, partition)
+      // A log that has since been cut back would never get there.
+      const until = ends ? Math.min(ends[partition] ?? 0, range.end) : Infinity
+      const facts = { topic, reader: this, leader: leaders[index]!, until, endSeen: range.end, watchedAtMs }
+      return { ...range, ...facts, restUntilMs: 0, turn: 0 }
+    })
+  }
+
+  async #check(range: PartitionRange, bookmark: Bookmark): Promise<void> {
+    const { partition, start, end } = range
+    try {
+      await verifyBookmark(this.log, this.name, range, bookmark)
+      const { next = start } = bookmark
+      if (partition === this.#starved)
+        for await (const _ of this.log.scan(this.name, partition, next, Math.min(next + 1, end)));
     } catch (error) {
       // Retention passed the last record just now. Fresh ranges will tell whether anything was lost.
       if (kafkaCodeOf(error) === 'OFFSET_OUT_OF_RANGE')
@@ -192,7 +277,7 @@ export class TopicReader implements OwnedTopic {
   #hasReached(goalOf: (state: PartitionState) => number): boolean {
     if (!this.states.size) return false
     return [...this.states.values()].every(
-      (state) => Math.max(this.nextOf(state.partition) ?? 0, state.start) >= goalOf(state),
+      (state) => !this.#hasNewLeader(state) && Math.max(this.nextOf(state.partition) ?? 0, state.start) >= goalOf(state),
     )
   }
 }

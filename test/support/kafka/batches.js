@@ -1,5 +1,5 @@
 import { crc32c } from '@node-rs/crc32'
-import { bytes, encode, int16, int32, int64, int8 } from './codec.js'
+import { bytes, encode, int16, int32, int64, int8, varint as unsigned } from './codec.js'
 
 export const TRANSACTIONAL = 0x10
 const CONTROL = 0x20
@@ -18,12 +18,7 @@ const BODY = {
   count: int32,
 }
 
-function varint(value) {
-  const digits = []
-  let rest = value < 0 ? -2 * value - 1 : 2 * value
-  for (; rest >= 128; rest = Math.floor(rest / 128)) digits.push((rest % 128) + 128)
-  return Buffer.from([...digits, rest])
-}
+const varint = (value) => unsigned(value < 0 ? -2 * value - 1 : 2 * value)
 
 const sized = (part) => (part === null ? [varint(-1)] : [varint(Buffer.byteLength(part)), Buffer.from(part)])
 

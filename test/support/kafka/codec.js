@@ -1,5 +1,5 @@
-// Kafka's wire types, without the tagged fields of newer versions. A type has `read(input, version)`,
-// `write(output, value, version)` and the value that stands in for one that is absent.
+// Kafka's wire types. A type has `read(input, version)`, `write(output, value, version)` and the value that stands in
+// for one that is absent. Where `isFlexible` is set on the input or output, lengths are varints and structs end in tags.
 
 function number(bytes, name, convert = Number, prepare = Number) {
   return {
@@ -17,6 +17,37 @@ export const int8 = number(1, 'Int8')
 export const int16 = number(2, 'Int16BE')
 export const int32 = number(4, 'Int32BE')
 export const int64 = number(8, 'BigInt64BE', Number, BigInt)
+
+function readVarint(input) {
+  let value = 0
+  for (let weight = 1, byte = 128; byte >= 128; weight *= 128) value += ((byte = input.bytes[input.at++]) % 128) * weight
+  return value
+}
+
+export function varint(value) {
+  const digits = []
+  for (; value >= 128; value = Math.floor(value / 128)) digits.push((value % 128) + 128)
+  return Buffer.from([...digits, value])
+}
+
+const lengthIn = (type) => ({
+  read: (input) => (input.isFlexible ? readVarint(input) - 1 : type.read(input)),
+  write: (output, length) => (output.isFlexible ? output.push(varint(length + 1)) : type.write(output, length)),
+})
+
+/** Writes one tag that no client knows, as a newer broker may. */
+export const tags = {
+  read(input) {
+    if (input.isFlexible && readVarint(input)) throw new Error('The stand-in knows no tagged fields.')
+  },
+  write: (output) => output.isFlexible && output.push(Buffer.of(1, 99, 1, 0)),
+}
+
+export const uuid = {
+  absent: 'A'.repeat(22),
+  read: (input) => input.bytes.toString('base64url', input.at, (input.at += 16)),
+  write: (output, id) => output.push(Buffer.from(id, 'base64url')),
+}
 
 function sized(lengthType, absent, convert) {
   return {
@@ -38,8 +69,8 @@ function sized(lengthType, absent, convert) {
   }
 }
 
-export const string = sized(int16, null, String)
-export const bytes = sized(int32, Buffer.alloc(0), (view) => view)
+export const string = sized(lengthIn(int16), null, String)
+export const bytes = sized(lengthIn(int32), Buffer.alloc(0), (view) => view)
 
 /** Marks a field that only some versions have. */
 export const since = (first, type, last = Infinity) => ({ ...typeOf(type), first, last })
@@ -48,11 +79,11 @@ function array(item) {
   return {
     absent: [],
     read(input, version) {
-      const length = int32.read(input)
+      const length = lengthIn(int32).read(input)
       return length < 0 ? null : Array.from({ length }, () => item.read(input, version))
     },
     write(output, items, version) {
-      int32.write(output, items.length)
+      lengthIn(int32).write(output, items.length)
       for (const each of items) item.write(output, each, version)
     },
   }
@@ -63,10 +94,14 @@ function struct(shape) {
   const fieldsOf = (version) =>
     fields.filter(([, { first = 0, last = Infinity }]) => version >= first && version <= last)
   return {
-    read: (input, version) =>
-      Object.fromEntries(fieldsOf(version).map(([name, type]) => [name, type.read(input, version)])),
+    read(input, version) {
+      const value = Object.fromEntries(fieldsOf(version).map(([name, type]) => [name, type.read(input, version)]))
+      tags.read(input)
+      return value
+    },
     write(output, value, version) {
       for (const [name, type] of fieldsOf(version)) type.write(output, value[name] ?? type.absent, version)
+      tags.write(output)
     },
   }
 }
@@ -77,8 +112,8 @@ export function typeOf(shape) {
   return typeof shape.read === 'function' ? shape : struct(shape)
 }
 
-export function encode(shape, value, version = 0) {
-  const output = []
+export function encode(shape, value, version = 0, isFlexible = false) {
+  const output = Object.assign([], { isFlexible })
   typeOf(shape).write(output, value, version)
   return output
 }

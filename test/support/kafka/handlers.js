@@ -1,4 +1,5 @@
-// What the stand-in answers. Each handler gets the request and `{ kafka, nodeId, version, signIn }`.
+// What the stand-in answers. Each handler gets the request and `{ kafka, view, nodeId, version, signIn }`,
+// where `view` is the cluster as that broker knows it.
 import { once } from 'node:events'
 import { ERROR, MESSAGES } from './messages.js'
 
@@ -6,15 +7,20 @@ const [EARLIEST, LATEST] = [-2, -1]
 
 function eachPartition(topics, answer) {
   const answers = ({ topic, partitions }) => partitions.map((asked) => ({ ...asked, ...answer(topic, asked) }))
-  return { topics: topics.map((each) => ({ topic: each.topic, partitions: answers(each) })) }
+  return { topics: topics.map((each) => ({ ...each, partitions: answers(each) })) }
 }
 
 /** Answers for each partition that this broker leads, and refuses the others. */
-function eachLog(topics, { kafka, nodeId }, answer) {
-  return eachPartition(topics, (topic, asked) => {
-    const log = kafka.topics.get(topic)?.[asked.partition]
+function eachLog(topics, { kafka, view, nodeId }, answer) {
+  const nameOf = (id) => [...view.topics].find(([, logs]) => logs.id === id)?.[0]
+  const named = topics.map((each) => (each.id ? { ...each, topic: nameOf(each.id) } : each))
+  return eachPartition(named, (topic, asked) => {
+    const log = view.topics.get(topic)?.[asked.partition]
+    if (topic === undefined) return { error: ERROR.unknownTopicId }
     if (kafka.forbidden.has(topic)) return { error: ERROR.topicForbidden }
     if (!log) return { error: ERROR.unknownTopic }
+    if (asked.currentEpoch >= 0 && asked.currentEpoch !== log.epoch)
+      return { error: asked.currentEpoch < log.epoch ? ERROR.fencedEpoch : ERROR.unknownEpoch }
     return log.leader === nodeId ? answer(log, asked) : { error: ERROR.notLeader }
   })
 }
@@ -29,43 +35,57 @@ function readOnce({ topics, maxBytes, isolation }, call) {
     total += size
     return { start, end, stableEnd, records, aborted, preferredReplica: -1 }
   })
-  return { reply, isReady: total > 0 || reply.topics.some(({ partitions }) => partitions.some(({ error }) => error)) }
+  return { reply, total, isReady: total > 0 || reply.topics.some(({ partitions }) => partitions.some(({ error }) => error)) }
 }
 
 async function fetch(request, call) {
   const timeout = new AbortController()
   const timer = setTimeout(() => timeout.abort(), request.waitMs).unref()
   for (;;) {
-    const { reply, isReady } = readOnce(request, call)
+    const { quota } = call.kafka
+    const maxBytes = Math.min(request.maxBytes, quota?.windowBytes ?? Infinity)
+    const { reply, total, isReady } = readOnce({ ...request, maxBytes }, call)
     if (isReady || timeout.signal.aborted) {
       clearTimeout(timer)
-      return reply
+      const throttleMs = quota?.charge(total)
+      return throttleMs ? { throttleMs } : reply
     }
     await once(call.kafka, 'change', timeout).catch(() => {})
   }
 }
 
-function describeTopic(kafka, topic) {
+function describeTopic({ kafka, view }, topic) {
   if (kafka.forbidden.has(topic)) return { topic, error: ERROR.topicForbidden }
-  const partitions = kafka.topics.get(topic)?.map(({ leader }, partition) => {
-    if (!kafka.isUp(leader)) return { partition, leader: -1, error: ERROR.leaderNotAvailable }
-    return { partition, leader, replicas: [leader], inSync: [leader] }
+  const logs = view.topics.get(topic)
+  const partitions = logs?.map(({ leader, epoch }, partition) => {
+    if (!view.liveNodes.some(({ id }) => id === leader)) return { partition, leader: -1, epoch, error: ERROR.leaderNotAvailable }
+    return { partition, leader, epoch, replicas: [leader], inSync: [leader] }
   })
-  return { topic, partitions, isInternal: topic === '__consumer_offsets', error: partitions ? 0 : ERROR.unknownTopic }
+  const error = logs ? 0 : ERROR.unknownTopic
+  return { topic, id: logs?.id, partitions, isInternal: topic === '__consumer_offsets', error }
 }
 
-function metadata({ topics, mayCreate = true }, { kafka }) {
-  if (mayCreate && kafka.createsTopics) for (const topic of topics ?? []) kafka.createTopic(topic)
-  const names = topics ?? [...kafka.topics.keys()].filter((topic) => !kafka.forbidden.has(topic))
-  const brokers = kafka.liveNodes
-  return { brokers, controller: brokers[0].id, topics: names.map((topic) => describeTopic(kafka, topic)) }
+function metadata({ topics, mayCreate = true }, call) {
+  const { kafka, view } = call
+  const asked = topics?.map(({ topic }) => topic)
+  if (mayCreate && kafka.createsTopics) for (const topic of asked ?? []) kafka.createTopic(topic)
+  const names = asked ?? [...view.topics.keys()].filter((topic) => !kafka.forbidden.has(topic))
+  const brokers = view.liveNodes
+  return { brokers, controller: brokers[0].id, topics: names.map((topic) => describeTopic(call, topic)) }
+}
+
+function describeSettings({ type, name, names }, { topics, hidesSettings }) {
+  if (hidesSettings) return { type, name, error: ERROR.topicForbidden }
+  if (!topics.has(name)) return { type, name, error: ERROR.unknownTopic }
+  const all = { 'cleanup.policy': 'delete', 'delete.retention.ms': '86400000', ...topics.get(name).settings }
+  return { type, name, settings: (names ?? Object.keys(all)).map((each) => ({ name: each, value: all[each] })) }
 }
 
 /** Only the coordinator answers for a group. */
 const forGroup =
   (answer, refuse = (_, error) => ({ error })) =>
-  (request, { kafka, nodeId, version }) =>
-    kafka.liveNodes[0].id === nodeId
+  (request, { kafka, view, nodeId, version }) =>
+    view.liveNodes[0].id === nodeId
       ? answer(kafka.group(request.groupId), request, version)
       : refuse(request, ERROR.notCoordinator)
 
@@ -82,7 +102,7 @@ function commit(group, request) {
 
 export const HANDLERS = {
   ApiVersions: (_, { kafka }) => ({
-    apis: Object.entries(MESSAGES).map(([name, { key, versions }]) => ({
+    apis: Object.entries(MESSAGES).filter(([name]) => kafka.newestVersion(name) >= 0).map(([name, { key, versions }]) => ({
       key,
       // As Kafka 4 says, since librdkafka would otherwise not compress.
       min: name === 'Produce' ? 0 : versions[0],
@@ -103,7 +123,10 @@ export const HANDLERS = {
       return { offset: timestamp === EARLIEST ? log.start : log.offsetAt(timestamp) }
     }),
 
-  FindCoordinator: (_, { kafka }) => kafka.liveNodes[0],
+  OffsetForLeaderEpoch: ({ topics }, call) => eachLog(topics, call, (log, { epoch }) => log.endOfEpoch(epoch)),
+  DescribeConfigs: ({ resources }, { kafka }) => ({ resources: resources.map((each) => describeSettings(each, kafka)) }),
+
+  FindCoordinator: (_, { view }) => view.liveNodes[0],
   JoinGroup: forGroup((group, request, version) => group.join(request, version)),
   SyncGroup: forGroup((group, request) => group.sync(request)),
   Heartbeat: forGroup((group, request) => ({ error: group.check(request, 'PreparingRebalance') })),
@@ -119,9 +142,9 @@ export const HANDLERS = {
   }),
 
   CreateTopics: ({ topics }, { kafka }) => ({
-    topics: topics.map(({ topic, count }) => ({
+    topics: topics.map(({ topic, count, settings }) => ({
       topic,
-      error: kafka.createTopic(topic, count) ? 0 : ERROR.topicExists,
+      error: kafka.createTopic(topic, count, Object.fromEntries(settings.map(({ name, value }) => [name, value]))) ? 0 : ERROR.topicExists,
     })),
   }),
   DeleteTopics: ({ topics }, { kafka }) => ({

@@ -1,5 +1,5 @@
-// The requests that the stand-in answers, in the versions that kafkajs speaks.
-import { bytes, int16, int32, int64, int8, since, string, typeOf } from './codec.js'
+// The requests that the stand-in answers, in the versions that kafkajs and the connector speak.
+import { bytes, int16, int32, int64, int8, since, string, typeOf, uuid } from './codec.js'
 
 export const ERROR = {
   offsetOutOfRange: 1,
@@ -18,17 +18,22 @@ export const ERROR = {
   topicExists: 36,
   invalidPartitions: 37,
   signInFailed: 58,
+  fencedEpoch: 74,
+  unknownEpoch: 75,
   memberIdRequired: 79,
+  unknownTopicId: 100,
 }
 
 const error = int16
 const throttleSince = (version) => ({ throttleMs: since(version, int32) })
 const byTopic = (fields) => [{ topic: string, partitions: [{ partition: int32, ...fields }] }]
+const byTopicOrId = (fields) => [{ ...byTopic(fields)[0], topic: since(0, string, 12), id: since(13, uuid) }]
 const member = { groupId: string, generation: int32, memberId: string }
 const transaction = { transactionalId: string, producerId: int64, epoch: int16 }
-const api = (key, versions, request, response) => ({
+const api = (key, versions, request, response, flexibleSince = Infinity) => ({
   key,
   versions,
+  flexibleSince,
   request: typeOf(request),
   response: typeOf(response),
 })
@@ -42,21 +47,24 @@ export const MESSAGES = {
   ),
   Fetch: api(
     1,
-    [4, 11],
+    [4, 13],
     {
       replica: int32,
       waitMs: int32,
       minBytes: int32,
       maxBytes: int32,
       isolation: int8,
-      session: since(7, { id: int32, epoch: int32 }),
-      topics: byTopic({ leaderEpoch: since(9, int32), offset: int64, start: since(5, int64), maxBytes: int32 }),
+      sessionId: since(7, int32),
+      sessionEpoch: since(7, int32),
+      topics: byTopicOrId({ currentEpoch: since(9, int32), offset: int64, lastEpoch: since(12, int32), start: since(5, int64), maxBytes: int32 }),
+      forgotten: since(7, [{}]),
+      rack: since(11, string),
     },
     {
       throttleMs: int32,
       error: since(7, error),
       sessionId: since(7, int32),
-      topics: byTopic({
+      topics: byTopicOrId({
         error,
         end: int64,
         stableEnd: int64,
@@ -66,6 +74,7 @@ export const MESSAGES = {
         records: bytes,
       }),
     },
+    12,
   ),
   ListOffsets: api(
     2,
@@ -75,8 +84,8 @@ export const MESSAGES = {
   ),
   Metadata: api(
     3,
-    [1, 6],
-    { topics: [string], mayCreate: since(4, int8) },
+    [1, 10],
+    { topics: [{ id: since(10, uuid), topic: string }], mayCreate: since(4, int8), clusterRights: since(8, int8), topicRights: since(8, int8) },
     {
       ...throttleSince(3),
       brokers: [{ id: int32, host: string, port: int32, rack: string }],
@@ -86,13 +95,17 @@ export const MESSAGES = {
         {
           error,
           topic: string,
+          id: since(10, uuid),
           isInternal: int8,
           partitions: [
-            { error, partition: int32, leader: int32, replicas: [int32], inSync: [int32], offline: since(5, [int32]) },
+            { error, partition: int32, leader: int32, epoch: since(7, int32), replicas: [int32], inSync: [int32], offline: since(5, [int32]) },
           ],
+          rights: since(8, int32),
         },
       ],
+      rights: since(8, int32),
     },
+    9,
   ),
   OffsetCommit: api(
     8,
@@ -186,6 +199,12 @@ export const MESSAGES = {
     { throttleMs: int32, topics: byTopic({ start: int64, error }) },
   ),
   InitProducerId: api(22, [0, 1], {}, { throttleMs: int32, error, producerId: int64, epoch: int16 }),
+  OffsetForLeaderEpoch: api(
+    23,
+    [2, 3],
+    { replica: since(3, int32), topics: byTopic({ currentEpoch: int32, epoch: int32 }) },
+    { throttleMs: int32, topics: [{ topic: string, partitions: [{ error, partition: int32, epoch: int32, offset: int64 }] }] },
+  ),
   AddPartitionsToTxn: api(
     24,
     [0, 1],
@@ -193,6 +212,17 @@ export const MESSAGES = {
     { throttleMs: int32, topics: byTopic({ error }) },
   ),
   EndTxn: api(26, [0, 1], { ...transaction, isCommitted: int8 }, { throttleMs: int32, error }),
+  DescribeConfigs: api(
+    32,
+    [1, 2],
+    { resources: [{ type: int8, name: string, names: [string] }] },
+    {
+      throttleMs: int32,
+      resources: [
+        { error, message: string, type: int8, name: string, settings: [{ name: string, value: string, isReadOnly: int8, source: int8, isSecret: int8, synonyms: [{}] }] },
+      ],
+    },
+  ),
   SaslAuthenticate: api(
     36,
     [0, 1],
@@ -222,4 +252,6 @@ export const KAFKA_1_0_VERSIONS = {
   SyncGroup: 1,
   ApiVersions: 1,
   SaslAuthenticate: 0,
+  OffsetForLeaderEpoch: -1,
+  DescribeConfigs: -1,
 }

@@ -4,8 +4,10 @@ import { describeBatch, encodeMarker, recordTimes } from './batches.js'
 export class PartitionLog {
   start = 0
   end = 0
-  /** A broker's id, or -1 for none. */
-  leader
+  epoch = 0
+  #leader
+  /** Where each epoch that this log knows of began. */
+  #epochs = [{ epoch: 0, start: 0 }]
   #batches = []
   /** The first offset of each open transaction, by producer. */
   #open = new Map()
@@ -13,8 +15,47 @@ export class PartitionLog {
   #onChange
 
   constructor(leader, onChange) {
-    this.leader = leader
+    this.#leader = leader
     this.#onChange = onChange
+  }
+
+  /** A broker's id, or -1 for none. Setting it is a clean election. */
+  get leader() {
+    return this.#leader
+  }
+
+  set leader(nodeId) {
+    this.#leader = nodeId
+    this.#epochs.push({ epoch: ++this.epoch, start: this.end })
+    this.#onChange()
+  }
+
+  /** Elects a replica that has only the batches before `offset`. */
+  electUncleanly(nodeId, offset) {
+    this.end = this.#batches.splice(this.#indexOf(offset))[0]?.offset ?? this.end
+    this.#epochs = this.#epochs.filter(({ start }) => start < this.end)
+    this.#aborted = this.#aborted.filter(({ markerOffset }) => markerOffset < this.end)
+    this.leader = nodeId
+  }
+
+  endOfEpoch(asked) {
+    if (asked === this.epoch) return { epoch: asked, offset: this.end }
+    const later = this.#epochs.find(({ epoch }) => epoch > asked)
+    if (!later) return { epoch: -1, offset: -1 }
+    const { epoch = asked } = this.#epochs.findLast((each) => each.epoch <= asked) ?? {}
+    return { epoch, offset: Math.max(later.start, this.start) }
+  }
+
+  /** As compaction does, removes the batches from `from` up to but not including `until`. */
+  compact(from, until) {
+    this.#batches = this.#batches.filter(({ offset }) => offset < from || offset >= until)
+  }
+
+  /** The log as it is now, which no later change reaches. */
+  copy() {
+    const copy = Object.assign(new PartitionLog(this.#leader, this.#onChange), this)
+    ;[copy.#batches, copy.#epochs, copy.#aborted] = [[...this.#batches], [...this.#epochs], [...this.#aborted]]
+    return copy
   }
 
   get stableEnd() {
@@ -27,6 +68,7 @@ export class PartitionLog {
     const { span, producerId, opensTransaction, maxTimestamp } = describeBatch(bytes)
     if (opensTransaction && !this.#open.has(producerId)) this.#open.set(producerId, offset)
     bytes.writeBigInt64BE(BigInt(offset))
+    bytes.writeInt32BE(this.epoch, 12)
     this.#batches.push({ bytes, offset, next: (this.end += span), maxTimestamp })
     this.#onChange()
     return offset

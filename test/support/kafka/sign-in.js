@@ -13,7 +13,9 @@ function* plain(first, { users = {} }) {
 }
 
 function* bearer(first, { acceptsToken }) {
-  if (acceptsToken?.(/auth=Bearer ([!-~]+)/.exec(first)?.[1])) return ''
+  const pairs = first.split('\x01').slice(1, -2).map((pair) => pair.split(/=(.*)/, 2))
+  const { auth, ...extensions } = Object.fromEntries(pairs)
+  if (acceptsToken?.(/^Bearer ([!-~]+)/.exec(auth)?.[1], extensions)) return ''
   yield '{"status":"invalid_token"}'
 }
 
@@ -40,7 +42,7 @@ const MECHANISMS = {
   OAUTHBEARER: bearer,
 }
 
-/** One connection's SASL exchange. `settings` are `{ users: { name: password }, acceptsToken(token), lifetimeMs }`. */
+/** One connection's SASL exchange. `settings` are `{ users: { name: password }, acceptsToken(token, extensions), lifetimeMs }`. */
 export class SignIn {
   isDone
   #settings

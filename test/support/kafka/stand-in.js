@@ -1,7 +1,8 @@
+import { randomBytes } from 'node:crypto'
 import { EventEmitter, once } from 'node:events'
 import { createServer } from 'node:net'
 import { createServer as createTlsServer } from 'node:tls'
-import { encode, int16, int32, string, typeOf } from './codec.js'
+import { encode, int16, int32, string, tags, typeOf } from './codec.js'
 import { Group } from './group.js'
 import { HANDLERS } from './handlers.js'
 import { ERROR, MESSAGES } from './messages.js'
@@ -34,10 +35,16 @@ async function* framesOf(socket) {
  * `response` with `{ name, bytes }` after it.
  */
 export class KafkaStandIn extends EventEmitter {
-  /** A `PartitionLog` for each partition, by topic. */
+  /** A `PartitionLog` for each partition, by topic. Each list also has its topic's `id` and `settings`. */
   topics = new Map()
   /** Topics that clients may not see or read. */
   forbidden = new Set()
+  /** Whether clients lack the right to DescribeConfigs. */
+  hidesSettings = false
+  /** A `ByteQuota` on fetches, if there is one. */
+  quota
+  /** The brokers that take connections and requests, and answer none. */
+  frozen = new Set()
   lastProducerId = 0
   createsTopics
   #groups = new Map()
@@ -46,7 +53,7 @@ export class KafkaStandIn extends EventEmitter {
 
   /**
    * Options: `nodes` (how many brokers), `tls` (for `tls.createServer`), `sasl` (see `SignIn`), `versions` (the newest
-   * of each API, by name) and `createsTopics` (when a client asks about one, as Kafka does by default).
+   * of each API, by name; -1 for none) and `createsTopics` (when a client asks about one, as Kafka does by default).
    */
   static async start(options = {}) {
     const kafka = new KafkaStandIn(options)
@@ -74,7 +81,7 @@ export class KafkaStandIn extends EventEmitter {
 
   /** The first coordinates all groups. */
   get liveNodes() {
-    return this.#nodes.filter(({ server }) => server)
+    return this.#nodes.filter(({ server, staleView }) => server && !staleView)
   }
 
   isUp(nodeId) {
@@ -90,9 +97,9 @@ export class KafkaStandIn extends EventEmitter {
     return this.#groups.get(groupId)
   }
 
-  createTopic(topic, partitions = 1) {
+  createTopic(topic, partitions = 1, settings = {}) {
     if (this.topics.has(topic)) return false
-    this.topics.set(topic, [])
+    this.topics.set(topic, Object.assign([], { id: randomBytes(16).toString('base64url'), settings }))
     return this.grow(topic, Math.max(partitions, 1))
   }
 
@@ -112,18 +119,34 @@ export class KafkaStandIn extends EventEmitter {
     return existed
   }
 
+  /** Cuts a broker off from the controllers. The others take over, and it goes on serving the cluster as it was. */
+  cutOff(nodeId) {
+    const copyOf = (logs) => Object.assign(logs.map((log) => log.copy()), { id: logs.id })
+    const topics = new Map([...this.topics].map(([topic, logs]) => [topic, copyOf(logs)]))
+    this.#nodes[nodeId].staleView = { topics, liveNodes: this.liveNodes }
+    this.#replaceLeader(nodeId)
+  }
+
+  mend(nodeId) {
+    this.#nodes[nodeId].staleView = undefined
+  }
+
+  #replaceLeader(nodeId) {
+    const [heir] = this.liveNodes
+    for (const log of [...this.topics.values()].flat()) if (heir && log.leader === nodeId) log.leader = heir.id
+  }
+
   /** Stops one broker, or all, and keeps the data. Brokers that stay up take over as leaders. */
   async stop(nodeId) {
-    const closed = this.liveNodes
-      .filter(({ id }) => id === (nodeId ?? id))
+    const closed = this.#nodes
+      .filter(({ id, server }) => server && id === (nodeId ?? id))
       .map((node) => {
         const { server, sockets } = node
         node.server = undefined
         for (const socket of sockets) socket.destroy()
         return once(server.close(), 'close')
       })
-    const [heir] = this.liveNodes
-    for (const log of [...this.topics.values()].flat()) if (heir && log.leader === nodeId) log.leader = heir.id
+    this.#replaceLeader(nodeId)
     await Promise.all(closed)
   }
 
@@ -156,16 +179,20 @@ export class KafkaStandIn extends EventEmitter {
       const { key, version, correlationId } = HEADER.read(input, 0)
       const name = NAMES.get(key)
       if (!name || socket.destroyed || (!signIn.isDone && !BEFORE_SIGN_IN.includes(name))) return
-      const { request: requestType, response, versions } = MESSAGES[name]
+      const { request: requestType, response, versions, flexibleSince } = MESSAGES[name]
       const isKnown = version >= versions[0] && version <= this.newestVersion(name)
       if (!isKnown && name !== 'ApiVersions') return
+      const isFlexible = (input.isFlexible = version >= flexibleSince)
+      tags.read(input)
       const request = requestType.read(input, version)
       this.emit('request', { name, request, nodeId })
       if (!this.isUp(nodeId)) return
-      const reply = await HANDLERS[name](request, { kafka: this, nodeId, version, signIn })
+      if (this.frozen.has(nodeId)) continue
+      const view = this.#nodes[nodeId].staleView ?? this
+      const reply = await HANDLERS[name](request, { kafka: this, view, nodeId, version, signIn })
       if (!reply) continue
       const body = isKnown
-        ? encode(response, reply, version)
+        ? [...encode(tags, undefined, version, isFlexible), ...encode(response, reply, version, isFlexible)]
         : encode(response, { ...reply, error: ERROR.unsupportedVersion })
       const size = body.reduce((sum, { length }) => sum + length, 4)
       socket.cork()

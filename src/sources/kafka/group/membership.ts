@@ -14,6 +14,8 @@ export interface GroupSettings {
   sessionTimeoutMs: number
   /** How long a rebalance waits for members to join again, and so for one that died. */
   rebalanceTimeoutMs: number
+  /** Stands for the table that a topic goes to. Members share a topic out only if they agree on it. */
+  targetOf(topic: string): string
 }
 
 /** Next offsets, by topic and partition. */
@@ -176,6 +178,7 @@ export class Membership {
 
   async #findCoordinator(): Promise<Link> {
     this.#stop.signal.throwIfAborted()
+    if (this.#coordinator?.isClosed) this.#coordinator = undefined
     if (this.#coordinator) return this.#coordinator
     const request = { groupId: this.#settings.groupId, coordinatorType: 0 }
     const { coordinator } = await this.#cluster.askAny((link) =>
@@ -189,9 +192,8 @@ export class Membership {
     const { groupId, sessionTimeoutMs: sessionTimeout, rebalanceTimeoutMs: rebalanceTimeout } = this.#settings
     const options = { timeoutMs: REQUEST_TIMEOUT_MS + Math.max(sessionTimeout, rebalanceTimeout) }
     this.#mustJoin = this.#isStable = false
-    const groupProtocols = [
-      { name: PROTOCOL_NAME, metadata: encodeMember({ topics: this.#topics, held: this.#share }) },
-    ]
+    const targets = [...this.#topics.keys()].map(this.#settings.targetOf)
+    const groupProtocols = [{ name: PROTOCOL_NAME, metadata: encodeMember({ topics: this.#topics, held: this.#share, targets }) }]
     const { generationId, leaderId, memberId, members } = await link.send<JoinReply>(
       'JoinGroup',
       { groupId, sessionTimeout, rebalanceTimeout, memberId: this.#memberId, protocolType: 'consumer', groupProtocols },
@@ -201,13 +203,21 @@ export class Membership {
     this.#generationId = generationId
     const { memberAssignment } = await link.send<{ memberAssignment: Buffer }>(
       'SyncGroup',
-      { groupId, generationId, memberId, groupAssignment: memberId === leaderId ? assignAll(members) : [] },
+      { groupId, generationId, memberId, groupAssignment: memberId === leaderId ? this.#assign(members) : [] },
       options,
     )
     this.#share = decodeShare(memberAssignment)
     this.#isStable = true
     this.#lastBeatMs = this.#context.clock.nowMs()
     this.#onShare(this.#share)
+  }
+
+  #assign(members: readonly JoinedMember[]): object[] {
+    const { assignments, isMixed } = assignAll(members)
+    const cause = `Instances named ${this.#settings.groupId} load the same topics into different tables.`
+    const effect = "Each table gets all its records, but lag tools show a mix of their offsets. Give each connector its own name."
+    if (isMixed) this.#context.log.warn({}, `${cause} ${effect}`)
+    return assignments
   }
 
   /** A clock that is set back must not silence the heartbeat. */

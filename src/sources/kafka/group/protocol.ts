@@ -9,28 +9,43 @@ export interface JoinedMember {
   memberMetadata: Buffer
 }
 
+/** `targets` has, for each of `topics`, what stands for the table that the member would load it into. */
+type Subscription = Omit<GroupMember, 'id'> & { targets: readonly string[] }
+
 /** In the layout of any consumer's, so that lag tools and the broker can read the topics. */
-export function encodeMember({ topics, held }: Omit<GroupMember, 'id'>): Buffer {
-  const userData = Buffer.from(JSON.stringify({ counts: [...topics.values()], held: [...held] }))
+export function encodeMember({ topics, held, targets }: Subscription): Buffer {
+  const userData = Buffer.from(JSON.stringify({ counts: [...topics.values()], held: [...held], targets }))
   return MemberMetadata.encode({ version: 0, topics: [...topics.keys()], userData })
 }
 
+/** What is shared out is a topic's way to one table, so that each table gets it. A topic's name has no space. */
+const routeOf = (topic: string, target = ''): string => `${topic} ${target}`
+const topicOf = (route: string): string => route.split(' ')[0]!
+
 function decodeMember({ memberId, memberMetadata }: JoinedMember): GroupMember {
   const { topics, userData } = MemberMetadata.decode(memberMetadata)!
-  const { counts, held } = JSON.parse(userData.toString()) as { counts: number[]; held: [string, number[]][] }
-  return { id: memberId, topics: new Map(topics.map((topic, index) => [topic, counts[index]!])), held: new Map(held) }
+  const told = JSON.parse(userData.toString()) as { counts: number[]; held: [string, number[]][]; targets?: string[] }
+  const routes = new Map(topics.map((topic, index) => [topic, routeOf(topic, told.targets?.[index])]))
+  return {
+    id: memberId,
+    topics: new Map([...routes.values()].map((route, index) => [route, told.counts[index]!])),
+    held: new Map(told.held.map(([topic, partitions]) => [routes.get(topic) ?? topic, partitions])),
+  }
 }
 
-/** The leader's part. */
-export function assignAll(members: readonly JoinedMember[]): { memberId: string; memberAssignment: Buffer }[] {
-  return [...assign(members.map(decodeMember))].map(([memberId, share]) => ({
+/** The leader's part. `isMixed` says that some topic goes to several tables. */
+export function assignAll(joined: readonly JoinedMember[]): { assignments: object[]; isMixed: boolean } {
+  const members = joined.map(decodeMember)
+  const routes = [...new Set(members.flatMap(({ topics }) => [...topics.keys()]))]
+  const assignments = [...assign(members)].map(([memberId, share]) => ({
     memberId,
     memberAssignment: MemberAssignment.encode({
       version: 0,
-      assignment: Object.fromEntries(share),
+      assignment: Object.fromEntries([...share].map(([route, partitions]) => [topicOf(route), partitions])),
       userData: Buffer.alloc(0),
     }),
   }))
+  return { assignments, isMixed: new Set(routes.map(topicOf)).size < routes.length }
 }
 
 export function decodeShare(bytes: Buffer): Share {

@@ -5,6 +5,9 @@ const TLS_REFUSAL = /CERT|^UNABLE_TO_|INVALID_PURPOSE|(INVALID|UNKNOWN)_CA$|HAND
 /** kafkajs reports a connection lost while signing in as a refusal. */
 const LOST_CONNECTION = /Closed connection|Connection (error|closed)|Not connected/
 const UNREACHED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|ETIMEDOUT|Connection timeout/
+/** An id that is unknown, or no longer the topic's. kafkajs is older than these codes. */
+const TOPIC_ID_ERRORS = [100, 103]
+const UNKNOWN_TOPIC = 3
 
 /** Kafka's name for the error code behind a failure, if a broker sent one. */
 export function kafkaCodeOf(error: unknown): string | undefined {
@@ -13,7 +16,7 @@ export function kafkaCodeOf(error: unknown): string | undefined {
 
 /** The failure that a broker's error code for one topic stands for. */
 export function topicFailure(topic: string, errorCode: number): SyncError {
-  const cause = createErrorFromCode(errorCode)
+  const cause = createErrorFromCode(TOPIC_ID_ERRORS.includes(errorCode) ? UNKNOWN_TOPIC : errorCode)
   if (cause.type === 'TOPIC_AUTHORIZATION_FAILED') {
     const message = `Kafka does not let this identity read topic ${topic}. Grant it Read and Describe on the topic.`
     return new SyncError('FORBIDDEN', message, { cause })

@@ -1,8 +1,12 @@
 // Everything that reaches beneath kafkajs's public API, and its corrections. Its version is pinned for that reason.
-import type { ISocketFactory, Logger, Mechanism, SaslAuthenticationRequest, SASLOptions } from 'kafkajs'
+import type { ISocketFactory, Logger, Mechanism, SaslAuthenticationRequest } from 'kafkajs'
 import assignerProtocol from 'kafkajs/src/consumer/assignerProtocol.js'
+import plainProvider from 'kafkajs/src/broker/saslAuthenticator/plain.js'
+import scram256Provider from 'kafkajs/src/broker/saslAuthenticator/scram256.js'
+import scram512Provider from 'kafkajs/src/broker/saslAuthenticator/scram512.js'
 import connectionClass from 'kafkajs/src/network/connection.js'
 import requestQueueClass from 'kafkajs/src/network/requestQueue/index.js'
+import encoderClass from 'kafkajs/src/protocol/encoder.js'
 import errors from 'kafkajs/src/protocol/error.js'
 import apiKeys from 'kafkajs/src/protocol/requests/apiKeys.js'
 import apis from 'kafkajs/src/protocol/requests/index.js'
@@ -13,12 +17,22 @@ import type { Endpoint } from './frame-socket.js'
 /** How to reach a broker and sign in, in kafkajs's terms. */
 export interface Security {
   ssl?: Endpoint['ssl']
-  sasl?: SASLOptions | Mechanism
+  sasl?: Mechanism
 }
 
-interface Exchange {
-  request: { apiVersion: number }
+export interface Exchange {
+  request: { apiKey: number; apiVersion: number; apiName: string; encode(): Promise<Encoder> }
   response: { decode(payload: Buffer): unknown; parse(decoded: unknown): unknown }
+}
+
+export interface Encoder {
+  writeInt8(value: number): Encoder
+  writeInt32(value: number): Encoder
+  writeInt64(value: number): Encoder
+  writeUVarInt(value: number): Encoder
+  writeString(value: string): Encoder
+  writeUVarIntString(value: string): Encoder
+  writeBuffer(value: Buffer): Encoder
 }
 
 export type ApiVersions = Record<number, { maxVersion: number } | undefined>
@@ -51,6 +65,8 @@ export type Api =
   | 'Metadata'
   | 'ListOffsets'
   | 'Fetch'
+  | 'OffsetForLeaderEpoch'
+  | 'DescribeConfigs'
   | 'GroupCoordinator'
   | 'JoinGroup'
   | 'SyncGroup'
@@ -75,6 +91,7 @@ interface RequestQueue {
 }
 
 export const Connection = connectionClass as new (settings: ConnectionSettings) => Connection
+export const Encoder = encoderClass as new () => Encoder
 export const API_KEYS = apiKeys as Record<Api, number>
 export const { requests: APIS } = apis as { requests: Record<Api, ApiDefinition> }
 export const { createErrorFromCode } = errors as { createErrorFromCode(code: number): ProtocolError }
@@ -102,10 +119,27 @@ export function deliverFrame(connection: Connection, frame: Buffer): void {
   connection.processData(frame)
 }
 
+const PASSWORD_PROVIDERS = { plain: plainProvider, 'scram-sha-256': scram256Provider, 'scram-sha-512': scram512Provider }
+
+/** Asks for the password at each sign-in. kafkajs would renew a session with the one that it began with. */
+export function passwordMechanism(
+  mechanism: keyof typeof PASSWORD_PROVIDERS,
+  username: string,
+  password: () => Promise<string>,
+): Mechanism {
+  const providerOf = PASSWORD_PROVIDERS[mechanism] as (credentials: object) => Mechanism['authenticationProvider']
+  return {
+    mechanism,
+    authenticationProvider: (broker) => ({
+      authenticate: async () => providerOf({ username, password: await password() })(broker).authenticate(),
+    }),
+  }
+}
+
 /** A broker turns a token down with a challenge, not an error code. kafkajs's own mechanism takes that for success. */
-export function bearerMechanism(token: () => Promise<string>): Mechanism {
+export function bearerMechanism(token: () => Promise<string>, extensions?: Record<string, string>): Mechanism {
   const bearer = oauthBearer as {
-    request(settings: object, token: { value: string }): Promise<SaslAuthenticationRequest>
+    request(settings: object, token: { value: string; extensions?: object }): Promise<SaslAuthenticationRequest>
   }
   // The reply starts with its size.
   const response = { decode: (reply: Buffer) => reply.subarray(4), parse: String }
@@ -114,7 +148,7 @@ export function bearerMechanism(token: () => Promise<string>): Mechanism {
     authenticationProvider: ({ host, port, saslAuthenticate }) => ({
       async authenticate() {
         const challenge = await saslAuthenticate({
-          request: await bearer.request({}, { value: await token() }),
+          request: await bearer.request({}, { value: await token(), extensions }),
           response,
         })
         if (challenge)

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net'
 import type { Writable } from 'node:stream'
 import { SyncError } from '../../../core/errors.js'
 import { brokerFailure } from './failures.js'
+import { RequestWriter, ResponseReader } from './fields.js'
 import { type Endpoint, type FrameHandler, frameSocket } from './frame-socket.js'
 import {
   type Api,
@@ -12,6 +13,7 @@ import {
   CONNECT_TIMEOUT_MS,
   Connection,
   deliverFrame,
+  type Exchange,
   quietLogger,
   REQUEST_TIMEOUT_MS,
   type Security,
@@ -31,8 +33,16 @@ export interface SendOptions {
   timeoutMs?: number
   /** Returns error codes of single topics and partitions as they came. kafkajs would fail the whole request. */
   lenient?: boolean
-  /** Replaces kafkajs's decoding. */
-  decode?(payload: Buffer, version: number): unknown
+}
+
+/** A request that kafkajs does not know, or not in this version. */
+export interface OwnRequest<T> {
+  api: Api
+  version: number
+  isFlexible: boolean
+  timeoutMs: number
+  encode(request: RequestWriter): void
+  decode(response: ResponseReader): T
 }
 
 interface Session {
@@ -45,6 +55,11 @@ interface Session {
 /** Kafka 0.11 brought these, with the record format and transactions that we read. */
 const OLDEST_VERSIONS: Partial<Record<Api, number>> = { Fetch: 4, ListOffsets: 1, Metadata: 1 }
 
+/** For what a broker answers from memory. One that takes longer is frozen. */
+export const LOOKUP_TIMEOUT_MS = 15_000
+
+const asItIs = (decoded: unknown): unknown => decoded
+
 /** One connection to one broker, made again when it has broken. Methods make one attempt. */
 export class Link {
   readonly address: Address
@@ -52,7 +67,8 @@ export class Link {
   readonly #openSocket: OpenSocket
   #session: Promise<Session> | undefined
   #socket: Writable | undefined
-  #isClosed = false
+  /** Why, once it has been closed for good. */
+  #closed: string | undefined
 
   constructor(address: Address, security: SecuritySource, openSocket: OpenSocket = frameSocket) {
     this.address = address
@@ -64,30 +80,48 @@ export class Link {
     return `${this.address.host}:${this.address.port}`
   }
 
-  /** The newest version that the broker and kafkajs share. */
-  async versionOf(api: Api): Promise<number> {
-    const { versions } = await this.#connected()
-    const version = Math.min(versions[API_KEYS[api]]?.maxVersion ?? -1, Number(APIS[api].versions.at(-1)))
+  get isClosed(): boolean {
+    return this.#closed !== undefined
+  }
+
+  async offers(api: Api, version: number): Promise<boolean> {
+    return (await this.#newestOf(api)) >= version
+  }
+
+  /** The newest version that both sides speak. */
+  async versionOf(api: Api, ours = Number(APIS[api].versions.at(-1))): Promise<number> {
+    const version = Math.min(await this.#newestOf(api), ours)
     if (version >= (OLDEST_VERSIONS[api] ?? 0)) return version
     throw new SyncError('UNSUPPORTED', `The ${api} API of Kafka at ${this.name} is too old. Use Kafka 1.0 or later.`)
   }
 
-  async send<T>(api: Api, parameters: object, options: SendOptions = {}): Promise<T> {
-    const { decode, lenient, timeoutMs = REQUEST_TIMEOUT_MS } = options
-    const version = await this.versionOf(api)
-    const session = await this.#connected()
-    const { request, response: usual } = APIS[api].protocol({ version })(parameters)
-    const response = {
-      decode: decode ? (payload: Buffer) => decode(payload, version) : usual.decode,
-      parse: decode || lenient ? (decoded: unknown) => decoded : usual.parse,
-    }
-    return this.#within(session, timeoutMs, () => session.connection.send({ request, response }) as Promise<T>)
+  async send<T>(api: Api, parameters: object, { lenient, timeoutMs }: SendOptions = {}): Promise<T> {
+    const { request, response } = APIS[api].protocol({ version: await this.versionOf(api) })(parameters)
+    return this.#send({ request, response: lenient ? { ...response, parse: asItIs } : response }, timeoutMs)
+  }
+
+  exchange<T>({ api, version, isFlexible, timeoutMs, encode, decode }: OwnRequest<T>): Promise<T> {
+    const writer = new RequestWriter(isFlexible)
+    encode(writer)
+    writer.tags()
+    const request = { apiKey: API_KEYS[api], apiVersion: version, apiName: api, encode: async () => writer.encoder }
+    const response = { decode: (payload: Buffer) => decode(new ResponseReader(payload, isFlexible)), parse: asItIs }
+    return this.#send({ request, response }, timeoutMs)
   }
 
   /** Fails whatever is in flight, at once. */
-  close(): void {
-    this.#isClosed = true
-    this.#socket?.destroy(new Error('the connection was closed'))
+  close(reason = 'the connection was closed'): void {
+    this.#closed = reason
+    this.#socket?.destroy(new Error(reason))
+  }
+
+  async #newestOf(api: Api): Promise<number> {
+    return (await this.#connected()).versions[API_KEYS[api]]?.maxVersion ?? -1
+  }
+
+  async #send<T>(exchange: Exchange, timeoutMs = REQUEST_TIMEOUT_MS): Promise<T> {
+    const session = await this.#connected()
+    return this.#within(session, timeoutMs, () => session.connection.send(exchange) as Promise<T>)
   }
 
   #connected(): Promise<Session> {
@@ -99,10 +133,11 @@ export class Link {
     let session: Session | undefined
     try {
       const security = await this.#security()
-      if (this.#isClosed) throw new SyncError('UNAVAILABLE', `The connection to Kafka at ${this.name} was closed.`)
+      if (this.#closed) throw new SyncError('UNAVAILABLE', `Cannot reach Kafka at ${this.name}: ${this.#closed}.`)
       const { connection } = (session = this.#newSession(security))
       await this.#within(session, CONNECT_TIMEOUT_MS, () => connection.connect())
-      await this.#within(session, REQUEST_TIMEOUT_MS, () => this.#greet(session!))
+      await this.#within(session, CONNECT_TIMEOUT_MS, () => this.#greet(session!))
+      await this.#within(session, REQUEST_TIMEOUT_MS, () => connection.authenticate())
       return session
     } catch (error) {
       session?.socket?.destroy()
@@ -146,7 +181,6 @@ export class Link {
     session.versions = Object.fromEntries(apiVersions.map((each) => [each.apiKey, each]))
     connection.setVersions(session.versions)
     connection.setSupportAuthenticationProtocol(API_KEYS.SaslAuthenticate in session.versions)
-    await connection.authenticate()
   }
 
   /** A broker answers in order, so a request that timed out would hold up all later ones: the connection goes too. */

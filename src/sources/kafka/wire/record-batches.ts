@@ -1,13 +1,17 @@
 // Pinned: the Linux build of 1.10.8 takes four times as long.
 import { crc32c } from '@node-rs/crc32'
 import { messageOf, SyncError } from '../../../core/errors.js'
+import type { RecordOrigin } from '../../../core/checkpoint.js'
 import { loadCodec } from './codecs.js'
-import { type FetchedPartition, type Place, readInt64 } from './fetch.js'
+import type { FetchedPartition, FetchPosition, Place } from './fetch.js'
+import { readInt64 } from './fields.js'
+import type { Leadership } from './metadata.js'
 
 /** Where each field of a batch's header lies. */
 export const HEADER = {
   baseOffset: 0,
   length: 8,
+  leaderEpoch: 12,
   magic: 16,
   checksum: 17,
   attributes: 21,
@@ -27,6 +31,10 @@ const ABORT_MARKER = 0
 
 export const WRONG_CHECKSUM = 'it does not match its checksum, so a disk or the network has changed it'
 
+const endOfBatch = (bytes: Buffer, at: number): number => at + HEADER.length + 4 + bytes.readUInt32BE(at + HEADER.length)
+
+export const firstBatchBytes = (bytes: Buffer): number => (bytes.length < HEADER.size ? 0 : endOfBatch(bytes, 0))
+
 /** One partition's part of a fetch response: whole batches, found by their headers alone. */
 export class RecordBatches implements Place {
   readonly topic: string
@@ -36,17 +44,21 @@ export class RecordBatches implements Place {
   next: number
   /** Whether the offset that was fetched is a marker's, or an aborted record's. */
   startsHidden = false
+  /** Whether some of its offsets hold nothing, not even a marker or an aborted record: compaction has been there. */
+  hasGaps = false
+  readonly #leader: Leadership
   /** Where each batch of committed records starts in `bytes`. */
   readonly #starts: number[] = []
 
-  /** `offset` is where the fetch started. Throws `FAILED` if the first batch cannot be read. */
-  static async of(fetched: FetchedPartition, offset: number): Promise<RecordBatches> {
-    const batches = new RecordBatches(fetched, offset)
+  /** Throws `FAILED` if the first batch cannot be read. */
+  static async of(fetched: FetchedPartition, asked: FetchPosition): Promise<RecordBatches> {
+    const batches = new RecordBatches(fetched, asked)
     for (const codec of batches.#index(fetched)) await loadCodec(codec)
     return batches
   }
 
-  private constructor({ topic, partition, bytes }: FetchedPartition, offset: number) {
+  private constructor({ topic, partition, bytes }: FetchedPartition, { offset, leader }: FetchPosition) {
+    this.#leader = leader
     this.topic = topic
     this.partition = partition
     this.bytes = bytes
@@ -73,12 +85,23 @@ export class RecordBatches implements Place {
     return this.offsetOf(at) + this.bytes.readInt32BE(at + HEADER.lastOffsetDelta) + 1
   }
 
+  epochOf(at: number): number {
+    return this.bytes.readInt32BE(at + HEADER.leaderEpoch)
+  }
+
+  /** A service that has no elections of Kafka's kind may leave anything in a batch's epoch. */
+  originOf(at: number): RecordOrigin {
+    const { topicId, epoch: currentEpoch } = this.#leader
+    const epoch = this.epochOf(at)
+    return { ...(topicId && { topicId }), ...(epoch >= 0 && epoch <= currentEpoch && { epoch }) }
+  }
+
   attributesOf(at: number): number {
     return this.bytes.readInt16BE(at + HEADER.attributes)
   }
 
   endOf(at: number): number {
-    return at + HEADER.length + 4 + this.bytes.readUInt32BE(at + HEADER.length)
+    return endOfBatch(this.bytes, at)
   }
 
   isIntact(at: number): boolean {
@@ -116,7 +139,8 @@ export class RecordBatches implements Place {
       const after = this.offsetAfter(at)
       const producerId = readInt64(bytes, at + HEADER.producerId)
       while (upcoming.length && upcoming.at(-1)!.firstOffset < after) aborting.add(upcoming.pop()!.producerId)
-      const isEmpty = !bytes.readInt32BE(at + HEADER.count)
+      const count = bytes.readInt32BE(at + HEADER.count)
+      const isEmpty = !count
       const isMarker = attributes & ATTRIBUTE.control
       const isHidden = isMarker || (attributes & ATTRIBUTE.transactional && aborting.has(producerId))
       // A batch that is passed over on its header's word is never checked by a reader.
@@ -129,6 +153,8 @@ export class RecordBatches implements Place {
         if (at) break
         throw this.unreadable(at, this.next, "its offsets overlap the next batch's, so one of them is damaged")
       }
+      const isThinned = !isHidden && after > this.next && count < after - this.offsetOf(at)
+      this.hasGaps ||= isThinned || this.offsetOf(at) > this.next
       this.next = Math.max(this.next, after)
       if (isEmpty) continue
       if (isHidden) {

@@ -1,6 +1,6 @@
 import { RANGE, type RecordRun } from '../../../core/records.js'
 import { decompress } from './codecs.js'
-import { readInt64 } from './fetch.js'
+import { readInt64 } from './fields.js'
 import { ATTRIBUTE, HEADER, type RecordBatches, WRONG_CHECKSUM } from './record-batches.js'
 
 /** This much stays in the processor's cache until it is decoded, and holds the event loop for a few milliseconds. */
@@ -30,7 +30,8 @@ export class RunReader {
       const offset = batches.offsetOf(at)
       const codec = batches.attributesOf(at) & ATTRIBUTE.codec
       if (offset >= until) break
-      if (first && (this.#at >= RUN_BYTES || first.isCompressed !== codec > 0)) {
+      const isAlike = first?.isCompressed === codec > 0 && batches.epochOf(first.at) === batches.epochOf(at)
+      if (first && (this.#at >= RUN_BYTES || !isAlike)) {
         next = offset
         break
       }
@@ -59,6 +60,7 @@ export class RunReader {
       offsets: this.#offsets.subarray(0, count),
       timestampsMs: this.#timestampsMs.subarray(0, count),
       ranges: this.#ranges.subarray(0, count * RANGE.size),
+      origin: first && batches.originOf(first.at),
     }
   }
 
