@@ -21,5 +21,5 @@ export function targetOf(connector: Connector, topic: string): string {
   const item = destination.type === 'warehouse' ? destination.warehouse : destination.lakehouse
   const tenant = 'tenantId' in identity ? identity.tenantId : undefined
   const place = destination.path ? [hostname(), destination.path] : [tenant, destination.workspace, item]
-  return shortHash(Buffer.from(JSON.stringify([destination.type, place, tableOf(connector, topic)])))
+  return shortHash(JSON.stringify([destination.type, place, tableOf(connector, topic)]))
 }

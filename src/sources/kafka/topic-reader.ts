@@ -142,8 +142,9 @@ export class TopicReader implements OwnedTopic {
   tellEnd(state: PartitionState, asOfMs: number): void {
     const { partition, start, until } = state
     const end = until < Infinity ? until : state.end
+    const ageMs = Math.abs(this.#parts.context.clock.nowMs() - asOfMs)
     const isEmpty = this.nextOf(partition) === undefined && start >= end
-    this.sink.sawEnd(partition, isEmpty ? 0 : end, until < Infinity ? Infinity : asOfMs)
+    this.sink.sawEnd(partition, isEmpty ? 0 : end, until < Infinity ? Infinity : performance.now() - ageMs)
   }
 
   bookmarkOf(partition: number): Bookmark {
