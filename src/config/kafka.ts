@@ -63,11 +63,22 @@ const sasl = z
     password: secret.optional(),
     token: secret.optional().describe("For oauthbearer; by default a token of the connector's Azure identity"),
     scope: text.optional().describe("Of that token; by default the first broker's Event Hubs namespace"),
+    extensions: z
+      .record(
+        z.string().regex(/^(?!auth$)[A-Za-z]+$/, 'expected a name of letters only, other than auth'),
+        text.regex(/^[ -~]+$/, 'expected printable ASCII'),
+      )
+      .optional()
+      .describe("For oauthbearer, such as Confluent Cloud's logicalCluster and identityPoolId"),
   })
   .refine(
     ({ mechanism, username, password, token, scope }) =>
       mechanism === 'oauthbearer' ? !username && !password : username && password && !token && !scope,
     'expected username and password, or mechanism oauthbearer with neither',
+  )
+  .refine(
+    ({ mechanism, extensions }) => !extensions || mechanism === 'oauthbearer',
+    'expected extensions only with mechanism oauthbearer',
   )
 
 /** The keys that say how to reach a cluster, to spread into an object's shape. */

@@ -26,9 +26,11 @@ async function tlsOf({ readSecret }: Access, { tls, sasl }: KafkaConnectionSetti
 function saslOf(access: Access, { brokers, sasl }: KafkaConnectionSettings): Security['sasl'] {
   if (!sasl) return undefined
   const { mechanism, username, password, token, extensions, scope = `https://${brokers[0]!.host}/.default` } = sasl
-  if (mechanism !== 'oauthbearer')
-    return passwordMechanism(mechanism, username!, () => access.readSecret(password!))
-  return bearerMechanism(async () => (token ? access.readSecret(token) : (await access.fabric()).token(scope)), extensions)
+  if (mechanism !== 'oauthbearer') return passwordMechanism(mechanism, username!, () => access.readSecret(password!))
+  return bearerMechanism(
+    async () => (token ? access.readSecret(token) : (await access.fabric()).token(scope)),
+    extensions,
+  )
 }
 
 /** Reads the certificates as they are now. Passwords and tokens are read at each sign-in. */

@@ -1,15 +1,18 @@
 import type { Producer } from 'kafkajs'
 import { SchemaRegistry } from '../changes/schemas/schema-registry.js'
 import type { KafkaConnectionSettings, KafkaSourceSettings } from '../config/kafka.js'
-import type { Check } from '../core/checks.js'
+import type { Check, Warning } from '../core/checks.js'
+import { messageOf } from '../core/errors.js'
 import type { RecordLog, Source } from '../core/source.js'
 import { Cluster, type ClusterSettings } from '../sources/kafka/cluster.js'
 import { KafkaLog } from '../sources/kafka/kafka-log.js'
 import { kafkaSource } from '../sources/kafka/kafka-source.js'
 import { requireTopics, type TopicChoice, topicChoice } from '../sources/kafka/topic-choice.js'
 import { CLIENT_ID, CONNECT_TIMEOUT_MS, REQUEST_TIMEOUT_MS } from '../sources/kafka/wire/kafkajs.js'
+import type { Address } from '../sources/kafka/wire/link.js'
 import type { Access } from './access.js'
 import { kafkaSecurity } from './kafka-security.js'
+import { targetOf } from './load-target.js'
 
 /** Members join again without waiting for their loads, so a rebalance need not wait long for one that has died. */
 const REBALANCE_TIMEOUT_MS = 3000
@@ -27,17 +30,30 @@ export async function openKafkaSource(access: Access, settings: KafkaSourceSetti
   const { brokers, sessionTimeout: sessionTimeoutMs, refreshEvery: refreshMs } = settings
   // Event Hubs asks for a rebalance timeout longer than the session's.
   const rebalanceTimeoutMs = REBALANCE_TIMEOUT_MS + (EVENT_HUBS_HOST.test(brokers[0]!.host) ? sessionTimeoutMs : 0)
-  const group = { groupId: access.connector.name, sessionTimeoutMs, rebalanceTimeoutMs }
+  const group = {
+    groupId: access.connector.name,
+    sessionTimeoutMs,
+    rebalanceTimeoutMs,
+    targetOf: (topic: string) => targetOf(access.connector, topic),
+  }
   const cluster = clusterSettings(access, settings)
   return kafkaSource({ cluster, group, choice: choiceOf(access, settings), refreshMs }, access.context)
 }
 
 export async function openKafkaLog(access: Access, settings: KafkaSourceSettings): Promise<RecordLog> {
-  return new KafkaLog(new Cluster(clusterSettings(access, settings)), choiceOf(access, settings), access.context)
+  return new KafkaLog(
+    new Cluster(clusterSettings(access, settings), access.context),
+    choiceOf(access, settings),
+    access.context,
+  )
 }
 
-async function withCluster<T>(settings: ClusterSettings, work: (cluster: Cluster) => Promise<T>): Promise<T> {
-  const cluster = new Cluster(settings)
+async function withCluster<T>(
+  { context }: Access,
+  settings: ClusterSettings,
+  work: (cluster: Cluster) => Promise<T>,
+): Promise<T> {
+  const cluster = new Cluster(settings, context)
   try {
     await cluster.refresh()
     return await work(cluster)
@@ -49,7 +65,7 @@ async function withCluster<T>(settings: ClusterSettings, work: (cluster: Cluster
 /** Connected, in one attempt. Its sends keep their order, and create no topic unless the broker is set to. */
 export async function openKafkaProducer(access: Access, settings: KafkaConnectionSettings): Promise<Producer> {
   // Our own connection says clearly what is wrong, where kafkajs's would only run out of retries.
-  await withCluster({ ...clusterSettings(access, settings), topics: undefined }, async () => {})
+  await withCluster(access, { ...clusterSettings(access, settings), topics: undefined }, async () => {})
   const { Kafka, logLevel, Partitioners } = (await import('kafkajs')).default
   const producer = new Kafka({
     ...(await kafkaSecurity(access, settings)),
@@ -63,10 +79,17 @@ export async function openKafkaProducer(access: Access, settings: KafkaConnectio
   return producer
 }
 
-async function checkBrokers(cluster: Cluster): Promise<string> {
-  const links = [...cluster.brokers.values()].map((address) => cluster.link(address, 'control'))
-  await Promise.all(links.map((link) => link.versionOf('Fetch')))
-  return `reached ${links.map(({ name }) => name).join(', ')}`
+async function checkBrokers(cluster: Cluster, { brokers }: KafkaConnectionSettings): Promise<string | Warning> {
+  async function reach(address: Address): Promise<string> {
+    const link = cluster.link(address, 'control')
+    await link.versionOf('Fetch')
+    return link.name
+  }
+  // One that is listed and has left the cluster is no obstacle, but is better known now.
+  const listed = Promise.allSettled(brokers.map(reach))
+  const reached = `reached ${(await Promise.all([...cluster.brokers.values()].map(reach))).join(', ')}`
+  const failure = (await listed).find((each) => each.status === 'rejected')
+  return failure ? { warning: `${reached}. ${messageOf(failure.reason)}` } : reached
 }
 
 async function checkTopics(cluster: Cluster, choice: TopicChoice): Promise<string> {
@@ -89,9 +112,12 @@ export async function kafkaChecks(access: Access, settings: KafkaSourceSettings)
   const { connector, context, readSecret } = access
   const cluster = clusterSettings(access, settings)
   const checks: Check[] = [
-    { name: 'Kafka brokers', run: () => withCluster(cluster, checkBrokers) },
-    { name: 'Kafka topics', run: () => withCluster(cluster, (each) => checkTopics(each, choiceOf(access, settings))) },
-    { name: 'Kafka group', run: () => withCluster(cluster, (each) => checkGroup(each, connector.name)) },
+    { name: 'Kafka brokers', run: () => withCluster(access, cluster, (each) => checkBrokers(each, settings)) },
+    {
+      name: 'Kafka topics',
+      run: () => withCluster(access, cluster, (each) => checkTopics(each, choiceOf(access, settings))),
+    },
+    { name: 'Kafka group', run: () => withCluster(access, cluster, (each) => checkGroup(each, connector.name)) },
   ]
   const { schemaRegistry } = settings
   if (schemaRegistry) {

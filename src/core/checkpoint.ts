@@ -9,13 +9,22 @@ export interface Position {
   at: string
   /** The load that wrote it, by which a load whose outcome was unknown recognises itself. */
   load?: string
-  /** The last record read, to notice a topic that was recreated. */
+  /** The last record read, to notice a topic that was recreated or cut back. */
   last?: RecordMark
   /** What the stream's reader must remember between batches. */
   note?: Record<string, unknown>
 }
 
-export interface RecordMark {
+/** What Kafka tells of the log that a record was read from, where the broker offers it. */
+export interface RecordOrigin {
+  topicId?: string
+  /** Of the leader that wrote the record. */
+  epoch?: number
+  /** No tombstone that matters after the record is older than this. Kept if it is later than the record's time. */
+  deletesSinceMs?: number
+}
+
+export interface RecordMark extends RecordOrigin {
   offset: number
   timestampMs: number
   hash: string

@@ -25,5 +25,5 @@ export interface SyncEvents {
    * The range that an owned partition holds, reported regularly even while nothing is fetched. `mirrored` is the
    * group's committed offset (`start` if it has none), which stands in for a checkpoint that cannot be read.
    */
-  logRange: [{ topic: string; partition: number; start: number; end: number; mirrored?: number }]
+  logRange: [{ topic: string; partition: number; start: number; end: number; withheld?: number; mirrored?: number }]
 }

@@ -1,4 +1,4 @@
-import type { RecordMark } from './checkpoint.js'
+import type { RecordMark, RecordOrigin } from './checkpoint.js'
 import { shortHash } from './hash.js'
 
 /** Where each part of a record lies in `RecordRun.ranges`. A null key or value starts at -1. */
@@ -28,6 +28,8 @@ export interface RecordRun {
   timestampsMs: Float64Array
   /** `RANGE.size` numbers a record. Headers are in Kafka's encoding, count first; an empty range means none. */
   ranges: Int32Array
+  /** The same for all its records. It goes into their marks. */
+  origin?: RecordOrigin | undefined
 }
 
 export const hasKey = ({ ranges }: RecordRun, index: number): boolean => ranges[index * RANGE.size]! >= 0
@@ -50,6 +52,7 @@ export function copyOf(run: RecordRun, index: number, part: Part): Buffer | null
 export function markOf(run: RecordRun, index: number): RecordMark {
   let content: (Buffer | null)[] | string = [copyOf(run, index, 'keyStart'), copyOf(run, index, 'valueStart')]
   return {
+    ...run.origin,
     offset: run.offsets[index]!,
     timestampMs: run.timestampsMs[index]!,
     get hash(): string {

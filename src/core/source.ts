@@ -93,6 +93,8 @@ export interface PartitionRange {
   start: number
   /** The end of what is committed: an open transaction lies beyond it. */
   end: number
+  /** How many offsets lie beyond `end`, if any. Nothing of them can be read until that transaction ends. */
+  withheld?: number
 }
 
 /** Reads a source's records without joining its group, for commands that run beside a connector. */
@@ -103,6 +105,10 @@ export interface RecordLog {
   /** The first offset at or after the time, or the partition's end. */
   offsetAt(topic: string, partition: number, timeMs: number): Promise<number>
   /** The records at offsets `from` up to but not including `until`. Each run is lent until the next is asked for. */
-  scan(topic: string, partition: number, from: number, until: number): AsyncIterable<RecordRun>
+  scan(topic: string, partition: number, from: number, until: number, maxBytes?: number): AsyncIterable<RecordRun>
+  /** When the first withheld record was produced. */
+  withheldSinceMs?(topic: string, range: PartitionRange): Promise<number | undefined>
+  /** Whether compaction has removed unread records that may be older than the topic's tombstones live. */
+  mayHaveLostDeletes?(topic: string, range: PartitionRange, bookmark: Bookmark): Promise<boolean>
   close(): Promise<void>
 }

@@ -60,7 +60,10 @@ export async function verifyBookmark(
     throw new SyncError('POSITION_OUT_OF_RANGE', `${cause} ${RELOAD} Then take a new snapshot.`)
   }
   if (continuity.kind === 'recreated' && next <= end)
-    throw new SyncError('TOPIC_RECREATED', `${topic} has another id than when it was loaded, so the topic was recreated. ${RELOAD}`)
+    throw new SyncError(
+      'TOPIC_RECREATED',
+      `${topic} has another id than when it was loaded, so the topic was recreated. ${RELOAD}`,
+    )
   if (continuity.kind === 'intact' && next > end) {
     const cause = `The leader of partition ${partition} of ${topic} serves it only up to offset ${end} so far, and ${next} was reached before.`
     throw new SyncError('UNAVAILABLE', `${cause} If this lasts, check its replicas.`)

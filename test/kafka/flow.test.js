@@ -66,6 +66,8 @@ test('among 200 topics, none waits for the backlog of another', async (t) => {
     const sink = {
       isOver: false,
       wanted() {},
+      hasRoomFor: () => true,
+      sawEnd() {},
       caughtUp: () => finished.includes(topic.name) || finished.push(topic.name),
     }
     queueMicrotask(async () => {

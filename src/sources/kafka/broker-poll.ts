@@ -23,7 +23,7 @@ export class BrokerPoll {
     const queue = [...new Set(links)].sort((a, b) => isSilent(a) - isSilent(b))
     const asked: { link: Link; outcome?: { answer: T } | { error: unknown } }[] = []
     const settled = new Wakeup(this.#context.clock)
-    for (let isOverdue = false; ; ) {
+    for (let isOverdue = false; ;) {
       const answers = asked.flatMap(({ outcome }) => (outcome && 'answer' in outcome ? [outcome.answer] : []))
       const errors = asked.flatMap(({ outcome }) => (outcome && 'error' in outcome ? [outcome.error] : []))
       const refusal = errors.find((error) => !isTransient(error) || kafkaCodeOf(error))

@@ -125,7 +125,10 @@ export class Cluster implements ClusterView {
   /** No one broker's word is taken: at first most of them are asked, and then always two. */
   async #views(): Promise<ToldView[]> {
     const { brokers: bootstrap, topics } = this.#settings
-    const describe = async (link: Link): Promise<ToldView> => ({ ...(await viewFrom(link, topics)), from: link.address })
+    const describe = async (link: Link): Promise<ToldView> => ({
+      ...(await viewFrom(link, topics)),
+      from: link.address,
+    })
     if (this.brokers.size)
       return this.#ask([...this.#inTurn(this), ...bootstrap], Math.min(this.brokers.size, 2), describe)
     const [first] = (await this.#ask(bootstrap, 1, describe)) as [ToldView]

@@ -11,7 +11,13 @@ import { offsetsAt, rangesOf } from './offsets.js'
 import type { TopicChoice } from './topic-choice.js'
 import { endOfEpoch } from './wire/epoch-end.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
-import { type FetchedPartition, type FetchPosition, type Place, READ_COMMITTED, READ_UNCOMMITTED } from './wire/fetch.js'
+import {
+  type FetchedPartition,
+  type FetchPosition,
+  type Place,
+  READ_COMMITTED,
+  READ_UNCOMMITTED,
+} from './wire/fetch.js'
 import { readInt64 } from './wire/fields.js'
 import { FETCH_BYTES } from './wire/frame-pool.js'
 import { HEADER, RecordBatches } from './wire/record-batches.js'
@@ -73,7 +79,13 @@ export class KafkaLog implements RecordLog {
     return offsets[partition]! < 0 ? end : offsets[partition]!
   }
 
-  async *scan(topic: string, partition: number, from: number, until: number, mostBytes = FETCH_BYTES): AsyncGenerator<RecordRun> {
+  async *scan(
+    topic: string,
+    partition: number,
+    from: number,
+    until: number,
+    mostBytes = FETCH_BYTES,
+  ): AsyncGenerator<RecordRun> {
     const reader = new RunReader()
     for (let position = from; position < until;) {
       // Many callers want only the first record. However low the limit, a broker sends one whole batch.
@@ -121,7 +133,7 @@ export class KafkaLog implements RecordLog {
     if (sinceMs === undefined) return false
     const lifeMs = await this.#persist(() => new TombstoneLives(this.#cluster).of(topic))
     if (this.#cluster.context.clock.nowMs() - sinceMs <= lifeMs) return false
-    for (let position = bookmark.next!; position < end; ) {
+    for (let position = bookmark.next!; position < end;) {
       const batches = await this.#persist(() => this.#fetch({ topic, partition }, position, FETCH_BYTES))
       if (!batches) break
       recycleFrame(batches.bytes)

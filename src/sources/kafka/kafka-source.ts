@@ -79,7 +79,10 @@ class Consumption {
         await this.#cluster.refresh()
         this.#staleness.wake()
       },
-      takeOver: (topics) => this.#own(new Map(topics.map((topic) => [topic, this.#cluster.partitionsOf(topic).map(({ partition }) => partition)]))),
+      takeOver: (topics) =>
+        this.#own(
+          new Map(topics.map((topic) => [topic, this.#cluster.partitionsOf(topic).map(({ partition }) => partition)])),
+        ),
     })
   }
 

@@ -62,7 +62,8 @@ export class Quota {
     this.#droppedAtMs = clock.nowMs()
     this.#stuckSinceMs ??= this.#droppedAtMs
     if (this.#droppedAtMs - this.#stuckSinceMs < STUCK_AFTER_MS) return
-    const remedy = "Raise consumer_byte_rate for this identity: ten seconds of it must hold the producers' largest batch."
+    const remedy =
+      "Raise consumer_byte_rate for this identity: ten seconds of it must hold the producers' largest batch."
     throw new SyncError('UNAVAILABLE', `The quota of Kafka at ${name} has let nothing through for a minute. ${remedy}`)
   }
 }

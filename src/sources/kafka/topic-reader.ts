@@ -278,7 +278,8 @@ export class TopicReader implements OwnedTopic {
   #hasReached(goalOf: (state: PartitionState) => number): boolean {
     if (!this.states.size) return false
     return [...this.states.values()].every(
-      (state) => !this.#hasNewLeader(state) && Math.max(this.nextOf(state.partition) ?? 0, state.start) >= goalOf(state),
+      (state) =>
+        !this.#hasNewLeader(state) && Math.max(this.nextOf(state.partition) ?? 0, state.start) >= goalOf(state),
     )
   }
 }

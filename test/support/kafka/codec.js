@@ -20,7 +20,8 @@ export const int64 = number(8, 'BigInt64BE', Number, BigInt)
 
 function readVarint(input) {
   let value = 0
-  for (let weight = 1, byte = 128; byte >= 128; weight *= 128) value += ((byte = input.bytes[input.at++]) % 128) * weight
+  for (let weight = 1, byte = 128; byte >= 128; weight *= 128)
+    value += ((byte = input.bytes[input.at++]) % 128) * weight
   return value
 }
 

@@ -35,7 +35,11 @@ function readOnce({ topics, maxBytes, isolation }, call) {
     total += size
     return { start, end, stableEnd, records, aborted, preferredReplica: -1 }
   })
-  return { reply, total, isReady: total > 0 || reply.topics.some(({ partitions }) => partitions.some(({ error }) => error)) }
+  return {
+    reply,
+    total,
+    isReady: total > 0 || reply.topics.some(({ partitions }) => partitions.some(({ error }) => error)),
+  }
 }
 
 async function fetch(request, call) {
@@ -58,7 +62,8 @@ function describeTopic({ kafka, view }, topic) {
   if (kafka.forbidden.has(topic)) return { topic, error: ERROR.topicForbidden }
   const logs = view.topics.get(topic)
   const partitions = logs?.map(({ leader, epoch }, partition) => {
-    if (!view.liveNodes.some(({ id }) => id === leader)) return { partition, leader: -1, epoch, error: ERROR.leaderNotAvailable }
+    if (!view.liveNodes.some(({ id }) => id === leader))
+      return { partition, leader: -1, epoch, error: ERROR.leaderNotAvailable }
     return { partition, leader, epoch, replicas: [leader], inSync: [leader] }
   })
   const error = logs ? 0 : ERROR.unknownTopic
@@ -102,12 +107,14 @@ function commit(group, request) {
 
 export const HANDLERS = {
   ApiVersions: (_, { kafka }) => ({
-    apis: Object.entries(MESSAGES).filter(([name]) => kafka.newestVersion(name) >= 0).map(([name, { key, versions }]) => ({
-      key,
-      // As Kafka 4 says, since librdkafka would otherwise not compress.
-      min: name === 'Produce' ? 0 : versions[0],
-      max: kafka.newestVersion(name),
-    })),
+    apis: Object.entries(MESSAGES)
+      .filter(([name]) => kafka.newestVersion(name) >= 0)
+      .map(([name, { key, versions }]) => ({
+        key,
+        // As Kafka 4 says, since librdkafka would otherwise not compress.
+        min: name === 'Produce' ? 0 : versions[0],
+        max: kafka.newestVersion(name),
+      })),
   }),
   SaslHandshake: (request, { signIn }) => signIn.handshake(request),
   SaslAuthenticate: (request, { signIn }) => signIn.authenticate(request),
@@ -124,7 +131,9 @@ export const HANDLERS = {
     }),
 
   OffsetForLeaderEpoch: ({ topics }, call) => eachLog(topics, call, (log, { epoch }) => log.endOfEpoch(epoch)),
-  DescribeConfigs: ({ resources }, { kafka }) => ({ resources: resources.map((each) => describeSettings(each, kafka)) }),
+  DescribeConfigs: ({ resources }, { kafka }) => ({
+    resources: resources.map((each) => describeSettings(each, kafka)),
+  }),
 
   FindCoordinator: (_, { view }) => view.liveNodes[0],
   JoinGroup: forGroup((group, request, version) => group.join(request, version)),
@@ -144,7 +153,9 @@ export const HANDLERS = {
   CreateTopics: ({ topics }, { kafka }) => ({
     topics: topics.map(({ topic, count, settings }) => ({
       topic,
-      error: kafka.createTopic(topic, count, Object.fromEntries(settings.map(({ name, value }) => [name, value]))) ? 0 : ERROR.topicExists,
+      error: kafka.createTopic(topic, count, Object.fromEntries(settings.map(({ name, value }) => [name, value])))
+        ? 0
+        : ERROR.topicExists,
     })),
   }),
   DeleteTopics: ({ topics }, { kafka }) => ({

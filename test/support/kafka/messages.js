@@ -56,7 +56,13 @@ export const MESSAGES = {
       isolation: int8,
       sessionId: since(7, int32),
       sessionEpoch: since(7, int32),
-      topics: byTopicOrId({ currentEpoch: since(9, int32), offset: int64, lastEpoch: since(12, int32), start: since(5, int64), maxBytes: int32 }),
+      topics: byTopicOrId({
+        currentEpoch: since(9, int32),
+        offset: int64,
+        lastEpoch: since(12, int32),
+        start: since(5, int64),
+        maxBytes: int32,
+      }),
       forgotten: since(7, [{}]),
       rack: since(11, string),
     },
@@ -85,7 +91,12 @@ export const MESSAGES = {
   Metadata: api(
     3,
     [1, 10],
-    { topics: [{ id: since(10, uuid), topic: string }], mayCreate: since(4, int8), clusterRights: since(8, int8), topicRights: since(8, int8) },
+    {
+      topics: [{ id: since(10, uuid), topic: string }],
+      mayCreate: since(4, int8),
+      clusterRights: since(8, int8),
+      topicRights: since(8, int8),
+    },
     {
       ...throttleSince(3),
       brokers: [{ id: int32, host: string, port: int32, rack: string }],
@@ -98,7 +109,15 @@ export const MESSAGES = {
           id: since(10, uuid),
           isInternal: int8,
           partitions: [
-            { error, partition: int32, leader: int32, epoch: since(7, int32), replicas: [int32], inSync: [int32], offline: since(5, [int32]) },
+            {
+              error,
+              partition: int32,
+              leader: int32,
+              epoch: since(7, int32),
+              replicas: [int32],
+              inSync: [int32],
+              offline: since(5, [int32]),
+            },
           ],
           rights: since(8, int32),
         },
@@ -203,7 +222,10 @@ export const MESSAGES = {
     23,
     [2, 3],
     { replica: since(3, int32), topics: byTopic({ currentEpoch: int32, epoch: int32 }) },
-    { throttleMs: int32, topics: [{ topic: string, partitions: [{ error, partition: int32, epoch: int32, offset: int64 }] }] },
+    {
+      throttleMs: int32,
+      topics: [{ topic: string, partitions: [{ error, partition: int32, epoch: int32, offset: int64 }] }],
+    },
   ),
   AddPartitionsToTxn: api(
     24,
@@ -219,7 +241,13 @@ export const MESSAGES = {
     {
       throttleMs: int32,
       resources: [
-        { error, message: string, type: int8, name: string, settings: [{ name: string, value: string, isReadOnly: int8, source: int8, isSecret: int8, synonyms: [{}] }] },
+        {
+          error,
+          message: string,
+          type: int8,
+          name: string,
+          settings: [{ name: string, value: string, isReadOnly: int8, source: int8, isSecret: int8, synonyms: [{}] }],
+        },
       ],
     },
   ),

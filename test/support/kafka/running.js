@@ -3,6 +3,9 @@ import { run } from '#src/operations/run/run.js'
 import { eventually } from '../cli.js'
 import { change } from '../debezium.js'
 import { servicesIn, sqlIn } from '../in-process.js'
+import { scratch } from '../scratch.js'
+import { encodeBatch } from './batches.js'
+import { KafkaStandIn } from './stand-in.js'
 
 /** Settings that make a connector notice things quickly. */
 export const BRISK = { refreshEvery: '100ms' }
@@ -10,6 +13,29 @@ export const BRISK = { refreshEvery: '100ms' }
 /** Inserts of the ids `from` up to but not including `until`. */
 export const inserts = (from, until, row) =>
   Array.from({ length: until - from }, (_, index) => change('c', { id: from + index, ...row }))
+
+/** Topic `t` on a stand-in of its own, for table `dbo.t`. `count` has the requests by name, and what was fetched. */
+export async function topicOnStandIn(t, { partitions = 1, topicSettings, ...options } = {}) {
+  const standIn = await KafkaStandIn.start(options)
+  t.after(() => standIn.stop())
+  standIn.createTopic('t', partitions, topicSettings)
+  const count = { Metadata: 0, OffsetForLeaderEpoch: 0, fetchedBytes: 0, fetchedOffsets: [], nodeIds: [] }
+  standIn.on('request', ({ name, request, nodeId }) => {
+    count[name] = (count[name] ?? 0) + 1
+    count.nodeIds.push(nodeId)
+    if (name === 'Fetch') count.fetchedOffsets.push(request.topics[0].partitions[0].offset)
+  })
+  standIn.on('response', ({ name, bytes }) => (count.fetchedBytes += name === 'Fetch' ? bytes : 0))
+  return {
+    standIn,
+    count,
+    log: standIn.topics.get('t')[0],
+    add: (from, until, row, partition = 0) =>
+      standIn.topics.get('t')[partition].append(encodeBatch(inserts(from, until, row))),
+    folder: scratch(),
+    settings: { name: 'shop', source: { type: 'kafka', brokers: standIn.brokers, topics: ['t'], ...BRISK } },
+  }
+}
 
 export async function countRows(folder, table = 't') {
   const [[exists]] = await sqlIn(folder, `SELECT count(*) FROM duckdb_tables() WHERE table_name = '${table}'`)

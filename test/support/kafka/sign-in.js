@@ -13,7 +13,10 @@ function* plain(first, { users = {} }) {
 }
 
 function* bearer(first, { acceptsToken }) {
-  const pairs = first.split('\x01').slice(1, -2).map((pair) => pair.split(/=(.*)/, 2))
+  const pairs = first
+    .split('\x01')
+    .slice(1, -2)
+    .map((pair) => pair.split(/=(.*)/, 2))
   const { auth, ...extensions } = Object.fromEntries(pairs)
   if (acceptsToken?.(/^Bearer ([!-~]+)/.exec(auth)?.[1], extensions)) return ''
   yield '{"status":"invalid_token"}'

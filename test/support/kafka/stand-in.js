@@ -121,7 +121,11 @@ export class KafkaStandIn extends EventEmitter {
 
   /** Cuts a broker off from the controllers. The others take over, and it goes on serving the cluster as it was. */
   cutOff(nodeId) {
-    const copyOf = (logs) => Object.assign(logs.map((log) => log.copy()), { id: logs.id })
+    const copyOf = (logs) =>
+      Object.assign(
+        logs.map((log) => log.copy()),
+        { id: logs.id },
+      )
     const topics = new Map([...this.topics].map(([topic, logs]) => [topic, copyOf(logs)]))
     this.#nodes[nodeId].staleView = { topics, liveNodes: this.liveNodes }
     this.#replaceLeader(nodeId)

@@ -193,7 +193,9 @@ export class Membership {
     const options = { timeoutMs: REQUEST_TIMEOUT_MS + Math.max(sessionTimeout, rebalanceTimeout) }
     this.#mustJoin = this.#isStable = false
     const targets = [...this.#topics.keys()].map(this.#settings.targetOf)
-    const groupProtocols = [{ name: PROTOCOL_NAME, metadata: encodeMember({ topics: this.#topics, held: this.#share, targets }) }]
+    const groupProtocols = [
+      { name: PROTOCOL_NAME, metadata: encodeMember({ topics: this.#topics, held: this.#share, targets }) },
+    ]
     const { generationId, leaderId, memberId, members } = await link.send<JoinReply>(
       'JoinGroup',
       { groupId, sessionTimeout, rebalanceTimeout, memberId: this.#memberId, protocolType: 'consumer', groupProtocols },
@@ -215,7 +217,8 @@ export class Membership {
   #assign(members: readonly JoinedMember[]): object[] {
     const { assignments, isMixed } = assignAll(members)
     const cause = `Instances named ${this.#settings.groupId} load the same topics into different tables.`
-    const effect = "Each table gets all its records, but lag tools show a mix of their offsets. Give each connector its own name."
+    const effect =
+      'Each table gets all its records, but lag tools show a mix of their offsets. Give each connector its own name.'
     if (isMixed) this.#context.log.warn({}, `${cause} ${effect}`)
     return assignments
   }

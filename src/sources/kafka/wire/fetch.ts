@@ -102,7 +102,16 @@ function decode(response: ResponseReader, version: number, wants: readonly Fetch
       const aborted = response.structures(() => ({ producerId: response.int64(), firstOffset: response.int64() }))
       if (version >= SINCE.racks) response.int32() // Preferred replica
       const end = stableEnd < 0 ? highWatermark : stableEnd
-      return { topic, partition, errorCode, start, end, withheld: highWatermark - end, aborted, bytes: response.bytes() }
+      return {
+        topic,
+        partition,
+        errorCode,
+        start,
+        end,
+        withheld: highWatermark - end,
+        aborted,
+        bytes: response.bytes(),
+      }
     })
   })
   const clientSideThrottleTime = version >= SINCE.clientThrottles ? throttleMs : 0

@@ -119,7 +119,11 @@ export function deliverFrame(connection: Connection, frame: Buffer): void {
   connection.processData(frame)
 }
 
-const PASSWORD_PROVIDERS = { plain: plainProvider, 'scram-sha-256': scram256Provider, 'scram-sha-512': scram512Provider }
+const PASSWORD_PROVIDERS = {
+  plain: plainProvider,
+  'scram-sha-256': scram256Provider,
+  'scram-sha-512': scram512Provider,
+}
 
 /** Asks for the password at each sign-in. kafkajs would renew a session with the one that it began with. */
 export function passwordMechanism(

@@ -31,7 +31,8 @@ const ABORT_MARKER = 0
 
 export const WRONG_CHECKSUM = 'it does not match its checksum, so a disk or the network has changed it'
 
-const endOfBatch = (bytes: Buffer, at: number): number => at + HEADER.length + 4 + bytes.readUInt32BE(at + HEADER.length)
+const endOfBatch = (bytes: Buffer, at: number): number =>
+  at + HEADER.length + 4 + bytes.readUInt32BE(at + HEADER.length)
 
 export const firstBatchBytes = (bytes: Buffer): number => (bytes.length < HEADER.size ? 0 : endOfBatch(bytes, 0))
 
