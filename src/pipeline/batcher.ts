@@ -56,12 +56,12 @@ export class Batcher {
 
   /** Reads on from a record, and says at which one it stopped and why. */
   read(
-    { partition, from, next, count, bytes, offsets, timestampsMs, ranges }: RecordRun,
+    { partition, from, next, count, bytes, offsets, timestampsMs, ranges, origin }: RecordRun,
     first: number,
     roomBytes = Infinity,
   ): { index: number; stop: StopReason } {
     // V8 gives runs made by spreading many hidden classes, and each would slow every access in the decoders.
-    const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges }
+    const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges, origin }
     const { rejects, onRecord } = this.#options
     const mostBytes = this.bytes + roomBytes
     let index = first
