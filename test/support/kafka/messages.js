@@ -27,7 +27,9 @@ export const ERROR = {
 const error = int16
 const throttleSince = (version) => ({ throttleMs: since(version, int32) })
 const byTopic = (fields) => [{ topic: string, partitions: [{ partition: int32, ...fields }] }]
-const byTopicOrId = (fields) => [{ ...byTopic(fields)[0], topic: since(0, string, 12), id: since(13, uuid) }]
+const byTopicOrId = (fields) => [
+  { topic: since(0, string, 12), id: since(13, uuid), partitions: [{ partition: int32, ...fields }] },
+]
 const member = { groupId: string, generation: int32, memberId: string }
 const transaction = { transactionalId: string, producerId: int64, epoch: int16 }
 const api = (key, versions, request, response, flexibleSince = Infinity) => ({
