@@ -11,7 +11,7 @@ import type { TableSettings } from '../core/table.js'
 import { FeedFolder } from '../feeds/feed-folder.js'
 import { FeedSource, inputsOf } from '../feeds/feed-source.js'
 import { type FeedTable, feedTable, listedInputs } from '../feeds/feed-tables.js'
-import { Allowance } from '../feeds/http/allowance.js'
+import { RequestLimiter } from '../feeds/http/request-limiter.js'
 import { endedPeriods, NOT_READY, periodUrl } from '../feeds/http/exports.js'
 import { fetchPage } from '../feeds/http/page-reader.js'
 import { Vendor } from '../feeds/http/vendor.js'
@@ -48,7 +48,7 @@ async function supplierOf(
     return new Vendor(
       settings,
       readSecret,
-      new Allowance(settings.limits, destinationLake, connector.name, bounded),
+      new RequestLimiter(settings.limits, destinationLake, connector.name, bounded),
       bounded,
     )
   }

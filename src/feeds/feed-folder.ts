@@ -4,11 +4,11 @@ import type { Context } from '../core/context.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
 import { retry } from '../core/retry.js'
 import { formatOf, isDataFile, isTemporary, passedOver } from './file-names.js'
-import { UnfinishedFile } from './files/text-part.js'
+import { UnfinishedFile } from './files/file-part.js'
 import type { KeptFiles } from './kept-files.js'
 import { type Listing, listingsOf, nameOf } from './listings.js'
 import { checkManifest, dataFiles, hashed, type HashedFile } from './manifest.js'
-import { type Delivery, deliveryOf, type Offer } from './periods.js'
+import { type Delivery, deliveryOf, type AvailablePeriod } from './periods.js'
 
 /** How often one run waits for a period to settle, before it leaves it for the next. */
 const MAX_WAITS = 5
@@ -56,7 +56,7 @@ export class FeedFolder {
     return this.#listingsOf(table, await this.#list(posix.join(this.#root, table.input), true))
   }
 
-  async offers(table: Required<FolderTable>): Promise<Offer[]> {
+  async offers(table: Required<FolderTable>): Promise<AvailablePeriod[]> {
     const listedMs = this.#context.clock.nowMs()
     return (await this.listings(table)).map((listing) => ({
       ...listing,

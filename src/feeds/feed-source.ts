@@ -8,8 +8,8 @@ import type { Intake, Source } from '../core/source.js'
 import { qualifiedName } from '../core/table.js'
 import { FeedFolder } from './feed-folder.js'
 import { type FeedTable, feedTable, listedInputs } from './feed-tables.js'
-import { BadFile } from './files/text-part.js'
-import { exportOffers } from './http/exports.js'
+import { BadFile } from './files/file-part.js'
+import { availableExports } from './http/exports.js'
 import { PageLoader } from './http/pages.js'
 import type { Vendor } from './http/vendor.js'
 import { KeptFiles } from './kept-files.js'
@@ -45,7 +45,7 @@ export const inputsOf = async ({
 
 /** Once only, so that a feed with nothing new lets the warehouse sleep. */
 async function readCheckpoints(table: OpenTable): Promise<void> {
-  if (!table.isOpen) for (const { writer } of table.run.members) await writer.open()
+  if (!table.isOpen) for (const { writer } of table.run.targets) await writer.open()
   table.isOpen = true
 }
 
@@ -136,7 +136,7 @@ export class FeedSource implements Source {
     const run: TableRun = {
       connector: connector.name,
       parent,
-      members: [
+      targets: [
         { writer: parent },
         ...children.map((child) => ({ writer: intake.openTable(child.settings), column: child.column })),
       ],
@@ -160,6 +160,6 @@ export class FeedSource implements Source {
     if (supplier instanceof FeedFolder)
       await periods.load(await supplier.offers({ ...run, input: run.parent.settings.input }))
     else if (run.options.pages) await new PageLoader(run, supplier, run.options.pages).load()
-    else await periods.load(exportOffers(run, supplier, run.options.export!, await periods.loaded()))
+    else await periods.load(availableExports(run, supplier, run.options.export!, await periods.loaded()))
   }
 }

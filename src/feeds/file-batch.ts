@@ -16,7 +16,7 @@ import {
   parsePlace,
   type ReadContext,
   UnfinishedFile,
-} from './files/text-part.js'
+} from './files/file-part.js'
 import { unpack } from './files/unpack.js'
 import { makeRoomFor } from './memory.js'
 import { Rejects } from './rejects.js'
@@ -63,7 +63,7 @@ function checkKey(key: string[], parts: ProfiledPart[]): void {
   }
 }
 
-async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Promise<FileBatch> {
+async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean): Promise<FileBatch> {
   const { parent, child, options, period, scratchFile } = load
   const { input, key = [] } = parent.settings
   const rejects = new Rejects(input, files, load.maxDeadLettersInARow)
@@ -71,7 +71,7 @@ async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Pr
   const layout = layoutOf(parent)
   const isAmong = (names: string[]) => (name: string) => names.some((each) => foldName(each) === foldName(name))
   const contents: FileContents[] = []
-  const reading: ReadContext = {
+  const context: ReadContext = {
     files,
     options,
     scratchFile,
@@ -85,14 +85,14 @@ async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Pr
   const typing = new Typing(layout, options, key, (name) => load.retyped?.includes(name) ?? false)
   const isTyped = child ? isAmong(key) : (name: string) => !layout.isExcluded(name)
   const parts = await readParts(
-    reading,
-    (file) => siftsAll && isOwn(file),
+    context,
+    (file) => needsPlaces && isOwn(file),
     async (found) => {
       const part = typing.named(found)
       await makeRoomFor(part.names.length)
       return {
         ...part,
-        profile: await withSession((session) => profile(session, part, typing.questions(part, isTyped))),
+        profile: await withSession((session) => profile(session, part, typing.queries(part, isTyped))),
       }
     },
   )
@@ -100,7 +100,7 @@ async function attempt(load: FileLoad, files: FeedFile[], siftsAll: boolean): Pr
   if (delivered && !contents.length && (await stat(delivered.local)).size)
     throw new UnfinishedFile(delivered.label, 'it is empty, with no header.')
   if (!child && period !== undefined)
-    checkContents(reading, contents, layout.size > 0, (file) => rejects.reasonIn(file))
+    checkContents(context, contents, layout.size > 0, (file) => rejects.reasonIn(file))
   checkKey(key, parts)
 
   const headers = parts.flatMap(({ names }) => names)

@@ -3,7 +3,7 @@ import type { FeedTableOptions } from '../config/feed.js'
 import { shortHash } from '../core/hash.js'
 import type { LakeEntry } from '../core/lake.js'
 import { isDataFile, isManifest, passedOver } from './file-names.js'
-import { BadFile } from './files/text-part.js'
+import { BadFile } from './files/file-part.js'
 import { unknownFile } from './files/unpack.js'
 import { periodInName, periodOfFolders } from './period-names.js'
 

@@ -17,7 +17,7 @@ import { withScratch } from './scratch.js'
 
 const FORMAT = 1
 
-export interface Member {
+export interface TargetTable {
   writer: TableWriter
   /** Of a child table: the parent's column whose entries it holds. */
   column?: string
@@ -28,7 +28,7 @@ export interface TableRun {
   connector: string
   parent: TableWriter
   /** The parent, and then its children. Each has its own checkpoint. */
-  members: Member[]
+  targets: TargetTable[]
   options: FeedTableOptions
   /** The table's own. Defaults may name columns that only other tables have. */
   named: ColumnSettings
@@ -79,7 +79,7 @@ export type KeptLoad = { files: KeptFile[]; arePages?: boolean } & Pick<FileLoad
 /** Reads kept files as a batch for one table, which is good for the length of `use`. */
 export function withKeptBatch<T>(
   run: TableRun,
-  { writer, column }: Member,
+  { writer, column }: TargetTable,
   { files, arePages: isPage, period, conventions, retyped }: KeptLoad,
   use: (batch: FileBatch) => Promise<T>,
 ): Promise<T> {
@@ -105,15 +105,15 @@ export function withKeptBatch<T>(
 /** Loads kept files into one table. `finish` is called once they have been read, and `conventions` are up to date. */
 export function loadKept(
   run: TableRun,
-  member: Member,
+  target: TargetTable,
   load: KeptLoad,
   finish: (
     batch: FileBatch,
   ) => Promise<Pick<ChangeBatch, 'kind' | 'spans'> | Pick<PeriodBatch, 'kind' | 'spans' | 'period' | 'newerPeriods'>>,
 ): Promise<'applied' | 'fenced'> {
-  return withKeptBatch(run, member, load, async (batch) => {
-    if (member.column === undefined) warnOfUnmatched(run, batch.headers)
+  return withKeptBatch(run, target, load, async (batch) => {
+    if (target.column === undefined) warnOfUnmatched(run, batch.headers)
     await makeRoomFor(batch.columns.length, batch.rowBytes)
-    return member.writer.load({ ...batch, ...(await finish(batch)) })
+    return target.writer.load({ ...batch, ...(await finish(batch)) })
   })
 }

@@ -1,6 +1,6 @@
 import type { FeedTableOptions } from '../config/feed.js'
 import { naturalOrder } from './file-names.js'
-import { BadFile } from './files/text-part.js'
+import { BadFile } from './files/file-part.js'
 
 type DateOrder = 'ymd' | 'dmy' | 'mdy'
 

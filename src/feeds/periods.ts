@@ -3,15 +3,15 @@ import type { Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { retry } from '../core/retry.js'
 import { isDataFile, passedOver } from './file-names.js'
-import { BadFile, UnfinishedFile } from './files/text-part.js'
-import { type KeptFile, loadKept, type Member, noRows, type TableRun, withKeptBatch } from './loading.js'
+import { BadFile, UnfinishedFile } from './files/file-part.js'
+import { type KeptFile, loadKept, type TargetTable, noRows, type TableRun, withKeptBatch } from './loading.js'
 import { contentHash, dataFiles, hashed, type HashedFile, hashOfAll } from './manifest.js'
 import { inTimeOrder } from './period-names.js'
 import { type Receipt, Receipts } from './receipts.js'
 import { changesTypes, mistypedColumns, narrowable, narrowColumns } from './retyping.js'
 
 /** A period as its supplier has it now. */
-export interface Offer {
+export interface AvailablePeriod {
   period: string
   /** See `Receipt`. Absent where only fetching tells. */
   stamp?: string
@@ -29,7 +29,7 @@ export interface Delivery extends Receipt {
   names: string[]
 }
 
-interface Refusal {
+interface FailedPeriod {
   stamp: string | undefined
   error: unknown
   loadedPeriods: number
@@ -51,7 +51,7 @@ export const deliveryOf = (files: HashedFile[], stamp: string | undefined): Deli
 export class PeriodLoader {
   readonly #run: TableRun
   /** By period, so that a file that cannot be loaded is not read again until it changes. */
-  readonly #refused = new Map<string, Refusal>()
+  readonly #refused = new Map<string, FailedPeriod>()
   /** All the periods on offer, whose names may show how each other's dates are written. */
   #offered: string[] = []
   readonly #receipts = new WeakMap<object, Receipts>()
@@ -67,7 +67,7 @@ export class PeriodLoader {
   }
 
   /** Oldest first. A bad period does not hold up the others; it is thrown at the end. */
-  async load(offers: Offer[]): Promise<void> {
+  async load(offers: AvailablePeriod[]): Promise<void> {
     const { clock, log, signal } = this.#run.context
     const errors: BadFile[] = []
     const byPeriod = new Map(offers.map((offer) => [offer.period, offer]))
@@ -93,11 +93,11 @@ export class PeriodLoader {
       )
   }
 
-  async #refusal(offer: Offer): Promise<BadFile | undefined> {
+  async #refusal(offer: AvailablePeriod): Promise<BadFile | undefined> {
     const { clock } = this.#run.context
     const { period, stamp } = offer
     // Another period may settle what this one left ambiguous.
-    const loadedPeriods = (await this.#receiptsOf(this.#run.members[0]!)).count
+    const loadedPeriods = (await this.#receiptsOf(this.#run.targets[0]!)).count
     let refusal = this.#refused.get(period)
     if (
       !stamp ||
@@ -121,26 +121,30 @@ export class PeriodLoader {
     throw refusal.error
   }
 
-  async #loadPeriod({ period, stamp, keep }: Offer): Promise<void> {
+  async #loadPeriod({ period, stamp, keep }: AvailablePeriod): Promise<void> {
     const [first, ...others] = (await this.#allReceipts()).map((receipts) => receipts.get(period))
     const loaded = others.every((receipt) => receipt?.stamp === first?.stamp) ? first : undefined
     const delivery = stamp && loaded?.stamp === stamp ? undefined : await keep(loaded)
     if (!delivery) return
     // A child that a crash left behind lacks the receipt, and catches up from here on the next run.
-    for (const member of this.#run.members) while ((await this.#loadInto(member, period, delivery)) === 'fenced');
+    for (const target of this.#run.targets) while ((await this.#loadInto(target, period, delivery)) === 'fenced');
     await this.#finishNarrowing()
   }
 
   async #finishNarrowing(): Promise<void> {
-    for (let receipts; (receipts = await this.#receiptsOf(this.#run.members[0]!)).narrowing.length;)
+    for (let receipts; (receipts = await this.#receiptsOf(this.#run.targets[0]!)).narrowing.length;)
       await narrowColumns(this.#run, receipts)
   }
 
-  async #loadInto(member: Member, period: string, { names, stamp, hash }: Delivery): Promise<'applied' | 'fenced'> {
+  async #loadInto(
+    target: TargetTable,
+    period: string,
+    { names, stamp, hash }: Delivery,
+  ): Promise<'applied' | 'fenced'> {
     const { connector, context, destinationLake } = this.#run
-    const { writer } = member
+    const { writer } = target
     await this.#finishNarrowing()
-    const receipts = await this.#receiptsOf(member)
+    const receipts = await this.#receiptsOf(target)
     const before = receipts.get(period)
     if (before?.stamp === stamp) return 'applied'
     let obsolete: string | undefined
@@ -153,15 +157,15 @@ export class PeriodLoader {
     }
     const load = async (): Promise<'applied' | 'fenced'> => {
       const own = this.#inOrder(names, `${writer.settings.input}/${period}`).map((name) => ({ period, name }))
-      const reload = before && member.column === undefined && (await this.#reloadFor(receipts, period, own))
+      const reload = before && target.column === undefined && (await this.#reloadFor(receipts, period, own))
       const { files, newerPeriods } = reload
         ? { ...reload, newerPeriods: undefined }
-        : await this.#withRivals(member, receipts, period, own)
+        : await this.#withOtherPeriods(target, receipts, period, own)
       const replaced = reload ? undefined : period
       const { conventions, typedBy } = receipts
       return loadKept(
         this.#run,
-        member,
+        target,
         { files, period: replaced, conventions, retyped: reload ? reload.retyped : [] },
         async ({ columns, inferred }) => {
           const types = {
@@ -193,8 +197,8 @@ export class PeriodLoader {
   }
 
   /** A period's files, among those of other periods that may have a claim on its keys. */
-  async #withRivals(
-    { writer, column }: Member,
+  async #withOtherPeriods(
+    { writer, column }: TargetTable,
     receipts: Receipts,
     period: string,
     own: KeptFile[],
@@ -219,7 +223,7 @@ export class PeriodLoader {
     const mayBeMistyped = receipts.typedBy.includes(period) && !run.parent.settings.adopt
     if (!mayBeMistyped || !(await mistypedColumns(run, receipts, own)).length) return undefined
     // Read once as any correction is, so that what is no delivery is refused.
-    await withKeptBatch(run, run.members[0]!, { files: own, period, conventions: receipts.conventions }, async () => {})
+    await withKeptBatch(run, run.targets[0]!, { files: own, period, conventions: receipts.conventions }, async () => {})
     const [older, newer] = this.#around(receipts, period)
     const files: KeptFile[] = []
     for (const each of [...older, period, ...newer]) {
@@ -251,10 +255,10 @@ export class PeriodLoader {
   }
 
   #allReceipts(): Promise<Receipts[]> {
-    return Promise.all(this.#run.members.map((member) => this.#receiptsOf(member)))
+    return Promise.all(this.#run.targets.map((target) => this.#receiptsOf(target)))
   }
 
-  async #receiptsOf({ writer: { state } }: Member): Promise<Receipts> {
+  async #receiptsOf({ writer: { state } }: TargetTable): Promise<Receipts> {
     const { context, destinationLake } = this.#run
     if (!this.#receipts.has(state))
       this.#receipts.set(state, await retry(context, () => Receipts.of(state, destinationLake)))

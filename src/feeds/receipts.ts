@@ -5,7 +5,7 @@ import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
 import { checkFormat } from '../core/stored-format.js'
 import { noteOf, spanFrom } from './loading.js'
-import type { Convention } from './typing/forms.js'
+import type { Convention } from './typing/value-patterns.js'
 
 const STREAM = 'periods'
 const FORMAT = 1

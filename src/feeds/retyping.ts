@@ -5,7 +5,7 @@ import { emptyTally } from '../core/batch.js'
 import { foldName, isOwnColumn } from '../core/column-names.js'
 import { type Column, type ColumnType, sameType } from '../core/column-types.js'
 import type { TableState } from '../core/destination.js'
-import { BadFile } from './files/text-part.js'
+import { BadFile } from './files/file-part.js'
 import { type KeptFile, type TableRun, withKeptBatch } from './loading.js'
 import type { Receipts } from './receipts.js'
 
@@ -26,13 +26,13 @@ export const narrowable = (table: Column[] | undefined, inferred: Column[]): Col
 
 /** The table's columns to which these files, read afresh, give another type than it has, other than text. */
 export async function mistypedColumns(run: TableRun, receipts: Receipts, files: KeptFile[]): Promise<string[]> {
-  const { members, parent } = run
+  const { targets, parent } = run
   const { columns = [] } = parent.state
   // A child table has its parent's key, and keeps that key's type.
-  const fixed = members.length > 1 ? parent.settings.key!.map(foldName) : []
+  const fixed = targets.length > 1 ? parent.settings.key!.map(foldName) : []
   const retyped = columns.map(({ name }) => name).filter((name) => !fixed.includes(foldName(name)))
   const load = { files, period: undefined, conventions: new Map(receipts.conventions), retyped }
-  const inferred = await withKeptBatch(run, members[0]!, load, async (batch) => batch.inferred).catch(
+  const inferred = await withKeptBatch(run, targets[0]!, load, async (batch) => batch.inferred).catch(
     (error: unknown) => {
       if (error instanceof BadFile) return []
       throw error

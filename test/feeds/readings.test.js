@@ -67,7 +67,7 @@ test('totals are not rows, however they are labelled', () =>
     'beside a word': ['sku,currency,n\nA,EUR,1\nTotal,EUR,1\n', ['A|EUR|1']],
     'above a note': ['sku,n\nA,1\nTOTAL (EUR),1\nEnd of report\n', ['A|1']],
     'with no label': ['sku,n\nA,1\nB,2\n,3\n', ['A|1', 'B|2']],
-    'no sum': ['sku,n\nA,1\nB,2\n,7\n', ['A|1', 'B|2', 'null|7']],
+    'said to be data': ['sku,n\nA,1\nB,2\n,7\n', ['A|1', 'B|2', 'null|7'], { lastRow: 'data' }],
     'with subtotals': ['sku,n\nA,1\nSubtotal,1\nB,2\nGrand total,3\n', ['A|1', 'B|2'], { lastRow: 'totals' }],
   }))
 

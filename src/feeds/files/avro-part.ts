@@ -11,7 +11,7 @@ import { readingOf } from '../../changes/schemas/type-table.js'
 import { toJson } from '../../changes/values/value.js'
 import { decompress, loadCodec } from '../../sources/kafka/wire/codecs.js'
 import { cellLines } from './json-part.js'
-import { BadFile, formatPlace, readBytes, type ReadContext, type TextPart, UnfinishedFile } from './text-part.js'
+import { BadFile, formatPlace, readBytes, type ReadContext, type FilePart, UnfinishedFile } from './file-part.js'
 import { asDamage, unpackedCounter } from './unpack.js'
 
 const MAX_BLOCK_BYTES = 256 * 2 ** 20
@@ -44,7 +44,7 @@ function nextText(reader: AvroReader, field: Shape): string | null {
 }
 
 /** An Avro container file. avsc finds its blocks, and the reader of Kafka's Avro keeps their digits and meanings. */
-export async function avroPart({ files, options, scratchFile, found }: ReadContext, index: number): Promise<TextPart> {
+export async function avroPart({ files, options, scratchFile, found }: ReadContext, index: number): Promise<FilePart> {
   const file = files[index]!
   const { label, local } = file
   const { size } = await stat(local)

@@ -1,9 +1,10 @@
 import { isUtf8 } from 'node:buffer'
 import { stat } from 'node:fs/promises'
-import { Ambiguous, headerIndex, type HeadRow, headRows, usualRows } from './csv-header.js'
-import { countLines, type Dialect } from './csv-rows.js'
+import { headerIndex } from './csv-header.js'
+import { countLines, type Dialect, type HeadRow, headRows, usualRows } from './csv-rows.js'
 import { findTotals } from './csv-totals.js'
 import {
+  Ambiguous,
   BadFile,
   type FeedFile,
   markLength,
@@ -11,7 +12,7 @@ import {
   readBytes,
   type ReadContext,
   UnfinishedFile,
-} from './text-part.js'
+} from './file-part.js'
 
 export interface CsvLayout extends Dialect {
   names: string[]
@@ -79,14 +80,14 @@ function findDelimiter(rowsUnder: (delimiter: string) => HeadRow[], hasTitle: bo
   }).sort((a, b) => b.score - a.score || Number(b.delimiter === '\t') - Number(a.delimiter === '\t'))
   if (!best!.score) return ','
   if (best!.score > rival!.score || best!.delimiter === '\t') return best!.delimiter
-  throw new Ambiguous(
-    `its cells may be separated by "${best!.delimiter}" or by "${rival!.delimiter}". Set the table's delimiter.`,
-  )
+  throw new Ambiguous(`its cells may be separated by "${best!.delimiter}" or by "${rival!.delimiter}"`, 'delimiter')
 }
+
+const namesIn = ({ cells }: HeadRow): string[] => cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
 
 function headingsOf({ label }: FeedFile, header: HeadRow, line: Buffer): string[] {
   if (!isUtf8(line) || line.includes(0)) throw new BadFile(label, `${NOT_UTF8}.`)
-  if (header.cells.length) return header.cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
+  if (header.cells.length) return namesIn(header)
   const Problem = /[\r\n]$/.test(line.toString()) ? BadFile : UnfinishedFile
   throw new Problem(label, "its header has a quote that is not closed. Check the table's quote and escape settings.")
 }
@@ -102,7 +103,9 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
 
   const isSheet = file.format === 'sheet'
   const declared = /^"?sep=(.)"?[\r\n]/i.exec(text.slice(top, top + 8))?.[1]
-  const from = pastLines(text, top, options.skipLines ?? (declared ? 1 : 0))
+  // One such line may be the header, and is judged as one.
+  const comments = /^(#+ [^\r\n]*(\r\n?|\n)){2,}/.exec(text.slice(top))?.[0] ?? ''
+  const from = pastLines(text, top, options.skipLines ?? (declared ? 1 : countLines(comments)))
   const { quote = '"', escape = quote, delimiter: given = declared } = isSheet ? { delimiter: ',' } : options
   const rowsUnder = (delimiter: string): HeadRow[] =>
     headRows(text, from, { delimiter, quote, escape }, size <= HEAD_BYTES)
@@ -112,7 +115,8 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
   if (!rows.length && size > HEAD_BYTES) throw new BadFile(label, 'its first MiB holds no row.')
   if (!rows.length) return undefined
 
-  const index = hasHeader ? headerIndex(rows, options, isColumn) : -1
+  const isKnown = (row: HeadRow): boolean => row.cells.length > 0 && namesIn(row).filter(Boolean).every(isColumn)
+  const index = hasHeader ? headerIndex(rows, options, isKnown) : -1
   const [header, data] = [rows[index], rows.slice(index + 1)]
   const headings = header ? headingsOf(file, header, head.subarray(header.start, header.next)) : []
   const names = Array.isArray(options.header) ? options.header : header ? headings : rows[0]!.cells.map(() => '')
@@ -136,7 +140,7 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
     line: countLines(text.slice(0, start)) + 1,
     followsTitle: first.start > top,
     sampledRows: data.filter(({ cells, width }) => cells.length >= layout.leastCells && width <= names.length).length,
-    totalsAt: lastRow === 'data' ? undefined : await findTotals({ local, size }, layout, data, lastRow === 'totals'),
+    totalsAt: lastRow === 'data' ? undefined : await findTotals(local, size, layout, data, lastRow === 'totals'),
     unitsAt: firstRow === 'units' ? data[0]?.start : undefined,
   }
   return { layout, body }

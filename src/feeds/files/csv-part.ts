@@ -15,15 +15,15 @@ import {
   NOT_UTF8,
   readBytes,
   type ReadContext,
-  type TextPart,
+  type FilePart,
   tooLong,
   UnfinishedFile,
-} from './text-part.js'
+} from './file-part.js'
 
 /** Neighbouring files of one period and layout. */
 export interface CsvGroup {
   layout: CsvLayout
-  members: { file: number; body: CsvBody }[]
+  bodies: { file: number; body: CsvBody }[]
 }
 
 /** DuckDB holds a few for each thread. Its own choice is four times this. */
@@ -40,12 +40,12 @@ function repeatsHeader({ headings, leastCells }: CsvLayout): string {
 
 function partOf(
   { files, options }: ReadContext,
-  { layout, members }: CsvGroup,
+  { layout, bodies }: CsvGroup,
   paths: string[],
   dialect: Dialect,
   settings: string,
   hasOrigin: boolean,
-): TextPart {
+): FilePart {
   const cells = layout.names.map((_, index) => `c${index}`)
   const columns = [...(hasOrigin ? ['origin'] : []), ...cells].map((name) => `${name}: 'VARCHAR'`)
   const reader = `read_csv([${paths.map(fileLiteral).join(', ')}], auto_detect = false, hive_partitioning = false,
@@ -53,7 +53,7 @@ function partOf(
     escape = ${quoteText(dialect.escape)}, nullstr = [${['', ...(options.nullValues ?? [])].map(quoteText).join(', ')}],
     columns = {${columns.join(', ')}}, ${settings})`
   return {
-    file: files[members[0]!.file]!,
+    file: files[bodies[0]!.file]!,
     names: layout.names,
     from: `(SELECT *${hasOrigin ? '' : ', NULL::VARCHAR AS origin'} FROM ${reader} WHERE coalesce(${cells.join(', ')}) IS NOT NULL AND NOT ${repeatsHeader(layout)})`,
     delimiter: layout.isSheet ? undefined : layout.delimiter,
@@ -67,14 +67,14 @@ async function hasQuotes(path: string): Promise<boolean> {
 }
 
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
-export async function directPart(reading: ReadContext, group: CsvGroup): Promise<TextPart | undefined> {
-  const { layout, members } = group
-  if (layout.isPadded || members.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined))
+export async function directPart(context: ReadContext, group: CsvGroup): Promise<FilePart | undefined> {
+  const { layout, bodies } = group
+  if (layout.isPadded || bodies.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined))
     return undefined
-  const paths = members.map(({ file }) => reading.files[file]!.local)
+  const paths = bodies.map(({ file }) => context.files[file]!.local)
   for (const path of layout.mayBeUnquoted ? paths : []) if (await hasQuotes(path)) return undefined
   return partOf(
-    reading,
+    context,
     group,
     paths,
     layout,
@@ -123,12 +123,12 @@ function lenientRows(layout: CsvLayout, label: string): typeof rowAt {
 
 /** Yields the good rows of one file, each after its place, and rejects the others. */
 async function* goodRows(
-  reading: ReadContext,
+  context: ReadContext,
   layout: CsvLayout,
-  { file, body }: CsvGroup['members'][number],
+  { file, body }: CsvGroup['bodies'][number],
   seen: { longest: number; hasBreaks: boolean },
 ): AsyncGenerator<Buffer> {
-  const { local, label } = reading.files[file]!
+  const { local, label } = context.files[file]!
   const { size } = await stat(local)
   const readRow = layout.mayBeUnquoted ? lenientRows(layout, label) : rowAt
   let { start: base, line } = body
@@ -148,14 +148,14 @@ async function* goodRows(
       const isSubtotal =
         body.totalsAt !== undefined && /total|sum|gesamt/i.test(raw) && isLabelledTotal(row.cells ?? [])
       if (place.start === body.totalsAt || isSubtotal) {
-        if (!reading.options.lastRow)
-          reading.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
+        if (!context.options.lastRow)
+          context.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
       } else if (place.start !== body.unitsAt && (!row.cells || filledWidth(row.cells))) {
         const problem = problemOf(row.cells, raw, layout)
         const stopsShort = (row.cells?.length ?? 0) < layout.leastCells || endsWithinCharacter(raw)
         if (problem && place.end === size && stopsShort)
           throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${line}.`)
-        if (problem) reading.reject(place, problem)
+        if (problem) context.reject(place, problem)
         else {
           kept.push(`${formatPlace(place)}${layout.delimiter}${rewritten(row.cells!, raw, layout)}\n`)
           seen.longest = Math.max(seen.longest, kept.at(-1)!.length)
@@ -172,13 +172,13 @@ async function* goodRows(
 }
 
 /** A copy of the files' good rows, which knows where each came from. */
-export async function siftedPart(reading: ReadContext, group: CsvGroup): Promise<TextPart> {
-  const path = reading.scratchFile()
+export async function goodRowsPart(context: ReadContext, group: CsvGroup): Promise<FilePart> {
+  const path = context.scratchFile()
   const seen = { longest: 0, hasBreaks: false }
   await pipeline(async function* () {
-    for (const member of group.members) yield* goodRows(reading, group.layout, member, seen)
+    for (const body of group.bodies) yield* goodRows(context, group.layout, body, seen)
   }, createWriteStream(path))
   const lineBytes = Math.max(seen.longest + 1, BUFFER_BYTES / 4)
   const settings = `header = false, new_line = '\\n', parallel = ${!seen.hasBreaks}, max_line_size = ${lineBytes}, buffer_size = ${lineBytes * 4}`
-  return partOf(reading, group, [path], { delimiter: group.layout.delimiter, quote: '"', escape: '"' }, settings, true)
+  return partOf(context, group, [path], { delimiter: group.layout.delimiter, quote: '"', escape: '"' }, settings, true)
 }

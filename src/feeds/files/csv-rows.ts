@@ -16,6 +16,7 @@ interface Row {
   next: number
 }
 
+const HEAD_ROWS = 200
 const REST_OF_LINE = /[^\r\n]*/y
 
 function endOfLine(text: string, from: number): number {
@@ -81,3 +82,27 @@ export const countLines = (text: string): number => text.match(/\r\n?|\n/g)?.len
 
 /** How many cells there are up to the last that holds something. */
 export const filledWidth = (cells: string[]): number => cells.findLastIndex((cell) => /[^ \t]/.test(cell)) + 1
+
+export const isFigure = (cell: string): boolean => /\d/.test(cell) && !/[a-z]{2}|^ *[a-z]/i.test(cell)
+
+/** One of a file's first rows that is not empty. It has no cells if its quotes are wrong. */
+export type HeadRow = Required<Row> & { start: number; width: number; followsGap: boolean }
+
+export function headRows(text: string, from: number, dialect: Dialect, isWhole: boolean): HeadRow[] {
+  const rows: HeadRow[] = []
+  for (let start = from, followsGap = false; start < text.length && rows.length < HEAD_ROWS;) {
+    const row = rowAt(text, start, dialect, isWhole)
+    if (!row) break
+    const width = row.cells ? filledWidth(row.cells) : 1
+    if (width) rows.push({ ...row, cells: row.cells ?? [], start, width, followsGap })
+    followsGap = !width
+    start = row.next
+  }
+  return rows
+}
+
+/** The rows that have the commonest number of cells. */
+export function usualRows(rows: HeadRow[]): HeadRow[] {
+  const alike = rows.map((row) => rows.filter(({ cells }) => cells.length === row.cells.length))
+  return alike.reduce((most, each) => (each.length > most.length ? each : most), [])
+}

@@ -19,10 +19,10 @@ import {
   type Place,
   readBytes,
   type ReadContext,
-  type TextPart,
+  type FilePart,
   tooLong,
   UnfinishedFile,
-} from './text-part.js'
+} from './file-part.js'
 
 /** A `.json` file is held in memory. JSON Lines is streamed, and has no limit. */
 export const MAX_DOCUMENT_BYTES = 256 * 2 ** 20
@@ -48,19 +48,19 @@ class CellWriter {
   longest = 0
   /** Of the file in hand. */
   #found = { names: new Set<string>(), rows: 0 }
-  readonly #reading: ReadContext
+  readonly #context: ReadContext
   readonly #scanner = new JsonScanner()
   readonly #members = new PropertyIndex<{ index?: number }>(() => ({}))
   /** With a character for each byte. */
   #pending: string[] = []
 
-  constructor(reading: ReadContext) {
-    this.#reading = reading
+  constructor(context: ReadContext) {
+    this.#context = context
   }
 
   /** `isTail`: no line break follows it. */
   add(bytes: Buffer, [start, end]: Range, place: Place, isTail = false): void {
-    const { label } = this.#reading.files[place.file]!
+    const { label } = this.#context.files[place.file]!
     if (end - start > MAX_ROW_BYTES) throw tooLong(label, place.line)
     const scanner = this.#scanner.open(bytes, start, end)
     if (scanner.peek() < 0) return
@@ -71,13 +71,13 @@ class CellWriter {
       if (!(error instanceof BadRecord)) throw error
       if (isTail && error.reason.includes('not valid JSON') && stoppedShort(scanner))
         throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${place.line}.`)
-      this.#reading.reject(place, error.reason)
+      this.#context.reject(place, error.reason)
     }
     if (this.names.size > MAX_NAMES) throw new BadFile(label, `its rows have more than ${MAX_NAMES} different fields.`)
   }
 
   endFile(file: number): void {
-    this.#reading.found({ file, names: [...this.#found.names], rows: this.#found.rows })
+    this.#context.found({ file, names: [...this.#found.names], rows: this.#found.rows })
     this.#found = { names: new Set(), rows: 0 }
   }
 
@@ -190,18 +190,18 @@ async function isDocument({ format, local }: FeedFile): Promise<boolean> {
 }
 
 /** The rows of neighbouring JSON and JSON Lines files of one period. */
-export async function jsonPart(reading: ReadContext, members: number[]): Promise<TextPart> {
-  const path = reading.scratchFile()
-  const writer = new CellWriter(reading)
+export async function jsonPart(context: ReadContext, indexes: number[]): Promise<FilePart> {
+  const path = context.scratchFile()
+  const writer = new CellWriter(context)
   await pipeline(async function* () {
-    for (const file of members) {
-      yield* ((await isDocument(reading.files[file]!)) ? fromDocument : fromLines)(reading, file, writer)
+    for (const file of indexes) {
+      yield* ((await isDocument(context.files[file]!)) ? fromDocument : fromLines)(context, file, writer)
       writer.endFile(file)
     }
   }, createWriteStream(path))
   const names = [...writer.names.keys()]
   return {
-    file: reading.files[members[0]!]!,
+    file: context.files[indexes[0]!]!,
     names,
     from: cellLines(path, names, writer.longest),
     textual: writer.textual,

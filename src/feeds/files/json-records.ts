@@ -3,7 +3,7 @@ import { CLOSE_OBJECT, JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from '../../change
 import { numberText, type Value } from '../../changes/values/value.js'
 import { countNewlines } from '../../sources/newlines.js'
 import { isApology } from './messages.js'
-import { BadFile, markLength, UnfinishedFile } from './text-part.js'
+import { BadFile, markLength, UnfinishedFile } from './file-part.js'
 
 export type Range = [start: number, end: number]
 

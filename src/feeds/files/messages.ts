@@ -1,7 +1,7 @@
 // What vendors send in place of a file, or beside it, must not load as rows or as an empty period.
 
 import { foldName } from '../../core/column-names.js'
-import { BadFile, type FileContents, type ReadContext } from './text-part.js'
+import { BadFile, type FileContents, type ReadContext } from './file-part.js'
 
 const APOLOGY =
   /\b(sorry|unavailable|not (yet )?(ready|found|available)|try (again|later)|maintenance|rate limit|unauthori[sz]ed|forbidden|denied|too many requests|timed? ?out)\b|(^|(server|an) )error(\W*$|[:.!]| \d| (occurred|has))/i

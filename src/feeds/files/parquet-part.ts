@@ -2,11 +2,11 @@ import { stat } from 'node:fs/promises'
 import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { describeRelation } from '../../pipeline/relation-batch.js'
-import type { ReadContext, TextPart } from './text-part.js'
+import type { ReadContext, FilePart } from './file-part.js'
 import { asDamage, unpackedCounter } from './unpack.js'
 
 /** A Parquet file, read where it is and with its own types. */
-export async function parquetPart({ files, options, found }: ReadContext, index: number): Promise<TextPart> {
+export async function parquetPart({ files, options, found }: ReadContext, index: number): Promise<FilePart> {
   const file = files[index]!
   const { label, local } = file
   const sizes = `SELECT sum(total_uncompressed_size) AS bytes, max(row_group_num_rows) AS n FROM parquet_metadata(${fileLiteral(local)})`

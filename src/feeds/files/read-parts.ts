@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util'
 import { messageOf } from '../../core/errors.js'
 import { avroPart } from './avro-part.js'
 import { readLayout } from './csv-layout.js'
-import { type CsvGroup, directPart, siftedPart } from './csv-part.js'
+import { type CsvGroup, directPart, goodRowsPart } from './csv-part.js'
 import { jsonPart } from './json-part.js'
 import { parquetPart } from './parquet-part.js'
-import type { FeedFile, ReadContext, TextPart } from './text-part.js'
+import type { FeedFile, ReadContext, FilePart } from './file-part.js'
 import { asDamage } from './unpack.js'
 
 /** Neighbouring files of one period that are read as one. */
@@ -27,8 +27,8 @@ async function groupsOf(context: ReadContext): Promise<Group[]> {
       if (!found) continue
       const { layout, body } = found
       context.found({ file: index, names: layout.names, rows: body.sampledRows })
-      if (last?.format === 'csv' && isDeepStrictEqual(last.layout, layout)) last.members.push({ file: index, body })
-      else groups.push({ format: 'csv', layout, members: [{ file: index, body }] })
+      if (last?.format === 'csv' && isDeepStrictEqual(last.layout, layout)) last.bodies.push({ file: index, body })
+      else groups.push({ format: 'csv', layout, bodies: [{ file: index, body }] })
     }
     lastPeriod = period
   }
@@ -42,7 +42,7 @@ async function groupsOf(context: ReadContext): Promise<Group[]> {
 export async function readParts<Examined>(
   context: ReadContext,
   needsPlaces: (file: FeedFile) => boolean,
-  examine: (part: TextPart) => Promise<Examined>,
+  examine: (part: FilePart) => Promise<Examined>,
 ): Promise<Examined[]> {
   async function read(group: Group): Promise<Examined> {
     if (group.format === 'json') return examine(await jsonPart(context, group.files))
@@ -53,7 +53,7 @@ export async function readParts<Examined>(
       } catch (error) {
         if (!/CSV/.test(messageOf(error))) throw error
       }
-      return examine(await siftedPart(context, group))
+      return examine(await goodRowsPart(context, group))
     }
     if (group.format === 'avro') return examine(await avroPart(context, group.file))
     const part = await parquetPart(context, group.file)

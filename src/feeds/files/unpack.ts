@@ -8,7 +8,7 @@ import type { FeedTableOptions } from '../../config/feed.js'
 import { hasSystemCode, messageOf, SyncError } from '../../core/errors.js'
 import { formatOf, isDataFile, naturalOrder, passedOver } from '../file-names.js'
 import { sheetAsCsv } from './sheets.js'
-import { BadFile, type FeedFile, inUtf8, readBytes, type ReadContext, UnfinishedFile } from './text-part.js'
+import { BadFile, type FeedFile, inUtf8, readBytes, type ReadContext, UnfinishedFile } from './file-part.js'
 
 type UnpackContext = Pick<ReadContext, 'options' | 'scratchFile'>
 

@@ -7,10 +7,10 @@ import { retry } from '../../core/retry.js'
 import { formatOf } from '../file-names.js'
 import { MAX_DOCUMENT_BYTES } from '../files/json-part.js'
 import { JsonDocument } from '../files/json-records.js'
-import { BadFile, readBytes, UnfinishedFile } from '../files/text-part.js'
+import { BadFile, readBytes, UnfinishedFile } from '../files/file-part.js'
 import type { TableRun } from '../loading.js'
 import { checkManifest, hashed, type HashedFile } from '../manifest.js'
-import { type Delivery, deliveryOf, type Offer } from '../periods.js'
+import { type Delivery, deliveryOf, type AvailablePeriod } from '../periods.js'
 import type { Receipt } from '../receipts.js'
 import { withScratch } from '../scratch.js'
 import { leadsOn } from './page-reader.js'
@@ -106,7 +106,12 @@ function download(
 }
 
 /** Every period that is not loaded yet, and the latest few again in case they were corrected. */
-export function exportOffers(run: TableRun, vendor: Vendor, settings: ExportSettings, loaded: Set<string>): Offer[] {
+export function availableExports(
+  run: TableRun,
+  vendor: Vendor,
+  settings: ExportSettings,
+  loaded: Set<string>,
+): AvailablePeriod[] {
   const periods = endedPeriods(settings, run.context.clock.nowMs())
   return periods
     .filter(({ name }, index) => !loaded.has(name) || index >= periods.length - settings.recheck)

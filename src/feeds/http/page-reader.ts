@@ -5,7 +5,7 @@ import { SyncError } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
 import { MAX_DOCUMENT_BYTES } from '../files/json-part.js'
 import { JsonDocument } from '../files/json-records.js'
-import { UnfinishedFile } from '../files/text-part.js'
+import { UnfinishedFile } from '../files/file-part.js'
 import { type Answer, describeUrl, type Vendor } from './vendor.js'
 
 /** How a page is asked for. With neither, it is the first. */

@@ -5,8 +5,8 @@ import { newLoadId } from '../../core/load-id.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
-import { type KeptFile, loadKept, type Member, noteOf, spanFrom, type TableRun } from '../loading.js'
-import type { Convention } from '../typing/forms.js'
+import { type KeptFile, loadKept, type TargetTable, noteOf, spanFrom, type TableRun } from '../loading.js'
+import type { Convention } from '../typing/value-patterns.js'
 import { fetchPage } from './page-reader.js'
 import { type Bookmark, Pager, START } from './pager.js'
 import type { Vendor } from './vendor.js'
@@ -39,9 +39,9 @@ export class PageLoader {
   }
 
   async load(): Promise<void> {
-    const { context, members, parent } = this.#run
+    const { context, targets, parent } = this.#run
     for (let isOver = false; ;) {
-      for (const child of members.slice(1)) await this.#catchUp(child)
+      for (const child of targets.slice(1)) await this.#catchUp(child)
       if (isOver || !this.#run.wantsMore()) return
       const { state } = parent
       const before = noteOf<Note>(state, STREAM)
@@ -65,7 +65,7 @@ export class PageLoader {
       })
       const outcome =
         note.bookmark !== first &&
-        (await loadKept(this.#run, members[0]!, { ...note, conventions, arePages: true }, finish))
+        (await loadKept(this.#run, targets[0]!, { ...note, conventions, arePages: true }, finish))
       if (fetched.status === 'rejected') throw fetched.reason
       isOver = fetched.value === 'over' && outcome !== 'fenced'
     }
@@ -90,7 +90,7 @@ export class PageLoader {
   }
 
   /** The parent never loads while a child lags, so a child is at most one load behind. */
-  async #catchUp(child: Member): Promise<void> {
+  async #catchUp(child: TargetTable): Promise<void> {
     const { parent } = this.#run
     for (
       let hasLookedAgain = false;

@@ -5,7 +5,7 @@ import { messageOf, SyncError } from '../../core/errors.js'
 import { retryAfterMs } from '../../core/http.js'
 import { ClientCredentials } from '../../core/oauth.js'
 import { retry } from '../../core/retry.js'
-import type { Allowance } from './allowance.js'
+import type { RequestLimiter } from './request-limiter.js'
 
 const MAX_REDIRECTS = 5
 const REDIRECTS = [301, 302, 303, 307, 308]
@@ -42,16 +42,16 @@ export class Vendor {
   readonly #settings: FeedSourceSettings
   readonly #base: URL
   readonly #readSecret: SecretReader
-  readonly #allowance: Allowance
+  readonly #limiter: RequestLimiter
   readonly #context: Context
   readonly #oauth: ClientCredentials | undefined
 
-  constructor(settings: FeedSourceSettings, readSecret: SecretReader, allowance: Allowance, context: Context) {
+  constructor(settings: FeedSourceSettings, readSecret: SecretReader, limiter: RequestLimiter, context: Context) {
     this.#settings = settings
     this.#base = new URL(settings.url!)
     this.#base.pathname = this.#base.pathname.replace(/\/?$/, '/')
     this.#readSecret = readSecret
-    this.#allowance = allowance
+    this.#limiter = limiter
     this.#context = context
     const { oauth } = settings
     this.#oauth =
@@ -104,7 +104,7 @@ export class Vendor {
       throw new SyncError('FAILED', "The vendor's answer leads on to an address that is not a plain http or https URL.")
     const { headers: credentials = {}, mayHaveExpired = false } = isVendor ? await this.#credentials() : {}
     const headers = { ...credentials, ...(etag && { 'if-none-match': etag }) }
-    if (isVendor) await this.#allowance.take()
+    if (isVendor) await this.#limiter.take()
     const ending = new AbortController()
     const silence = setTimeout(() => ending.abort(new Error(`no answer for ${timeout / 1000} s`)), timeout)
     const broken = (error: unknown): never => {

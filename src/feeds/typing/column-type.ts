@@ -1,22 +1,22 @@
 import { type ColumnType, decimalType, MAX_PRECISION, NUMERIC_TEXT, sameType, widen } from '../../core/column-types.js'
-import type { Family } from './forms.js'
-import type { Fit } from './profile.js'
+import type { TypeFamily } from './value-patterns.js'
+import type { PatternMatch } from './profile.js'
 
 export const TEXT: ColumnType = { kind: 'text' }
 /** The most digits that a decimal has in eight bytes, in which it is read and summed much faster. */
 const SHORT_PRECISION = 18
 
-export function familyOf({ kind }: ColumnType): Family | undefined {
+export function familyOf({ kind }: ColumnType): TypeFamily | undefined {
   if (kind === 'boolean') return 'boolean'
-  if (kind === 'date' || kind === 'timestamp') return 'moment'
+  if (kind === 'date' || kind === 'timestamp') return 'datetime'
   return ['smallint', 'int', 'bigint', 'decimal', 'real', 'double'].includes(kind) ? 'number' : undefined
 }
 
 /** The narrowest type that holds all that the fits read, of the same sort as `like` where there is a choice. */
-function narrowest(fits: Fit[], like: ColumnType): ColumnType {
+function narrowest(fits: PatternMatch[], like: ColumnType): ColumnType {
   const { family } = fits[0]!.form
   if (family === 'boolean') return { kind: 'boolean' }
-  if (family === 'moment') return { kind: fits.some(({ hasTime }) => hasTime) ? 'timestamp' : 'date' }
+  if (family === 'datetime') return { kind: fits.some(({ hasTime }) => hasTime) ? 'timestamp' : 'date' }
   if (fits.some(({ form }) => form.hasExponents)) return { kind: 'double' }
   const whole = Math.max(...fits.map((fit) => fit.whole))
   const scale = Math.max(...fits.map((fit) => fit.scale))
@@ -26,7 +26,7 @@ function narrowest(fits: Fit[], like: ColumnType): ColumnType {
 }
 
 /** For a new column, with room to grow. A part with no fit has cells that only text keeps. */
-export function newType(fits: (Fit | undefined)[]): ColumnType {
+export function newType(fits: (PatternMatch | undefined)[]): ColumnType {
   if (!fits.every((fit) => fit !== undefined) || new Set(fits.map(({ form }) => form.family)).size !== 1) return TEXT
   const type = narrowest(fits, TEXT)
   if (type.kind === 'smallint' || type.kind === 'int') return { kind: 'bigint' }
@@ -38,7 +38,7 @@ export function newType(fits: (Fit | undefined)[]): ColumnType {
  * A column widens for the values of its own family, and an outlier is rescued. But whole numbers that `007` joins were
  * identifiers all along, and become text.
  */
-export function grownType(held: ColumnType, fits: Fit[], hasCodes: boolean): ColumnType {
+export function grownType(held: ColumnType, fits: PatternMatch[], hasCodes: boolean): ColumnType {
   const isWhole =
     (held.kind === 'bigint' || (held.kind === 'decimal' && !held.scale)) && !fits.some(({ scale }) => scale)
   const isIdentifier = isWhole && (hasCodes || fits.some(({ whole }) => whole > MAX_PRECISION))
@@ -49,8 +49,8 @@ export function grownType(held: ColumnType, fits: Fit[], hasCodes: boolean): Col
 }
 
 /** Whether a plain cast of what the fit reads loses nothing. */
-export function holds(type: ColumnType, fit: Fit): boolean {
-  if ((fit.overflows && fit.form.family === 'moment') || 'digits' in type) return false
+export function holds(type: ColumnType, fit: PatternMatch): boolean {
+  if ((fit.overflows && fit.form.family === 'datetime') || 'digits' in type) return false
   if (type.kind === 'double') return fit.form.hasExponents || fit.whole + fit.scale <= 15
   const wider = widen(type, narrowest([fit], type))
   return wider !== undefined && sameType(wider, type)

@@ -1,6 +1,6 @@
-import { BadFile, type TextPart } from '../files/text-part.js'
-import type { Convention } from './forms.js'
-import type { ColumnProfile, Fit } from './profile.js'
+import { BadFile, type FilePart } from '../files/file-part.js'
+import type { Convention } from './value-patterns.js'
+import type { ColumnProfile, PatternMatch } from './profile.js'
 
 /** By column: how its numbers or dates were written when they last left no doubt. */
 export type Conventions = Map<string, Convention>
@@ -15,23 +15,27 @@ export interface Neighbours {
  * The forms that fit most cells, one for each convention. A column with no type yet needs all its values to fit.
  * `(415)` is an amount only among others, or in a column that `isAmounts`.
  */
-export function bestFits({ filled, placeholders, fits }: ColumnProfile, isTyped: boolean, isAmounts: boolean): Fit[] {
-  const usable = fits.filter(({ form, isTelling }) => !form.isLedger || isTelling || isAmounts)
+export function bestFits(
+  { filled, placeholders, fits }: ColumnProfile,
+  isTyped: boolean,
+  isAmounts: boolean,
+): PatternMatch[] {
+  const usable = fits.filter(({ form, showsConvention }) => !form.isLedger || showsConvention || isAmounts)
   const most = isTyped ? Math.max(...usable.map(({ count }) => count)) : filled - placeholders
   const [first, ...rest] = usable.filter(({ count }) => count > 0 && count === most)
   if (!first) return []
   const { family, convention } = first.form
   const rival = rest.find(({ form }) => form.family === family && form.convention && form.convention !== convention)
-  return rival && convention && (first.isTelling || rival.isTelling) ? [first, rival] : [first]
+  return rival && convention && (first.showsConvention || rival.showsConvention) ? [first, rival] : [first]
 }
 
 /** The convention that a column proves, if it proves one. */
-export const provenBy = ([fit, rival]: Fit[]): Convention | undefined =>
-  fit?.isTelling && !rival ? fit.form.convention : undefined
+export const provenBy = ([fit, rival]: PatternMatch[]): Convention | undefined =>
+  fit?.showsConvention && !rival ? fit.form.convention : undefined
 
 /** The decimal separator that nothing in the file speaks against, if there is one. */
 function decimalSeparator(
-  { delimiter = ',' }: TextPart,
+  { delimiter = ',' }: FilePart,
   isPlain: boolean,
   earlier: Convention | undefined,
   { proven, changed }: Neighbours,
@@ -44,12 +48,12 @@ function decimalSeparator(
 
 /** Chooses between readings that fit equally well, or throws. `earlier` is what the column itself has proved. */
 export function choose(
-  fits: Fit[],
+  fits: PatternMatch[],
   name: string,
-  part: TextPart,
+  part: FilePart,
   earlier: Convention | undefined,
   neighbours: Neighbours,
-): Fit | undefined {
+): PatternMatch | undefined {
   if (fits.length < 2) return fits[0]
   const { family, isPlain = false } = fits[0]!.form
   const convention = family === 'number' ? decimalSeparator(part, isPlain, earlier, neighbours) : earlier

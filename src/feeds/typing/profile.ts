@@ -1,13 +1,13 @@
 import { quoteText, type SqlSession } from '../../core/sql.js'
-import { isPlaceholder, PLACEHOLDER, type TextPart } from '../files/text-part.js'
-import { type Form, isTelling } from './forms.js'
+import { isPlaceholder, PLACEHOLDER, type FilePart } from '../files/file-part.js'
+import { type ValuePattern, showsConvention } from './value-patterns.js'
 
 /** How one form fits all the cells of one column. */
-export interface Fit {
-  form: Form
+export interface PatternMatch {
+  form: ValuePattern
   count: number
   /** Some cell reads otherwise under the other convention. */
-  isTelling: boolean
+  showsConvention: boolean
   /** Of numbers: the most digits before the point, and after it. */
   whole: number
   scale: number
@@ -22,7 +22,7 @@ export interface ColumnProfile {
   placeholders: number
   /** Some cell is digits that start with a zero, which no number keeps. */
   hasCodes: boolean
-  fits: Fit[]
+  fits: PatternMatch[]
 }
 
 export interface Profile {
@@ -31,8 +31,8 @@ export interface Profile {
 }
 
 /** What to find out about a column. */
-export interface Question {
-  forms: Form[]
+export interface ColumnQuery {
+  forms: ValuePattern[]
   /** The column has a type already, so a form that fits only some cells is of use, and zeros at the end are not. */
   isTyped: boolean
 }
@@ -42,16 +42,18 @@ const SAMPLE_ROWS = 500
 const SAMPLE_CHARACTERS = 100
 
 /** SQL for a cell in this form, or NULL. */
-export const readAs = (form: Form, cell: string): string =>
+export const readAs = (form: ValuePattern, cell: string): string =>
   `CASE WHEN regexp_full_match(${cell}, ${quoteText(form.pattern)}) THEN ${form.read(cell)} END`
 
-function figuresOf(form: Form, cell: string, value: string, isTyped: boolean): Record<string, string> {
+function figuresOf(form: ValuePattern, cell: string, value: string, isTyped: boolean): Record<string, string> {
   const figures = {
     count: `count(${value})`,
-    ...(form.convention && { isTelling: `bool_or(${value} IS NOT NULL AND (${isTelling(form, cell, value)}))` }),
+    ...(form.convention && {
+      showsConvention: `bool_or(${value} IS NOT NULL AND (${showsConvention(form, cell, value)}))`,
+    }),
   }
   if (form.family === 'boolean') return figures
-  if (form.family === 'moment') {
+  if (form.family === 'datetime') {
     const overflows = `year(min(${value})) < 1 OR year(max(${value})) > 9999`
     return { ...figures, overflows, hasTime: `bool_or(${value} IS NOT NULL AND contains(${cell}, ':'))` }
   }
@@ -67,12 +69,12 @@ function figuresOf(form: Form, cell: string, value: string, isTyped: boolean): R
 /** Reads every cell of every row, so that DuckDB also meets whatever it would refuse later. */
 async function measure(
   session: SqlSession,
-  { from }: TextPart,
-  questions: (Question & { hasMisfits?: boolean })[],
+  { from }: FilePart,
+  queries: (ColumnQuery & { hasMisfits?: boolean })[],
 ): Promise<Profile> {
   const values: string[] = []
   const figures = ['count(*) AS n']
-  questions.forEach(({ forms, isTyped, hasMisfits }, column) => {
+  queries.forEach(({ forms, isTyped, hasMisfits }, column) => {
     figures.push(`count(c${column}) AS n${column}`)
     if (hasMisfits)
       figures.push(
@@ -87,16 +89,16 @@ async function measure(
     })
   })
   const found = (await session.query(`SELECT ${figures.join(', ')} FROM (SELECT *${values.join('')} FROM ${from})`))[0]!
-  const columns = questions.map(({ forms }, column) => ({
+  const columns = queries.map(({ forms }, column) => ({
     filled: Number(found[`n${column}`]),
     placeholders: Number(found[`placeholders${column}`] ?? 0),
     hasCodes: found[`codes${column}`] === 'true',
-    fits: forms.map((form, index): Fit => {
-      const figure = (name: keyof Fit): string | null | undefined => found[`v${column}_${index}_${name}`]
+    fits: forms.map((form, index): PatternMatch => {
+      const figure = (name: keyof PatternMatch): string | null | undefined => found[`v${column}_${index}_${name}`]
       return {
         form,
         count: Number(figure('count')),
-        isTelling: figure('isTelling') === 'true',
+        showsConvention: figure('showsConvention') === 'true',
         whole: Number(figure('whole') ?? 0),
         scale: Number(figure('scale') ?? 0),
         overflows: figure('overflows') === 'true',
@@ -110,16 +112,16 @@ async function measure(
 /** For each column, the forms that the first rows leave possible. */
 async function likelyForms(
   session: SqlSession,
-  { from }: TextPart,
-  questions: Question[],
-): Promise<{ forms: Form[]; isMarked: boolean }[]> {
-  const cells = questions.map(({ forms }, column) =>
+  { from }: FilePart,
+  queries: ColumnQuery[],
+): Promise<{ forms: ValuePattern[]; isMarked: boolean }[]> {
+  const cells = queries.map(({ forms }, column) =>
     forms.length ? `, left(c${column}, ${SAMPLE_CHARACTERS}) AS c${column}` : '',
   )
   const sample = await session.query(`SELECT 1${cells.join('')} FROM ${from} LIMIT ${SAMPLE_ROWS}`)
-  return questions.map(({ forms }, column) => {
+  return queries.map(({ forms }, column) => {
     const seen = sample.flatMap((row) => row[`c${column}`] ?? []).filter((cell) => !isPlaceholder(cell))
-    const fitsAll = ({ pattern }: Form): boolean => {
+    const fitsAll = ({ pattern }: ValuePattern): boolean => {
       const whole = new RegExp(`^(?:${pattern})$`)
       return seen.every((cell) => whole.test(cell))
     }
@@ -131,19 +133,21 @@ async function likelyForms(
  * Finds which forms fit each column, over all rows. The first rows only say which to try first: one pass tries those,
  * and a second tries the rest for any column that surprised.
  */
-export async function profile(session: SqlSession, part: TextPart, questions: Question[]): Promise<Profile> {
-  const likely = await likelyForms(session, part, questions)
+export async function profile(session: SqlSession, part: FilePart, queries: ColumnQuery[]): Promise<Profile> {
+  const likely = await likelyForms(session, part, queries)
   const guesses = likely.map(({ forms, isMarked }, column) => {
     const rival = isMarked && forms.find(({ convention }) => convention && convention !== forms[0]!.convention)
-    const { isTyped, forms: all } = questions[column]!
+    const { isTyped, forms: all } = queries[column]!
     return { isTyped, forms: isTyped && !forms.length ? all : [...forms.slice(0, 1), ...(rival ? [rival] : [])] }
   })
   const first = await measure(session, part, guesses)
   const others = first.columns.map(({ filled, fits }, column) => {
-    const { isTyped, forms } = questions[column]!
+    const { isTyped, forms } = queries[column]!
     const { isMarked, forms: possible } = likely[column]!
     const isSettled =
-      fits[0]?.count === filled && (isMarked || !fits[0].isTelling) && (!fits[0].form.isLedger || fits[0].isTelling)
+      fits[0]?.count === filled &&
+      (isMarked || !fits[0].showsConvention) &&
+      (!fits[0].form.isLedger || fits[0].showsConvention)
     const untried = (isTyped ? forms : possible).filter((form) => !guesses[column]!.forms.includes(form))
     return { isTyped, forms: isSettled ? [] : untried, hasMisfits: !isSettled && fits.length > 0 }
   })

@@ -7,13 +7,13 @@ import { quoteText } from '../../core/sql.js'
 import type { Declaration } from '../../core/table.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { Relation, RelationColumn } from '../../pipeline/relation-batch.js'
-import { BadFile, type TextPart } from '../files/text-part.js'
+import { BadFile, type FilePart } from '../files/file-part.js'
 import { familyOf, grownType, holds, newType, TEXT } from './column-type.js'
 import { bestFits, choose, type Conventions, provenBy } from './conventions.js'
-import { exactNumber, type Form, FORMS, KEY_FORMS } from './forms.js'
-import { type ColumnProfile, type Fit, type Profile, type Question, readAs } from './profile.js'
+import { exactNumber, type ValuePattern, PATTERNS, KEY_PATTERNS } from './value-patterns.js'
+import { type ColumnProfile, type PatternMatch, type Profile, type ColumnQuery, readAs } from './profile.js'
 
-export interface ProfiledPart extends TextPart {
+export interface ProfiledPart extends FilePart {
   profile: Profile
 }
 
@@ -27,9 +27,9 @@ interface Selection {
 
 /** One column of one part. */
 interface Cells extends Omit<ColumnProfile, 'fits'> {
-  part: TextPart
+  part: FilePart
   cell: string
-  fit: Fit | undefined
+  fit: PatternMatch | undefined
   /** By the file's schema, if that says more than text. */
   declared: ColumnType | undefined
 }
@@ -56,7 +56,7 @@ export class Typing {
   }
 
   /** A header that has only changed its case still names the same column. */
-  named(part: TextPart): TextPart {
+  named(part: FilePart): FilePart {
     const layout = this.#layout
     const taken = new Set(part.names)
     const names = part.names.map((name) => {
@@ -70,7 +70,7 @@ export class Typing {
     return { ...part, names }
   }
 
-  questions(part: TextPart, isWanted: (name: string) => boolean): Question[] {
+  queries(part: FilePart, isWanted: (name: string) => boolean): ColumnQuery[] {
     return part.names.map((name, column) => ({
       forms: isWanted(name) ? this.#formsFor(part, name, column) : [],
       isTyped: this.#typeOf(name) !== undefined,
@@ -121,15 +121,15 @@ export class Typing {
     return this.#key.includes(foldName(name)) && isInferred && (!type || familyOf(type) === 'number')
   }
 
-  #formsFor({ textual, declared, delimiter }: TextPart, name: string, column: number): Form[] {
+  #formsFor({ textual, declared, delimiter }: FilePart, name: string, column: number): ValuePattern[] {
     const type = this.#typeOf(name)
     if (declared && (declared.types[column]!.kind !== 'text' || !type)) return []
     const isText = declared !== undefined || textual?.has(column)
     const { dateOrder, decimalSeparator } = this.#options
     // A format's own numbers are written one way, whatever its text holds.
-    const settings = { number: delimiter || isText ? decimalSeparator : '.', moment: dateOrder, boolean: undefined }
-    const keyForms = type ? [exactNumber(type.kind === 'decimal' ? type.scale : 0)] : KEY_FORMS
-    return (this.#keepsText(name) ? keyForms : FORMS).filter(({ family, convention, needsType, isIso }) => {
+    const settings = { number: delimiter || isText ? decimalSeparator : '.', datetime: dateOrder, boolean: undefined }
+    const keyForms = type ? [exactNumber(type.kind === 'decimal' ? type.scale : 0)] : KEY_PATTERNS
+    return (this.#keepsText(name) ? keyForms : PATTERNS).filter(({ family, convention, needsType, isIso }) => {
       if (convention && convention !== (settings[family] ?? convention)) return false
       return type ? family === familyOf(type) : isText ? isIso : !needsType
     })

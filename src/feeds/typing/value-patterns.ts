@@ -1,12 +1,12 @@
 import { keepsDigits } from '../../changes/columns/fitting-sql.js'
 
-export type Family = 'number' | 'moment' | 'boolean'
+export type TypeFamily = 'number' | 'datetime' | 'boolean'
 /** The values of the `decimalSeparator` and `dateOrder` settings. */
 export type Convention = '.' | ',' | 'dmy' | 'mdy'
 
 /** One way to write values of a family. */
-export interface Form {
-  family: Family
+export interface ValuePattern {
+  family: TypeFamily
   /** Matches a whole cell, and means the same to JavaScript and to DuckDB. */
   pattern: string
   /** SQL for a matching cell: a number's plain text, a TIMESTAMP or a BOOLEAN. NULL if it is none after all. */
@@ -28,7 +28,7 @@ const SPACE = '[ \u00a0\u202f]'
 const MINUS = '[-\u2212]'
 
 /** With thousands separators. Leading zeros and a plus mark an identifier. */
-function spelledNumber(mark: '.' | ',', separator: string, isLedger = false): Form {
+function formattedNumber(mark: '.' | ',', separator: string, isLedger = false): ValuePattern {
   const grouped = [`[${separator}]`, SPACE, "['\u2019]"].map((each) => `[1-9]\\d{0,2}(?:${each}\\d{3})+`)
   const digits = `(?:(?:0|[1-9]\\d*|${grouped.join('|')})(?:[${mark}]\\d+)?|[${mark}]\\d+)`
   return {
@@ -52,7 +52,7 @@ const ISO_TIME = `[T ]\\d\\d:\\d\\d:${SECONDS}`
 const MONTH_NAME = '[A-Za-z]{3,9}'
 
 /** A day in any of strptime's `formats`, whose separators all count as spaces, then perhaps a time and an offset. */
-function spelledMoment(day: string, formats: string[], traits: Partial<Form> = {}): Form {
+function formattedTime(day: string, formats: string[], traits: Partial<ValuePattern> = {}): ValuePattern {
   const zone = '(?:Z| ?UTC| ?([+-])([01]\\d)(?::?([0-5]\\d))?)?'
   const pattern = ` *(${day})(?:(?:T|,? )([01]?\\d|2[0-3]):([0-5]\\d)(?::(${SECONDS}))?(?: ?([AaPp])[Mm])?${zone})? *`
   const number = (group: string, type = 'INTEGER'): string => `coalesce(TRY_CAST(p.${group} AS ${type}), 0)`
@@ -62,14 +62,14 @@ function spelledMoment(day: string, formats: string[], traits: Partial<Form> = {
     + to_minutes(${hours} * 60 + ${number('m')} - ${offset}) + to_microseconds((${number('s', 'DECIMAL(8,6)')} * 1000000)::BIGINT)`
   const groups = "['day', 'h', 'm', 's', 'half', 'sign', 'zh', 'zm']"
   return {
-    family: 'moment',
+    family: 'datetime',
     pattern,
     read: (cell) => `list_transform([regexp_extract(${cell}, '^${pattern}$', ${groups})], lambda p: ${moment})[1]`,
     ...traits,
   }
 }
 
-const PLAIN_NUMBER: Form = {
+const PLAIN_NUMBER: ValuePattern = {
   family: 'number',
   pattern: '-?(?:0|[1-9]\\d*)(?:\\.\\d+)?',
   read: (cell) => cell,
@@ -78,12 +78,12 @@ const PLAIN_NUMBER: Form = {
 }
 
 /** The quickest to read come first, and of forms that fit equally well the first is taken. */
-export const FORMS: Form[] = [
+export const PATTERNS: ValuePattern[] = [
   PLAIN_NUMBER,
-  spelledNumber('.', ','),
-  spelledNumber(',', '.'),
-  spelledNumber('.', ',', true),
-  spelledNumber(',', '.', true),
+  formattedNumber('.', ','),
+  formattedNumber(',', '.'),
+  formattedNumber('.', ',', true),
+  formattedNumber(',', '.', true),
   {
     family: 'number',
     // `12E3` is more often a code than a number.
@@ -93,30 +93,30 @@ export const FORMS: Form[] = [
     hasExponents: true,
   },
   {
-    family: 'moment',
+    family: 'datetime',
     pattern: `${ISO_DAY}(?:${ISO_TIME}Z?)?`,
     isIso: true,
     read: (cell) => `TRY_CAST(${cell} AS TIMESTAMP)`,
   },
   {
-    family: 'moment',
+    family: 'datetime',
     pattern: `${ISO_DAY}${ISO_TIME}[+-][01]\\d:[0-5]\\d`,
     isIso: true,
     read: (cell) =>
       `TRY_CAST(${cell}[:-7] AS TIMESTAMP) - to_minutes(${cell}[-6:-4]::INTEGER * 60 + (${cell}[-6] || ${cell}[-2:])::INTEGER)`,
   },
-  spelledMoment(ISO_DAY, ['%Y %m %d'], { isIso: true }),
-  spelledMoment(`${YEAR}[-/.]\\d\\d?[-/.]\\d\\d?`, ['%Y %m %d']),
-  spelledMoment(`\\d\\d?[-/.]\\d\\d?[-/.]${YEAR}`, ['%d %m %Y'], { convention: 'dmy' }),
+  formattedTime(ISO_DAY, ['%Y %m %d'], { isIso: true }),
+  formattedTime(`${YEAR}[-/.]\\d\\d?[-/.]\\d\\d?`, ['%Y %m %d']),
+  formattedTime(`\\d\\d?[-/.]\\d\\d?[-/.]${YEAR}`, ['%d %m %Y'], { convention: 'dmy' }),
   // Nobody puts the month first between dots.
-  spelledMoment(`\\d\\d?[-/]\\d\\d?[-/]${YEAR}`, ['%m %d %Y'], { convention: 'mdy' }),
-  spelledMoment(`(?:\\d\\d?[- ]${MONTH_NAME}|${MONTH_NAME}\\.? \\d\\d?),?[- ]${YEAR}`, [
+  formattedTime(`\\d\\d?[-/]\\d\\d?[-/]${YEAR}`, ['%m %d %Y'], { convention: 'mdy' }),
+  formattedTime(`(?:\\d\\d?[- ]${MONTH_NAME}|${MONTH_NAME}\\.? \\d\\d?),?[- ]${YEAR}`, [
     '%d %b %Y',
     '%d %B %Y',
     '%b %d %Y',
     '%B %d %Y',
   ]),
-  spelledMoment(`${YEAR}\\d{4}`, ['%Y%m%d'], { needsType: true }),
+  formattedTime(`${YEAR}\\d{4}`, ['%Y%m%d'], { needsType: true }),
   {
     family: 'boolean',
     pattern: ' *(?:true|false|True|False|TRUE|FALSE) *',
@@ -125,20 +125,20 @@ export const FORMS: Form[] = [
 ]
 
 /** A number with this many decimals, written just as a table gives it back. */
-export const exactNumber = (scale: number): Form => ({
+export const exactNumber = (scale: number): ValuePattern => ({
   family: 'number',
   pattern: scale ? `-?(?:0|[1-9]\\d*)\\.\\d{${scale}}` : '0|-?[1-9]\\d*',
   read: (cell) => cell,
 })
 
 /** Those in which two texts are never one value. */
-export const KEY_FORMS: Form[] = [
+export const KEY_PATTERNS: ValuePattern[] = [
   exactNumber(0),
-  { family: 'moment', pattern: ISO_DAY, isIso: true, read: (cell) => `TRY_CAST(${cell} AS TIMESTAMP)` },
+  { family: 'datetime', pattern: ISO_DAY, isIso: true, read: (cell) => `TRY_CAST(${cell} AS TIMESTAMP)` },
   { family: 'boolean', pattern: 'true|false', read: (cell) => `${cell} = 'true'` },
 ]
 
 /** Of a cell that matches a form with a convention: SQL for whether the other convention would read it otherwise. */
-export function isTelling({ family }: Form, cell: string, value: string): string {
+export function showsConvention({ family }: ValuePattern, cell: string, value: string): string {
   return family === 'number' ? `contains(${cell}, '.') OR contains(${cell}, ',')` : `day(${value}) <> month(${value})`
 }

@@ -54,7 +54,7 @@ export function parsePlace(text: string): Place {
 }
 
 /** The rows of neighbouring files of one layout, every cell as text. */
-export interface TextPart {
+export interface FilePart {
   /** The first of its files. */
   file: FeedFile
   names: string[]
@@ -92,6 +92,13 @@ export interface ReadContext {
 export class BadFile extends SyncError {
   constructor(label: string, problem: string) {
     super('FAILED', `Cannot load ${label}: ${problem}`)
+  }
+}
+
+/** A file can be read in two ways. Whoever knows its name makes this a `BadFile`. */
+export class Ambiguous extends Error {
+  constructor(doubt: string, setting: string) {
+    super(`${doubt}. Set the table's ${setting}.`)
   }
 }
 

@@ -17,7 +17,7 @@ interface Spent {
 }
 
 /** Keeps requests within the vendor's limits. The count is in the lake, so that it outlasts a run. */
-export class Allowance {
+export class RequestLimiter {
   readonly #limits: FeedSourceSettings['limits']
   readonly #lake: Lake
   readonly #path: string
