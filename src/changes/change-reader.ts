@@ -7,10 +7,9 @@ import type { TableFacts } from '../core/source.js'
 import type { Mode } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { ChangeRules } from './change-rules.js'
-import { RowWriter } from './columns/row-writer.js'
+import { READ_AGAIN, RowWriter } from './columns/row-writer.js'
 import { Outgrown, TableLayout } from './columns/table-layout.js'
 import { UnknownSchema } from './framing.js'
-import { READ_AGAIN } from './key-reader.js'
 import { CHANGE, isTaken, NEEDS_NEW_BATCH, type ReadResult, type Taken } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { stagedRows } from './staging/staged-rows.js'
@@ -48,10 +47,7 @@ export class ChangeReader {
     this.#topic = settings.input
     this.#configuredMode = settings.mode
     this.#positions = state.checkpoint?.positions ?? {}
-    this.#writer = new RowWriter(
-      new TableLayout(settings, state.columns ?? [], table.forbiddenInNames),
-      settings.placeholder,
-    )
+    this.#writer = new RowWriter(new TableLayout(table), settings.placeholder)
     this.#writer.layout.largeIntegers = [...(state.checkpoint?.ledger?.largeIntegers ?? [])]
     this.#rules = new ChangeRules(this.#writer, table, schemas, partitionCount)
   }
@@ -144,16 +140,6 @@ export class ChangeReader {
       return { kind: 'stops-table', code: interruption.code, message: interruption.message }
     if (interruption === READ_AGAIN) this.#writer.unbindAll()
     else if (interruption instanceof Outgrown) {
-      const { name, type } = interruption.column
-      // As text, 1 and 1.00 would be two keys.
-      if (type.kind === 'text' && this.#rules.keys.columns?.includes(name)) {
-        const cause = `Key column ${name} of ${this.#topic} would need more than 38 digits.`
-        return {
-          kind: 'stops-table',
-          code: 'TYPE_CONFLICT',
-          message: `${cause} Set a decimal type for it under columns.`,
-        }
-      }
       if (this.#writer.rows.count) return NEEDS_NEW_BATCH
       this.#writer.widen(interruption)
     } else throw interruption

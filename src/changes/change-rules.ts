@@ -66,6 +66,7 @@ export class ChangeRules {
     const decoder = framing.open(run, index)
     if (decoder) decoder.readValue(run.bytes, framing.start, framing.end, target)
     else message.reset('null')
+    this.#writer.endValue()
     const { timeMicros } = message.source
     this.timeMicros = Number.isNaN(timeMicros) ? (target.flatMicros() ?? run.timestampsMs[index]! * 1000) : timeMicros
 

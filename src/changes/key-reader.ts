@@ -3,8 +3,10 @@ import { SyncError } from '../core/errors.js'
 import { hasKey, type RecordRun } from '../core/records.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
+import { cellText } from './columns/cell-text.js'
 import { type ColumnBuffer, FILLED, NULL } from './columns/column-buffer.js'
-import { DISCARDED, type RowWriter } from './columns/row-writer.js'
+import { DISCARDED } from './columns/binding.js'
+import { READ_AGAIN, type RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
 import { KafkaKey, PLAIN } from './kafka-key.js'
 import type { Slots } from './message.js'
@@ -12,9 +14,6 @@ import type { SchemaSource } from './schemas/schema-source.js'
 import { ANY, type Shape, shapeOf } from './schemas/shape.js'
 import { SharedShapes } from './shared-shapes.js'
 import { Numeral } from './values/value.js'
-
-/** The key's schema shows how a column is encoded, and the schemaless value was read without knowing it. */
-export const READ_AGAIN = Symbol('read again')
 
 /** The column for a Kafka key that has no fields. */
 const PLAIN_KEY = '_key'
@@ -74,8 +73,9 @@ export class KeyReader implements Slots {
       if (isKeyed && !this.columns!.includes(name)) return DISCARDED
       if (shape.kind === 'any') this.#schemalessSlots.add(slot)
       const source = name === writer.layout.nameFor(sourceName) ? sourceName : name
+      // The key's schema shows how a column is encoded, and a schemaless value was read without knowing it.
       if (this.keyShapes.note(sourceName, shape)) throw READ_AGAIN
-      return writer.bind(source, (shape.kind === 'any' && this.valueShapes.get(name)) || shape, first, isKeyed)
+      return writer.bind(source, (shape.kind === 'any' && this.valueShapes.get(name)) || shape, first, 'key')
     })
     return slot
   }
@@ -101,7 +101,7 @@ export class KeyReader implements Slots {
       )
     this.columns = columns
     if (columns?.length && !this.#settings.key && columns[0] !== PLAIN_KEY) this.#key.expectFields()
-    this.#writer.unbindAll()
+    this.#writer.setKey(columns ?? [])
   }
 
   /** The key's buffers in the open batch, of those columns that exist. */
@@ -170,7 +170,7 @@ export class KeyReader implements Slots {
     const text = this.#key.plainText(run, index)
     const { count: row, heap } = this.#writer.rows
     const [buffer, another] = this.buffers()
-    return text !== undefined && (another !== undefined || text !== buffer!.textAt(row, heap.bytes))
+    return text !== undefined && (another !== undefined || text !== cellText(buffer!, row, heap.bytes))
   }
 
   unusable(): BadRecord {

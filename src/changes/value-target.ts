@@ -52,9 +52,9 @@ export class ValueTarget implements Slots, Target {
         name,
         (shape.kind === 'any' && this.#keys.keyShapes.get(name)) || shape,
         first,
-        this.#keys.isConfigured(name),
+        'value',
       )
-      if (binding?.buffer) this.#keys.noteValueShape(binding.buffer.column.name, shape)
+      if (binding?.column) this.#keys.noteValueShape(binding.column.buffer.column.name, shape)
       return binding
     })
   }

@@ -9,6 +9,10 @@ const warehouse = z.strictObject({
   warehouse: text.optional().describe('Name or GUID'),
   lakehouseWorkspace: text.optional().describe("The staging lakehouse's workspace, if it is not the warehouse's"),
   copyAs: z.enum(['caller', 'workspace-identity']).default('caller').describe('Who reads the files in COPY INTO'),
+  exemptFromRowSecurity: z
+    .array(text)
+    .default([])
+    .describe('Tables, as schema.table, whose row-level security shows this identity every row'),
   archive: flag.default(false).describe('Keep the staged Parquet files'),
 })
 

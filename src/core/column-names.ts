@@ -48,3 +48,11 @@ export function columnNameFor(sourceName: string, taken: readonly string[], forb
     !taken.some((name) => name === marked || (name !== sourceName && foldName(name) === folded))
   return usable ? sourceName : marked
 }
+
+/** Whether `columnNameFor` made this marked name from the source name in some other case. */
+export function isMarkedVariant(column: string, sourceName: string): boolean {
+  const original = sourceName.replace(/./gs, (letter, at: number) =>
+    foldName(letter) === foldName(column[at] ?? '') ? column[at]! : letter,
+  )
+  return column.endsWith(`_${shortHash(original)}`)
+}

@@ -5,8 +5,11 @@ export type ColumnType =
   | DecimalType
   /** `digits` (of a second) is under 6 only in a table that a user made. */
   | { kind: 'time' | 'timestamp'; digits?: number }
-  /** `numeric` marks numbers too wide for a decimal, which a number column may therefore widen to. */
-  | { kind: 'text'; numeric?: true }
+  /**
+   * `numeric` marks numbers too wide for a decimal. A column that became text has `spelledAs`: its earlier values are
+   * written as that type writes them, and a value that comes again must be too.
+   */
+  | { kind: 'text'; numeric?: true; spelledAs?: ColumnType }
   /** Found only in tables that users made. */
   | { kind: 'uuid' }
   | { kind: 'other'; name: string }
@@ -21,8 +24,11 @@ export interface Column {
 export const MAX_PRECISION = 38
 export const NUMERIC_TEXT: ColumnType = { kind: 'text', numeric: true }
 /** Holds every bigint and ordinary fractions, which a double would not. */
-const WHOLE_OR_FRACTION: DecimalType = { kind: 'decimal', precision: MAX_PRECISION, scale: 18 }
-const WHOLE_DIGITS: Partial<Record<ColumnType['kind'], number>> = { smallint: 5, int: 10, bigint: 19 }
+export const WHOLE_OR_FRACTION: DecimalType = { kind: 'decimal', precision: MAX_PRECISION, scale: 18 }
+/** A double gives back any decimal of this many digits. */
+const DOUBLE_DIGITS = 15
+// MySQL's BOOLEAN is a small integer in snapshots and a boolean afterwards.
+const WHOLE_DIGITS: Partial<Record<ColumnType['kind'], number>> = { boolean: 1, smallint: 5, int: 10, bigint: 19 }
 
 export function decimalType(precision: number, scale: number): ColumnType {
   return precision > MAX_PRECISION ? NUMERIC_TEXT : { kind: 'decimal', precision, scale }
@@ -48,44 +54,39 @@ function spanning(a: DecimalType, b: DecimalType): ColumnType {
   return decimalType(Math.max(a.precision - a.scale, b.precision - b.scale) + scale, scale)
 }
 
-const isFloat = ({ kind }: ColumnType): boolean => kind === 'real' || kind === 'double'
+export const isFloat = ({ kind }: ColumnType): boolean => kind === 'real' || kind === 'double'
 
-function widenNumber(current: ColumnType, incoming: ColumnType): ColumnType | undefined {
+export const isNumber = (type: ColumnType): boolean => isFloat(type) || asDecimal(type) !== undefined
+
+export const textFrom = (spelledAs: ColumnType): ColumnType => ({ kind: 'text', spelledAs })
+
+/** Between floats and long exact numbers it is the type that most values fit. One that does not widens it again. */
+function widenNumber(current: ColumnType, incoming: ColumnType, fitsDouble: boolean): ColumnType {
   const [held, wanted] = [asDecimal(current), asDecimal(incoming)]
   const [heldDigits, wantedDigits] = [WHOLE_DIGITS[current.kind], WHOLE_DIGITS[incoming.kind]]
   if (heldDigits && wantedDigits) return heldDigits >= wantedDigits ? current : incoming
   if (held && wanted) return spanning(held, wanted)
-  if (isFloat(current)) return isFloat(incoming) || wantedDigits ? { kind: 'double' } : undefined
-  if (!held) return undefined
-  if (incoming.kind === 'text') return incoming.numeric && incoming
-  if (!isFloat(incoming)) return undefined
-  const wider: ColumnType =
-    heldDigits && current.kind !== 'bigint' ? { kind: 'double' } : spanning(held, WHOLE_OR_FRACTION)
-  return wider.kind === 'text' ? undefined : wider
+  if (held && held.precision > DOUBLE_DIGITS && !(fitsDouble && heldDigits)) return spanning(held, WHOLE_OR_FRACTION)
+  const fitsReal = ({ kind }: ColumnType): boolean => ['boolean', 'smallint', 'real'].includes(kind)
+  return { kind: fitsReal(current) && fitsReal(incoming) ? 'real' : 'double' }
 }
 
 /**
- * The type that keeps all that a column holds and also takes `incoming`, if there is one. `fitsDouble` says that a
- * bigint column is known to hold nothing past 2^53.
+ * The narrowest type that keeps all that a column holds and also takes `incoming`, which is text in the end.
+ * `fitsDouble` says that a bigint column is known to hold nothing past 2^53.
  */
-export function widen(current: ColumnType, incoming: ColumnType, fitsDouble = false): ColumnType | undefined {
-  if (sameType(current, incoming)) return current
-  if (fitsDouble && current.kind === 'bigint' && isFloat(incoming)) return { kind: 'double' }
-  switch (`${current.kind}<${incoming.kind}`) {
-    case 'text<decimal':
-    case 'uuid<text':
-    case 'timestamp<date':
-    // MySQL's BOOLEAN is a small integer in snapshots and a boolean afterwards.
-    case 'smallint<boolean':
-    case 'int<boolean':
-    case 'bigint<boolean':
-      return current
-    case 'boolean<smallint':
-    case 'boolean<int':
-    case 'boolean<bigint':
-    case 'date<timestamp':
-      return incoming
-    default:
-      return widenNumber(current, incoming)
-  }
+export function widen(current: ColumnType, incoming: ColumnType, fitsDouble = false): ColumnType {
+  const pair = `${current.kind}<${incoming.kind}`
+  if (sameType(current, incoming) || current.kind === 'text' || pair === 'uuid<text' || pair === 'timestamp<date')
+    return current
+  if (pair === 'date<timestamp') return incoming
+  const wider = isNumber(current) && isNumber(incoming) && widenNumber(current, incoming, fitsDouble)
+  return wider && wider.kind !== 'text' ? wider : textFrom(current)
 }
+
+/** Only a float column's rows can tell whether a decimal holds them. If it does not, the column becomes text. */
+export const dependsOnRows = (from: ColumnType, to: ColumnType): boolean =>
+  isFloat(from) && sameType(to, WHOLE_OR_FRACTION)
+
+export const canBecome = (from: ColumnType, to: ColumnType, fitsDouble: boolean): boolean =>
+  dependsOnRows(from, to) || sameType(widen(from, to, fitsDouble), to)

@@ -57,3 +57,11 @@ export function asSyncError(error: unknown): SyncError {
 export function hasSystemCode(error: unknown, ...codes: string[]): boolean {
   return codes.includes((error as NodeJS.ErrnoException | undefined)?.code ?? '')
 }
+
+/** A full disk is waited out, whether Node or DuckDB met it. Undefined for any other failure. */
+export function diskFull(error: unknown): SyncError | undefined {
+  const said =
+    /^(?:\w+ Error: ).*(No space left on device|Disk quota exceeded|not enough space on the disk|max_temp_directory_size)/s
+  if (!hasSystemCode(error, 'ENOSPC', 'EDQUOT') && !said.test(messageOf(error))) return undefined
+  return new SyncError('UNAVAILABLE', `${messageOf(error).split('\n')[0]}. Free some disk space.`, { cause: error })
+}

@@ -1,5 +1,5 @@
 import type { Context } from './context.js'
-import { isTransient, SyncError } from './errors.js'
+import { diskFull, isTransient, SyncError } from './errors.js'
 
 function ceilingMs({ code }: SyncError, failures: number): number {
   // Rivals for one table take turns quickly; an outage is left in peace.
@@ -16,7 +16,8 @@ export async function retry<T>(context: Context, step: () => Promise<T>, table?:
       const result = await step()
       if (outage) events.emit('recovered', { table, error: outage.error })
       return result
-    } catch (error) {
+    } catch (cause) {
+      const error = diskFull(cause) ?? cause
       if (!isTransient(error)) throw error
       signal.throwIfAborted()
       outage = { error, sinceMs: outage?.sinceMs ?? clock.nowMs() }

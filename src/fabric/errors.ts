@@ -14,14 +14,16 @@ export interface HttpReply {
 
 const LONGEST_QUOTE = 600
 const PAUSED = /CapacityNotActive|\bcapacity (\S+ )?(is|has been) (currently )?(paused|inactive|not active)/i
-const THROTTLED = /CapacityLimitExceeded|has exceeded its limits/i
+const THROTTLED = /CapacityLimitExceeded|has exceeded its limits|rejected due to current capacity constraints/i
 const EXPIRED = /TokenExpired|token (is|has) expired|lifetime validation failed/i
 
 export const ROLE_REMEDY = 'Give this identity the Contributor role in the workspace, under Manage access.'
 const TENANT_REMEDY =
   'A Fabric administrator must turn on the tenant setting "Service principals can call Fabric public APIs" for this identity.'
 const COPY_REMEDY =
-  "COPY INTO could not read the staged file. The identity named by copyAs needs the Contributor role in the staging lakehouse's workspace."
+  "COPY INTO could not read the staged file. The identity named by copyAs needs the Contributor role in the staging lakehouse's workspace. If it has that, try copyAs: workspace-identity."
+const FIREWALL_REMEDY =
+  'Fabric redirects each login to another host, so a firewall must open port 1433 to the Sql and PowerBI service tags.'
 const REFUSAL_REMEDIES: Record<Service, string> = {
   'the Fabric API': ROLE_REMEDY,
   OneLake: `${ROLE_REMEDY} The tenant setting "Users can access data stored in OneLake with apps external to Fabric" must be on too.`,
@@ -89,10 +91,14 @@ export function httpError(
   return failed('FAILED', status === 404 ? 'Check the name, and that this identity has access to it.' : '')
 }
 
-export const unreachable = (what: string, cause: unknown): SyncError =>
-  new SyncError('UNAVAILABLE', `Cannot reach ${what}: ${quote(messageOf(cause))} Check the address and the network.`, {
-    cause,
-  })
+export const unreachable = (what: string, cause: unknown, hint = ''): SyncError =>
+  new SyncError(
+    'UNAVAILABLE',
+    `Cannot reach ${what}: ${quote(messageOf(cause))} Check the address and the network. ${hint}`.trim(),
+    {
+      cause,
+    },
+  )
 
 const SIGN_IN_REMEDIES: [RegExp, string][] = [
   [/AADSTS7000215/, "Set identity.clientSecret to the secret's value, not its ID."],
@@ -125,9 +131,13 @@ interface DriverError extends Error {
   originalError?: DriverError
 }
 
+/** The number under which our own T-SQL refuses to go on, in words fit to show. */
+export const OWN_REFUSAL = 51_000
+/** COPY INTO could not read its file, for a reason that may pass. */
+const COPY_FAILED = new Set([13840])
 const CONFLICTS = new Set([24556, 24706, 3960, 3961, 1205, 1222])
 const REFUSALS = new Set([229, 230, 262, 297, 300, 368, 916, 1088, 2760, 15247])
-const OUTAGES = new Set([233, 596, 3971, 4060, 6005, 10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920])
+const OUTAGES = new Set([233, 596, 3971, 4060, 6005, 10928, 10929, 24804, 40197, 40501, 40613, 49918, 49919, 49920])
 /** From here up, the fault is the server's and not the statement's. */
 const SERVER_SEVERITY = 17
 const UNREADABLE_FILE =
@@ -156,6 +166,8 @@ export function sqlError(cause: unknown, { committing = false } = {}): SyncError
       `The warehouse answered${numbered[0] ? ` with error ${numbered[0].number}` : ''}: ${quote(said)} ${remedy}`.trim(),
       { cause },
     )
+  const refusal = numbered.find(({ number }) => number === OWN_REFUSAL)
+  if (refusal) return new SyncError('FORBIDDEN', refusal.message, { cause })
   if (has(CONFLICTS)) return failed('WRITE_CONFLICT')
   if (committing) {
     const message = `No answer came to a COMMIT: ${quote(said)} The checkpoint will show whether it went through.`
@@ -163,7 +175,8 @@ export function sqlError(cause: unknown, { committing = false } = {}): SyncError
   }
   // The API has just shown this identity the warehouse, and a new one refuses logins for a while.
   if (errors.some(({ code }) => code === 'ELOGIN')) return failed('UNAVAILABLE', `If this lasts: ${ROLE_REMEDY}`)
-  if (!numbered.length) return unreachable('the warehouse on its SQL port', new Error(said, { cause }))
+  if (!numbered.length) return unreachable('the warehouse on its SQL port', new Error(said, { cause }), FIREWALL_REMEDY)
+  if (has(COPY_FAILED)) return failed('UNAVAILABLE', `If this lasts: ${COPY_REMEDY}`)
   if (has(REFUSALS)) return failed('FORBIDDEN', ROLE_REMEDY)
   if (UNREADABLE_FILE.test(said)) return failed('FORBIDDEN', COPY_REMEDY)
   if (has(OUTAGES) || numbered.some((error) => (error.class ?? 0) >= SERVER_SEVERITY)) return failed('UNAVAILABLE')

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { link, mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import { hasSystemCode, messageOf, SyncError } from '../core/errors.js'
+import { diskFull, hasSystemCode, messageOf, SyncError } from '../core/errors.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
-import { diskFull } from './disk-full.js'
 
 function explain(error: unknown): unknown {
   if (hasSystemCode(error, 'EACCES', 'EPERM', 'EROFS', 'ENOTDIR')) {

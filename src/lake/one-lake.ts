@@ -5,14 +5,13 @@ import { buffer } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { DataLakeFileClient, DataLakeFileSystemClient, type RestError } from '@azure/storage-file-datalake'
 import pLimit from 'p-limit'
-import { messageOf, SyncError } from '../core/errors.js'
+import { diskFull, messageOf, SyncError } from '../core/errors.js'
 import type { Lake, LakeEntry } from '../core/lake.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { httpError, type HttpReply, unreachable } from '../fabric/errors.js'
 import type { Fabric, ItemIds } from '../fabric/fabric.js'
 import { type Call, send } from '../fabric/http.js'
 import { SCOPES } from '../fabric/identity.js'
-import { diskFull } from './disk-full.js'
 
 /** COPY INTO is documented with this host alone, whichever one the file was written through. */
 const GLOBAL_HOST = 'https://onelake.dfs.fabric.microsoft.com'
@@ -98,9 +97,8 @@ export class OneLake implements Lake {
 
   /** One conditional Put Blob, as other Delta writers commit. The DFS API would show an empty file first. */
   async create(path: string, content: Buffer): Promise<boolean> {
-    const { oneLake, oneLakeBlob = oneLake.replace('.dfs.', '.blob.') } = this.#fabric.endpoints
     const headers = { 'x-ms-blob-type': 'BlockBlob', 'if-none-match': '*' }
-    const reply = await this.#send('PUT', await this.#url(path, oneLakeBlob), headers, content)
+    const reply = await this.#send('PUT', await this.#url(path, this.#blobHost), headers, content)
     if (reply.status < 300) return true
     const error = this.#refusal('create', path, reply)
     if (error.code === 'FAILED' && [409, 412].includes(reply.status)) return false
@@ -144,6 +142,11 @@ export class OneLake implements Lake {
     }
   }
 
+  get #blobHost(): string {
+    const { oneLake, oneLakeBlob } = this.#fabric.endpoints
+    return oneLakeBlob ?? oneLake.replace('.dfs.', '.blob.')
+  }
+
   async #resolve(): Promise<ItemIds> {
     return (this.#ids ??= await this.#fabric.findItem(this.#workspace, 'Lakehouse', this.#lakehouse))
   }
@@ -156,12 +159,17 @@ export class OneLake implements Lake {
   }
 
   /** A client for each call, because a client keeps its token even after OneLake has refused it. */
-  async #file(path: string): Promise<DataLakeFileClient> {
-    return new DataLakeFileClient(await this.#url(path), this.#fabric.identity.credential(SCOPES.oneLake), ONE_ATTEMPT)
+  async #file(path: string, host?: string): Promise<DataLakeFileClient> {
+    return new DataLakeFileClient(
+      await this.#url(path, host),
+      this.#fabric.identity.credential(SCOPES.oneLake),
+      ONE_ATTEMPT,
+    )
   }
 
   async #download<T>(path: string, take: (body: NodeJS.ReadableStream) => Promise<T>, ifMissing?: () => T): Promise<T> {
-    const file = await this.#file(path)
+    // The SDK reads through the Blob API, and knows the Blob host of Azure Storage but not OneLake's.
+    const file = await this.#file(path, this.#blobHost)
     const download = async (options: Watched): Promise<T> =>
       take((await file.read(0, undefined, { ...options, maxRetryRequests: 0 })).readableStreamBody!)
     return this.#call('read', path, download, ifMissing)

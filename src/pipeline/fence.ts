@@ -1,7 +1,7 @@
 import { type Batch, type InputBatch, rowsOf } from '../core/batch.js'
 import { type Ledger, type Owner, positionOf } from '../core/checkpoint.js'
-import { foldName } from '../core/column-names.js'
-import { sameType, widen } from '../core/column-types.js'
+import { foldName, isOwnColumn } from '../core/column-names.js'
+import { canBecome, sameType } from '../core/column-types.js'
 import type { TableState } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
@@ -34,8 +34,11 @@ export function suits({ checkpoint, columns = [] }: TableState, batch: Batch): b
   return rows.columns.every(({ name, type }) => {
     const column = held.get(foldName(name))
     const fitsDouble = tracksIntegers && !checkpoint?.ledger?.largeIntegers?.includes(name)
-    const wider = column && widen(column.type, type, fitsDouble)
-    return !column || (column.name === name && wider !== undefined && sameType(wider, type))
+    if (!column) return true
+    return (
+      column.name === name &&
+      (isOwnColumn(name) ? sameType(column.type, type) : canBecome(column.type, type, fitsDouble))
+    )
   })
 }
 

@@ -1,9 +1,11 @@
 import { BadRecord } from '../changes/bad-record.js'
 import { fitted } from '../changes/columns/fitting.js'
-import { Outgrown, TableLayout } from '../changes/columns/table-layout.js'
+import { widenFor } from '../changes/columns/inference.js'
+import { TableLayout } from '../changes/columns/table-layout.js'
+import { Numeral } from '../changes/values/value.js'
 import { type Consumed, CONTROL, type DeadLetter, emptyTally, type TableRows } from '../core/batch.js'
 import { foldName, OWN } from '../core/column-names.js'
-import { type Column, type ColumnType, decimalType, sameType } from '../core/column-types.js'
+import { type Column, type ColumnType, decimalType, isFloat, isNumber, sameType } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { RESCUED_SEPARATOR, rescuedEntry } from '../core/rescued.js'
@@ -87,23 +89,38 @@ export function relationMode({ mode, key, table }: TableSettings): 'append' | 'u
   throw new SyncError('USAGE', `Table ${qualifiedName(table)} cannot be loaded in mode ${mode}. ${remedy}`)
 }
 
-export const layoutOf = ({ settings, state, forbiddenInNames }: TableFacts): TableLayout =>
-  new TableLayout(settings, state.columns ?? [], forbiddenInNames)
+export const layoutOf = (target: TableFacts): TableLayout => new TableLayout(target)
 
 function place(layout: TableLayout, { name, type }: RelationColumn): Column {
   const pinned = layout.pinned(name)
   if (pinned?.bytesScale !== undefined)
     throw new SyncError('USAGE', `Column ${name} is set to decimal-base64, which is for change events. Use decimal.`)
-  // Any value has a text.
-  const isText = layout.get(layout.nameFor(name))?.type.kind === 'text'
+  const declared = pinned?.type ?? type
   try {
-    return layout.columnFor(name, pinned?.type ?? (isText ? undefined : type))!
+    const column = layout.columnFor(name, declared)!
+    const wider = { ...column, type: layout.typeAfter(name, declared) }
+    layout.widen(wider)
+    return wider
   } catch (error) {
-    if (error instanceof BadRecord)
-      throw new SyncError('FAILED', `A table holds at most ${LIMITS.columns} columns. List some under exclude.`)
-    if (!(error instanceof Outgrown)) throw error
-    layout.widen(error)
-    return place(layout, { name, type, value: '' })
+    if (!(error instanceof BadRecord)) throw error
+    throw new SyncError('FAILED', `A table holds at most ${LIMITS.columns} columns. List some under exclude.`)
+  }
+}
+
+/** Between floats and long exact numbers, only the values tell whether a column's type holds them. */
+async function widenForValues(layout: TableLayout, { from }: Relation, source: RelationColumn): Promise<void> {
+  const { name, type, value } = source
+  for (;;) {
+    const column = place(layout, source)
+    const isMixed = isNumber(type) && isNumber(column.type) && isFloat(type) !== isFloat(column.type)
+    if (!isMixed || !layout.mayWiden || layout.pinned(name)) return
+    const isMisfit = `isfinite(${value}::DOUBLE) AND ${fitted(value, type, column)} IS NULL`
+    const [misfit] = await withSession((session) =>
+      session.query(`SELECT ${value} AS number FROM ${from} AS source_row WHERE ${isMisfit} LIMIT 1`),
+    )
+    const wider = misfit && widenFor(column.type, new Numeral(misfit.number!), false)
+    if (!wider) return
+    layout.widen({ ...column, type: wider })
   }
 }
 
@@ -187,7 +204,10 @@ export async function relationBatch(target: TableFacts, relation: Relation): Pro
   const mode = relationMode(target.settings)
   checkMode(target.state, target.settings, mode)
   const layout = layoutOf(target)
-  const filled = relation.columns.filter(({ name }) => !layout.isExcluded(name)).map((source) => fill(layout, source))
+  const sources = relation.columns.filter(({ name }) => !layout.isExcluded(name))
+  layout.separate(sources.map(({ name }) => name))
+  for (const source of sources) await widenForValues(layout, relation, source)
+  const filled = sources.map((source) => fill(layout, source))
   const key = mode === 'upsert' ? keyOf(target, layout, filled) : []
   const keyValues = key
     .map((name) => filled.findIndex(({ column }) => column.name === name))

@@ -83,13 +83,12 @@ export class ColumnBuffer {
     return true
   }
 
-  /** Of a text or integer column. */
-  textAt(row: number, heap: Buffer): string | undefined {
-    const { kind } = this.column.type
-    const [first, second] = [this.words[row * this.width]!, this.words[row * this.width + 1]!]
-    if (kind === 'text' || kind === 'uuid') return heap.toString('utf8', first, first + second)
-    if (kind === 'bigint') return String((BigInt(second) << 32n) + BigInt(first >>> 0))
-    return kind === 'int' || kind === 'smallint' ? String(first) : undefined
+  /** Of any column but text, binary and floats. */
+  bigIntegerAt(row: number): bigint {
+    let value = BigInt(this.words[(row + 1) * this.width - 1]!)
+    for (let word = this.width - 2; word >= 0; word--)
+      value = (value << 32n) + BigInt(this.words[row * this.width + word]! >>> 0)
+    return value
   }
 
   /** Of a 64-bit column; exact up to 2^53. */

@@ -1,5 +1,6 @@
 import type { Declaration } from '../../core/table.js'
 import { formatDecimal } from '../values/decimals.js'
+import { JsonText, Numeral, type Value } from '../values/value.js'
 import type { ColumnBuffer } from './column-buffer.js'
 import type { Heap } from './heap.js'
 
@@ -12,8 +13,29 @@ export interface FieldParts {
   isKey: boolean
 }
 
+export const LONE_SURROGATE = /\p{Cs}/u
+
+/** The bytes of anything but a number or boolean. */
+export function bytesFor(value: Value): Buffer | undefined {
+  if (Buffer.isBuffer(value)) return value
+  if (typeof value === 'string') return Buffer.from(value)
+  return value instanceof JsonText ? value.bytes : undefined
+}
+
 /** Writes values into one type of column. Each method returns whether the column holds the value, exactly. */
 export class Field {
+  /** Any value but null. */
+  put(row: number, value: Value, bytes = bytesFor(value)): boolean {
+    if (value instanceof Numeral) return this.numeral(row, value.text)
+    if (typeof value === 'number')
+      return Number.isSafeInteger(value) ? this.scaled(row, value, 0) : this.float(row, value)
+    if (typeof value === 'boolean') return this.boolean(row, value)
+    if (typeof value === 'string') return !LONE_SURROGATE.test(value) && this.text(row, bytes!, 0, bytes!.length)
+    return Buffer.isBuffer(value)
+      ? this.binary(row, value, 0, value.length)
+      : this.nested(row, bytes!, 0, bytes!.length)
+  }
+
   /** `unscaled` is a safe integer, and `scale` from 0 to 22. */
   scaled(row: number, unscaled: number, scale: number): boolean {
     return this.numeral(row, formatDecimal(unscaled, scale))

@@ -11,6 +11,7 @@ export interface Conversion {
   declared: Declaration | undefined
 }
 
+const [FIRST_DAY, LAST_DAY] = ["DATE '0001-01-01'", "DATE '9999-12-31'"]
 const FIRST_INSTANT = "TIMESTAMP '0001-01-01'"
 const LAST_INSTANT = "TIMESTAMP '9999-12-31 23:59:59.999999'"
 const MICROS_OF: Record<TimeUnit, string> = { days: '* 86400000000', millis: '* 1000', micros: '', nanos: '// 1000' }
@@ -21,9 +22,6 @@ const spelled = ({ value, from }: Conversion): string =>
 
 export const byCast = (conversion: Conversion): string =>
   `TRY_CAST(${spelled(conversion)} AS ${duckTypeName(conversion.to)})`
-
-export const toText = ({ value, from }: Conversion): string =>
-  from.kind === 'binary' ? `to_base64(${value})` : `CAST(${value} AS VARCHAR)`
 
 export const toBinary = (conversion: Conversion): string => `TRY(from_base64(${spelled(conversion)}))`
 
@@ -58,18 +56,21 @@ export function toTimestamp({ value, from, declared }: Conversion, unit = declar
   const written = `CASE WHEN regexp_matches(${text}, ':.*[+-]') THEN make_timestamp(epoch_us(TRY_CAST(${text} AS TIMESTAMPTZ)))
     ELSE TRY_CAST(${text} AS TIMESTAMP) END`
   return `CASE WHEN regexp_full_match(${text}, '-?\\d+') THEN ${counted}
-    WHEN regexp_matches(${text}, '^\\d{4}-') THEN ${written} END`
+    WHEN regexp_matches(${text}, '^\\d{4}-|^-?infinity$') THEN ${written} END`
 }
 
 export function toDate(conversion: Conversion): string {
   const instant = toTimestamp(conversion, 'days')
-  return when(`epoch_us(${instant}) % 86400000000 = 0`, `CAST(${instant} AS DATE)`)
+  return when(`isinf(${instant}) OR epoch_us(${instant}) % 86400000000 = 0`, `CAST(${instant} AS DATE)`)
 }
 
 export const finite = (value: string): string => when(`isfinite(${value})`, value)
 
 export const storableDate = (value: string): string =>
-  when(`${value} BETWEEN DATE '0001-01-01' AND DATE '9999-12-31'`, value)
+  when(
+    `isinf(${value}) OR ${value} BETWEEN ${FIRST_DAY} AND ${LAST_DAY}`,
+    `least(greatest(${value}, ${FIRST_DAY}), ${LAST_DAY})`,
+  )
 
 export function storableTimestamp(value: string, { type }: Column): string {
   const step = 10 ** (6 - ('digits' in type ? type.digits! : 6))

@@ -1,5 +1,13 @@
-import { type Column, type ColumnType, type DecimalType, sameType } from '../../core/column-types.js'
+import {
+  type Column,
+  type ColumnType,
+  type DecimalType,
+  isNumber,
+  sameType,
+  textFrom,
+} from '../../core/column-types.js'
 import type { Declaration } from '../../core/table.js'
+import { widenedValue } from '../../duckdb/conversion.js'
 import { BinaryField, TextField, UuidField } from './byte-fields.js'
 import { Field, type FieldParts } from './field.js'
 import * as sql from './fitting-sql.js'
@@ -17,6 +25,15 @@ interface Fitting {
 
 const integer = (bits: number): Fitting => ({ field: (parts) => ExactField.integer(parts, bits), convert: sql.toExact })
 const float: Fitting = { field: (parts) => new FloatField(parts), convert: sql.toFloat, limit: sql.finite }
+
+/** In a column that became text, a number is spelled as those before it were: as keys, 1 and 1.00 would be two. */
+function toText({ value, from, to }: sql.Conversion): string {
+  const former = to.kind === 'text' && to.spelledAs
+  if (!former || !isNumber(former) || !isNumber(from))
+    return from.kind === 'binary' ? `to_base64(${value})` : `CAST(${value} AS VARCHAR)`
+  const asFormer = widenedValue(fitted(value, from, { name: '', type: former }), former, to)
+  return `coalesce(${asFormer}, ${widenedValue(value, from, textFrom({ kind: 'bigint' }))})`
+}
 
 const FITTINGS: Record<ColumnType['kind'], Fitting> = {
   boolean: { field: (parts) => new BooleanField(parts), convert: sql.byCast },
@@ -36,7 +53,7 @@ const FITTINGS: Record<ColumnType['kind'], Fitting> = {
     convert: sql.toTimestamp,
     limit: sql.storableTimestamp,
   },
-  text: { field: (parts) => new TextField(parts), convert: sql.toText, limit: sql.shortEnough('strlen') },
+  text: { field: (parts) => new TextField(parts), convert: toText, limit: sql.shortEnough('strlen') },
   binary: { field: (parts) => new BinaryField(parts), convert: sql.toBinary, limit: sql.shortEnough('octet_length') },
   uuid: { field: (parts) => new UuidField(parts), convert: sql.byCast },
   other: { field: () => new Field(), convert: sql.byCast },

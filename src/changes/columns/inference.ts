@@ -1,4 +1,13 @@
-import { type ColumnType, decimalType, MAX_PRECISION, widen } from '../../core/column-types.js'
+import {
+  canBecome,
+  type ColumnType,
+  decimalType,
+  isNumber,
+  MAX_PRECISION,
+  sameType,
+  textFrom,
+  WHOLE_OR_FRACTION,
+} from '../../core/column-types.js'
 import { type Decimal, parseDecimal, rescale, survivesAsDouble } from '../values/decimals.js'
 import { numberText, type Value } from '../values/value.js'
 
@@ -24,22 +33,29 @@ export function inferType(value: Value): ColumnType {
   return decimal ? typeOfNumber(text!, decimal) : { kind: Buffer.isBuffer(value) ? 'binary' : 'text' }
 }
 
-/** The type to which a whole-number column can widen so as to hold a number that it cannot, if any does. */
+/** The narrowest type that keeps all that a number column holds, and a number that it cannot. */
 export function widenFor(current: ColumnType, value: Value, fitsDouble: boolean): ColumnType | undefined {
   const text = numberText(value)
   const decimal = text === undefined ? undefined : parseDecimal(text)
-  if (!decimal || !['smallint', 'int', 'bigint'].includes(current.kind)) return undefined
+  if (!decimal || !isNumber(current) || current.kind === 'boolean') return undefined
   const holds = (type: ColumnType): boolean => {
-    if (type.kind === 'double') return survivesAsDouble(text!)
+    // Whole numbers written out in full are ids or counts, which a double would begin to round.
+    if (type.kind === 'double') return !/^-?\d+$/.test(text!) && survivesAsDouble(text!)
     const unscaled = rescale(decimal, type.kind === 'decimal' ? type.scale : 0)
     if (unscaled === undefined) return false
     return type.kind === 'decimal'
       ? wholeDigits({ unscaled, scale: 0 }) <= type.precision
       : unscaled === BigInt.asIntN(64, unscaled)
   }
-  const bigint: ColumnType = { kind: 'bigint' }
-  const fractions: ColumnType = { kind: 'double' }
-  // Whole numbers written out in full are ids or counts, which a double would begin to round.
-  const double = /^-?\d+$/.test(text!) ? [] : [widen(current, fractions, fitsDouble)!]
-  return [bigint, ...double, widen(bigint, fractions)!, decimalType(MAX_PRECISION, 0)].find(holds)
+  const scales = [WHOLE_OR_FRACTION.scale, decimal.scale, current.kind === 'decimal' ? current.scale : 0]
+  const candidates: ColumnType[] = [
+    { kind: 'bigint' },
+    { kind: 'double' },
+    ...scales.filter((scale) => scale >= 0 && scale <= MAX_PRECISION).map((scale) => decimalType(MAX_PRECISION, scale)),
+  ]
+  const wider = candidates.find(
+    (type) => !sameType(type, current) && canBecome(current, type, fitsDouble) && holds(type),
+  )
+  // A decimal's scale was only room for later values, so its zeros are not kept.
+  return wider ?? textFrom(current.kind === 'decimal' ? { kind: 'bigint' } : current)
 }

@@ -1,31 +1,15 @@
-import { exactNumber } from '../schemas/refinements.js'
-import { ANY, present, type Shape } from '../schemas/shape.js'
-import { isEncoded, type Reading, readingOf } from '../schemas/type-table.js'
+import { type Column, sameType } from '../../core/column-types.js'
+import { present, type Shape } from '../schemas/shape.js'
+import { readingOf } from '../schemas/type-table.js'
 import { Placeholder } from '../values/placeholder.js'
 import type { Value } from '../values/value.js'
-import type { ColumnBuffer } from './column-buffer.js'
-import { DiscardingField, type Field } from './field.js'
-import { fieldFor } from './fitting.js'
+import { type Binding, ColumnBinding, DISCARDED } from './binding.js'
 import { inferType } from './inference.js'
 import { Rows } from './rows.js'
-import type { Outgrown, TableLayout } from './table-layout.js'
+import { Outgrown, type TableLayout } from './table-layout.js'
 
-/** Where a slot's values go in the open batch. */
-export interface Binding {
-  field: Field
-  /** Absent for a field that is no column. */
-  buffer?: ColumnBuffer
-  shape?: Shape
-  reading?: Reading
-}
-
-export const DISCARDED: Binding = { field: new DiscardingField() }
-
-/** A `columns` decimal of over 38 digits is stored as text, but must still take numbers only. */
-function numbersOnly(pinned: Reading | undefined): Reading | undefined {
-  const isWide = pinned?.type.kind === 'text' && pinned.type.numeric && pinned.bytesScale === undefined
-  return isWide ? { ...pinned, refine: exactNumber } : pinned
-}
+/** Thrown when a record shows that its slots were bound on a wrong assumption. */
+export const READ_AGAIN = Symbol('read again')
 
 /** Binds slots to the open batch's columns, and undoes what a bad record wrote. */
 export class RowWriter {
@@ -37,9 +21,18 @@ export class RowWriter {
   /** Rises whenever slots are unbound. */
   generation = 0
   rescuedInRecord = 0
+  #key: string[] = []
+  #record = 0
   #rowsBefore = 0
   #heapBefore = 0
   #columnsBefore = 0
+  /** For each column: the source name that is bound to it, and in which record that was done. */
+  readonly #boundNames = {
+    key: new Map<string, { name: string; record: number }>(),
+    value: new Map<string, { name: string; record: number }>(),
+  }
+  #isInValue = false
+  #postponed: Outgrown | undefined
 
   constructor(layout: TableLayout, placeholder: Buffer) {
     this.layout = layout
@@ -48,45 +41,63 @@ export class RowWriter {
     this.take()
   }
 
-  /** Finds or adds the column for a source column. Undefined if it has no type yet and `first` is null. */
-  bind(sourceName: string, optional: Shape, first: Value, isKey: boolean): Binding | undefined {
-    const { layout, rows } = this
-    if (layout.isExcluded(sourceName)) return DISCARDED
+  setKey(columns: string[]): void {
+    this.#key = columns
+    this.unbindAll()
+  }
+
+  /** Finds, adds or widens the column for a source column. Undefined if that must wait for a value that is not null. */
+  bind(name: string, optional: Shape, first: Value, part: 'key' | 'value'): Binding | undefined {
+    const { layout } = this
+    if (layout.isExcluded(name)) return DISCARDED
     const shape = present(optional)
-    const [own, pinned] = [readingOf(shape), layout.pinned(sourceName)]
-    const column = layout.columnFor(sourceName, (pinned ?? own)?.type, first === null ? undefined : inferType(first))
+    const isKey = this.#key.includes(layout.nameFor(name))
+    const declared = (layout.pinned(name) ?? readingOf(shape))?.type
+    const column = layout.columnFor(name, declared ?? (first === null ? undefined : inferType(first)))
     if (!column) return undefined
-    // The setting decides the column's type, but a schema knows best how its values are encoded.
-    const followsSchema = own && (isEncoded(own) || shape.children.length > 0)
-    const reading = followsSchema
-      ? own
-      : (numbersOnly(pinned) ?? own ?? (layout.mayWiden ? undefined : { type: column.type }))
-    const buffer = rows.bufferFor(column)
-    const declared = reading && pinned?.type.kind === 'double' ? { ...reading, type: pinned.type } : reading
-    return {
-      field: fieldFor({ buffer, heap: rows.heap, declared, isKey }),
-      buffer,
-      shape: followsSchema ? shape : ANY,
-      reading,
+    this.#claim(column.name, name, part)
+    const type = layout.typeAfter(name, declared)
+    if (!sameType(type, column.type)) {
+      if (first === null) return undefined
+      this.outgrow(name, { name: column.name, type })
+      return DISCARDED
     }
+    const binding = new ColumnBinding({ name, shape, isKey }, column, layout, this.rows)
+    return { field: binding.field, column: binding }
+  }
+
+  /** Throws, unless the source name is in another case than the column's: the record may yet show that they are two. */
+  outgrow(sourceName: string, column: Column): void {
+    if (!this.#isInValue || this.layout.isOwnName(sourceName)) throw new Outgrown(column)
+    this.#postponed ??= new Outgrown(column)
   }
 
   startRecord(): void {
+    this.#record++
     this.#rowsBefore = this.rows.count
     this.#heapBefore = this.rows.heap.length
     this.#columnsBefore = this.layout.size
     this.rescuedInRecord = 0
+    this.#isInValue = true
+  }
+
+  /** Call once the record's value has been decoded. */
+  endValue(): void {
+    this.#isInValue = false
+    if (this.#postponed) throw this.#postponed
   }
 
   undoRecord(): void {
     this.rows.rewind(this.#rowsBefore, this.#heapBefore)
     this.#drop(this.layout.shrink(this.#columnsBefore))
+    if (this.#postponed) this.unbindAll()
+    this.#postponed = undefined
   }
 
   /** Only while the batch is empty. */
-  widen(outgrown: Outgrown): void {
-    this.layout.widen(outgrown)
-    this.#drop([outgrown.column.name])
+  widen({ column }: Outgrown): void {
+    this.layout.widen(column)
+    this.#drop([column.name])
   }
 
   take(): Rows {
@@ -103,7 +114,22 @@ export class RowWriter {
   unbindAll(): void {
     for (const slot of this.bound) slot.unbind()
     this.bound.clear()
+    this.#boundNames.key.clear()
+    this.#boundNames.value.clear()
     this.generation++
+  }
+
+  /**
+   * Names that differ only in case share a column, unless one record has both. So a second name has the record read
+   * again with no slot bound: if both then bind, it has both.
+   */
+  #claim(column: string, name: string, part: 'key' | 'value'): void {
+    const other = this.#boundNames[part].get(column)
+    if (other && other.name !== name) {
+      if (other.record === this.#record) this.layout.separate([other.name, name])
+      throw READ_AGAIN
+    }
+    this.#boundNames[part].set(column, { name, record: this.#record })
   }
 
   #drop(names: string[]): void {

@@ -1,31 +1,18 @@
 import { LIMITS } from '../../core/limits.js'
 import { BadRecord } from '../bad-record.js'
-import { holdsEncodedValues, plainValue } from '../schemas/plain-value.js'
 import { variableScaleDecimal } from '../schemas/refinements.js'
 import { formatDecimal } from '../values/decimals.js'
 import { JsonText, Numeral, textOf, toJson, type Value } from '../values/value.js'
+import type { Binding } from './binding.js'
 import { type ColumnBuffer, MISFIT, NULL, UNCHANGED } from './column-buffer.js'
-import { Field } from './field.js'
-import { widenFor } from './inference.js'
-import type { Binding, RowWriter } from './row-writer.js'
-import { Outgrown } from './table-layout.js'
+import { bytesFor, Field, LONE_SURROGATE } from './field.js'
+import type { RowWriter } from './row-writer.js'
 
 /** Returns undefined if the column's type must wait for a value. */
 export type Bind = (first: Value) => Binding | undefined
 
 const UNBOUND = new Field()
 const EMPTY_OBJECT = new JsonText(Buffer.from('{}'))
-const LONE_SURROGATE = /\p{Cs}/u
-
-/** Whether values must be decoded whole and put in plain form, since the column cannot take them as they come. */
-function needsPlainForm({ buffer, shape, reading }: Binding): boolean {
-  if (!buffer || !shape || !reading) return false
-  const { kind } = buffer.column.type
-  if (reading.bytesScale !== undefined) return kind !== 'decimal'
-  // A number column takes a time's count as it is.
-  if (reading.unit) return kind !== reading.type.kind && ['text', 'date', 'time', 'timestamp'].includes(kind)
-  return reading.refine !== undefined || holdsEncodedValues(shape)
-}
 
 /**
  * A decoder's handle on one source column. It writes each value into the current row: straight through the column's
@@ -54,7 +41,7 @@ export class Slot {
   }
 
   null(): void {
-    const buffer = (this.#binding ?? this.#bindFor(null))?.buffer
+    const buffer = (this.#binding ?? this.#bindFor(null))?.column?.buffer
     if (buffer) buffer.states[this.#writer.rows.count] = NULL
   }
 
@@ -83,45 +70,28 @@ export class Slot {
 
   /** Whether an object or array is worth turning into JSON, which for an excluded column it is not. */
   keepsNested(): boolean {
-    return (this.#binding ?? this.#bindFor(EMPTY_OBJECT))?.buffer !== undefined
+    return (this.#binding ?? this.#bindFor(EMPTY_OBJECT))?.column !== undefined
   }
 
   /** A `JsonText` must be compact. */
   value(original: Value): void {
     if (original === null) return this.null()
-    const binding = this.#binding ?? this.#bindFor(original)!
-    const { buffer, shape, reading } = binding
+    const { field, column } = this.#binding ?? this.#bindFor(original)!
+    const row = this.#writer.rows.count
     const bytes = bytesFor(original)
     if (bytes && this.#isPlaceholder(bytes, 0, bytes.length)) return
     // Base64 is a third longer than what it holds. Anything longer still is refused before it is copied.
-    if (buffer && bytes && bytes.length > LIMITS.valueBytes * 1.34) throw tooLong(buffer)
-    const value = this.takesWholeValues ? plainValue(original, shape!, reading) : original
-    if ((value !== undefined && this.#put(value, value === original ? bytes : bytesFor(value))) || !buffer) return
+    if (column && bytes && bytes.length > LIMITS.valueBytes * 1.34) throw tooLong(column.buffer)
+    const value = column?.needsPlainForm ? column.plain(original) : original
+    if ((value !== undefined && field.put(row, value, value === original ? bytes : undefined)) || !column) return
 
-    const { name, type } = buffer.column
+    const { name, type } = column.buffer.column
     // Without a schema, a decimal of variable scale shows only by its two members.
     const decimal = type.kind === 'decimal' && variableScaleDecimal(original)
-    if (decimal && this.#put(decimal, undefined)) return
-    const { layout } = this.#writer
-    const wider = !reading && layout.mayWiden && widenFor(type, original, layout.fitsDouble(name))
-    if (wider) throw new Outgrown({ name, type: wider })
-    this.#rescue(
-      buffer,
-      decimal || (reading?.bytesScale !== undefined && plainValue(original, shape!, reading)) || original,
-    )
-  }
-
-  #put(value: Value, bytes: Buffer | undefined): boolean {
-    const field = this.#field
-    const row = this.#writer.rows.count
-    if (value instanceof Numeral) return field.numeral(row, value.text)
-    if (typeof value === 'number')
-      return Number.isSafeInteger(value) ? field.scaled(row, value, 0) : field.float(row, value)
-    if (typeof value === 'boolean') return field.boolean(row, value)
-    if (typeof value === 'string') return !LONE_SURROGATE.test(value) && field.text(row, bytes!, 0, bytes!.length)
-    return Buffer.isBuffer(value)
-      ? field.binary(row, value, 0, value.length)
-      : field.nested(row, bytes!, 0, bytes!.length)
+    if (decimal && field.put(row, decimal)) return
+    const wider = column.typeFor(original)
+    if (wider) this.#writer.outgrow(column.source.name, { name, type: wider })
+    else this.#rescue(column.buffer, decimal || column.legible(original))
   }
 
   #rescue(buffer: ColumnBuffer, value: Value): void {
@@ -138,7 +108,7 @@ export class Slot {
 
   #isPlaceholder(bytes: Buffer, start: number, end: number): boolean {
     if (!this.#writer.placeholder.matches(bytes, start, end)) return false
-    const buffer = this.#binding?.buffer
+    const buffer = this.#binding?.column?.buffer
     if (buffer) buffer.states[this.#writer.rows.count] = UNCHANGED
     return true
   }
@@ -153,7 +123,7 @@ export class Slot {
     }
     this.#binding = binding
     this.#field = binding.field
-    this.takesWholeValues = needsPlainForm(binding)
+    this.takesWholeValues = binding.column?.needsPlainForm ?? false
     writer.bound.add(this)
     return binding
   }
@@ -161,10 +131,3 @@ export class Slot {
 
 const tooLong = ({ column }: ColumnBuffer): BadRecord =>
   new BadRecord(`its value for ${column.name} is longer than the ${LIMITS.valueBytes} bytes that a column holds`)
-
-/** The bytes of anything but a number or boolean. */
-function bytesFor(value: Value): Buffer | undefined {
-  if (Buffer.isBuffer(value)) return value
-  if (typeof value === 'string') return Buffer.from(value)
-  return value instanceof JsonText ? value.bytes : undefined
-}

@@ -1,7 +1,8 @@
-import { columnNameFor, foldName, isOwnColumn } from '../../core/column-names.js'
-import { type Column, type ColumnType, describeType, sameType, widen } from '../../core/column-types.js'
+import { columnNameFor, foldName, isMarkedVariant, isOwnColumn } from '../../core/column-names.js'
+import { type Column, type ColumnType, describeType, sameType, textFrom, widen } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import { LIMITS } from '../../core/limits.js'
+import type { TableFacts } from '../../core/source.js'
 import { type Declaration, qualifiedName, type TableSettings } from '../../core/table.js'
 import { BadRecord } from '../bad-record.js'
 
@@ -25,17 +26,22 @@ export class TableLayout {
   readonly #columns: Map<string, Column>
   /** Column names, by source name. */
   readonly #names = new Map<string, string>()
+  /** Source names that some record has had beside another in a different case. */
+  readonly #separate = new Set<string>()
   readonly #excluded: Set<string>
   readonly #pinned: Map<string, Declaration>
 
-  constructor(settings: TableSettings, existing: readonly Column[], forbiddenInNames: RegExp | undefined) {
+  constructor({ settings, state, forbiddenInNames }: TableFacts) {
     this.#settings = settings
     this.#forbiddenInNames = forbiddenInNames
-    const columns = existing.filter(({ name }) => !isOwnColumn(name))
-    // Our own tables' columns grow as needed.
-    this.#columns = new Map(
-      columns.map((column) => [column.name, settings.adopt ? column : { name: column.name, type: column.type }]),
-    )
+    const spelledAs = new Map(Object.entries(state.checkpoint?.ledger?.spelledAs ?? {}))
+    // Our own tables' columns grow as needed, so their sizes do not count.
+    const ours = ({ name, type }: Column): Column => ({
+      name,
+      type: type.kind === 'text' && spelledAs.has(name) ? textFrom(spelledAs.get(name)!) : type,
+    })
+    const columns = (state.columns ?? []).filter(({ name }) => !isOwnColumn(name))
+    this.#columns = new Map(columns.map((column) => [column.name, settings.adopt ? column : ours(column)]))
     this.#excluded = new Set(settings.exclude.map(foldName))
     this.#pinned = new Map([...settings.columns].map(([name, declaration]) => [foldName(name), declaration]))
   }
@@ -63,33 +69,69 @@ export class TableLayout {
     return this.#settings.columns.get(sourceName) ?? this.#pinned.get(foldName(sourceName))
   }
 
-  /** The name of a source column in the table, now or once it is added. */
+  /** The name of a source column in the table, now or once it is added. A change of case alone keeps the column. */
   nameFor(sourceName: string): string {
     const known = this.#names.get(sourceName)
     if (known !== undefined) return known
-    const adopted = this.#settings.adopt ? this.similar(sourceName) : undefined
-    if (adopted !== undefined && (adopted === sourceName || ![...this.#names.values()].includes(adopted)))
-      return adopted
-    return columnNameFor(sourceName, [...this.#columns.keys()], this.#forbiddenInNames)
+    const own = this.#ownName(sourceName)
+    return this.#columns.has(own) || this.#separate.has(sourceName) ? own : (this.similar(sourceName) ?? own)
   }
 
-  /** The column of this name or, failing that, one that differs only in case. */
+  /** False if the source name has its column by a change of case. */
+  isOwnName(sourceName: string): boolean {
+    return this.nameFor(sourceName) === this.#ownName(sourceName)
+  }
+
+  /** The column of this name or, failing that, of one that differs only in case. */
   similar(name: string): string | undefined {
-    return this.#columns.has(name) ? name : [...this.#columns.keys()].find((each) => foldName(each) === foldName(name))
+    if (this.#columns.has(name)) return name
+    const names = [...this.#columns.keys()]
+    return names.find((each) => foldName(each) === foldName(name)) ?? names.find((each) => isMarkedVariant(each, name))
   }
 
-  /** The column for a source column. A new one gets the type `declared` or else `inferred`, and needs one of them. */
-  columnFor(sourceName: string, declared: ColumnType | undefined, inferred?: ColumnType): Column | undefined {
+  /** Gives these source names, which one record has, a column each. */
+  separate(sourceNames: string[]): void {
+    const byName = new Map<string, string[]>()
+    for (const name of sourceNames) byName.set(foldName(name), [...(byName.get(foldName(name)) ?? []), name])
+    for (const variants of [...byName.values()].filter(({ length }) => length > 1)) {
+      const column = this.similar(variants[0]!)
+      const keeper = variants.find((name) => this.#ownName(name) === column) ?? variants[0]
+      for (const name of variants.filter((each) => each !== keeper)) {
+        this.#separate.add(name)
+        this.#names.delete(name)
+      }
+    }
+  }
+
+  /** The column for a source column. If there is none, it is added once there is a `type` for it. */
+  columnFor(sourceName: string, type: ColumnType | undefined): Column | undefined {
     const name = this.nameFor(sourceName)
-    let column = this.#columns.get(name)
-    const type = declared ?? inferred
-    if (column) this.#reconcile(column, sourceName, declared)
-    else if (!type) return undefined
-    else if (this.size >= LIMITS.columns)
-      throw new BadRecord(`it would give the table more than ${LIMITS.columns} columns`)
-    else this.#columns.set(name, (column = { name, type }))
+    if (!this.#columns.has(name)) {
+      if (!type) return undefined
+      if (this.size >= LIMITS.columns)
+        throw new BadRecord(`it would give the table more than ${LIMITS.columns} columns`)
+      this.#columns.set(name, { name, type })
+    }
     this.#names.set(sourceName, name)
-    return column
+    return this.#columns.get(name)
+  }
+
+  /** The type that a source column's column needs, now that the source or the `columns` setting declares this one. */
+  typeAfter(sourceName: string, declared: ColumnType | undefined): ColumnType {
+    const { name, type } = this.#columns.get(this.nameFor(sourceName))!
+    const column = `Column ${name} of ${qualifiedName(this.#settings.table)}`
+    if (type.kind === 'other') {
+      const remedy = 'Change its type, or list it under exclude.'
+      throw new SyncError('TYPE_CONFLICT', `${column} is ${type.name}, which onelake-sync cannot fill. ${remedy}`)
+    }
+    if (!declared || !this.mayWiden) return type
+    const wider = widen(type, declared, this.fitsDouble(name))
+    const becameText = type.kind === 'text' && type.spelledAs && sameType(type.spelledAs, declared)
+    if (wider.kind !== 'text' || declared.kind === 'text' || !this.pinned(sourceName) || becameText) return wider
+    // What was loaded before the setting may be base64 or a count of days, and must not be mixed with what it means.
+    const cause = `${column} is ${describeType(type)}, but the columns setting says ${describeType(declared)}.`
+    const remedy = `Rename or drop the column in the table, so that it is added again with that type; or take it out of columns.`
+    throw new SyncError('TYPE_CONFLICT', `${cause} ${remedy}`)
   }
 
   fitsDouble(name: string): boolean {
@@ -100,7 +142,7 @@ export class TableLayout {
     return !this.#settings.adopt
   }
 
-  widen({ column }: Outgrown): void {
+  widen(column: Column): void {
     this.#columns.set(column.name, column)
   }
 
@@ -113,27 +155,8 @@ export class TableLayout {
     return names
   }
 
-  #reconcile({ name, type }: Column, sourceName: string, declared: ColumnType | undefined): void {
-    const table = qualifiedName(this.#settings.table)
-    if (type.kind === 'other') {
-      const remedy = 'Change its type, or list it under exclude.'
-      throw new SyncError(
-        'TYPE_CONFLICT',
-        `Column ${name} of ${table} is ${type.name}, which onelake-sync cannot fill. ${remedy}`,
-      )
-    }
-    if (!declared || !this.mayWiden) return
-    const isPinned = this.pinned(sourceName) !== undefined
-    // Text that was loaded before it was declared a decimal may be base64, and must not be mixed with numbers.
-    const wider =
-      isPinned && type.kind === 'text' && declared.kind !== 'text'
-        ? undefined
-        : widen(type, declared, this.fitsDouble(name))
-    if (!wider) {
-      const cause = `Column ${name} of ${table} is ${describeType(type)}, but ${isPinned ? 'the columns setting' : 'the source'} now says ${describeType(declared)}.`
-      const remedy = `Rename or drop the column in the table, so that it is added again with the new type; or set the old type for it under columns, so that values that do not fit go to _rescued.`
-      throw new SyncError('TYPE_CONFLICT', `${cause} ${remedy}`)
-    }
-    if (!sameType(wider, type)) throw new Outgrown({ name, type: wider })
+  #ownName(sourceName: string): string {
+    if (this.#settings.adopt && this.#columns.has(sourceName)) return sourceName
+    return columnNameFor(sourceName, [...this.#columns.keys()], this.#forbiddenInNames)
   }
 }

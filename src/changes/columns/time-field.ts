@@ -63,7 +63,8 @@ export class TimeField extends Field {
 
   #set(row: number, { seconds, nanos }: Moment): boolean {
     const kind = this.#kind
-    if (kind === 'timestamp' && !Number.isFinite(seconds)) {
+    if (kind !== 'time' && !Number.isFinite(seconds)) {
+      if (kind === 'date') return this.#buffer.setInteger(row, seconds < 0 ? FIRST_DAY : LAST_DAY)
       return this.#set(
         row,
         seconds < 0 ? { seconds: FIRST_SECOND, nanos: 0 } : { seconds: LAST_SECOND, nanos: 1e9 - this.#stepNanos },

@@ -50,3 +50,19 @@ export function survivesAsDouble(text: string): boolean {
   if (!digits) return true
   return Number.isFinite(value) && significant(value.toPrecision(digits.length)) === digits
 }
+
+/** With no exponent, and no zeros at the end of its fraction beyond `leastScale`. */
+export function formatShortest({ unscaled, scale }: Decimal, leastScale = 0): string {
+  const [whole, fraction = ''] = formatDecimal(unscaled, scale).split('.')
+  let end = fraction.length
+  while (fraction[end - 1] === '0') end--
+  const digits = fraction.slice(0, end).padEnd(leastScale, '0')
+  return digits ? `${whole}.${digits}` : whole!
+}
+
+/** The fewest digits that give a 32-bit float back. */
+export function formatSingle(value: number): string {
+  let digits = 1
+  while (digits < 9 && Math.fround(Number(value.toPrecision(digits))) !== value) digits++
+  return String(Number(value.toPrecision(digits)))
+}

@@ -1,5 +1,5 @@
 import { POWERS_OF_TEN } from './decimals.js'
-import { DAY_SECONDS, infinite, INFINITE_YEARS, type Moment } from './times.js'
+import { DAY_SECONDS, infinite, INFINITE_YEARS, infiniteDay, type Moment } from './times.js'
 
 const [SPACE, PLUS, COMMA, MINUS, POINT, ZERO, COLON] = [0x20, 0x2b, 0x2c, 0x2d, 0x2e, 0x30, 0x3a]
 const [T, U, C, Z] = [0x74, 0x75, 0x63, 0x7a]
@@ -34,7 +34,7 @@ class IsoReader {
     const day = firstDayOf(year, month) - 1 + (this.#pass(MINUS) ? this.#pair(31) || NaN : NaN)
     const hasTime = this.#passLetter(T) || (this.#isDigit(this.#at + 1) && this.#pass(SPACE))
     const moment = this.#finish(day * DAY_SECONDS + (hasTime ? this.#clock() : 0))
-    if (moment && Math.abs(year) > INFINITE_YEARS) return infinite(year < 0)
+    if (moment && Math.abs(year) > INFINITE_YEARS) return infiniteDay(day)
     if (moment) return day < firstDayOf(year, month + 1) ? moment : undefined
     return /^[+-]?infinity$/i.test(bytes.toString('latin1', start, end)) ? infinite(sign < 0) : undefined
   }

@@ -18,7 +18,8 @@ const DELTA_NAMES: Partial<Record<ColumnType['kind'], string>> = {
 const FILLABLE = /^(boolean|short|integer|long|float|double|decimal\(.*|date|timestamp|string|binary)$/
 
 function fieldOf({ name, type }: Column, held?: Field): Field {
-  const metadata = { ...held?.metadata, ...(type.kind === 'time' && { [TYPE_NOTE]: 'time' }) }
+  const { [TYPE_NOTE]: _, ...others } = held?.metadata ?? {}
+  const metadata = { ...others, ...(type.kind === 'time' && { [TYPE_NOTE]: 'time' }) }
   return { name, type: DELTA_NAMES[type.kind] ?? describeType(type), nullable: true, metadata }
 }
 
@@ -28,18 +29,18 @@ export function columnOf({ name, type, metadata }: Field): Column {
   return { name, type: metadata?.[TYPE_NOTE] === 'time' ? { kind: 'time' } : parseDuckType(duckType(type)) }
 }
 
-/** The fields once they take these columns, whose types are theirs or wider, and whether a type changed. */
-export function fieldsFor(held: Field[], columns: Column[]): { fields: Field[]; isWidened: boolean } {
+/** The fields once they take these columns, whose types are theirs or wider, and the columns whose type changed. */
+export function fieldsFor(held: Field[], columns: Column[]): { fields: Field[]; widened: Column[] } {
   const wanted = new Map(columns.map((column) => [column.name, column]))
+  const widened: Column[] = []
   const kept = held.map((field) => {
     const column = wanted.get(field.name)
     wanted.delete(field.name)
-    return column && !sameType(column.type, columnOf(field).type) ? fieldOf(column, field) : field
+    if (!column || sameType(column.type, columnOf(field).type)) return field
+    widened.push(column)
+    return fieldOf(column, field)
   })
-  return {
-    fields: [...kept, ...[...wanted.values()].map((column) => fieldOf(column))],
-    isWidened: kept.some((field, index) => field !== held[index]),
-  }
+  return { fields: [...kept, ...[...wanted.values()].map((column) => fieldOf(column))], widened }
 }
 
 /** The type that a warehouse would give the field. */

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { type Batch, rowsOf } from '../../core/batch.js'
-import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
+import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
+import { afterWidening } from '../../core/column-notes.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
@@ -29,7 +30,7 @@ import type { EndpointRefresh } from './endpoint-refresh.js'
 import { longTextInBatch, longTextInFiles, longTextWarning } from './long-text.js'
 import type { Notebook } from './notebook.js'
 import { commitProgress, ownFolder, type Progress, progressId, readProgress, wasRewound } from './progress.js'
-import { widened } from './rewrites.js'
+import { checkedAgainstRows, withWiderColumns } from './rewrites.js'
 import { Upkeep } from './upkeep.js'
 
 const NOTEBOOK_FORMAT = 1
@@ -198,11 +199,13 @@ export class LakehouseTable implements TableStore {
 
     const { writer, snapshot, progress } = look
     const held = snapshot ? tableFields(snapshot) : []
-    const { fields, isWidened } = fieldsFor(held, [...rowsOf(batch).columns, OWN.loadedAt])
+    const wanted = [...rowsOf(batch).columns, OWN.loadedAt]
+    const { fields, widened } = fieldsFor(held, snapshot ? await checkedAgainstRows(writer, snapshot, wanted) : wanted)
+    const isWidened = widened.length > 0
     if (snapshot) writer.checkWritable(snapshot, { removes: isWidened })
     const addsVectors = this.#wantsVectors(next) && !(snapshot && isDecidedOnVectors(snapshot))
     if (!snapshot || isWidened || addsVectors || fields.length > held.length)
-      return (await this.#alter(look, fields, { isWidened, addsVectors }, next)) ? 'prepared' : 'outrun'
+      return (await this.#alter(look, fields, { widened, addsVectors }, next)) ? 'prepared' : 'outrun'
 
     const { context, deletionVectors } = this.#parts
     const usesVectors = deletionVectors && takesVectors(snapshot)
@@ -232,7 +235,7 @@ export class LakehouseTable implements TableStore {
   async #alter(
     { writer, snapshot, progress }: Look,
     fields: Field[],
-    { isWidened, addsVectors }: { isWidened: boolean; addsVectors: boolean },
+    { widened, addsVectors }: { widened: Column[]; addsVectors: boolean },
     { owner: { connector, input } }: Checkpoint,
   ): Promise<boolean> {
     this.#hasNewSchema = true
@@ -250,8 +253,9 @@ export class LakehouseTable implements TableStore {
       ? withVectors({ protocol, metadata })
       : [...(snapshot ? [] : [{ protocol }]), { metaData: metadata }]
     const before = progress?.checkpoint ?? firstCheckpoint({ connector, input })
-    const moved = { ...progress, checkpoint: advance(before, before.owner, [], nowMs) }
-    if (snapshot && isWidened) actions.push(...(await widened(writer, snapshot, fields)))
+    const moved = { ...progress, checkpoint: afterWidening(before, widened, nowMs) }
+    const isWidened = widened.length > 0
+    if (snapshot && isWidened) actions.push(...(await withWiderColumns(writer, snapshot, fields, widened)))
     const operation = !snapshot
       ? 'CREATE TABLE'
       : isWidened

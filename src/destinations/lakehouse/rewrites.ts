@@ -1,3 +1,4 @@
+import { type Column, dependsOnRows, textFrom } from '../../core/column-types.js'
 import { quoteName } from '../../core/sql.js'
 import type { Action, AddFile } from '../../delta/actions.js'
 import { binsOf } from '../../delta/bins.js'
@@ -5,7 +6,9 @@ import type { DeltaWriter } from '../../delta/delta-writer.js'
 import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { loosened, storedRows } from '../../delta/statistics.js'
-import { asField } from './delta-columns.js'
+import { isLostIn, widenedValue } from '../../duckdb/conversion.js'
+import { withSession } from '../../duckdb/engine.js'
+import { asField, columnOf } from './delta-columns.js'
 
 /** Smaller files are rewritten together. Larger ones stay apart, and so keep their narrow ranges of keys. */
 const SMALL_BYTES = 2 ** 20
@@ -45,10 +48,40 @@ export async function withoutRows(
   return actions
 }
 
-/** The actions that put every row of the table under wider `fields`. No file is read under a type but its own. */
-export async function widened(writer: DeltaWriter, snapshot: Snapshot, fields: Field[]): Promise<Action[]> {
-  const held = new Set(tableFields(snapshot).map(({ name }) => name))
-  const values = fields.map((field) => asField(held.has(field.name) ? quoteName(field.name) : 'NULL', field))
+/** A float column becomes text if the decimal would change one of its values. */
+export async function checkedAgainstRows(
+  writer: DeltaWriter,
+  snapshot: Snapshot,
+  columns: Column[],
+): Promise<Column[]> {
+  const held = new Map(tableFields(snapshot).map((field) => [field.name, columnOf(field).type]))
+  const checked = async (column: Column): Promise<Column> => {
+    const from = held.get(column.name)
+    if (!from || !dependsOnRows(from, column.type)) return column
+    const isLost = isLostIn(quoteName(column.name), from, column.type)
+    for (const bin of binsOf(snapshot.files.values())) {
+      const lost = await writer.withRows(snapshot, bin, (rows) =>
+        withSession(async (session) => session.query(`SELECT 1 FROM (${await rows(session)}) WHERE ${isLost} LIMIT 1`)),
+      )
+      if (lost.length) return { ...column, type: textFrom(from) }
+    }
+    return column
+  }
+  return Promise.all(columns.map(checked))
+}
+
+/** The actions that put every row of the table under new `fields`. No file is read under a type but its own. */
+export async function withWiderColumns(
+  writer: DeltaWriter,
+  snapshot: Snapshot,
+  fields: Field[],
+  widened: Column[],
+): Promise<Action[]> {
+  const held = new Map(tableFields(snapshot).map((field) => [field.name, columnOf(field).type]))
+  const values = fields.map((field) => {
+    const [from, to] = [held.get(field.name), widened.find(({ name }) => name === field.name)?.type]
+    return asField(from ? widenedValue(quoteName(field.name), from, to ?? from) : 'NULL', field)
+  })
   const actions: Action[] = []
   for (const bin of binsOf(snapshot.files.values()))
     actions.push(...(await writer.rewrite(snapshot, bin, { dataChange: true, changed: { fields, values } })))

@@ -1,5 +1,6 @@
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
+import { isLostIn, widenedValue } from '../../duckdb/conversion.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { isStagedAsText } from './staged-file.js'
 import type { Dialect } from './warehouse.js'
@@ -32,8 +33,9 @@ export function duckdbDialect(catalog: string): Dialect {
     createSchema: (schema) => `CREATE SCHEMA IF NOT EXISTS ${catalog}.${quoteName(schema)}`,
     addColumn: (target, { name, type }) =>
       `ALTER TABLE ${table(target)} ADD COLUMN ${quoteName(name)} ${duckTypeName(type)}`,
-    widenColumn: (target, _, { name, type }) => [
-      `ALTER TABLE ${table(target)} ALTER COLUMN ${quoteName(name)} TYPE ${duckTypeName(type)}`,
+    widenColumn: (target, from, { name, type }) => [
+      `ALTER TABLE ${table(target)} ALTER COLUMN ${quoteName(name)} TYPE ${duckTypeName(type)} USING ${widenedValue(quoteName(name), from.type, type)}`,
     ],
+    isLostIn,
   }
 }

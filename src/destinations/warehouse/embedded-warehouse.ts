@@ -19,8 +19,6 @@ function classify(error: unknown): unknown {
   const message = messageOf(error)
   if (/^TransactionContext Error.*conflict/is.test(message))
     return new SyncError('WRITE_CONFLICT', message, { cause: error })
-  if (/No space left on device/.test(message))
-    return new SyncError('UNAVAILABLE', `${message}. Free some disk space.`, { cause: error })
   return error
 }
 

@@ -1,4 +1,5 @@
 import type { WarehouseSettings } from '../../config/destinations.js'
+import { foldName } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { loadStartMs } from '../../core/load-id.js'
 import { onceItWorks } from '../../core/once.js'
@@ -9,7 +10,7 @@ import type { Fabric } from '../../fabric/fabric.js'
 import { stagedName } from '../../modes/dialect.js'
 import { SqlEndpoint } from './sql-endpoint.js'
 import { isStagedAsText } from './staged-file.js'
-import { stoppingAtFailure, tsqlDialect } from './tsql-dialect.js'
+import { refuseIfFiltered, ROW_FILTERS, stoppingAtFailure, tsqlDialect } from './tsql-dialect.js'
 import { exportToParquet } from './tsql-export.js'
 import { capacityFor, CATALOG_FIELDS, parseColumn, tsqlType } from './tsql-types.js'
 import {
@@ -39,12 +40,14 @@ export class FabricWarehouse implements Warehouse {
   readonly #fabric: Fabric
   readonly #endpoint: SqlEndpoint
   readonly #copyAs: WarehouseSettings['copyAs']
+  readonly #exempt: string[]
   readonly #ensureOwnSchema = onceItWorks(() => ensureSchema(this, OWN_SCHEMA))
 
-  constructor(fabric: Fabric, { workspace, warehouse, copyAs }: WarehouseSettings) {
+  constructor(fabric: Fabric, { workspace, warehouse, copyAs, exemptFromRowSecurity }: WarehouseSettings) {
     this.#fabric = fabric
     this.#endpoint = new SqlEndpoint(fabric, workspace!, warehouse!)
     this.#copyAs = copyAs
+    this.#exempt = exemptFromRowSecurity.map(foldName)
     this.dialect = tsqlDialect(() => this.#endpoint.database)
   }
 
@@ -115,7 +118,8 @@ export class FabricWarehouse implements Warehouse {
       const transaction = await pool.transaction().begin()
       try {
         const { rowsAffected } = await transaction.request().batch(guard)
-        if (rowsAffected.at(-1) !== 1) return false
+        // One statement may be reported in several counts.
+        if (rowsAffected.reduce((sum, count) => sum + count, 0) !== 1) return false
         if (statements.length) await transaction.request().batch(stoppingAtFailure(statements))
         await transaction.commit().catch((error: unknown) => Promise.reject(sqlError(error, { committing: true })))
         return true
@@ -124,6 +128,18 @@ export class FabricWarehouse implements Warehouse {
         await transaction.rollback().catch(() => {})
       }
     })
+  }
+
+  refuseHiddenRows(table: TableName): string[] {
+    return this.#exempt.includes(foldName(qualifiedName(table))) ? [] : [refuseIfFiltered(table)]
+  }
+
+  async filteredTables(): Promise<TableName[]> {
+    const rows = await this.query(
+      `SELECT OBJECT_SCHEMA_NAME(p.target_object_id) AS schema_name, OBJECT_NAME(p.target_object_id) AS table_name FROM ${ROW_FILTERS}`,
+    )
+    const tables = rows.map((row) => ({ schema: row.schema_name!, name: row.table_name! }))
+    return tables.filter((table) => this.refuseHiddenRows(table).length)
   }
 
   exportRows(table: TableName, columns: Column[], condition: string | undefined, localFile: string): Promise<void> {

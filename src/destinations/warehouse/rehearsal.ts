@@ -9,6 +9,7 @@ import { planMerge } from '../../modes/merge-plan.js'
 import { planSchema } from './schema-plan.js'
 import { measuredColumns, writeStagedFile } from './staged-file.js'
 import { dropTable, type StagedFile, type Warehouse } from './warehouse.js'
+import { wideningStatements } from './widening.js'
 
 interface Rehearsal {
   settings: TableSettings
@@ -44,8 +45,16 @@ export async function rehearse(
     ...(state.checkpoint ? [] : [createCheckpoint(dialect, table, checkpoint)]),
     ...(state.columns ? [] : [dialect.createSchema(table.schema)]),
     ...additions,
-    ...(widenings.length ? transaction({ ...checkpoint, loadedAtMicros: next.loadedAtMicros - 1 }, widenings) : []),
-    ...transaction(next, planMerge(dialect, { table, batch, staged, loadedAtMicros: next.loadedAtMicros })),
+    ...(widenings.length
+      ? transaction(
+          { ...checkpoint, loadedAtMicros: next.loadedAtMicros - 1 },
+          wideningStatements(warehouse, table, widenings),
+        )
+      : []),
+    ...transaction(next, [
+      ...planMerge(dialect, { table, batch, staged, loadedAtMicros: next.loadedAtMicros }),
+      ...(warehouse.refuseHiddenRows?.(table) ?? []),
+    ]),
     ...(staged?.fill.length ? [dropTable(staged.relation)] : []),
   ]
 }

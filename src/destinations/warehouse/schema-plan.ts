@@ -3,14 +3,19 @@ import { type Column, sameType } from '../../core/column-types.js'
 import type { TableName } from '../../core/table.js'
 import type { Dialect } from './warehouse.js'
 
-/** Room for any decimal's text, for when a number column becomes a text one. */
-const DECIMAL_TEXT_BYTES = 41
+/** Room for any number, date or time, for when its column becomes text. */
+const SPELLED_BYTES = 64
+
+export interface Widening {
+  from: Column
+  to: Column
+}
 
 export interface SchemaPlan {
   /** Each is harmless alone and seen by the next look at the table, so a crash between them needs no repair. */
   additions: string[]
-  /** Run in one transaction that also raises the checkpoint's version, so that other instances look again. */
-  widenings: string[]
+  /** Made in one transaction that also raises the checkpoint's version, so that other instances look again. */
+  widenings: Widening[]
 }
 
 /** The column as it is declared, with room beyond its longest value. */
@@ -18,8 +23,9 @@ function withRoom(dialect: Dialect, column: Column, leastBytes = 0): Column {
   return { ...column, maxBytes: dialect.capacityFor?.(Math.max(column.maxBytes ?? Infinity, leastBytes)) }
 }
 
-function widened(dialect: Dialect, held: Column, wanted: Column): Column | undefined {
-  if (!sameType(held.type, wanted.type)) return withRoom(dialect, wanted, DECIMAL_TEXT_BYTES)
+export function widened(dialect: Dialect, held: Column, wanted: Column): Column | undefined {
+  if (!sameType(held.type, wanted.type))
+    return withRoom(dialect, wanted, held.type.kind === 'binary' ? 2 * (held.maxBytes ?? Infinity) : SPELLED_BYTES)
   return (wanted.maxBytes ?? Infinity) > (held.maxBytes ?? Infinity) ? withRoom(dialect, wanted) : undefined
 }
 
@@ -51,7 +57,7 @@ export function planSchema(
         dialect.addColumn(table, adopted ? { ...column, maxBytes: undefined } : withRoom(dialect, column)),
       )
     const wider = held && !adopted && widened(dialect, held, column)
-    if (wider) plan.widenings.push(...dialect.widenColumn(table, held, wider))
+    if (wider) plan.widenings.push({ from: held, to: wider })
   }
   return plan
 }

@@ -16,7 +16,8 @@ interface WarehouseItem {
   properties: { connectionString: string }
 }
 
-const spoilsSessions = ({ code }: SyncError): boolean => code === 'TOKEN_EXPIRED' || code === 'CAPACITY_PAUSED'
+/** After an update, a pause or a refusal, a session may stay bound to compute that no longer serves it. */
+const spoilsSessions = (error: SyncError): boolean => isTransient(error) && error.code !== 'WRITE_CONFLICT'
 
 /** A statement that a pause cuts short may get any error. Only the next one is told why. */
 async function diagnose(cause: unknown, pool: ConnectionPool | undefined): Promise<SyncError> {

@@ -2,7 +2,9 @@ import { CONTROL_PREFIX } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { quoteText } from '../../core/sql.js'
 import { qualifiedName, type TableName } from '../../core/table.js'
+import { OWN_REFUSAL } from '../../fabric/errors.js'
 import { isStagedAsText } from './staged-file.js'
+import { isMetadataOnly, widenedValue } from './tsql-conversion.js'
 import { capacityFor, tsqlType } from './tsql-types.js'
 import type { Dialect } from './warehouse.js'
 
@@ -41,12 +43,25 @@ function concat(...parts: string[]): string {
   return concat(joined, ...parts.slice(MOST_CONCAT_PARTS))
 }
 
-/** A new column would not inherit a mask or a column's permissions, and so would show what they hide. */
+const refuse = (message: string): string => `THROW ${OWN_REFUSAL}, ${text(message.replaceAll('%', '%%'))}, 1`
+
+/** Stands after FROM: the enabled filters of row-level security, as `p`. */
+export const ROW_FILTERS = `sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0`
+
+export const hiddenRowsMessage = (table: TableName): string =>
+  `Row-level security filters ${qualifiedName(table)}, also for onelake-sync's own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.`
+
+export const refuseIfFiltered = (table: TableName): string =>
+  `IF EXISTS (SELECT 1 FROM ${ROW_FILTERS} AND p.target_object_id = OBJECT_ID(${text(inSchema(table))}))
+  ${refuse(hiddenRowsMessage(table))}`
+
+/** A column with a new type may lose its mask or its permissions, and so would show what they hide. */
 function refuseIfProtected(table: TableName, column: Column): string {
   const message = `Column ${column.name} of ${qualifiedName(table)} must become ${tsqlType(column)}, which would lose its mask or permissions. Change its type yourself, and start again.`
   return `IF EXISTS (SELECT 1 FROM sys.columns AS c WHERE c.object_id = OBJECT_ID(${text(inSchema(table))}) AND c.name = ${text(column.name)}
   AND (c.is_masked = 1 OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.class = 1 AND p.major_id = c.object_id AND p.minor_id = c.column_id)))
-  THROW 50000, ${text(message.replaceAll('%', '%%'))}, 1`
+  ${refuse(message)}`
 }
 
 /** `database` gives the warehouse's exact name, once the API has told it. A session is in that database in any case. */
@@ -79,12 +94,20 @@ export function tsqlDialect(database: () => string | undefined): Dialect {
     createSchema: (schema) =>
       `IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = ${text(schema)}) EXEC(${text(`CREATE SCHEMA ${name(schema)}`)})`,
     addColumn,
-    // ALTER COLUMN is a preview, and a rebuilt table would lose its grants, security policies and history.
-    widenColumn: (target, _, column) => [
+    isLostIn: (value, from, type) => `${value} IS NOT NULL AND ${widenedValue(value, from, { type })} IS NULL`,
+    widenInPlace: (target, from, to) =>
+      isMetadataOnly(from, to)
+        ? [
+            refuseIfProtected(target, to),
+            `ALTER TABLE ${table(target)} ALTER COLUMN ${name(to.name)} ${tsqlType(to)} NULL`,
+          ]
+        : undefined,
+    // A rebuilt table would lose its grants and security policies.
+    widenColumn: (target, from, column) => [
       refuseIfProtected(target, column),
       addColumn(target, { ...column, name: WIDER_COLUMN }),
       // A batch is compiled before it runs, when the new column does not exist yet.
-      `EXEC(${text(`UPDATE ${table(target)} SET ${name(WIDER_COLUMN)} = CAST(${name(column.name)} AS ${tsqlType(column)})`)})`,
+      `EXEC(${text(`UPDATE ${table(target)} SET ${name(WIDER_COLUMN)} = ${widenedValue(name(column.name), from.type, column)}`)})`,
       `ALTER TABLE ${table(target)} DROP COLUMN ${name(column.name)}`,
       `EXEC sp_rename @objname = ${text(`${inSchema(target)}.${name(WIDER_COLUMN)}`)}, @newname = ${text(column.name)}, @objtype = 'COLUMN'`,
     ],

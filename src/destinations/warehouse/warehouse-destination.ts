@@ -1,6 +1,7 @@
 import type { Check } from '../../core/checks.js'
 import type { Context } from '../../core/context.js'
 import type { Destination, TableState, TableStore } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
@@ -8,6 +9,7 @@ import { checkpointTableOf } from './checkpoint-table.js'
 import { inspectTables, loadedTables } from './many-tables.js'
 import { StagingArea } from './staging-area.js'
 import { trialLoad } from './trial-load.js'
+import { hiddenRowsMessage } from './tsql-dialect.js'
 import { WarehouseTable } from './warehouse-table.js'
 import { dropTable, STAGING_PREFIX, type Warehouse } from './warehouse.js'
 
@@ -48,12 +50,21 @@ export class WarehouseDestination implements Destination {
     return [
       { name: 'Warehouse', run: () => this.checkReading() },
       { name: 'Trial load', run: () => this.#withScratchTable(load) },
+      ...(this.warehouse.filteredTables ? [{ name: 'Row-level security', run: () => this.#checkFilters() }] : []),
     ]
   }
 
   async checkReading(): Promise<string> {
     await this.warehouse.query('SELECT 1 AS answer')
     return 'answered a query'
+  }
+
+  async #checkFilters(): Promise<string> {
+    for (const table of await this.warehouse.filteredTables!()) {
+      if (await this.warehouse.columnsOf(checkpointTableOf(table)))
+        throw new SyncError('FORBIDDEN', hiddenRowsMessage(table))
+    }
+    return 'hides no row of a loaded table'
   }
 
   /** Lends a name for a table, and then removes all that loads under that name have made. */

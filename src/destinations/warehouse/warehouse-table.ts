@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type Batch, rowsOf } from '../../core/batch.js'
-import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
+import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
@@ -15,6 +15,7 @@ import { planSchema } from './schema-plan.js'
 import { measuredColumns } from './staged-file.js'
 import type { Staged, StagingArea } from './staging-area.js'
 import { ensureSchema, type Warehouse } from './warehouse.js'
+import { widenColumns } from './widening.js'
 
 /** One table of a warehouse, and its checkpoint. */
 export class WarehouseTable implements TableStore {
@@ -66,7 +67,8 @@ export class WarehouseTable implements TableStore {
     return rehearse(this.#warehouse, { settings, state, batch, next }, { loadId, location })
   }
 
-  exportRows(columns: Column[], localFile: string): Promise<void> {
+  async exportRows(columns: Column[], localFile: string): Promise<void> {
+    for (const guard of this.#warehouse.refuseHiddenRows?.(this.#settings.table) ?? []) await this.#warehouse.run(guard)
     return this.#warehouse.exportRows(this.#settings.table, columns, undefined, localFile)
   }
 
@@ -98,14 +100,16 @@ export class WarehouseTable implements TableStore {
     )
     if (additions.length) return this.#alter(state, state.columns ? undefined : table.schema, additions)
 
-    const move = (to: Checkpoint): string => moveCheckpoint(dialect, table, checkpoint.version, to)
-    if (widenings.length) {
-      const raised = advance(checkpoint, checkpoint.owner, [], this.#context.clock.nowMs())
-      return (await warehouse.transact(move(raised), widenings)) ? 'prepared' : 'outrun'
-    }
+    if (widenings.length)
+      return (await widenColumns(warehouse, table, checkpoint, widenings, this.#context)) ? 'prepared' : 'outrun'
+
     const merge = planMerge(dialect, { table, batch, staged, loadedAtMicros: next.loadedAtMicros })
+    // Last, so that it also sees a filter that was added while the merge waited for the table.
+    if (merge.length) merge.push(...(warehouse.refuseHiddenRows?.(table) ?? []))
     const commit = (): Promise<boolean> =>
-      warehouse.transact(move(next), merge, { moreFollows: batch.kind === 'changes' && batch.isFull })
+      warehouse.transact(moveCheckpoint(dialect, table, checkpoint.version, next), merge, {
+        moreFollows: batch.kind === 'changes' && batch.isFull,
+      })
     return (await timed(this.#context, table, 'merge', commit)) ? 'committed' : 'outrun'
   }
 

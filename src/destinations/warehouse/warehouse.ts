@@ -1,4 +1,4 @@
-import type { Column } from '../../core/column-types.js'
+import type { Column, ColumnType } from '../../core/column-types.js'
 import { isTransient } from '../../core/errors.js'
 import type { TextRow } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
@@ -18,6 +18,10 @@ export interface Dialect extends MergeDialect {
   addColumn(table: TableName, column: Column): string
   /** Run in one transaction. */
   widenColumn(table: TableName, from: Column, to: Column): string[]
+  /** The same without rewriting a row, for the changes where the warehouse may offer that. */
+  widenInPlace?(table: TableName, from: Column, to: Column): string[] | undefined
+  /** True of a float that the decimal type would not give back. */
+  isLostIn(value: string, from: ColumnType, to: ColumnType): string
 }
 
 /** A Parquet file in the lake, whose columns are `c0`, `c1`, … */
@@ -63,6 +67,10 @@ export interface Warehouse {
   stage(file: StagedFile): Promise<Staging>
   /** Runs `guard` and `statements` as one transaction, or returns false and keeps nothing unless `guard` changed exactly one row. */
   transact(guard: string, statements: string[], hints?: { moreFollows?: boolean }): Promise<boolean>
+  /** Statements that fail if row-level security hides some of the table's rows from this identity. */
+  refuseHiddenRows?(table: TableName): string[]
+  /** The tables that `refuseHiddenRows` fails for. */
+  filteredTables?(): Promise<TableName[]>
   /** Streams the rows that meet `condition` into a local Parquet file, exactly and from one snapshot. */
   exportRows(table: TableName, columns: Column[], condition: string | undefined, localFile: string): Promise<void>
   /** Drops the staging tables of loads that began before the time. */

@@ -1,5 +1,6 @@
 import { DuckDBInstance } from '@duckdb/node-api'
 import pLimit from 'p-limit'
+import { quoteText } from '#src/core/sql.js'
 import { OFFLINE } from '#src/duckdb/engine.js'
 import { SYSTEM_VIEWS } from './system-views.js'
 import { SqlError } from './tsql-reader.js'
@@ -35,6 +36,8 @@ export class Database {
   schemas = ['dbo']
   /** Each is `{ id, schema, name, columns, sql }`, where `sql` names the DuckDB table that holds this version. */
   tables = new Map()
+  /** Of row-level security. Each is `{ tableId, column, values, isEnabled }`. */
+  policies = []
   #open = new Set()
   #versions = new Set()
   #inTurn = pLimit(1)
@@ -114,7 +117,14 @@ class Transaction {
     const table = this.tables.get(this.keyOf(parts))
     const system = Object.entries(SYSTEM_VIEWS).find(([name]) => this.fold(name) === this.fold(parts.join('.')))
     if (!table && !system) throw new SqlError(208, `Invalid object name '${parts.join('.')}'.`)
-    return table ?? system[1](this.database.schemas, [...this.tables.values()])
+    return table ?? system[1](this.database.schemas, [...this.tables.values()], this.database.policies)
+  }
+
+  /** DuckDB's SQL that is true of the rows that row-level security shows, if it filters the table. */
+  visibleRows({ id, columns }, alias) {
+    const policy = this.database.policies.find(({ tableId, isEnabled }) => tableId === id && isEnabled)
+    const column = policy && columns.find(({ name }) => name === policy.column)
+    return column && `${alias}.${column.stored} IN (${policy.values.map(quoteText)})`
   }
 
   objectId(parts) {

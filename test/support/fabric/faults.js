@@ -6,6 +6,12 @@ export class Faults {
   capacity = 'active'
   /** Added to each SQL statement. */
   latencyMs = 0
+  /** A firewall lets logins reach the gateway, but not the host that it redirects them to. */
+  blocksRedirects = false
+  /** Whether the tenant has the preview of ALTER COLUMN. */
+  altersColumns = true
+  /** Each UPDATE's count is followed by one of 0. */
+  splitsCounts = false
   /** Every step that began, as `{ service, kind, text }`. */
   steps = []
   #hooks = new Set()
@@ -14,7 +20,7 @@ export class Faults {
    * `hook` is awaited before and after each step, with `{ service, when, kind, text }`. `service` is `sql`, `onelake`,
    * `rest`, `token` or `vault`, and `when` is `before` or `after`. `kind` is a statement's (`begin`, `commit`, `copy`,
    * `create table`, `update`, …) or a request's (`GET`, `PUT`, `append`, `flush`, `rename`, …). It may return `drop` to
-   * cut the connection, `{ number, message }` to fail a statement, or `{ status, code, message, headers }` to fail a
+   * cut the connection, `{ number, message }` to fail a statement (with `lasts`, all later ones of that connection too), or `{ status, code, message, headers }` to fail a
    * request. Returns a function that removes it.
    */
   hook(hook) {

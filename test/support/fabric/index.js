@@ -39,6 +39,8 @@ class FabricStandIn {
   sqlErrors = []
   /** The bytes of files that OneLake has sent and taken. */
   lakeBytes = { read: 0, written: 0 }
+  /** How many logins have followed the gateway's redirection. */
+  logins = 0
   /** For a child process. */
   env = { NODE_EXTRA_CA_CERTS: CA_FILE }
   #lake = new OneLake(this)
@@ -113,6 +115,17 @@ class FabricStandIn {
     session.close()
     if (errors.length) throw errors[0]
     return result
+  }
+
+  /**
+   * Gives a table a filter of row-level security, which shows only the rows where `column` has one of the `values`.
+   * As in Fabric it holds for everyone, in SELECT, UPDATE and DELETE, and never in INSERT. Set `isEnabled` on the result.
+   */
+  filterRows(tableName, column, values, { database } = this.warehouse) {
+    const { id } = database.tables.get(database.fold(tableName.replace('.', '/')))
+    const policy = { tableId: id, column, values, isEnabled: true }
+    database.policies.push(policy)
+    return policy
   }
 
   /** The warehouse's tables, as sorted `schema.name`. */

@@ -37,7 +37,9 @@ export class OneLake {
 
   handleBlob(request) {
     const { method, headers, body } = request
-    const file = this.find(this.#admit(request), { toWrite: true })
+    const file = this.find(this.#admit(request), { toWrite: method !== 'GET' })
+    if (method === 'GET' && !existsSync(file)) throw notFound('BlobNotFound')
+    if (method === 'GET') return { body: readFileSync(file), headers: { etag: `"${statSync(file).mtimeMs}"` } }
     if (method !== 'PUT' || headers['x-ms-blob-type'] !== 'BlockBlob') throw wrongHost()
     if (headers['if-none-match'] === '*' && existsSync(file)) throw new Refusal(409, 'BlobAlreadyExists')
     put(file, body)
@@ -48,7 +50,8 @@ export class OneLake {
     const { method, url, headers } = request
     const path = this.#admit(request)
     const query = url.searchParams
-    if (headers['x-ms-blob-type'] || query.has('comp')) throw wrongHost()
+    // Of the two APIs, only Blob's answers in XML.
+    if (headers['x-ms-blob-type'] || query.has('comp') || headers.accept === 'application/xml') throw wrongHost()
     if (query.get('resource') === 'filesystem') return this.#list(path, query)
     const file = this.find(path, { toWrite: method !== 'GET' })
     if (method === 'PUT') return this.#create(file, request)

@@ -101,9 +101,12 @@ export class SqlSession {
     } else {
       if (kind !== 'select' && this.#faults && !this.#database.host.mayWrite())
         throw new SqlError(262, `Permission denied in database '${this.#database.name}'.`)
+      if (kind === 'alter column' && this.#faults?.altersColumns === false)
+        throw new SqlError(24585, 'The specified ALTER TABLE statement is not supported in this edition of SQL Server.')
       const result = await this.#inTransaction((transaction) => STATEMENTS[kind](statement, transaction))
       if (result?.rows) output.rows(result.columns, result.rows)
-      return result && output.count(result.count ?? result.rows.length)
+      if (result) output.count(result.count ?? result.rows.length)
+      return kind === 'update' && this.#faults?.splitsCounts && output.count(0)
     }
     output.transaction(kind)
   }

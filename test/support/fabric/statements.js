@@ -4,7 +4,7 @@ import { parquetFile } from '#src/duckdb/parquet.js'
 import { duck, newId } from './database.js'
 import { Compiler, parseName } from './tsql-compiler.js'
 import { SqlError } from './tsql-reader.js'
-import { assigned, duckType, isBinary, varchar } from './tsql-types.js'
+import { assigned, duckType, isBinary, varchar, widensInPlace } from './tsql-types.js'
 
 /** The Parquet types that Fabric is known to load, as DuckDB reads them. Times and UUIDs are not among them. */
 const LOADS_FROM = {
@@ -54,15 +54,19 @@ function change({ kind, table, sources, assignments, where }, transaction) {
   const compiler = new Compiler(transaction)
   const { relations, scopes } = compiler.sources(sources)
   const [target, ...joined] = relations
-  const tests = ['TRUE', ...joined.map(({ on }) => on), ...(where ? [compiler.condition(where, scopes)] : [])]
+  const tests = [
+    target.visible || 'TRUE',
+    ...joined.map(({ on }) => on),
+    ...(where ? [compiler.condition(where, scopes)] : []),
+  ]
   const others = joined.length ? `${kind === 'delete' ? 'USING' : 'FROM'} ${joined.map(({ sql }) => sql)}` : ''
   const filter = `${others} WHERE ${tests.join(' AND ')}`
-  if (kind === 'delete') return `DELETE FROM ${target.sql} ${filter}`
+  if (kind === 'delete') return `DELETE FROM ${target.stored} ${filter}`
   const settings = assignments.map(({ name, value }) => {
     const column = columnOf(transaction, transaction.find(table), name)
     return `${column.stored} = ${assigned(compiler.value(value, scopes), column)}`
   })
-  return `UPDATE ${target.sql} SET ${settings.join(', ')} ${filter}`
+  return `UPDATE ${target.stored} SET ${settings.join(', ')} ${filter}`
 }
 
 /** DuckDB's SQL for the statements that change rows. */
@@ -160,6 +164,13 @@ export const STATEMENTS = {
     if (column.isRequired) throw new SqlError(4901, 'ALTER TABLE only allows columns that can contain nulls.')
     const action = (_, columns) => `ADD COLUMN ${definition(columns.at(-1))}`
     return alter(transaction, table, action, ({ columns }) => [...columns, column])
+  },
+
+  'alter column'({ table, column: wider }, transaction) {
+    const column = columnOf(transaction, transaction.find(table), wider.name)
+    if (!widensInPlace(column.type, wider.type)) throw new SqlError(24845, 'The requested change is not supported.')
+    const retyped = ({ columns }) => columns.map((each) => (each === column ? { ...each, type: wider.type } : each))
+    return alter(transaction, table, () => `ALTER COLUMN ${column.stored} TYPE ${duckType(wider.type)}`, retyped)
   },
 
   'drop column'({ table, name }, transaction) {

@@ -18,7 +18,7 @@ function describe({ name, type }, index) {
   return [name, index + 1, type.name, bytes, ...exact, ['time', 'datetime2'].includes(type.name) ? type.size : null]
 }
 
-/** By their exact names. Each takes the schemas and tables that a transaction sees. */
+/** By their exact names. Each takes the schemas, tables and security policies that a transaction sees. */
 export const SYSTEM_VIEWS = {
   'INFORMATION_SCHEMA.TABLES': (_, tables) =>
     view(
@@ -53,6 +53,16 @@ export const SYSTEM_VIEWS = {
       tables.flatMap(({ id, columns }) =>
         columns.map((each, index) => [id, index + 1, each.name, each.isMasked ? 1 : 0]),
       ),
+    ),
+  'sys.security_policies': (_, __, policies) =>
+    view(
+      { object_id: INT, is_enabled: INT },
+      policies.map(({ isEnabled }, index) => [index, Number(isEnabled)]),
+    ),
+  'sys.security_predicates': (_, __, policies) =>
+    view(
+      { object_id: INT, target_object_id: INT, predicate_type: INT },
+      policies.map(({ tableId }, index) => [index, tableId, 0]),
     ),
   'sys.database_permissions': () => view({ class: INT, major_id: INT, minor_id: INT }, []),
 }

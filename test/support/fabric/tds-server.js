@@ -75,9 +75,13 @@ class Connection {
   #databaseName
   #token
   #session
+  #redirectPort
+  #lastingError
 
-  constructor(fabric, socket) {
+  /** With a `redirectPort` it is the gateway, which only checks the login. */
+  constructor(fabric, socket, redirectPort) {
     this.#fabric = fabric
+    this.#redirectPort = redirectPort
     const tls = secured(socket)
     let turn = Promise.resolve()
     const answer = async (type, body) => {
@@ -117,7 +121,10 @@ class Connection {
       if (this.#session?.close()) send(tokens.transactionChange('rollback'))
       return send(tokens.error(refusal))
     }
+    if (type === PACKET.token && this.#redirectPort)
+      return send(Buffer.concat([tokens.LOGIN_ACK, tokens.routing('localhost\\warehouse', this.#redirectPort)]))
     if (type === PACKET.token) {
+      this.#fabric.logins++
       this.#session = new SqlSession(this.#database(), this.#fabric.faults)
       return send(tokens.LOGIN_ACK)
     }
@@ -131,6 +138,7 @@ class Connection {
       transaction: (change) => send(tokens.transactionChange(change)),
       error: (error) => {
         this.#fabric.sqlErrors.push(error)
+        if (error.lasts) this.#lastingError = error
         send(Buffer.concat([tokens.error(error), tokens.done(tokens.DONE.more | tokens.DONE.error)]))
       },
     })
@@ -152,22 +160,29 @@ class Connection {
     if (faults.capacity === 'throttled' && type !== PACKET.token) return { number: 24801, message: THROTTLED }
     if (![PACKET.token, PACKET.batch, PACKET.transaction].includes(type))
       return { number: 50000, message: 'The stand-in takes only SQL batches and transaction requests.' }
-    return undefined
+    return this.#lastingError
   }
 }
 
-/** The SQL endpoint, on loopback. */
+/** The SQL endpoint, on loopback: a gateway that redirects each login, and the server behind it. */
 export async function serveTds(fabric) {
   const sockets = new Set()
-  const server = createServer({ noDelay: true }, (socket) => {
-    sockets.add(socket.unref().on('close', () => sockets.delete(socket)))
-    new Connection(fabric, socket)
-  })
-  await once(server.listen(0, '127.0.0.1').unref(), 'listening')
+  async function listen(accept) {
+    const server = createServer({ noDelay: true }, (socket) => {
+      sockets.add(socket.unref().on('close', () => sockets.delete(socket)))
+      accept(socket)
+    })
+    await once(server.listen(0, '127.0.0.1').unref(), 'listening')
+    return server
+  }
+  const server = await listen((socket) =>
+    fabric.faults.blocksRedirects ? socket.destroy() : new Connection(fabric, socket),
+  )
+  const gateway = await listen((socket) => new Connection(fabric, socket, server.address().port))
   return {
-    address: `localhost,${server.address().port}`,
+    address: `localhost,${gateway.address().port}`,
     close() {
-      server.close()
+      for (const each of [gateway, server]) each.close()
       for (const socket of sockets) socket.destroy()
     },
   }

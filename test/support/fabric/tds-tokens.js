@@ -29,6 +29,12 @@ export const LOGIN_ACK = join(
   token(0xad, u8(1), Buffer.from([0x74, 0, 0, 4]), shortText('Fabric stand-in'), u32(12)),
 )
 
+/** Sends the client to another server, where it logs in again. */
+export function routing(server, port) {
+  const route = join(u8(0), u16(port), u16(server.length), ucs2(server))
+  return token(0xe3, u8(20), u16(route.length), route, u16(0))
+}
+
 /** Tells the client which resource to get a token for. */
 export function tokenRequest(resource, authority) {
   const [first, second, start] = [ucs2(authority), ucs2(resource), 22]

@@ -67,10 +67,14 @@ export class Compiler {
   sources(sources, outer = []) {
     const scopes = [[], ...outer]
     const relations = sources.map(({ table, query, alias = table?.at(-1), join, on }) => {
-      const { sql, columns } = query ? this.select(query) : this.#view.find(table)
+      const found = query ? this.select(query) : this.#view.find(table)
+      const { sql, columns } = found
       const id = `r${this.#aliases++}`
+      const visible = !query && this.#view.visibleRows(found, id)
       scopes[0].push({ alias, columns: columns.map((each) => ({ ...each, sql: `${id}.${quoteName(each.stored)}` })) })
-      return { sql: `${query ? `(${sql})` : sql} AS ${id}`, join, on: on && this.condition(on, scopes) }
+      const stored = `${query ? `(${sql})` : sql} AS ${id}`
+      const shown = visible ? `(FROM ${stored} WHERE ${visible}) AS ${id}` : stored
+      return { sql: shown, stored, visible, join, on: on && this.condition(on, scopes) }
     })
     return { relations, scopes }
   }
@@ -108,7 +112,7 @@ export class Compiler {
       case 'column':
         return this.#column(node.parts, scopes)
       case 'cast':
-        return cast(value(node.value), node.type)
+        return cast(value(node.value), node.type, node)
       case 'call':
         return this.#call(node.name, node.values.map(value))
       case 'arithmetic': {
@@ -158,6 +162,11 @@ export class Compiler {
     throw new SqlError(207, `Invalid column name '${parts.at(-1)}'.`)
   }
 
+  #tableFact(id, fact) {
+    const branches = [...this.#view.tables.values()].map((table) => `WHEN ${table.id} THEN ${quoteText(table[fact])}`)
+    return { sql: `CASE ${id.sql} WHEN NULL THEN NULL::VARCHAR ${branches.join(' ')} END`, type: varchar(512) }
+  }
+
   #call(name, values) {
     const functions = {
       COUNT: aggregate('count', INT),
@@ -176,6 +185,13 @@ export class Compiler {
         type: INT,
       }),
       MICROSECONDS: (from, to) => ({ sql: `(epoch_us(${to.sql}) - epoch_us(${from.sql}))`, type: BIGINT }),
+      RTRIM: (text, characters) => ({ sql: `rtrim(${text.sql}, ${characters?.sql ?? "' '"})`, type: text.type }),
+      BASE64_ENCODE: ({ sql, type }) => ({
+        sql: `to_base64(${sql})`,
+        type: varchar(type.size > 6000 ? Infinity : 8000),
+      }),
+      OBJECT_NAME: (id) => this.#tableFact(id, 'name'),
+      OBJECT_SCHEMA_NAME: (id) => this.#tableFact(id, 'schema'),
       OBJECT_ID: ({ text }) => ({ sql: String(this.#view.objectId(parseName(text))), type: INT }),
     }
     if (!functions[name]) throw new SqlError(195, `'${name}' is not a recognized built-in function name.`)

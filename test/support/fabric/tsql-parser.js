@@ -81,6 +81,7 @@ class Parser extends Reader {
   #alterTable() {
     const table = this.dottedName()
     if (this.accept('ADD')) return { kind: 'add column', table, column: this.#definition() }
+    if (this.accept('ALTER COLUMN')) return { kind: 'alter column', table, column: this.#definition() }
     if (this.accept('DROP COLUMN')) return { kind: 'drop column', table, name: this.name() }
     return this.#refuse(24585, 'The specified ALTER TABLE statement is not supported in this edition of SQL Server.')
   }
@@ -196,9 +197,18 @@ class Parser extends Reader {
     if (this.accept('@@TRANCOUNT')) return { kind: 'transactions' }
     if (this.sees('(')) return this.inParentheses(() => this.#expression())
     if (this.accept('CASE')) return this.#case()
-    if (this.accept('CAST'))
+    if (this.accept('CONVERT'))
       return this.inParentheses(() => ({
         kind: 'cast',
+        type: this.#type(),
+        value: this.expect(',') && this.#expression(),
+        style: this.expect(',') && this.take('number'),
+      }))
+    const isTried = this.accept('TRY_CAST')
+    if (isTried || this.accept('CAST'))
+      return this.inParentheses(() => ({
+        kind: 'cast',
+        isTried,
         value: this.#expression(),
         type: this.expect('AS') && this.#type(),
       }))

@@ -39,15 +39,42 @@ export function duckType({ name, size, scale }) {
   return duck === 'DECIMAL' ? `DECIMAL(${size ?? 18},${scale ?? 0})` : duck
 }
 
-function converted({ sql, type: from }, type) {
+/** A float has six digits, or in style 3 seventeen. Times have all the digits of their type. */
+function spelled(sql, { name, size }, style) {
+  if (name === 'uniqueidentifier') return `upper(CAST(${sql} AS VARCHAR))`
+  if (name === 'varbinary') return `decode(${sql})`
+  if (name === 'float' || name === 'real')
+    return `regexp_replace(printf('${style === '3' ? '%.16e' : '%g'}', ${sql}::DOUBLE), '(e[+-])(\\d\\d)$', '\\10\\2')`
+  if (name !== 'time' && name !== 'datetime2') return `regexp_replace(CAST(${sql} AS VARCHAR), '^(-?)\\.', '\\10.')`
+  const text =
+    name === 'time' ? `strftime(DATE '1970-01-01' + ${sql}, '%H:%M:%S.%f')` : `strftime(${sql}, '%Y-%m-%d %H:%M:%S.%f')`
+  return `${text}[:${size ? size - 7 : -8}]`
+}
+
+function converted({ sql, type: from }, type, { isTried, style } = {}) {
   if (isBinary(type) && isText(from)) return `encode(${sql})`
-  if (isText(type) && from.name === 'uniqueidentifier') return `upper(CAST(${sql} AS VARCHAR))`
-  return `CAST(${sql} AS ${duckType(type)})`
+  if (isText(type) && !isText(from) && from.name !== 'null') return spelled(sql, from, style)
+  // DuckDB's own casts between floats and decimals are not exact.
+  if (from.name === 'decimal' && (type.name === 'float' || type.name === 'real'))
+    return `CAST(CAST(${sql} AS VARCHAR) AS ${duckType(type)})`
+  const exact = type.name === 'decimal' && (from.name === 'float' || from.name === 'real')
+  return `${isTried ? 'TRY_CAST' : 'CAST'}(${exact ? `printf('%.${type.scale ?? 0}f', ${sql}::DOUBLE)` : sql} AS ${duckType(type)})`
+}
+
+/** The changes that Fabric's ALTER COLUMN is documented to make, among the types that onelake-sync uses. */
+export function widensInPlace(from, to) {
+  const wholeDigits = ({ size, scale }) => size - scale
+  if (isText(from) || isBinary(from)) return to.name === from.name && to.size >= from.size && to.size !== Infinity
+  if (from.name === 'decimal')
+    return to.name === 'decimal' && to.scale >= from.scale && wholeDigits(to) >= wholeDigits(from)
+  if (from.name === 'real') return to.name === 'float'
+  if (from.name !== 'smallint' && from.name !== 'int') return false
+  return to.name === 'decimal' ? wholeDigits(to) >= 10 : ['int', 'bigint', 'float'].includes(to.name)
 }
 
 /** CAST cuts text and binary short without a word. */
-export function cast(value, type) {
-  const sql = converted(value, type)
+export function cast(value, type, options) {
+  const sql = converted(value, type, options)
   const isCut = (isText(type) || isBinary(type)) && type.size !== Infinity
   return { sql: isCut ? `(${sql})[1:${type.size ?? 30}]` : sql, type }
 }
