@@ -1,6 +1,6 @@
-SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'onelake_sync' AND TABLE_NAME = 'checkpoint_dbo_t_31330a99' ORDER BY ORDINAL_POSITION
+SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION, CASE WHEN TABLE_SCHEMA = 'onelake_sync' AND TABLE_NAME = 'checkpoint_dbo_t_31330a99' THEN 0 END AS place FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'onelake_sync' AND TABLE_NAME = 'checkpoint_dbo_t_31330a99' ORDER BY ORDINAL_POSITION
 GO
-SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'dbo' AND TABLE_NAME = 't' ORDER BY ORDINAL_POSITION
+SELECT COLUMN_NAME, DATA_TYPE, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION, CASE WHEN TABLE_SCHEMA = 'dbo' AND TABLE_NAME = 't' THEN 0 END AS place FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_SCHEMA = 'dbo' AND TABLE_NAME = 't' ORDER BY ORDINAL_POSITION
 GO
 IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'onelake_sync') EXEC('CREATE SCHEMA [onelake_sync]')
 GO
@@ -12,7 +12,7 @@ SELECT COUNT_BIG(*) AS n FROM [Sales].[onelake_sync].[staging_LOAD]
 GO
 CREATE TABLE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] AS SELECT CAST(0 AS bigint) AS version, CAST(CAST('1970-01-01T00:00:00.000000' AS datetime2(6)) AS datetime2(6)) AS loaded_at, CAST('PROGRESS' AS varchar(max)) AS progress
 GO
-SELECT version, DATEDIFF_BIG(microsecond, CAST('1970-01-01T00:00:00.000000' AS datetime2(6)), loaded_at) AS micros, progress FROM [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99]
+SELECT version, DATEDIFF_BIG(microsecond, CAST('1970-01-01T00:00:00.000000' AS datetime2(6)), loaded_at) AS micros, progress, 0 AS place FROM [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99]
 GO
 IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = 'dbo') EXEC('CREATE SCHEMA [dbo]')
 GO
@@ -28,6 +28,9 @@ INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_partition], [_offset], [_sour
 SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000000' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s
 WHERE s.c7 = 0;
+IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
+  THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
 END TRY
 BEGIN CATCH
 IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
@@ -75,6 +78,9 @@ FROM (
   ) AS found
 ) AS added;
 DELETE t FROM [Sales].[dbo].[t] AS t JOIN [Sales].[onelake_sync].[staging_LOAD] AS s ON t.[id] = s.c0 AND t.[id] BETWEEN 1 AND 1 AND (t.[_loaded_at] IS NULL OR t.[_loaded_at] <> CAST('2026-01-01T00:00:00.000001' AS datetime2(6)));
+IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
+  THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
 END TRY
 BEGIN CATCH
 IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
@@ -85,6 +91,9 @@ UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 3, loade
 GO
 BEGIN TRY
 DELETE FROM [Sales].[dbo].[t];
+IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
+  THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
 END TRY
 BEGIN CATCH
 IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
@@ -100,13 +109,16 @@ GO
 UPDATE [Sales].[onelake_sync].[checkpoint_dbo_t_31330a99] SET version = 4, loaded_at = CAST('2026-01-01T00:00:00.000003' AS datetime2(6)), progress = 'PROGRESS' WHERE version = 3
 GO
 BEGIN TRY
+IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
+  THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
 IF EXISTS (SELECT 1 FROM sys.columns AS c WHERE c.object_id = OBJECT_ID('[dbo].[t]') AND c.name = 'n'
   AND (c.is_masked = 1 OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.class = 1 AND p.major_id = c.object_id AND p.minor_id = c.column_id)))
-  THROW 50000, 'Column n of dbo.t must become bigint, which would lose its mask or permissions. Change its type yourself, and start again.', 1;
-ALTER TABLE [Sales].[dbo].[t] ADD [_sync_wider] bigint NULL;
-EXEC('UPDATE [Sales].[dbo].[t] SET [_sync_wider] = CAST([n] AS bigint)');
-ALTER TABLE [Sales].[dbo].[t] DROP COLUMN [n];
-EXEC sp_rename @objname = '[dbo].[t].[_sync_wider]', @newname = 'n', @objtype = 'COLUMN';
+  THROW 51000, 'Column n of dbo.t must become bigint, which would lose its mask or permissions. Change its type yourself, and start again.', 1;
+ALTER TABLE [Sales].[dbo].[t] ALTER COLUMN [n] bigint NULL;
+IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
+  THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
 END TRY
 BEGIN CATCH
 IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
@@ -121,6 +133,9 @@ INSERT INTO [Sales].[dbo].[t] ([id], [n], [doc], [_partition], [_offset], [_sour
 SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, CAST('2026-01-01T00:00:00.000004' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s
 WHERE s.c7 = 0;
+IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
+  THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
 END TRY
 BEGIN CATCH
 IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
@@ -141,6 +156,9 @@ INSERT INTO [Sales].[dbo].[t] ([id], [_partition], [_offset], [_source_ts], [_re
 SELECT s.c0, s.c1, s.c2, s.c3, s.c4, CAST('2026-01-01T00:00:00.000005' AS datetime2(6))
 FROM [Sales].[onelake_sync].[staging_LOAD] AS s
 WHERE s.c5 = 0;
+IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
+  WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
+  THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
 END TRY
 BEGIN CATCH
 IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
