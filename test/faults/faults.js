@@ -4,6 +4,7 @@ import { exec } from 'node:child_process'
 import { once } from 'node:events'
 import { connect } from 'node:net'
 import { promisify } from 'node:util'
+import { deltaAt } from '../support/lakehouse.js'
 import { seeded } from '../support/random.js'
 
 const MOST_INSTANCES = 3
@@ -20,7 +21,7 @@ async function strike(rig, match, outcome) {
     if (!isArmed || !text.test(step.text)) return undefined
     if (Object.entries(fields).some(([field, value]) => step[field] !== value)) return undefined
     isArmed = false
-    return (struck = Promise.resolve(typeof outcome === 'function' ? outcome() : outcome))
+    return (struck = Promise.resolve(typeof outcome === 'function' ? outcome(step) : outcome))
   })
   await rig.until(`the step ${match.when} ${match.kind ?? match.text}`, () => !isArmed).finally(remove)
   await struck
@@ -129,6 +130,32 @@ export const PROCESS_FAULTS = {
   'broker restart': restartBroker,
   'registry outage': registryOutage,
   'schema change': changeSchema,
+}
+
+const deltaCommit = (when) => ({ ...lake(when, /_delta_log\/\d+\.json$/), kind: 'PUT' })
+const vectorUpload = { ...lake('after', /deletion_vector_/), kind: 'rename' }
+
+/** Another engine merges a table's files just before a load commits to it, so the load's vectors are for files that are gone. */
+async function rivalOptimize(rig) {
+  const optimize = async ({ text }) => {
+    const writer = deltaAt(rig.fabric.lakehouse.folder, /Tables\/[^/]+\/[^/]+/.exec(text)[0])
+    const snapshot = await writer.log.snapshot()
+    const actions = await writer.rewrite(snapshot, [...snapshot.files.values()], { dataChange: false })
+    return writer.commit(snapshot.version + 1, { operation: 'OPTIMIZE' }, actions)
+  }
+  for (let hasWon = false; !hasWon;)
+    await strike(rig, vectorUpload, async (step) => void (hasWon = await optimize(step)))
+}
+
+/** In a lakehouse, in turn with the process faults. */
+export const DELTA_FAULTS = {
+  'kill after writing vectors': killAt(vectorUpload),
+  'kill after a Delta commit': killAt(deltaCommit('after')),
+  'freeze with vectors written': freezeAt(vectorUpload),
+  'lost Delta commit': fail(deltaCommit('before'), 'drop'),
+  'lost Delta commit reply': fail(deltaCommit('after'), 'drop'),
+  "another engine's OPTIMIZE": rivalOptimize,
+  'kill while columns change': killAt(deltaCommit('after'), undefined, ({ traffic }) => traffic.stage++),
 }
 
 /** These come one after another too, while the others go on. */

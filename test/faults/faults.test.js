@@ -1,13 +1,13 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { MODES } from '#src/core/table.js'
-import { everyFault } from './faults.js'
+import { DELTA_FAULTS, everyFault } from './faults.js'
 import { runFaults } from './run.js'
 
 const seed = Number(process.env.FAULT_SEED ?? 1)
 
-async function survives(context, modes, faults) {
-  const { fired, rows, reads } = await runFaults({ seed, modes, faults })
+async function survives(context, modes, faults, into) {
+  const { fired, rows, reads } = await runFaults({ seed, modes, faults, into })
   context.diagnostic(`seed ${seed}: ${fired.length} faults, ${rows} rows`)
   assert.deepEqual(fired.toSorted(), faults.toSorted())
   assert.ok(rows > 0 && reads > 0)
@@ -16,6 +16,14 @@ async function survives(context, modes, faults) {
 describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
   test('under every fault, each mode equals the model and a cursor misses nothing', (context) =>
     survives(context, MODES, everyFault(seed)))
+
+  test('in a lakehouse too, each mode equals the model and a cursor misses nothing', (context) =>
+    survives(
+      context,
+      MODES,
+      [...Object.keys(DELTA_FAULTS), 'kill while columns change', 'paused capacity'],
+      'lakehouse',
+    ))
 
   test('instances that share one table load each record once', (context) =>
     survives(

@@ -8,30 +8,33 @@ import { eventually, writeConnector } from '../support/cli.js'
 import { startFabric } from '../support/fabric/index.js'
 import { servicesIn } from '../support/in-process.js'
 import { startKafka, uniqueName } from '../support/kafka/cluster.js'
-import { modelDeadLetters, modelRows, warehouseRows } from '../support/model.js'
+import { ON_ONELAKE } from '../support/lakehouse.js'
+import { modelDeadLetters, modelRows, tableRows } from '../support/model.js'
 import { seeded } from '../support/random.js'
 import { collect, findings } from '../support/recovery.js'
 import { startRegistry } from '../support/registry.js'
 import { scratch } from '../support/scratch.js'
-import { PROCESS_FAULTS, SERVICE_FAULTS } from './faults.js'
+import { DELTA_FAULTS, PROCESS_FAULTS, SERVICE_FAULTS } from './faults.js'
 import { Follower } from './follower.js'
 import { Instances } from './instances.js'
 import { Traffic } from './traffic.js'
 
 const PATIENCE_MS = 240_000
 
-async function startRig({ seed, modes, env }) {
+async function startRig({ seed, modes, env, into }) {
   const [kafka, fabric, name] = [await startKafka(), await startFabric(), uniqueName('faults')]
   const traffic = await Traffic.create(kafka, name, seed, modes)
   const registry = await startRegistry(traffic.schemas)
   const topics = traffic.tables.map(({ topic }) => topic)
+  const destination = into === 'lakehouse' ? ON_ONELAKE : fabric.settings.destination
   const settings = {
     name,
-    ...fabric.settings,
+    ...fabric.access,
+    destination,
     source: kafka.source(topics, { schemaRegistry: { url: registry.url }, sessionTimeout: '2s' }),
     batch: { every: '200ms', maxRecords: 40 },
     tables: Object.fromEntries(traffic.tables.map(({ topic, mode }) => [topic, { mode }])),
-    externalSources: { own: fabric.settings.destination },
+    externalSources: { own: destination },
   }
   const folder = scratch()
   const instances = new Instances(writeConnector(folder, settings), { ...fabric.env, ...env })
@@ -84,11 +87,11 @@ async function settle({ kafka, instances, traffic, until }, site) {
 
 /** Returns how many rows were compared. */
 async function compareWithModel({ traffic }, site) {
-  const { lake, warehouse } = site.destination
+  const { lake } = site.destination
   const letters = await collect(readDeadLetters(lake, site.connector.name))
   let count = 0
   for (const { mode, name, topic, sent } of traffic.tables) {
-    const [rows, wanted] = [await warehouseRows(warehouse, { schema: 'dbo', name }), modelRows(sent, mode)]
+    const [rows, wanted] = [await tableRows(site.destination, { schema: 'dbo', name }), modelRows(sent, mode)]
     assert.equal(
       rows.length,
       wanted.length,
@@ -108,9 +111,9 @@ async function compareWithModel({ traffic }, site) {
   return count
 }
 
-/** Strikes with the named `faults` in turn, at one table for each of `modes`. */
-export async function runFaults({ seed, modes, faults, env }) {
-  const rig = await startRig({ seed, modes, env })
+/** Strikes with the named `faults` in turn, at one table for each of `modes`, `into` a warehouse or a lakehouse. */
+export async function runFaults({ seed, modes, faults, env, into = 'warehouse' }) {
+  const rig = await startRig({ seed, modes, env, into })
   const { instances, services, traffic } = rig
   const fired = []
   async function strikeInTurn(known) {
@@ -126,7 +129,7 @@ export async function runFaults({ seed, modes, faults, env }) {
     traffic.start()
     await rig.untilLoaded(instances.all)
     follower = new Follower(services, traffic.tables)
-    await Promise.all([PROCESS_FAULTS, SERVICE_FAULTS].map(strikeInTurn))
+    await Promise.all([{ ...PROCESS_FAULTS, ...DELTA_FAULTS }, SERVICE_FAULTS].map(strikeInTurn))
     await traffic.stop()
     await traffic.sendToAll()
     const rows = await withResources(services, (site) => settle(rig, site).then(() => compareWithModel(rig, site)))

@@ -1,4 +1,4 @@
-// What every warehouse and every lake must do, whatever stands behind it.
+// What every destination and every lake must do, whatever stands behind it.
 import assert from 'node:assert/strict'
 import { randomBytes } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
@@ -6,13 +6,18 @@ import { join } from 'node:path'
 import { after, describe, test } from 'node:test'
 import { tableSettings } from '#src/config/table-settings.js'
 import { connectorFolder } from '#src/core/lake.js'
+import { MODES } from '#src/core/table.js'
 import { checkpointTableOf } from '#src/destinations/warehouse/checkpoint-table.js'
+import { trialLoad } from '#src/destinations/warehouse/trial-load.js'
 import { dropTable } from '#src/destinations/warehouse/warehouse.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { change, decimal } from './debezium.js'
 import { changeLogIn, runOnce, servicesIn } from './in-process.js'
 import { checkAgainstModel } from './model-check.js'
 import { scratch } from './scratch.js'
+
+/** Each table has a connector of its own, since they are all loaded from a topic of one name. */
+const connectorOf = ({ name }) => /\w+/.exec(name)[0].replaceAll('_', '-')
 
 const bytes = (text) => Buffer.from(text)
 
@@ -58,8 +63,8 @@ function lakeCases(lake, root) {
   })
 }
 
-function warehouseCases({ services, destination, settings, newTable }) {
-  const { warehouse } = destination
+function tableCases({ services, destination, settings, newTable }) {
+  const settingsFor = (table) => ({ ...settings, name: connectorOf(table) })
 
   /** Loads each list of records in a run of its own, and returns the named columns as sorted rows of text. */
   async function loaded(runs, names, options) {
@@ -68,24 +73,21 @@ function warehouseCases({ services, destination, settings, newTable }) {
     const tables = { t: { name: `${table.schema}.${table.name}`, ...options?.table } }
     for (const records of runs) {
       add(records)
-      assert.deepEqual([...(await runOnce(folder, { ...settings, source, tables })).stopped], [])
+      assert.deepEqual([...(await runOnce(folder, { ...settingsFor(table), source, tables })).stopped], [])
     }
-    const columns = await warehouse.columnsOf(table)
+    const store = destination.table({ table })
+    const { columns } = await store.inspect()
     const file = join(folder, 'rows.parquet')
-    await warehouse.exportRows(
-      table,
+    await store.exportRows(
       names.map((name) => columns.find((each) => each.name === name)),
-      undefined,
       file,
     )
     return (await withSession((session) => session.query(`FROM '${file}' ORDER BY ALL`))).map(Object.values)
   }
 
   test('every type is loaded, merged, widened and read back exactly', async () => {
-    const trial = destination
-      .checks(tableSettings(services.connector, 'check'))
-      .find(({ name }) => name === 'Trial load')
-    assert.match(await trial.run(), /exactly/)
+    const trial = { ...tableSettings(services.connector, 'check'), table: newTable() }
+    assert.match(await trialLoad(destination, settings.name, trial, services.context), /exactly/)
   })
 
   test('binary keys that differ only in trailing zero bytes stay apart', async () => {
@@ -110,7 +112,9 @@ function warehouseCases({ services, destination, settings, newTable }) {
     const [name, text] = [`a]b'c"[%.é`, "\ufeff'; DROP TABLE x; --\\\n\u0000 "]
     const row = (id, value) => change('c', { id, [name]: value })
     const long = '😀'.repeat(2001)
-    const rows = await loaded([[row(1, text)], [row(2, long)]], ['id', name], { suffix: " ]'é" })
+    const rows = await loaded([[row(1, text)], [row(2, long)]], ['id', name], {
+      suffix: destination.warehouse ? " ]'é" : ' ]é',
+    })
     assert.deepEqual(rows, [
       ['1', text],
       ['2', long],
@@ -131,6 +135,23 @@ function warehouseCases({ services, destination, settings, newTable }) {
     )
   })
 
+  for (const mode of destination.warehouse ? ['history'] : MODES)
+    test(`changes give the rows of the model in ${mode}`, () => {
+      const table = newTable()
+      return checkAgainstModel({ seed: 3, mode, count: 60, table, settings: settingsFor(table) })
+    })
+}
+
+function warehouseCases({ services, destination, newTable }) {
+  const { warehouse } = destination
+
+  test('check makes a trial load', async () => {
+    const trial = destination
+      .checks(tableSettings(services.connector, 'check'))
+      .find(({ name }) => name === 'Trial load')
+    assert.match(await trial.run(), /exactly/)
+  })
+
   test('a transaction keeps nothing unless its guard changes one row and all of it succeeds', async () => {
     const table = warehouse.dialect.table(newTable())
     await warehouse.run(warehouse.dialect.createSchema('dbo'))
@@ -144,9 +165,6 @@ function warehouseCases({ services, destination, settings, newTable }) {
     assert.equal(await warehouse.transact(guard(1), [insert]), true)
     assert.deepEqual(await rows(), ['2', '9'])
   })
-
-  test('changes give the rows of the model', () =>
-    checkAgainstModel({ seed: 3, mode: 'history', count: 60, table: newTable(), settings }))
 }
 
 /** `settings` are a connector's, with its destination. Whatever the suite makes there, it removes. */
@@ -162,10 +180,16 @@ export async function describeDestination(title, settings) {
     tables[tables.push({ schema: 'dbo', name: `contract_${id}_${tables.length}${suffix}` }) - 1]
   describe(title, () => {
     lakeCases(lake, root)
-    warehouseCases({ services, destination, newTable, settings: named })
+    tableCases({ services, destination, newTable, settings: named })
+    if (warehouse) warehouseCases({ services, destination, newTable })
     after(async () => {
-      for (const table of [...tables, ...tables.map(checkpointTableOf)])
-        await warehouse.run(dropTable(warehouse.dialect.table(table)))
+      for (const table of tables) {
+        await lake.remove(connectorFolder(connectorOf(table)))
+        if (!warehouse) await lake.remove(await destination.folderOf(table))
+        else
+          for (const each of [table, checkpointTableOf(table)])
+            await warehouse.run(dropTable(warehouse.dialect.table(each)))
+      }
       await lake.remove(root)
       await destination.close()
     })

@@ -11,7 +11,7 @@ import { isTransient, messageOf } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { onceItWorks } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
-import { quoteName, quoteText } from '../../core/sql.js'
+import { quoteText } from '../../core/sql.js'
 import { checkFormat } from '../../core/stored-format.js'
 import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
@@ -24,7 +24,7 @@ import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { withSession } from '../../duckdb/engine.js'
 import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
-import { columnOf, fieldsFor } from './delta-columns.js'
+import { columnOf, fieldsFor, fromField } from './delta-columns.js'
 import { mergeIntoDelta } from './delta-merge.js'
 import type { EndpointRefresh } from './endpoint-refresh.js'
 import { longTextInBatch, longTextInFiles, longTextWarning } from './long-text.js'
@@ -111,7 +111,8 @@ export class LakehouseTable implements TableStore {
 
   async exportRows(columns: Column[], localFile: string): Promise<void> {
     const { writer, snapshot } = await this.#look()
-    const names = columns.map(({ name }) => quoteName(name)).join(', ')
+    const fields = new Map(tableFields(snapshot!).map((field) => [field.name, field]))
+    const names = columns.map(({ name }) => fromField(fields.get(name)!)).join(', ')
     await writer.withRows(snapshot!, [...snapshot!.files.values()], (rows) =>
       withinMemory(() =>
         withSession(async (session) =>

@@ -48,6 +48,7 @@ const columnsWith = (grows: 'int' | 'bigint'): Column[] => [
   OWN.deleted,
   OWN.partition,
   OWN.offset,
+  OWN.sourceTime,
   OWN.rescued,
 ]
 
