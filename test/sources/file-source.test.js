@@ -1,11 +1,16 @@
 import assert from 'node:assert/strict'
-import { appendFileSync, writeFileSync } from 'node:fs'
+import { execFile } from 'node:child_process'
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { promisify } from 'node:util'
 import { run } from '#src/operations/run/run.js'
 import { eventually } from '../support/cli.js'
-import { change } from '../support/debezium.js'
+import { change, converter, envelope, envelopeSchema, struct } from '../support/debezium.js'
 import { changeLogIn, runOnce, servicesIn, sqlIn } from '../support/in-process.js'
+import { startKafka } from '../support/kafka/cluster.js'
+import { needs } from '../support/programs.js'
+import { startRegistry } from '../support/registry.js'
 import { scratch } from '../support/scratch.js'
 
 const line = (id, v = 'a') => change('c', { id, v }).value
@@ -74,6 +79,52 @@ test("kcat's lines carry topics, partitions, times and headers", async () => {
   )
   assert.deepEqual(found, [['é\n', '2', '1000', '2000', '1']])
 })
+
+test(
+  'replays Avro and Protobuf that kcat captured, with a registry or a folder of schemas',
+  needs('kcat'),
+  async (t) => {
+    const kafka = await startKafka()
+    t.after(() => kafka.close())
+    const everyByte = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte))
+    for (const format of ['avro', 'protobuf']) {
+      const { encode, schemas } = converter(format)
+      const records = [1, 200].map((id) => ({
+        key: encode(struct({ id: 'int64' }, 'test.Key'), { id }),
+        value: encode(envelopeSchema({ id: 'int64', v: 'bytes' }), envelope('c', { id, v: everyByte })),
+      }))
+      // The second names its schema in a binary header.
+      schemas[200] = schemas[2]
+      const header = Buffer.concat([Buffer.of(0, 0, 0, 0, 200), Buffer.alloc(Number(format === 'protobuf'))])
+      records[1] = {
+        ...records[1],
+        value: records[1].value.subarray(header.length),
+        headers: { __value_schema_id: header },
+      }
+      const topic = await kafka.createTopic()
+      await kafka.produce(topic, records)
+      const args = ['-C', '-e', '-q', '-J', '-b', kafka.brokers.join(), '-t', topic]
+      const { folder, settings } = saved(
+        (await promisify(execFile)('kcat', args, { encoding: 'buffer' })).stdout,
+        'kcat',
+      )
+      const schemaFolder = join(folder, 'schemas')
+      mkdirSync(schemaFolder)
+      for (const [id, schema] of Object.entries(schemas))
+        writeFileSync(join(schemaFolder, `${id}.json`), JSON.stringify(schema))
+      const { url } = await startRegistry(schemas)
+      for (const more of [{ schemaRegistry: { url } }, { schemas: schemaFolder }]) {
+        const target = scratch()
+        await runOnce(target, { source: { ...settings.source, ...more } })
+        const hex = everyByte.toString('hex').toUpperCase()
+        assert.deepEqual(await sqlIn(target, 'SELECT id, hex(v) FROM dbo.t ORDER BY id'), [
+          ['1', hex],
+          ['200', hex],
+        ])
+      }
+    }
+  },
+)
 
 const kcat = (offset) => JSON.stringify({ topic: 'orders', partition: 0, offset, key: null, payload: line(offset) })
 

@@ -1,9 +1,16 @@
 import { BadRecord } from '../../changes/bad-record.js'
 import { Heap } from '../../changes/columns/heap.js'
-import { JsonScanner, NULL_START, OPEN_OBJECT, QUOTE } from '../../changes/json/json-scanner.js'
+import {
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  JsonScanner,
+  NULL_START,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+} from '../../changes/json/json-scanner.js'
 import { PropertyIndex } from '../../changes/json/property-index.js'
 import { unescape } from '../../changes/json/unescape.js'
-import type { Value } from '../../changes/values/value.js'
 import { SyncError } from '../../core/errors.js'
 import { RANGE, type RecordRun } from '../../core/records.js'
 
@@ -31,6 +38,7 @@ interface Gathered {
   ranges: number[]
 }
 
+const COLON = 0x3a
 const NULL_RANGE: [number, number] = [-1, -1]
 
 function varint(value: number): Buffer {
@@ -38,15 +46,6 @@ function varint(value: number): Buffer {
   let zigzag = (value << 1) ^ (value >> 31)
   for (; zigzag > 0x7f; zigzag >>>= 7) bytes.push(zigzag | 0x80)
   return Buffer.from([...bytes, zigzag])
-}
-
-/** Kafka's encoding of names and values, which kcat lists in turn or as an object. */
-function encodeHeaders(headers: Value): Buffer {
-  const parts = headers instanceof Map ? [...headers].flat() : headers
-  if (!Array.isArray(parts) || parts.length % 2) throw new BadRecord('headers is not a list of names and values')
-  const encode = (part: Value): Buffer[] =>
-    typeof part === 'string' ? [varint(Buffer.byteLength(part)), Buffer.from(part)] : [varint(-1)]
-  return Buffer.concat([varint(parts.length / 2), ...parts.flatMap(encode)])
 }
 
 /** Reads what `kcat -J` prints. That holds a binary record's bytes as they are, so it is never decoded as text. */
@@ -121,15 +120,33 @@ export class KcatLines {
       else if (isNull) scanner.skip(0)
       else if (name === 'topic') line.topic = scanner.string()
       else if (name === 'partition' || name === 'offset' || name === 'ts') line[name] = this.#wholeNumber(name)
-      else if (name === 'headers')
-        line.headers = [
-          this.#written,
-          (this.#written += encodeHeaders(scanner.value(0)).copy(this.#output.bytes, this.#written)),
-        ]
+      else if (name === 'headers') line.headers = this.#headers()
       else scanner.skip(0)
     }
     scanner.finish()
     return line
+  }
+
+  /** Writes Kafka's encoding of names and values, which kcat lists in turn or as an object. Values may be binary. */
+  #headers(): [number, number] {
+    const scanner = this.#scanner
+    const [first, start] = [scanner.peek(), this.#written]
+    const close = first === OPEN_OBJECT ? CLOSE_OBJECT : CLOSE_ARRAY
+    const parts: Buffer[] = []
+    const add = (): void => {
+      const [from, to] = this.#bytes('a header')
+      parts.push(from < 0 ? varint(-1) : Buffer.concat([varint(to - from), this.#output.bytes.subarray(from, to)]))
+    }
+    const isList = first === OPEN_OBJECT || first === OPEN_ARRAY
+    for (let more = isList && scanner.enter(close); more; more = scanner.more(close)) {
+      add()
+      if (first !== OPEN_OBJECT) continue
+      scanner.expect(COLON)
+      add()
+    }
+    if (!isList || parts.length % 2) throw new BadRecord('headers is not a list of names and values')
+    const encoded = Buffer.concat([varint(parts.length / 2), ...parts])
+    return [start, (this.#written = start + encoded.copy(this.#output.bytes, start))]
   }
 
   #wholeNumber(name: string): number {
