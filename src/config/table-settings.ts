@@ -54,6 +54,7 @@ export function tableSettings(connector: Connector, input: string): TableSetting
     columns: new Map(Object.entries({ ...defaults.columns, ...own.columns })),
     exclude: [...(defaults.exclude ?? []), ...(own.exclude ?? [])],
     adopt: options.adopt ?? false,
+    onSnapshot: options.onSnapshot ?? 'keep',
     placeholder: placeholderBytes(options.placeholder ?? UNAVAILABLE_VALUE),
     everyMs: options.every ?? batch.every ?? DEFAULT_EVERY_MS[destination.path ? 'embedded' : 'fabric'],
     maxRecords: options.maxRecords ?? batch.maxRecords,

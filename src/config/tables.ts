@@ -44,6 +44,10 @@ const tableOptions = {
   columns: z.record(z.string(), declaration).optional().describe('Types for input that has no schema'),
   exclude: z.array(text).optional().describe('Columns that are never written'),
   adopt: flag.optional().describe('Load into a table that you made, keeping its types'),
+  onSnapshot: z
+    .enum(['keep', 'replace'])
+    .optional()
+    .describe('replace deletes the rows that a later full snapshot did not bring'),
   placeholder: text
     .regex(/^(?!hex:)|^hex:([\da-fA-F]{2})+$/, 'expected text, or hex: and pairs of hex digits')
     .optional()

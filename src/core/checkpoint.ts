@@ -1,3 +1,4 @@
+import type { SourceSnapshot } from './source-snapshot.js'
 import { checkFormat } from './stored-format.js'
 import type { Mode } from './table.js'
 
@@ -40,6 +41,19 @@ export interface Owner {
   mode?: Mode
 }
 
+/** A command's commit that decided some keys against what the topic said of them until then. */
+export interface KeyEdit {
+  format: number
+  /** In the lake: a digest of each key, and whether it was removed. */
+  file: string
+  /** By partition, the next offset at the time. */
+  positions: Record<string, number>
+  /** The commit's `_loaded_at`. */
+  atMicros: number
+  /** The source time for which it speaks. A dead letter from later than that is newer. */
+  asOfMicros: number
+}
+
 /** What a checkpoint remembers besides positions. A commit carries on whatever it does not change. */
 export interface Ledger {
   /** See `Batch.largeIntegers`. */
@@ -56,6 +70,11 @@ export interface Ledger {
   formerTopicUntilMicros?: number
   /** Set from `pause` to `resume`. Only commands may commit meanwhile. */
   pausedAtMicros?: number
+  snapshot?: SourceSnapshot
+  /** Oldest first. */
+  edits?: KeyEdit[]
+  /** A command has written rows that no record supplied. Their `_offset` is null. */
+  hasUnplacedRows?: boolean
 }
 
 export interface Checkpoint {

@@ -101,6 +101,8 @@ export interface PartitionRange {
 export interface RecordLog {
   /** The connector's topics that exist. */
   topics(): Promise<string[]>
+  /** Takes in what has been added since it was opened, where that does not show by itself. */
+  refresh?(): Promise<unknown>
   ranges(topic: string): Promise<PartitionRange[]>
   /** The first offset at or after the time, or the partition's end. */
   offsetAt(topic: string, partition: number, timeMs: number): Promise<number>

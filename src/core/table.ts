@@ -36,6 +36,8 @@ export interface TableSettings {
   exclude: string[]
   /** The user made the table: load into it, and leave its types alone. */
   adopt: boolean
+  /** What becomes of the rows that a later full snapshot did not bring. */
+  onSnapshot: 'keep' | 'replace'
   /** What the source sends for a value that did not change. */
   placeholder: Buffer
   everyMs: number

@@ -42,6 +42,8 @@ test('status gives each table its state, lag, last load and dead letters', async
   assert.deepEqual(behind, {
     table: 'dbo.t',
     input: 't',
+    mode: 'upsert',
+    warnings: [],
     state: 'behind',
     reason: null,
     message: null,
@@ -55,7 +57,7 @@ test('status gives each table its state, lag, last load and dead letters', async
   })
   assert.ok(lagSeconds >= 3 * 3600)
   assert.deepEqual(await sqlIn(folder, 'SELECT epoch_ms(_loaded_at) FROM dbo.t'), [[String(Date.parse(lastLoad))]])
-  assert.match(text.stdout, /^dbo\.t +behind +3 +3h +\S+Z \(\w+ ago\) +1$/m)
+  assert.match(text.stdout, /^dbo\.t +t +upsert +behind +3 +3h +\S+Z \(\w+ ago\) +1$/m)
 })
 
 test('a stop that only a run can find shows during and after it, until a run gets past it', async () => {

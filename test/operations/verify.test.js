@@ -172,8 +172,10 @@ test('the command says what it could not cover, on both sides of the checkpoint'
   await it.load(inserts(1, 2))
   it.add(inserts(3, 4, 5))
   it.rewrite((line) => line.offset > 2 && line)
-  assert.deepEqual((await cli('verify', it.file())).stdout.split('\n'), [
-    'dbo.t: no differences in what could be checked; 0 rows agree with 0 records of t.',
+  const { code, stdout } = await cli('verify', it.file())
+  assert.equal(code, 1)
+  assert.deepEqual(stdout.split('\n'), [
+    'dbo.t: lacks changes that the topic has lost; 0 rows agree with 0 records of t.',
     '  1 offset deleted from the topic before being loaded, so the table cannot go on: see reset --accept-gap',
     '  2 offsets not loaded yet',
     '  2 offsets before what could be read (retention, or a reset)',

@@ -40,7 +40,9 @@ function rowOf(status: TableStatus): string[] {
 
 function describe(tables: TableStatus[]): string {
   const header = ['TABLE', 'INPUT', 'MODE', 'STATE', 'LAG', 'BEHIND BY', 'LAST LOAD', 'DEAD LETTERS']
-  const reasons = tables.flatMap(({ table, message }) => (message ? [[table, message]] : []))
+  const reasons = tables.flatMap(({ table, message, warnings }) =>
+    [...(message ? [message] : []), ...warnings].map((text) => [table, text]),
+  )
   const overview = formatTable(header, tables.map(rowOf))
   return reasons.length ? `${overview}\n\n${formatTable(['TABLE', 'WHY'], reasons)}` : overview
 }

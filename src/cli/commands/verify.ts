@@ -4,14 +4,17 @@ import { asSyncError, SyncError } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
 import { DIFFERENCES } from '../../operations/verify/comparison.js'
 import { findInputs, type TopicTable, topicTableOf } from '../../operations/shared/topic-table.js'
+import { isFullyChecked, resultOf } from '../../operations/verify/result.js'
 import { type Verification, verifyTable } from '../../operations/verify/verify.js'
 import { exiting, FILE, TABLES } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
-import { formatCount, formatTable, printLine } from '../output.js'
+import { counted, formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
 type Report = { table: string; topic: string } & (
-  ({ result: 'equal' | 'differs' } & Verification) | { result: 'not-loaded' } | { result: 'failed'; error: string }
+  | ({ result: ReturnType<typeof resultOf> } & Verification)
+  | { result: 'not-loaded' }
+  | { result: 'failed'; error: string }
 )
 
 async function reportOn(target: TopicTable): Promise<Report> {
@@ -19,14 +22,12 @@ async function reportOn(target: TopicTable): Promise<Report> {
   try {
     const found = await verifyTable(target)
     if (!found) return { ...names, result: 'not-loaded' }
-    return { ...names, result: DIFFERENCES.some((kind) => found.rows[kind]) ? 'differs' : 'equal', ...found }
+    return { ...names, result: resultOf(found), ...found }
   } catch (error) {
     target.context.signal.throwIfAborted()
     return { ...names, result: 'failed', error: redact(asSyncError(error).message) }
   }
 }
-
-const counted = (count: number, noun: string): string => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`
 
 function limitsOf({ rows, coverage }: Verification): string[] {
   const limits: [count: number, noun: string, text: string][] = [
@@ -43,9 +44,18 @@ function limitsOf({ rows, coverage }: Verification): string[] {
     [rows.uncovered, 'row', 'not checked: loaded from records that were not read'],
     [rows.partly, 'row', 'checked but for large values that are older than the log'],
     [rows.unordered, 'row', 'not checked: the key is in several partitions'],
+    [rows.imported, 'row', 'not checked: written by a command such as import'],
+    [rows.pruned, 'row', 'deleted by a prune or a new snapshot'],
     [rows.changing, 'row', 'not checked: changed by the connector meanwhile'],
   ]
   return limits.flatMap(([count, noun, text]) => (count ? `  ${counted(count, noun)} ${text}` : []))
+}
+
+function verdictOf(found: Verification): string {
+  if (found.coverage.offsetsLost) return 'lacks changes that the topic has lost'
+  if (resultOf(found) === 'unchecked') return 'could not be checked'
+  if (found.leftBySnapshot) return 'may have rows that the source has deleted'
+  return isFullyChecked(found) ? 'no differences' : 'checked in part'
 }
 
 function describe(report: Report): string {
@@ -56,8 +66,7 @@ function describe(report: Report): string {
   const differences = DIFFERENCES.flatMap((kind) => (rows[kind] ? `${formatCount(rows[kind])} ${kind}` : []))
   const agreeing = rows.equal + rows.partly
   const basis = `${counted(agreeing, 'row')} ${agreeing === 1 ? 'agrees' : 'agree'} with ${counted(coverage.records, 'record')} of ${topic}`
-  const unchecked = rows.uncovered + rows.unordered + rows.changing
-  const verdict = differences.join(', ') || (unchecked ? 'no differences in what could be checked' : 'no differences')
+  const verdict = differences.join(', ') || verdictOf(report)
   const cells = examples.map(({ difference, row, columns = [] }) => [
     difference,
     JSON.stringify(row),
@@ -66,6 +75,7 @@ function describe(report: Report): string {
   return [
     `${table}: ${verdict}; ${basis}.`,
     ...limitsOf(report),
+    ...(report.leftBySnapshot ? [`  ${report.leftBySnapshot.message}`] : []),
     ...(cells.length ? [formatTable(['FOR EXAMPLE', 'ROW', 'COLUMNS'], cells).replace(/^/gm, '  ')] : []),
   ].join('\n')
 }
@@ -80,7 +90,7 @@ async function verifyCommand(file: string, names: string[], { json = false }: { 
     let status: ExitStatus = EXIT.done
     for (const topic of topics) {
       const report = await reportOn(topicTableOf(resources, topic))
-      if (report.result === 'differs' || report.result === 'failed') status = EXIT.failed
+      if (['differs', 'unchecked', 'failed'].includes(report.result)) status = EXIT.failed
       await printLine(json ? JSON.stringify(report) : describe(report))
     }
     return status

@@ -42,7 +42,7 @@ async function chosen(loader: TableLoader, latest: string | undefined, request: 
 }
 
 /** Takes letters off the list for good. It is a commit, so that a replay in flight cannot apply them after all. */
-async function discardLetters(
+export async function discardLetters(
   { connector, context }: Resources,
   loader: TableLoader,
   request: DiscardRequest,

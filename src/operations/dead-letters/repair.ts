@@ -8,6 +8,7 @@ import type { Mode } from '../../core/table.js'
 import type { ModeRules } from '../../modes/mode.js'
 import { isLiveIn, RULES } from '../../modes/rules.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
+import { editedKeys, isBeforeEdit, touchesKeys } from '../shared/edits.js'
 import { isFormerRow } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
 import { readBatches, type DecodeOptions, type Runs, ScratchTable, type Snapshot } from '../shared/refold.js'
@@ -104,6 +105,7 @@ export class Repairer {
     const later = await this.#laterChanges(tails)
     const changes = await this.#changesOf(letters)
     await this.#ruleOut(changes, later)
+    await this.#ruleOutEdited(changes)
 
     const active = letters.filter((letter) => !this.#fates.has(letter))
     const [activeChanges, key] = [await this.#changesOf(active), nameList(this.#key)]
@@ -243,11 +245,24 @@ export class Repairer {
       this.#fates.set(letter, replayed.has(placeOf(letter.partition, letter.offset)) ? 'replayed' : 'superseded')
   }
 
-  async #collides(written: string, since: OffsetSpan[]): Promise<boolean> {
-    const batches = readBatches(this.#target, this.#input.snapshot, scan(this.#target, since))
-    const touched = await keysTouchedBy(batches, this.#folder, this.#key)
+  #collides(written: string, since: OffsetSpan[]): Promise<boolean> {
     // Later changes leave closed versions alone.
-    const live = this.#rules.keepsVersions ? `(FROM ${written} WHERE ${isLiveIn(this.#mode)})` : written
-    return touched.truncations.length > 0 || (await countOf(this.#only(live, touched.relation(this.#columns)))) > 0
+    const keys =
+      this.#input.snapshot.checkpoint.owner.mode === 'history' ? `(FROM ${written} WHERE _valid_to IS NULL)` : written
+    return touchesKeys(this.#target, this.#input.snapshot, this.#folder, { keys, columns: this.#columns }, since)
+  }
+
+  /** A letter from before a command decided its key must not undo that. */
+  async #ruleOutEdited(changes: string): Promise<void> {
+    const { letters, snapshot } = this.#input
+    const key = this.#key.map((name) => this.#columns.find((column) => column.name === name)!)
+    const edited = await editedKeys(this.#target, snapshot.checkpoint, this.#folder, { rows: changes, key })
+    if (!edited) return
+    const found = await query(`SELECT l._partition AS partition, l._offset AS "offset"
+      FROM ${changes} AS l JOIN ${edited} AS x ON ${sameIn(this.#key, 'l', 'x')}
+      WHERE ${isBeforeEdit(snapshot.checkpoint, 'x._sync_edit', 'l')} AND epoch_us(l._source_ts) < x._sync_as_of`)
+    const older = new Set(found.map((row) => placeOf(row.partition, row.offset)))
+    for (const letter of letters)
+      if (older.has(placeOf(letter.partition, letter.offset))) this.#fates.set(letter, 'superseded')
   }
 }

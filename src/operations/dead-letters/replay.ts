@@ -8,12 +8,13 @@ import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import { identityOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
 import { checkOwnership, ownerAfter } from '../../pipeline/fence.js'
+import { commitEdit } from '../shared/edits.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
 import { type Fate, placeOf, type Repair, Repairer, runsOf } from './repair.js'
 import type { Resources, TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
-import { loadedSpans, rangesOf, scan, type OffsetSpan, spansBetween, whyReplaced } from '../shared/topic-scan.js'
+import { loadedSpans, rangesOf, scan, type OffsetSpan, whyReplaced } from '../shared/topic-scan.js'
 import { query, type RowSet, unionOf, ScratchFolder } from '../shared/scratch-sql.js'
 
 /** How much of a table's dead letters one commit deals with. */
@@ -176,30 +177,18 @@ async function plan(
 }
 
 /** Rows and verdicts are one commit, so a crash leaves a letter either listed and unapplied, or neither. */
-async function commit(target: TopicTable, planned: Checkpoint, repair: Repair & { owner: Owner }): Promise<boolean> {
-  const { batch, fates } = repair
+async function commit(
+  target: TopicTable,
+  snapshot: Snapshot,
+  folder: ScratchFolder,
+  repair: Repair & { owner: Owner },
+): Promise<boolean> {
+  const { batch, fates, collides, owner } = repair
   const verdicts = [...fates].flatMap(([letter, fate]): Verdict[] => {
     const of = identityOf(letter)
     return typeof fate === 'string' ? [{ of, settled: fate }] : fate.reason === letter.reason ? [] : [{ of, ...fate }]
   })
-  if (!verdicts.length) return true
-  let checked = planned
-  const outcome = await target.loader.amend({
-    ...batch,
-    kind: 'amendment',
-    verdicts,
-    async revise({ checkpoint }) {
-      // Another replay may have dealt with the same letters.
-      if (!checkpoint || checkpoint.ledger?.amendment !== planned.ledger?.amendment) return undefined
-      if (checkpoint.owner.mode !== planned.owner.mode) return undefined
-      const hasMoved = checkpoint.version !== checked.version
-      if (hasMoved && (await repair.collides(spansBetween(checked, checkpoint, await rangesOf(target)))))
-        return undefined
-      checked = checkpoint
-      return { owner: repair.owner, spans: [] }
-    },
-  })
-  return outcome === 'applied'
+  return !verdicts.length || commitEdit(target, snapshot, folder, { rows: batch, verdicts, collides, owner })
 }
 
 /** Tries one table's dead letters again, and yields what became of each. */
@@ -214,7 +203,7 @@ export async function* replayTable(target: TopicTable, { dryRun }: { dryRun: boo
     if (!checkpoint || !round?.letters.length) return
     const fates = await ScratchFolder.use(async (folder) => {
       const repair = await plan(target, folder, { checkpoint, columns }, round)
-      return (dryRun || (await commit(target, checkpoint, repair))) && repair.fates
+      return (dryRun || (await commit(target, { checkpoint, columns }, folder, repair))) && repair.fates
     })
     if (!fates) continue
     plans = 0

@@ -5,6 +5,7 @@ import { quoteText } from '../../core/sql.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerRow } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
+import { hasOtherRows } from '../shared/other-rows.js'
 import { loaderFor, type Resources, type TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
 import { rangesOf, scan } from '../shared/topic-scan.js'
@@ -61,8 +62,10 @@ export async function guardTopicRows(
     const lost = await countOf(`${held.marked(rows)} AS t WHERE NOT t._sync_read OR ${former}`)
     if (lost)
       throw refusal(loader.name, `${rowsOf(lost)} came from records that ${topic} would not supply again`, otherWay)
-    const hasOtherRows = loader.settings.adopt || checkpoint?.ledger?.formerTopicUntilMicros !== undefined
-    return !(await countOf(rows)) || (!hasOtherRows && held.count === ranges.reduce((sum, { end }) => sum + end, 0))
+    return (
+      !(await countOf(rows)) ||
+      (!hasOtherRows(loader.settings, checkpoint) && held.count === ranges.reduce((sum, { end }) => sum + end, 0))
+    )
   })
   if (isWhole || !checkpoint?.owner.key?.length) return
 

@@ -4,6 +4,7 @@ import { OWN } from '../../core/column-names.js'
 import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
+import { SNAPSHOT_AFTER_GAP } from '../../core/source-snapshot.js'
 import type { PartitionRange } from '../../core/source.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
@@ -122,7 +123,13 @@ function restartAt(starts: Map<number, number> | undefined, ledger: (atMicros: n
   const positions = new Map(entries.map(([partition, offset]) => [String(partition), { at: String(offset) }]))
   return (checkpoint, atMicros) => ({
     spans: spansTo(checkpoint, positions),
-    ledger: { starts: Object.fromEntries(entries), formerTopicUntilMicros: undefined, ...ledger(atMicros) },
+    ledger: {
+      starts: Object.fromEntries(entries),
+      formerTopicUntilMicros: undefined,
+      edits: undefined,
+      snapshot: starts && SNAPSHOT_AFTER_GAP,
+      ...ledger(atMicros),
+    },
   })
 }
 
@@ -135,7 +142,13 @@ function skipTo(starts: Map<number, number>): Plan {
       return Number(position?.at ?? 0) < offset ? [{ stream: String(partition), from: position?.at, to }] : []
     })
     const moved = Object.fromEntries(spans.map(({ stream, to }) => [stream, Number(to!.at)]))
-    return { spans, ledger: { starts: { ...checkpoint?.ledger?.starts, ...moved } } }
+    return {
+      spans,
+      ledger: {
+        starts: { ...checkpoint?.ledger?.starts, ...moved },
+        ...(spans.length && { snapshot: SNAPSHOT_AFTER_GAP }),
+      },
+    }
   }
 }
 
@@ -180,7 +193,9 @@ export async function planTopicReset(
   let plan: Plan
   if (!keepsRows(request)) {
     if (!discardRows) await guardTopicRows(target, state, starts, !isReplaced)
-    plan = restartAt(from === undefined || from === 'start' ? undefined : starts, () => ({}))
+    plan = restartAt(from === undefined || from === 'start' ? undefined : starts, () => ({
+      hasUnplacedRows: undefined,
+    }))
   } else if (isReplaced) {
     if (from === undefined || request.partition !== undefined) {
       const cause = `${topic} is not the topic that ${loader.name} was loaded from, so its offsets say nothing about the rows.`

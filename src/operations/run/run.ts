@@ -4,6 +4,7 @@ import { startMonitoring } from './monitoring.js'
 import { watchResets } from './reset-watch.js'
 import type { Services } from '../../connector/services.js'
 import { openSyncs } from '../../connector/syncs.js'
+import { watchSnapshots } from './snapshot-watch.js'
 
 export interface RunResult {
   /** Records that changed a table. */
@@ -33,10 +34,13 @@ export async function run(services: Services, options: { once: boolean }): Promi
     if (!sources.length)
       throw new SyncError('USAGE', 'There is nothing to run: the connector file has no source and no syncs.')
     stops.push(await startMonitoring(services, pipeline))
+    const settleSnapshots = watchSnapshots(services, destination, pipeline, options)
+    stops.push(settleSnapshots)
     if (!options.once) stops.push(await watchResets(services, destination, pipeline))
     // Run once, syncs come second, so that they deliver what the source has just loaded.
-    if (options.once) for (const source of sources) await source.run(pipeline, options)
-    else await Promise.all(sources.map((source) => source.run(pipeline, options)))
+    if (options.once) {
+      for (const source of sources) await source.run(pipeline, options).then(settleSnapshots)
+    } else await Promise.all(sources.map((source) => source.run(pipeline, options)))
   } finally {
     for (const stop of stops.reverse()) await stop()
   }

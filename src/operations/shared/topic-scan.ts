@@ -15,6 +15,7 @@ export interface OffsetSpan {
 
 export function rangesOf({ context, log, topic }: TopicTable): Promise<PartitionRange[]> {
   return retry(context, async () => {
+    await log.refresh?.()
     // A connector waits for a missing topic to come, which a command must not.
     if ((await log.topics()).includes(topic)) return log.ranges(topic)
     throw new SyncError('FAILED', `Topic ${topic} does not exist. Create it, or take it out of source.topics.`)

@@ -1,5 +1,6 @@
 import type { Destination, TableState } from '../../core/destination.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
+import { describeRowsLeft } from '../../core/source-snapshot.js'
 import { type Mode, qualifiedName, type TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import { checkNotRenamed } from '../../pipeline/former-names.js'
@@ -46,6 +47,8 @@ export interface TableStatus {
   lastLoad: string | null
   deadLetters: number | null
   partitions: PartitionStatus[]
+  /** Why a table that loads well may still differ from its source. */
+  warnings: string[]
 }
 
 export interface StatusParts {
@@ -102,6 +105,7 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
     lastLoad: null,
     deadLetters: null,
     partitions: [],
+    warnings: [],
   }
   const problems: SyncError[] = []
   const attempt = <T>(step: () => Promise<T>): Promise<T | undefined> =>
@@ -114,6 +118,8 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
   let foreseen: SyncError | undefined
   if (state) {
     status.mode = state.checkpoint?.owner.mode ?? status.mode
+    const snapshot = state.checkpoint?.ledger?.snapshot
+    if (snapshot?.rowsLeft) status.warnings.push(describeRowsLeft(status.table, snapshot, snapshot.rowsLeft))
     const loadedAtMicros = state.checkpoint?.loadedAtMicros
     if (loadedAtMicros) Object.assign(status, { state: 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
     await attempt(async () => {

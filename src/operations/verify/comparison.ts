@@ -4,8 +4,11 @@ import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { TableSettings } from '../../core/table.js'
+import { editedKeys } from '../shared/edits.js'
+import { hasUnplacedRows } from '../shared/other-rows.js'
+import { editCases, importedTest, unlessEdited } from './edited-rows.js'
 import { expectedRows } from './expected-rows.js'
-import { isFormerRow } from '../shared/former-topic.js'
+import { withFormerMark } from '../shared/former-topic.js'
 import type { HeldOffsets } from '../shared/held-offsets.js'
 import { inParts, type Split } from './parts.js'
 import { comparable, type Spool } from './spool.js'
@@ -31,7 +34,7 @@ const VALUE_BYTES = 12
 export const DIFFERENCES = ['missing', 'extra', 'different', 'duplicate'] as const
 type Difference = (typeof DIFFERENCES)[number]
 
-type Finding =
+export type Finding =
   | Difference
   | 'equal'
   /** Equal, but for values that the topic no longer holds. */
@@ -40,6 +43,10 @@ type Finding =
   | 'uncovered'
   /** Its key is in several partitions, which have no order between them. */
   | 'unordered'
+  /** A command deleted it, and the topic has not brought it back. */
+  | 'pruned'
+  /** A command wrote it, as `import` does. */
+  | 'imported'
   /** The connector changed it during the comparison. */
   | 'changing'
 
@@ -69,7 +76,7 @@ export interface Sides {
   changing: TouchedKeys
 }
 
-/** In its SQL the table's row is `a`, the expected one is `e`, and what the topic says of their key is `s`. */
+/** In its SQL the table's row is `a`, the expected one is `e`, what the topic says of their key is `s`, and its edit is `x`. */
 class ComparisonSql {
   readonly #sides: Sides
   readonly #key: string[]
@@ -97,6 +104,16 @@ class ComparisonSql {
     return this.#key.length ? [table, batches, changing.relation(this.#columns)] : [table, marked(batches, -1)]
   }
 
+  /** The keys in the table and in the batches. */
+  allKeys(): { rows: string; key: Column[] } {
+    const { actual, spool } = this.#sides
+    const key = this.#key.map((name) => this.#columns.find((column) => column.name === name)!)
+    return {
+      key,
+      rows: `(FROM ${shapedAs(actual, key)} UNION ALL SELECT ${nameList(this.#key)} FROM ${spool.relation(key)})`,
+    }
+  }
+
   /** Rows that no record supplied belong with no other. */
   split(partBytes: number): Split {
     const by = this.#key.length ? nameList(this.#key) : '_partition, coalesce(_offset, (random() * 1e9)::BIGINT)'
@@ -104,7 +121,7 @@ class ComparisonSql {
   }
 
   /** For a part of the relations, one row for each finding, with its count and a few examples. */
-  findings([table, batches, changing]: string[]): string {
+  findings([table, batches, changing, edited]: string[]): string {
     const { spool, checkpoint } = this.#sides
     const either = (name: string): string => `coalesce(e.${quoteName(name)}, a.${quoteName(name)})`
     const onKey = (alias: string): string =>
@@ -113,19 +130,23 @@ class ComparisonSql {
     const joins = this.#key.length
       ? `LEFT JOIN (SELECT ${key}, min(_partition) AS _sync_partition, max(_partition) > min(_partition) AS _sync_spread,
            max(_offset) AS _sync_last FROM ${batches} GROUP BY ALL) AS s ON ${onKey('s')}
-         LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing}) AS c ON ${onKey('c')}`
+         LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing}) AS c ON ${onKey('c')}
+         ${edited ? `LEFT JOIN ${edited} AS x ON ${onKey('x')}` : ''}`
       : ''
     const wanted = expectedRows(batches!, spool, checkpoint.owner, this.#columns)
     // Only equalities, so that the join is a hash join.
     const samePlace = 'e._partition = a._partition AND e._offset = CASE WHEN NOT a._sync_former THEN a._offset END'
-    const tests = this.#differing()
+    const tests = this.#differing().map(
+      ([name, test]) => [name, edited ? unlessEdited(checkpoint, name, test) : test] as const,
+    )
     const names = tests.map(([name, test]) => `CASE WHEN ${test} THEN ${quoteText(name)} END`)
     const columns = `CASE WHEN _sync_finding = 'different' THEN list_filter([${names.join(', ')}], lambda n: n IS NOT NULL) END`
-    return this.#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '))} AS _sync_finding,
+    return this
+      .#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '), edited ? editCases(checkpoint) : [])} AS _sync_finding,
         CASE WHEN _sync_finding IN ('missing', 'extra', 'different')
           THEN to_json({ 'row': ${this.#rowOf(either)}, 'columns': ${columns} })::VARCHAR END AS example
       FROM (SELECT *, TRUE AS _sync_found FROM ${wanted}) AS e
-      FULL JOIN ${this.#actual(table!)} AS a ON ${this.#key.length ? sameIn(this.#identity, 'e', 'a') : samePlace}
+      FULL JOIN ${this.#actual(table!)} AS a ON ${[...(this.#key.length ? [sameIn(this.#key, 'e', 'a')] : []), ...(this.#identity.length > this.#key.length ? [samePlace] : [])].join(' AND ')}
       ${joins}`)
   }
 
@@ -133,8 +154,8 @@ class ComparisonSql {
     const { checkpoint } = this.#sides
     const repeated = (names: string[], condition: string, also = ''): string =>
       `SELECT 'duplicate' AS _sync_finding, to_json({ 'row': ${this.#rowOf(quoteName, names)} })::VARCHAR AS example
-       FROM ${table} AS t WHERE ${condition} GROUP BY ${nameList(names)}${also} HAVING count(*) > 1`
-    const byPlace = (): string => repeated(this.#identity, '_offset IS NOT NULL', `, ${isFormerRow(checkpoint, 't')}`)
+       FROM ${withFormerMark(checkpoint, table!)} AS t WHERE ${condition} GROUP BY ${nameList(names)}${also} HAVING count(*) > 1`
+    const byPlace = (): string => repeated(this.#identity, '_offset IS NOT NULL', ', _sync_former')
     if (!this.#key.length) return this.#summary(byPlace())
     if (checkpoint.owner.mode !== 'history') return this.#summary(repeated(this.#key, 'TRUE'))
     return this.#summary(`${byPlace()} UNION ALL ${repeated(this.#key, '_valid_to IS NULL')}`)
@@ -153,23 +174,23 @@ class ComparisonSql {
     const ends = Object.entries(checkpoint.positions).map(
       ([stream, { at }]) => `WHEN ${Number(stream)} THEN ${Number(at)}`,
     )
-    const former = isFormerRow(checkpoint, 't')
+    const former = 't._sync_former'
     const isPassed = `coalesce(t._offset < CASE t._partition WHEN -1 THEN 0 ${ends.join(' ')} END, FALSE)`
     const isLater = `coalesce(epoch_us(t._loaded_at) > ${checkpoint.loadedAtMicros}, FALSE)`
     // The latest time that the key reached in versions that were not folded.
     const floor = `, max(CASE WHEN NOT t._sync_read OR ${checkpoint.ledger?.formerTopicUntilMicros ? 'TRUE' : 'FALSE'} THEN t._valid_to END)
       OVER (PARTITION BY ${nameList(this.#key, 't.')}) AS _sync_floor`
-    return `(SELECT t.*, TRUE AS _sync_found, ${former} AS _sync_former, ${isLater} AS _sync_later,
+    return `(SELECT t.*, TRUE AS _sync_found, ${isLater} AS _sync_later,
         t._sync_read AND NOT ${former} AS _sync_held, ${isPassed} AND NOT ${former} AS _sync_passed
         ${checkpoint.owner.mode === 'history' && !isWhole ? floor : ''}
-      FROM ${table} AS t)`
+      FROM ${withFormerMark(checkpoint, table)} AS t)`
   }
 
-  #finding(isDifferent: string): string {
+  #finding(isDifferent: string, ofEdits: [test: string, finding: Finding][]): string {
     const { checkpoint, isWhole, spool, settings } = this.#sides
     const { ledger, owner } = checkpoint
     const [noActual, noExpected] = ['a._sync_found IS NULL', 'e._sync_found IS NULL']
-    const isLoaded = `(a._sync_passed OR a._sync_former${settings.adopt ? ' OR a._offset IS NULL' : ''})`
+    const isLoaded = `(a._sync_passed OR a._sync_former${hasUnplacedRows(settings, checkpoint) ? ' OR a._offset IS NULL' : ''})`
     const cases: [test: string, finding: Finding][] = []
     const when = (test: string, finding: Finding): number => cases.push([test, finding])
     if (this.#key.length) {
@@ -180,7 +201,9 @@ class ComparisonSql {
       // A tombstone is a row of its own only if no delete came just before it.
       if (!isWhole) when(`${noActual} AND e._op = 'd' AND NOT e._sync_read`, 'uncovered')
     }
+    cases.push(...ofEdits)
     when(noActual, 'missing')
+    if (ledger?.hasUnplacedRows) when(`a._offset IS NULL AND ${importedTest(owner)}`, 'imported')
     if (!isWhole) {
       const isGone = `NOT a._sync_held AND ${isLoaded}`
       const truncate = spool.truncations.at(-1)
@@ -227,12 +250,10 @@ class ComparisonSql {
 }
 
 /** Compares a part of the keys at a time, so that memory does not grow with the table. */
-export async function compare(
-  { connector, context }: TopicTable,
-  folder: ScratchFolder,
-  sides: Sides,
-): Promise<Comparison> {
+export async function compare(target: TopicTable, folder: ScratchFolder, sides: Sides): Promise<Comparison> {
+  const { connector, context } = target
   const sql = new ComparisonSql(sides)
+  const edited = await editedKeys(target, sides.checkpoint, folder, sql.allKeys())
   const rows = {
     equal: 0,
     missing: 0,
@@ -243,11 +264,17 @@ export async function compare(
     uncovered: 0,
     unordered: 0,
     changing: 0,
+    pruned: 0,
+    imported: 0,
   }
   const examples = new Map(DIFFERENCES.map((kind) => [kind, [] as string[]]))
-  const total = (await countOf(sides.actual.relation)) + sides.spool.rows + sides.changing.rows
+  const total =
+    (await countOf(sides.actual.relation)) +
+    sides.spool.rows +
+    sides.changing.rows +
+    (edited ? await countOf(edited) : 0)
   const split = sql.split(Math.min(MOST_PART_BYTES, connector.batch.memory / 2))
-  for await (const part of inParts(folder, sql.relations(), total, split)) {
+  for await (const part of inParts(folder, [...sql.relations(), ...(edited ? [edited] : [])], total, split)) {
     context.signal.throwIfAborted()
     for (const found of [...(await query(sql.findings(part))), ...(await query(sql.duplicates(part)))]) {
       const kind = found.finding as Difference

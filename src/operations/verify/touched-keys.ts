@@ -4,7 +4,7 @@ import type { Column } from '../../core/column-types.js'
 import { Spool } from './spool.js'
 import { nameList, type ScratchFolder } from '../shared/scratch-sql.js'
 
-const MARKS = [OWN.partition, OWN.offset, OWN.validFrom, OWN.op]
+const MARKS = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.validFrom, OWN.op]
 
 /** The keys that batches write or delete, each with its `_partition`, `_offset` and, in `history`, `_valid_from`. */
 export interface TouchedKeys {

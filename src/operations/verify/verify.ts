@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
+import { describeRowsLeft } from '../../core/source-snapshot.js'
 import type { Mode } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
+import { unseenRows } from '../prune/unseen-rows.js'
+import { hasOtherRows } from '../shared/other-rows.js'
 import { compare, type Comparison } from './comparison.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
@@ -12,7 +15,7 @@ import type { TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
 import { loadedSpans, rangesOf, scan, type OffsetSpan, spansBetween, whyReplaced } from '../shared/topic-scan.js'
 import { keysTouchedBy, type TouchedKeys } from './touched-keys.js'
-import { type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
+import { countOf, type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
 
 /** Only a reset, a replay, a truncate or a change of columns in mid-copy calls for another. */
 const MAX_COPIES = 5
@@ -38,6 +41,8 @@ interface Coverage {
 export interface Verification extends Comparison {
   mode: Mode | undefined
   coverage: Coverage
+  /** Rows that the latest full snapshot did not bring, and so may be gone from the source. */
+  leftBySnapshot?: { rows: number; message: string }
 }
 
 interface Copy extends Snapshot {
@@ -74,6 +79,14 @@ async function leftOut({ loader }: TopicTable, { checkpoint }: Snapshot): Promis
     if (!isInTable && !isFormerLetter(checkpoint, letter)) (offsets[partition] ??= new Set()).add(offset)
   }
   return offsets
+}
+
+async function leftBySnapshot({ loader }: TopicTable, copy: Copy): Promise<Verification['leftBySnapshot']> {
+  const { ledger, owner } = copy.checkpoint
+  const snapshot = ledger?.snapshot
+  if (!snapshot?.hasEnded || !snapshot.isLater || !owner.key?.length) return undefined
+  const rows = await countOf(unseenRows(copy.rows, copy, snapshot))
+  return rows ? { rows, message: describeRowsLeft(loader.name, snapshot, rows) } : undefined
 }
 
 /** Compares the table with the fold of the topic from `starts` on. Undefined if the table has no checkpoint. */
@@ -118,10 +131,10 @@ export function compareWithTopic(
       offsetsAfter += Math.max(0, end - Math.max(next, start))
       offsetsLost += Math.max(0, start - next)
     }
-    const hasOtherRows = settings.adopt || checkpoint.ledger?.formerTopicUntilMicros !== undefined
-    const isWhole = !hasOtherRows && offsetsBefore + offsetsEmpty + unreadable === 0
+    const isWhole = !hasOtherRows(settings, checkpoint) && offsetsBefore + offsetsEmpty + unreadable === 0
     return {
       mode: checkpoint.owner.mode,
+      leftBySnapshot: await leftBySnapshot(target, copy),
       ...(await compare(target, folder, { settings, checkpoint, actual, spool, held, isWhole, changing })),
       coverage: {
         isWhole,

@@ -1,0 +1,41 @@
+// What verify expects of rows that a command has written or deleted. Its aliases are those of `ComparisonSql`.
+import type { Checkpoint, Owner } from '../../core/checkpoint.js'
+import { isOwnColumn, OWN } from '../../core/column-names.js'
+import { quoteName } from '../../core/sql.js'
+import { RULES } from '../../modes/rules.js'
+import { isBeforeEdit } from '../shared/edits.js'
+import type { Finding } from './comparison.js'
+
+const isLive = ({ mode }: Owner, alias: string): string =>
+  `(${alias}._sync_found IS NOT NULL AND ${RULES[mode!].isLive?.(({ name }) => `${alias}.${quoteName(name)}`, 'FALSE') ?? 'TRUE'})`
+
+/** Neither the topic nor a replay has changed the row since its key's edit. */
+const editStands = (checkpoint: Checkpoint): string => `(x._sync_edit IS NOT NULL
+  AND (e._sync_found IS NULL OR ${isBeforeEdit(checkpoint, 'x._sync_edit', 'e')})
+  AND NOT coalesce(epoch_us(a._loaded_at) > x._sync_at, FALSE))`
+
+export function editCases(checkpoint: Checkpoint): [test: string, finding: Finding][] {
+  const { owner } = checkpoint
+  const stands = editStands(checkpoint)
+  const cases: [string, Finding][] = [
+    [`${stands} AND x._sync_removed AND ${isLive(owner, 'a')}`, 'extra'],
+    [`${stands} AND NOT x._sync_removed AND a._sync_found AND a._offset IS NULL`, 'imported'],
+  ]
+  return RULES[owner.mode!].removesRows ? [...cases, [`${stands} AND x._sync_removed`, 'pruned']] : cases
+}
+
+/** An edit ends a row at a time and place of its own, so there only the values are compared, and whether it is live. */
+export function unlessEdited(checkpoint: Checkpoint, name: string, differs: string): string {
+  const { owner } = checkpoint
+  if (!isOwnColumn(name) || name === OWN.rescued.name || RULES[owner.mode!].removesRows) return differs
+  const isNewer = `NOT ${isBeforeEdit(checkpoint, 'x._sync_edit', 'e')}`
+  const saysIfLive = name === OWN.deleted.name || name === OWN.validTo.name
+  const otherwise = saysIfLive ? `${isNewer} AND ${isLive(owner, 'a')} <> ${isLive(owner, 'e')}` : 'FALSE'
+  return `(CASE WHEN x._sync_edit IS NULL THEN ${differs} ELSE ${otherwise} END)`
+}
+
+/** Of a row with no `_offset`: the topic has not changed its key, or the row is a version that a change has ended. */
+export function importedTest(owner: Owner): string {
+  if (!owner.key?.length) return 'TRUE'
+  return `(s._sync_last IS NULL OR NOT ${isLive(owner, 'a')})`
+}

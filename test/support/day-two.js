@@ -1,0 +1,44 @@
+// Events with a whole source block, and the commands that change a table, for `tableUnderTest`.
+import { pruneTable } from '#src/operations/prune/prune.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
+import { connectorStatus } from '#src/operations/status/status.js'
+import { servicesIn } from './in-process.js'
+import { tableRows } from './model.js'
+import { tableUnderTest } from './recovery.js'
+
+export const msAt = (second) => 1767225600000 + second * 1000
+
+/** A Postgres event for row `id`, at a second that also sets its position in the log. */
+export function event(op, id, v, at, { partition, topic, row = { id, v }, ...more } = {}) {
+  const position = { txId: at, lsn: at * 100, sequence: `["${at * 100 - 50}","${at * 100}"]` }
+  const source = { connector: 'postgresql', db: 'shop', table: 't', ts_ms: msAt(at), ...position, ...more }
+  const value = { before: op === 'd' ? row : null, after: op === 'd' ? null : row, source, op, ts_ms: msAt(at) }
+  return { key: JSON.stringify({ id }), value: JSON.stringify(value), timestampMs: msAt(at), partition, topic }
+}
+
+/** A whole snapshot of these ids. */
+export function snapshot(ids, v, at, more = () => ({})) {
+  const markOf = (index) => (index === ids.length - 1 ? 'last' : index ? 'true' : 'first')
+  return ids.map((id, index) => event('r', id, v, at, { snapshot: markOf(index), ...more(id) }))
+}
+
+export const DESTINATIONS = ['warehouse', 'lakehouse']
+
+export function operatedTable(table = {}, { type = 'warehouse', ...more } = {}) {
+  const it = tableUnderTest(table, { destination: { type, path: 'data' }, ...more })
+  const services = () => servicesIn(it.folder, it.settings)
+  return Object.assign(it, {
+    services,
+    /** The rows that stand for their keys now, as `id=v`. */
+    async live() {
+      const rows = await it.use(({ destination }) => tableRows(destination))
+      const isLive = ({ _deleted, _valid_to }) => String(_deleted) !== 'true' && !_valid_to
+      return rows
+        .filter(isLive)
+        .map(({ id, v }) => `${id}=${v}`)
+        .sort()
+    },
+    status: () => it.use(async ({ destination }) => (await connectorStatus(services(), destination)).tables),
+    prune: (second, options) => it.use((resources) => pruneTable(topicTableOf(resources, 't'), msAt(second), options)),
+  })
+}
