@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises'
 import type { FeedTableOptions } from '../config/feed.js'
 import { foldName } from '../core/column-names.js'
-import type { Column } from '../core/column-types.js'
+import { type Column, widen } from '../core/column-types.js'
 import type { TableFacts } from '../core/source.js'
 import { quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
@@ -20,6 +20,7 @@ import {
 import { unpack } from './files/unpack.js'
 import { makeRoomFor } from './memory.js'
 import { Rejects } from './rejects.js'
+import { TEXT } from './typing/column-type.js'
 import type { Conventions } from './typing/conventions.js'
 import { profile } from './typing/profile.js'
 import { type ProfiledPart, Typing } from './typing/typed-relation.js'
@@ -126,14 +127,20 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
     const entries = await explode(relation, exploded, relationMode(child.target.settings) === 'upsert', scratchFile)
     return { ...(await relationBatch(child.target, entries)), headers, inferred: [] }
   }
-  const batch = await relationBatch(parent, relation)
+  const inferred = relation.columns.map(({ name, type }) => ({ name: layout.nameFor(name), type }))
+  // On their way to another type, values pass through text just as that type spells them.
+  const columns = relation.columns.map((column, index) => {
+    const held = load.retyped?.includes(inferred[index]!.name) && layout.get(inferred[index]!.name)
+    const isText = held && widen(held.type, column.type).kind === 'text'
+    return isText ? { ...column, type: TEXT, value: `${column.value}::VARCHAR` } : column
+  })
+  const batch = await relationBatch(parent, { ...relation, columns })
   const deadLetters = await rejects.letters()
   if (deadLetters.length && !batch.tally.applied && !delivered!.isPage)
     throw new BadFile(
       deadLetters[0]!.file!,
       `it has no good row: in the first, ${deadLetters[0]!.reason}. The period keeps its rows.`,
     )
-  const inferred = relation.columns.map(({ name, type }) => ({ name: layout.nameFor(name), type }))
   return { ...batch, headers, inferred, deadLetters, tally: { ...batch.tally, deadLetters: deadLetters.length } }
 }
 

@@ -29,6 +29,7 @@ export function suits({ checkpoint, columns = [] }: TableState, batch: Batch): b
   const { mode, key = [] } = checkpoint?.owner ?? {}
   const rows = rowsOf(batch)
   if (batch.kind !== 'amendment' && mode && rows.mode && (mode !== rows.mode || !sameNames(key, rows.key))) return false
+  if (batch.kind === 'changes' && batch.narrows) return true
   const tracksIntegers = batch.kind === 'changes' && batch.largeIntegers !== undefined
   const held = new Map(columns.map((column) => [foldName(column.name), column]))
   return rows.columns.every(({ name, type }) => {

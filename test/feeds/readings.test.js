@@ -3,6 +3,8 @@ import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { run } from '#src/operations/run/run.js'
+import { tableSettings } from '#src/config/table-settings.js'
+import { withSession } from '#src/duckdb/engine.js'
 import { feedIn } from '../support/feed.js'
 import { servicesIn } from '../support/in-process.js'
 
@@ -99,6 +101,7 @@ test('two texts are never one key', () =>
 test('a period of other values widens its column to text', () =>
   checkCases({
     numbers: [{ '1/a.csv': 'code\n12\n', '2/a.csv': 'code\nA7\nB8\n3\n' }, ['12', '3', 'A7', 'B8']],
+    dates: [{ '1/a.csv': 'day\n2026-01-31\n', '2/a.csv': 'day\n5\n' }, ['2026-01-31', '5']],
     'only words for none': [{ '1/a.csv': 'id,n\n1,12\n', '2/a.csv': 'id,n\n2,n/a\n' }, ['1|12', '2|null']],
   }))
 
@@ -179,6 +182,19 @@ test('a correction takes back a type that only its mistake chose', async () => {
     assert.equal((await feed.types(table)).n, 'BIGINT')
     assert.deepEqual(await feed.rows('id, n, price, _period', table), ['1|5|0.50|1', '2|6|1234.50|2', '3|7|2.00|3'])
   }
+})
+
+test('a type is taken back in a lakehouse, and from any type to any other', async () => {
+  const feed = feedIn({}, { destination: { type: 'lakehouse', path: 'data' } })
+  await feed.load({ 't/1/a.csv': 'day,n\n2026,2026-01-31\n' })
+  await feed.load({ 't/1/a.csv': 'day,n\n2026-10-03,5\n' })
+  const services = servicesIn(feed.folder, feed.settings)
+  const table = (await services.destination()).table(tableSettings(services.connector, 't'))
+  const [day, n] = (await table.inspect()).columns
+  const file = join(feed.folder, 'rows.parquet')
+  await table.exportRows([day, n], file)
+  assert.deepEqual([day.type.kind, n.type.kind], ['date', 'bigint'])
+  assert.deepEqual(await withSession((session) => session.query(`FROM '${file}'`)), [{ day: '2026-10-03', n: '5' }])
 })
 
 test('a type is taken back after a crash, and left alone when kept files are gone', async () => {

@@ -1,4 +1,4 @@
-import { type ColumnType, decimalType, MAX_PRECISION, NUMERIC_TEXT, sameType, widen } from '../../core/column-types.js'
+import { type ColumnType, decimalType, MAX_PRECISION, sameType, widen } from '../../core/column-types.js'
 import type { TypeFamily } from './value-patterns.js'
 import type { PatternMatch } from './profile.js'
 
@@ -43,9 +43,9 @@ export function grownType(held: ColumnType, fits: PatternMatch[], hasCodes: bool
     (held.kind === 'bigint' || (held.kind === 'decimal' && !held.scale)) && !fits.some(({ scale }) => scale)
   const isIdentifier = isWhole && (hasCodes || fits.some(({ whole }) => whole > MAX_PRECISION))
   // A child table's key follows its parent's to text.
-  if (held.kind === 'text' || isIdentifier) return NUMERIC_TEXT
-  const wider = fits.length ? widen(held, narrowest(fits, held)) : undefined
-  return wider && wider.kind !== 'text' ? wider : held
+  if (held.kind === 'text' || isIdentifier) return TEXT
+  const wider = fits.length ? widen(held, narrowest(fits, held)) : held
+  return wider.kind !== 'text' ? wider : held
 }
 
 /** Whether a plain cast of what the fit reads loses nothing. */
@@ -53,5 +53,5 @@ export function holds(type: ColumnType, fit: PatternMatch): boolean {
   if ((fit.overflows && fit.form.family === 'datetime') || 'digits' in type) return false
   if (type.kind === 'double') return fit.form.hasExponents || fit.whole + fit.scale <= 15
   const wider = widen(type, narrowest([fit], type))
-  return wider !== undefined && sameType(wider, type)
+  return sameType(wider, type)
 }

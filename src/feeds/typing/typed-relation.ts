@@ -2,7 +2,7 @@ import { fitted } from '../../changes/columns/fitting.js'
 import type { TableLayout } from '../../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { foldName } from '../../core/column-names.js'
-import { type ColumnType, NUMERIC_TEXT, widen } from '../../core/column-types.js'
+import { type ColumnType, widen } from '../../core/column-types.js'
 import { quoteText } from '../../core/sql.js'
 import type { Declaration } from '../../core/table.js'
 import { duckTypeName } from '../../duckdb/types.js'
@@ -143,7 +143,8 @@ export class Typing {
     const types = filled.flatMap(({ declared }) => declared ?? [])
     if (!types.length) return this.#inferredType(name, held, written)
     if (written.length) types.push(this.#inferredType(name, held, written))
-    return types.reduce((type, other) => widen(type, other) ?? TEXT, held ?? types[0]!)
+    const widest = types.reduce((type, other) => widen(type, other), held ?? types[0]!)
+    return widest.kind === 'text' ? TEXT : widest
   }
 
   #inferredType(name: string, held: ColumnType | undefined, filled: Cells[]): ColumnType {
@@ -153,7 +154,7 @@ export class Typing {
         odd.part.file.label,
         `its key ${name} is not written as the table holds it, so two keys may become one. Set the key's type under columns: text keeps them apart.`,
       )
-    if (odd) return held ? NUMERIC_TEXT : TEXT
+    if (odd) return TEXT
     const fits = filled.filter((cells) => cells.filled > cells.placeholders).map(({ fit }) => fit)
     if (!held) return newType(fits)
     const leadOfMisfits = new Map<string, number>()
@@ -162,7 +163,7 @@ export class Typing {
       leadOfMisfits.set(period, (leadOfMisfits.get(period) ?? 0) + count - placeholders - 2 * (fit?.count ?? 0))
     }
     // An outlier is rescued. A period of mostly other values shows that the type was wrong.
-    if ([...leadOfMisfits.values()].some((lead) => lead > 0)) return NUMERIC_TEXT
+    if ([...leadOfMisfits.values()].some((lead) => lead > 0)) return TEXT
     return grownType(
       held,
       fits.filter((fit) => fit !== undefined),
