@@ -9,7 +9,7 @@ import { plainValue } from '../../changes/schemas/plain-value.js'
 import { type Shape } from '../../changes/schemas/shape.js'
 import { readingOf } from '../../changes/schemas/type-table.js'
 import { toJson } from '../../changes/values/value.js'
-import { decompress, loadCodec } from '../../sources/kafka/wire/codecs.js'
+import { codecOf, loadCodec } from '../../sources/kafka/wire/codecs.js'
 import { cellLines } from './json-part.js'
 import { BadFile, formatPlace, readBytes, type ReadContext, type FilePart, UnfinishedFile } from './file-part.js'
 import { asDamage, unpackedCounter } from './unpack.js'
@@ -25,13 +25,13 @@ const CODECS: Record<string, (block: Buffer) => Promise<Buffer>> = {
   deflate: async (block) => inflateRawSync(block, { maxOutputLength: MAX_BLOCK_BYTES }),
   async snappy(block) {
     await loadCodec(SNAPPY)
-    const bytes = Buffer.concat(decompress(SNAPPY, block.subarray(0, -4)))
+    const bytes = Buffer.concat([...codecOf(SNAPPY).expand(block.subarray(0, -4))])
     if (crc32(bytes) !== block.readUInt32BE(block.length - 4)) throw new Error('wrong checksum')
     return bytes
   },
   async zstandard(block) {
     await loadCodec(ZSTD)
-    return Buffer.concat(decompress(ZSTD, block))
+    return Buffer.concat([...codecOf(ZSTD).expand(block)])
   },
 }
 

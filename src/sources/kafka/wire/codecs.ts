@@ -1,12 +1,17 @@
 import { gunzipSync } from 'node:zlib'
-import { SyncError } from '../../../core/errors.js'
+import { hasSystemCode, SyncError } from '../../../core/errors.js'
 import { MAX_BATCH_BYTES } from './frame-socket.js'
 
-/** Returns the bytes in pieces, which the caller joins as it copies them. */
-type Decompress = (bytes: Buffer) => Uint8Array[]
+export interface Codec {
+  /** The most that `expand` makes at once, where that can be large. */
+  pieceBytes?(bytes: Buffer): number
+  /** Gives the bytes in pieces, which the caller joins as it copies them. */
+  expand(bytes: Buffer): Iterable<Uint8Array>
+}
 
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1')
 const XERIAL_HEADER_BYTES = 16
+const GZIP_CHUNK_BYTES = 64 * 1024
 const LZ4_BEST_RATIO = 255
 
 function checkSize(bytes: number): void {
@@ -43,46 +48,68 @@ function lz4Bound(frame: Buffer): number {
   return bound
 }
 
-async function gzip(): Promise<Decompress> {
-  return (bytes) => [gunzipSync(bytes, { maxOutputLength: MAX_BATCH_BYTES, chunkSize: 64 * 1024 })]
+async function gzip(): Promise<Codec> {
+  // The stream ends with its size. A buffer that holds all of it saves joining pieces, which would take as much again.
+  const pieceBytes = (bytes: Buffer): number => bytes.readUInt32LE(bytes.length - 4)
+  return {
+    pieceBytes,
+    expand(bytes) {
+      // A size that is too large may be damage, which zlib can tell.
+      const stated = pieceBytes(bytes)
+      const chunkSize = stated > MAX_BATCH_BYTES ? GZIP_CHUNK_BYTES : Math.max(stated + 1, GZIP_CHUNK_BYTES)
+      try {
+        return [gunzipSync(bytes, { maxOutputLength: MAX_BATCH_BYTES, chunkSize })]
+      } catch (error) {
+        if (hasSystemCode(error, 'ERR_BUFFER_TOO_LARGE')) checkSize(Infinity)
+        throw error
+      }
+    },
+  }
 }
 
-async function snappy(): Promise<Decompress> {
+async function snappy(): Promise<Codec> {
   const { uncompressSync } = await import('snappy')
-  return (bytes) => {
-    const blocks = snappyBlocks(bytes)
-    checkSize(blocks.reduce((sum, block) => sum + snappyLength(block), 0))
-    return blocks.map((block) => uncompressSync(block) as Buffer)
+  return {
+    pieceBytes: (bytes) => snappyBlocks(bytes).reduce((most, block) => Math.max(most, snappyLength(block)), 0),
+    *expand(bytes) {
+      const blocks = snappyBlocks(bytes)
+      checkSize(blocks.reduce((sum, block) => sum + snappyLength(block), 0))
+      for (const block of blocks) yield uncompressSync(block) as Buffer
+    },
   }
 }
 
-async function lz4(): Promise<Decompress> {
+async function lz4(): Promise<Codec> {
   const { decompressFrameSync } = await import('lz4-napi')
-  return (bytes) => {
-    checkSize(lz4Bound(bytes))
-    return [decompressFrameSync(bytes)]
+  return {
+    pieceBytes: lz4Bound,
+    expand(bytes) {
+      checkSize(lz4Bound(bytes))
+      return [decompressFrameSync(bytes)]
+    },
   }
 }
 
-async function zstd(): Promise<Decompress> {
+async function zstd(): Promise<Codec> {
   const decoder = new (await import('zstddec/stream')).ZSTDDecoder()
   await decoder.init()
-  return (bytes) => {
-    const pieces: Uint8Array[] = []
-    let total = 0
-    for (const piece of decoder.decodeStreaming([bytes])) {
-      // On damaged input the library yields nothing, for ever.
-      if (!piece.length && pieces.at(-1)?.length === 0) throw new Error('it is not valid zstd')
-      checkSize((total += piece.length))
-      pieces.push(piece)
-    }
-    return pieces
+  return {
+    *expand(bytes) {
+      let [total, wasEmpty] = [0, false]
+      for (const piece of decoder.decodeStreaming([bytes])) {
+        // On damaged input the library yields nothing, for ever.
+        if (!piece.length && wasEmpty) throw new Error('it is not valid zstd')
+        wasEmpty = !piece.length
+        checkSize((total += piece.length))
+        yield piece
+      }
+    },
   }
 }
 
 /** By the number in a batch's attributes. */
 const LOADERS = [undefined, gzip, snappy, lz4, zstd]
-const loaded: (Decompress | undefined)[] = []
+const loaded: (Codec | undefined)[] = []
 
 /** Each library is imported when a batch first needs it. */
 export async function loadCodec(codec: number): Promise<void> {
@@ -93,8 +120,8 @@ export async function loadCodec(codec: number): Promise<void> {
   })
 }
 
-export function decompress(codec: number, bytes: Buffer): Uint8Array[] {
-  const expand = loaded[codec]
-  if (!expand) throw new Error(`it is compressed with codec ${codec}, which this release does not know`)
-  return expand(bytes)
+export function codecOf(codec: number): Codec {
+  const found = loaded[codec]
+  if (!found) throw new Error(`it is compressed with codec ${codec}, which this release does not know`)
+  return found
 }

@@ -105,6 +105,11 @@ export class RecordBatches implements Place {
     return endOfBatch(this.bytes, at)
   }
 
+  /** As they are stored, compressed or not. */
+  recordsOf(at: number): Buffer {
+    return this.bytes.subarray(at + HEADER.size, this.endOf(at))
+  }
+
   isIntact(at: number): boolean {
     const { bytes } = this
     return crc32c(bytes.subarray(at + HEADER.attributes, this.endOf(at))) === bytes.readUInt32BE(at + HEADER.checksum)

@@ -1,10 +1,15 @@
 import { RANGE, type RecordRun } from '../../../core/records.js'
-import { decompress } from './codecs.js'
+import { codecOf } from './codecs.js'
 import { readInt64 } from './fields.js'
+import { MAX_BATCH_BYTES } from './frame-socket.js'
 import { ATTRIBUTE, HEADER, type RecordBatches, WRONG_CHECKSUM } from './record-batches.js'
 
 /** This much stays in the processor's cache until it is decoded, and holds the event loop for a few milliseconds. */
 const RUN_BYTES = 2 ** 19
+/** A batch that expands to more is never copied whole, and is expanded once however many runs are read from it. */
+const LARGE_BYTES = 16 * 2 ** 20
+/** librdkafka's limit. Each takes 40 bytes here, however short it is. */
+const MAX_BATCH_RECORDS = 1_000_000
 const SHORTEST_RECORD_BYTES = 7
 
 const damaged = (): Error => new Error('its records do not fit their stated lengths')
@@ -17,6 +22,8 @@ export class RunReader {
   #count = 0
   /** Holds the records of compressed batches. Others are read where they lie. */
   #expanded: Buffer = Buffer.alloc(0)
+  /** Which large batch `#expanded` begins with, and where its records end. */
+  #large: { batches: RecordBatches; at: number; end: number } | undefined
   #bytes: Buffer = this.#expanded
   #at = 0
 
@@ -25,7 +32,6 @@ export class RunReader {
     let next = Math.min(batches.next, until)
     let first: { at: number; isCompressed: boolean } | undefined
     this.#count = this.#at = 0
-    if (this.#expanded.length > 4 * RUN_BYTES) this.#expanded = Buffer.alloc(0)
     for (const at of batches.startsFrom(from)) {
       const offset = batches.offsetOf(at)
       const codec = batches.attributesOf(at) & ATTRIBUTE.codec
@@ -39,6 +45,10 @@ export class RunReader {
       try {
         // Here rather than on arrival, since it also pulls the bytes into the cache for the decoders.
         if (!batches.isIntact(at)) throw new Error(WRONG_CHECKSUM)
+        if (first && codec && this.#isLarge(codec, batches, at)) {
+          next = offset
+          break
+        }
         const end = codec ? this.#expand(codec, batches, at) : this.#locate(batches, at, first?.at ?? at)
         this.#readRecords(batches, at, end, from, until)
       } catch (error) {
@@ -71,21 +81,39 @@ export class RunReader {
     return batches.endOf(at) - runAt
   }
 
+  #isLarge(codec: number, batches: RecordBatches, at: number): boolean {
+    return (codecOf(codec).pieceBytes?.(batches.recordsOf(at)) ?? 0) > LARGE_BYTES
+  }
+
   #expand(codec: number, batches: RecordBatches, at: number): number {
-    const pieces = decompress(codec, batches.bytes.subarray(at + HEADER.size, batches.endOf(at)))
-    let end = this.#at
-    const needed = pieces.reduce((sum, { length }) => sum + length, end)
-    if (needed > this.#expanded.length) {
-      const larger = Buffer.allocUnsafeSlow(needed + RUN_BYTES)
-      this.#expanded.copy(larger, 0, 0, end)
-      this.#expanded = larger
+    const start = this.#at
+    if (!start && this.#large?.batches === batches && this.#large.at === at) {
+      this.#bytes = this.#expanded
+      return this.#large.end
     }
-    for (const piece of pieces) {
-      this.#expanded.set(piece, end)
+    this.#large = undefined
+    if (!start && this.#expanded.length > 4 * RUN_BYTES) this.#bytes = this.#expanded = Buffer.alloc(0)
+    let end = start
+    for (const piece of codecOf(codec).expand(batches.recordsOf(at))) {
+      if (!end && piece.length > LARGE_BYTES) this.#expanded = Buffer.from(piece.buffer, piece.byteOffset, piece.length)
+      else {
+        this.#grow(end, end + piece.length)
+        this.#expanded.set(piece, end)
+      }
       end += piece.length
     }
+    if (!start && end > LARGE_BYTES) this.#large = { batches, at, end }
     this.#bytes = this.#expanded
     return end
+  }
+
+  #grow(usedBytes: number, neededBytes: number): void {
+    if (neededBytes <= this.#expanded.length) return
+    // Pages that are never written cost nothing, where growing in steps would leave copies behind.
+    const most = MAX_BATCH_BYTES + RUN_BYTES
+    const larger = Buffer.allocUnsafeSlow(neededBytes > LARGE_BYTES ? most : 2 * Math.max(neededBytes, RUN_BYTES))
+    this.#expanded.copy(larger, 0, 0, usedBytes)
+    this.#expanded = larger
   }
 
   #readRecords(batches: RecordBatches, at: number, end: number, from: number, until: number): void {
@@ -94,6 +122,7 @@ export class RunReader {
     const baseMs = readInt64(batches.bytes, at + (isAppendTime ? HEADER.maxTimestamp : HEADER.baseTimestamp))
     const records = batches.bytes.readUInt32BE(at + HEADER.count)
     if (records * SHORTEST_RECORD_BYTES > end - this.#at) throw damaged()
+    if (records > MAX_BATCH_RECORDS) throw new Error(`it holds over ${MAX_BATCH_RECORDS.toLocaleString('en')} records`)
     this.#reserve(this.#count + records)
     const [offsets, timestampsMs, ranges] = [this.#offsets, this.#timestampsMs, this.#ranges]
     for (let left = records; left > 0; left--) {

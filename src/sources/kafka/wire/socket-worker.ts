@@ -19,10 +19,14 @@ const frames = new FramePool()
 
 function open({ endpoint, port }: Opening): void {
   const report = (what: Report): void => port.postMessage(what)
-  const socket = frameSocket(
-    endpoint,
-    { connected: () => report({ kind: 'connected' }), receive: (frame) => report({ kind: 'frame', frame }) },
-    (bytes) => frames.take(bytes),
+  // A frame too large for the pool would be copied.
+  const receive = (frame: Buffer): void =>
+    port.postMessage(
+      { kind: 'frame', frame } satisfies Report,
+      frame.buffer instanceof ArrayBuffer ? [frame.buffer] : [],
+    )
+  const socket = frameSocket(endpoint, { connected: () => report({ kind: 'connected' }), receive }, (bytes) =>
+    frames.take(bytes),
   )
   socket.on('error', ({ message, code }: NodeJS.ErrnoException) => report({ kind: 'failed', message, code }))
   socket.on('close', () => port.close())
