@@ -1,4 +1,4 @@
-import { type Column, type ColumnType, isFloat, MAX_PRECISION } from '../../core/column-types.js'
+import { canBecome, type Column, type ColumnType, isFloat, MAX_PRECISION } from '../../core/column-types.js'
 import { tsqlType } from './tsql-types.js'
 
 /** Room for any number, date or time. */
@@ -46,6 +46,7 @@ export function widenedValue(value: string, from: ColumnType, to: Pick<Column, '
 
 /** Whether Fabric's ALTER COLUMN is documented to make this change, which the caller knows to lose nothing. */
 export function isMetadataOnly({ type: from }: Column, { type: to, maxBytes }: Column): boolean {
+  if (!canBecome(from, to, false)) return false
   if (to.kind === 'text' || to.kind === 'binary') return from.kind === to.kind && maxBytes !== undefined
   if (from.kind === 'smallint' || from.kind === 'int')
     return to.kind === 'decimal' ? to.precision - to.scale >= 10 : to.kind !== 'real'
