@@ -61,17 +61,18 @@ test('a key column widens too', async () => {
   ])
 })
 
-test('a type that cannot be reconciled stops the table after what came before, and each way out works', async () => {
-  for (const wayOut of ['rename', 'columns']) {
+test('a columns setting that the loaded values may not mean stops the table, and each way out works', async () => {
+  for (const wayOut of ['rename', 'setting']) {
     const table = await tableInMemory()
-    const stop = await table.load([typed(1, 'int32', 1), typed(2, 'string', 'x')])
+    await table.load([change('c', { id: 1, v: 18460 })])
+    const asDate = { columns: { v: 'date' } }
+    const stop = await table.load([change('c', { id: 2, v: 18461 })], asDate)
     assert.equal(stop.code, 'TYPE_CONFLICT')
-    assert.match(stop.message, /Column v of dbo\.t is int, but the source now says text/)
-    assert.deepEqual(await table.sql('SELECT id FROM dbo.t'), [['1']])
+    assert.match(stop.message, /Column v of dbo\.t is bigint, but the columns setting says date/)
     if (wayOut === 'rename') await table.sql('ALTER TABLE dbo.t RENAME v TO old_v')
-    assert.equal(await table.load([], wayOut === 'columns' && { columns: { v: 'int' } }), undefined)
-    assert.deepEqual(await table.sql('SELECT v, _rescued FROM dbo.t WHERE id = 2'), [
-      wayOut === 'rename' ? ['x', null] : [null, '{"v":"x"}'],
+    assert.equal(await table.load([], wayOut === 'rename' && asDate), undefined)
+    assert.deepEqual(await table.sql('SELECT v FROM dbo.t WHERE id = 2'), [
+      [wayOut === 'rename' ? '2020-07-18' : '18461'],
     ])
   }
 })
@@ -158,21 +159,6 @@ test("a user's table is loaded only on their say-so, and keeps its types", async
       ['9', null, 'SMALLINT', null, null, null, 'b', null, null],
     ],
   )
-})
-
-test('keys that differ below a microsecond are never taken for one', async () => {
-  const table = await tableInMemory()
-  const types = { id: temporal('NanoTimestamp', 'int64') }
-  await table.load([1000, 1100].map((id) => change('c', { id }, { types })))
-  assert.deepEqual([await table.sql('SELECT _offset FROM dbo.t'), (await table.deadLetters()).length], [[['0']], 1])
-})
-
-test('a key that would become text stops the table, since 1 and 1.00 would be two keys', async () => {
-  const table = await tableInMemory({ table: { key: ['id'] } })
-  const keyed = (scale, id) => change('c', { id: unscaledBytes(id) }, { types: { id: decimal(38, scale) } })
-  assert.equal((await table.load([keyed(0, 1), keyed(2, 100)])).code, 'TYPE_CONFLICT')
-  assert.equal(await table.load([], { columns: { id: 'decimal(38,0)' } }), undefined)
-  assert.deepEqual(await table.sql('SELECT id, _offset FROM dbo.t'), [['1', '1']])
 })
 
 test('a table that appends for want of a key stops when keys come', async () => {

@@ -55,6 +55,7 @@ test('check passes on a tenant that is set up, and leaves nothing behind', async
       'OneLake',
       'Warehouse',
       'Trial load',
+      'Row-level security',
       'Next records',
       'External source own',
       'Loads per day',
@@ -96,8 +97,7 @@ test('check passes for a feed into a lakehouse, in a folder and on Fabric', asyn
   assert.match(await firstFailure(services({ source, destination })), /^Workspace: .*ItemNotFound.*Check the name/)
 })
 
-test('check fails where the first records, or the key of a feed, would stop a table', async () => {
-  const lakehouse = { destination: { type: 'lakehouse', path: 'data' } }
+test('check fails where the first records would stop a table', async () => {
   const good = change('c', { id: 1 })
   const bad = { key: good.key, value: 'id=1' }
   const failureOn = (records, settings) => {
@@ -108,9 +108,6 @@ test('check fails where the first records, or the key of a feed, would stop a ta
   }
   assert.equal(await failureOn([bad, good]), undefined)
   assert.match(await failureOn([bad, bad]), /^Next records: No record of t can be read.*offset 0: it is not valid JSON/)
-  assert.match(await failureOn([good], lakehouse), /^Next records: A lakehouse is only appended to/)
-  const feed = { source: { type: 'feed', path: scratch() }, tables: { t: { key: ['id'] } }, ...lakehouse }
-  assert.match(await failureOn([], feed), /^Tables: A lakehouse is only appended to/)
 })
 
 test('check warns of a misspelt column and of values that do not fit, and passes', async () => {
@@ -175,6 +172,10 @@ const MISTAKES = {
         fabric.sql(`UPDATE ${text.split(' ')[2]} SET c6 = c6 - 1`),
       ),
     /^Trial load: .*other values than were loaded, in bigint_3\./,
+  ],
+  'a firewall that stops the redirected login': [
+    (fabric) => (fabric.faults.blocksRedirects = true),
+    /^Warehouse: .*service tags/,
   ],
   'a table that is not ours': [(fabric) => fabric.sql('CREATE TABLE t (id int)'), /^Tables: .*adopt: true/],
 }

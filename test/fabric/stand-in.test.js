@@ -25,7 +25,7 @@ const REFUSED = {
   'SET XACT_ABORT': ['SET XACT_ABORT ON', 15869],
   nvarchar: ['CREATE TABLE a (b nvarchar(9))', 24574],
   'datetime2 with no precision': ['CREATE TABLE a (b datetime2)', 24597],
-  'ALTER COLUMN': ['ALTER TABLE Orders ALTER COLUMN Id bigint', 24585],
+  'an ALTER COLUMN that needs a rewrite': ['ALTER TABLE Orders ALTER COLUMN Id varchar(20)', 24845],
   'a table in the wrong case': ['SELECT Id FROM dbo.orders', 208],
   'a column in the wrong case': ['SELECT id FROM dbo.Orders', 207],
   'a system view in the wrong case': ['SELECT * FROM information_schema.tables', 208],

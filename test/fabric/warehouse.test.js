@@ -66,6 +66,7 @@ test('a widening that is cut at any step leaves the table as it was, and is then
   await load([note(1)])
   const columns = () =>
     fabric.sql("SELECT COLUMN_NAME, DATA_TYPE FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME = 't'")
+  fabric.faults.altersColumns = false
   const [before, seen] = [await columns(), []]
   const cut = async () => seen.push(await columns()) && 'drop'
   const steps = [

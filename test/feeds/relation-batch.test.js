@@ -38,9 +38,17 @@ test('a value that its column cannot hold is rescued, never rounded', async () =
   assert.equal(batch.tally.rescued.get('price'), 1)
 })
 
-test('a column widens without loss, and one that cannot stops the table', async () => {
+test('a column widens without loss, as far as text', async () => {
   const held = [{ name: 'n', type: { kind: 'int' } }]
   const batch = await batchOf('SELECT 9007199254740993 AS n', {}, held)
   assert.deepEqual([batch.columns[0].type, batch.rows[0][0]], [{ kind: 'bigint' }, '9007199254740993'])
-  await assert.rejects(batchOf(`SELECT DATE '2024-01-01' AS n`, {}, held), { code: 'TYPE_CONFLICT' })
+  const kindFor = async (value, type) => (await batchOf(`SELECT ${value} AS N`, {}, [{ name: 'n', type }])).columns[0]
+  assert.equal((await kindFor("DATE '2024-01-01'", { kind: 'int' })).type.kind, 'text')
+  assert.deepEqual(await kindFor('2::BIGINT', { kind: 'double' }), { name: 'n', type: { kind: 'double' } })
+  assert.equal((await kindFor('9007199254740993', { kind: 'double' })).type.kind, 'decimal')
+})
+
+test('an infinite date is the first or last day', async () => {
+  const { rows } = await batchOf("SELECT '-infinity'::DATE AS since, 'infinity'::DATE AS until")
+  assert.deepEqual(rows, [['0001-01-01', '9999-12-31', null]])
 })

@@ -37,7 +37,8 @@ export function inferType(value: Value): ColumnType {
 export function widenFor(current: ColumnType, value: Value, fitsDouble: boolean): ColumnType | undefined {
   const text = numberText(value)
   const decimal = text === undefined ? undefined : parseDecimal(text)
-  if (!decimal || !isNumber(current) || current.kind === 'boolean') return undefined
+  // A number past even a double's range is as stray as text.
+  if (!decimal || !Number.isFinite(Number(text)) || !isNumber(current) || current.kind === 'boolean') return undefined
   const holds = (type: ColumnType): boolean => {
     // Whole numbers written out in full are ids or counts, which a double would begin to round.
     if (type.kind === 'double') return !/^-?\d+$/.test(text!) && survivesAsDouble(text!)
