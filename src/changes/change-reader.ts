@@ -8,6 +8,7 @@ import type { Mode } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { ChangeRules } from './change-rules.js'
 import { READ_AGAIN, RowWriter } from './columns/row-writer.js'
+import type { Rows } from './columns/rows.js'
 import { Outgrown, TableLayout } from './columns/table-layout.js'
 import { UnknownSchema } from './framing.js'
 import { CHANGE, isTaken, NEEDS_NEW_BATCH, type ReadResult, type Taken } from './read-result.js'
@@ -16,6 +17,17 @@ import { stagedRows } from './staging/staged-rows.js'
 import { StreamNote } from './stream-notes.js'
 
 const DEAD_LETTER_OVERHEAD_BYTES = 512
+
+type Folded = ReturnType<typeof stagedRows>
+
+/** A batch whose rows are still one for each change, so that they can be filtered. */
+export interface DecodedBatch extends Omit<ChangeBatch, 'spans' | keyof Folded> {
+  unfolded: Rows
+  layout: TableLayout
+  /** The columns that Kafka keys have filled. */
+  keyFields: string[]
+  fold(): Folded
+}
 
 function sizeOf({ ranges }: RecordRun, index: number): number {
   const at = index * RANGE.size
@@ -111,24 +123,34 @@ export class ChangeReader {
   }
 
   /** Ends the open batch. */
-  take(): Omit<ChangeBatch, 'spans'> {
+  take(): DecodedBatch {
     const rules = this.#rules
     const { truncation } = rules
     const mode = rules.mode ?? (truncation && (this.#configuredMode ?? 'upsert'))
     const key = rules.keys.columns ?? []
     const [deadLetters, tally] = [this.#deadLetters, this.#tally]
-    const staged = stagedRows(
-      this.#writer.take(),
-      { mode, key, afterTruncation: truncation !== undefined },
-      tally.rescued,
-    )
+    const unfolded = this.#writer.take()
+    const fold = (): Folded =>
+      stagedRows(unfolded, { mode, key, afterTruncation: truncation !== undefined }, tally.rescued)
     rules.truncation = undefined
     this.#tally = emptyTally()
     this.#deadLetters = []
     this.#deadBytes = 0
     const { layout } = this.#writer
-    const [largeIntegers, leftOut] = [[...layout.largeIntegers!], [...layout.leftOut]]
-    return { kind: 'changes', mode, key, truncation, largeIntegers, leftOut, deadLetters, tally, ...staged }
+    const [largeIntegers, keyFields] = [[...layout.largeIntegers!], [...rules.keys.fields]]
+    return {
+      kind: 'changes',
+      mode,
+      key,
+      truncation,
+      largeIntegers,
+      deadLetters,
+      tally,
+      unfolded,
+      layout,
+      keyFields,
+      fold,
+    }
   }
 
   /** Decoders throw to get out of a record at once. Here alone is that turned into a result. */

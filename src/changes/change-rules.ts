@@ -177,6 +177,7 @@ export class ChangeRules {
   }
 
   #commit(op: number, run: RecordRun, index: number): ReadResult {
+    if (op !== DELETE) this.#writer.checkFilterable()
     this.#writer.rows.commit(op, run.partition, run.offsets[index]!, this.timeMicros)
     return CHANGE
   }

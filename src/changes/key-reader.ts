@@ -29,6 +29,8 @@ export function resetPast({ table }: TableSettings, run: RecordRun, index: numbe
 export class KeyReader implements Slots {
   /** The key's names in the table, once settled. In `append` there are none. */
   columns: string[] | undefined
+  /** The columns that Kafka keys have filled. */
+  readonly fields = new Set<string>()
   readonly valueShapes: SharedShapes
   readonly keyShapes = new SharedShapes()
   readonly #writer: RowWriter
@@ -71,6 +73,7 @@ export class KeyReader implements Slots {
       const name = this.isConfigured(sourceName) ? this.#configuredName(sourceName) : writer.layout.nameFor(sourceName)
       const isKeyed = Boolean(this.columns?.length)
       if (isKeyed && !this.columns!.includes(name)) return DISCARDED
+      this.fields.add(name)
       if (shape.kind === 'any') this.#schemalessSlots.add(slot)
       const source = name === writer.layout.nameFor(sourceName) ? sourceName : name
       // The key's schema shows how a column is encoded, and a schemaless value was read without knowing it.
@@ -93,11 +96,11 @@ export class KeyReader implements Slots {
   }
 
   settle(columns: string[] | undefined): void {
-    const hidden = columns?.find((name) => this.#writer.layout.isExcluded(name))
+    const hidden = columns?.find((name) => this.#writer.layout.rules.isColumnLeftOut(name))
     if (hidden)
       throw new SyncError(
         'KEY_CHANGED',
-        `Column ${hidden} is part of the key, so it cannot be excluded. Remove it from exclude, or set key.`,
+        `Column ${hidden} is part of the key, so it cannot be excluded. Let include and exclude keep it, and hash it if it must be hidden; or set key.`,
       )
     this.columns = columns
     if (columns?.length && !this.#settings.key && columns[0] !== PLAIN_KEY) this.#key.expectFields()

@@ -5,7 +5,6 @@ import { NotingField } from './columns/field.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
 import { headerOf } from './headers.js'
-import { JsonWriter } from './json/json-writer.js'
 import { entriesOf, isJsonObject, parseShallow, propertiesOf } from './json/properties.js'
 import type { KeyReader } from './key-reader.js'
 import { Message, type Slots, type Target } from './message.js'
@@ -60,10 +59,9 @@ export class ValueTarget implements Slots, Target {
   }
 
   document(json: string): void {
-    const { layout } = this.#writer
-    const document = !this.#hasKey || layout.excludesAny ? parseDocument(json) : undefined
-    this.#id.value(this.#hasKey ? null : idOf(document!))
-    this.#document.value((document && without(document, (name) => layout.isExcluded(name))) ?? json)
+    this.#writer.layout.rules.isDocument = true
+    this.#id.value(this.#hasKey ? null : idOf(parseDocument(json)))
+    this.#document.value(json)
   }
 
   start(hasKey: boolean): void {
@@ -99,23 +97,6 @@ function parseDocument(json: string): JsonText {
   const document = parseShallow(Buffer.from(json))
   if (!isJsonObject(document)) throw new BadRecord('its document is not a JSON object')
   return document
-}
-
-const keptFields = new JsonWriter()
-
-/** Undefined if it has none of those fields. */
-function without(document: JsonText, isExcluded: (name: string) => boolean): JsonText | undefined {
-  let hasExcluded = false
-  keptFields.reset().open('{')
-  for (const [name, value] of entriesOf(document)) {
-    if (isExcluded(name)) hasExcluded = true
-    else {
-      keptFields.name(name)
-      keptFields.value(value instanceof JsonText ? compactJson(value) : value)
-    }
-  }
-  keptFields.close('}')
-  return hasExcluded ? keptFields.text() : undefined
 }
 
 /** `_id` as JSON text, as Debezium would have put it in the key. */

@@ -5,23 +5,22 @@ import type { TableState } from '../core/destination.js'
 /** The settings of a table, or of `tableDefaults`, that name columns and do nothing if a name is misspelt. */
 export interface ColumnSettings {
   columns?: Record<string, unknown>
-  exclude?: string[]
   explode?: string[]
 }
 
-/** The columns of a batch's records, excluded ones too, and those of its table. */
-export function namesIn({ columns, leftOut = [] }: ChangeBatch, state: TableState): string[] {
-  return [...columns, ...(state.columns ?? [])].map(({ name }) => name).concat(leftOut)
+/** The columns of a batch's records, and those of its table. */
+export function namesIn({ columns, sourceColumns }: ChangeBatch, state: TableState): string[] {
+  return [...columns, ...(state.columns ?? [])].map(({ name }) => name).concat(sourceColumns?.seen ?? [])
 }
 
 /** Each name that is not among `present`, as it is or as a table stores it, with the setting that has it. */
 export function unmatchedNames(
-  { columns = {}, exclude = [], explode = [] }: ColumnSettings,
+  { columns = {}, explode = [] }: ColumnSettings,
   present: string[],
   forbiddenInNames?: RegExp,
 ): string[] {
   const folded = new Set(present.map(foldName))
-  return Object.entries({ columns: Object.keys(columns), exclude, explode }).flatMap(([setting, names]) =>
+  return Object.entries({ columns: Object.keys(columns), explode }).flatMap(([setting, names]) =>
     names
       .filter((name) => !folded.has(foldName(name)) && !folded.has(foldName(columnNameFor(name, [], forbiddenInNames))))
       .map((name) => `${name} (under ${setting})`),

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { isPattern } from '../core/name-patterns.js'
 import { destination, externalSource } from './destinations.js'
 import { azureOptions } from './fabric.js'
 import { feedSource } from './feed.js'
@@ -6,7 +7,7 @@ import { fileSource } from './file-source.js'
 import { kafkaSource } from './kafka.js'
 import { readingOptions } from './syncs.js'
 import { maxRecords, table, tableDefaults } from './tables.js'
-import { interval, size, text, wholeNumber } from './values.js'
+import { interval, secret, size, text, wholeNumber } from './values.js'
 
 const batch = z.strictObject({
   maxRecords: maxRecords.default(100_000),
@@ -27,6 +28,7 @@ export const connectorSchema = z.strictObject({
   destination,
   ...azureOptions,
   batch: batch.prefault({}),
+  hashKey: secret.optional().describe('The secret under which the columns in hash are hashed'),
   tables: z.record(z.string(), table.nullable()).default({}),
   tableDefaults: tableDefaults.default({}),
   deadLetters: z.strictObject({ maxInARow: wholeNumber(1, 1_000_000).default(1000) }).prefault({}),
@@ -39,6 +41,20 @@ export const connectorSchema = z.strictObject({
   ...readingOptions,
 })
 
-export type Connector = z.output<typeof connectorSchema>
+type Settings = z.output<typeof connectorSchema>
+
+export interface Connector extends Settings {
+  /** The entries under `tables` whose keys have a star. They are not in `tables`. */
+  tablePatterns: Settings['tables']
+  /** Set by whoever can read secrets. */
+  readHashKey?: () => Promise<string>
+}
+
+export function asConnector(settings: Settings): Connector {
+  const entries = (arePatterns: boolean): Settings['tables'] =>
+    Object.fromEntries(Object.entries(settings.tables).filter(([key]) => isPattern(key) === arePatterns))
+  return { ...settings, tables: entries(false), tablePatterns: entries(true) }
+}
+
 /** A connector file's content, as an object. */
 export type ConnectorInput = z.input<typeof connectorSchema>

@@ -12,7 +12,7 @@ import {
   type YAMLError,
 } from 'yaml'
 import { hasSystemCode, messageOf, SyncError } from '../core/errors.js'
-import { type Connector, connectorSchema } from './connector.js'
+import { asConnector, type Connector, connectorSchema } from './connector.js'
 import { describeIssue, type Problem, problemsOf, tableProblems } from './problems.js'
 import { relativeTo } from './values.js'
 
@@ -30,13 +30,18 @@ const YAML_REMEDIES: Partial<Record<ErrorCode, string>> = {
   DUPLICATE_KEY: 'Keep one of the two.',
 }
 
-/** Substitutes in values only, after parsing, so that a variable's content can never become YAML. */
+/** Substitutes after parsing, so that a variable's content can never become YAML. */
 function substitute(value: unknown, path: PropertyKey[], problems: Problem[]): unknown {
   if (Array.isArray(value)) return value.map((item, index) => substitute(item, [...path, index], problems))
   if (value && typeof value === 'object') {
-    return Object.fromEntries(
-      Object.entries(value).map(([key, item]) => [key, substitute(item, [...path, key], problems)]),
-    )
+    const entries = new Map<string, unknown>()
+    for (const [written, item] of Object.entries(value)) {
+      const key = substitute(written, [...path, written], problems) as string
+      if (entries.has(key))
+        problems.push({ path: [...path, written], message: 'names the same as an earlier key. Keep one of the two.' })
+      entries.set(key, substitute(item, [...path, written], problems))
+    }
+    return Object.fromEntries(entries)
   }
   if (typeof value !== 'string') return value
   return value.replace(/\$(\$?)\{(\w+)(?::-([^}]*))?\}/g, (whole, escaped: string, name: string, fallback?: string) => {
@@ -59,8 +64,9 @@ export function parseConnector(
     const { data, error } = relativeTo(folder, () =>
       connectorSchema.safeParse(substituted, { error: describeIssue, jitless: true }),
     )
-    problems.push(...(data ? tableProblems(data) : error.issues.flatMap(problemsOf)))
-    if (data && !problems.length) return data
+    const connector = data && asConnector(data)
+    problems.push(...(connector ? tableProblems(connector) : error!.issues.flatMap(problemsOf)))
+    if (connector && !problems.length) return connector
   }
   const lines = problems.map(({ path, message }) => `${locate(path)}${path.join('.') || 'the connector'}: ${message}`)
   throw new SyncError('USAGE', lines.join('\n'))

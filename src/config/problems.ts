@@ -1,6 +1,7 @@
 import type { z } from 'zod'
 import { foldName } from '../core/column-names.js'
 import { messageOf } from '../core/errors.js'
+import { inputPattern } from '../core/name-patterns.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
 import { feedTableOptions } from './feed.js'
@@ -60,11 +61,14 @@ export function problemsOf(issue: z.core.$ZodIssue): Problem[] {
 }
 
 /** Settings that only a feed reads, which would otherwise be passed over in silence. */
-function misplacedFeedOptions({ source, tableDefaults, tables }: Connector): Problem[] {
+function misplacedFeedOptions({ source, tableDefaults, tables, tablePatterns }: Connector): Problem[] {
   if (source?.type === 'feed') return []
   const places = [
     { path: ['tableDefaults'], options: tableDefaults },
-    ...Object.entries(tables).map(([input, options]) => ({ path: ['tables', input], options })),
+    ...Object.entries({ ...tables, ...tablePatterns }).map(([input, options]) => ({
+      path: ['tables', input],
+      options,
+    })),
   ]
   return places.flatMap(({ path, options }) =>
     Object.keys(options ?? {})
@@ -78,12 +82,20 @@ function listedTopics(source: Connector['source']): string[] | undefined {
   return source?.type === 'kafka' ? source.topics : undefined
 }
 
+/** Inputs can share a table if the same constants, with other values, keep their rows apart. */
+function canShare({ addColumns: a }: TableSettings, { addColumns: b }: TableSettings): boolean {
+  const names = Object.keys(a)
+  return names.toSorted().join() === Object.keys(b).toSorted().join() && names.some((name) => a[name] !== b[name])
+}
+
 /** Mistakes that only show when the tables are taken together. */
 export function tableProblems(connector: Connector): Problem[] {
   const { source, tables } = connector
   const listed = listedTopics(source)
+  const topicPattern =
+    source?.type === 'kafka' && source.topicPattern ? new RegExp(`^(?:${source.topicPattern})$`) : undefined
   const problems = misplacedFeedOptions(connector)
-  const inputsByTable = new Map<string, string>()
+  const inputsByTable = new Map<string, TableSettings[]>()
 
   function claim(
     input: string,
@@ -91,16 +103,14 @@ export function tableProblems(connector: Connector): Problem[] {
     settingsOf: (connector: Connector, input: string) => TableSettings | undefined,
   ): void {
     try {
-      const table = settingsOf(connector, input)?.table
-      if (!table) return
-      const name = qualifiedName(table)
-      const rival = inputsByTable.get(foldName(name))
-      if (rival)
-        problems.push({
-          path,
-          message: `${rival} and ${input} would both load into ${name}. Give one of them another name.`,
-        })
-      inputsByTable.set(foldName(name), input)
+      const settings = settingsOf(connector, input)
+      if (!settings) return
+      const name = qualifiedName(settings.table)
+      const others = inputsByTable.get(foldName(name)) ?? []
+      const rival = others.find((other) => !canShare(other, settings))?.input.replace(/^sync:/, '')
+      const remedy = 'Give one of them another name, or keep their rows apart with addColumns.'
+      if (rival) problems.push({ path, message: `${rival} and ${input} would both load into ${name}. ${remedy}` })
+      inputsByTable.set(foldName(name), [...others, settings])
     } catch (error) {
       problems.push({ path, message: messageOf(error) })
     }
@@ -110,8 +120,19 @@ export function tableProblems(connector: Connector): Problem[] {
     const path = Object.hasOwn(tables, input) ? ['tables', input] : ['source', 'topics', listed!.indexOf(input)]
     if (listed && !listed.includes(input))
       problems.push({ path, message: `expected one of the source's topics: ${listed.join(', ')}` })
+    else if (topicPattern?.test(input) === false)
+      problems.push({ path, message: 'expected the whole name of a topic that source.topicPattern matches' })
     else claim(input, path, tableSettings)
   }
+  for (const pattern of Object.keys(connector.tablePatterns)) {
+    if (listed && !listed.some((topic) => inputPattern(pattern).test(topic)))
+      problems.push({ path: ['tables', pattern], message: `matches none of the source's topics: ${listed.join(', ')}` })
+  }
+  if (
+    !connector.hashKey &&
+    [connector.tableDefaults, ...Object.values(connector.tablePatterns)].some((each) => each?.hash?.length)
+  )
+    problems.push({ path: ['hashKey'], message: 'is missing; hash needs a secret, such as { env: HASH_KEY }' })
   for (const sync of Object.keys(connector.syncs)) claim(sync, ['syncs', sync, 'destination', 'name'], syncTable)
   return problems
 }

@@ -10,7 +10,7 @@ export function syncTable(connector: Connector, sync: string): TableSettings | u
   // No topic or feed table has a colon in its name.
   const input = `sync:${sync}`
   const tables = { [input]: { ...options, name, mode: 'upsert' as const } }
-  return tableSettings({ ...connector, tableDefaults: {}, tables }, input)
+  return tableSettings({ ...connector, tableDefaults: {}, tablePatterns: {}, tables }, input)
 }
 
 export function syncTables(connector: Connector): TableSettings[] {

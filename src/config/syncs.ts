@@ -2,6 +2,7 @@ import { Cron } from 'croner'
 import { z } from 'zod'
 import { cognite } from './cognite.js'
 import { kafkaConnection, topicName } from './kafka.js'
+import { shapingOptions } from './shaping.js'
 import { table as tableOptions } from './tables.js'
 import { duration, interval, size, text } from './values.js'
 
@@ -20,7 +21,8 @@ const kafka = z.strictObject({
   key: text.describe("The column whose value is the message's key"),
 })
 
-const table = tableOptions.pick({ columns: true, exclude: true, adopt: true }).extend({
+const table = tableOptions.pick({ columns: true, adopt: true }).extend({
+  ...shapingOptions,
   type: z.literal('table'),
   name: text.optional().describe('schema.table; by default dbo.<name of the sync>'),
   key: z.array(text).min(1).describe('Columns that identify a row'),

@@ -1,6 +1,8 @@
 import { foldName } from '../core/column-names.js'
+import { ColumnRules } from '../core/column-rules.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
+import { inputPattern, snakeCase } from '../core/name-patterns.js'
 import { UNAVAILABLE_VALUE } from '../core/rescued.js'
 import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
@@ -8,7 +10,9 @@ import type { Connector } from './connector.js'
 /** Fabric meters a warehouse by the minute that it is awake; a folder costs nothing. */
 const DEFAULT_EVERY_MS = { fabric: 300_000, embedded: 1000 }
 
-function fillTemplate(template: string, topic: string): string {
+type TableOptions = NonNullable<Connector['tables'][string]>
+
+function fillTemplate(template: string, topic: string, naming?: TableOptions['naming']): string {
   const parts = topic.split('.')
   const values: Record<string, string> = {
     topic: parts.join('_'),
@@ -16,7 +20,9 @@ function fillTemplate(template: string, topic: string): string {
     schema: parts.at(-2) ?? DEFAULT_SCHEMA,
     table: parts.at(-1)!,
   }
-  return template.replace(/\{(\w+)\}/g, (_, part: string) => values[part]!)
+  return template.replace(/\{(topic|database|schema|table)\}/g, (_, part: string) =>
+    naming ? snakeCase(values[part]!) : values[part]!,
+  )
 }
 
 function placeholderBytes(setting: string): Buffer {
@@ -37,33 +43,77 @@ export function parseTableName(text: string): TableName {
   return { schema: schema!, name: name! }
 }
 
-/** What stands under `tables` for this input, without the defaults. */
-export const ownOptions = ({ tables }: Connector, input: string): NonNullable<Connector['tables'][string]> =>
+/** A later setting replaces an earlier one. But what protects values adds up, so that no entry undoes another's. */
+function combined(layers: TableOptions[]): TableOptions {
+  return layers.reduce((earlier, later) => {
+    const both = { ...earlier, ...later }
+    for (const list of ['exclude', 'hash'] as const) both[list] &&= [...(earlier[list] ?? []), ...(later[list] ?? [])]
+    both.columns &&= { ...earlier.columns, ...later.columns }
+    for (const map of ['rename', 'addColumns'] as const) both[map] &&= { ...earlier[map], ...later[map] }
+    return both
+  }, {})
+}
+
+/** The patterns that match, the most specific last. */
+export function patternsFor({ tablePatterns }: Connector, input: string): string[] {
+  const literalLength = (pattern: string): number => pattern.replaceAll('*', '').length
+  return Object.keys(tablePatterns)
+    .filter((pattern) => inputPattern(pattern).test(input))
+    .sort((a, b) => literalLength(a) - literalLength(b))
+}
+
+const exactOptions = ({ tables }: Connector, input: string): TableOptions =>
   (Object.hasOwn(tables, input) && tables[input]) || {}
+
+/** What stands under `tables` for this input, without the defaults. */
+export const ownOptions = (connector: Connector, input: string): TableOptions =>
+  combined([
+    ...patternsFor(connector, input).map((key) => connector.tablePatterns[key] ?? {}),
+    exactOptions(connector, input),
+  ])
+
+const namesIn = ({ include = [], exclude = [], hash = [] }: TableOptions): string[] => [...include, ...exclude, ...hash]
 
 /** The settings of the table that a topic, feed table or sync fills. */
 export function tableSettings(connector: Connector, input: string): TableSettings {
-  const { batch, destination, tableDefaults: defaults } = connector
-  const own = ownOptions(connector, input)
-  const options = { ...defaults, ...own }
+  const { batch, destination, tableDefaults } = connector
+  const options = combined([tableDefaults, ownOptions(connector, input)])
+  const { include, exclude = [], hash = [], where, rename = {}, naming, addColumns = {} } = options
+  const ownNames = namesIn(exactOptions(connector, input))
   const settings: TableSettings = {
     input,
-    table: parseTableName(own.name ?? fillTemplate(defaults.name ?? '{table}', input)),
+    table: parseTableName(fillTemplate(options.name ?? '{table}', input, naming)),
     key: options.key,
     mode: options.mode,
-    columns: new Map(Object.entries({ ...defaults.columns, ...own.columns })),
-    exclude: [...(defaults.exclude ?? []), ...(own.exclude ?? [])],
+    columns: new Map(Object.entries(options.columns ?? {})),
+    include,
+    exclude,
+    hash,
+    where,
+    rename,
+    naming,
+    addColumns: Object.fromEntries(
+      Object.entries(addColumns).map(([name, value]) => [name, fillTemplate(value, input)]),
+    ),
+    sharedNames: namesIn(options).filter((name) => !ownNames.includes(name)),
+    readHashKey: connector.readHashKey,
     adopt: options.adopt ?? false,
     onSnapshot: options.onSnapshot ?? 'keep',
     placeholder: placeholderBytes(options.placeholder ?? UNAVAILABLE_VALUE),
     everyMs: options.every ?? batch.every ?? DEFAULT_EVERY_MS[destination.path ? 'embedded' : 'fabric'],
     maxRecords: options.maxRecords ?? batch.maxRecords,
   }
-  const hidden = settings.key?.find((name) => settings.exclude.map(foldName).includes(foldName(name)))
+  const table = qualifiedName(settings.table)
+  if (hash.length && !connector.hashKey)
+    throw new SyncError(
+      'USAGE',
+      `${table} hashes ${hash.join(', ')}, which needs a secret. Set hashKey: { env: HASH_KEY }.`,
+    )
+  const hidden = settings.key?.find((name) => new ColumnRules(settings).isColumnLeftOut(name))
   if (hidden)
     throw new SyncError(
       'USAGE',
-      `Column ${hidden} of ${qualifiedName(settings.table)} is both in key and in exclude. Remove it from one.`,
+      `Column ${hidden} of ${table} is in key, so include and exclude must keep it. To hide its values, hash it.`,
     )
   return settings
 }

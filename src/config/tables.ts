@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { type ColumnType, decimalType } from '../core/column-types.js'
 import { type Declaration, MODES } from '../core/table.js'
 import { feedTableOptions } from './feed.js'
+import { shapingOptions } from './shaping.js'
 import { flag, interval, text, wholeNumber } from './values.js'
 
 const plain = (kind: 'text' | 'int' | 'bigint' | 'double' | 'boolean' | 'binary'): Declaration => ({ type: { kind } })
@@ -42,7 +43,7 @@ const tableOptions = {
   key: z.array(text).min(1).optional().describe("Columns that identify a row; by default the Kafka key's fields"),
   mode: z.enum(MODES).optional(),
   columns: z.record(z.string(), declaration).optional().describe('Types for input that has no schema'),
-  exclude: z.array(text).optional().describe('Columns that are never written'),
+  ...shapingOptions,
   adopt: flag.optional().describe('Load into a table that you made, keeping its types'),
   onSnapshot: z
     .enum(['keep', 'replace'])

@@ -11,6 +11,7 @@ import type { Context } from '../core/context.js'
 import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
+import { onceItWorks } from '../core/once.js'
 import type { RecordLog, Source } from '../core/source.js'
 import type { Warehouse } from '../destinations/warehouse/warehouse.js'
 import type { Fabric } from '../fabric/fabric.js'
@@ -25,7 +26,8 @@ export class Services implements Access {
   #fabric: Promise<Fabric> | undefined
 
   constructor(connector: Connector, context: Context) {
-    this.connector = connector
+    const { hashKey } = connector
+    this.connector = { ...connector, readHashKey: hashKey ? onceItWorks(() => this.readSecret(hashKey)) : undefined }
     this.context = context
     this.readSecret = secretReader(async (url) => (await this.fabric()).readVaultSecret(url))
   }

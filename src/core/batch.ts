@@ -2,6 +2,7 @@ import type { Ledger, Owner, Span } from './checkpoint.js'
 import { CONTROL_PREFIX } from './column-names.js'
 import type { Column } from './column-types.js'
 import type { TableState } from './destination.js'
+import type { SourceColumns } from './shaping.js'
 import type { SqlSession } from './sql.js'
 import type { Mode } from './table.js'
 
@@ -34,6 +35,8 @@ export interface DeadLetter {
   value: Buffer | null
   /** In Kafka's encoding. */
   headers?: Buffer
+  /** Its table leaves out or hashes something, so the record itself is not kept. */
+  isWithheld?: true
 }
 
 /** What a replay or a discard decided about a dead letter. With a `reason` it stays listed. */
@@ -63,6 +66,9 @@ export interface Truncation {
   atMicros: number
 }
 
+/** The values of `addColumns` that mark one input's rows in a shared table. */
+export type Scope = Record<string, string>
+
 /** Typed rows, and how they meet those of their table. */
 export interface TableRows {
   /** Undefined while no record has settled it. */
@@ -81,6 +87,10 @@ export interface TableRows {
   kept?: string[]
   /** About how large a row is, where that is known. */
   rowBytes?: number
+  /** Of a shaped table, where the rows show more of the source than its key. */
+  sourceColumns?: SourceColumns
+  /** In a shared table, the only rows that the batch may truncate or replace. */
+  scope?: Scope
 }
 
 export const NO_TABLE_ROWS: TableRows = { mode: undefined, key: [], columns: [] }
@@ -103,8 +113,6 @@ export interface ChangeBatch extends Consumed, TableRows {
   isFull?: boolean
   /** From topics: the bigint columns that have held a number past 2^53, and so cannot become doubles. */
   largeIntegers?: string[]
-  /** From topics: the names under `exclude` that records have had so far. */
-  leftOut?: string[]
   /** Lets the rows' memory be used again, once the load is over. */
   release?: () => void
 }

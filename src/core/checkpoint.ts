@@ -1,4 +1,6 @@
 import type { SourceSnapshot } from './source-snapshot.js'
+import type { Scope } from './batch.js'
+import type { AppliedShaping } from './shaping.js'
 import { checkFormat } from './stored-format.js'
 import type { Mode } from './table.js'
 
@@ -58,6 +60,9 @@ export interface KeyEdit {
 export interface Ledger {
   /** See `Batch.largeIntegers`. */
   largeIntegers?: string[]
+  shaping?: AppliedShaping
+  /** Of a shared table: each input's rows and its own checkpoint. */
+  parts?: { scope: Scope; checkpoint: Checkpoint }[]
   /** The latest entry of the table's dead-letter journal. An entry counts once a checkpoint has named it. */
   letters?: string
   /** The id of the latest reset. What was read before it must not be loaded after it. */

@@ -22,6 +22,7 @@ export type ErrorCode =
   | 'TABLE_RENAMED'
   | 'PAUSED'
   | 'KEY_CHANGED'
+  | 'SHAPING_CHANGED'
   | 'TRUNCATE_UNORDERED'
   | 'TYPE_CONFLICT'
   | 'DEAD_LETTER_FLOOD'

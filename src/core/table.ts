@@ -1,4 +1,5 @@
 import type { ColumnType } from './column-types.js'
+import type { Shaping } from './shaping.js'
 
 export const MODES = ['upsert', 'soft-delete', 'history', 'append'] as const
 export type Mode = (typeof MODES)[number]
@@ -26,14 +27,13 @@ export interface Declaration {
 }
 
 /** What the connector file says about one table, defaults applied. */
-export interface TableSettings {
+export interface TableSettings extends Shaping {
   /** The topic, feed table or sync that fills it. */
   input: string
   table: TableName
   key?: string[]
   mode?: Mode
   columns: ReadonlyMap<string, Declaration>
-  exclude: string[]
   /** The user made the table: load into it, and leave its types alone. */
   adopt: boolean
   /** What becomes of the rows that a later full snapshot did not bring. */

@@ -134,7 +134,7 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
     const isText = held && widen(held.type, column.type).kind === 'text'
     return isText ? { ...column, type: TEXT, value: `${column.value}::VARCHAR` } : column
   })
-  const batch = await relationBatch(parent, { ...relation, columns })
+  const batch = await relationBatch(parent, { ...relation, columns, unread: headers })
   const deadLetters = await rejects.letters()
   if (deadLetters.length && !batch.tally.applied && !delivered!.isPage)
     throw new BadFile(

@@ -6,6 +6,8 @@ import { positionOf, type Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { markOf, type RecordRun } from '../core/records.js'
 import type { Bookmark, OwnedTopic, TableFacts } from '../core/source.js'
+import type { TableSettings } from '../core/table.js'
+import { shapeChanges } from '../shaping/shape-changes.js'
 
 export interface BatchOptions {
   maxBytes: number
@@ -26,7 +28,7 @@ export class Batcher {
   oldestMs = new Map<number, number>()
   readonly #topic: TopicFacts
   readonly #options: BatchOptions
-  readonly #maxRecords: number
+  readonly #settings: TableSettings
   readonly #reader: ChangeReader
   readonly #schemas: SchemaSource | undefined
   /** Where the open batch began, for each partition that has moved. */
@@ -40,7 +42,7 @@ export class Batcher {
     const { checkpoint } = writer.state
     this.#topic = topic
     this.#options = options
-    this.#maxRecords = writer.settings.maxRecords
+    this.#settings = writer.settings
     this.#reader = new ChangeReader(writer, schemas, () => topic.partitionCount)
     this.#schemas = schemas
     this.#isTable = checkpoint !== undefined
@@ -96,15 +98,15 @@ export class Batcher {
     }
   }
 
-  /** The open batch, unless there is nothing to commit. */
-  flush(): ChangeBatch | undefined {
+  /** The open batch, unless there is nothing to commit. It ends at once, and is then shaped. */
+  flush(): Promise<ChangeBatch> | undefined {
     // Markers and heartbeats alone make no table.
     const spans = this.#isTable ? [...this.#starts].map(([partition, from]) => this.#spanOf(partition, from)) : []
     if (!spans.length) return undefined
     this.#starts.clear()
     this.oldestMs = new Map()
     this.#records = 0
-    return { spans, ...this.#reader.take() }
+    return shapeChanges(this.#reader.take(), this.#settings).then((batch) => ({ ...batch, spans }))
   }
 
   /** Returns whether the batch is full. */
@@ -115,7 +117,9 @@ export class Batcher {
     else if (result.kind === 'dead-letter' && ++this.#deadInARow >= this.#options.maxDeadLettersInARow)
       throw this.#flood(`partition ${partition} offset ${offset}: ${result.reason}`)
     // Dead letters in a row do not fill a batch: they may be the start of a flood, which must not be committed.
-    return (this.#records >= this.#maxRecords && !this.#deadInARow) || this.#reader.bytes >= this.#options.maxBytes
+    return (
+      (this.#records >= this.#settings.maxRecords && !this.#deadInARow) || this.#reader.bytes >= this.#options.maxBytes
+    )
   }
 
   #flood(last: string): SyncError {

@@ -1,4 +1,4 @@
-import type { DeadLetter, Verdict } from '../core/batch.js'
+import type { DeadLetter, Scope, Verdict } from '../core/batch.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { checkFormat } from '../core/stored-format.js'
 
@@ -37,6 +37,15 @@ const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
 /** The time tells a letter from one at the same offset of a recreated topic. */
 export const identityOf = (letter: Omit<DeadLetter, 'key' | 'value' | 'headers'>): string =>
   JSON.stringify([letter.topic, letter.partition, letter.offset, letter.timestampMs, letter.file])
+
+/** The letter without its record, which replay then reads from the topic. */
+export const withheld = (letter: DeadLetter): DeadLetter => ({
+  ...letter,
+  key: null,
+  value: null,
+  headers: undefined,
+  isWithheld: true,
+})
 
 export const markerFor = (loadId: string, atMicros: number, restarts: boolean): string =>
   `${String(atMicros).padStart(17, '0')}-${loadId}.${restarts ? 'restart' : 'committed'}`
@@ -88,7 +97,7 @@ async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncG
 }
 
 /**
- * One table's dead letters. An entry is stored before its load commits, and counts only once a marker confirms that
+ * One table's dead letters or, in a shared table, one input's. An entry is stored before its load commits, and counts only once a marker confirms that
  * it did. The checkpoint names the latest marker, and nobody commits over a name before its marker exists. So a crash
  * neither loses a letter nor lists one whose record was read again.
  */
@@ -97,9 +106,9 @@ export class Journal {
   readonly #folder: string
   readonly #table: string
 
-  constructor(lake: Lake, connector: string, table: string) {
+  constructor(lake: Lake, connector: string, table: string, scope: Scope = {}) {
     this.#lake = lake
-    this.#folder = `${rootOf(connector)}/${pathSegment(table)}`
+    this.#folder = `${rootOf(connector)}/${pathSegment([table, ...Object.values(scope)].join('@'))}`
     this.#table = table
   }
 

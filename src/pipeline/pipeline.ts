@@ -24,10 +24,22 @@ export class Pipeline implements Intake {
   readonly #parts: LoaderParts
   readonly #latest = new Map<string, TopicLoader>()
 
-  constructor(connector: Connector, destination: Destination, schemas: SchemaSource | undefined, context: Context) {
+  constructor(
+    connector: Connector,
+    destination: Destination,
+    schemas: SchemaSource | undefined,
+    context: Context,
+    confirmSettings?: LoaderParts['confirmSettings'],
+  ) {
     this.#connector = connector
     this.#schemas = schemas
-    this.#parts = { connector: connector.name, destination, slots: pLimit(connector.batch.concurrentLoads), context }
+    this.#parts = {
+      connector: connector.name,
+      destination,
+      slots: pLimit(connector.batch.concurrentLoads),
+      context,
+      confirmSettings,
+    }
     this.budget = new Budget(connector.batch.memory)
     setMaxListeners(0, context.signal)
   }

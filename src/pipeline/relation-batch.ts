@@ -1,6 +1,7 @@
 import { BadRecord } from '../changes/bad-record.js'
 import { fitted } from '../changes/columns/fitting.js'
 import { widenFor } from '../changes/columns/inference.js'
+import { disagreement } from '../changes/columns/joined-field.js'
 import { TableLayout } from '../changes/columns/table-layout.js'
 import { Numeral } from '../changes/values/value.js'
 import { type Consumed, CONTROL, type DeadLetter, emptyTally, type TableRows } from '../core/batch.js'
@@ -9,11 +10,14 @@ import { type Column, type ColumnType, decimalType, isFloat, isNumber, sameType 
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { RESCUED_SEPARATOR, rescuedEntry } from '../core/rescued.js'
+import { isShaped, WITHHELD_JSON } from '../core/shaping.js'
 import type { TableFacts } from '../core/source.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { withSession } from '../duckdb/engine.js'
 import { duckTypeName, parseDuckType } from '../duckdb/types.js'
+import { protect } from '../shaping/protection.js'
+import { withFilter } from '../shaping/row-filter.js'
 import { checkKey, checkMode } from './fence.js'
 
 export interface RelationColumn {
@@ -32,6 +36,8 @@ export interface RelationColumn {
 export interface Relation {
   from: string
   columns: RelationColumn[]
+  /** The source's other columns, which were not read because they are excluded. */
+  unread?: string[]
   /** Saves a scan where it is known. */
   rowCount?: number
   /** Rises with each row. Of one key's rows, all that share the highest are kept. By default, the order of `from`. */
@@ -141,7 +147,69 @@ function fill(layout: TableLayout, source: RelationColumn): Filled {
   const original =
     source.original ??
     (held === value ? undefined : fitted(value, type, { name, type: { kind: 'text' }, maxBytes: 2 ** 32 }))
-  return { source: name, column, value: held, original: original && `to_json(${original})::VARCHAR` }
+  const { fate, inner } = layout.ruleOf(column.name)
+  const json =
+    fate === 'kept' && !inner
+      ? `to_json(${original})::VARCHAR`
+      : `CASE WHEN ${original} IS NOT NULL THEN '${WITHHELD_JSON}' END`
+  return { source: name, column, value: held, original: original && json }
+}
+
+/** Fills each column once, also where `rename` or `naming` leads several to it. In one row those must not disagree. */
+async function fillAll(layout: TableLayout, relation: Relation): Promise<Filled[]> {
+  const { columns, from } = relation
+  for (const name of relation.unread ?? []) layout.isExcluded(name)
+  const sources = columns.filter(({ name }) => !layout.isExcluded(name))
+  layout.separate(sources.map(({ name }) => name))
+  for (const source of sources) await widenForValues(layout, relation, source)
+  const all = sources.map((source) => fill(layout, source))
+  const filled: Filled[] = []
+  for (const name of new Set(all.map(({ column }) => column.name))) {
+    const joined = all.filter(({ column }) => column.name === name)
+    const [values, originals] = [
+      joined.map(({ value }) => `(${value})`),
+      joined.flatMap(({ original }) => original ?? []),
+    ]
+    if (joined.length === 1) {
+      filled.push(joined[0]!)
+      continue
+    }
+    const value = `coalesce(${values.join(', ')})`
+    const differing = `SELECT 1 FROM ${from} AS source_row WHERE ${values.map((each) => `${each} <> ${value}`).join(' OR ')} LIMIT 1`
+    if ((await withSession((session) => session.query(differing))).length)
+      throw new SyncError(
+        'FAILED',
+        `A row cannot be loaded: ${disagreement(
+          joined.map(({ source }) => source),
+          name,
+        )}.`,
+      )
+    filled.push({ ...joined[0]!, value, original: originals.length ? `coalesce(${originals.join(', ')})` : undefined })
+  }
+  return filled
+}
+
+/** The relation under the table's `where`. A row that does not match removes its key, or in `append` is not there. */
+function filtered(
+  { settings }: TableFacts,
+  layout: TableLayout,
+  relation: Relation,
+  filled: Filled[],
+): Promise<{ relation: Relation; filteredOn: string[] }> {
+  return withFilter(settings, async (filter) => {
+    const matches = filter.matches(
+      (name) => filled.find(({ column }) => column.name === layout.filteredColumn(name))?.value,
+    )
+    // Whatever `where` cannot answer shows here, where the message is kept free of values.
+    await withSession((session) =>
+      session.query(`SELECT count(*) FROM ${relation.from} AS source_row WHERE ${matches}`),
+    )
+    const change =
+      relationMode(settings) === 'upsert'
+        ? { removed: `(${relation.removed ?? 'FALSE'} OR NOT ${matches})` }
+        : { from: `(FROM ${relation.from} AS source_row WHERE ${matches})`, rowCount: undefined }
+    return { relation: { ...relation, ...change }, filteredOn: filter.names }
+  })
 }
 
 function keyOf({ settings, state }: TableFacts, layout: TableLayout, filled: Filled[]): string[] {
@@ -197,17 +265,18 @@ async function keylessLetters(input: string, relation: Relation, query: string, 
 
 /**
  * A relation's rows as a batch for the table as it stands, under the rules that change events follow: columns are
- * named, excluded, added and widened alike, a value that does not fit is rescued, and a row with no key is a dead
+ * named, shaped, added and widened alike, a value that does not fit is rescued, and a row with no key is a dead
  * letter. After `fenced`, call it again.
  */
-export async function relationBatch(target: TableFacts, relation: Relation): Promise<RelationRows> {
+export async function relationBatch(target: TableFacts, source: Relation): Promise<RelationRows> {
   const mode = relationMode(target.settings)
   checkMode(target.state, target.settings, mode)
   const layout = layoutOf(target)
-  const sources = relation.columns.filter(({ name }) => !layout.isExcluded(name))
-  layout.separate(sources.map(({ name }) => name))
-  for (const source of sources) await widenForValues(layout, relation, source)
-  const filled = sources.map((source) => fill(layout, source))
+  const read = await fillAll(layout, source)
+  const { relation, filteredOn } = target.settings.where
+    ? await filtered(target, layout, source, read)
+    : { relation: source, filteredOn: [] }
+  const filled = read.filter(({ column }) => layout.ruleOf(column.name).fate !== 'left-out')
   const key = mode === 'upsert' ? keyOf(target, layout, filled) : []
   const keyValues = key
     .map((name) => filled.findIndex(({ column }) => column.name === name))
@@ -242,14 +311,19 @@ export async function relationBatch(target: TableFacts, relation: Relation): Pro
     ...(relation.period ? [[OWN.period, 'period'] satisfies [Column, string]] : []),
     [OWN.rescued, rescuedOf(filled)],
   ]
-  const staged = key.length ? [...outputs, [CONTROL.removed, 'removed'] as const] : outputs
+  // A row that only removes its key brings no other value into the lake.
+  const unlessRemoved = ([column, sql]: [Column, string]): [Column, string] =>
+    relation.removed && column !== OWN.period && !key.includes(column.name)
+      ? [column, `CASE WHEN NOT removed THEN ${sql} END`]
+      : [column, sql]
+  const staged = key.length ? [...outputs.map(unlessRemoved), [CONTROL.removed, 'removed'] as const] : outputs
   const latest = `WHERE ${hasKey} QUALIFY rank() OVER (PARTITION BY ${keyValues.join(', ')} ORDER BY place DESC) = 1`
   const rows = key.length ? `${typedRows(relation, filled, steering)} ${latest}` : typedRows(relation, filled, {})
   // Users' names come last and alone, so that none can be taken for one of those above.
   const query = `SELECT * FROM (SELECT ${staged.map(([, sql]) => sql).join(', ')} FROM ${rows})
     AS batch_rows (${staged.map(([{ name }]) => quoteName(name)).join(', ')})`
   const hasRows = !keyValues.includes('NULL') && (tally.applied > 0 || relation.isOwn !== undefined)
-  return {
+  const batch: RelationRows = {
     mode,
     // A key is settled only once its columns are, since the source may spell them otherwise.
     key: key.every((name) => layout.get(name)) ? key : [],
@@ -258,4 +332,7 @@ export async function relationBatch(target: TableFacts, relation: Relation): Pro
     deadLetters,
     tally,
   }
+  if (!isShaped(target.settings)) return batch
+  const shaped = await protect(batch, layout, target.settings)
+  return hasRows ? { ...shaped, sourceColumns: layout.sourceColumns(filteredOn) } : shaped
 }

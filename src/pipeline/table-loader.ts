@@ -8,9 +8,17 @@ import type { Destination, StagedBatch, TableState, TableStore } from '../core/d
 import { asSyncError, messageOf, SyncError } from '../core/errors.js'
 import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
 import { retry } from '../core/retry.js'
+import { protectsValues } from '../core/shaping.js'
 import type { TableWriter } from '../core/source.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
-import { type Entry, Journal, markerFor } from './dead-letters.js'
+import {
+  checkNames,
+  checkShaping,
+  currentShaping,
+  shapingAfter,
+  staleValuesWarning,
+} from '../shaping/applied-shaping.js'
+import { type Entry, withheld, Journal, markerFor } from './dead-letters.js'
 import { checkNotPaused, checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
 import { checkNotRenamed } from './former-names.js'
 
@@ -23,6 +31,8 @@ export interface LoaderParts {
   /** Bounds how many tables use the destination at once. A table holds no slot while it waits to retry. */
   slots: LimitFunction
   context: Context
+  /** Awaited before a table's rows are written. `unseen` are names in its shaping that only another table can have had. */
+  confirmSettings?: (settings: TableSettings, unseen: string[]) => Promise<void>
 }
 
 type Outcome = 'applied' | 'fenced'
@@ -72,6 +82,8 @@ export class TableLoader implements TableWriter {
     if (this.settings.mode) this.#parts.destination.checkMode?.(this.settings.mode, this.settings)
     await this.#persist(() => this.#readAndConfirm({ asOwner: true }))
     this.#reset = this.state.checkpoint?.ledger?.reset
+    const stale = staleValuesWarning(this.state, this.settings)
+    if (stale) this.#parts.context.log.warn({ table: this.name }, stale)
     this.#parts.context.events.emit('opened', { table: this.name })
     await this.#store.followUp?.()
     return this.state
@@ -84,12 +96,14 @@ export class TableLoader implements TableWriter {
 
   /** The dead letters that `connector` kept for this table. */
   journal(connector = this.#parts.connector): Journal {
-    return new Journal(this.#parts.destination.lake, connector, this.name)
+    return new Journal(this.#parts.destination.lake, connector, this.name, this.settings.addColumns)
   }
 
   async load(batch: InputBatch): Promise<Outcome> {
     const { mode } = rowsOf(batch)
     if (mode) this.#parts.destination.checkMode?.(mode, this.settings)
+    const unseen = await checkNames(this.state, this.settings, batch)
+    await this.#parts.confirmSettings?.(this.settings, unseen)
     const outcome = await this.#commit(batch)
     if (outcome === 'fenced') this.#noteFenced(batch)
     else {
@@ -199,17 +213,26 @@ export class TableLoader implements TableWriter {
     const revision =
       batch.kind === 'amendment'
         ? await batch.revise(state, id, advance(previous, previous.owner, [], decidedAtMs).loadedAtMicros)
-        : this.#continuation(state, batch)
+        : await this.#continuation(state, batch)
     if (!revision || !suits(state, batch)) return undefined
     const spans = revision.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
     const next = advance(previous, revision.owner, spans, decidedAtMs)
-    return withLedger(next, { ...revision.ledger, ...(batch.kind === 'amendment' && { amendment: id }) })
+    // An emptied table has no rows that were shaped otherwise.
+    const shaping =
+      replacedBy(batch) === 'all' ? await currentShaping(this.settings, state) : state.checkpoint?.ledger?.shaping
+    return withLedger(next, {
+      ...((shaping ?? next.ledger?.shaping) && { shaping }),
+      ...revision.ledger,
+      ...(batch.kind === 'amendment' && { amendment: id }),
+    })
   }
 
-  #continuation(state: TableState, batch: InputBatch): Revision | undefined {
+  async #continuation(state: TableState, batch: InputBatch): Promise<Revision | undefined> {
     if (!continuesFrom(state, batch, this.#reset)) return undefined
     const owner = ownerAfter(state, batch, this.#parts.connector, this.settings.input)
-    return { owner, spans: batch.spans, ledger: ledgerAfter(state, batch) }
+    const shaping = await shapingAfter(this.settings, state, batch)
+    const ledger = { ...ledgerAfter(state, batch), ...((shaping ?? state.checkpoint?.ledger?.shaping) && { shaping }) }
+    return { owner, spans: batch.spans, ledger }
   }
 
   /** Dead letters go first: once the checkpoint has passed a record, nothing reads it again. Returns `next`, naming them. */
@@ -221,6 +244,7 @@ export class TableLoader implements TableWriter {
         letters: batch.deadLetters ?? [],
         verdicts: batch.kind === 'amendment' ? batch.verdicts : [],
       }
+      if (protectsValues(this.settings)) entry.letters = entry.letters.map(withheld)
       if (typeof replaced === 'object' && !(await journal.isEmpty())) entry.replacedPeriod = replaced.period
       const hasEntry = Boolean(entry.letters.length || entry.verdicts?.length || entry.replacedPeriod)
       if (hasEntry) await journal.store(id, entry)
@@ -263,6 +287,7 @@ export class TableLoader implements TableWriter {
       checkNotPaused(this.state, this.settings)
       checkOwnership(this.state, this.settings, connector)
       await checkNotRenamed(destination, connector, this.settings, this.state)
+      await checkShaping(this.state, this.settings)
     }
     await this.#confirmDeadLetters()
   }

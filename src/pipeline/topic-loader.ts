@@ -24,7 +24,7 @@ export interface TopicLoaderParts {
 }
 
 interface Flushed {
-  batch: ChangeBatch
+  batch: Promise<ChangeBatch>
   bytes: number
   oldestMs: Map<number, number>
 }
@@ -229,7 +229,10 @@ export class TopicLoader implements RecordSink {
     const { bytes, oldestMs } = this.#batcher
     const batch = this.#batcher.flush()
     if (!batch) return
-    this.#flushed.push({ batch: { ...batch, isFull }, bytes, oldestMs })
+    const shaped = batch.then((each) => ({ ...each, isFull }))
+    // A failure counts when the batch's turn comes.
+    shaped.catch(() => {})
+    this.#flushed.push({ batch: shaped, bytes, oldestMs })
     this.#flushesSinceTick++
     this.#work()
   }
@@ -266,7 +269,7 @@ export class TopicLoader implements RecordSink {
   async #loadInOrder(): Promise<void> {
     for (;;) {
       const [next] = this.#flushed
-      if (next) await this.#load(next.batch)
+      if (next) await this.#load(await next.batch)
       else if (this.#is('must-rewind')) await this.#rewind()
       else break
       this.#freed()

@@ -38,7 +38,8 @@ async function decode(values, columns, schemas) {
   const rows = []
   const reasons = new Map()
   async function collect() {
-    const batch = reader.take()
+    const decoded = reader.take()
+    const batch = { ...decoded, ...decoded.fold() }
     for (const { offset, reason } of batch.deadLetters) reasons.set(offset, reason)
     const names = [...Object.keys(columns), '_offset', '_rescued'].filter((name) =>
       batch.columns.some((column) => column.name === name),

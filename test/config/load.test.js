@@ -41,7 +41,11 @@ const MISTAKES = [
   ['an unknown mode', orders('mode: merge'), /line 11: .*mode: expected one of upsert, soft-delete, history, append/],
   ['an unknown column type', orders('columns: { a: money }'), /line 11: .*columns\.a: expected one of text, int/],
   ['an unquoted decimal in braces', orders('columns: { a: decimal(18,2) }'), /quote it: "decimal\(18,2\)"/],
-  ['an excluded key column', orders('{ key: [id], exclude: [ID] }'), /line 10: .*both in key and in exclude/],
+  [
+    'an excluded key column',
+    orders('{ key: [id], exclude: [ID] }'),
+    /line 10: .*is in key, so include and exclude must keep it/,
+  ],
   ['a table name with three parts', orders('name: a.b.c'), /line 10: .*cannot name a table/],
   [
     'settings for a topic that is not read',

@@ -238,18 +238,18 @@ test('a changed layout adds, widens and rescues, within a period and between per
   ])
 })
 
-test("a table's first load warns of a misspelt name under columns, exclude or explode", async () => {
+test("a table's first load warns of a misspelt name under columns or explode", async () => {
   const named = {
     columns: { Amount: 'text', amout: 'text' },
-    exclude: ['card', 'crad'],
+    exclude: ['card'],
     key: ['id'],
     explode: ['tagz'],
   }
-  const feed = feedIn({ t: named }, { tableDefaults: { exclude: ['ssn'] } })
+  const feed = feedIn({ t: named })
   const warnings = []
   const log = { ...silentLog, warn: (_, message) => warnings.push(message) }
   await feed.load({ 't/1/a.csv': 'id,amount,card\n1,2,3\n', 't/2/a.csv': 'id\n2\n' }, { log })
   assert.deepEqual(warnings, [
-    'The first files of dbo.t have no amout (under columns) or crad (under exclude) or tagz (under explode); check the spelling.',
+    'The first files of dbo.t have no amout (under columns) or tagz (under explode); check the spelling.',
   ])
 })

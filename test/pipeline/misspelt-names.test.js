@@ -16,21 +16,14 @@ async function warningsOn(records, settings) {
 
 const rows = [1, 2].map((id) => change('c', { id, amount: '1.50', Card: '4111', note: null }))
 
-test('run warns once of a name under columns or exclude that the records lack', async () => {
-  const tables = { t: { columns: { amout: 'decimal(9,2)' }, exclude: ['crad'] } }
+test('run warns once of a name under columns that the records lack', async () => {
+  const tables = { t: { columns: { amout: 'decimal(9,2)' } } }
   assert.deepEqual(await warningsOn(rows, { tables }), [
-    'The first records for dbo.t have no amout (under columns) or crad (under exclude); check the spelling.',
+    'The first records for dbo.t have no amout (under columns); check the spelling.',
   ])
 })
 
 test("names in any letter case, of null values, or for other tables' columns pass in silence", async () => {
   const tables = { t: { columns: { AMOUNT: 'decimal(9,2)' }, exclude: ['card', 'note'] } }
-  assert.deepEqual(await warningsOn(rows, { tables, tableDefaults: { exclude: ['ssn'] } }), [])
-})
-
-test("a MongoDB document's fields count as its names", async () => {
-  const value = { op: 'c', after: '{"_id": 1, "ssn": "1"}', source: { connector: 'mongodb' } }
-  const documents = [{ key: '{"id": "1"}', value: JSON.stringify(value) }]
-  const [warning] = await warningsOn(documents, { tables: { t: { exclude: ['ssn', 'snn'] } } })
-  assert.match(warning, /have no snn \(under exclude\);/)
+  assert.deepEqual(await warningsOn(rows, { tables, tableDefaults: { columns: { ssn: 'int' } } }), [])
 })

@@ -17,6 +17,8 @@ export interface Binding {
   field: Field
   /** Absent for a field that is no column. */
   column?: ColumnBinding
+  /** Another source column fills the same cell, whose value a null must not replace. */
+  isJoined?: boolean
 }
 
 export const DISCARDED: Binding = { field: new DiscardingField() }

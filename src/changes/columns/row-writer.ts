@@ -1,10 +1,13 @@
 import { type Column, sameType } from '../../core/column-types.js'
+import { BadRecord } from '../bad-record.js'
 import { present, type Shape } from '../schemas/shape.js'
 import { readingOf } from '../schemas/type-table.js'
 import { Placeholder } from '../values/placeholder.js'
 import type { Value } from '../values/value.js'
 import { type Binding, ColumnBinding, DISCARDED } from './binding.js'
+import { type ColumnBuffer, UNCHANGED } from './column-buffer.js'
 import { inferType } from './inference.js'
+import { JoinedField } from './joined-field.js'
 import { Rows } from './rows.js'
 import { Outgrown, type TableLayout } from './table-layout.js'
 
@@ -31,6 +34,10 @@ export class RowWriter {
     key: new Map<string, { name: string; record: number }>(),
     value: new Map<string, { name: string; record: number }>(),
   }
+  /** The bound columns that `where` may read. */
+  #filtered: ColumnBuffer[] = []
+  /** The columns to which `rename` or `naming` leads several source names. */
+  readonly #joined = new Set<string>()
   #isInValue = false
   #postponed: Outgrown | undefined
 
@@ -63,7 +70,20 @@ export class RowWriter {
       return DISCARDED
     }
     const binding = new ColumnBinding({ name, shape, isKey }, column, layout, this.rows)
-    return { field: binding.field, column: binding }
+    if (layout.rules.isFilteredOn(name)) this.#filtered.push(binding.buffer)
+    if (part === 'key' || !this.#joined.has(column.name)) return { field: binding.field, column: binding }
+    const field = new JoinedField(binding.field, binding.buffer, this.rows.heap, () => layout.sourcesOf(column.name))
+    return { field, column: binding, isJoined: true }
+  }
+
+  /** Throws if `where` cannot be asked about the row being written. */
+  checkFilterable(): void {
+    for (const { states, column } of this.#filtered) {
+      if (states[this.rows.count] === UNCHANGED)
+        throw new BadRecord(
+          `where reads ${column.name}, which it leaves out as unchanged; set REPLICA IDENTITY FULL on the source table`,
+        )
+    }
   }
 
   /** Throws, unless the source name is in another case than the column's: the record may yet show that they are two. */
@@ -116,6 +136,7 @@ export class RowWriter {
     this.bound.clear()
     this.#boundNames.key.clear()
     this.#boundNames.value.clear()
+    this.#filtered = []
     this.generation++
   }
 
@@ -125,8 +146,10 @@ export class RowWriter {
    */
   #claim(column: string, name: string, part: 'key' | 'value'): void {
     const other = this.#boundNames[part].get(column)
-    if (other && other.name !== name) {
-      if (other.record === this.#record) this.layout.separate([other.name, name])
+    if (other && other.name !== name && !this.#joined.has(column)) {
+      const { rules } = this.layout
+      if ([other.name, name].some((each) => rules.targetOf(each) !== each)) this.#joined.add(column)
+      else if (other.record === this.#record) this.layout.separate([other.name, name])
       throw READ_AGAIN
     }
     this.#boundNames[part].set(column, { name, record: this.#record })

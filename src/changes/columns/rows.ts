@@ -18,6 +18,8 @@ export class Rows {
   offsets = new Float64Array(FEWEST_ROWS)
   timesMicros = new Float64Array(FEWEST_ROWS)
   rescuedBytes = 0
+  /** In `append`: the rows that `where` keeps out. */
+  readonly dropped = new Set<number>()
   #rowBytes = ROW_OVERHEAD_BYTES
   readonly #expected: { rows: number; heapBytes: number }
 

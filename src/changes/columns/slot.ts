@@ -42,7 +42,7 @@ export class Slot {
 
   null(): void {
     const buffer = (this.#binding ?? this.#bindFor(null))?.column?.buffer
-    if (buffer) buffer.states[this.#writer.rows.count] = NULL
+    if (buffer && !this.#binding!.isJoined) buffer.states[this.#writer.rows.count] = NULL
   }
 
   scaled(unscaled: number, scale: number): void {

@@ -1,8 +1,11 @@
 import { columnNameFor, foldName, isMarkedVariant, isOwnColumn } from '../../core/column-names.js'
+import { ColumnRules, type FieldRule } from '../../core/column-rules.js'
 import { type Column, type ColumnType, describeType, sameType, textFrom, widen } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import { LIMITS } from '../../core/limits.js'
 import type { TableFacts } from '../../core/source.js'
+import { looseName } from '../../core/name-patterns.js'
+import type { SourceColumns } from '../../core/shaping.js'
 import { type Declaration, qualifiedName, type TableSettings } from '../../core/table.js'
 import { BadRecord } from '../bad-record.js'
 
@@ -19,8 +22,7 @@ export class Outgrown {
 export class TableLayout {
   /** The bigint columns that hold a number past 2^53, where that is tracked. */
   largeIntegers: string[] | undefined
-  /** The names under `exclude` that some record has had. */
-  readonly leftOut = new Set<string>()
+  readonly rules: ColumnRules
   readonly #settings: TableSettings
   readonly #forbiddenInNames: RegExp | undefined
   readonly #columns: Map<string, Column>
@@ -28,7 +30,8 @@ export class TableLayout {
   readonly #names = new Map<string, string>()
   /** Source names that some record has had beside another in a different case. */
   readonly #separate = new Set<string>()
-  readonly #excluded: Set<string>
+  /** Every source column that a record has had and that was read, with a value or not. */
+  readonly #met = new Set<string>()
   readonly #pinned: Map<string, Declaration>
 
   constructor({ settings, state, forbiddenInNames }: TableFacts) {
@@ -42,7 +45,7 @@ export class TableLayout {
     })
     const columns = (state.columns ?? []).filter(({ name }) => !isOwnColumn(name))
     this.#columns = new Map(columns.map((column) => [column.name, settings.adopt ? column : ours(column)]))
-    this.#excluded = new Set(settings.exclude.map(foldName))
+    this.rules = new ColumnRules(settings)
     this.#pinned = new Map([...settings.columns].map(([name, declaration]) => [foldName(name), declaration]))
   }
 
@@ -54,18 +57,46 @@ export class TableLayout {
     return this.#columns.get(name)
   }
 
-  get excludesAny(): boolean {
-    return this.#excluded.size > 0
-  }
-
+  /** Whether a source column need not be read at all. One that `where` reads is dropped only afterwards. */
   isExcluded(sourceName: string): boolean {
-    const name = foldName(sourceName)
-    if (this.#excluded.has(name)) this.leftOut.add(name)
-    return this.#excluded.has(name)
+    const isExcluded = this.rules.isLeftOut(sourceName) && !this.rules.isFilteredOn(sourceName)
+    if (!isExcluded && this.#met.size < 2 * LIMITS.columns) this.#met.add(sourceName)
+    return isExcluded
   }
 
-  /** What the `columns` setting says. */
+  /** The source columns that have filled a column. */
+  sourcesOf(column: string): string[] {
+    return [...this.#names].flatMap(([sourceName, name]) => (name === column ? sourceName : []))
+  }
+
+  ruleOf(column: string): FieldRule {
+    const sources = this.sourcesOf(column)
+    return this.rules.ruleFor(sources.length ? sources : [column, ...this.rules.sourcesOf(column)])
+  }
+
+  /** The column that holds what `where` calls by this name. */
+  filteredColumn(name: string): string | undefined {
+    const sources = [...this.#names.keys()]
+    const source = this.#names.has(name) ? name : sources.find((each) => looseName(each) === looseName(name))
+    return this.#names.get(source ?? name) ?? (this.#columns.has(this.nameFor(name)) ? this.nameFor(name) : undefined)
+  }
+
+  /** What the records so far have shown, and which of these names they or the `columns` setting have. */
+  sourceColumns(filteredOn: string[]): SourceColumns {
+    const { seen, isDocument } = this.rules
+    const declared = [...this.#settings.columns.keys()]
+    const met = new Set([...this.#met].map(looseName))
+    const found = [
+      ...declared.filter((name) => met.has(looseName(name))),
+      ...filteredOn.filter((name) => met.has(looseName(name)) || this.filteredColumn(name) || this.pinned(name)),
+    ]
+    return { seen: [...seen, ...found], ...(isDocument && { isDocument }) }
+  }
+
+  /** What the `columns` setting says. A hash is that of the value's text. */
   pinned(sourceName: string): Declaration | undefined {
+    if (this.#settings.hash.length && this.rules.ruleFor([sourceName]).fate === 'hashed')
+      return { type: { kind: 'text' } }
     return this.#settings.columns.get(sourceName) ?? this.#pinned.get(foldName(sourceName))
   }
 
@@ -74,7 +105,9 @@ export class TableLayout {
     const known = this.#names.get(sourceName)
     if (known !== undefined) return known
     const own = this.#ownName(sourceName)
-    return this.#columns.has(own) || this.#separate.has(sourceName) ? own : (this.similar(sourceName) ?? own)
+    return this.#columns.has(own) || this.#separate.has(sourceName)
+      ? own
+      : (this.similar(this.rules.targetOf(sourceName)) ?? own)
   }
 
   /** False if the source name has its column by a change of case. */
@@ -156,7 +189,8 @@ export class TableLayout {
   }
 
   #ownName(sourceName: string): string {
-    if (this.#settings.adopt && this.#columns.has(sourceName)) return sourceName
-    return columnNameFor(sourceName, [...this.#columns.keys()], this.#forbiddenInNames)
+    const target = this.rules.targetOf(sourceName)
+    if (this.#settings.adopt && this.#columns.has(target)) return target
+    return columnNameFor(target, [...this.#columns.keys()], this.#forbiddenInNames)
   }
 }

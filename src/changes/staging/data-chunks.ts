@@ -92,7 +92,11 @@ function gatherStrings(
 }
 
 /** Copies the rows in `order` into a temporary table, column by column, and returns a query for them. */
-export async function appendRows(session: SqlSession, rows: Rows, order: Int32Array): Promise<string> {
+export async function appendRows(
+  session: SqlSession,
+  rows: Pick<Rows, 'buffers' | 'heap'>,
+  order: Int32Array,
+): Promise<string> {
   const all = [...rows.buffers.values()]
   const buffers = all.filter(({ states }) => states.includes(FILLED))
   const definitions = buffers.map(({ column }) => `${quoteName(column.name)} ${vectorType(column.type)}`)

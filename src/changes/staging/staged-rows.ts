@@ -68,7 +68,7 @@ function everyEvent(rows: Rows, stage: (row: number) => void): void {
   const start = rows.heap.add(Buffer.from(rows.ops.buffer, 0, rows.count), 0, rows.count, false)
   for (let row = 0; row < rows.count; row++) {
     buffer.setRange(row, start + row, 1)
-    stage(row)
+    if (!rows.dropped.has(row)) stage(row)
   }
 }
 

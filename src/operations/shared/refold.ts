@@ -63,11 +63,11 @@ export async function* readBatches(
   let partition: number | undefined
   for await (const run of runs) {
     // Folding two partitions together would hide that a key is in both.
-    if (partition !== run.partition) yield* lend(batcher.flush())
+    if (partition !== run.partition) yield* lend(await batcher.flush())
     partition = run.partition
     for await (const batch of batcher.readAll(run)) yield* lend(batch)
   }
-  yield* lend(batcher.flush())
+  yield* lend(await batcher.flush())
 }
 
 /** A table in a throwaway embedded warehouse, loaded by the connector's own merge. */
