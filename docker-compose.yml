@@ -64,23 +64,6 @@ services:
       interval: 15s
       test: [CMD, /opt/kafka/bin/kafka-cluster.sh, cluster-id, --bootstrap-server, 'kafka:19092']
 
-  # Apicurio, because Debezium's image holds its Avro converter and not Confluent's. It serves Confluent's API too.
-  registry:
-    image: apicurio/apicurio-registry:3.2.5
-    # Kept in memory, schemas would get other ids after a restart than the ones that Kafka's records carry.
-    environment:
-      APICURIO_STORAGE_KIND: sql
-      APICURIO_STORAGE_SQL_KIND: postgresql
-      APICURIO_DATASOURCE_URL: jdbc:postgresql://postgres:5432/registry
-      APICURIO_DATASOURCE_USERNAME: shop
-      APICURIO_DATASOURCE_PASSWORD: shop
-    ports: ['127.0.0.1:8081:8080']
-    depends_on:
-      postgres: { condition: service_healthy }
-    healthcheck:
-      <<: *checked
-      test: [CMD, curl, -fs, 'http://localhost:9000/health/ready']
-
   debezium:
     image: *debezium
     environment:
@@ -89,11 +72,10 @@ services:
       CONFIG_STORAGE_TOPIC: debezium-configs
       OFFSET_STORAGE_TOPIC: debezium-offsets
       STATUS_STORAGE_TOPIC: debezium-statuses
-      ENABLE_APICURIO_CONVERTERS: 'true'
     ports: ['127.0.0.1:8083:8083']
     depends_on:
       kafka: { condition: service_healthy }
-      registry: { condition: service_healthy }
+      postgres: { condition: service_healthy }
     healthcheck:
       <<: *checked
       test: [CMD, curl, -fs, 'http://debezium:8083/connectors']

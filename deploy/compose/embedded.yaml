@@ -3,7 +3,6 @@ source:
   type: kafka
   brokers: [kafka:19092]
   topics: [shop.public.customers, shop.public.orders]
-  schemaRegistry: { url: http://registry:8080/apis/ccompat/v7 }
 destination: { type: warehouse, path: /data }
 batch: { every: 5s }
 metrics: { host: 0.0.0.0, port: 9464 }

@@ -3,7 +3,6 @@ source:
   type: kafka
   brokers: [kafka:19092]
   topics: [shop.public.customers, shop.public.orders]
-  schemaRegistry: { url: http://registry:8080/apis/ccompat/v7 }
 destination:
   type: warehouse
   workspace: ${FABRIC_WORKSPACE}

@@ -1,5 +1,3 @@
-CREATE DATABASE registry;
-
 CREATE TABLE customers (
   id integer PRIMARY KEY,
   name text NOT NULL,

@@ -61,6 +61,7 @@ export function hasSystemCode(error: unknown, ...codes: string[]): boolean {
 
 /** A full disk is waited out, whether Node or DuckDB met it. Undefined for any other failure. */
 export function diskFull(error: unknown): SyncError | undefined {
+  if (error instanceof SyncError) return undefined
   const said =
     /^(?:\w+ Error: ).*(No space left on device|Disk quota exceeded|not enough space on the disk|max_temp_directory_size)/s
   if (!hasSystemCode(error, 'ENOSPC', 'EDQUOT') && !said.test(messageOf(error))) return undefined

@@ -92,3 +92,18 @@ test('the Compose file is valid, pinned, checked and on loopback', needs('docker
 test('the workflow passes actionlint', needs('actionlint'), () => {
   assert.equal(run('actionlint', '.github/workflows/ci.yml'), '')
 })
+
+test('the Debezium settings that users copy keep nulls, truncates and exact values', () => {
+  const lines = read('connectors/debezium/postgres.properties').matchAll(/^([\w.]+)=(.*)$/gm)
+  const properties = Object.fromEntries([...lines].map(([, name, value]) => [name, value]))
+  const safe = {
+    'skipped.operations': 'none',
+    'topic.creation.default.cleanup.policy': 'delete',
+    'decimal.handling.mode': 'precise',
+    'key.converter.replace.null.with.default': 'false',
+    'value.converter': 'org.apache.kafka.connect.json.JsonConverter',
+    'value.converter.replace.null.with.default': 'false',
+  }
+  for (const settings of [properties, JSON.parse(read('deploy/compose/debezium.json'))])
+    assert.deepEqual({ ...settings, ...safe }, settings)
+})

@@ -1,5 +1,6 @@
 import avro, { type ForSchemaOptions, type Schema, type Type } from 'avsc'
 import { BadRecord } from '../bad-record.js'
+import { defaultsOf } from './defaults.js'
 import { isObject, objectOr, type SchemaJson, type Shape, type ShapeKind, shapeOf, textOr } from './shape.js'
 
 const { ArrayType, EnumType, FixedType, MapType, RecordType, WrappedUnionType } = avro.types
@@ -45,6 +46,13 @@ function forAvsc({ type, name, namespace, fields, symbols, size, items, values }
       ? fields.map((field) => ({ name: asciiName(field?.name), type: field?.type }))
       : fields,
   }
+}
+
+/** Avro writes the default of bytes with a character for each. */
+function requiredDefault(field: SchemaJson, { kind }: Shape): unknown {
+  if (kind === 'union') return undefined
+  const isBytes = (kind === 'bytes' || kind === 'fixed') && typeof field.default === 'string'
+  return isBytes ? Buffer.from(field.default as string, 'latin1') : field.default
 }
 
 /** avsc parses, checks and resolves a schema. Its hook keeps each type's definition, which holds the annotations. */
@@ -95,7 +103,10 @@ class AvroSchemaReader {
     if (type instanceof RecordType) {
       const fields = definition.fields as SchemaJson[]
       const children = type.fields.map((field) => this.shapeOf(field.type))
-      return { kind: 'struct', names: fields.map(({ name }) => String(name)), children }
+      const defaults = defaultsOf(
+        fields.map((field, index) => [String(field.name), requiredDefault(field, children[index]!)]),
+      )
+      return { kind: 'struct', defaults, names: fields.map(({ name }) => String(name)), children }
     }
     if (type instanceof WrappedUnionType) {
       const children = type.types.map((branch) => this.shapeOf(branch))

@@ -1,4 +1,5 @@
 import { BadRecord, checkDepth } from '../bad-record.js'
+import { defaultsOf } from './defaults.js'
 import { isObject, objectOr, type Shape, type ShapeKind, shapeOf, textOr } from './shape.js'
 
 export const CONNECT_KINDS = new Map<unknown, ShapeKind>([
@@ -21,7 +22,10 @@ export function connectShape(schema: unknown, depth = 0): Shape {
   }
   if (schema.type === 'struct' && Array.isArray(schema.fields)) {
     const children = schema.fields.map(child)
-    return shapeOf('struct', { ...facts, children, names: schema.fields.map(({ field }) => String(field)) })
+    const defaults = defaultsOf(
+      schema.fields.filter(({ optional }) => !optional).map((each) => [each.field, each.default]),
+    )
+    return shapeOf('struct', { ...facts, children, defaults, names: schema.fields.map(({ field }) => String(field)) })
   }
   const kind = CONNECT_KINDS.get(schema.type)
   if (!kind) throw new BadRecord('its schema has a type that Kafka Connect does not define')

@@ -1,4 +1,5 @@
 import { CONNECT_KINDS } from './connect-schema.js'
+import { defaultsOf } from './defaults.js'
 import { ANY, isObject, objectOr, type SchemaJson, type Shape, type ShapeKind, shapeOf, textOr } from './shape.js'
 
 /** A bare `number` says too little to choose between a double and a decimal, so its values decide. */
@@ -38,6 +39,16 @@ export function jsonSchemaShape(root: unknown): Shape {
         ...facts,
         names: Object.keys(properties),
         children: Object.values(properties).map(read),
+        // Confluent's converter lists no field as required, and gives each of the others a choice of null.
+        defaults: defaultsOf(
+          Object.entries(properties).flatMap(([name, each]) =>
+            isObject(each) &&
+            typeof each.type === 'string' &&
+            (each['connect.index'] !== undefined || [schema.required].flat().includes(name))
+              ? [[name, each.default] as [string, unknown]]
+              : [],
+          ),
+        ),
       })
     }
     const kind = CONNECT_KINDS.get(schema['connect.type']) ?? KINDS.get(type)

@@ -32,17 +32,18 @@ export function avroBigDecimal(value: Value): Numeral | undefined {
   return numeralOfBytes(bytes.subarray(start, cursor.at), cursor.long())
 }
 
-/** Little-endian bytes, as the database prints them: most significant bit first. */
+/** Little-endian bytes, as the database prints them: most significant bit first. Zeros in front are not sent. */
 export function bits(value: Value, { parameters }: Shape): string | undefined {
   const bytes = bytesOf(value)
   if (!bytes || bytes.length * 8 > LIMITS.valueBytes) return undefined
   const digits = Array.from(bytes, (byte) => byte.toString(2).padStart(8, '0'))
     .reverse()
     .join('')
-    .replace(/^0+(?=.)/, '')
+    .replace(/^0+/, '')
   const length = Number(parameters?.length)
-  // Postgres declares a bit string of no set length as 2^31 - 1 bits long.
-  return digits.padStart(length <= 2 ** 16 ? length : 1, '0')
+  // A varbit's length is only its limit. Postgres declares one that has none as 2^31 - 1 bits long.
+  const varies = !(length <= 2 ** 16) || /var/i.test(String(parameters?.['__debezium.source.column.type']))
+  return varies ? digits : digits.padStart(length, '0')
 }
 
 export function avroDuration(value: Value): string | undefined {

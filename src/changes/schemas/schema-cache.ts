@@ -1,6 +1,7 @@
 import type { Context } from '../../core/context.js'
 import { retry } from '../../core/retry.js'
 import { BadRecord } from '../bad-record.js'
+import { parseSchema } from './defaults.js'
 import { jsonSchemaShape } from './json-schema.js'
 import type { RegisteredSchema, SchemaId, SchemaSource, SchemaStore, SchemaText } from './schema-source.js'
 
@@ -39,11 +40,11 @@ async function referencesOf(schema: SchemaText, seen = new Set<string>()): Promi
 /** Each library is loaded only when its format turns up. */
 async function parse(schema: SchemaText): Promise<RegisteredSchema> {
   const { format, text } = schema
-  if (format === 'json') return { format, shape: jsonSchemaShape(JSON.parse(text)) }
+  if (format === 'json') return { format, shape: jsonSchemaShape(parseSchema(text)) }
   const references = await referencesOf(schema)
   if (format === 'protobuf')
     return { format, messages: (await import('./protobuf-schema.js')).protobufMessages(text, references) }
-  const [json, ...referred] = [text, ...references].map((each): unknown => JSON.parse(each))
+  const [json, ...referred] = [text, ...references].map(parseSchema)
   return { format, shape: (await import('./avro-schema.js')).avroShape(json, referred) }
 }
 

@@ -1,3 +1,5 @@
+import type { Value } from '../values/value.js'
+
 export type ShapeKind =
   | 'null'
   | 'boolean'
@@ -30,11 +32,13 @@ export interface Shape {
   children: Shape[]
   /** Of `fixed`. */
   size: number
+  /** Of a struct: the defaults of those fields that cannot be null, encoded as their values are. */
+  defaults: Map<string, Value> | undefined
 }
 
 export function shapeOf(kind: ShapeKind, parts: Partial<Shape> = {}): Shape {
-  const { meaning, parameters, names = [], children = [], size = 0 } = parts
-  return { kind, meaning, parameters, names, children, size }
+  const { meaning, parameters, names = [], children = [], size = 0, defaults } = parts
+  return { kind, meaning, parameters, names, children, size, defaults }
 }
 
 export const ANY = shapeOf('any')
