@@ -172,12 +172,12 @@ export const SERVICE_FAULTS = {
 
 /**
  * Every kind, with both schema changes, in an order drawn from the seed. A real broker is restarted only by
- * KAFKA_RESTART_COMMAND.
+ * KAFKA_RESTART_COMMAND. `more` are further kinds to mix in.
  */
-export function everyFault(seed) {
+export function everyFault(seed, more = []) {
   const mayRestart = !process.env.KAFKA_BROKERS || process.env.KAFKA_RESTART_COMMAND
   // A service's faults are over sooner, so each comes twice.
-  const kinds = [PROCESS_FAULTS, SERVICE_FAULTS, SERVICE_FAULTS].flatMap(Object.keys).concat('schema change')
+  const kinds = [PROCESS_FAULTS, SERVICE_FAULTS, SERVICE_FAULTS].flatMap(Object.keys).concat('schema change', more)
   const random = seeded(seed)
   return kinds
     .filter((kind) => mayRestart || kind !== 'broker restart')

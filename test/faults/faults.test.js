@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { MODES } from '#src/core/table.js'
+import { BROKER_FAULTS } from './broker-faults.js'
 import { DELTA_FAULTS, everyFault } from './faults.js'
 import { runFaults } from './run.js'
 
@@ -31,6 +32,11 @@ describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
       ['append'],
       ['an instance joins', 'freeze with a batch staged', 'kill one of several', 'lost COMMIT reply'],
     ))
+
+  const skip = process.env.KAFKA_BROKERS && !process.env.KAFKA_FAULT_COMMAND && 'KAFKA_FAULT_COMMAND is not set'
+  test('on three brokers that die, freeze, are cut off and throttle, the table equals the model', { skip }, (context) =>
+    survives(context, ['append'], Object.keys(BROKER_FAULTS)),
+  )
 
   test('without the fence, a frozen owner repeats rows and the suite says so', async () => {
     const env = { NODE_OPTIONS: `--import=${new URL('without-fence.js', import.meta.url)}` }

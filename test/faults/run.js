@@ -7,6 +7,7 @@ import { verifyTable } from '#src/operations/verify/verify.js'
 import { eventually, writeConnector } from '../support/cli.js'
 import { startFabric } from '../support/fabric/index.js'
 import { servicesIn } from '../support/in-process.js'
+import { BrokerControl } from '../support/kafka/broker-control.js'
 import { startKafka, uniqueName } from '../support/kafka/cluster.js'
 import { ON_ONELAKE } from '../support/lakehouse.js'
 import { modelDeadLetters, modelRows, tableRows } from '../support/model.js'
@@ -14,6 +15,7 @@ import { seeded } from '../support/random.js'
 import { collect, findings } from '../support/recovery.js'
 import { startRegistry } from '../support/registry.js'
 import { scratch } from '../support/scratch.js'
+import { BROKER_FAULTS } from './broker-faults.js'
 import { DELTA_FAULTS, PROCESS_FAULTS, SERVICE_FAULTS } from './faults.js'
 import { Follower } from './follower.js'
 import { Instances } from './instances.js'
@@ -21,8 +23,9 @@ import { Traffic } from './traffic.js'
 
 const PATIENCE_MS = 240_000
 
-async function startRig({ seed, modes, env, into }) {
-  const [kafka, fabric, name] = [await startKafka(), await startFabric(), uniqueName('faults')]
+async function startRig({ seed, modes, env, into, faults }) {
+  const nodes = faults.some((kind) => kind in BROKER_FAULTS) ? 3 : 1
+  const [kafka, fabric, name] = [await startKafka({ nodes }), await startFabric(), uniqueName('faults')]
   const traffic = await Traffic.create(kafka, name, seed, modes)
   const registry = await startRegistry(traffic.schemas)
   const topics = traffic.tables.map(({ topic }) => topic)
@@ -44,8 +47,20 @@ async function startRig({ seed, modes, env, into }) {
     return eventually(what, healthy, PATIENCE_MS)
   }
   const tablesLoadedBy = (some) => new Set(some.flatMap(({ loads }) => loads.map(({ table }) => table)))
+  const services = servicesIn(folder, settings, { patienceMs: PATIENCE_MS, signal: ending.signal })
+  async function untilCaughtUp(site) {
+    for (const { topic, ends } of traffic.tables) {
+      const [{ loader }, goals] = [topicTableOf(site, topic), [...ends]]
+      await until(`the end of ${topic}`, async () => {
+        const { positions } = (await loader.inspect()).checkpoint
+        return goals.every((end, partition) => Number(positions[partition]?.at ?? 0) >= end)
+      })
+    }
+  }
   return {
     kafka,
+    brokers: new BrokerControl(kafka),
+    untilCaughtUp: () => withResources(services, untilCaughtUp),
     fabric,
     registry,
     traffic,
@@ -53,7 +68,7 @@ async function startRig({ seed, modes, env, into }) {
     until,
     untilLoaded: (some) => until('a load of every table', () => tablesLoadedBy(some).size === modes.length),
     random: seeded(seed),
-    services: servicesIn(folder, settings, { patienceMs: PATIENCE_MS, signal: ending.signal }),
+    services,
     async close(follower) {
       ending.abort()
       await Promise.allSettled([instances.kill(), traffic.stop(), follower?.stop()])
@@ -65,7 +80,7 @@ async function startRig({ seed, modes, env, into }) {
 }
 
 /** Resolves when the checkpoints are at the topics' ends, and every instance has stopped cleanly. */
-async function settle({ kafka, instances, traffic, until }, site) {
+async function settle({ kafka, instances, traffic, until, untilCaughtUp }) {
   for (const { topic, ends } of traffic.tables) {
     const produced = (await kafka.admin.fetchTopicOffsets(topic)).sort((a, b) => a.partition - b.partition)
     assert.deepEqual(
@@ -73,12 +88,8 @@ async function settle({ kafka, instances, traffic, until }, site) {
       ends,
       "The test's own producer lost or repeated records",
     )
-    const { loader } = topicTableOf(site, topic)
-    await until(`the end of ${topic}`, async () => {
-      const { positions } = (await loader.inspect()).checkpoint
-      return ends.every((end, partition) => Number(positions[partition]?.at ?? 0) === end)
-    })
   }
+  await untilCaughtUp()
   // One that is still starting has no handler for the signal yet.
   await until('the instances to start', () => instances.live.every(({ lines }) => lines.length))
   await Promise.all(instances.live.map((each) => each.stop()))
@@ -113,7 +124,7 @@ async function compareWithModel({ traffic }, site) {
 
 /** Strikes with the named `faults` in turn, at one table for each of `modes`, `into` a warehouse or a lakehouse. */
 export async function runFaults({ seed, modes, faults, env, into = 'warehouse' }) {
-  const rig = await startRig({ seed, modes, env, into })
+  const rig = await startRig({ seed, modes, env, into, faults })
   const { instances, services, traffic } = rig
   const fired = []
   async function strikeInTurn(known) {
@@ -129,10 +140,11 @@ export async function runFaults({ seed, modes, faults, env, into = 'warehouse' }
     traffic.start()
     await rig.untilLoaded(instances.all)
     follower = new Follower(services, traffic.tables)
-    await Promise.all([{ ...PROCESS_FAULTS, ...DELTA_FAULTS }, SERVICE_FAULTS].map(strikeInTurn))
+    await Promise.all([{ ...PROCESS_FAULTS, ...DELTA_FAULTS, ...BROKER_FAULTS }, SERVICE_FAULTS].map(strikeInTurn))
     await traffic.stop()
     await traffic.sendToAll()
-    const rows = await withResources(services, (site) => settle(rig, site).then(() => compareWithModel(rig, site)))
+    await settle(rig)
+    const rows = await withResources(services, (site) => compareWithModel(rig, site))
     await follower.stop()
     await follower.check()
     return {

@@ -4,6 +4,7 @@ import { randomInt } from 'node:crypto'
 import { parseArgs } from 'node:util'
 import { formatCount, formatTable } from '#src/cli/output.js'
 import { MODES } from '#src/core/table.js'
+import { BROKER_FAULTS } from './broker-faults.js'
 import { everyFault } from './faults.js'
 import { runFaults } from './run.js'
 
@@ -19,11 +20,13 @@ if (![minutes, faults, seed].every((value) => value >= 0)) {
   process.exit(2)
 }
 
-const { KAFKA_BROKERS } = process.env
+const { KAFKA_BROKERS, KAFKA_FAULT_COMMAND } = process.env
+const brokerFaults = KAFKA_BROKERS && !KAFKA_FAULT_COMMAND ? [] : Object.keys(BROKER_FAULTS)
 console.log(
   `Seed ${seed}, on ${KAFKA_BROKERS ? `Kafka at ${KAFKA_BROKERS}` : 'the Kafka stand-in'} and the Fabric stand-in.`,
 )
 if (!everyFault(seed).includes('broker restart')) console.log('No broker restarts: KAFKA_RESTART_COMMAND is not set.')
+if (!brokerFaults.length) console.log('No elections, quotas or cut-off brokers: KAFKA_FAULT_COMMAND is not set.')
 
 const elapsedMinutes = () => performance.now() / 60_000
 const total = { rounds: 0, failed: 0, faults: 0, records: 0, rows: 0 }
@@ -34,7 +37,11 @@ do {
   const modes = roundSeed % 2 ? [MODES[(roundSeed >> 1) % MODES.length]] : MODES
   const title = `${elapsedMinutes().toFixed(1)} min, seed ${roundSeed}, ${modes.join(' ')}`
   try {
-    const { fired, records, rows } = await runFaults({ seed: roundSeed, modes, faults: everyFault(roundSeed) })
+    const { fired, records, rows } = await runFaults({
+      seed: roundSeed,
+      modes,
+      faults: everyFault(roundSeed, brokerFaults),
+    })
     for (const kind of fired) byKind.set(kind, (byKind.get(kind) ?? 0) + 1)
     Object.assign(total, {
       faults: total.faults + fired.length,

@@ -7,7 +7,8 @@ import { firstBatchBytes } from './wire/record-batches.js'
 
 /** Brokers measure a client's rate over so many seconds, by default. */
 const WINDOW_SECONDS = 11
-const SMALLEST_BYTES = 16 * 1024
+/** Until enough has arrived to show the quota, each drop divides the limit by this. */
+const SHRINKING = 8
 /** A limit cuts a batch short, and the wasted part counts too. With fewer batches than this, they come one by one. */
 const FEWEST_BATCHES = 16
 const LIFTED_AFTER_MS = 60_000
@@ -57,8 +58,8 @@ export class Quota {
     if (this.#limitBytes === Infinity)
       log.warn({}, `Kafka at ${name} holds this client to a quota, so reading is slowed to match it.`)
     const receivedBytes = [...this.#received.values()].reduce((sum, bytes) => sum + bytes, 0)
-    const fitting = Math.min(receivedBytes / WINDOW_SECONDS, FETCH_BYTES)
-    this.#limitBytes = Math.max(SMALLEST_BYTES, Math.floor(fitting))
+    const shrunk = Math.min(this.#limitBytes, FETCH_BYTES) / SHRINKING
+    this.#limitBytes = Math.ceil(Math.max(receivedBytes / WINDOW_SECONDS, shrunk))
     this.#droppedAtMs = clock.nowMs()
     this.#stuckSinceMs ??= this.#droppedAtMs
     if (this.#droppedAtMs - this.#stuckSinceMs < STUCK_AFTER_MS) return

@@ -18,6 +18,7 @@ export class TestCluster {
   standIn
   #producer
   #created = new Set()
+  #settings
 
   /** `client` adds to kafkajs's settings. */
   static async connect(brokers, client) {
@@ -27,11 +28,29 @@ export class TestCluster {
   }
 
   constructor(brokers, client) {
-    const retry = { initialRetryTime: 50, maxRetryTime: 1000, retries: 30 }
     this.brokers = brokers
-    this.client = new Kafka({ brokers, logLevel: logLevel.NOTHING, connectionTimeout: 30_000, retry, ...client })
+    this.#settings = client
+    this.#makeClient(brokers)
+  }
+
+  #makeClient(brokers) {
+    const retry = { initialRetryTime: 50, maxRetryTime: 1000, retries: 30 }
+    this.client = new Kafka({
+      brokers,
+      logLevel: logLevel.NOTHING,
+      connectionTimeout: 30_000,
+      retry,
+      ...this.#settings,
+    })
     this.admin = this.client.admin()
     this.#producer = this.newProducer()
+  }
+
+  /** Forgets what it knew of the cluster, and asks this broker. */
+  async reconnect(address) {
+    for (const former of [this.admin, this.#producer]) void former.disconnect()
+    this.#makeClient([address])
+    await Promise.all([this.admin.connect(), this.#producer.connect()])
   }
 
   newProducer(settings) {
@@ -44,8 +63,9 @@ export class TestCluster {
   }
 
   /** Returns its name, which by default is unique and ends in `.t`, so that its table is `dbo.t`. */
-  async createTopic({ name = `${uniqueName()}.t`, partitions = 1, configEntries } = {}) {
-    const topics = [{ topic: name, numPartitions: partitions, configEntries }]
+  async createTopic({ name = `${uniqueName()}.t`, partitions = 1, configEntries, replicas } = {}) {
+    const layout = replicas ? { replicaAssignment: [{ partition: 0, replicas }] } : { numPartitions: partitions }
+    const topics = [{ topic: name, ...layout, configEntries }]
     // A topic that was just deleted lingers for a moment.
     await eventually(`topic ${name}`, () => this.admin.createTopics({ topics, waitForLeaders: false }))
     await this.#awaitPartitions(name, partitions)

@@ -133,6 +133,8 @@ export class KafkaStandIn extends EventEmitter {
 
   mend(nodeId) {
     this.#nodes[nodeId].staleView = undefined
+    // The requests that it passed over while frozen are never answered.
+    if (this.frozen.delete(nodeId)) for (const socket of this.#nodes[nodeId].sockets) socket.destroy()
   }
 
   #replaceLeader(nodeId) {
