@@ -113,7 +113,9 @@ export class MessageView {
   #open({ fields, byNumber }: MessageType, bytes: Buffer, start: number, end: number): this {
     const size = fields.length * WIDTH
     if (this.#found.length < size) this.#found = new Int32Array(size)
-    const found = this.#found.fill(0, 0, size)
+    const found = this.#found
+    // For so few, a loop is quicker than `fill`.
+    for (let at = 0; at < size; at++) found[at] = 0
     const cursor = this.#cursor.open((this.bytes = bytes), start, end)
     while (cursor.at < end) {
       const from = cursor.at
