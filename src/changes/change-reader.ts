@@ -119,7 +119,9 @@ export class ChangeReader {
 
   noteOf(partition: number): Position['note'] {
     const { columns = [], valueShapes } = this.#rules.keys
-    return this.#noteFor(partition).stored([...valueShapes].filter(([name]) => columns.includes(name)))
+    const note = this.#noteFor(partition).stored([...valueShapes].filter(([name]) => columns.includes(name)))
+    const aliases = this.#writer.layout.aliases.stored
+    return aliases ? { ...note, ...aliases } : note
   }
 
   /** Ends the open batch. */

@@ -38,7 +38,7 @@ export class ChangeRules {
     this.#partitionCount = partitionCount
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
     this.#target = new ValueTarget(writer, this.keys)
-    this.#framing = new Framing('value', settings.input, this.#target, schemas)
+    this.#framing = new Framing('value', settings, this.#target, schemas)
     if (settings.mode === 'append') this.#settle('append', [])
     if (!owner?.mode) return
     this.#settle(owner.mode, owner.key!)
@@ -88,12 +88,13 @@ export class ChangeRules {
   #applyOp(op: number, run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): ReadResult {
     const { kind, hasAfter } = this.#target.message
     if (op === CREATE || op === UPDATE || op === SNAPSHOT) {
-      if (kind === 'envelope' && !hasAfter) throw new BadRecord('it has no after; for MongoDB, capture full documents')
+      if (kind === 'envelope' && !hasAfter) throw new BadRecord('it has no after')
       return this.#write(op, run, index, note, decoder!)
     }
     if (op === TRUNCATE) return this.#truncate(run, index)
     if (op === MESSAGE) return NOT_A_CHANGE
-    if (op !== DELETE) throw new BadRecord('its op is not one of c, r, u, d, t and m')
+    if (op !== DELETE)
+      throw new BadRecord('its op is not one of c, r, u, d, t and m; if it is a plain row, set envelope: none')
     if (kind === 'null' && (!hasKey(run, index) || note.repeatsDelete(keyText(run, index)))) return NO_EFFECT
     if (hasAfter) this.#writer.rows.clear()
     return this.#delete(run, index, note, decoder)

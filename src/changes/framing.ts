@@ -1,10 +1,12 @@
 import { RANGE, type RecordRun } from '../core/records.js'
+import type { TableSettings } from '../core/table.js'
 import { AvroDecoder } from './avro/avro-decoder.js'
 import { ByteCursor } from './avro/byte-cursor.js'
 import { BadRecord } from './bad-record.js'
+import { type Body, Unwrapper } from './envelopes/unwrapper.js'
 import { headerOf } from './headers.js'
 import { JsonDecoder } from './json/json-decoder.js'
-import type { Decoder, Slots } from './message.js'
+import type { Decoder, FormatDecoder, Slots } from './message.js'
 import { MessageChoice } from './protobuf/message-choice.js'
 import type { SchemaId, SchemaSource } from './schemas/schema-source.js'
 import { formatUuid } from './values/value.js'
@@ -38,15 +40,21 @@ export class Framing {
   readonly #schemas: SchemaSource | undefined
   readonly #headers: Record<'confluent' | 'globalId' | 'contentId' | 'encoding' | 'message', Buffer>
   readonly #json: JsonDecoder
+  readonly #unwrapper: Unwrapper
   readonly #cursor = new ByteCursor()
-  readonly #decoders = new Map<number | string, Decoder | MessageChoice>()
+  readonly #decoders = new Map<number | string, FormatDecoder | MessageChoice>()
   /** The id last read. */
   #kind: SchemaId['kind'] = 'id'
   #id: SchemaId['id'] = 0
 
-  constructor(part: 'key' | 'value', topic: string, slots: Slots, schemas: SchemaSource | undefined) {
+  constructor(
+    part: 'key' | 'value',
+    settings: Pick<TableSettings, 'input' | 'envelope'>,
+    slots: Slots,
+    schemas: SchemaSource | undefined,
+  ) {
     this.#part = part
-    this.#subject = `${topic}-${part}`
+    this.#subject = `${settings.input}-${part}`
     this.#rangeAt = part === 'key' ? RANGE.keyStart : RANGE.valueStart
     this.#slots = slots
     this.#schemas = schemas
@@ -58,6 +66,7 @@ export class Framing {
       message: Buffer.from(`apicurio.protobuf.type${part === 'key' ? '.key' : ''}`),
     }
     this.#json = new JsonDecoder(slots)
+    this.#unwrapper = new Unwrapper(settings.envelope, slots, (bytes) => this.#openInner(bytes))
   }
 
   /** Undefined if the part is null. */
@@ -69,11 +78,18 @@ export class Framing {
     this.isFramed = true
     const hasHeaders =
       ranges[index * RANGE.size + RANGE.headersEnd]! - ranges[index * RANGE.size + RANGE.headersStart]! > 1
-    return (hasHeaders && this.#byHeader(run, index)) || this.openPrefixed(bytes, start, this.end)
+    const decoder = (hasHeaders && this.#byHeader(run, index)) || this.#byPrefix(bytes, start, this.end)
+    return this.#unwrapper.around(decoder, run, index)
   }
 
-  /** Opens bytes that name their schema, if they have one, in front of their body. */
-  openPrefixed(bytes: Buffer, start: number, end: number): Decoder {
+  #openInner(bytes: Buffer): Body {
+    const { start, end, isFramed } = this
+    const body = { decoder: this.#byPrefix(bytes, 0, bytes.length), bytes, start: this.start, end: this.end }
+    Object.assign(this, { start, end, isFramed })
+    return body
+  }
+
+  #byPrefix(bytes: Buffer, start: number, end: number): FormatDecoder {
     const cursor = this.#cursor.open(bytes, (this.start = start), (this.end = end))
     const isKey = this.#part === 'key'
     // With no registry, a key that looks framed is a plain binary one.
@@ -87,7 +103,7 @@ export class Framing {
   }
 
   /** Such a key names a schema only if that is there, may be this topic's, and fits the rest of the key. */
-  #doubtfulKey(cursor: ByteCursor): Decoder {
+  #doubtfulKey(cursor: ByteCursor): FormatDecoder {
     try {
       if (this.namesSchemas === undefined && this.#id !== 0) {
         const decoder = this.#decoderAt(cursor, true)
@@ -103,7 +119,7 @@ export class Framing {
     return this.#json
   }
 
-  #byHeader(run: RecordRun, index: number): Decoder | undefined {
+  #byHeader(run: RecordRun, index: number): FormatDecoder | undefined {
     const headers = this.#headers
     const confluent = headerOf(run, index, headers.confluent)
     if (confluent) {
@@ -144,12 +160,12 @@ export class Framing {
   }
 
   /** For the id just read. The cursor moves past the choice of a Protobuf message. */
-  #decoderAt(cursor: ByteCursor, isDoubtful: boolean): Decoder {
+  #decoderAt(cursor: ByteCursor, isDoubtful: boolean): FormatDecoder {
     const found = this.#lookUp(isDoubtful)
     return found instanceof MessageChoice ? (found.atName(cursor) ?? found.atIndexes(cursor)) : found
   }
 
-  #lookUp(isDoubtful: boolean): Decoder | MessageChoice {
+  #lookUp(isDoubtful: boolean): FormatDecoder | MessageChoice {
     const key = this.#kind === 'id' ? this.#id : `${this.#kind} ${this.#id}`
     let found = this.#decoders.get(key)
     if (found) return found
@@ -161,7 +177,7 @@ export class Framing {
     return found
   }
 
-  #newDecoder(id: SchemaId): Decoder | MessageChoice {
+  #newDecoder(id: SchemaId): FormatDecoder | MessageChoice {
     if (!this.#schemas) throw new BadRecord('it names a schema in a registry, and source.schemaRegistry is not set')
     const schema = this.#schemas.known(id)
     if (!schema) throw new UnknownSchema(id)

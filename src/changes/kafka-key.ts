@@ -1,12 +1,14 @@
 import { isUtf8 } from 'node:buffer'
-import type { RecordRun } from '../core/records.js'
+import { hasKey, type RecordRun } from '../core/records.js'
+import type { TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { Framing } from './framing.js'
 import { CLOSE_OBJECT, OPEN_OBJECT, QUOTE } from './json/json-scanner.js'
 import { isJsonObject, propertiesOf } from './json/properties.js'
 import type { Slots } from './message.js'
+import { compactJson } from './schemas/plain-value.js'
 import type { SchemaSource } from './schemas/schema-source.js'
-import { toJson, type Value } from './values/value.js'
+import { JsonText, toJson, type Value } from './values/value.js'
 
 /** A key with no fields, such as text or a number. */
 export const PLAIN = -1
@@ -23,8 +25,8 @@ const aboutKey = (error: unknown): unknown =>
 export class KafkaKey {
   readonly #framing: Framing
 
-  constructor(topic: string, slots: Slots, schemas: SchemaSource | undefined) {
-    this.#framing = new Framing('key', topic, slots, schemas)
+  constructor(settings: TableSettings, slots: Slots, schemas: SchemaSource | undefined) {
+    this.#framing = new Framing('key', settings, slots, schemas)
   }
 
   /** The table's key came from the fields of Kafka keys, so none of them is a plain binary one. */
@@ -64,6 +66,27 @@ export class KafkaKey {
       if (!(error instanceof BadRecord)) throw error
       return undefined
     }
+  }
+
+  /** The value of a key's field as text, if that is its only field. */
+  loneField(run: RecordRun, index: number, name: string): string | undefined {
+    try {
+      const fields = propertiesOf(this.#parse(run, index))
+      const value = fields?.size === 1 ? (fields.get(name) ?? undefined) : undefined
+      if (value instanceof JsonText) return toJson(compactJson(value))
+      return value === undefined || typeof value === 'string' ? value : toJson(value)
+    } catch (error) {
+      if (!(error instanceof BadRecord)) throw error
+      return undefined
+    }
+  }
+
+  /** A plain key as Kafka's serialisers of integers and longs write it. Undefined if it has another length. */
+  binaryInteger(run: RecordRun, index: number): string | undefined {
+    const { isFramed, start, end } = this.#framing
+    if (isFramed || !hasKey(run, index)) return undefined
+    if (end - start === 4) return String(run.bytes.readInt32BE(start))
+    return end - start === 8 ? String(run.bytes.readBigInt64BE(start)) : undefined
   }
 
   #parse(run: RecordRun, index: number): Value {

@@ -17,6 +17,8 @@ import { Numeral } from './values/value.js'
 
 /** The column for a Kafka key that has no fields. */
 const PLAIN_KEY = '_key'
+/** A flattened MongoDB document has its identity here. Its Kafka key holds a copy, under the name `id`. */
+export const DOCUMENT_ID = '_id'
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/
 
 /** The command that reloads a table from this record on. A reload from the start would stop at it again. */
@@ -31,6 +33,8 @@ export class KeyReader implements Slots {
   columns: string[] | undefined
   /** The columns that Kafka keys have filled. */
   readonly fields = new Set<string>()
+  /** Whether flat rows have had an `_id`. */
+  hasFlatDocuments = false
   readonly valueShapes: SharedShapes
   readonly keyShapes = new SharedShapes()
   readonly #writer: RowWriter
@@ -51,7 +55,7 @@ export class KeyReader implements Slots {
   ) {
     this.#writer = writer
     this.#settings = settings
-    this.#key = new KafkaKey(settings.input, this, schemas)
+    this.#key = new KafkaKey(settings, this, schemas)
     this.valueShapes = new SharedShapes(shapes)
     this.#configuredKey = settings.mode === 'append' ? undefined : settings.key
     this.#plainSlot = this.#configuredKey
@@ -67,9 +71,14 @@ export class KeyReader implements Slots {
     if (this.valueShapes.note(column, shape)) for (const slot of this.#schemalessSlots) slot.unbind()
   }
 
-  slotFor(sourceName: string, shape: Shape): Slot {
+  noteFields(struct: Shape): void {
+    this.#writer.layout.noteAliases(struct)
+  }
+
+  slotFor(field: string, shape: Shape): Slot {
     const writer = this.#writer
     const slot = new Slot(writer, (first) => {
+      const sourceName = this.#sourceNameOf(field)
       const name = this.isConfigured(sourceName) ? this.#configuredName(sourceName) : writer.layout.nameFor(sourceName)
       const isKeyed = Boolean(this.columns?.length)
       if (isKeyed && !this.columns!.includes(name)) return DISCARDED
@@ -88,7 +97,15 @@ export class KeyReader implements Slots {
     if (this.#settings.key) return this.configuredNames()
     const key = this.#key.describe(run, index)
     const fields = typeof key === 'string' ? [PLAIN_KEY] : (key ?? [])
-    return fields.map((name) => this.#writer.layout.nameFor(name))
+    const { layout } = this.#writer
+    if (!this.columns && this.#copiesDocumentId(run, index)) return [layout.nameFor(DOCUMENT_ID)]
+    return fields.map((field) => layout.nameFor(this.#sourceNameOf(field)))
+  }
+
+  /** As the source names them. */
+  fieldNamesIn(run: RecordRun, index: number): string[] {
+    const key = this.#settings.key ?? this.#key.describe(run, index)
+    return Array.isArray(key) ? key : []
   }
 
   configuredNames(): string[] {
@@ -150,7 +167,7 @@ export class KeyReader implements Slots {
     const filled: ColumnBuffer[] = []
     for (const buffer of buffers.values()) if (buffer.states[row] === FILLED) filled.push(buffer)
     try {
-      return this.#key.writeFields(run, index) === PLAIN
+      return this.#key.writeFields(run, index) === PLAIN || this.#isKeyedByDocumentId()
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error
       return false
@@ -161,7 +178,7 @@ export class KeyReader implements Slots {
 
   /** Writes a plain key to `_key`, or as the one configured key column. Returns how many columns it wrote. */
   writePlain(run: RecordRun, index: number): number {
-    const text = this.#key.plainText(run, index)
+    const text = this.#plainText(run, index)
     const key = this.#configuredKey
     if (text === undefined || (key && key.length > 1)) return 0
     this.#plainSlot.value(key && NUMBER.test(text) ? new Numeral(text) : text)
@@ -170,7 +187,7 @@ export class KeyReader implements Slots {
 
   /** Whether the record has a plain key that is something other than its row's configured key. */
   isPlainKeyForeign(run: RecordRun, index: number): boolean {
-    const text = this.#key.plainText(run, index)
+    const text = this.#plainText(run, index)
     const { count: row, heap } = this.#writer.rows
     const [buffer, another] = this.buffers()
     return text !== undefined && (another !== undefined || text !== cellText(buffer!, row, heap.bytes))
@@ -186,6 +203,39 @@ export class KeyReader implements Slots {
     const table = qualifiedName(this.#settings.table)
     const cause = `The key of ${table} is (${this.columns!.join(', ')}), and would now be (${found.join(', ')}).`
     return new SyncError('KEY_CHANGED', `${cause} ${remedy}.`)
+  }
+
+  /** What a Kafka key says of a single key column that it does not name. */
+  #plainText(run: RecordRun, index: number): string | undefined {
+    const text = this.#key.plainText(run, index)
+    if (!this.#configuredKey) return text
+    if (text === undefined) return this.#isKeyedByDocumentId() ? this.#key.loneField(run, index, 'id') : undefined
+    const isInteger = ['smallint', 'int', 'bigint'].includes(this.buffers()[0]?.column.type.kind ?? '')
+    return (isInteger && !NUMBER.test(text) && this.#key.binaryInteger(run, index)) || text
+  }
+
+  #isKeyedByDocumentId(): boolean {
+    return this.columns?.length === 1 && this.columns[0] === this.#writer.layout.nameFor(DOCUMENT_ID)
+  }
+
+  #sourceNameOf(field: string): string {
+    const isCopy = field === 'id' && !this.#settings.key && this.#isKeyedByDocumentId()
+    return isCopy ? DOCUMENT_ID : this.#writer.layout.sourceNameOf(field)
+  }
+
+  /** Whether the Kafka key's `id` is the `_id` of the flat row being written, and not a column of that name. */
+  #copiesDocumentId(run: RecordRun, index: number): boolean {
+    const id = this.hasFlatDocuments ? this.#key.loneField(run, index, 'id') : undefined
+    const { layout, rows } = this.#writer
+    const [document, own] = [DOCUMENT_ID, 'id'].map((name) => {
+      const buffer = rows.buffers.get(layout.nameFor(name))
+      if (buffer?.states[rows.count] !== FILLED) return undefined
+      return { kind: buffer.column.type.kind, isSame: cellText(buffer, rows.count, rows.heap.bytes) === id }
+    })
+    if (id === undefined || !document) return false
+    // Two serial numbers may agree by chance. A binary or a time is spelled otherwise in the key than in its column.
+    if (own?.isSame) return document.isSame && document.kind === 'text'
+    return document.isSame || !['text', 'int', 'bigint'].includes(document.kind)
   }
 
   #configuredName(name: string): string {

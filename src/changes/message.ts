@@ -1,7 +1,10 @@
+import type { RecordRun } from '../core/records.js'
+import type { EnvelopeSetting } from '../core/table.js'
 import type { Slot } from './columns/slot.js'
-import { fieldOf, type Shape } from './schemas/shape.js'
+import type { Wrapping } from './envelopes/forms.js'
+import type { Shape } from './schemas/shape.js'
 import { SourceInfo } from './source-info.js'
-import type { Value } from './values/value.js'
+import type { JsonText, Value } from './values/value.js'
 
 export type MessageKind =
   /** Debezium's `before`, `after` and `op`. */
@@ -18,7 +21,9 @@ export class Message {
   op = 0
   hasBefore = false
   hasAfter = false
-  /** Where the envelope's `before` and `after` lie in the record's bytes, if it has them. */
+  /** The record's bytes or, if it was wrapped, those of the envelope inside. */
+  bytes: Buffer = Buffer.alloc(0)
+  /** Where the envelope's `before` and `after` lie in `bytes`, if it has them. */
   beforeStart = 0
   beforeEnd = 0
   afterStart = 0
@@ -42,6 +47,8 @@ export class Message {
 export interface Slots {
   /** `isFlat` if the field stands beside the marks of Debezium's flattening, not inside an envelope or key. */
   slotFor(name: string, shape: Shape, isFlat: boolean): Slot
+  /** Comes before the slots of a struct whose fields can have former names. */
+  noteFields?(struct: Shape): void
 }
 
 /** Where it puts what else a record's value holds. */
@@ -49,11 +56,15 @@ export interface Target {
   readonly message: Message
   /** MongoDB's row is one text. */
   document(json: string): void
+  /** In place of the row: what an update changed in it. */
+  documentUpdate(description: JsonText): void
+  /** The names of the fields that identify a record's row, where there are any. */
+  keyFieldsOf?(run: RecordRun, index: number): string[]
   /** The record is about to be read again. */
   undo(): void
 }
 
-/** Reads one format. Its methods throw `BadRecord`. */
+/** Reads records. Its methods throw `BadRecord`. */
 export interface Decoder {
   /** True if its schema allows nothing else. */
   readonly isStruct?: boolean
@@ -66,53 +77,15 @@ export interface Decoder {
   parse(bytes: Buffer, start: number, end: number): Value
 }
 
-/** One bit for each top-level field that helps to tell an envelope from a row. */
-export const FLAG = {
-  before: 1,
-  after: 2,
-  op: 4,
-  source: 8,
-  /** Set with `source` when that is an object. */
-  sourceObject: 16,
-  time: 32,
-  envelopeExtra: 64,
-  /** Set when `before` or `after` is an object, and `op` is one of Debezium's as far as can be told. */
-  change: 128,
-  ddl: 256,
-  status: 512,
-  eventCount: 1024,
-  dataCollections: 2048,
-  other: 4096,
-} as const
+/** A key whose fields are YugabyteDB's cells, and so were not written. */
+export const CELLS = -2
 
-const FLAGS = new Map<string, number>([
-  ...(['before', 'after', 'op', 'source', 'status', 'ddl'] as const).map((name) => [name, FLAG[name]] as const),
-  ...['ts_us', 'ts_ns', 'transaction', 'message', 'patch', 'filter', 'updateDescription'].map(
-    (name) => [name, FLAG.envelopeExtra] as const,
-  ),
-  ['ts_ms', FLAG.time],
-  ['tableChanges', FLAG.ddl],
-  ['event_count', FLAG.eventCount],
-  ['data_collections', FLAG.dataCollections],
-])
-const TRANSACTION = FLAG.status | FLAG.eventCount | FLAG.dataCollections
-
-export const flagOf = (name: string): number => FLAGS.get(name) ?? FLAG.other
-
-/** A table may have columns called `op`, `before` or `source`. It takes Debezium's whole pattern to make an envelope. */
-export function kindOfFields(flags: number): MessageKind {
-  const hasImage = flags & (FLAG.before | FLAG.after)
-  const hasBothImages = hasImage === (FLAG.before | FLAG.after)
-  const isClosed = flags < FLAG.ddl
-  if (flags & FLAG.sourceObject) {
-    if (flags & FLAG.op ? hasImage || isClosed : hasBothImages || (hasImage && isClosed)) return 'envelope'
-    if (flags & FLAG.ddl) return 'not-a-change'
-  } else if (hasImage && flags & FLAG.op && (isClosed || (hasBothImages && flags & FLAG.change))) return 'envelope'
-  return flags === FLAG.time || (flags & TRANSACTION) === TRANSACTION ? 'not-a-change' : 'row'
-}
-
-export function kindOfStruct(struct: Shape): MessageKind {
-  const source = fieldOf(struct, 'source').kind === 'struct' ? FLAG.sourceObject : 0
-  const change = fieldOf(struct, 'after').kind === 'struct' ? FLAG.change : 0
-  return kindOfFields(struct.names.reduce((flags, name) => flags | flagOf(name), source | change))
+/** Reads one format, and leaves wrapped records to the `Unwrapper`. */
+export interface FormatDecoder extends Omit<Decoder, 'readValue' | 'readKey'> {
+  /** Of the record last opened. */
+  readonly shape: Shape
+  /** If the record is wrapped, it writes nothing and says how. */
+  readValue(bytes: Buffer, start: number, end: number, target: Target, envelope: EnvelopeSetting): Wrapping | undefined
+  /** May also return `CELLS`. */
+  readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number
 }

@@ -4,22 +4,19 @@ import { FILLED } from './columns/column-buffer.js'
 import { NotingField } from './columns/field.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
-import { headerOf } from './headers.js'
+import { headerOf, headerText } from './headers.js'
 import { entriesOf, isJsonObject, parseShallow, propertiesOf } from './json/properties.js'
-import type { KeyReader } from './key-reader.js'
+import { DOCUMENT_ID, type KeyReader } from './key-reader.js'
 import { Message, type Slots, type Target } from './message.js'
 import { CREATE, DELETE } from './ops.js'
 import { compactJson } from './schemas/plain-value.js'
-import { type Shape, shapeOf } from './schemas/shape.js'
+import { present, type Shape, shapeOf } from './schemas/shape.js'
 import { JsonText, toJson } from './values/value.js'
 
 const TEXT = shapeOf('string')
 const OP_HEADER = Buffer.from('__op')
 /** Where Debezium's flattening can put the time, best first. */
 const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
-
-/** Connect's JsonConverter quotes a header, and may put its schema first. */
-const JSON_HEADER = /^(?:\{.*:)?"(\w)"\}?$/s
 
 /** Sends the fields of records' values to their columns. */
 export class ValueTarget implements Slots, Target {
@@ -41,12 +38,22 @@ export class ValueTarget implements Slots, Target {
     this.#document = this.slotFor('document', TEXT, false)
   }
 
-  slotFor(name: string, shape: Shape, isFlat: boolean): Slot {
+  noteFields(struct: Shape): void {
+    this.#writer.layout.noteAliases(struct)
+  }
+
+  slotFor(field: string, shape: Shape, isFlat: boolean): Slot {
     const writer = this.#writer
-    if (isFlat && (name === '__deleted' || name === '__op')) {
-      return new Slot(writer, () => ({ field: name === '__op' ? this.#opMark : this.#deletedMark }))
+    if (isFlat && (field === '__deleted' || field === '__op')) {
+      return new Slot(writer, () => ({ field: field === '__op' ? this.#opMark : this.#deletedMark }))
     }
     return new Slot(writer, (first) => {
+      const { layout } = writer
+      const name = layout.sourceNameOf(field)
+      if (isFlat && name === DOCUMENT_ID) this.#keys.hasFlatDocuments = true
+      // A flattened MongoDB document declares any null as text, which says nothing of its column's type.
+      const isUntyped = first === null && this.#keys.hasFlatDocuments && present(shape).kind === 'string'
+      if (isUntyped && !layout.get(layout.nameFor(name))) return undefined
       const binding = writer.bind(
         name,
         (shape.kind === 'any' && this.#keys.keyShapes.get(name)) || shape,
@@ -64,6 +71,14 @@ export class ValueTarget implements Slots, Target {
     this.#document.value(json)
   }
 
+  documentUpdate(): void {
+    throw new BadRecord('it has no after; for MongoDB, capture full documents')
+  }
+
+  keyFieldsOf(run: RecordRun, index: number): string[] {
+    return this.#keys.fieldNamesIn(run, index)
+  }
+
   start(hasKey: boolean): void {
     this.#hasKey = hasKey
     this.#deletedMark.noted = this.#opMark.noted = undefined
@@ -77,7 +92,8 @@ export class ValueTarget implements Slots, Target {
   /** Of the flat row just read. */
   flatOp(run: RecordRun, index: number): number {
     if (this.#deletedMark.noted?.toLowerCase() === 'true') return DELETE
-    const op = this.#opMark.noted ?? headerOf(run, index, OP_HEADER)?.toString('latin1').replace(JSON_HEADER, '$1')
+    const header = this.#opMark.noted === undefined ? headerOf(run, index, OP_HEADER) : undefined
+    const op = header ? headerText(header) : this.#opMark.noted
     return op === undefined ? CREATE : op.length === 1 ? op.charCodeAt(0) : 0
   }
 

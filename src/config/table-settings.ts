@@ -99,6 +99,7 @@ export function tableSettings(connector: Connector, input: string): TableSetting
     readHashKey: connector.readHashKey,
     adopt: options.adopt ?? false,
     onSnapshot: options.onSnapshot ?? 'keep',
+    envelope: options.envelope ?? 'auto',
     placeholder: placeholderBytes(options.placeholder ?? UNAVAILABLE_VALUE),
     everyMs: options.every ?? batch.every ?? DEFAULT_EVERY_MS[destination.path ? 'embedded' : 'fabric'],
     maxRecords: options.maxRecords ?? batch.maxRecords,

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { type ColumnType, decimalType } from '../core/column-types.js'
-import { type Declaration, MODES } from '../core/table.js'
+import { type Declaration, ENVELOPE_SETTINGS, MODES } from '../core/table.js'
 import { feedTableOptions } from './feed.js'
 import { shapingOptions } from './shaping.js'
 import { flag, interval, text, wholeNumber } from './values.js'
@@ -49,6 +49,10 @@ const tableOptions = {
     .enum(['keep', 'replace'])
     .optional()
     .describe('replace deletes the rows that a later full snapshot did not bring'),
+  envelope: z
+    .enum(ENVELOPE_SETTINGS)
+    .optional()
+    .describe("Whether records are Debezium's envelopes; by default their shape says"),
   placeholder: text
     .regex(/^(?!hex:)|^hex:([\da-fA-F]{2})+$/, 'expected text, or hex: and pairs of hex digits')
     .optional()

@@ -27,6 +27,9 @@ export interface Declaration {
 }
 
 /** What the connector file says about one table, defaults applied. */
+export const ENVELOPE_SETTINGS = ['auto', 'debezium', 'none'] as const
+export type EnvelopeSetting = (typeof ENVELOPE_SETTINGS)[number]
+
 export interface TableSettings extends Shaping {
   /** The topic, feed table or sync that fills it. */
   input: string
@@ -38,6 +41,7 @@ export interface TableSettings extends Shaping {
   adopt: boolean
   /** What becomes of the rows that a later full snapshot did not bring. */
   onSnapshot: 'keep' | 'replace'
+  envelope: EnvelopeSetting
   /** What the source sends for a value that did not change. */
   placeholder: Buffer
   everyMs: number

@@ -285,7 +285,7 @@ const CASES = {
       ['"1"', '{"_id": "1"}'],
       ['1', '{"_id": 1, "a": 2}'],
     ],
-    dead: { 5: /capture full documents/ },
+    dead: { 5: /has no after/ },
   },
   'MongoDB documents without keys': {
     table: { key: ['id'] },

@@ -1,19 +1,50 @@
+import { LIMITS } from '../../core/limits.js'
+import type { EnvelopeSetting } from '../../core/table.js'
 import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
-import { type Decoder, kindOfStruct, type MessageKind, FLAG, flagOf, type Slots, type Target } from '../message.js'
-import { present, type Shape } from '../schemas/shape.js'
+import { FLAG, flagOf, type Form, formsOf, hasCells, isWrapping, type Wrapping } from '../envelopes/forms.js'
+import { JsonWriter } from '../json/json-writer.js'
+import { CELLS, type FormatDecoder, type Slots, type Target } from '../message.js'
+import { type Shape, shapeOf } from '../schemas/shape.js'
 import { type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import { textOf, type Value } from '../values/value.js'
 import { AvroReader } from './avro-reader.js'
 
+/** What is known of a schema's record or, if the schema is a union, of one of its branches. */
+interface TopLevel {
+  shape: Shape
+  forms: Record<EnvelopeSetting, Form>
+  /** For each field. */
+  flags: number[]
+  hasCells: boolean
+  /** Its name, if there are several records to tell it from. */
+  branch: string | undefined
+}
+
+/** The column that says which of a union's records a row was. */
+const BRANCH_COLUMN = '_type'
+const wholeJson = new JsonWriter(LIMITS.recordBytes)
+
+function topLevelsOf(schema: Shape): TopLevel[] {
+  const shapes = schema.kind === 'union' ? schema.children : [schema]
+  const isChoice = shapes.filter(({ kind }) => kind === 'struct').length > 1
+  return shapes.map((shape, index) => ({
+    shape,
+    forms: formsOf(shape),
+    flags: shape.names.map(flagOf),
+    hasCells: hasCells(shape),
+    branch: isChoice ? schema.names[index] : undefined,
+  }))
+}
+
 /** Reads records of one Avro schema. */
-export class AvroDecoder implements Decoder {
+export class AvroDecoder implements FormatDecoder {
   readonly isStruct: boolean
   readonly #schema: Shape
   readonly #slots: Slots
-  readonly #kind: MessageKind
-  /** For each field of the top record. */
-  readonly #flags: number[]
+  readonly #topLevels: TopLevel[]
+  #top: TopLevel
+  #branchSlot: Slot | undefined
   readonly #slotsByStruct = new Map<Shape, Slot[]>()
   readonly #reader = new AvroReader()
   #before: Shape | undefined
@@ -24,19 +55,33 @@ export class AvroDecoder implements Decoder {
     this.isStruct = schema.kind === 'struct'
     this.#schema = schema
     this.#slots = slots
-    this.#kind = kindOfStruct(present(schema))
-    this.#flags = present(schema).names.map(flagOf)
+    this.#topLevels = topLevelsOf(schema)
+    this.#top = this.#topLevels[0]!
   }
 
-  readValue(bytes: Buffer, start: number, end: number, target: Target): void {
-    const reader = this.#reader.open(bytes, start, end)
-    const shape = reader.branch(this.#schema)
-    target.message.reset(shape.kind === 'null' ? 'null' : this.#kind)
-    if (shape.kind !== 'struct' && shape.kind !== 'null') throw new BadRecord('its Avro value is not a record')
-    if (shape.kind === 'null' || this.#kind === 'not-a-change') reader.skip(shape, 0)
-    else if (this.#kind === 'envelope') this.#envelope(shape, target)
-    else this.#row(shape, true)
-    reader.finish()
+  get shape(): Shape {
+    return this.#top.shape
+  }
+
+  readValue(
+    bytes: Buffer,
+    start: number,
+    end: number,
+    target: Target,
+    envelope: EnvelopeSetting,
+  ): Wrapping | undefined {
+    const { shape, forms, branch } = this.#open(bytes, start, end)
+    const form = shape.kind === 'null' ? 'null' : forms[envelope]
+    if (form !== 'null' && isWrapping(form)) return form
+    target.message.reset(form)
+    if (form === 'envelope') this.#envelope(shape, target)
+    else if (form !== 'row') this.#reader.skip(shape, 0)
+    else {
+      if (branch) (this.#branchSlot ??= this.#slots.slotFor(BRANCH_COLUMN, shapeOf('string'), false)).value(branch)
+      this.#row(shape, true)
+    }
+    this.#reader.finish()
+    return undefined
   }
 
   readBefore(target: Target): void {
@@ -44,19 +89,25 @@ export class AvroDecoder implements Decoder {
     this.#image(this.#before!, target)
   }
 
-  readKey(bytes: Buffer, start: number, end: number): number {
-    const reader = this.#reader.open(bytes, start, end)
-    const shape = reader.branch(this.#schema)
-    if (shape.kind !== 'struct') return -1
-    this.#row(shape, false)
-    reader.finish()
-    return shape.children.length
+  readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number {
+    const top = this.#open(bytes, start, end)
+    if (top.shape.kind !== 'struct') return -1
+    if (top.hasCells && envelope !== 'none') return CELLS
+    this.#row(top.shape, false)
+    this.#reader.finish()
+    return top.shape.children.length
   }
 
   parse(bytes: Buffer, start: number, end: number): Value {
-    const value = this.#reader.value(this.#reader.open(bytes, start, end).branch(this.#schema))
+    const value = this.#reader.value(this.#open(bytes, start, end).shape, wholeJson)
     this.#reader.finish()
     return value
+  }
+
+  #open(bytes: Buffer, start: number, end: number): TopLevel {
+    const shape = this.#reader.open(bytes, start, end).branch(this.#schema)
+    if (shape !== this.#top.shape) this.#top = this.#topLevels.find((each) => each.shape === shape)!
+    return this.#top
   }
 
   #envelope({ children }: Shape, target: Target): void {
@@ -65,7 +116,7 @@ export class AvroDecoder implements Decoder {
     for (let index = 0; index < children.length; index++) {
       const shape = reader.branch(children[index]!)
       if (shape.kind === 'null') continue
-      const flag = this.#flags[index]
+      const flag = this.#top.flags[index]
       if (flag === FLAG.after) {
         message.hasAfter = true
         message.afterStart = reader.at
@@ -120,11 +171,11 @@ export class AvroDecoder implements Decoder {
   #row(struct: Shape, isFlat: boolean): void {
     const { children, names } = struct
     let slots = this.#slotsByStruct.get(struct)
-    if (!slots)
-      this.#slotsByStruct.set(
-        struct,
-        (slots = children.map((shape, index) => this.#slots.slotFor(names[index]!, shape, isFlat))),
-      )
+    if (!slots) {
+      this.#slots.noteFields?.(struct)
+      slots = children.map((shape, index) => this.#slots.slotFor(names[index]!, shape, isFlat))
+      this.#slotsByStruct.set(struct, slots)
+    }
     for (let index = 0; index < slots.length; index++) this.#reader.into(slots[index]!, children[index]!)
   }
 }

@@ -45,6 +45,12 @@ export class Slot {
     if (buffer && !this.#binding!.isJoined) buffer.states[this.#writer.rows.count] = NULL
   }
 
+  /** The source left the value out because it did not change. */
+  unchanged(): void {
+    const buffer = (this.#binding ?? this.#bindFor(null))?.column?.buffer
+    if (buffer) buffer.states[this.#writer.rows.count] = UNCHANGED
+  }
+
   scaled(unscaled: number, scale: number): void {
     if (!this.#field.scaled(this.#writer.rows.count, unscaled, scale))
       this.value(new Numeral(formatDecimal(unscaled, scale)))

@@ -8,6 +8,8 @@ import { looseName } from '../../core/name-patterns.js'
 import type { SourceColumns } from '../../core/shaping.js'
 import { type Declaration, qualifiedName, type TableSettings } from '../../core/table.js'
 import { BadRecord } from '../bad-record.js'
+import type { Shape } from '../schemas/shape.js'
+import { Aliases } from './aliases.js'
 
 /** A column must widen before the record in hand can be read, and a batch has one type for each column. */
 export class Outgrown {
@@ -23,6 +25,7 @@ export class TableLayout {
   /** The bigint columns that hold a number past 2^53, where that is tracked. */
   largeIntegers: string[] | undefined
   readonly rules: ColumnRules
+  readonly aliases: Aliases
   readonly #settings: TableSettings
   readonly #forbiddenInNames: RegExp | undefined
   readonly #columns: Map<string, Column>
@@ -45,6 +48,7 @@ export class TableLayout {
     })
     const columns = (state.columns ?? []).filter(({ name }) => !isOwnColumn(name))
     this.#columns = new Map(columns.map((column) => [column.name, settings.adopt ? column : ours(column)]))
+    this.aliases = new Aliases(state.checkpoint?.positions)
     this.rules = new ColumnRules(settings)
     this.#pinned = new Map([...settings.columns].map(([name, declaration]) => [foldName(name), declaration]))
   }
@@ -62,6 +66,25 @@ export class TableLayout {
     const isExcluded = this.rules.isLeftOut(sourceName) && !this.rules.isFilteredOn(sourceName)
     if (!isExcluded && this.#met.size < 2 * LIMITS.columns) this.#met.add(sourceName)
     return isExcluded
+  }
+
+  noteAliases({ names, aliases }: Shape): void {
+    for (const [name, former] of aliases ?? [])
+      this.aliases.add(
+        name,
+        former.filter((each) => !names.includes(each)),
+      )
+    this.aliases.separate(names)
+  }
+
+  /** The source name that a renamed field goes by: the one that the table or its settings know. */
+  sourceNameOf(field: string): string {
+    const names = this.aliases.namesOf(field)
+    if (names.length === 1) return field
+    const kept = names.filter((name) => !this.rules.isLeftOut(name))
+    if (kept.length < names.length && !this.#settings.include) return names.find((name) => !kept.includes(name))!
+    const known = kept.find((name) => this.#columns.has(this.nameFor(name)))
+    return known ?? kept.find((name) => this.rules.ruleFor([name]).fate === 'hashed') ?? kept[0] ?? field
   }
 
   /** The source columns that have filled a column. */

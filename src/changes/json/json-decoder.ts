@@ -1,4 +1,6 @@
-import type { Decoder, Slots, Target } from '../message.js'
+import type { EnvelopeSetting } from '../../core/table.js'
+import type { Wrapping } from '../envelopes/forms.js'
+import type { FormatDecoder, Slots, Target } from '../message.js'
 import { connectShape } from '../schemas/connect-schema.js'
 import { ANY, isObject, type Shape } from '../schemas/shape.js'
 import { textOf, type Value } from '../values/value.js'
@@ -22,7 +24,7 @@ interface Wrapper {
 }
 
 /** Reads JSON records, bare or in Kafka Connect's `{ schema, payload }`. */
-export class JsonDecoder implements Decoder {
+export class JsonDecoder implements FormatDecoder {
   readonly #scanner = new JsonScanner()
   readonly #slots: Slots
   readonly #bare: JsonLayout
@@ -40,17 +42,28 @@ export class JsonDecoder implements Decoder {
     this.#layout = this.#bare = new JsonLayout(shape, this.#scanner, slots)
   }
 
-  readValue(bytes: Buffer, start: number, end: number, target: Target): void {
-    this.#open(bytes, start, end).readValue(target)
+  get shape(): Shape {
+    return this.#layout.shape
+  }
+
+  readValue(
+    bytes: Buffer,
+    start: number,
+    end: number,
+    target: Target,
+    envelope: EnvelopeSetting,
+  ): Wrapping | undefined {
+    const wrapping = this.#open(bytes, start, end).readValue(target, envelope)
     this.#finish()
+    return wrapping
   }
 
   readBefore(target: Target): void {
     this.#layout.readBefore(target)
   }
 
-  readKey(bytes: Buffer, start: number, end: number): number {
-    const fields = this.#open(bytes, start, end).readKey()
+  readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number {
+    const fields = this.#open(bytes, start, end).readKey(envelope)
     this.#finish()
     return fields
   }

@@ -1,10 +1,12 @@
+import type { EnvelopeSetting } from '../../core/table.js'
 import { BadRecord } from '../bad-record.js'
 import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
-import { kindOfFields, FLAG, flagOf, type Slots, type Target } from '../message.js'
-import { isOp } from '../ops.js'
+import { FLAG, flagOf, flagsOfName, type Form, formOf, isWrapping, type Wrapping } from '../envelopes/forms.js'
+import { CELLS, type Slots, type Target } from '../message.js'
 import { compactJson } from '../schemas/plain-value.js'
 import { fieldOf, type Shape } from '../schemas/shape.js'
+import { SOURCE } from '../source-info.js'
 import { JsonText } from '../values/value.js'
 import {
   FALSE_START,
@@ -15,11 +17,16 @@ import {
   QUOTE,
   TRUE_START,
 } from './json-scanner.js'
-import { type Property, PropertyIndex } from './property-index.js'
+import { hasCellsAt } from './cells.js'
+import { checkPropertyCount } from './properties.js'
+import { PropertyIndex } from './property-index.js'
 import { SourceBlock, wholeNumber } from './source-block.js'
 import { unescape } from './unescape.js'
 
 const unescaped = new Heap(1024)
+
+/** How the top object is read. A survey writes nothing. */
+type Pass = 'row' | 'envelope' | 'survey'
 
 interface TopLevelField {
   flag: number
@@ -28,13 +35,22 @@ interface TopLevelField {
 
 /** Reads JSON payloads of one shape, which is `any` where there is no schema. */
 export class JsonLayout {
+  readonly shape: Shape
   readonly #scanner: JsonScanner
   readonly #top: PropertyIndex<TopLevelField>
   readonly #image: PropertyIndex<Slot>
   readonly #key: PropertyIndex<Slot>
   readonly #source = new SourceBlock()
+  readonly #nameFlags: number
+  /** What the last record was, and the property that it began with. */
+  #lastForm: Form | undefined
+  #lastOpening: TopLevelField | undefined
+  #lastFlags = -1
+  #lastSetting: EnvelopeSetting | undefined
 
   constructor(shape: Shape, scanner: JsonScanner, slots: Slots) {
+    this.shape = shape
+    this.#nameFlags = flagsOfName(shape)
     this.#scanner = scanner
     const image = shape.names.includes('after') ? fieldOf(shape, 'after') : fieldOf(shape, 'before')
     this.#top = new PropertyIndex((name) => ({
@@ -45,28 +61,30 @@ export class JsonLayout {
     this.#key = new PropertyIndex((name) => slots.slotFor(name, fieldOf(shape, name), false))
   }
 
-  readValue(target: Target): void {
+  readValue(target: Target, setting: EnvelopeSetting): Wrapping | undefined {
     const scanner = this.#scanner
-    const { message } = target
     const first = scanner.peek()
     if (first !== OPEN_OBJECT) {
       scanner.skip(0)
+      if (first === QUOTE) return 'text'
       if (first !== NULL_START) throw new BadRecord('its JSON value is not an object')
-      return message.reset('null')
+      target.message.reset('null')
+      return undefined
     }
-    // Only all of an object's names tell its kind, but the first nearly always does, which saves a second pass.
+    // Only all of an object's names tell its form. One that begins like the last is read like it, and checked after.
     const start = scanner.at
-    const opening = this.#top.first(scanner)
-    const isFlat = (opening?.handler.flag ?? 0) >= FLAG.ddl
-    const kind = kindOfFields(this.#readProperties(target, opening, isFlat))
-    if (kind !== (isFlat ? 'row' : 'envelope')) {
-      target.undo()
-      if (kind !== 'not-a-change') {
-        scanner.at = start
-        this.#readProperties(target, this.#top.first(scanner), !isFlat)
-      }
+    const opening = this.#top.first(scanner)?.handler
+    const last = this.#lastForm
+    const guess = opening === this.#lastOpening && (last === 'row' || last === 'envelope') ? last : 'survey'
+    const form = this.#formOf(this.#readProperties(target, start, guess), setting)
+    this.#lastOpening = opening
+    if (form !== guess) {
+      if (guess !== 'survey') target.undo()
+      if (isWrapping(form)) return form
+      if (form !== 'not-a-change') this.#readProperties(target, start, form)
     }
-    message.kind = kind
+    target.message.kind = form
+    return undefined
   }
 
   readBefore(target: Target): void {
@@ -74,43 +92,70 @@ export class JsonLayout {
     this.#readImage(target)
   }
 
-  /** Returns how many fields it has, or -1 if it is not an object. */
-  readKey(): number {
-    if (this.#scanner.peek() === OPEN_OBJECT) return this.#row(this.#key)
-    this.#scanner.skip(0)
-    return -1
+  /** Returns how many fields it has, -1 if it is not an object, or `CELLS`. */
+  readKey(setting: EnvelopeSetting): number {
+    const scanner = this.#scanner
+    const isObject = scanner.peek() === OPEN_OBJECT
+    if (isObject && (setting === 'none' || !hasCellsAt(scanner, this.#key))) return this.#row(this.#key)
+    scanner.skip(0)
+    return isObject ? CELLS : -1
   }
 
-  /** From its first value on, reads the top object as a flat row or as an envelope, and returns its properties' flags. */
-  #readProperties(target: Target, opening: Property<TopLevelField> | undefined, isFlat: boolean): number {
+  #formOf(flags: number, setting: EnvelopeSetting): Form {
+    if (flags !== this.#lastFlags || setting !== this.#lastSetting) this.#lastForm = formOf(flags, setting)
+    this.#lastFlags = flags
+    this.#lastSetting = setting
+    return this.#lastForm!
+  }
+
+  /** Reads the top object, and returns its flags. */
+  #readProperties(target: Target, start: number, pass: Pass): number {
     const scanner = this.#scanner
     const top = this.#top
+    const { source } = target.message
     target.message.reset('row')
-    let flags = 0
-    /** Those of the properties that hold what an envelope's would. */
-    let fitting = 0
-    for (let property = opening; property; property = top.after(scanner, property)) {
+    scanner.at = start
+    let flags = this.#nameFlags
+    for (let property = top.first(scanner), count = 1; property; property = top.after(scanner, property)) {
+      checkPropertyCount(count++)
       const { flag, slot } = property.handler
       const first = scanner.peek()
       flags |= flag
-      if (flag === FLAG.op ? first === QUOTE && this.#isAtOp() : first === OPEN_OBJECT) fitting |= flag
-      if (isFlat) this.#cell(slot, first)
+      if (flag & (FLAG.before | FLAG.after | FLAG.source) && first !== NULL_START) flags |= this.#factsAt(flag, first)
+      if (flag === FLAG.source && first === OPEN_OBJECT) {
+        const { at } = scanner
+        this.#source.read(scanner, source)
+        if (pass !== 'row') continue
+        scanner.at = at
+      }
+      if (pass === 'row') this.#cell(slot, first)
       else if (first === NULL_START) scanner.word(first)
+      else if (pass === 'survey' || flags & FLAG.cells) scanner.skip(1)
       else this.#envelopeProperty(target, flag, first)
     }
-    const isChange = fitting & FLAG.op && fitting & (FLAG.before | FLAG.after)
-    return flags | (fitting & FLAG.source ? FLAG.sourceObject : 0) | (isChange ? FLAG.change : 0)
+    const isPlaced = source.hasText(SOURCE.connector) || source.hasText(SOURCE.db) || source.hasText(SOURCE.table)
+    if (isPlaced && source.hasNumber(SOURCE.ts_ms)) flags |= FLAG.fromDebezium
+    // A row's own column called source says nothing of when or where it changed.
+    if (pass === 'row' && flags & FLAG.sourceObject) source.reset()
+    return flags
   }
 
-  #isAtOp(): boolean {
-    const { bytes, at, end } = this.#scanner
-    return at + 2 < end && bytes[at + 2] === QUOTE && isOp(bytes[at + 1]!)
+  /** At the value of `before`, `after` or `source`. */
+  #factsAt(flag: number, first: number): number {
+    if (flag === FLAG.source) return first === OPEN_OBJECT ? FLAG.sourceObject : FLAG.misfit
+    if (first === OPEN_OBJECT) return hasCellsAt(this.#scanner, this.#image) ? FLAG.cells : 0
+    return this.#isAtImage(first) ? 0 : FLAG.misfit
+  }
+
+  /** MongoDB's images are JSON in a string. */
+  #isAtImage(first: number): boolean {
+    return first === OPEN_OBJECT || (first === QUOTE && this.#scanner.bytes[this.#scanner.at + 1] === OPEN_OBJECT)
   }
 
   #envelopeProperty(target: Target, flag: number, first: number): void {
     const scanner = this.#scanner
     const { message } = target
-    const isImage = first === OPEN_OBJECT || (first === QUOTE && scanner.bytes[scanner.at + 1] === OPEN_OBJECT)
+    const isImage = this.#isAtImage(first)
     if (flag === FLAG.after && isImage) {
       if (message.hasAfter) throw new BadRecord('it has two members called after')
       message.hasAfter = true
@@ -118,8 +163,7 @@ export class JsonLayout {
       if (message.skipsRows) scanner.skip(1)
       else this.#readImage(target)
       message.afterEnd = scanner.at
-    } else if (flag === FLAG.source && first === OPEN_OBJECT) this.#source.read(scanner, message.source)
-    else if (flag === FLAG.time) message.sentMs = wholeNumber(scanner, first)
+    } else if (flag === FLAG.time) message.sentMs = wholeNumber(scanner, first)
     else if (flag === FLAG.op && first === QUOTE) {
       const start = scanner.skipString()
       message.op = scanner.at - start === 2 ? scanner.bytes[start]! : 0
@@ -140,6 +184,7 @@ export class JsonLayout {
     const scanner = this.#scanner
     let count = 0
     for (let property = properties.first(scanner); property; property = properties.after(scanner, property), count++) {
+      checkPropertyCount(count)
       this.#cell(property.handler, scanner.peek())
     }
     return count

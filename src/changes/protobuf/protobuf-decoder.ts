@@ -1,21 +1,27 @@
+import { LIMITS } from '../../core/limits.js'
+import type { EnvelopeSetting } from '../../core/table.js'
 import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
+import { type Form, formsOf, hasCells, isWrapping, type Wrapping } from '../envelopes/forms.js'
 import { JsonWriter } from '../json/json-writer.js'
-import { type Decoder, kindOfStruct, type MessageKind, type Slots, type Target } from '../message.js'
+import { CELLS, type FormatDecoder, type Slots, type Target } from '../message.js'
+import type { Shape } from '../schemas/shape.js'
 import { type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import type { Value } from '../values/value.js'
 import type { MessageType, ProtobufField } from './message-type.js'
 import { MessageView } from './message-view.js'
 import { jsonOf, scalarOf, singleValueOf, writeCell } from './protobuf-values.js'
 
-const wholeJson = new JsonWriter()
+const wholeJson = new JsonWriter(LIMITS.recordBytes)
 
 /** Reads records of one Protobuf message. */
-export class ProtobufDecoder implements Decoder {
+export class ProtobufDecoder implements FormatDecoder {
+  readonly shape: Shape
   readonly isStruct: boolean
   readonly #type: MessageType
   readonly #slots: Slots
-  readonly #kind: MessageKind
+  readonly #forms: Record<EnvelopeSetting, Form>
+  readonly #hasCells: boolean
   readonly #view = new MessageView()
   readonly #slotsByType = new Map<MessageType, Slot[]>()
   readonly #before: ProtobufField | undefined
@@ -29,7 +35,9 @@ export class ProtobufDecoder implements Decoder {
     this.isStruct = !type.wellKnown
     this.#type = type
     this.#slots = slots
-    this.#kind = kindOfStruct(type.shape)
+    this.shape = type.shape
+    this.#forms = formsOf(type.shape)
+    this.#hasCells = hasCells(type.shape)
     const field = (name: string): ProtobufField | undefined => type.fields.find((each) => each.name === name)
     this.#before = field('before')
     this.#after = field('after')
@@ -42,20 +50,29 @@ export class ProtobufDecoder implements Decoder {
     })
   }
 
-  readValue(bytes: Buffer, start: number, end: number, target: Target): void {
+  readValue(
+    bytes: Buffer,
+    start: number,
+    end: number,
+    target: Target,
+    envelope: EnvelopeSetting,
+  ): Wrapping | undefined {
+    const form = this.#forms[envelope]
+    if (isWrapping(form)) return form
     const view = this.#view.openRecord(this.#type, bytes, start, end)
-    if (!this.isStruct) throw new BadRecord('its Protobuf value is not a row')
-    target.message.reset(this.#kind)
-    if (this.#kind === 'envelope') this.#envelope(view, target)
-    else if (this.#kind === 'row') this.#row(view, this.#type, true)
+    target.message.reset(form)
+    if (form === 'envelope') this.#envelope(view, target)
+    else if (form === 'row') this.#row(view, this.#type, true)
+    return undefined
   }
 
   readBefore(target: Target): void {
     this.#image(this.#before!, target)
   }
 
-  readKey(bytes: Buffer, start: number, end: number): number {
+  readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number {
     if (!this.isStruct) return -1
+    if (this.#hasCells && envelope !== 'none') return CELLS
     this.#row(this.#view.openRecord(this.#type, bytes, start, end), this.#type, false)
     return this.#type.fields.length
   }

@@ -43,7 +43,7 @@ function forAvsc({ type, name, namespace, fields, symbols, size, items, values }
     namespace: asciiName(namespace ?? undefined),
     symbols: Array.isArray(symbols) ? symbols.map(asciiName) : symbols,
     fields: Array.isArray(fields)
-      ? fields.map((field) => ({ name: asciiName(field?.name), type: field?.type }))
+      ? fields.map((field) => ({ name: asciiName(field?.name), type: field?.type, aliases: field?.aliases }))
       : fields,
   }
 }
@@ -102,11 +102,15 @@ class AvroSchemaReader {
   #partsOf(type: Type, definition: SchemaJson): Partial<Shape> {
     if (type instanceof RecordType) {
       const fields = definition.fields as SchemaJson[]
+      const names = fields.map(({ name }) => String(name))
+      const aliases = type.fields.flatMap((field, index) =>
+        field.aliases.length ? [[names[index]!, field.aliases] as const] : [],
+      )
       const children = type.fields.map((field) => this.shapeOf(field.type))
       const defaults = defaultsOf(
         fields.map((field, index) => [String(field.name), requiredDefault(field, children[index]!)]),
       )
-      return { kind: 'struct', defaults, names: fields.map(({ name }) => String(name)), children }
+      return { kind: 'struct', defaults, names, aliases: new Map(aliases), children }
     }
     if (type instanceof WrappedUnionType) {
       const children = type.types.map((branch) => this.shapeOf(branch))

@@ -30,6 +30,8 @@ export interface Shape {
   names: string[]
   /** A struct's fields, a union's branches, an array's item or a map's value. */
   children: Shape[]
+  /** The former names of a struct's fields, where it has any. */
+  aliases: Map<string, string[]> | undefined
   /** Of `fixed`. */
   size: number
   /** Of a struct: the defaults of those fields that cannot be null, encoded as their values are. */
@@ -37,8 +39,8 @@ export interface Shape {
 }
 
 export function shapeOf(kind: ShapeKind, parts: Partial<Shape> = {}): Shape {
-  const { meaning, parameters, names = [], children = [], size = 0, defaults } = parts
-  return { kind, meaning, parameters, names, children, size, defaults }
+  const { meaning, parameters, names = [], children = [], aliases, size = 0, defaults } = parts
+  return { kind, meaning, parameters, names, children, aliases, size, defaults }
 }
 
 export const ANY = shapeOf('any')

@@ -1,0 +1,29 @@
+import { ANY, type Shape } from '../schemas/shape.js'
+import { type EnvelopeParts, envelopeOf, type Parts, structOf } from './parts.js'
+
+const NESTED_NAME = /^(before|after|source|updateDescription)[._](.+)$/s
+
+/** Undoes Kafka Connect's Flatten: `{ "after.id": 1 }` becomes `{ after: { id: 1 } }`. */
+export function unflatten(fields: Parts): EnvelopeParts {
+  const envelope: EnvelopeParts = new Map()
+  const nested = new Map<string, Parts>()
+  for (const [name, value] of fields) {
+    const [, outer, inner] = NESTED_NAME.exec(name) ?? []
+    if (outer) nested.set(outer, (nested.get(outer) ?? new Map()).set(inner, value))
+    else envelope.set(name, value)
+  }
+  for (const [name, parts] of nested) {
+    // With a schema, an image that is not there is spelled as a null in each field. An `after` of nulls alone is a row.
+    const isThere = name === 'after' ? fields.get('op') !== 'd' : [...parts.values()].some((value) => value !== null)
+    if (isThere) envelope.set(name, parts)
+  }
+  return envelope
+}
+
+export function unflattenShape({ names, children }: Shape): Shape {
+  const columns = names.flatMap((name, index): [string, Shape][] => {
+    const [, outer, inner] = NESTED_NAME.exec(name) ?? []
+    return outer === 'after' ? [[inner!, children[index]!]] : []
+  })
+  return columns.length ? envelopeOf(structOf(columns)) : ANY
+}
