@@ -68,32 +68,33 @@ function boundsOf({ name, type }: Field): [string, string] | undefined {
   ]
 }
 
-/** Put together as text, since JSON.stringify would round long numbers. */
-async function statisticsOf(session: SqlSession, file: string, fields: Field[], rows: number): Promise<string> {
-  const figures = fields.flatMap((field, index) => {
+/** The statistics are put together as text, since JSON.stringify would round long numbers. */
+async function describeFile(
+  session: SqlSession,
+  file: string,
+  { fields, indexed }: Pick<DataFileOptions, 'fields' | 'indexed'>,
+): Promise<{ stats: string; longText: string[] }> {
+  const texts = fields.filter(({ type }) => type === 'string').map(({ name }) => name)
+  const lengths = texts.map((name, index) => `max(strlen(${quoteName(name)})) AS "longest ${index}"`)
+  const figures = indexed.flatMap((field, index) => {
     const [least = 'NULL', greatest = 'NULL'] = boundsOf(field) ?? []
     const nulls = typeof field.type === 'string' ? `count(*) - count(${quoteName(field.name)})` : 'NULL'
     return Object.entries({ minValues: least, maxValues: greatest, nullCount: nulls }).map(
       ([part, sql]) => `${sql} AS "${part} ${index}"`,
     )
   })
-  const found = (await session.query(`SELECT ${['count(*)', ...figures].join(', ')} FROM ${parquetFile(file)}`))[0]!
+  const found = (
+    await session.query(`SELECT ${['count(*) AS n', ...figures, ...lengths].join(', ')} FROM ${parquetFile(file)}`)
+  )[0]!
   const parts = ['minValues', 'maxValues', 'nullCount'].map((part) => {
-    const entries = fields.flatMap(({ name }, index) => {
+    const entries = indexed.flatMap(({ name }, index) => {
       const json = found[`${part} ${index}`]
       return json ? [`${JSON.stringify(name)}:${json}`] : []
     })
     return `"${part}":{${entries.join(',')}}`
   })
-  return `{"numRecords":${rows},${parts.join(',')}}`
-}
-
-async function longTextIn(session: SqlSession, file: string, fields: Field[]): Promise<string[]> {
-  const texts = fields.filter(({ type }) => type === 'string')
-  if (!texts.length) return []
-  const longest = texts.map(({ name }, index) => `max(strlen(${quoteName(name)})) AS "${index}"`)
-  const [found] = await session.query(`SELECT ${longest.join(', ')} FROM ${parquetFile(file)}`)
-  return texts.filter((_, index) => Number(found![index]) > ENDPOINT_TEXT_BYTES).map(({ name }) => name)
+  const longText = texts.filter((_, index) => Number(found[`longest ${index}`]) > ENDPOINT_TEXT_BYTES)
+  return { stats: `{"numRecords":${found.n},${parts.join(',')}}`, longText }
 }
 
 /** The columns that the SQL endpoint cuts in a file that we wrote. */
@@ -132,8 +133,7 @@ export async function writeDataFile(
   const fill = async (file: string): Promise<AddFile> => {
     const rows = await session.run(`COPY (${query}) TO ${quoteText(file)} (${PARQUET}, ROW_GROUP_SIZE ${groupRows})`)
     if (!rows) throw new NoRows()
-    const stats = await statisticsOf(session, file, indexed, rows)
-    const longText = await longTextIn(session, file, fields)
+    const { stats, longText } = await describeFile(session, file, { fields, indexed })
     const tags = {
       ...(isLarge && { [TAGS.groupRows]: String(groupRows) }),
       ...(longText.length && { [TAGS.longText]: JSON.stringify(longText) }),

@@ -19,7 +19,7 @@ export interface PlacedFile {
 }
 
 /** SQL that is true where `row` is one of `rows`, which rise. It costs the same for each row however many they are. */
-export function isAmong(row: string, rows: Uint32Array): string {
+function isAmong(row: string, rows: Uint32Array): string {
   if (!rows.length) return 'FALSE'
   const [first, last] = [rows[0]!, rows.at(-1)!]
   const bits = Buffer.alloc(((last - first) >>> 3) + 1)

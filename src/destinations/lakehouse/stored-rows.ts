@@ -3,9 +3,9 @@ import { quoteName, type SqlSession } from '../../core/sql.js'
 import type { AddFile } from '../../delta/actions.js'
 import { binsOf } from '../../delta/bins.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
-import { FILE, isAmong, PLACE, placedRows, ROW } from '../../delta/placed-rows.js'
+import { FILE, PLACE, placedRows, ROW } from '../../delta/placed-rows.js'
 import { duckType, type Field } from '../../delta/schema.js'
-import type { Reach } from '../../modes/merge-sql.js'
+import type { KeyMatch, Reach } from '../../modes/merge-sql.js'
 import { filesWithKeys, filesWithText } from './candidate-files.js'
 import { fromField } from './delta-columns.js'
 
@@ -44,9 +44,12 @@ export class StoredRows {
 
     const typed = (rows: string): string =>
       `(SELECT ${[...fields.map(fromField), PLACE].join(', ')} FROM (${rows})) AS t`
+    // Only an inner join gives the scan a Bloom filter of the batch's keys.
+    const keys = ({ columns }: KeyMatch): string =>
+      `(SELECT DISTINCT ON (${columns.map(({ value }) => value).join(', ')}) * FROM ${staged} AS s)`
     const reached = (rows: string): string =>
       [
-        ...reach.keys.map(({ condition }) => `SELECT t.* FROM ${typed(rows)} SEMI JOIN ${staged} AS s ON ${condition}`),
+        ...reach.keys.map((match) => `SELECT t.* FROM ${typed(rows)} JOIN ${keys(match)} AS s ON ${match.condition}`),
         ...reach.conditions.map(({ condition }) => `SELECT t.* FROM ${typed(rows)} WHERE ${condition}`),
       ].join(' UNION ')
     await session.run(`CREATE TEMP TABLE ${table} AS FROM ${typed(noRows(fields))}`)
@@ -104,13 +107,25 @@ export class StoredRows {
   /** Deletion vectors are applied to what was found, which is far less than what was searched. */
   async #dropDeleted(table: string): Promise<void> {
     if (!this.#files.some(({ deletionVector }) => deletionVector)) return
-    const cases: string[] = []
-    for (const { number } of await this.#session.query(`SELECT DISTINCT ${FILE} AS number FROM ${table}`)) {
-      const deleted = await this.#writer.vectors.rowsOf(this.#files[Number(number)]!.deletionVector)
-      if (deleted.length) cases.push(`WHEN ${FILE} = ${number} THEN ${isAmong(ROW, deleted)}`)
+    const lists: string[] = []
+    for (const [file, rows] of await this.rowsAt(table)) {
+      const dead = inBoth(rows, await this.#writer.vectors.rowsOf(file.deletionVector))
+      if (dead.length)
+        lists.push(`SELECT ${this.#files.indexOf(file)}, unnest(from_json('[${dead.join()}]', '["BIGINT"]'))`)
     }
-    if (cases.length) await this.#session.run(`DELETE FROM ${table} WHERE CASE ${cases.join(' ')} ELSE FALSE END`)
+    if (lists.length)
+      await this.#session.run(`DELETE FROM ${table} USING (${lists.join(' UNION ALL ')}) AS dead(file, number)
+        WHERE ${FILE} = dead.file AND ${ROW} = dead.number`)
   }
+}
+
+/** Both lists rise. */
+function inBoth(rows: Uint32Array, others: Uint32Array): Uint32Array {
+  let at = 0
+  return rows.filter((row) => {
+    while (at < others.length && others[at]! < row) at++
+    return others[at] === row
+  })
 }
 
 function noRows(fields: Field[]): string {
