@@ -1,4 +1,4 @@
-import type { Batch } from './batch.js'
+import type { Batch, Scope } from './batch.js'
 import type { Checkpoint } from './checkpoint.js'
 import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
@@ -39,7 +39,7 @@ export interface TableStore {
   /** The statements by which a load would apply the batch, where it takes SQL. Changes nothing. */
   explain(batch: Batch, state: TableState, next: Checkpoint): Promise<string[]>
   /** Writes these columns of every row to a local Parquet file, in this order, exactly and from one snapshot. */
-  exportRows(columns: Column[], localFile: string): Promise<void>
+  exportRows(columns: Column[], localFile: string, scope?: Scope): Promise<void>
   /** What `check` should say about how readers will see the table, and the `next` batch once it is loaded. */
   warnings?(next?: Batch): Promise<string[]>
   /** Upkeep that is best done right after a commit. Never throws: it is left for the next. */

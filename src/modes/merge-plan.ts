@@ -28,7 +28,12 @@ export function describeMerge(dialect: MergeDialect, merge: Merge): MergePlan {
     ...(merge.staged ? rules.merge(sql) : []),
   ]
   const lastInsert = sql.lastInsert?.statement === statements.at(-1) ? sql.lastInsert : undefined
-  return { statements, reach: sql.reach, emptiesTable: statements.includes(sql.deleteAll()), lastInsert }
+  return {
+    statements,
+    reach: sql.reach,
+    emptiesTable: statements.includes(`DELETE FROM ${dialect.table(merge.table)}`),
+    lastInsert,
+  }
 }
 
 /** The statements that apply a batch, for one transaction. */

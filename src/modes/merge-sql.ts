@@ -1,4 +1,4 @@
-import { type Batch, CONTROL, rowsOf, type TableRows } from '../core/batch.js'
+import { type Batch, CONTROL, rowsOf, type Scope, type TableRows } from '../core/batch.js'
 import { OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import type { TableName } from '../core/table.js'
@@ -57,6 +57,14 @@ interface Insertion {
 
 const allOf = (...conditions: Condition[]): string => conditions.filter(Boolean).join(' AND ')
 const where = (condition: Condition): string => (condition ? ` WHERE ${condition}` : '')
+
+/** True of one input's rows in a shared table. Undefined where it has all of them. */
+export function inScope(dialect: MergeDialect, scope: Scope = {}): Condition {
+  const tests = Object.entries(scope).map(([name, value]) =>
+    dialect.sameKey(dialect.name(name), dialect.text(value), { name, type: { kind: 'text' } }),
+  )
+  return allOf(...tests) || undefined
+}
 
 /**
  * The parts that the modes build their statements from. The table is `t` in them, and the staged rows are `s`.
@@ -120,17 +128,19 @@ export class MergeSql {
   }
 
   deleteAll(): string {
-    return `DELETE FROM ${this.#target}`
+    return this.deleteWhere(undefined)
   }
 
   deleteWhere(condition: Condition, equal?: { name: string; text: string }): string {
-    if (condition) this.reach.conditions.push({ condition, equal })
-    return this.deleteAll() + where(condition)
+    const scoped = allOf(condition, inScope(this.dialect, this.rows.scope))
+    if (scoped) this.reach.conditions.push({ condition: scoped, equal })
+    return `DELETE FROM ${this.#target}${where(scoped)}`
   }
 
   updateWhere(assignments: Assignment[], condition: Condition): string {
-    this.reach.conditions.push({ condition: condition ?? 'TRUE' })
-    return `UPDATE ${this.#target} SET ${this.#set(assignments)}${where(condition)}`
+    const scoped = allOf(condition, inScope(this.dialect, this.rows.scope))
+    this.reach.conditions.push({ condition: scoped || 'TRUE' })
+    return `UPDATE ${this.#target} SET ${this.#set(assignments)}${where(scoped)}`
   }
 
   /** The table's rows that have the key of `s`, to stand after JOIN or FROM. */

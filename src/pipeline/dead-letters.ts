@@ -1,4 +1,4 @@
-import type { DeadLetter, Scope, Verdict } from '../core/batch.js'
+import type { DeadLetter, Verdict } from '../core/batch.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { checkFormat } from '../core/stored-format.js'
 
@@ -106,9 +106,9 @@ export class Journal {
   readonly #folder: string
   readonly #table: string
 
-  constructor(lake: Lake, connector: string, table: string, scope: Scope = {}) {
+  constructor(lake: Lake, connector: string, table: string) {
     this.#lake = lake
-    this.#folder = `${rootOf(connector)}/${pathSegment([table, ...Object.values(scope)].join('@'))}`
+    this.#folder = `${rootOf(connector)}/${pathSegment(table)}`
     this.#table = table
   }
 

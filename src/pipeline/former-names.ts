@@ -3,6 +3,7 @@ import type { Destination, TableState } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { onceItWorks } from '../core/once.js'
 import { OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
+import { partsOf } from '../shaping/shared-table.js'
 
 export interface StoredTable extends TableState {
   table: TableName
@@ -14,7 +15,9 @@ const looks = new WeakMap<Destination, () => Promise<StoredTable[]>>()
 function storedTables(destination: Destination, settings: TableSettings): Promise<StoredTable[]> {
   async function look(): Promise<StoredTable[]> {
     const tables = await destination.loadedTables()
-    const states = tables.length ? await destination.inspectTables(tables.map((table) => ({ ...settings, table }))) : []
+    const states = tables.length
+      ? await destination.inspectTables(tables.map((table) => ({ ...settings, table, addColumns: {} })))
+      : []
     return tables.map((table, index) => ({ table, ...states[index] }))
   }
   if (!looks.has(destination)) looks.set(destination, onceItWorks(look))
@@ -30,8 +33,10 @@ export async function formerTable(
   if (settings.table.schema === OWN_SCHEMA) return undefined
   const name = foldName(qualifiedName(settings.table))
   const found = (await storedTables(destination, settings)).find(({ table, checkpoint }) => {
-    const { owner } = checkpoint ?? {}
-    return owner?.connector === connector && owner.input === settings.input && foldName(qualifiedName(table)) !== name
+    const isOwn = partsOf(checkpoint).some(
+      ({ checkpoint: { owner } }) => owner.connector === connector && owner.input === settings.input,
+    )
+    return isOwn && foldName(qualifiedName(table)) !== name
   })
   // It may have been dropped since the look.
   const state = found && (await destination.table({ ...settings, table: found.table }).inspect())

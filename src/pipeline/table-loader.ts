@@ -10,7 +10,7 @@ import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
 import { retry } from '../core/retry.js'
 import { protectsValues } from '../core/shaping.js'
 import type { TableWriter } from '../core/source.js'
-import { qualifiedName, type TableSettings } from '../core/table.js'
+import type { TableSettings } from '../core/table.js'
 import {
   checkNames,
   checkShaping,
@@ -18,6 +18,7 @@ import {
   shapingAfter,
   staleValuesWarning,
 } from '../shaping/applied-shaping.js'
+import { labelOf } from '../shaping/shared-table.js'
 import { type Entry, withheld, Journal, markerFor } from './dead-letters.js'
 import { checkNotPaused, checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
 import { checkNotRenamed } from './former-names.js'
@@ -69,7 +70,7 @@ export class TableLoader implements TableWriter {
 
   constructor(settings: TableSettings, parts: LoaderParts) {
     this.settings = settings
-    this.name = qualifiedName(settings.table)
+    this.name = labelOf(settings)
     this.#parts = parts
     this.#store = parts.destination.table(settings)
   }
@@ -96,7 +97,7 @@ export class TableLoader implements TableWriter {
 
   /** The dead letters that `connector` kept for this table. */
   journal(connector = this.#parts.connector): Journal {
-    return new Journal(this.#parts.destination.lake, connector, this.name, this.settings.addColumns)
+    return new Journal(this.#parts.destination.lake, connector, this.name)
   }
 
   async load(batch: InputBatch): Promise<Outcome> {

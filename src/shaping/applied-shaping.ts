@@ -141,6 +141,13 @@ export function staleValuesWarning(state: TableState, settings: TableSettings): 
   return `${table} still holds values of ${stale.join(', ')} that were loaded before they were excluded, and its older dead letters may too. To remove them, run onelake-sync alter FILE ${table}.`
 }
 
+/** The names in the rules that the table's records have had, or that its columns have. */
+export function namesSeen({ checkpoint, columns = [] }: TableState, settings: TableSettings): string[] {
+  const inTable = new ColumnRules(settings)
+  for (const { name } of columns) inTable.ruleFor([name, ...inTable.sourcesOf(name)])
+  return [...(checkpoint?.ledger?.shaping?.seen ?? []), ...inTable.seen]
+}
+
 /**
  * The names in the rules that no record of the table has had. A misspelt one would leak a column, or lose it. Throws
  * for the table's own; those that it shares with other tables are returned, since one of them may have it.
@@ -148,10 +155,7 @@ export function staleValuesWarning(state: TableState, settings: TableSettings): 
 export async function checkNames(state: TableState, settings: TableSettings, batch: InputBatch): Promise<string[]> {
   if (batch.kind === 'positions' || !batch.sourceColumns) return []
   const { include = [], exclude, hash, where, sharedNames } = settings
-  const stored = state.checkpoint?.ledger?.shaping
-  const inTable = new ColumnRules(settings)
-  for (const { name } of state.columns ?? []) inTable.sourcesOf(name).forEach((source) => inTable.isLeftOut(source))
-  const seen = new Set([...(stored?.seen ?? []), ...batch.sourceColumns.seen, ...inTable.seen])
+  const seen = new Set([...namesSeen(state, settings), ...batch.sourceColumns.seen])
   const filteredOn = where ? await withFilter(settings, async ({ names }) => names) : []
   const lacking = (names: string[]): string[] => names.filter((name) => !isPattern(name) && !seen.has(name))
   const cause = `Nothing was loaded into ${qualifiedName(settings.table)}, because its records have no`

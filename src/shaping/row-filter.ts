@@ -80,7 +80,8 @@ export async function withFilter<T>(settings: TableSettings, work: (filter: RowF
     return await work(filter)
   } catch (error) {
     const [line] = messageOf(error).split('\n')
-    if (/^(Binder|Catalog) Error/.test(line!)) throw failed(line!)
+    if (/^(Binder|Catalog) Error/.test(line!))
+      throw failed(`${line}.${settings.hash.length ? ' A hashed column is text there: write salary::INT.' : ''}`)
     if (!/^(Conversion|Invalid Input|Out of Range) Error/.test(line!)) throw error
     throw failed('A row has a value that it cannot convert. Compare like with like, or say what to do with TRY_CAST.')
   }

@@ -125,14 +125,14 @@ test('check warns of a misspelt column and of values that do not fit, and passes
     columns: { Amount: 'decimal(9,2)', 'sold at': 'date', note: 'text' },
     exclude: ['CARD'],
   }
-  const tableDefaults = { mode: 'append', exclude: ['ssn'] }
+  const tableDefaults = { mode: 'append', exclude: ['ssn*'] }
   const destination = { type: 'lakehouse', path: 'data' }
   assert.match(await lineOn({ tables: { t: right }, tableDefaults, destination }), /^ok /)
   assert.match(
-    await lineOn({ tables: { t: { columns: { amout: 'decimal(9,2)' }, exclude: ['card', 'crad'] } } }),
-    /^warning .*of t has amout \(under columns\) or crad \(under exclude\); check the spelling\.$/,
+    await lineOn({ tables: { t: { columns: { amout: 'decimal(9,2)' }, exclude: ['card'] } } }),
+    /^warning .*of t has amout \(under columns\); check the spelling\.$/,
   )
-  assert.match(await lineOn({ tableDefaults: { exclude: ['snn'] } }), /^warning .*any topic has snn/)
+  assert.match(await lineOn({ tableDefaults: { columns: { snn: 'int' } } }), /^warning .*any topic has snn/)
   assert.match(await lineOn({ tables: { t: { columns: { amount: 'int' } } } }), /^warning .*of amount do not fit/)
 })
 

@@ -6,6 +6,7 @@ import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { FileCache } from '../../delta/file-cache.js'
+import { SharedTables } from '../../shaping/shared-table.js'
 import type { EndpointRefresh } from './endpoint-refresh.js'
 import { LakehouseTable } from './lakehouse-table.js'
 import { loadedTables } from './loaded-tables.js'
@@ -31,6 +32,7 @@ export class LakehouseDestination implements Destination {
   /** Spark takes these only with column mapping, which our tables do not have. */
   readonly forbiddenInNames = /[ ,;{}()\n\t=]/g
   readonly #options: LakehouseOptions
+  readonly #shared = new SharedTables()
   readonly #cache: FileCache
   readonly #context: Context
 
@@ -42,15 +44,16 @@ export class LakehouseDestination implements Destination {
   }
 
   table(settings: TableSettings): TableStore {
-    return new LakehouseTable(settings, {
+    const parts = {
       lake: this.lake,
       cache: this.#cache,
       deletionVectors: this.#options.deletionVectors,
-      folderOf: (name) => this.folderOf(name),
+      folderOf: (name: TableName) => this.folderOf(name),
       notebook: this.#options.notebook,
       endpoint: this.#options.endpoint,
       context: this.#context,
-    })
+    }
+    return this.#shared.storeFor(settings, () => new LakehouseTable(settings, parts))
   }
 
   inspectTables(tables: TableSettings[]): Promise<TableState[]> {

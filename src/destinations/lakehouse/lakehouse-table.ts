@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import { type Batch, rowsOf } from '../../core/batch.js'
+import { type Batch, type Scope, rowsOf } from '../../core/batch.js'
 import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import { afterWidening } from '../../core/column-notes.js'
 import { OWN } from '../../core/column-names.js'
@@ -24,6 +24,8 @@ import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { withSession } from '../../duckdb/engine.js'
 import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
+import { inScope } from '../../modes/merge-sql.js'
+import { duckdbDialect } from '../warehouse/duckdb-dialect.js'
 import { columnOf, fieldsFor, fromField } from './delta-columns.js'
 import { mergeIntoDelta } from './delta-merge.js'
 import type { EndpointRefresh } from './endpoint-refresh.js'
@@ -109,7 +111,7 @@ export class LakehouseTable implements TableStore {
     return []
   }
 
-  async exportRows(columns: Column[], localFile: string): Promise<void> {
+  async exportRows(columns: Column[], localFile: string, scope?: Scope): Promise<void> {
     const { writer, snapshot } = await this.#look()
     const fields = new Map(tableFields(snapshot!).map((field) => [field.name, field]))
     const names = columns.map(({ name }) => fromField(fields.get(name)!)).join(', ')
@@ -117,7 +119,7 @@ export class LakehouseTable implements TableStore {
       withinMemory(() =>
         withSession(async (session) =>
           session.run(
-            `COPY (SELECT ${names} FROM (${await rows(session)})) TO ${quoteText(localFile)} (FORMAT parquet)`,
+            `COPY (SELECT ${names} FROM (${await rows(session)}) WHERE ${inScope(duckdbDialect('memory'), scope) ?? 'TRUE'}) TO ${quoteText(localFile)} (FORMAT parquet)`,
           ),
         ),
       ),

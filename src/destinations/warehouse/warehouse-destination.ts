@@ -5,6 +5,7 @@ import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
+import { SharedTables, stateFor } from '../../shaping/shared-table.js'
 import { checkpointTableOf } from './checkpoint-table.js'
 import { inspectTables, loadedTables } from './many-tables.js'
 import { StagingArea } from './staging-area.js'
@@ -18,6 +19,7 @@ export class WarehouseDestination implements Destination {
   readonly lake: Lake
   readonly warehouse: Warehouse
   readonly #connector: string
+  readonly #shared = new SharedTables()
   readonly #area: StagingArea
   readonly #context: Context
 
@@ -30,14 +32,18 @@ export class WarehouseDestination implements Destination {
   }
 
   table(settings: TableSettings): TableStore {
-    return new WarehouseTable(this.warehouse, this.#area, settings, this.#context)
+    return this.#shared.storeFor(
+      settings,
+      () => new WarehouseTable(this.warehouse, this.#area, settings, this.#context),
+    )
   }
 
-  inspectTables(tables: TableSettings[]): Promise<TableState[]> {
-    return inspectTables(
+  async inspectTables(tables: TableSettings[]): Promise<TableState[]> {
+    const states = await inspectTables(
       this.warehouse,
       tables.map(({ table }) => table),
     )
+    return states.map((state, index) => stateFor(state, tables[index]!))
   }
 
   loadedTables(): Promise<TableName[]> {

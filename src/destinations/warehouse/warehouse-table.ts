@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { type Batch, rowsOf } from '../../core/batch.js'
+import { type Batch, rowsOf, type Scope } from '../../core/batch.js'
 import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
@@ -8,6 +8,7 @@ import { asSyncError, isTransient } from '../../core/errors.js'
 import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
+import { inScope } from '../../modes/merge-sql.js'
 import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoints } from './checkpoint-table.js'
 import { planMerge } from '../../modes/merge-plan.js'
 import { rehearse } from './rehearsal.js'
@@ -67,9 +68,9 @@ export class WarehouseTable implements TableStore {
     return rehearse(this.#warehouse, { settings, state, batch, next }, { loadId, location })
   }
 
-  async exportRows(columns: Column[], localFile: string): Promise<void> {
+  async exportRows(columns: Column[], localFile: string, scope?: Scope): Promise<void> {
     for (const guard of this.#warehouse.refuseHiddenRows?.(this.#settings.table) ?? []) await this.#warehouse.run(guard)
-    return this.#warehouse.exportRows(this.#settings.table, columns, undefined, localFile)
+    return this.#warehouse.exportRows(this.#settings.table, columns, inScope(this.#warehouse.dialect, scope), localFile)
   }
 
   async afterCommit(): Promise<void> {

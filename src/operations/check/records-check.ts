@@ -4,6 +4,8 @@ import { ownOptions, tableSettings } from '../../config/table-settings.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordLog } from '../../core/source.js'
+import { checkNames, staleValuesWarning } from '../../shaping/applied-shaping.js'
+import { SettingsGuard } from '../run/settings-guard.js'
 import { firstBatch, topicsToLoad } from '../dry-run/topics.js'
 import type { Services } from '../../connector/services.js'
 import type { Warning } from '../../core/checks.js'
@@ -19,13 +21,22 @@ interface Sample {
   columns?: string[]
 }
 
-const SAMPLE_RECORDS = 100
+const SAMPLE_RECORDS = 1000
 const TOPICS_AT_ONCE = 8
 
-async function sample(services: Services, destination: Destination, log: RecordLog, topic: string): Promise<Sample> {
+async function sample(
+  services: Services,
+  destination: Destination,
+  log: RecordLog,
+  guard: SettingsGuard,
+  topic: string,
+): Promise<Sample> {
   const settings = { ...tableSettings(services.connector, topic), maxRecords: SAMPLE_RECORDS }
   const { state, batch } = await firstBatch(services, destination, log, settings)
   const warnings = (await destination.table(settings).warnings?.(batch)) ?? []
+  const stale = staleValuesWarning(state, settings)
+  if (stale) warnings.push(stale)
+  await guard.confirm(settings, batch ? await checkNames(state, settings, batch) : [])
   if (!batch?.tally.applied) {
     const letter = batch?.deadLetters[0]
     // A table that has loaded before has shown its settings to be right.
@@ -61,7 +72,10 @@ export async function checkRecords(services: Services, destination: Destination)
   const log = await services.recordLog()
   try {
     const topics = await topicsToLoad(services, log)
-    const samples = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) => sample(services, destination, log, topic))
+    const guard = new SettingsGuard(services, destination)
+    const samples = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) =>
+      sample(services, destination, log, guard, topic),
+    )
     const doubts = doubtsAbout(samples, services, destination)
     if (doubts.length) return { warning: doubts.join(' ') }
     const total = samples.reduce((sum, { decoded }) => sum + decoded, 0)

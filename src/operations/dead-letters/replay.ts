@@ -3,7 +3,7 @@ import type { Checkpoint, Owner } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
-import { partOf } from '../../core/records.js'
+import { copyOf, partOf } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import { identityOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
@@ -20,6 +20,7 @@ import { query, type RowSet, unionOf, ScratchFolder } from '../shared/scratch-sq
 /** How much of a table's dead letters one commit deals with. */
 const ROUND = { letters: 20_000, bytes: 64 * 2 ** 20 }
 const MAX_PLANS = 20
+const WITHHELD = 'the topic no longer holds it, and its table keeps no copy of records that have protected values'
 const FORMER_TOPIC = 'it came from a topic that has since been replaced, so nothing says what followed it'
 
 export interface Replayed extends Pick<StoredLetter, 'topic' | 'partition' | 'offset'> {
@@ -79,7 +80,14 @@ async function lookUp(
         if (!value && key && previous?.key?.equals(key) && !letter) beforeTombstone.add(previous)
         // Compaction removes a key's earlier records first, so what followed a record that is still there is too.
         if (letter)
-          followed.add(Object.assign(letter, { key: key && Buffer.from(key), value: value && Buffer.from(value) }))
+          followed.add(
+            Object.assign(letter, {
+              key: key && Buffer.from(key),
+              value: value && Buffer.from(value),
+              headers: copyOf(run, index, 'headersStart') ?? undefined,
+              isWithheld: undefined,
+            }),
+          )
       }
     }
   }
@@ -156,7 +164,13 @@ async function plan(
   const { followed, beforeTombstone } = await lookUp(target, current, loaded, ranges)
 
   const fates = new Map<StoredLetter, Fate>()
-  const { owner, filled } = await reread(target, found, round, fates)
+  for (const letter of round) if (letter.isWithheld) fates.set(letter, { reason: WITHHELD })
+  const { owner, filled } = await reread(
+    target,
+    found,
+    round.filter((letter) => !fates.has(letter)),
+    fates,
+  )
   const snapshot = { ...found, checkpoint: { ...found.checkpoint, owner } }
   if (owner.mode !== 'append') for (const letter of round.filter(isFormer)) fates.set(letter, { reason: FORMER_TOPIC })
   const letters = round.filter((letter) => !fates.has(letter))

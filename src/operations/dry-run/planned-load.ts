@@ -5,6 +5,7 @@ import { retry } from '../../core/retry.js'
 import type { TableFacts } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
 import { ownerAfter } from '../../pipeline/fence.js'
+import { checkNames } from '../../shaping/applied-shaping.js'
 import type { Access } from '../../connector/access.js'
 
 /** What a run would do first for one table. With no `batch`, it has nothing to load. */
@@ -41,6 +42,7 @@ export async function planLoad(
   if (!batch) return { table, statements: [] }
   const { mode } = rowsOf(batch)
   if (mode) destination.checkMode?.(mode, settings)
+  await checkNames(state, settings, batch)
   const next = checkpointAfter(access, facts, batch)
   return {
     table,

@@ -1,6 +1,7 @@
 import { SyncError } from '../../core/errors.js'
 import { Pipeline } from '../../pipeline/pipeline.js'
 import { startMonitoring } from './monitoring.js'
+import { SettingsGuard } from './settings-guard.js'
 import { watchResets } from './reset-watch.js'
 import type { Services } from '../../connector/services.js'
 import { openSyncs } from '../../connector/syncs.js'
@@ -25,7 +26,8 @@ export async function run(services: Services, options: { once: boolean }): Promi
     result.deadLetters += tally.deadLetters
   })
   const destination = await services.destination()
-  const pipeline = new Pipeline(connector, destination, services.schemaRegistry(), context)
+  const guard = new SettingsGuard(services, destination)
+  const pipeline = new Pipeline(connector, destination, services.schemaRegistry(), context, guard.confirm.bind(guard))
   const stops = [() => destination.close()]
   try {
     const sources = [await services.source(destination), await openSyncs(services, destination)].filter(

@@ -4,7 +4,8 @@ import type { Services } from '../../connector/services.js'
 import { foldName } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
-import { findInput, findInputs, type Resources } from './topic-table.js'
+import { labelOf } from '../../shaping/shared-table.js'
+import { findInputs, type Resources } from './topic-table.js'
 
 /** One of the connector's tables, whatever fills it. */
 export interface NamedTable {
@@ -42,16 +43,20 @@ export async function findTables(services: Services, resources: Resources, names
   const ofTopic = (topic: string): NamedTable => ({ settings: tableSettings(connector, topic) })
   if (!names.length) return [...(await findInputs(resources, [])).map(ofTopic), ...fed]
 
-  async function find(name: string): Promise<NamedTable> {
-    const named =
-      fed.find(({ settings }) => settings.input === name) ??
-      fed.find((table) => [name, `dbo.${name}`].map(foldName).includes(foldName(nameOf(table))))
+  async function find(name: string): Promise<NamedTable[]> {
+    const isNamed = ({ settings }: NamedTable): boolean =>
+      [qualifiedName(settings.table), labelOf(settings)].some((each) =>
+        [name, `dbo.${name}`].map(foldName).includes(foldName(each)),
+      )
+    const named = [fed.filter(({ settings }) => settings.input === name), fed.filter(isNamed)].find(
+      ({ length }) => length,
+    )
     if (named) return named
-    if (log) return ofTopic(await findInput(resources, name))
+    if (log) return (await findInputs(resources, [name])).map(ofTopic)
     const known = fed.slice(0, 20).map(nameOf).join(', ') || 'none'
     throw new SyncError('USAGE', `Connector ${connector.name} has no table ${name}. Its tables include ${known}.`)
   }
-  const found = await Promise.all(names.map(find))
+  const found = (await Promise.all(names.map(find))).flat()
   return [...new Map(found.map((table) => [table.settings.input, table])).values()]
 }
 

@@ -10,6 +10,7 @@ import { retry } from '../../core/retry.js'
 import type { RecordLog } from '../../core/source.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { TableLoader } from '../../pipeline/table-loader.js'
+import { hasAddedColumns, labelOf } from '../../shaping/shared-table.js'
 
 /** What the recovery commands work with. */
 export interface Resources {
@@ -52,27 +53,41 @@ async function topicsOf({ connector: { source }, context, log }: Resources): Pro
   return [...new Set([...found, ...((source?.type === 'kafka' && source.topics) || [])])].toSorted()
 }
 
-/** The topic that a user means by the name of its table, or by its own. */
-export async function findInput(resources: Resources, name: string): Promise<string> {
+/** The topics that a user means by the name of their table, or one by its own name or that of its part of a table. */
+async function inputsNamed(resources: Resources, name: string): Promise<string[]> {
   const { connector } = resources
   const inputs = [...new Set([...(await topicsOf(resources)), ...Object.keys(connector.tables)])]
-  if (inputs.includes(name)) return name
+  const named =
+    inputs.find((input) => input === name) ??
+    inputs.find((input) => name.includes('@') && labelOf(tableSettings(connector, input)) === name)
+  if (named !== undefined) return [named]
   const table = parseTableName(name)
   const nameFor = (input: string): string => qualifiedName(tableSettings(connector, input).table)
   const fills = (input: string): boolean => foldName(nameFor(input)) === foldName(qualifiedName(table))
   const matches = inputs.filter(fills)
-  if (matches.length === 1) return matches[0]!
+  if (
+    matches.length === 1 ||
+    (matches.length && matches.every((input) => hasAddedColumns(tableSettings(connector, input))))
+  )
+    return matches
   // The checkpoint also knows a topic that is gone.
   const { checkpoint } = await loaderFor(resources, { ...tableSettings(connector, table.name), table }).inspect()
-  if (checkpoint && fills(checkpoint.owner.input)) return checkpoint.owner.input
+  if (checkpoint && fills(checkpoint.owner.input)) return [checkpoint.owner.input]
   if (matches.length)
     throw new SyncError('USAGE', `Topics ${matches.join(' and ')} would all fill ${name}. Name the topic instead.`)
   const known = inputs.length ? ` Its tables include ${inputs.slice(0, 20).map(nameFor).join(', ')}.` : ''
   throw new SyncError('USAGE', `Connector ${connector.name} has no table ${name}.${known}`)
 }
 
+/** For a command that takes one topic. */
+export async function findInput(resources: Resources, name: string): Promise<string> {
+  const [input, ...others] = await inputsNamed(resources, name)
+  if (others.length) throw new SyncError('USAGE', `Several topics share ${name}. Name one of them, such as ${input}.`)
+  return input!
+}
+
 /** With no names, all the topics. */
 export async function findInputs(resources: Resources, names: string[]): Promise<string[]> {
   if (!names.length) return topicsOf(resources)
-  return [...new Set(await Promise.all(names.map((name) => findInput(resources, name))))]
+  return [...new Set((await Promise.all(names.map((name) => inputsNamed(resources, name)))).flat())]
 }

@@ -1,9 +1,11 @@
 import type { Destination, TableState } from '../../core/destination.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
 import { describeRowsLeft } from '../../core/source-snapshot.js'
-import { type Mode, qualifiedName, type TableSettings } from '../../core/table.js'
+import type { Mode, TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import { checkNotRenamed } from '../../pipeline/former-names.js'
+import { checkShaping, staleValuesWarning } from '../../shaping/applied-shaping.js'
+import { labelOf } from '../../shaping/shared-table.js'
 import { readStopNote, stillHolds } from '../shared/stop-notes.js'
 
 export interface PartitionStatus {
@@ -66,6 +68,7 @@ const STOPS: ErrorCode[] = [
   'OTHER_OWNER',
   'TABLE_MISSING',
   'KEY_CHANGED',
+  'SHAPING_CHANGED',
   'POSITION_OUT_OF_RANGE',
   'TOPIC_RECREATED',
 ]
@@ -93,7 +96,7 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
   const { connector, destination, nowMs, persist } = parts
   const { settings } = input
   const status: TableStatus = {
-    table: qualifiedName(settings.table),
+    table: labelOf(settings),
     input: settings.input,
     mode: settings.mode ?? null,
     state: 'new',
@@ -120,11 +123,14 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
     status.mode = state.checkpoint?.owner.mode ?? status.mode
     const snapshot = state.checkpoint?.ledger?.snapshot
     if (snapshot?.rowsLeft) status.warnings.push(describeRowsLeft(status.table, snapshot, snapshot.rowsLeft))
+    const stale = staleValuesWarning(state, settings)
+    if (stale) status.warnings.push(stale)
     const loadedAtMicros = state.checkpoint?.loadedAtMicros
     if (loadedAtMicros) Object.assign(status, { state: 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
     await attempt(async () => {
       checkOwnership(state, settings, connector)
       await checkNotRenamed(destination, connector, settings, state)
+      await checkShaping(state, settings)
       await input.verify?.(state)
     })
     foreseen = problems.find(({ code }) => STOPS.includes(code))
