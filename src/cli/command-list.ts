@@ -12,6 +12,7 @@ export const COMMANDS: Entry[] = [
   ['cursors', 'the marks of is_new', () => import('./commands/cursors.js')],
   ['verify', 'compare the tables with what their topics still hold', () => import('./commands/verify.js')],
   ['reset', 'load a table again, or let it read on after a gap', () => import('./commands/reset.js')],
+  ['import', 'backfill a table from an export of its source', () => import('./commands/import.js')],
   ['prune', 'delete the keys that have had no change since a time', () => import('./commands/prune.js')],
   ['pause', 'stop every instance from loading some tables', () => import('./commands/pause.js')],
   ['resume', 'load paused tables again', () => import('./commands/pause.js')],

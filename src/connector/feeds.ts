@@ -10,7 +10,7 @@ import { nextTickMs } from '../core/schedule.js'
 import type { TableSettings } from '../core/table.js'
 import { FeedFolder } from '../feeds/feed-folder.js'
 import { FeedSource, inputsOf } from '../feeds/feed-source.js'
-import { type FeedTable, feedTable, listedInputs } from '../feeds/feed-tables.js'
+import { checkKeepIn, type FeedTable, feedTable, listedInputs } from '../feeds/feed-tables.js'
 import { RequestLimiter } from '../feeds/http/request-limiter.js'
 import { endedPeriods, NOT_READY, periodUrl } from '../feeds/http/exports.js'
 import { fetchPage } from '../feeds/http/page-reader.js'
@@ -27,6 +27,7 @@ function checkTables({ connector }: Access, { url }: FeedSourceSettings): void {
   const tables = listedInputs(connector).map((input) => feedTable(connector, input))
   if (url && !tables.length) throw new SyncError('USAGE', 'A feed with a url needs tables, each with export or pages.')
   for (const { settings, options } of tables) {
+    checkKeepIn(connector, settings)
     if ([options.export, options.pages].filter(Boolean).length === (url ? 1 : 0)) continue
     const rule = url
       ? 'needs either export or pages, since the feed has a url'
@@ -89,6 +90,7 @@ export async function openFeedSource(
     isScheduled: settings.schedule !== undefined,
     nextRunMs: timetable(access, settings),
     supplier: await supplierOf(access, settings, destinationLake),
+    restrictedFolder: keepIn?.path,
     keepLake: through(keepIn ? await access.lake(keepIn) : destinationLake),
     destinationLake: through(destinationLake),
     onFailure: async (failures) => {

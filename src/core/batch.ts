@@ -10,7 +10,7 @@ import type { Mode } from './table.js'
 export const CONTROL = {
   /** Keyed modes: the row only deletes its key. */
   removed: { name: `${CONTROL_PREFIX}removed`, type: { kind: 'boolean' } },
-  /** `history`: equal for all rows of one key. */
+  /** `history`: equal for all rows of one key. With `skipped`, the row's number. */
   keyId: { name: `${CONTROL_PREFIX}key_id`, type: { kind: 'int' } },
   /** `history`: the key's first row in the batch, which closes the table's current version at its `_valid_from`. */
   first: { name: `${CONTROL_PREFIX}first`, type: { kind: 'boolean' } },
@@ -85,6 +85,11 @@ export interface TableRows {
   rows?: (session: SqlSession) => Promise<string>
   /** Columns that some row takes from the table; see `CONTROL.kept`. */
   kept?: string[]
+  /**
+   * In `append`: the rows to leave out after all, by their `CONTROL.keyId`. It may grow between attempts, so that they
+   * need not be staged again.
+   */
+  skipped?: ReadonlySet<number>
   /** About how large a row is, where that is known. */
   rowBytes?: number
   /** Of a shaped table, where the rows show more of the source than its key. */

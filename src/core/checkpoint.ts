@@ -80,6 +80,8 @@ export interface Ledger {
   edits?: KeyEdit[]
   /** A command has written rows that no record supplied. Their `_offset` is null. */
   hasUnplacedRows?: boolean
+  /** Of a table with no key: hashes of the files that `import` has added. */
+  importedFiles?: string[]
 }
 
 export interface Checkpoint {

@@ -2,11 +2,16 @@ import { createReadStream, createWriteStream } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { pipeline } from 'node:stream/promises'
 import { BadRecord } from '../changes/bad-record.js'
+import type { TableLayout } from '../changes/columns/table-layout.js'
 import { JsonScanner } from '../changes/json/json-scanner.js'
 import { toJson, type Value } from '../changes/values/value.js'
-import { quoteText } from '../core/sql.js'
+import type { TableRows } from '../core/batch.js'
+import { foldName, OWN } from '../core/column-names.js'
+import type { Column } from '../core/column-types.js'
+import { quoteName, quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
 import { parquetFile } from '../duckdb/parquet.js'
+import { duckTypeName } from '../duckdb/types.js'
 import type { Relation, RelationColumn } from '../pipeline/relation-batch.js'
 import { jsonLines } from './files/json-part.js'
 import { TEXT } from './typing/column-type.js'
@@ -55,31 +60,50 @@ async function writeEntries(cellsFile: string, entriesFile: string): Promise<num
   return longest
 }
 
+interface Parent {
+  /** Source names, like `exploded`. */
+  key: string[]
+  exploded: string | undefined
+  layout: TableLayout
+  isOwn: Relation['isOwn']
+}
+
 /**
- * A row for each entry of the `exploded` column, beside the parent's other columns, which are its key. With
- * `marksEmpty`, a parent with no entries gives a row that removes those that it had.
+ * A row for each entry of the parent's `exploded` column, beside its key. In `upsert`, a parent with no entries gives
+ * a row that removes those that it had.
  */
 export async function explode(
-  parent: Relation,
-  exploded: RelationColumn | undefined,
-  marksEmpty: boolean,
+  { columns, mode, rows }: TableRows,
+  { key, exploded, layout, isOwn }: Parent,
   scratchFile: () => string,
 ): Promise<Relation> {
+  const columnOf = (source: string): Column | undefined =>
+    columns.find(({ name }) => foldName(name) === foldName(layout.nameFor(source)))
+  const keyColumns = key.map((name, index) => ({ name, type: columnOf(name)!.type, value: `key${index}` }))
+  const values = (cellOf: (source: string) => string): string =>
+    [
+      ...keyColumns.map(({ name, type, value }) => `${cellOf(name)}::${duckTypeName(type)} AS ${value}`),
+      `${exploded !== undefined && columnOf(exploded) ? cellOf(exploded) : 'NULL'}::VARCHAR AS cell`,
+    ].join(', ')
   const [rowsFile, cellsFile, entriesFile] = [scratchFile(), scratchFile(), scratchFile()]
   await withSession(async (session) => {
-    await session.run(`COPY (FROM ${parent.from}) TO ${quoteText(rowsFile)} (FORMAT parquet)`)
-    const cells = `SELECT ordinal::VARCHAR AS parent, ${exploded?.value ?? 'NULL'} AS cell FROM ${parquetFile(rowsFile)} WHERE cell IS NOT NULL`
+    const parents = rows
+      ? `SELECT ${values((source) => `p.${quoteName(columnOf(source)!.name)}`)}, p.${OWN.period.name} AS period FROM (${await rows(session)}) AS p`
+      : `SELECT ${values(() => 'NULL')}, '' AS period WHERE FALSE`
+    await session.run(
+      `COPY (SELECT *, row_number() OVER () AS ordinal FROM (${parents})) TO ${quoteText(rowsFile)} (FORMAT parquet)`,
+    )
+    const cells = `SELECT ordinal::VARCHAR AS parent, cell FROM ${parquetFile(rowsFile)} WHERE cell IS NOT NULL`
     await session.run(`COPY (${cells}) TO ${quoteText(cellsFile)} (FORMAT json)`)
   })
-  const columns = "parent: 'BIGINT', entry_key: 'VARCHAR', entry_value: 'VARCHAR'"
-  const entries = jsonLines(entriesFile, columns, await writeEntries(cellsFile, entriesFile))
+  const types = "parent: 'BIGINT', entry_key: 'VARCHAR', entry_value: 'VARCHAR'"
+  const entries = jsonLines(entriesFile, types, await writeEntries(cellsFile, entriesFile))
   return {
-    ...parent,
-    from: `(FROM ${parquetFile(rowsFile)} ${marksEmpty ? 'LEFT' : ''} JOIN ${entries} ON parent = ordinal)`,
-    columns: [...parent.columns.filter((column) => column !== exploded), ...ENTRY_COLUMNS],
+    from: `(FROM ${parquetFile(rowsFile)} ${mode === 'upsert' ? 'LEFT' : ''} JOIN ${entries} ON parent = ordinal)`,
+    columns: [...keyColumns.map((column) => ({ ...column, isChecked: true })), ...ENTRY_COLUMNS],
+    order: 'ordinal',
+    period: 'period',
     removed: 'parent IS NULL',
-    rowCount: undefined,
-    // The parent has the dead letters.
-    lettersFor: async () => [],
+    isOwn,
   }
 }

@@ -40,6 +40,10 @@ export class FeedFolder {
     return this.#lake.locate(this.#root)
   }
 
+  locate(input: string): string {
+    return this.#lake.locate(posix.join(this.#root, input))
+  }
+
   async inputs(): Promise<string[]> {
     const entries = await this.#list(this.#root)
     return entries.filter((entry) => entry.isDirectory && !isTemporary(nameOf(entry))).map(nameOf)

@@ -1,13 +1,15 @@
 import type { Connector } from '../config/connector.js'
 import { ownOptions } from '../config/table-settings.js'
 import type { Context } from '../core/context.js'
-import { asSyncError } from '../core/errors.js'
+import { asSyncError, SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
 import { sleepUntil } from '../core/schedule.js'
+import { retry } from '../core/retry.js'
+import { protectsValues } from '../core/shaping.js'
 import type { Intake, Source } from '../core/source.js'
 import { qualifiedName } from '../core/table.js'
 import { FeedFolder } from './feed-folder.js'
-import { type FeedTable, feedTable, listedInputs } from './feed-tables.js'
+import { checkKeepIn, type FeedTable, feedTable, listedInputs } from './feed-tables.js'
 import { BadFile } from './files/file-part.js'
 import { availableExports } from './http/exports.js'
 import { PageLoader } from './http/pages.js'
@@ -21,6 +23,8 @@ interface FeedParts {
   connector: Connector
   supplier: FeedFolder | Vendor
   keepLake: Lake
+  /** Of a `keepIn` on this machine. */
+  restrictedFolder: string | undefined
   destinationLake: Lake
   /** When the next run is due, if ever. */
   nextRunMs(nowMs: number): number | undefined
@@ -131,7 +135,8 @@ export class FeedSource implements Source {
   }
 
   #open(intake: TableIntake, { settings, options, children }: FeedTable, wantsMore = (): boolean => true): OpenTable {
-    const { connector, context, destinationLake, keepLake } = this.#parts
+    const { connector, context, destinationLake, keepLake, restrictedFolder } = this.#parts
+    checkKeepIn(connector, settings)
     const parent = intake.openTable(settings)
     const run: TableRun = {
       connector: connector.name,
@@ -142,7 +147,12 @@ export class FeedSource implements Source {
       ],
       options,
       named: ownOptions(connector, settings.input),
-      kept: new KeptFiles(keepLake, connector.name, settings.input),
+      kept: new KeptFiles(
+        keepLake,
+        connector.name,
+        settings.input,
+        protectsValues(settings) ? restrictedFolder : undefined,
+      ),
       destinationLake,
       maxDeadLettersInARow: connector.deadLetters.maxInARow,
       wantsMore,
@@ -153,9 +163,24 @@ export class FeedSource implements Source {
     return table
   }
 
+  /** Files from before `keepIn` was set still have the originals, and corrections need them. */
+  async #checkFormerCopies({ connector, context, destinationLake, kept, parent }: TableRun): Promise<void> {
+    const { supplier } = this.#parts
+    const { input } = parent.settings
+    const former = new KeptFiles(destinationLake, connector, input)
+    const inUse = [kept.location, supplier instanceof FeedFolder && supplier.locate(input)]
+    if (!protectsValues(parent.settings) || inUse.includes(former.location)) return
+    if (await retry(context, () => former.isEmpty())) return
+    throw new SyncError(
+      'USAGE',
+      `${former.location} still has files of ${input} as they came, with the values that it now leaves out or hashes. Move what is in it to ${kept.location}.`,
+    )
+  }
+
   async #load(table: OpenTable): Promise<void> {
     const { supplier } = this.#parts
     const { run, periods } = table
+    if (!table.isOpen) await this.#checkFormerCopies(run)
     await readCheckpoints(table)
     if (supplier instanceof FeedFolder)
       await periods.load(await supplier.offers({ ...run, input: run.parent.settings.input }))

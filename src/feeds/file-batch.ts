@@ -1,4 +1,5 @@
 import { stat } from 'node:fs/promises'
+import type { TableLayout } from '../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../config/feed.js'
 import { foldName } from '../core/column-names.js'
 import { type Column, widen } from '../core/column-types.js'
@@ -53,13 +54,17 @@ export type FileBatch = RelationRows & {
 /** A row with no key turned up in a file that was read the quick way, which does not tell its line. */
 class PlaceUnknown extends Error {}
 
-function checkKey(key: string[], parts: ProfiledPart[]): void {
+/** By its name in the file, or in the table. */
+const isNamed = (layout: TableLayout, header: string, name: string): boolean =>
+  [header, layout.nameFor(header)].some((each) => foldName(each) === foldName(name))
+
+function checkKey(layout: TableLayout, key: string[], parts: ProfiledPart[]): void {
   for (const {
     file,
     names,
     profile: { rows },
   } of parts) {
-    const lacking = rows && key.find((name) => !names.some((each) => foldName(each) === foldName(name)))
+    const lacking = rows && key.find((name) => !names.some((each) => isNamed(layout, each, name)))
     if (lacking) throw new BadFile(file.label, `it has no column ${lacking}, which is in the table's key.`)
   }
 }
@@ -70,7 +75,8 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
   const rejects = new Rejects(input, files, load.maxDeadLettersInARow)
   const isOwn = (file: FeedFile): boolean => period === undefined || file.period === period
   const layout = layoutOf(parent)
-  const isAmong = (names: string[]) => (name: string) => names.some((each) => foldName(each) === foldName(name))
+  const isKey = (header: string): boolean => key.some((name) => isNamed(layout, header, name))
+  const isExploded = (header: string): boolean => child !== undefined && isNamed(layout, header, child.column)
   const contents: FileContents[] = []
   const context: ReadContext = {
     files,
@@ -79,12 +85,13 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
     reject: (place, reason) => void (!child && isOwn(files[place.file]!) && rejects.add(place, reason)),
     isColumn: (name) =>
       Boolean(layout.similar(name) ?? layout.get(layout.nameFor(name)) ?? layout.pinned(name)) ||
-      layout.isExcluded(name) ||
-      isAmong(key)(name),
+      // `include` leaves out every name that it does not know.
+      (!parent.settings.include && layout.isExcluded(name)) ||
+      isKey(name),
     found: (each) => void (isOwn(files[each.file]!) && contents.push(each)),
   }
-  const typing = new Typing(layout, options, key, (name) => load.retyped?.includes(name) ?? false)
-  const isTyped = child ? isAmong(key) : (name: string) => !layout.isExcluded(name)
+  const typing = new Typing(layout, options, isKey, (name) => load.retyped?.includes(name) ?? false)
+  const isTyped = child && !parent.settings.where ? isKey : (name: string) => !layout.isExcluded(name)
   const parts = await readParts(
     context,
     (file) => needsPlaces && isOwn(file),
@@ -102,29 +109,36 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
     throw new UnfinishedFile(delivered.label, 'it is empty, with no header.')
   if (!child && period !== undefined)
     checkContents(context, contents, layout.size > 0, (file) => rejects.reasonIn(file))
-  checkKey(key, parts)
+  checkKey(layout, key, parts)
 
   const headers = parts.flatMap(({ names }) => names)
-  const rawName = child && headers.find(isAmong([child.column]))
+  const rawName = headers.find(isExploded)
   const isMixed = !files.every(isOwn)
   const relation: Relation = {
     ...typing.relation(parts, load.conventions, {
       isWanted: (name) => isTyped(name) || name === rawName,
       rawName,
-      isOrdered: child !== undefined || relationMode(parent.settings) === 'upsert',
+      isOrdered: relationMode(parent.settings) === 'upsert',
     }),
     ...(isMixed
       ? { isOwn: `period = ${quoteText(period!)}` }
       : { rowCount: parts.reduce((sum, part) => sum + part.profile.rows, 0) }),
     async lettersFor(origins, reason) {
+      if (child) return []
       if (!origins.every(Boolean)) throw new PlaceUnknown()
       for (const origin of origins) rejects.add(parsePlace(origin), reason)
       return []
     },
   }
   if (child) {
-    const exploded = relation.columns.find(({ name }) => name === rawName)
-    const entries = await explode(relation, exploded, relationMode(child.target.settings) === 'upsert', scratchFile)
+    // From the parent's rows as they are loaded, so that no value reaches the child that is kept from the parent.
+    const shaped = await relationBatch(parent, relation)
+    const keyNames = relation.columns.map(({ name }) => name).filter(isKey)
+    const entries = await explode(
+      shaped,
+      { key: keyNames, exploded: rawName, layout, isOwn: relation.isOwn },
+      scratchFile,
+    )
     return { ...(await relationBatch(child.target, entries)), headers, inferred: [] }
   }
   const inferred = relation.columns.map(({ name, type }) => ({ name: layout.nameFor(name), type }))

@@ -19,11 +19,26 @@ export class KeptFiles {
   readonly #lake: Lake
   readonly #input: string
   readonly #folder: string
+  readonly #scratchFolder: string | undefined
 
-  constructor(lake: Lake, connector: string, input: string) {
+  /** Working copies of the files are made in `scratchFolder`, or else in the system's temporary one. */
+  constructor(lake: Lake, connector: string, input: string, scratchFolder?: string) {
+    this.#scratchFolder = scratchFolder
     this.#lake = lake
     this.#input = input
     this.#folder = `Files/${pathSegment(connector)}/${pathSegment(input)}`
+  }
+
+  get location(): string {
+    return this.#lake.locate(this.#folder)
+  }
+
+  async isEmpty(): Promise<boolean> {
+    return (await this.#lake.list(this.#folder, { recursive: true })).every(({ isDirectory }) => isDirectory)
+  }
+
+  withScratch<T>(use: (scratchFile: () => string) => Promise<T>): Promise<T> {
+    return withScratch(use, this.#scratchFolder)
   }
 
   /** Also the file's path in a feed's folder. */
@@ -66,7 +81,7 @@ export class KeptFiles {
 
   #setAside(period: string, names: string[], hash: string): Promise<void> {
     const aside = (name: string): Address => ({ period, name: `${REPLACED}/${hash}/${name}` })
-    return withScratch(async (scratchFile) => {
+    return this.withScratch(async (scratchFile) => {
       const files: HashedFile[] = []
       for (const name of names) {
         // Another instance may replace it between the hashing and the copy.

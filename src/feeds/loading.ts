@@ -13,7 +13,6 @@ import { withinMemory } from '../duckdb/memory.js'
 import { type FileBatch, fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
 import { makeRoomFor } from './memory.js'
-import { withScratch } from './scratch.js'
 
 const FORMAT = 1
 
@@ -85,7 +84,7 @@ export function withKeptBatch<T>(
 ): Promise<T> {
   const { parent, options, kept, maxDeadLettersInARow, context } = run
   const read = (locals: string[]): Promise<T> =>
-    withScratch(async (scratchFile) => {
+    kept.withScratch(async (scratchFile) => {
       const batch = await fileBatch({
         parent,
         child: column === undefined ? undefined : { target: writer, column },

@@ -207,8 +207,8 @@ export class PeriodLoader {
     const [older, newer] = this.#around(receipts, period)
     // A key that a correction leaves out goes back to its row from an older period.
     const fallbacks = receipts.get(period) ? older : []
-    // A child table has no row to show that a newer period emptied a key's cell.
-    const later = await this.#keptFiles(receipts, column === undefined ? [] : newer)
+    // A child table has no row to show that a newer period emptied a key's cell, nor any table that `where` removed its key.
+    const later = await this.#keptFiles(receipts, column === undefined && !writer.settings.where ? [] : newer)
     const files = [...(await this.#keptFiles(receipts, fallbacks)), ...own, ...later]
     return { files, newerPeriods: newer.length || fallbacks.length ? newer : undefined }
   }

@@ -1,3 +1,4 @@
+import { CONTROL } from '../core/batch.js'
 import { OWN } from '../core/column-names.js'
 import type { ModeRules } from './mode.js'
 
@@ -7,6 +8,9 @@ export const append: ModeRules = {
   control: [],
   keepsVersions: true,
   removesRows: false,
-  merge: (sql) => [sql.insert()],
+  merge(sql) {
+    const skipped = [...(sql.rows.skipped ?? [])].join(', ')
+    return [sql.insert({ where: skipped && `${sql.value(CONTROL.keyId)} NOT IN (${skipped})` })]
+  },
   truncate: () => [],
 }

@@ -11,8 +11,12 @@ import { upsert } from './upsert.js'
 export const RULES: Record<Mode, ModeRules> = { upsert, 'soft-delete': softDelete, history, append }
 
 /** What is staged after a batch's own columns. */
-export function controlColumns({ mode = 'append', kept }: Pick<TableRows, 'mode' | 'kept'>): Column[] {
-  return [...RULES[mode].control, ...(kept?.length ? [CONTROL.kept] : [])]
+export function controlColumns({
+  mode = 'append',
+  kept,
+  skipped,
+}: Pick<TableRows, 'mode' | 'kept' | 'skipped'>): Column[] {
+  return [...RULES[mode].control, ...(kept?.length ? [CONTROL.kept] : []), ...(skipped ? [CONTROL.keyId] : [])]
 }
 
 /** DuckDB's SQL that is true of the row that stands for its key now. */

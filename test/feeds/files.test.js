@@ -180,6 +180,7 @@ test('a file that is bad throughout is refused, and is not turned into dead lett
 
 test('empty, repeated and reserved headers all get a column', async () => {
   const feed = feedIn({ t: { exclude: ['secret'] } })
+  feed.settings.source.keepIn = { path: 'raw' }
   await feed.load({ 't/1/a.csv': `a,a,,a_2,_period,secret,"it's ""x"""\n1,2,3,4,5,6,7\n` })
   const names = Object.keys(await feed.types())
   assert.deepEqual(names, ['a', 'a_3', 'column3', 'a_2', `it's "x"`])
@@ -241,7 +242,6 @@ test('a changed layout adds, widens and rescues, within a period and between per
 test("a table's first load warns of a misspelt name under columns or explode", async () => {
   const named = {
     columns: { Amount: 'text', amout: 'text' },
-    exclude: ['card'],
     key: ['id'],
     explode: ['tagz'],
   }

@@ -20,18 +20,28 @@ const SYNC_BYTES = 16
 const SNAPPY = 2
 const ZSTD = 4
 
+function expanded(codec: number, block: Buffer): Buffer {
+  const pieces: Uint8Array[] = []
+  let bytes = 0
+  for (const piece of codecOf(codec).expand(block)) {
+    if ((bytes += piece.length) > MAX_BLOCK_BYTES) throw new Error('a block is too large')
+    pieces.push(Buffer.from(piece))
+  }
+  return Buffer.concat(pieces)
+}
+
 const CODECS: Record<string, (block: Buffer) => Promise<Buffer>> = {
   null: async (block) => block,
   deflate: async (block) => inflateRawSync(block, { maxOutputLength: MAX_BLOCK_BYTES }),
   async snappy(block) {
     await loadCodec(SNAPPY)
-    const bytes = Buffer.concat([...codecOf(SNAPPY).expand(block.subarray(0, -4))])
+    const bytes = expanded(SNAPPY, block.subarray(0, -4))
     if (crc32(bytes) !== block.readUInt32BE(block.length - 4)) throw new Error('wrong checksum')
     return bytes
   },
   async zstandard(block) {
     await loadCodec(ZSTD)
-    return Buffer.concat([...codecOf(ZSTD).expand(block)])
+    return expanded(ZSTD, block)
   },
 }
 

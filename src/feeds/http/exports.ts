@@ -12,7 +12,6 @@ import type { TableRun } from '../loading.js'
 import { checkManifest, hashed, type HashedFile } from '../manifest.js'
 import { type Delivery, deliveryOf, type AvailablePeriod } from '../periods.js'
 import type { Receipt } from '../receipts.js'
-import { withScratch } from '../scratch.js'
 import { leadsOn } from './page-reader.js'
 import type { Answer, Vendor } from './vendor.js'
 
@@ -69,7 +68,7 @@ function download(
   const { context, kept, parent } = run
   const label = `${parent.settings.input}/${period.name}`
   const format = settings.format ?? EXTENSION.exec(settings.path)?.[1] ?? 'csv'
-  return withScratch(async (scratchFile) => {
+  return kept.withScratch(async (scratchFile) => {
     const [data, manifest] = [scratchFile(), scratchFile()]
     const { status, etag, links } = await vendor.get(periodUrl(vendor, settings.path, period), saveTo(data), {
       expected: [...NOT_READY, NO_CONTENT, NOT_MODIFIED],

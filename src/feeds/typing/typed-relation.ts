@@ -44,12 +44,17 @@ export class Typing {
   /** The first spelling of each name that the table lacks. */
   readonly #spellings = new Map<string, string>()
 
-  readonly #key: string[]
+  readonly #isKey: (name: string) => boolean
   readonly #isRetyped: (column: string) => boolean
 
   /** A column that `isRetyped` gets its type as if the table lacked it. */
-  constructor(layout: TableLayout, options: FeedTableOptions, key: string[], isRetyped: (column: string) => boolean) {
-    this.#key = key.map(foldName)
+  constructor(
+    layout: TableLayout,
+    options: FeedTableOptions,
+    isKey: (name: string) => boolean,
+    isRetyped: (column: string) => boolean,
+  ) {
+    this.#isKey = isKey
     this.#isRetyped = isRetyped
     this.#layout = layout
     this.#options = options
@@ -118,7 +123,7 @@ export class Typing {
   #keepsText(name: string): boolean {
     const type = this.#typeOf(name)
     const isInferred = !this.#layout.pinned(name) && this.#layout.mayWiden
-    return this.#key.includes(foldName(name)) && isInferred && (!type || familyOf(type) === 'number')
+    return this.#isKey(name) && isInferred && (!type || familyOf(type) === 'number')
   }
 
   #formsFor({ textual, declared, delimiter }: FilePart, name: string, column: number): ValuePattern[] {

@@ -122,6 +122,13 @@ export const PATTERNS: ValuePattern[] = [
     pattern: ' *(?:true|false|True|False|TRUE|FALSE) *',
     read: (cell) => `contains(lower(${cell}), 't')`,
   },
+  // As databases export them.
+  {
+    family: 'boolean',
+    pattern: '[tf10]',
+    read: (cell) => `${cell} IN ('t', '1')`,
+    needsType: true,
+  },
 ]
 
 /** A number with this many decimals, written just as a table gives it back. */

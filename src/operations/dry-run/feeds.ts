@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import type { FeedSourceSettings } from '../../config/feed.js'
 import type { Destination, TableState } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
@@ -42,6 +43,8 @@ export function dryRunFeed(
   destination: Destination,
   findings: Findings,
 ): Promise<void> {
+  // The copies hold whatever a table leaves out, so they go where the originals may be, if that place is there.
+  const restricted = settings.keepIn?.path && existsSync(settings.keepIn.path) ? settings.keepIn.path : undefined
   return withScratch(async (scratchPath) => {
     const feed = await openFeedSource(
       access,
@@ -64,5 +67,5 @@ export function dryRunFeed(
         if (planner.planned || outcome.status === 'fulfilled')
           findings.planned(planner.planned ?? (await planLoad(access, destination, planner, undefined)))
     }
-  })
+  }, restricted)
 }

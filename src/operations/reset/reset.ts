@@ -195,6 +195,7 @@ export async function planTopicReset(
     if (!discardRows) await guardTopicRows(target, state, starts, !isReplaced)
     plan = restartAt(from === undefined || from === 'start' ? undefined : starts, () => ({
       hasUnplacedRows: undefined,
+      importedFiles: undefined,
     }))
   } else if (isReplaced) {
     if (from === undefined || request.partition !== undefined) {
