@@ -36,7 +36,7 @@ async function grow(root, rows, key) {
   const actions = []
   for (let from = 2; from <= rows; from += ROWS_IN_FILE) {
     const query = `SELECT t.* REPLACE (${varied}) FROM range(${from}, ${Math.min(from + ROWS_IN_FILE, rows + 1)}) AS ids(i), '${one}' AS t`
-    const options = { dataChange: true, isLarge: true, groupRows: 2 ** 21 }
+    const options = { dataChange: true, isLarge: true }
     actions.push(...(await withSession((session) => writer.write(session, tableFields(snapshot), query, options))))
   }
   assert.ok(await writer.commit(snapshot.version + 1, { operation: 'WRITE' }, actions))

@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto'
 import { stat } from 'node:fs/promises'
+import { join } from 'node:path'
 import type { Lake } from '../core/lake.js'
 import { quoteName, quoteText, type SqlSession } from '../core/sql.js'
+import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { fileLiteral, parquetFile } from '../duckdb/parquet.js'
 import type { AddFile, ChangeFile } from './actions.js'
+import { joinRowGroups, LARGE_GROUP_ROWS, PARQUET_OPTIONS } from './row-groups.js'
 import type { Field } from './schema.js'
 import { storedRows } from './statistics.js'
 
@@ -16,8 +19,9 @@ export interface DataFileOptions {
   indexed: Field[]
   dataChange: boolean
   nowMs: number
-  groupRows: number
-  /** Its row groups are as large as can be. */
+  /** About how large a row is, where that is known. */
+  rowBytes?: number
+  /** It is meant to stay, and so is worth large row groups. */
   isLarge?: boolean
   /** Is lent the local file before it is published. */
   onWritten(path: string, localFile: string): Promise<void>
@@ -25,11 +29,8 @@ export interface DataFileOptions {
 
 /** Each thread holds a row group in memory, so wide rows get smaller ones than DuckDB's own. */
 const ROW_GROUP = { bytes: 32 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }
-/** For files that stay. Direct Lake takes 1,000 row groups in a table, and is quickest with millions of rows in each. */
-const LARGE_ROW_GROUP = { encodedBytes: 192 * 2 ** 20, mostRows: 2 ** 21 }
 /** Without this mark of its own, Spark 3.5 refuses dates before 1582 and times before 1900. */
-const PARQUET =
-  "FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, KV_METADATA { 'org.apache.spark.version': '3.5.0' }"
+const PARQUET = `${PARQUET_OPTIONS}, KV_METADATA { 'org.apache.spark.version': '3.5.0' }`
 /** Fabric's SQL endpoint cuts a lakehouse's text to this. */
 export const ENDPOINT_TEXT_BYTES = 8000
 /** Tags of a data file: the rows in each of its row groups, and as JSON the columns that hold longer text than that. */
@@ -107,17 +108,12 @@ export function rowGroupsOf(file: AddFile): { count: number; areLarge: boolean }
   return { count: Math.ceil((storedRows(file) ?? 1) / Number(tagged ?? ROW_GROUP.mostRows)), areLarge: Boolean(tagged) }
 }
 
-/** Rows of about this size are written in groups of so many by a load. */
-export const loadGroupRows = (rowBytes: number): number =>
-  Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
-
-/** The rows of these local files are written again in groups of so many. */
-export async function largeGroupRows(session: SqlSession, files: string[]): Promise<number> {
+/** About how large a row of these local files is. */
+export async function rowBytesIn(session: SqlSession, files: string[]): Promise<number> {
   const [found] =
     await session.query(`SELECT sum(total_uncompressed_size) / sum(row_group_num_rows) FILTER (column_id = 0) AS bytes
     FROM parquet_metadata([${files.map(fileLiteral).join(', ')}])`)
-  const rows = Math.floor(LARGE_ROW_GROUP.encodedBytes / Number(found!.bytes))
-  return Math.min(Math.max(rows, ROW_GROUP.leastRows), LARGE_ROW_GROUP.mostRows)
+  return Number(found!.bytes)
 }
 
 /** Thrown to keep a file with no rows from being published. */
@@ -127,15 +123,25 @@ class NoRows extends Error {}
 export async function writeDataFile(
   session: SqlSession,
   query: string,
-  { lake, table, fields, indexed, dataChange, nowMs, groupRows, isLarge, onWritten }: DataFileOptions,
+  { lake, table, fields, indexed, dataChange, nowMs, rowBytes = 0, isLarge, onWritten }: DataFileOptions,
 ): Promise<AddFile | undefined> {
   const path = `part-${randomUUID()}.snappy.parquet`
+  const groupRows = Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
+  const joinsGroups = isLarge && fields.every(({ type }) => typeof type === 'string')
+  const copyTo = async (file: string): Promise<string> => {
+    if (await session.run(`COPY (${query}) TO ${quoteText(file)} (${PARQUET}, ROW_GROUP_SIZE ${groupRows})`))
+      return file
+    throw new NoRows()
+  }
   const fill = async (file: string): Promise<AddFile> => {
-    const rows = await session.run(`COPY (${query}) TO ${quoteText(file)} (${PARQUET}, ROW_GROUP_SIZE ${groupRows})`)
-    if (!rows) throw new NoRows()
+    if (joinsGroups)
+      await withTemporaryFolder(async (folder) =>
+        joinRowGroups(session, await copyTo(join(folder, 'rows.parquet')), file),
+      )
+    else await copyTo(file)
     const { stats, longText } = await describeFile(session, file, { fields, indexed })
     const tags = {
-      ...(isLarge && { [TAGS.groupRows]: String(groupRows) }),
+      ...(isLarge && { [TAGS.groupRows]: String(joinsGroups ? LARGE_GROUP_ROWS : groupRows) }),
       ...(longText.length && { [TAGS.longText]: JSON.stringify(longText) }),
     }
     await onWritten(`${table}/${path}`, file)

@@ -6,7 +6,7 @@ import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { withSession } from '../duckdb/engine.js'
 import { withinMemory } from '../duckdb/memory.js'
 import type { Action, AddFile } from './actions.js'
-import { largeGroupRows, writeDataFile } from './data-file.js'
+import { rowBytesIn, writeDataFile } from './data-file.js'
 import { DeletionVectors } from './deletion-vectors.js'
 import { DeltaLog } from './delta-log.js'
 import { FileCache } from './file-cache.js'
@@ -66,7 +66,7 @@ export class DeltaWriter {
     session: SqlSession,
     fields: Field[],
     query: string,
-    options: { dataChange: boolean; groupRows: number; isLarge?: boolean },
+    options: { dataChange: boolean; rowBytes?: number; isLarge?: boolean },
   ): Promise<Action[]> {
     const { lake, table, keyColumns } = this
     const isIndexed = ({ name }: Field, index: number): boolean =>
@@ -95,7 +95,7 @@ export class DeltaWriter {
       return this.write(session, fields, query, {
         dataChange,
         isLarge: true,
-        groupRows: await largeGroupRows(session, locals),
+        rowBytes: await rowBytesIn(session, locals),
       })
     }
     const added = await this.withFiles(files, undefined, (locals) =>

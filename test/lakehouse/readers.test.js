@@ -18,7 +18,7 @@ test('compaction writes row groups of millions of rows, marked so that Spark 3.5
   const actions = []
   for (let part = 0; part < 16; part++) {
     const rows = `SELECT t.* REPLACE (i % 7 AS id) FROM range(135000) AS ids(i), '${one}' AS t`
-    const options = { dataChange: true, groupRows: 122_880 }
+    const options = { dataChange: true }
     actions.push(...(await withSession((session) => delta.write(session, tableFields(first), rows, options))))
   }
   await delta.commit(first.version + 1, {}, actions)

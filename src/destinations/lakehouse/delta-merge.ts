@@ -4,7 +4,6 @@ import { type Batch, rowsOf } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import { quoteName, type SqlSession } from '../../core/sql.js'
 import type { Action, AddFile } from '../../delta/actions.js'
-import { loadGroupRows } from '../../delta/data-file.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
 import { FILE, PLACE, ROW } from '../../delta/placed-rows.js'
 import { hasChangeFeed } from '../../delta/protocol.js'
@@ -90,7 +89,7 @@ class Merger {
     writer.checkWritable(snapshot, { removes: gone.size + emptied.length > 0 })
     const rows = written.join(' UNION ALL ')
     const rowBytes = batch.kind === 'amendment' ? 0 : batch.tally.bytes / Math.max(batch.tally.applied, 1)
-    const options = { dataChange: true, groupRows: loadGroupRows(rowBytes) }
+    const options = { dataChange: true, rowBytes }
     const added = rows
       ? await writer.write(this.#session, this.#fields, `SELECT * EXCLUDE (${PLACE}) FROM (${rows})`, options)
       : []
