@@ -12,6 +12,9 @@ import { withFilter } from './row-filter.js'
 
 const UNSHAPED: AppliedShaping = { exclude: [], hash: [], rename: {}, addColumns: {}, seen: [], stale: [] }
 
+const hasLoaded = (checkpoint: TableState['checkpoint']): boolean =>
+  Object.keys(checkpoint?.positions ?? {}).length > 0 || Boolean(checkpoint?.ledger?.hasUnplacedRows)
+
 /** What rules do to one column. In a list of paths, the empty one is the whole value. */
 interface Treatment {
   name: string
@@ -48,8 +51,7 @@ export interface ShapingChanges {
 
 export function shapingChanges({ checkpoint, columns = [] }: TableState, settings: TableSettings): ShapingChanges {
   const before = checkpoint?.ledger?.shaping ?? UNSHAPED
-  const hasLoaded = Object.keys(checkpoint?.positions ?? {}).length > 0
-  const names = hasLoaded ? columns.map(({ name }) => name).filter((name) => !isOwnColumn(name)) : []
+  const names = hasLoaded(checkpoint) ? columns.map(({ name }) => name).filter((name) => !isOwnColumn(name)) : []
   const [then, now] = [treatmentsOf(before, before, names), treatmentsOf(settings, before, names)]
   const having = (test: (then: Treatment, now: Treatment, name: string) => boolean): string[] =>
     names.filter((name, index) => test(then[index]!, now[index]!, name))
@@ -101,7 +103,7 @@ export async function checkShaping(state: TableState, settings: TableSettings): 
   if (!stored && !isShaped(settings)) return
   const key = await hashKeyOf(settings)
   if (settings.where) await withFilter(settings, async () => {})
-  if (!Object.keys(state.checkpoint?.positions ?? {}).length) return
+  if (!hasLoaded(state.checkpoint)) return
   const before = stored ?? UNSHAPED
   const table = qualifiedName(settings.table)
   const stop = (cause: string, remedy = 'Set it back'): never => {
