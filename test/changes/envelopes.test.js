@@ -233,3 +233,28 @@ test('a union of records says which each row was', async () => {
     ['1', 'shop.Closed'],
   ])
 })
+
+test('a field that an alias renames stays one column, whichever name comes first', async () => {
+  const shop = (field) => ({
+    type: 'record',
+    name: 'Shop',
+    fields: [
+      { name: 'id', type: 'int' },
+      { type: 'string', ...field },
+    ],
+  })
+  const schemas = { 1: shop({ name: 'town' }), 2: shop({ name: 'city', aliases: ['town'] }), 3: shop({ name: 'city' }) }
+  const recordsOf = (...ids) => ids.map((id) => ({ value: Buffer.of(0, 0, 0, 0, id, 2 * id, 2, 0x60 + id) }))
+  const sql = "SELECT COLUMNS('^(id|town|city)$') FROM dbo.t ORDER BY id"
+  for (const order of [
+    [1, 2, 3],
+    [2, 3, 1],
+  ])
+    assert.deepEqual(await loaded(recordsOf(...order), sql, { schemas }), [
+      ['1', 'a'],
+      ['2', 'b'],
+      ['3', 'c'],
+    ])
+  const table = { exclude: ['town'] }
+  assert.deepEqual(await loaded(recordsOf(1, 2), sql, { schemas, table }), [['1'], ['2']])
+})

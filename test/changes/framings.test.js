@@ -45,6 +45,11 @@ for (const [name, schemas, settings, sent] of [
   })
 }
 
+test('Apicurio 2 does not say what a 4-byte id is, so the setting must', async () => {
+  const table = await tableWith(GLOBAL, { path: '/apis/registry/v2' })
+  assert.match((await table.load([{ value: framed(7, row(1)) }])).message, /apicurioIds/)
+})
+
 for (const path of ['/apis/registry/v2', V3]) {
   test(`Apicurio at ${path}: Protobuf messages by name, references, and a missing schema`, async () => {
     const proto = (body, references) => ({ schemaType: 'PROTOBUF', schema: `syntax = "proto3"; ${body}`, references })

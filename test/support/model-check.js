@@ -8,10 +8,12 @@ import { seeded } from './random.js'
 import { startRegistry } from './registry.js'
 import { scratch } from './scratch.js'
 
-export const FORMATS = ['json', 'json-schema', 'avro']
+export const FORMATS = ['json', 'json-schema', 'avro', 'protobuf']
 
-/** Only a Kafka source has a registry. */
-async function avroTopic(schemas, partitions) {
+/** What each format does not say of its columns. Protobuf's converter drops Debezium's names of types. */
+const COLUMNS = { json: DECLARED_COLUMNS, protobuf: { day: 'date' } }
+
+async function binaryTopic(schemas, partitions) {
   const [kafka, registry] = [await startKafka(), await startRegistry(schemas)]
   const topic = await kafka.createTopic({ partitions, configEntries: [{ name: 'retention.ms', value: '-1' }] })
   return {
@@ -44,9 +46,9 @@ export async function checkAgainstModel({
     add,
     close,
     topic = 't',
-  } = format === 'avro' ? await avroTopic(schemas, partitions) : changeLogIn(folder)
+  } = !format.startsWith('json') ? await binaryTopic(schemas, partitions) : changeLogIn(folder)
   const tables = {
-    [topic]: { name: `${table.schema}.${table.name}`, mode, ...(format === 'json' && { columns: DECLARED_COLUMNS }) },
+    [topic]: { name: `${table.schema}.${table.name}`, mode, columns: COLUMNS[format] },
   }
   const services = servicesIn(folder, { source, ...settings })
   const destination = await services.destination()

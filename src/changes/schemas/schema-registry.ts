@@ -43,7 +43,9 @@ export class SchemaRegistry implements SchemaStore {
     this.#apicurioPath = api === 'registry' ? '' : api ? '../../registry/v2/' : 'apis/registry/v2/'
   }
 
-  async schema({ kind, id, subject }: SchemaId): Promise<SchemaText | undefined> {
+  async schema({ kind, id, subject, isDoubtful }: SchemaId): Promise<SchemaText | undefined> {
+    // Apicurio 2's own framings have no 4-byte ids.
+    if (isDoubtful && kind === 'id' && this.#apicurioVersion === '2' && !this.#settings.apicurioIds) return undefined
     if (kind === 'guid') return this.#confluent(`schemas/guids/${id}`)
     const numbering = kind === 'id' ? this.#fourByteIds() : kind
     if (numbering) return this.#apicurio(`ids/${numbering}s/${id}`)
@@ -70,10 +72,10 @@ export class SchemaRegistry implements SchemaStore {
   /** Undefined where they are looked up by Confluent's API. */
   #fourByteIds(): 'globalId' | 'contentId' | undefined {
     const { apicurioIds } = this.#settings
-    return (
-      apicurioIds ??
-      ((this.#apicurioVersion && (this.#apicurioVersion === '2' ? 'globalId' : 'contentId')) || undefined)
-    )
+    if (apicurioIds || !this.#apicurioVersion) return apicurioIds
+    if (this.#apicurioVersion !== '2') return 'contentId'
+    const remedy = "Set source.schemaRegistry.apicurioIds to the producer's apicurio.registry.use-id."
+    throw new SyncError('USAGE', `With Apicurio 2, a 4-byte id may be a global id or a content id. ${remedy}`)
   }
 
   async #confluent(path: string): Promise<SchemaText | undefined> {
