@@ -11,7 +11,7 @@ import { UNAVAILABLE } from './debezium.js'
 function tidy(rows) {
   const withoutNulls = (row) =>
     Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null && value !== undefined))
-  const rank = (row) => `${row._partition.padStart(6)} ${row._offset.padStart(16)} ${row.id} ${row.region}`
+  const rank = (row) => `${row._partition?.padStart(6)} ${row._offset?.padStart(16)} ${row.id} ${row.region}`
   return rows.map(withoutNulls).sort((a, b) => (rank(a) < rank(b) ? -1 : 1))
 }
 
