@@ -14,6 +14,7 @@ export const COMMANDS: Entry[] = [
   ['reset', 'load a table again, or let it read on after a gap', () => import('./commands/reset.js')],
   ['import', 'backfill a table from an export of its source', () => import('./commands/import.js')],
   ['prune', 'delete the keys that have had no change since a time', () => import('./commands/prune.js')],
+  ['erase', 'remove every trace of a key, for good', () => import('./commands/erase.js')],
   ['pause', 'stop every instance from loading some tables', () => import('./commands/pause.js')],
   ['resume', 'load paused tables again', () => import('./commands/pause.js')],
   ['dead-letters', 'records that could not be loaded', () => import('./commands/dead-letters.js')],

@@ -3,6 +3,7 @@ import { CONTROL_PREFIX } from './column-names.js'
 import type { Column } from './column-types.js'
 import type { TableState } from './destination.js'
 import type { SourceColumns } from './shaping.js'
+import type { SourceSnapshot } from './source-snapshot.js'
 import type { SqlSession } from './sql.js'
 import type { Mode } from './table.js'
 
@@ -37,6 +38,8 @@ export interface DeadLetter {
   headers?: Buffer
   /** Its table leaves out or hashes something, so the record itself is not kept. */
   isWithheld?: true
+  /** Set once a replay has dealt with it, or a user has given it up. */
+  settled?: 'replayed' | 'superseded' | 'discarded'
 }
 
 /** What a replay or a discard decided about a dead letter. With a `reason` it stays listed. */
@@ -114,6 +117,8 @@ export interface ChangeBatch extends Consumed, TableRows {
   truncation?: Truncation
   /** Its columns' types replace the table's, though they are narrower: every value in the table is known to have them. */
   narrows?: boolean
+  /** Where Debezium's latest snapshot stands, if these records are of it. */
+  snapshot?: SourceSnapshot
   /** It was cut for being full, so the next will soon follow. */
   isFull?: boolean
   /** From topics: the bigint columns that have held a number past 2^53, and so cannot become doubles. */
@@ -154,6 +159,8 @@ export interface Amendment extends TableRows {
   kind: 'amendment'
   /** Every row goes first, and the dead letters with them. */
   emptiesTable?: boolean
+  /** The journal goes on as it is, even if the table is emptied or new. */
+  keepsDeadLetters?: boolean
   deadLetters?: DeadLetter[]
   verdicts?: Verdict[]
   /** Asked before every attempt, with the checkpoint that it will compare. Undefined gives the amendment up. */

@@ -2,7 +2,7 @@ import type { SourceSnapshot } from './source-snapshot.js'
 import type { Scope } from './batch.js'
 import type { AppliedShaping } from './shaping.js'
 import { checkFormat } from './stored-format.js'
-import type { Mode } from './table.js'
+import type { Mode, TableName } from './table.js'
 
 const FORMAT = 1
 
@@ -56,6 +56,20 @@ export interface KeyEdit {
   asOfMicros: number
 }
 
+/** The keys that are never loaded again, as digests. */
+export interface ErasedKeys {
+  salt: string
+  /** Set if the digests were made with the connector's `hashKey`. */
+  hashKeyId?: string
+  keys: { columns: string[]; digests: string[] }[]
+}
+
+/** The names under which a table's files are kept in the lake. */
+export interface TableHome {
+  connector: string
+  table: TableName
+}
+
 /** What a checkpoint remembers besides positions. A commit carries on whatever it does not change. */
 export interface Ledger {
   /** See `Batch.largeIntegers`. */
@@ -80,6 +94,9 @@ export interface Ledger {
   edits?: KeyEdit[]
   /** A command has written rows that no record supplied. Their `_offset` is null. */
   hasUnplacedRows?: boolean
+  erased?: ErasedKeys
+  /** Its files in the lake from before it or its connector was renamed are under these. */
+  formerNames?: TableHome[]
   /** Of a table with no key: hashes of the files that `import` has added. */
   importedFiles?: string[]
 }

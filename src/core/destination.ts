@@ -1,8 +1,9 @@
-import type { Batch, Scope } from './batch.js'
-import type { Checkpoint } from './checkpoint.js'
+import type { Batch, Scope, TableRows } from './batch.js'
+import type { Checkpoint, TableHome } from './checkpoint.js'
 import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
 import type { Lake } from './lake.js'
+import type { TableMark } from './table-marks.js'
 import type { Mode, TableName, TableSettings } from './table.js'
 
 /** A table and its checkpoint as last read. Either may not exist. */
@@ -30,6 +31,9 @@ export interface StagedBatch {
   /** Drops what staging left. Never throws: the sweep takes what remains. */
   discard(committed: boolean): Promise<void>
 }
+
+/** Gives the rows that are to take the place of these, or nothing to leave them. */
+export type RowsEdit = (rows: TableRows) => Promise<TableRows | undefined>
 
 export interface TableStore {
   /** The columns are at least as new as the checkpoint. Changes nothing. */
@@ -66,6 +70,10 @@ export interface Destination {
   inspectTables(tables: TableSettings[]): Promise<TableState[]>
   /** The tables that exist and have a checkpoint, of any connector. */
   loadedTables(): Promise<TableName[]>
+  /** Brings `onelake_sync.tables` up to date. Marks may come twice, late and from any number of instances. */
+  markTables(marks: TableMark[]): Promise<void>
+  /** Writes anew those of a table's archived and staged files that `edit` changes. */
+  editKeptFiles?(home: TableHome, edit: RowsEdit): Promise<void>
   /** What `check` tries before it trusts loads to this destination. `trial` has the settings for a trial table. */
   checks(trial: TableSettings): Check[]
   /** Proves that its tables can be read, with no right to write, and says what it found. */

@@ -122,6 +122,7 @@ export class FeedSource implements Source {
     } catch (cause) {
       context.signal.throwIfAborted()
       const error = asSyncError(cause)
+      if (error.code === 'PAUSED') return void context.log.warn({ code: error.code }, error.message)
       if (this.#failing.get(input) === error.message && !this.#parts.isScheduled) return undefined
       const name = table ? qualifiedName(table.run.parent.settings.table) : input
       if (table && !this.#failing.has(input)) table.run.parent.stop(error)

@@ -27,7 +27,7 @@ export const METRICS = {
   state: gauge(
     'table_state',
     ['table', 'state', 'reason'],
-    '1 for the state that a table is in (starting, running, retrying or stopped), with the error code as reason.',
+    '1 for the state that a table is in (starting, running, retrying, paused or stopped), with the error code as reason.',
   ),
   lagRecords: gauge('lag_records', ['topic', 'partition'], 'End of the log less the checkpoint.', { fixed: true }),
   lagSeconds: gauge('lag_seconds', ['table'], 'Age of the oldest record that is not yet in the table; 0 if none is.'),
@@ -37,6 +37,11 @@ export const METRICS = {
     'Time since the source last said where its log ends. Lag is only as current as this.',
   ),
   lastLoad: gauge('last_load_timestamp_seconds', ['table'], 'When the table was last loaded, from its checkpoint.'),
+  completeThrough: gauge(
+    'complete_through_timestamp_seconds',
+    ['table'],
+    'The source time up to which every change that Kafka held is in the table, as in onelake_sync.tables.',
+  ),
   interval: gauge('load_interval_seconds', ['table'], 'How often the table is set to load.'),
   records: counter(
     'records_total',

@@ -17,7 +17,7 @@ export interface PartitionLag {
 
 export interface TableView {
   loader: TableLoader
-  state: 'starting' | 'running' | 'retrying' | 'stopped'
+  state: 'starting' | 'running' | 'retrying' | 'paused' | 'stopped'
   reason?: ErrorCode
   bufferedBytes: number
   /** The owned partitions whose lag is known. */
@@ -105,7 +105,7 @@ export class Watch {
     const tables = this.tables()
     const areAllStopped = tables.every(({ state }) => state === 'stopped')
     const held = tables.filter(({ state, reason }) =>
-      state === 'stopped' ? areAllStopped : state !== 'running' && reason !== 'WRITE_CONFLICT',
+      state === 'stopped' ? areAllStopped : state !== 'running' && state !== 'paused' && reason !== 'WRITE_CONFLICT',
     )
     return [
       ...(this.#hasJoined ? [] : ['joining the consumer group']),
@@ -115,6 +115,7 @@ export class Watch {
   }
 
   #viewOf(loader: TableLoader): TableView {
+    if (loader.failure?.code === 'PAUSED') return { loader, state: 'paused', bufferedBytes: 0, lags: [] }
     const reason = loader.failure?.code ?? this.#failing.get(loader.name)
     const state = loader.failure ? 'stopped' : reason ? 'retrying' : loader.hasState ? 'running' : 'starting'
     return { loader, state, reason, bufferedBytes: 0, lags: [] }

@@ -10,8 +10,6 @@ export interface StoredLetter extends DeadLetter {
   table: string
   /** The time of the commit that passed its record. */
   storedAtMicros: number
-  /** Set once a replay has dealt with it, or a user has given it up. */
-  settled?: 'replayed' | 'superseded' | 'discarded'
 }
 
 /** What one commit adds to the journal. */
@@ -55,14 +53,17 @@ function encode(table: string, { key, value, headers, ...facts }: DeadLetter): E
   return { ...facts, table, key: base64(key), value: base64(value), headers: headers?.toString('base64') }
 }
 
-function decode({ key, value, headers, ...facts }: EncodedLetter, storedAtMicros: number): StoredLetter {
+function decode({ key, value, headers, ...facts }: EncodedLetter): Omit<StoredLetter, 'storedAtMicros'> {
   const bytes = (base64: string | null): Buffer | null => (base64 === null ? null : Buffer.from(base64, 'base64'))
   const parts = { key: bytes(key), value: bytes(value), ...(headers && { headers: Buffer.from(headers, 'base64') }) }
-  return { ...facts, storedAtMicros, ...parts }
+  return { ...facts, ...parts }
 }
 
 async function* linesOf(lake: Lake, folder: string, marker: string): AsyncGenerator<Line> {
-  const content = (await lake.read(`${folder}/${MARKER.exec(marker)![2]}.jsonl`)) ?? Buffer.alloc(0)
+  yield* linesIn(await lake.read(`${folder}/${MARKER.exec(marker)![2]}.jsonl`))
+}
+
+function* linesIn(content: Buffer = Buffer.alloc(0)): Generator<Line> {
   for (let start = 0, end; (end = content.indexOf('\n', start)) >= 0; start = end + 1) {
     const line = JSON.parse(content.toString('utf8', start, end)) as Line & { format: number }
     checkFormat('dead letter', line.format, FORMAT)
@@ -91,7 +92,7 @@ async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncG
       const found = current.get(identityOf(line.letter))
       if (found?.marker !== marker) continue
       current.delete(identityOf(line.letter))
-      yield { ...decode(line.letter, Number.parseInt(marker)), ...found.facts }
+      yield { ...decode(line.letter), storedAtMicros: Number.parseInt(marker), ...found.facts }
     }
   }
 }
@@ -118,8 +119,7 @@ export class Journal {
       ...letters.map((letter) => ({ letter: encode(this.#table, letter) })),
       ...verdicts.map((verdict) => ({ verdict })),
     ]
-    const content = lines.map((line) => Buffer.from(`${JSON.stringify({ format: FORMAT, ...line })}\n`))
-    await this.#lake.write(`${this.#folder}/${loadId}.jsonl`, Buffer.concat(content))
+    await this.#write(`${this.#folder}/${loadId}.jsonl`, lines)
   }
 
   async confirm(marker: string): Promise<void> {
@@ -135,6 +135,38 @@ export class Journal {
   /** Settled ones too. `latest` is the marker that the checkpoint names, which may not have been written yet. */
   letters(latest: string | undefined): AsyncGenerator<StoredLetter> {
     return readJournal(this.#lake, this.#folder, latest)
+  }
+
+  /** Lets `edit` change the letters of every entry, whether or not it still counts. It gives nothing to leave one. */
+  async rewrite(edit: (letters: DeadLetter[]) => Promise<DeadLetter[] | undefined>): Promise<void> {
+    for (const { path } of await this.#lake.list(this.#folder)) {
+      if (!path.endsWith('.jsonl')) continue
+      const lines = [...linesIn(await this.#lake.read(path))]
+      const stored = lines.flatMap((line) => ('letter' in line ? decode(line.letter) : []))
+      const edited = stored.length ? await edit(stored) : undefined
+      let index = 0
+      if (edited)
+        await this.#write(
+          path,
+          lines.map((line) => ('letter' in line ? { letter: encode(this.#table, edited[index++]!) } : line)),
+        )
+    }
+  }
+
+  /** Copies every entry and marker to another journal. */
+  async copyTo(other: Journal): Promise<void> {
+    for (const { path } of await this.#lake.list(this.#folder))
+      await this.#lake.write(`${other.#folder}/${nameOf(path)}`, (await this.#lake.read(path)) ?? Buffer.alloc(0))
+    await other.rewrite(async (letters) => letters)
+  }
+
+  remove(): Promise<void> {
+    return this.#lake.remove(this.#folder)
+  }
+
+  #write(path: string, lines: Line[]): Promise<void> {
+    const content = lines.map((line) => Buffer.from(`${JSON.stringify({ format: FORMAT, ...line })}\n`))
+    return this.#lake.write(path, Buffer.concat(content))
   }
 
   async isEmpty(): Promise<boolean> {

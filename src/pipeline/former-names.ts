@@ -12,6 +12,9 @@ export interface StoredTable extends TableState {
 /** Only a new connector file renames a table, so one look serves all the tables that start together. */
 const looks = new WeakMap<Destination, () => Promise<StoredTable[]>>()
 
+/** For when another process may have renamed a table. */
+export const forgetStoredTables = (destination: Destination): boolean => looks.delete(destination)
+
 function storedTables(destination: Destination, settings: TableSettings): Promise<StoredTable[]> {
   async function look(): Promise<StoredTable[]> {
     const tables = await destination.loadedTables()

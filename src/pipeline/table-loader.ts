@@ -18,10 +18,11 @@ import {
   shapingAfter,
   staleValuesWarning,
 } from '../shaping/applied-shaping.js'
+import { erasedCount, erasureKey, withoutErased } from '../shaping/erased-keys.js'
 import { labelOf } from '../shaping/shared-table.js'
 import { type Entry, withheld, Journal, markerFor } from './dead-letters.js'
 import { checkNotPaused, checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
-import { checkNotRenamed } from './former-names.js'
+import { checkNotRenamed, forgetStoredTables } from './former-names.js'
 
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
 const MAX_PREPARATIONS = 10
@@ -45,6 +46,8 @@ interface Load {
   staged?: { batch: StagedBatch; atMs: number }
   /** Whether it has an entry in the journal, once that is known. */
   hasEntry?: boolean
+  /** How many erased keys the checkpoint had when its files were written. */
+  erased?: number
 }
 
 function withLedger(checkpoint: Checkpoint, changes: Ledger): Checkpoint {
@@ -186,7 +189,8 @@ export class TableLoader implements TableWriter {
       const { state } = this
       if (wasApplied(state, batch, id)) return 'applied'
       const allowed = await this.#fence(load, state)
-      if (!allowed) return 'fenced'
+      // What it has written may hold a key that has been erased since.
+      if (!allowed || (load.erased ??= erasedCount(state.checkpoint)) !== erasedCount(state.checkpoint)) return 'fenced'
       const next = await this.#storeDeadLetters(load, state, allowed)
       const staged = await this.#stage(load)
       // Whatever happens short of a plain success, the checkpoint is read again and the fence applied again.
@@ -245,7 +249,7 @@ export class TableLoader implements TableWriter {
         letters: batch.deadLetters ?? [],
         verdicts: batch.kind === 'amendment' ? batch.verdicts : [],
       }
-      if (protectsValues(this.settings)) entry.letters = entry.letters.map(withheld)
+      if (protectsValues(this.settings) || checkpoint?.ledger?.erased) entry.letters = entry.letters.map(withheld)
       if (typeof replaced === 'object' && !(await journal.isEmpty())) entry.replacedPeriod = replaced.period
       const hasEntry = Boolean(entry.letters.length || entry.verdicts?.length || entry.replacedPeriod)
       if (hasEntry) await journal.store(id, entry)
@@ -255,7 +259,8 @@ export class TableLoader implements TableWriter {
     const isNew =
       checkpoint?.owner.connector !== this.#parts.connector ||
       (!checkpoint.ledger && !Object.keys(checkpoint.positions).length)
-    const restarts = (isNew || replaced === 'all') && !(await journal.isEmpty())
+    const goesOn = batch.kind === 'amendment' && batch.keepsDeadLetters
+    const restarts = (isNew || replaced === 'all') && !goesOn && !(await journal.isEmpty())
     return load.hasEntry || restarts
       ? withLedger(next, { letters: markerFor(id, next.loadedAtMicros, restarts) })
       : next
@@ -275,13 +280,18 @@ export class TableLoader implements TableWriter {
     const nowMs = this.#parts.context.clock.nowMs()
     if (load.staged && nowMs - load.staged.atMs < ABANDONED_AFTER_MS / 2) return load.staged.batch
     await load.staged?.batch.discard(false)
-    load.staged = { batch: await this.#store.stage(load.batch, newLoadId(nowMs)), atMs: nowMs }
+    load.staged = {
+      batch: await this.#store.stage(withoutErased(load.batch, this.state.checkpoint, this.settings), newLoadId(nowMs)),
+      atMs: nowMs,
+    }
     return load.staged.batch
   }
 
   async #readAndConfirm({ asOwner }: { asOwner: boolean }): Promise<void> {
     this.#isCurrent = false
+    const hadCheckpoint = this.state.checkpoint !== undefined
     this.state = await this.#store.inspect()
+    if (hadCheckpoint && !this.state.checkpoint) forgetStoredTables(this.#parts.destination)
     this.hasState = true
     if (asOwner) {
       const { connector, destination } = this.#parts
@@ -289,6 +299,7 @@ export class TableLoader implements TableWriter {
       checkOwnership(this.state, this.settings, connector)
       await checkNotRenamed(destination, connector, this.settings, this.state)
       await checkShaping(this.state, this.settings)
+      await erasureKey(this.state.checkpoint?.ledger?.erased ?? {}, this.settings)
     }
     await this.#confirmDeadLetters()
   }

@@ -1,4 +1,8 @@
 // Events with a whole source block, and the commands that change a table, for `tableUnderTest`.
+import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { parquetFile } from '#src/duckdb/parquet.js'
+import { query } from '#src/operations/shared/scratch-sql.js'
 import { pruneTable } from '#src/operations/prune/prune.js'
 import { topicTableOf } from '#src/operations/shared/topic-table.js'
 import { connectorStatus } from '#src/operations/status/status.js'
@@ -41,4 +45,24 @@ export function operatedTable(table = {}, { type = 'warehouse', ...more } = {}) 
     status: () => it.use(async ({ destination }) => (await connectorStatus(services(), destination)).tables),
     prune: (second, options) => it.use((resources) => pruneTable(topicTableOf(resources, 't'), msAt(second), options)),
   })
+}
+
+/** The files and warehouse tables that hold a text: plain, in base64 or in Parquet. */
+export async function tracesOf({ folder, sql }, text) {
+  const forms = [0, 1, 2].map((skip) => Buffer.from(text.slice(skip)).toString('base64').slice(0, -4))
+  const data = join(folder, 'data')
+  async function contentOf(path) {
+    if (path.endsWith('.parquet')) return JSON.stringify(await query(`FROM ${parquetFile(path)}`))
+    if (!path.endsWith('.duckdb')) return readFileSync(path, 'latin1')
+    const tables = await sql('SELECT schema_name, table_name FROM duckdb_tables() WHERE NOT temporary')
+    let content = ''
+    for (const [schema, name] of tables) content += await sql(`FROM "${schema}"."${name}"`)
+    return content
+  }
+  const found = []
+  for (const name of readdirSync(data, { recursive: true }).sort()) {
+    const content = statSync(join(data, name)).isFile() ? await contentOf(join(data, name)) : ''
+    if ([text, ...forms].some((form) => content.includes(form))) found.push(name)
+  }
+  return found
 }

@@ -59,6 +59,7 @@ export function define(command: Command): void {
     .option('--accept-gap', 'keep the rows, and skip what was deleted from the topic or lies before --from')
     .option('--partition <number>', 'with --accept-gap, skip in this partition alone')
     .option('--take-over', 'make this connector the owner of a table that another one loaded')
+    .option('--forget-erased', 'let erased keys be loaded again')
     .option(...DRY_RUN)
     .action(exiting(resetCommand))
 }

@@ -4,13 +4,15 @@ import type { Context } from '../../core/context.js'
 import type { Destination, TableState, TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
-import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
+import type { TableMark } from '../../core/table-marks.js'
+import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { FileCache } from '../../delta/file-cache.js'
 import { SharedTables } from '../../shaping/shared-table.js'
 import type { EndpointRefresh } from './endpoint-refresh.js'
 import { LakehouseTable } from './lakehouse-table.js'
 import { loadedTables } from './loaded-tables.js'
 import type { Notebook } from './notebook.js'
+import { storeMarks } from './table-marks.js'
 
 const TABLES_AT_ONCE = 8
 /** Fabric does not show a table whose name has one of these. */
@@ -35,6 +37,7 @@ export class LakehouseDestination implements Destination {
   readonly #shared = new SharedTables()
   readonly #cache: FileCache
   readonly #context: Context
+  #marks: TableStore | undefined
 
   constructor(lake: Lake, options: LakehouseOptions, context: Context) {
     this.lake = lake
@@ -44,6 +47,10 @@ export class LakehouseDestination implements Destination {
   }
 
   table(settings: TableSettings): TableStore {
+    return this.#shared.storeFor(settings, () => this.#open(settings))
+  }
+
+  #open(settings: Pick<TableSettings, 'table' | 'adopt'>): TableStore {
     const parts = {
       lake: this.lake,
       cache: this.#cache,
@@ -53,7 +60,7 @@ export class LakehouseDestination implements Destination {
       endpoint: this.#options.endpoint,
       context: this.#context,
     }
-    return this.#shared.storeFor(settings, () => new LakehouseTable(settings, parts))
+    return new LakehouseTable(settings, parts)
   }
 
   inspectTables(tables: TableSettings[]): Promise<TableState[]> {
@@ -62,6 +69,13 @@ export class LakehouseDestination implements Destination {
 
   async loadedTables(): Promise<TableName[]> {
     return loadedTables(this.lake, await this.#options.hasSchemas())
+  }
+
+  async markTables(marks: TableMark[]): Promise<void> {
+    const table = (await this.#options.hasSchemas())
+      ? { schema: OWN_SCHEMA, name: 'tables' }
+      : { schema: DEFAULT_SCHEMA, name: `${OWN_SCHEMA}_tables` }
+    await storeMarks((this.#marks ??= this.#open({ table, adopt: false })), marks, this.#context.clock)
   }
 
   checks(): Check[] {

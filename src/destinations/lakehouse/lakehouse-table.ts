@@ -79,7 +79,7 @@ export class LakehouseTable implements TableStore {
   /** The columns whose long text the log has named. */
   readonly #longText = new Set<string>()
 
-  constructor({ table: name, adopt }: TableSettings, parts: LakehouseParts) {
+  constructor({ table: name, adopt }: Pick<TableSettings, 'table' | 'adopt'>, parts: LakehouseParts) {
     this.#isAdopted = adopt
     this.#name = name
     this.#parts = parts

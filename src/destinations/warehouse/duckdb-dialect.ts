@@ -31,6 +31,7 @@ export function duckdbDialect(catalog: string): Dialect {
     updateJoined: (target, assignments, staged, condition) =>
       `UPDATE ${target} AS t SET ${assignments} FROM ${staged} AS s WHERE ${condition}`,
     createSchema: (schema) => `CREATE SCHEMA IF NOT EXISTS ${catalog}.${quoteName(schema)}`,
+    createIfMissing: (kind, name, definition) => `CREATE ${kind} IF NOT EXISTS ${table(name)} ${definition}`,
     addColumn: (target, { name, type }) =>
       `ALTER TABLE ${table(target)} ADD COLUMN ${quoteName(name)} ${duckTypeName(type)}`,
     widenColumn: (target, from, { name, type }) => [

@@ -20,11 +20,15 @@ const DISPOSABLE = '_staged.parquet'
 const DAY_FOLDER = /\/load_date=([\d-]{10})$/
 const DRAFT = /^_[\da-f-]+\.tmp$/
 
+/** In ASCII, since COPY INTO is not known to decode a URL. */
+export const stagingFolder = (connector: string, table: TableName): string =>
+  `${connectorFolder(connector)}/${encodeURI(pathSegment(qualifiedName(table))).replaceAll('%', '~')}`
+
 /** Carries batches through the lake into the warehouse's staging, and clears up after them. */
 export class StagingArea {
   readonly #warehouse: Warehouse
   readonly #lake: Lake
-  readonly #folder: string
+  readonly #connector: string
   readonly #archive: boolean
   readonly #context: Context
   #sweptAtMs = -Infinity
@@ -33,14 +37,13 @@ export class StagingArea {
   constructor(warehouse: Warehouse, lake: Lake, options: { connector: string; archive: boolean }, context: Context) {
     this.#warehouse = warehouse
     this.#lake = lake
-    this.#folder = connectorFolder(options.connector)
+    this.#connector = options.connector
     this.#archive = options.archive
     this.#context = context
   }
 
-  /** In ASCII, since COPY INTO is not known to decode a URL. */
   folderOf(table: TableName): string {
-    return `${this.#folder}/${encodeURI(pathSegment(qualifiedName(table))).replaceAll('%', '~')}`
+    return stagingFolder(this.#connector, table)
   }
 
   /** Where the warehouse would read a load's file. */
@@ -115,7 +118,7 @@ export class StagingArea {
   }
 
   async #sweepFiles(beforeMs: number): Promise<void> {
-    const entries = await this.#lake.list(this.#folder, { recursive: true })
+    const entries = await this.#lake.list(connectorFolder(this.#connector), { recursive: true })
     const inUse = new Set<string>()
     // Backwards, so that a folder comes after its files.
     for (const { path, isDirectory, modifiedMs } of entries.toReversed()) {

@@ -93,6 +93,9 @@ export function tsqlDialect(database: () => string | undefined): Dialect {
       `UPDATE t SET ${assignments} FROM ${target} AS t JOIN ${staged} AS s ON ${condition}`,
     createSchema: (schema) =>
       `IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = ${text(schema)}) EXEC(${text(`CREATE SCHEMA ${name(schema)}`)})`,
+    // A view must be alone in its batch, and takes no database in its name.
+    createIfMissing: (kind, target, definition) =>
+      `IF OBJECT_ID(${text(inSchema(target))}) IS NULL EXEC(${text(`CREATE ${kind} ${inSchema(target)} ${definition}`)})`,
     addColumn,
     isLostIn: (value, from, type) => `${value} IS NOT NULL AND ${widenedValue(value, from, { type })} IS NULL`,
     widenInPlace: (target, from, to) =>

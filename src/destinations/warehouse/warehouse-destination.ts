@@ -1,14 +1,18 @@
+import type { TableHome } from '../../core/checkpoint.js'
 import type { Check } from '../../core/checks.js'
 import type { Context } from '../../core/context.js'
-import type { Destination, TableState, TableStore } from '../../core/destination.js'
+import type { Destination, RowsEdit, TableState, TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
+import type { TableMark } from '../../core/table-marks.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
 import { SharedTables, stateFor } from '../../shaping/shared-table.js'
 import { checkpointTableOf } from './checkpoint-table.js'
+import { editKeptFiles } from './kept-files.js'
 import { inspectTables, loadedTables } from './many-tables.js'
-import { StagingArea } from './staging-area.js'
+import { StagingArea, stagingFolder } from './staging-area.js'
+import { TableMarks } from './table-marks.js'
 import { trialLoad } from './trial-load.js'
 import { hiddenRowsMessage } from './tsql-dialect.js'
 import { WarehouseTable } from './warehouse-table.js'
@@ -21,6 +25,7 @@ export class WarehouseDestination implements Destination {
   readonly #connector: string
   readonly #shared = new SharedTables()
   readonly #area: StagingArea
+  readonly #marks: TableMarks
   readonly #context: Context
 
   constructor(warehouse: Warehouse, lake: Lake, options: { connector: string; archive: boolean }, context: Context) {
@@ -28,6 +33,7 @@ export class WarehouseDestination implements Destination {
     this.warehouse = warehouse
     this.#connector = options.connector
     this.#area = new StagingArea(warehouse, lake, options, context)
+    this.#marks = new TableMarks(warehouse)
     this.#context = context
   }
 
@@ -48,6 +54,14 @@ export class WarehouseDestination implements Destination {
 
   loadedTables(): Promise<TableName[]> {
     return loadedTables(this.warehouse)
+  }
+
+  markTables(marks: TableMark[]): Promise<void> {
+    return this.#marks.add(marks)
+  }
+
+  editKeptFiles({ connector, table }: TableHome, edit: RowsEdit): Promise<void> {
+    return editKeptFiles(this.lake, stagingFolder(connector, table), this.warehouse.dialect, edit)
   }
 
   checks(trial: TableSettings): Check[] {

@@ -15,6 +15,8 @@ export interface Dialect extends MergeDialect {
    */
   capacityFor?: (bytes: number) => number | undefined
   createSchema(schema: string): string
+  /** `definition` follows its name. */
+  createIfMissing(kind: 'TABLE' | 'VIEW', name: TableName, definition: string): string
   addColumn(table: TableName, column: Column): string
   /** Run in one transaction. */
   widenColumn(table: TableName, from: Column, to: Column): string[]

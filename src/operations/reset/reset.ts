@@ -23,6 +23,7 @@ export interface ResetRequest {
   /** With `acceptGap`: the only one to move. */
   partition?: number
   takeOver?: boolean
+  forgetErased?: boolean
   dryRun?: boolean
 }
 
@@ -100,7 +101,16 @@ async function commit(
       checkMayReset(resources, loader, state, request)
       const { spans, ledger } = plan(checkpoint, atMicros)
       const owner = { ...(keeps && checkpoint?.owner), connector: connector.name, input }
-      return { owner, spans, ledger: { ...ledger, reset: id } }
+      const former = checkpoint?.owner.connector ?? connector.name
+      const formerNames = [
+        ...(checkpoint?.ledger?.formerNames ?? []),
+        { connector: former, table: loader.settings.table },
+      ]
+      const more = {
+        ...(former !== connector.name && { formerNames }),
+        ...(request.forgetErased && { erased: undefined }),
+      }
+      return { owner, spans, ledger: { ...ledger, ...more, reset: id } }
     },
   })
   if (outcome === 'fenced')

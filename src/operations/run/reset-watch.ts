@@ -1,5 +1,6 @@
 import type { Destination } from '../../core/destination.js'
 import { messageOf } from '../../core/errors.js'
+import { forgetStoredTables } from '../../pipeline/former-names.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import { listResetNotices, readResetNotice } from '../shared/reset-notices.js'
 import type { Services } from '../../connector/services.js'
@@ -9,9 +10,10 @@ const POLL_MS = { folder: 500, oneLake: 10_000 }
 /** Restarts a table when a command announces a change to it. It asks the lake, since any SQL would keep the warehouse awake. */
 export async function watchResets(
   { connector, context }: Services,
-  { lake }: Destination,
+  destination: Destination,
   pipeline: Pipeline,
 ): Promise<() => Promise<void>> {
+  const { lake } = destination
   const stop = new AbortController()
   const pollMs = POLL_MS[connector.destination.path ? 'folder' : 'oneLake']
   const known = new Set<string>()
@@ -31,6 +33,7 @@ export async function watchResets(
       if (known.has(path)) continue
       const input = await readResetNotice(lake, path)
       known.add(path)
+      forgetStoredTables(destination)
       if (input !== undefined) restart(input)
     }
   }

@@ -11,6 +11,7 @@ import { WarehouseDestination } from '../../destinations/warehouse/warehouse-des
 import { FolderLake } from '../../lake/folder-lake.js'
 import { Batcher, type BatchOptions } from '../../pipeline/batcher.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
+import { withoutErased } from '../../shaping/erased-keys.js'
 import { loaderFor, type TopicTable } from './topic-table.js'
 import { copyTable } from './table-rows.js'
 import { lastingNote } from './topic-scan.js'
@@ -57,7 +58,12 @@ export async function* readBatches(
 ): AsyncGenerator<ChangeBatch> {
   const batcher = batcherFor(target, snapshot, options)
   function* lend(batch: ChangeBatch | undefined): Generator<ChangeBatch> {
-    if (batch) yield { ...batch, spans: [], deadLetters: [], release: undefined }
+    if (batch)
+      yield withoutErased(
+        { ...batch, spans: [], deadLetters: [], release: undefined },
+        snapshot.checkpoint,
+        target.loader.settings,
+      )
     batch?.release?.()
   }
   let partition: number | undefined

@@ -78,6 +78,7 @@ export class Sync {
     } catch (cause) {
       signal.throwIfAborted()
       const error = asSyncError(cause)
+      if (error.code === 'PAUSED') return log.warn({ sync, code: error.code }, error.message)
       log.error({ sync, code: error.code }, `Sync ${sync} failed. ${error.message}`)
       events.emit('synced', { sync, rows: 0, ms: performance.now() - startMs, error })
       if (isLast) events.emit('stopped', { table: `sync ${sync}`, error })

@@ -117,7 +117,11 @@ class Transaction {
     const table = this.tables.get(this.keyOf(parts))
     const system = Object.entries(SYSTEM_VIEWS).find(([name]) => this.fold(name) === this.fold(parts.join('.')))
     if (!table && !system) throw new SqlError(208, `Invalid object name '${parts.join('.')}'.`)
-    return table ?? system[1](this.database.schemas, [...this.tables.values()], this.database.policies)
+    return (
+      table?.read?.(this) ??
+      table ??
+      system[1](this.database.schemas, [...this.tables.values()], this.database.policies)
+    )
   }
 
   /** DuckDB's SQL that is true of the rows that row-level security shows, if it filters the table. */

@@ -154,6 +154,18 @@ export const STATEMENTS = {
     return query && changed(insertion(table, columns, query))
   },
 
+  'create view'({ table, query }, transaction) {
+    const [name, schema, database] = table.toReversed()
+    if (database) throw new SqlError(166, "'CREATE VIEW' does not allow the database name as a prefix.")
+    if (transaction.objectId(table))
+      throw new SqlError(2714, `There is already an object named '${name}' in the database.`)
+    const read = (reader) => {
+      const { sql, columns } = new Compiler(reader).select(query)
+      return { sql: `(${sql})`, columns }
+    }
+    transaction.replace(table, { id: newId(), schema, name, columns: read(transaction).columns, read })
+  },
+
   'drop table'({ table, ifExists }, transaction) {
     if (transaction.objectId(table)) transaction.replace(table, undefined)
     else if (!ifExists)

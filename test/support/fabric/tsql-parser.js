@@ -31,6 +31,11 @@ class Parser extends Reader {
       'EXEC SP_RENAME': () => ({ kind: 'rename', values: Object.fromEntries(this.list(() => this.#option())) }),
       EXEC: () => ({ kind: 'exec', sql: this.inParentheses(() => this.take('text')) }),
       'CREATE SCHEMA': () => ({ kind: 'create schema', name: this.name() }),
+      'CREATE VIEW': () => ({
+        kind: 'create view',
+        table: this.dottedName(),
+        query: this.expect('AS') && this.#select(),
+      }),
       'CREATE TABLE': () => this.#createTable(),
       'ALTER TABLE': () => this.#alterTable(),
       'DROP TABLE': () => ({ kind: 'drop table', ifExists: this.accept('IF EXISTS'), table: this.dottedName() }),

@@ -1,0 +1,165 @@
+import { randomBytes } from 'node:crypto'
+import { Services } from '../../connector/services.js'
+import { CONTROL, type TableRows } from '../../core/batch.js'
+import type { ErasedKeys } from '../../core/checkpoint.js'
+import { SyncError } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
+import { quoteName, quoteText } from '../../core/sql.js'
+import type { TableSettings } from '../../core/table.js'
+import { withSession } from '../../duckdb/engine.js'
+import { checkOwnership } from '../../pipeline/fence.js'
+import type { TableLoader } from '../../pipeline/table-loader.js'
+import { checkShaping } from '../../shaping/applied-shaping.js'
+import { digestIn, erasedCount } from '../../shaping/erased-keys.js'
+import { HashKey } from '../../shaping/hash-key.js'
+import { editKeptCopies } from '../shared/kept-copies.js'
+import { findTables } from '../shared/named-tables.js'
+import type { Snapshot } from '../shared/refold.js'
+import { withResources } from '../shared/resources.js'
+import { countOf, ScratchFolder } from '../shared/scratch-sql.js'
+import { copyTable } from '../shared/table-rows.js'
+import { loaderFor, type Resources, topicTableOf } from '../shared/topic-table.js'
+import { withoutKey } from './erase-letters.js'
+import { columnFor, type ErasedKey, erasedKey, type KeyValues } from './erased-key.js'
+
+/** They are in the checkpoint, which each load writes. */
+const MOST_ERASED_KEYS = 50_000
+
+export interface Erasure {
+  table: string
+  rows: number
+  deadLetters: number
+  /** Archived and staged files that were written anew. */
+  files: number
+}
+
+async function remember(held: ErasedKeys | undefined, key: ErasedKey, settings: TableSettings): Promise<ErasedKeys> {
+  const secret = held ? undefined : await settings.readHashKey?.()
+  const erased = held ?? {
+    salt: randomBytes(12).toString('hex'),
+    hashKeyId: secret && new HashKey(secret).id,
+    keys: [],
+  }
+  const [row] = await withSession(async (session) =>
+    session.query(`SELECT ${(await digestIn(session, erased, settings))(key.columns)} AS digest FROM ${key.relation}`),
+  )
+  const columns = key.columns.map(({ name }) => name)
+  const same = erased.keys.find((each) => String(each.columns) === String(columns))
+  const digests = [...new Set([...(same?.digests ?? []), row!.digest!])].sort()
+  return { ...erased, keys: [...erased.keys.filter((each) => each !== same), { columns, digests }] }
+}
+
+/** Deletes the key's rows and remembers it, in one commit. From then on no load can bring it back. */
+async function commit({ connector }: Resources, loader: TableLoader, key: ErasedKey): Promise<void> {
+  const outcome = await loader.amend({
+    kind: 'amendment',
+    // Whatever the table's mode, this removes every row that has the key.
+    mode: 'upsert',
+    key: key.columns.map(({ name }) => name),
+    columns: key.columns,
+    rows: async () => `SELECT *, TRUE AS ${CONTROL.removed.name} FROM ${key.relation}`,
+    async revise(state) {
+      checkOwnership(state, { ...loader.settings, mode: undefined }, connector.name)
+      const { checkpoint } = state
+      if (erasedCount(checkpoint) >= MOST_ERASED_KEYS)
+        throw new SyncError(
+          'UNSUPPORTED',
+          `${loader.name} remembers ${MOST_ERASED_KEYS} erased keys, which is the most. Once its source no longer holds them, run onelake-sync reset FILE ${loader.name} --forget-erased.`,
+        )
+      return (
+        checkpoint && {
+          owner: checkpoint.owner,
+          spans: [],
+          ledger: { erased: await remember(checkpoint.ledger?.erased, key, loader.settings) },
+        }
+      )
+    },
+  })
+  if (outcome === 'fenced')
+    throw new SyncError('FAILED', `${loader.name} changed its columns meanwhile, and nothing was erased. Try again.`)
+}
+
+/** A shared table's files have the rows of all its inputs. */
+async function withoutRowsOf(
+  key: ErasedKey,
+  { addColumns }: TableSettings,
+  file: TableRows,
+): Promise<TableRows | undefined> {
+  const has = (name: string): boolean => file.columns.some((column) => column.name === name)
+  if (!key.columns.every(({ name }) => has(name))) return undefined
+  const constants = Object.entries(addColumns).flatMap(([name, value]) =>
+    has(name) ? `${quoteName(name)} = ${quoteText(value)}` : [],
+  )
+  const isOfKey = `(${[`TRY(${key.matches})`, ...constants].join(' AND ')}) IS TRUE`
+  const query = await withSession(file.rows!)
+  const hasKey = await countOf(`(${query}) WHERE ${isOfKey}`)
+  return hasKey ? { ...file, rows: async () => `FROM (${query}) WHERE NOT (${isOfKey})` } : undefined
+}
+
+async function eraseFrom(
+  resources: Resources,
+  loader: TableLoader,
+  snapshot: Snapshot,
+  given: KeyValues,
+  dryRun: boolean,
+): Promise<Erasure> {
+  const { context, destination } = resources
+  const { settings, name: table } = loader
+  const key = await erasedKey(given, snapshot, settings)
+  const rows = await ScratchFolder.use(async (folder) =>
+    countOf(`${(await copyTable(resources, settings, key.columns, folder)).relation} WHERE ${key.matches}`),
+  )
+  if (!dryRun) await commit(resources, loader, key)
+  const target =
+    resources.log && !settings.input.startsWith('sync:') ? topicTableOf(resources, settings.input) : undefined
+  const copies = await editKeptCopies(resources, settings, snapshot.checkpoint, {
+    dryRun,
+    letters: (letters) => withoutKey(letters, { target, snapshot, key, given }),
+    rows: (file) => withoutRowsOf(key, settings, file),
+  })
+  if (!dryRun) await retry(context, async () => destination.table(settings).purge?.(), table)
+  return { table, rows, ...copies }
+}
+
+/** Removes every trace of a key from a table and, in a feed, from its child tables. It can be run again after a crash. */
+export function erase(
+  services: Services,
+  name: string,
+  values: KeyValues,
+  { dryRun = false } = {},
+): Promise<Erasure[]> {
+  const { connector, context } = services
+  // The command's own staged file holds the key.
+  const destination = { ...connector.destination, archive: false }
+  return withResources(new Services({ ...connector, destination }, context), async (resources) => {
+    const inputs = await findTables(services, resources, [name])
+    const constants = Object.keys(inputs[0]!.settings.addColumns)
+    const lacking = constants.find((constant) => !values.some(([column]) => column === constant))
+    if (lacking && inputs.length > 1)
+      throw new SyncError('USAGE', `Several inputs share ${name}, each with its own keys. Add --key ${lacking}=VALUE.`)
+    const given = values.filter(([column]) => !constants.includes(column))
+    if (!given.length)
+      throw new SyncError('USAGE', `${constants.join(', ')} alone is no key. Add --key for the key's own columns.`)
+    const isOfInput = ({ addColumns }: TableSettings): boolean =>
+      values.every(([column, value]) => !constants.includes(column) || addColumns[column] === value)
+    const erasures: Erasure[] = []
+    for (const table of inputs.filter(({ settings }) => isOfInput(settings))) {
+      for (const { settings } of table.family ?? [table]) {
+        const loader = loaderFor(resources, settings)
+        const state = await loader.inspect()
+        checkOwnership(state, { ...settings, mode: undefined }, resources.connector.name)
+        // A value that is hashed here and plain there would not be found.
+        await checkShaping(state, settings)
+        const { checkpoint, columns } = state
+        const isNamed = settings.input === table.settings.input
+        if (checkpoint && (isNamed || given.every(([column]) => columnFor(column, state, settings))))
+          erasures.push(await eraseFrom(resources, loader, { checkpoint, columns }, given, dryRun))
+      }
+    }
+    if (erasures.length) return erasures
+    throw new SyncError(
+      'FAILED',
+      `Nothing has been loaded into ${name} for this key, so its types are not known. Erase it after the first load.`,
+    )
+  })
+}
