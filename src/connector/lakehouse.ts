@@ -27,7 +27,7 @@ export async function openLakehouse(access: Access, settings: LakehouseSettings)
     {
       hasSchemas: onceItWorks(() => hasSchemas(access, settings)),
       deletionVectors,
-      cacheBytes: path ? 0 : cache,
+      cacheBytes: cache,
       endpoint: path
         ? undefined
         : new EndpointRefresh(await access.fabric(), { workspace: workspace!, lakehouse: lakehouse! }, context),

@@ -17,6 +17,8 @@ export interface Lake {
   /** Empty if the folder does not exist. */
   list(folder: string, options?: { recursive?: boolean }): Promise<LakeEntry[]>
   read(path: string): Promise<Buffer | undefined>
+  /** Part of a file that must exist. Only a remote lake has it, where whole files are dear. */
+  readRange?(path: string, start: number, length: number): Promise<Buffer>
   /** Creates or replaces a file. */
   write(path: string, content: Buffer): Promise<void>
   /** Creates a file, or returns false if it exists. Of rivals for one path, exactly one wins. */

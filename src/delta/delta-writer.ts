@@ -1,11 +1,12 @@
 import type { Clock } from '../core/clock.js'
-import { SyncError } from '../core/errors.js'
+import { isTransient, SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
 import { quoteName, type SqlSession } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { withSession } from '../duckdb/engine.js'
 import { withinMemory } from '../duckdb/memory.js'
 import type { Action, AddFile } from './actions.js'
+import { hintedCheckpoint } from './checkpoint-reader.js'
 import { rowBytesIn, writeDataFile } from './data-file.js'
 import { DeletionVectors } from './deletion-vectors.js'
 import { DeltaLog } from './delta-log.js'
@@ -106,8 +107,8 @@ export class DeltaWriter {
 
   /** Lends the files on local disk, with at least `columns` or else with all theirs. */
   withFiles<T>(files: AddFile[], columns: string[] | undefined, use: (localFiles: string[]) => Promise<T>): Promise<T> {
-    const paths = files.map((file) => this.pathOf(file))
-    return this.#cache.withFiles(paths, { columns, keyColumns: [...this.keyColumns] }, use)
+    const remote = files.map((file) => ({ path: this.pathOf(file), bytes: file.size }))
+    return this.#cache.withFiles(remote, { columns, keyColumns: [...this.keyColumns] }, use)
   }
 
   /** Lends a query for the live rows of some files. */
@@ -162,7 +163,20 @@ export class DeltaWriter {
     const content = Buffer.from([{ commitInfo }, ...actions].map((action) => `${JSON.stringify(action)}\n`).join(''))
     const path = commitPath(this.table, version)
     // A proxy that sends a request twice makes a writer its own rival.
-    return (await this.lake.create(path, content)) || ((await this.lake.read(path))?.equals(content) ?? false)
+    const isWritten = (await this.lake.create(path, content)) || (await this.lake.read(path))?.equals(content)
+    if (isWritten) await this.#checkNotPurged(version)
+    return Boolean(isWritten)
+  }
+
+  /** A purge frees the names of the commits before its checkpoint. One that is written there is no part of the table. */
+  async #checkNotPurged(version: number): Promise<void> {
+    const { lake, table } = this
+    const checkpoint = await hintedCheckpoint(lake, table).catch((error: unknown) =>
+      isTransient(error) ? Promise.reject(error) : undefined,
+    )
+    if (!checkpoint || checkpoint.version <= version) return
+    if (!(await lake.read(commitPath(table, version - 1)))) await lake.remove(commitPath(table, version))
+    throw new SyncError('COMMIT_UNKNOWN', `The log of ${lake.locate(table)} moved on during a commit.`)
   }
 
   /** Removes the files of actions that are known not to have been committed. */

@@ -4,10 +4,18 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import pLimit from 'p-limit'
 import type { Lake } from '../core/lake.js'
-import { quoteText } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
-import { withSession } from '../duckdb/engine.js'
-import { parquetFile } from '../duckdb/parquet.js'
+import { copyColumns, withLocalSource } from './column-chunks.js'
+import { type ReadRange, readFooter } from './parquet-footer.js'
+
+/** A smaller file takes no longer to download whole than in several ranges. */
+const LEAST_BYTES_TO_CUT = 2 ** 20
+const CONCURRENT_DOWNLOADS = 8
+
+interface RemoteFile {
+  path: string
+  bytes: number
+}
 
 interface Entry {
   localFile: string
@@ -37,25 +45,24 @@ export class FileCache {
 
   /** Lends files that have at least `columns`, or all theirs. Downloads are kept if there are `keyColumns`. */
   async withFiles<T>(
-    paths: string[],
+    files: RemoteFile[],
     { columns, keyColumns }: { columns?: string[]; keyColumns: string[] },
     use: (localFiles: string[]) => Promise<T>,
   ): Promise<T> {
-    if (!this.#limitBytes) return this.#lake.withLocalFiles(paths, use)
+    const paths = files.map(({ path }) => path)
+    if (!this.#lake.readRange) return this.#lake.withLocalFiles(paths, use)
     return withTemporaryFolder(async (folder) => {
-      // Links of its own, so that nothing is dropped from under the borrower.
-      const lent = new Map<string, string>()
-      for (const path of paths) {
-        const entry = this.#entries.get(path)
-        if (!entry || (entry.isCut && !columns?.every((name) => entry.keyColumns.includes(name)))) continue
-        try {
-          lent.set(path, linkIn(folder, entry.localFile))
-        } catch {
-          // Systems clear out their temporary folders.
-          this.#drop(path)
-        }
+      const lent = new Map(paths.map((path) => [path, this.#lend(path, columns, folder)]))
+      if (areAmong(columns, keyColumns)) {
+        const large = files.filter(({ path, bytes }) => !lent.get(path) && bytes >= LEAST_BYTES_TO_CUT)
+        const download = async (file: RemoteFile): Promise<unknown> =>
+          lent.set(file.path, await this.#downloadKeys(file, keyColumns, folder))
+        const limit = pLimit(CONCURRENT_DOWNLOADS)
+        // All end before the folder goes.
+        for (const result of await Promise.allSettled(large.map((file) => limit(download, file))))
+          if (result.status === 'rejected') throw result.reason
       }
-      const missing = paths.filter((path) => !lent.has(path))
+      const missing = paths.filter((path) => !lent.get(path))
       return this.#lake.withLocalFiles(missing, async (downloads) => {
         for (const [index, path] of missing.entries()) {
           lent.set(path, downloads[index]!)
@@ -67,11 +74,10 @@ export class FileCache {
   }
 
   /** Keeps a file that is on local disk anyway, if there are `keyColumns`. A failure only costs a later download. */
-  async keep(path: string, localFile: string, keyColumns: string[]): Promise<void> {
-    const known = this.#entries.get(path)
-    if (!this.#limitBytes || !keyColumns.length || keyColumns.every((name) => known?.keyColumns.includes(name))) return
+  async keep(path: string, localFile: string, keyColumns: string[], isCut = false): Promise<void> {
+    if (!this.#lake.readRange || !keyColumns.length) return
     try {
-      this.#put(path, { localFile: linkIn(this.#ownFolder(), localFile), keyColumns, isCut: false })
+      this.#put(path, { localFile: linkIn(this.#ownFolder(), localFile), keyColumns, isCut })
       await this.#oneAtATime(() => this.#trim())
     } catch {
       this.close()
@@ -88,6 +94,27 @@ export class FileCache {
     if (this.#folder) rmSync(this.#folder, { recursive: true, force: true })
     this.#folder = undefined
     this.#entries.clear()
+  }
+
+  /** A link of the borrower's own, so that nothing is dropped from under it. */
+  #lend(path: string, columns: string[] | undefined, folder: string): string | undefined {
+    const entry = this.#entries.get(path)
+    if (!entry || (entry.isCut && !areAmong(columns, entry.keyColumns))) return undefined
+    try {
+      return linkIn(folder, entry.localFile)
+    } catch {
+      // Systems clear out their temporary folders.
+      this.#drop(path)
+      return undefined
+    }
+  }
+
+  async #downloadKeys({ path, bytes }: RemoteFile, keyColumns: string[], folder: string): Promise<string> {
+    const read: ReadRange = (start, length) => this.#lake.readRange!(path, start, length)
+    const localFile = newFileIn(folder)
+    await copyColumns({ read, footer: await readFooter(read, bytes) }, keyColumns, localFile)
+    await this.keep(path, localFile, keyColumns, true)
+    return localFile
   }
 
   #ownFolder(): string {
@@ -115,16 +142,19 @@ export class FileCache {
   }
 
   async #cut(path: string, entry: Entry): Promise<void> {
-    const localFile = join(this.#ownFolder(), `${randomUUID()}.parquet`)
-    const names = entry.keyColumns.map((name) => `lower(${quoteText(name)})`).join(', ')
-    const rows = `SELECT COLUMNS(lambda name: lower(name) IN (${names})) FROM ${parquetFile(entry.localFile)}`
-    await withSession((session) => session.run(`COPY (${rows}) TO ${quoteText(localFile)} (FORMAT parquet)`))
+    const localFile = newFileIn(this.#ownFolder())
+    await withLocalSource(entry.localFile, (source) => copyColumns(source, entry.keyColumns, localFile))
     this.#put(path, { ...entry, localFile, isCut: true })
   }
 }
 
+const newFileIn = (folder: string): string => join(folder, `${randomUUID()}.parquet`)
+
+const areAmong = (columns: string[] | undefined, others: string[]): boolean =>
+  columns !== undefined && columns.every((name) => others.includes(name))
+
 function linkIn(folder: string, file: string): string {
-  const link = join(folder, `${randomUUID()}.parquet`)
+  const link = newFileIn(folder)
   linkSync(file, link)
   return link
 }

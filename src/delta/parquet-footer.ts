@@ -1,10 +1,10 @@
 // A Parquet footer is a struct in Thrift's compact protocol. It is read here with each value's type, so that what is
 // not changed is written back as it was. Parquet libraries round statistics on the way, and readers trust those.
-import type { FileHandle } from 'node:fs/promises'
 
 export const TYPE = { true: 1, false: 2, byte: 3, i16: 4, i32: 5, i64: 6, double: 7, binary: 8, list: 9, struct: 12 }
 export const PARQUET_MAGIC = Buffer.from('PAR1')
 
+export type ReadRange = (start: number, length: number) => Promise<Buffer>
 export type Value = number | Buffer | Struct | List
 /** By field id. */
 export type Struct = Map<number, Entry>
@@ -86,11 +86,9 @@ function encode(footer: Struct): Buffer {
   return Buffer.from(bytes)
 }
 
-export async function readFooter(file: FileHandle): Promise<Struct> {
-  const { size } = await file.stat()
-  const read = async (length: number, end: number): Promise<Buffer> =>
-    (await file.read(Buffer.alloc(length), 0, length, end - length)).buffer
-  return decode(await read((await read(8, size)).readUInt32LE(), size - 8))
+export async function readFooter(read: ReadRange, fileBytes: number): Promise<Struct> {
+  const length = (await read(fileBytes - 8, 8)).readUInt32LE()
+  return decode(await read(fileBytes - 8 - length, length))
 }
 
 /** The bytes that end a file with this footer. */

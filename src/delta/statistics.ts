@@ -64,7 +64,8 @@ export const storedRows = (add: AddFile): number | undefined => statisticsOf(add
 const ROUNDING = 2048n
 
 function boundText(value: unknown, direction: 1n | -1n): string | undefined {
-  if (typeof value === 'string') return value
+  // Some writers cut text in the middle of a character.
+  if (typeof value === 'string') return /\p{Cs}/u.test(value) ? undefined : value
   if (!Number.isInteger(value)) return undefined
   return String(BigInt(value as number) + (Number.isSafeInteger(value) ? 0n : direction * ROUNDING))
 }

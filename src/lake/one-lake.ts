@@ -91,6 +91,10 @@ export class OneLake implements Lake {
     return this.#download<Buffer | undefined>(path, buffer, () => undefined)
   }
 
+  readRange(path: string, start: number, length: number): Promise<Buffer> {
+    return this.#download<Buffer>(path, buffer, undefined, [start, length])
+  }
+
   write(path: string, content: Buffer): Promise<void> {
     return this.#place(path, (draft, options) => draft.upload(content, options))
   }
@@ -167,11 +171,16 @@ export class OneLake implements Lake {
     )
   }
 
-  async #download<T>(path: string, take: (body: NodeJS.ReadableStream) => Promise<T>, ifMissing?: () => T): Promise<T> {
+  async #download<T>(
+    path: string,
+    take: (body: NodeJS.ReadableStream) => Promise<T>,
+    ifMissing?: () => T,
+    [start, length]: number[] = [],
+  ): Promise<T> {
     // The SDK reads through the Blob API, and knows the Blob host of Azure Storage but not OneLake's.
     const file = await this.#file(path, this.#blobHost)
     const download = async (options: Watched): Promise<T> =>
-      take((await file.read(0, undefined, { ...options, maxRetryRequests: 0 })).readableStreamBody!)
+      take((await file.read(start, length, { ...options, maxRetryRequests: 0 })).readableStreamBody!)
     return this.#call('read', path, download, ifMissing)
   }
 

@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict'
+import { randomBytes } from 'node:crypto'
 import { readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { systemClock } from '#src/core/clock.js'
+import { purge } from '#src/delta/purge.js'
 import { storedRows } from '#src/delta/statistics.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { changeStream } from '../support/change-stream.js'
@@ -120,6 +122,30 @@ test('with random keys, steady loads download nothing while the cache can hold t
   assert.ok((await downloadsWith('0.1kB')) > 0)
 })
 
+test("a new process downloads only a large file's key column, until a load needs more of it", async (t) => {
+  const { fabric, table } = await onStandIn(t)
+  await table.load(range(0, 100).map((id) => change('c', { id, note: randomBytes(8000).toString('hex') })))
+  const bytesReadBy = async (records) => {
+    fabric.lakeBytes.read = 0
+    await table.load(records, { batch: { maxRecords: 1 } })
+    return fabric.lakeBytes.read
+  }
+  assert.ok((await bytesReadBy(writes([5, 50], 'b'))) < 100_000)
+  assert.equal(Math.floor((await bytesReadBy(writes([6, 60], UNAVAILABLE))) / 1.5e6), 1)
+  assert.deepEqual(await table.rows('count(*), sum(length(note))'), [`100|${98 * 16_000 + 2}`])
+})
+
+test('a load does not take a commit whose name a purge has freed for its own', async (t) => {
+  const { fabric, table } = await onStandIn(t)
+  await table.load(writes([1, 2], 'a'))
+  const purges = fabric.faults.once({ kind: 'PUT', text: /_delta_log\/\d+\.json/ }, () =>
+    purge(table.delta).then(() => purge(table.delta)),
+  )
+  await table.load(writes([1], 'b'))
+  assert.ok(purges.fired)
+  assert.deepEqual(await table.rows('id, note'), ['1|b', '2|a'])
+})
+
 test('a load that loses the race to a rewrite and a vacuum finds its rows again', async (t) => {
   const { fabric, table } = await onStandIn(t)
   /** As Spark's DELETE of the file's first row, followed by VACUUM. */
@@ -207,7 +233,7 @@ test('a purge leaves no trace of deleted rows in files or in the log, and loads 
   }
   assert.ok((await traces()).length >= 4)
   const destination = await servicesIn(table.folder, table.settings).destination()
-  await destination.table({ table: { schema: 'dbo', name: 't' } }).purge()
+  await destination.table({ table: { schema: 'dbo', name: 't' }, addColumns: {} }).purge()
   assert.deepEqual(await traces(), [])
   assert.equal((await table.load(writes(['m'], 'c'))).applied, 1)
   assert.deepEqual(await table.rows('id, note'), ['m|c', 'n|b'])

@@ -17,7 +17,7 @@ const COMPARISONS: Record<string, Comparison> = {
   integer: { type: 'BIGINT', isWithin: EXACT },
   long: { type: 'BIGINT', isWithin: EXACT },
   date: { type: 'DATE', isWithin: EXACT },
-  timestamp: { type: 'TIMESTAMP', isWithin: 'key < greatest + INTERVAL 1 SECOND' },
+  timestamp: { type: 'TIMESTAMPTZ', isWithin: 'key < greatest + INTERVAL 1 SECOND' },
   string: { type: 'VARCHAR', isWithin: 'left(key, length(greatest)) <= greatest' },
 }
 

@@ -39,7 +39,7 @@ export class OneLake {
     const { method, headers, body } = request
     const file = this.find(this.#admit(request), { toWrite: method !== 'GET' })
     if (method === 'GET' && !existsSync(file)) throw notFound('BlobNotFound')
-    if (method === 'GET') return { body: readFileSync(file), headers: { etag: `"${statSync(file).mtimeMs}"` } }
+    if (method === 'GET') return this.#read(file, headers)
     if (method !== 'PUT' || headers['x-ms-blob-type'] !== 'BlockBlob') throw wrongHost()
     if (headers['if-none-match'] === '*' && existsSync(file)) throw new Refusal(409, 'BlobAlreadyExists')
     put(file, body)
@@ -56,17 +56,18 @@ export class OneLake {
     const file = this.find(path, { toWrite: method !== 'GET' })
     if (method === 'PUT') return this.#create(file, request)
     if (!existsSync(file)) throw notFound()
-    if (method === 'GET') return this.#read(file)
+    if (method === 'GET') return this.#read(file, headers)
     if (method === 'PATCH') return this.#patch(file, request)
     if (method !== 'DELETE') throw new Refusal(405, 'UnsupportedHttpVerb')
     rmSync(file, { recursive: query.get('recursive') === 'true' })
     return {}
   }
 
-  #read(file) {
-    const body = readFileSync(file)
+  #read(file, headers) {
+    const [range, first = 0, last = Infinity] = /^bytes=(\d+)-(\d+)$/.exec(headers['x-ms-range'] ?? headers.range) ?? []
+    const body = readFileSync(file).subarray(Number(first), Number(last) + 1)
     this.#fabric.lakeBytes.read += body.length
-    return { body, headers: { etag: `"${statSync(file).mtimeMs}"` } }
+    return { status: range ? 206 : 200, body, headers: { etag: `"${statSync(file).mtimeMs}"` } }
   }
 
   #admit(request) {
