@@ -11,6 +11,8 @@ import { READ_AGAIN, RowWriter } from './columns/row-writer.js'
 import type { Rows } from './columns/rows.js'
 import { Outgrown, TableLayout } from './columns/table-layout.js'
 import { UnknownSchema } from './framing.js'
+import type { ChangeOrder } from './order/change-order.js'
+import { EventReader } from './order/event-reader.js'
 import { CHANGE, isTaken, NEEDS_NEW_BATCH, type ReadResult, type Taken } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { stagedRows } from './staging/staged-rows.js'
@@ -41,6 +43,8 @@ function sizeOf({ ranges }: RecordRun, index: number): number {
 
 /** Reads one topic's records into batches of typed columns. */
 export class ChangeReader {
+  /** Reads records out of turn. */
+  readonly events: EventReader
   readonly #topic: string
   readonly #configuredMode: Mode | undefined
   readonly #positions: Positions
@@ -54,19 +58,24 @@ export class ChangeReader {
   #deadBytes = 0
 
   /** Reads on from the table's state. */
-  constructor(table: TableFacts, schemas: SchemaSource | undefined, partitionCount: () => number) {
+  constructor(table: TableFacts, schemas: SchemaSource | undefined) {
     const { settings, state } = table
     this.#topic = settings.input
     this.#configuredMode = settings.mode
     this.#positions = state.checkpoint?.positions ?? {}
     this.#writer = new RowWriter(new TableLayout(table), settings.placeholder)
     this.#writer.layout.largeIntegers = [...(state.checkpoint?.ledger?.largeIntegers ?? [])]
-    this.#rules = new ChangeRules(this.#writer, table, schemas, partitionCount)
+    this.#rules = new ChangeRules(this.#writer, table, schemas)
+    this.events = new EventReader(settings, this.#writer, schemas)
   }
 
   /** What the open batch takes up. */
   get bytes(): number {
     return this.#writer.rows.bytes + this.#deadBytes
+  }
+
+  get order(): ChangeOrder {
+    return this.#rules.order
   }
 
   startRun({ partition }: RecordRun): void {
@@ -133,7 +142,11 @@ export class ChangeReader {
     const [deadLetters, tally] = [this.#deadLetters, this.#tally]
     const unfolded = this.#writer.take()
     const fold = (): Folded =>
-      stagedRows(unfolded, { mode, key, afterTruncation: truncation !== undefined }, tally.rescued)
+      stagedRows(
+        unfolded,
+        { mode, key, afterTruncation: truncation !== undefined && !truncation.only && !truncation.isLate },
+        tally.rescued,
+      )
     rules.truncation = undefined
     this.#tally = emptyTally()
     this.#deadLetters = []

@@ -1,5 +1,4 @@
 import type { Truncation } from '../core/batch.js'
-import { SyncError } from '../core/errors.js'
 import { hasKey, RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
@@ -9,7 +8,8 @@ import { Framing } from './framing.js'
 import { KeyReader, resetPast } from './key-reader.js'
 import type { Decoder } from './message.js'
 import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
-import { CHANGE, NEEDS_NEW_BATCH, NO_EFFECT, NOT_A_CHANGE, type ReadResult } from './read-result.js'
+import { ChangeOrder } from './order/change-order.js'
+import { CHANGE, isTaken, NEEDS_NEW_BATCH, NO_EFFECT, NOT_A_CHANGE, type ReadResult } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { sameKey } from './staging/key-groups.js'
 import { storedKeyShapes, type StreamNote } from './stream-notes.js'
@@ -23,19 +23,19 @@ export class ChangeRules {
   /** When the last change happened in the source. */
   timeMicros = 0
   readonly keys: KeyReader
+  readonly order: ChangeOrder
   readonly #writer: RowWriter
   readonly #settings: TableSettings
-  readonly #partitionCount: () => number
   readonly #target: ValueTarget
   readonly #framing: Framing
   #wasSettled = false
 
-  constructor(writer: RowWriter, table: TableFacts, schemas: SchemaSource | undefined, partitionCount: () => number) {
+  constructor(writer: RowWriter, table: TableFacts, schemas: SchemaSource | undefined) {
     const { settings } = table
     const { owner, positions = {} } = table.state.checkpoint ?? {}
     this.#writer = writer
     this.#settings = settings
-    this.#partitionCount = partitionCount
+    this.order = new ChangeOrder(settings.input, writer, table.state.checkpoint)
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
     this.#target = new ValueTarget(writer, this.keys)
     this.#framing = new Framing('value', settings, this.#target, schemas)
@@ -72,9 +72,14 @@ export class ChangeRules {
 
     const { kind } = message
     const op = kind === 'envelope' ? message.op : kind === 'row' ? this.#target.flatOp(run, index) : DELETE
-    const result = kind === 'not-a-change' ? NOT_A_CHANGE : this.#applyOp(op, run, index, note, decoder)
+    const result =
+      kind === 'not-a-change'
+        ? NOT_A_CHANGE
+        : (this.order.judge(message, run, index) ?? this.#applyOp(op, run, index, note, decoder))
     if (result !== CHANGE) this.undo()
-    if (result === NEEDS_NEW_BATCH) return result
+    if (!isTaken(result)) return result
+    if (kind !== 'not-a-change')
+      this.order.passed(message, run, index, result === CHANGE ? (this.keys.columns ?? []) : undefined, this.timeMicros)
     note.passed(op === DELETE && (kind === 'envelope' || kind === 'row') ? keyText(run, index) : undefined)
     if (kind === 'envelope') note.hasEnvelopes = true
     return result
@@ -167,13 +172,17 @@ export class ChangeRules {
 
   #truncate(run: RecordRun, index: number): ReadResult {
     if (this.mode === 'append') return this.#commit(TRUNCATE, run, index)
-    const partitions = this.#partitionCount()
-    if (partitions > 1) {
-      const cause = `The source table was truncated (partition ${run.partition}, offset ${run.offsets[index]}), and with ${partitions} partitions nothing says which changes came before that.`
-      throw new SyncError('TRUNCATE_UNORDERED', `${cause} To go on, ${resetPast(this.#settings, run, index, 1)}.`)
-    }
-    if (this.#writer.rows.count) return NEEDS_NEW_BATCH
-    this.truncation ??= { partition: run.partition, offset: run.offsets[index]!, atMicros: this.timeMicros }
+    // A truncate starts its batch, which has no other.
+    if (this.#writer.rows.count || this.truncation) return NEEDS_NEW_BATCH
+    const wayOut = (): string => resetPast(this.#settings, run, index, 1)
+    this.truncation = this.order.truncationBy(
+      this.#target.message,
+      run,
+      index,
+      this.keys.columns ?? [],
+      this.timeMicros,
+      wayOut,
+    )
     return CHANGE
   }
 

@@ -4,15 +4,26 @@ import type { SchemaId } from './schemas/schema-source.js'
 /** What became of a record that was taken. */
 export type Taken =
   | { kind: 'change' }
-  /** A change that can have no effect, such as the tombstone after a delete. */
+  /** A change that can have no effect, such as a repeat or the tombstone after a delete. */
   | { kind: 'no-effect' }
   | { kind: 'not-a-change' }
   | { kind: 'dead-letter'; reason: string }
+
+/** The event at this position of a database's log may be a repeat. The records before it will tell. */
+export interface NeedsEarlierRecords {
+  kind: 'needs-earlier-records'
+  log: string
+  position: number[]
+  timeMicros: number
+  /** No original was sent after this. */
+  sentMs: number
+}
 
 /** Why a record was not taken. Unless it stops the table, it is read again once it has what it needs. */
 export type NotTaken =
   | { kind: 'needs-new-batch' }
   | { kind: 'needs-schema'; id: SchemaId }
+  | NeedsEarlierRecords
   | { kind: 'stops-table'; code: ErrorCode; message: string }
 
 /** Plain data, so that it can pass between threads. */

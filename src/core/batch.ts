@@ -48,7 +48,7 @@ export type Verdict = { of: string } & ({ reason: string } | { settled: 'replaye
 /** What a batch holds, for logs and metrics. Each record counts as one of applied, skipped or a dead letter. */
 export interface Tally {
   applied: number
-  /** Not changes: heartbeats, and tombstones that repeat a delete. */
+  /** Not changes: heartbeats, Debezium's repeats, and tombstones that repeat a delete. */
   skipped: number
   deadLetters: number
   bytes: number
@@ -67,6 +67,10 @@ export interface Truncation {
   partition: number
   offset: number
   atMicros: number
+  /** Where source tables share a topic: the value that marks this one's rows. */
+  only?: { column: Column; value: string | null }
+  /** Later changes from another partition have overtaken it, so rows that changed since `atMicros` stay. */
+  isLate?: boolean
 }
 
 /** The values of `addColumns` that mark one input's rows in a shared table. */
@@ -119,6 +123,8 @@ export interface ChangeBatch extends Consumed, TableRows {
   narrows?: boolean
   /** Where Debezium's latest snapshot stands, if these records are of it. */
   snapshot?: SourceSnapshot
+  /** From topics: see `Ledger.completeThroughMicros`. */
+  completeThroughMicros?: number
   /** It was cut for being full, so the next will soon follow. */
   isFull?: boolean
   /** From topics: the bigint columns that have held a number past 2^53, and so cannot become doubles. */

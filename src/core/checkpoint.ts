@@ -74,6 +74,8 @@ export interface TableHome {
 export interface Ledger {
   /** See `Batch.largeIntegers`. */
   largeIntegers?: string[]
+  /** Every change up to this source time that the topic held is in the table, or among its dead letters. */
+  completeThroughMicros?: number
   shaping?: AppliedShaping
   /** Of a shared table: each input's rows and its own checkpoint. */
   parts?: { scope: Scope; checkpoint: Checkpoint }[]

@@ -9,6 +9,7 @@ export const OWN = {
   partition: { name: '_partition', type: { kind: 'int' } },
   offset: { name: '_offset', type: { kind: 'bigint' } },
   sourceTime: { name: '_source_ts', type: { kind: 'timestamp' } },
+  sourceTable: { name: '_source_table', type: { kind: 'text' } },
   deleted: { name: '_deleted', type: { kind: 'boolean' } },
   validFrom: { name: '_valid_from', type: { kind: 'timestamp' } },
   validTo: { name: '_valid_to', type: { kind: 'timestamp' } },

@@ -10,7 +10,7 @@ export interface Bookmark {
   last?: RecordMark
 }
 
-/** The partitions of one topic that this process owns, as their source offers them. */
+/** A topic that this process owns, as its source offers it. Its changes have one order, so it is never split. */
 export interface OwnedTopic {
   name: string
   partitions: number[]
@@ -18,6 +18,8 @@ export interface OwnedTopic {
   readonly partitionCount: number
   /** False if only a pattern caught it, so that it may turn out not to be a table. */
   named: boolean
+  /** For reading records again. Each call makes one attempt. */
+  readonly log: Pick<RecordLog, 'ranges' | 'scan'>
   /** Throws `POSITION_OUT_OF_RANGE` or `TOPIC_RECREATED` if reading on from here would skip or repeat records. */
   verify(bookmarks: ReadonlyMap<number, Bookmark>): Promise<void>
   /** Mirrors committed positions (partition to next offset) for lag tools. A failure is only logged. */
@@ -95,6 +97,13 @@ export interface PartitionRange {
   end: number
   /** How many offsets lie beyond `end`, if any. Nothing of them can be read until that transaction ends. */
   withheld?: number
+}
+
+/** Offsets `from` up to but not including `until`. */
+export interface OffsetSpan {
+  partition: number
+  from: number
+  until: number
 }
 
 /** Reads a source's records without joining its group, for commands that run beside a connector. */

@@ -59,9 +59,10 @@ export const history: ModeRules = {
   isLive: (column) => `${column(OWN.validTo)} IS NULL`,
   merge: (sql) => [closeVersions(sql), addVersions(sql)],
 
-  truncate: (sql, { atMicros }) => [
-    sql.updateWhere([[OWN.validTo, atLeast(sql.dialect.timestamp(atMicros), sql.column(OWN.validFrom))]], sql.isLive()),
-  ],
+  truncate(sql, truncation) {
+    const end = atLeast(sql.dialect.timestamp(truncation.atMicros), sql.column(OWN.validFrom))
+    return [sql.updateWhere([[OWN.validTo, end]], sql.isTruncated(truncation))]
+  },
 
   undo({ rows, key, isAppliedAgain, hasLaterChange }) {
     const isLast = `row_number() OVER (PARTITION BY ${key.map((name) => `t.${quoteName(name)}`).join(', ')} ORDER BY t._valid_to DESC NULLS FIRST, t._offset DESC) = 1`

@@ -1,4 +1,4 @@
-import { type Batch, CONTROL, rowsOf, type Scope, type TableRows } from '../core/batch.js'
+import { type Batch, CONTROL, rowsOf, type Scope, type TableRows, type Truncation } from '../core/batch.js'
 import { OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import type { TableName } from '../core/table.js'
@@ -121,6 +121,18 @@ export class MergeSql {
 
   isLive(alias: 't.' | '' = ''): Condition {
     return this.#rules.isLive?.((column) => alias + this.column(column), this.dialect.boolean(false))
+  }
+
+  /** True of the live rows that a truncate ends. */
+  isTruncated({ only, isLate, atMicros }: Truncation): Condition {
+    const { sameKey, text, timestamp } = this.dialect
+    const mark = only && this.column(only.column)
+    const isOwn = only && (only.value === null ? `${mark} IS NULL` : sameKey(mark!, text(only.value), only.column))
+    const time = isLate && this.column(OWN.sourceTime)
+    return (
+      allOf(this.isLive(), isOwn, time ? `(${time} IS NULL OR ${time} < ${timestamp(atMicros)})` : undefined) ||
+      undefined
+    )
   }
 
   isPeriod(value: string, period: string): string {

@@ -45,9 +45,11 @@ export const softDelete: ModeRules = {
     ...sql.replace(sql.flag(CONTROL.removed, false)),
   ],
 
-  truncate: (sql, { partition, offset, atMicros }) => [
-    sql.updateWhere(deletedAt(sql, String(partition), String(offset), sql.dialect.timestamp(atMicros)), sql.isLive()),
-  ],
+  truncate(sql, truncation) {
+    const { partition, offset, atMicros } = truncation
+    const marks = deletedAt(sql, String(partition), String(offset), sql.dialect.timestamp(atMicros))
+    return [sql.updateWhere(marks, sql.isTruncated(truncation))]
+  },
 
   undo: ({ rows, isAppliedAgain }) =>
     `SELECT t.* REPLACE (t._deleted AND NOT ${isAppliedAgain} AS _deleted) FROM ${rows}`,

@@ -36,5 +36,5 @@ export const upsert: ModeRules = {
       : sql.replace()
   },
 
-  truncate: (sql) => [sql.deleteAll()],
+  truncate: (sql, truncation) => [sql.deleteWhere(sql.isTruncated(truncation))],
 }

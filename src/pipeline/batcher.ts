@@ -1,13 +1,23 @@
 import { ChangeReader } from '../changes/change-reader.js'
-import { isTaken, NEEDS_NEW_BATCH, type NotTaken, type Taken } from '../changes/read-result.js'
+import { UnknownSchema } from '../changes/framing.js'
+import {
+  isTaken,
+  NEEDS_NEW_BATCH,
+  type NeedsEarlierRecords,
+  type NotTaken,
+  type Taken,
+} from '../changes/read-result.js'
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { ChangeBatch } from '../core/batch.js'
 import { positionOf, type Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
-import { markOf, type RecordRun } from '../core/records.js'
-import type { Bookmark, OwnedTopic, TableFacts } from '../core/source.js'
+import type { RecordRun } from '../core/records.js'
+import type { Bookmark, OffsetSpan, OwnedTopic, TableFacts } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
 import { shapeChanges } from '../shaping/shape-changes.js'
+import { LookBack } from './order/look-back.js'
+import { OrderedScan, type ScanSpan } from './order/ordered-scan.js'
+import { TimeOrder } from './order/time-order.js'
 
 export interface BatchOptions {
   maxBytes: number
@@ -17,13 +27,14 @@ export interface BatchOptions {
   onRecord?(partition: number, offset: number, result: Taken): void
 }
 
-type TopicFacts = Pick<OwnedTopic, 'name' | 'partitions' | 'partitionCount' | 'named'>
+type TopicFacts = Pick<OwnedTopic, 'name' | 'partitions' | 'named' | 'log'>
 
-export type StopReason = NotTaken | { kind: 'end-of-run' | 'no-room' | 'not-a-table' }
+export type StopReason = NotTaken | { kind: 'needs-records' | 'no-room' | 'not-a-table' }
 
-/** The one loop over records. It gathers one topic's records into batches, and keeps each partition's place. */
+/** The one loop over records. It takes a topic's records in the order of time, and gathers them into batches. */
 export class Batcher {
-  readonly bookmarks = new Map<number, Bookmark>()
+  /** Records are added here. */
+  readonly order: TimeOrder
   /** When the first record of the open batch was produced, by partition. */
   oldestMs = new Map<number, number>()
   readonly #topic: TopicFacts
@@ -31,8 +42,12 @@ export class Batcher {
   readonly #settings: TableSettings
   readonly #reader: ChangeReader
   readonly #schemas: SchemaSource | undefined
-  /** Where the open batch began, for each partition that has moved. */
-  readonly #starts = new Map<number, number | undefined>()
+  /** Where the open batch began. */
+  readonly #starts = new Map<number, Bookmark>()
+  /** See `Ledger.starts`. */
+  readonly #firstOffsets: Record<string, number>
+  /** Where the logs start, for partitions that have no position. */
+  #logStarts = new Map<number, number>()
   #records = 0
   #deadInARow = 0
   #isTable: boolean
@@ -43,70 +58,123 @@ export class Batcher {
     this.#topic = topic
     this.#options = options
     this.#settings = writer.settings
-    this.#reader = new ChangeReader(writer, schemas, () => topic.partitionCount)
+    this.#reader = new ChangeReader(writer, schemas)
     this.#schemas = schemas
     this.#isTable = checkpoint !== undefined
+    this.#firstOffsets = checkpoint?.ledger?.starts ?? {}
     for (const partition of topic.partitions) {
       const position = positionOf(checkpoint?.positions, String(partition))
-      this.bookmarks.set(partition, position ? { next: Number(position.at), last: position.last } : {})
+      this.#starts.set(partition, position ? { next: Number(position.at), last: position.last } : {})
     }
+    this.order = new TimeOrder(this.#starts, this.#reader.events)
   }
 
   get bytes(): number {
     return this.#reader.bytes
   }
 
-  /** Reads on from a record, and says at which one it stopped and why. */
-  read(
-    { partition, from, next, count, bytes, offsets, timestampsMs, ranges, origin }: RecordRun,
-    first: number,
-    roomBytes = Infinity,
-  ): { index: number; stop: StopReason } {
-    // V8 gives runs made by spreading many hidden classes, and each would slow every access in the decoders.
-    const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges, origin }
-    const { rejects, onRecord } = this.#options
-    const mostBytes = this.bytes + roomBytes
-    let index = first
-    let stop: StopReason | undefined
-    this.#reader.startRun(run)
-    while (!stop && index < count && this.bytes < mostBytes) {
-      const offset = offsets[index]!
-      const result = rejects?.(partition, offset)
-        ? this.#reader.reject(run, index, 'it was left out')
-        : this.#reader.read(run, index)
-      if (!isTaken(result)) stop = result
-      else if (result.kind === 'not-a-change' && !this.#isTable && !this.#topic.named) stop = { kind: 'not-a-table' }
-      else {
-        index++
-        onRecord?.(partition, offset, result)
-        if (this.#count(result, partition, offset)) stop = NEEDS_NEW_BATCH
-      }
-    }
-    this.#move(run, first, index)
-    return { index, stop: stop ?? { kind: index < count ? 'no-room' : 'end-of-run' } }
+  /** A partition with no position counts as read from offset 0, so the first commit gives one to each that starts later. */
+  async noteLogStarts(): Promise<void> {
+    if ([...this.#starts.values()].every(({ next }) => next !== undefined)) return
+    const ranges = await this.#topic.log.ranges(this.#topic.name)
+    const unplaced = ranges.filter(
+      ({ partition, start }) => start > 0 && this.#starts.get(partition)?.next === undefined,
+    )
+    this.#logStarts = new Map(unplaced.map(({ partition, start }) => [partition, start]))
   }
 
-  /** For commands, which can wait: reads a whole run and yields the batches that fill. False if it is no table's. */
-  async *readAll(run: RecordRun): AsyncGenerator<ChangeBatch, boolean> {
-    for (let first = 0; ;) {
-      const { index, stop } = this.read(run, first)
-      first = index
-      if (stop.kind === 'stops-table') throw new SyncError(stop.code, stop.message)
-      if (stop.kind === 'needs-schema') await this.#schemas!.fetch(stop.id)
-      else if (stop.kind === 'needs-new-batch') yield this.flush()!
-      else return stop.kind === 'end-of-run'
+  /** Takes records until it cannot, and says why. */
+  read(roomBytes = Infinity): StopReason {
+    try {
+      return this.#read(this.bytes + roomBytes)
+    } catch (error) {
+      if (error instanceof UnknownSchema) return { kind: 'needs-schema', id: error.id }
+      throw error
     }
+  }
+
+  /** Answers `needs-earlier-records`. */
+  async lookBack(need: NeedsEarlierRecords): Promise<void> {
+    const { log, name } = this.#topic
+    const ends = new Map(
+      this.order.queues.map((queue) => [queue.partition, queue.run?.offsets[queue.index] ?? queue.taken.next]),
+    )
+    const taken = (await log.ranges(name)).map(({ partition, start }) => {
+      const from = Math.max(start, this.#firstOffsets[partition] ?? 0)
+      return { partition, from, until: Math.max(from, ends.get(partition) ?? 0) }
+    })
+    const seen = await new LookBack(this.#reader.events, this.#schemas, this.#scan).seenSince(need, taken)
+    this.#reader.order.repeats.recall(need.log, seen)
+  }
+
+  /** For commands, which can wait: reads spans of the topic and yields the batches that fill. False if it is no table. */
+  async *readSpans(spans: readonly OffsetSpan[], scanSpan = this.#scan): AsyncGenerator<ChangeBatch, boolean> {
+    const scan = new OrderedScan(this.order, spans, scanSpan)
+    try {
+      while (await scan.supply()) if (!(yield* this.#readAdded())) return false
+      return true
+    } finally {
+      await scan.close()
+    }
+  }
+
+  /** As `readSpans`, for a run that waits for no other. */
+  readRun(run: RecordRun): AsyncGenerator<ChangeBatch, boolean> {
+    this.order.add(run, 0)
+    return this.#readAdded()
   }
 
   /** The open batch, unless there is nothing to commit. It ends at once, and is then shaped. */
   flush(): Promise<ChangeBatch> | undefined {
     // Markers and heartbeats alone make no table.
-    const spans = this.#isTable ? [...this.#starts].map(([partition, from]) => this.#spanOf(partition, from)) : []
+    const spans = this.#isTable ? this.#endSpans() : []
     if (!spans.length) return undefined
-    this.#starts.clear()
     this.oldestMs = new Map()
     this.#records = 0
-    return shapeChanges(this.#reader.take(), this.#settings).then((batch) => ({ ...batch, spans }))
+    const { reachedMicros = 0 } = this.#reader.order
+    // While records wait, more changes of the last one's time may be among them.
+    const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (this.order.isAtEnd ? 0 : 1) }
+    return shapeChanges(this.#reader.take(), this.#settings).then((batch) => ({ ...batch, ...complete, spans }))
+  }
+
+  readonly #scan: ScanSpan = ({ partition, from, until }, maxBytes) =>
+    this.#topic.log.scan(this.#topic.name, partition, from, until, maxBytes)
+
+  #read(mostBytes: number): StopReason {
+    const { order } = this
+    const reader = this.#reader
+    const { rejects, onRecord } = this.#options
+    let lastRun: RecordRun | undefined
+    for (let queue; (queue = order.next());) {
+      if (reader.bytes >= mostBytes) return { kind: 'no-room' }
+      const { partition, index } = queue
+      const run = queue.run!
+      const offset = run.offsets[index]!
+      if (run !== lastRun) {
+        reader.startRun((lastRun = run))
+        if (!this.oldestMs.has(partition)) this.oldestMs.set(partition, run.timestampsMs[index]!)
+      }
+      const result = rejects?.(partition, offset)
+        ? reader.reject(run, index, 'it was left out')
+        : reader.read(run, index)
+      if (!isTaken(result)) return result
+      if (result.kind === 'not-a-change' && !this.#isTable && !this.#topic.named) return { kind: 'not-a-table' }
+      queue.shift()
+      onRecord?.(partition, offset, result)
+      if (this.#count(result, partition, offset)) return NEEDS_NEW_BATCH
+    }
+    return { kind: 'needs-records' }
+  }
+
+  async *#readAdded(): AsyncGenerator<ChangeBatch, boolean> {
+    for (;;) {
+      const stop = this.read()
+      if (stop.kind === 'stops-table') throw new SyncError(stop.code, stop.message)
+      if (stop.kind === 'needs-schema') await this.#schemas!.fetch(stop.id)
+      else if (stop.kind === 'needs-earlier-records') await this.lookBack(stop)
+      else if (stop.kind === 'needs-new-batch') yield this.flush()!
+      else return stop.kind === 'needs-records'
+    }
   }
 
   /** Returns whether the batch is full. */
@@ -130,23 +198,26 @@ export class Batcher {
     )
   }
 
-  #move(run: RecordRun, first: number, index: number): void {
-    const { partition } = run
-    const bookmark = this.bookmarks.get(partition) ?? {}
-    const isWhole = index === run.count
-    if (index === first && (!isWhole || run.next === bookmark.next)) return
-    if (!this.#starts.has(partition)) this.#starts.set(partition, bookmark.next)
-    if (index > first && !this.oldestMs.has(partition)) this.oldestMs.set(partition, run.timestampsMs[first]!)
-    const last = index > first ? markOf(run, index - 1) : bookmark.last
-    this.bookmarks.set(partition, { next: isWhole ? run.next : run.offsets[index - 1]! + 1, last })
-  }
-
-  #spanOf(partition: number, from: number | undefined): Span {
-    const { next, last } = this.bookmarks.get(partition)!
-    return {
-      stream: String(partition),
-      from: from?.toString(),
-      to: { at: String(next), last, note: this.#reader.noteOf(partition) },
+  /** How each partition has moved since the open batch began. The next batch begins there. */
+  #endSpans(): Span[] {
+    const spans: Span[] = []
+    const places = this.order.queues.map(({ partition, taken }) => ({
+      partition,
+      taken,
+      from: this.#starts.get(partition)?.next,
+    }))
+    if (places.every(({ taken, from }) => taken.next === undefined || taken.next === from)) return spans
+    for (const { partition, taken, from } of places) {
+      const next = taken.next ?? this.#logStarts.get(partition)
+      if (next === from) continue
+      this.#starts.set(partition, { next })
+      const note = { ...this.#reader.noteOf(partition), ...(!spans.length && { order: this.#reader.order.stored() }) }
+      spans.push({
+        stream: String(partition),
+        from: from?.toString(),
+        to: { at: String(next), last: taken.last, note },
+      })
     }
+    return spans
   }
 }

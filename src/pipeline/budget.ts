@@ -1,3 +1,6 @@
+/** With less, the same records would be fetched again and again. */
+const LEAST_WAITING_BYTES = { partition: 2 ** 18, topic: 2 ** 22 }
+
 export interface Holder {
   readonly bufferedBytes: number
 }
@@ -18,6 +21,12 @@ export class Budget {
   /** Small enough that one table can load one batch while it fills the next. */
   get batchBytes(): number {
     return this.totalBytes / 4
+  }
+
+  /** Besides its batches: for the records of one topic that wait until those of its other partitions have been taken. */
+  waitingBytes(partitions: number): number {
+    const least = Math.min(partitions * LEAST_WAITING_BYTES.partition, LEAST_WAITING_BYTES.topic)
+    return Math.max(this.totalBytes / 8 / this.#held.size, least)
   }
 
   get usedBytes(): number {

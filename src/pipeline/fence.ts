@@ -51,8 +51,14 @@ export function ownerAfter({ checkpoint }: TableState, batch: InputBatch, connec
 
 /** What a batch adds to the checkpoint's ledger. */
 export function ledgerAfter({ checkpoint }: TableState, batch: InputBatch): Ledger {
-  if (batch.kind !== 'changes' || !batch.largeIntegers?.length) return {}
-  return { largeIntegers: [...new Set([...(checkpoint?.ledger?.largeIntegers ?? []), ...batch.largeIntegers])] }
+  if (batch.kind !== 'changes') return {}
+  const { largeIntegers = [], completeThroughMicros } = batch
+  return {
+    ...(largeIntegers.length && {
+      largeIntegers: [...new Set([...(checkpoint?.ledger?.largeIntegers ?? []), ...largeIntegers])],
+    }),
+    ...(completeThroughMicros && { completeThroughMicros }),
+  }
 }
 
 const reload = (table: string): string => `run onelake-sync reset FILE ${table} to load it again`

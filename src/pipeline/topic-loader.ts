@@ -7,8 +7,9 @@ import type { RecordRun } from '../core/records.js'
 import { retry } from '../core/retry.js'
 import type { Bookmark, OwnedTopic, RecordSink } from '../core/source.js'
 import { timed } from '../core/timing.js'
-import { Batcher } from './batcher.js'
+import { Batcher, type StopReason } from './batcher.js'
 import type { Budget } from './budget.js'
+import { Receiver } from './order/receiver.js'
 import type { TableLoader } from './table-loader.js'
 
 export interface TopicLoaderParts {
@@ -34,8 +35,9 @@ const MAX_FLUSHED = 2
 
 type State =
   /** Goes back to the checkpoint once the flushed batches have loaded. */
-  | { name: 'must-rewind' | 'rewinding' }
-  | { name: 'reading' | 'awaiting-schema'; batcher: Batcher }
+  | { name: 'must-rewind' | 'rewinding'; receiver?: Receiver }
+  /** It waits for a schema, or for a look at earlier records. */
+  | { name: 'reading' | 'waiting'; batcher: Batcher; receiver: Receiver; waited?: Promise<void> }
   /** After a reset, until the load or rewind in flight has ended. */
   | { name: 'restarting' }
   /** Only a reset lets it go on. */
@@ -49,7 +51,9 @@ export class TopicLoader implements RecordSink {
   readonly loader: TableLoader
   readonly #parts: TopicLoaderParts
   #state: State = { name: 'must-rewind' }
-  #pace: 'behind' | 'caught-up' = 'behind'
+  /** `catching-up` while records from `#caughtUpAtMs` and before still wait for their turn. */
+  #pace: 'behind' | 'catching-up' | 'caught-up' = 'behind'
+  #caughtUpAtMs = 0
   /** The first is the one in flight. */
   #flushed: Flushed[] = []
   #flushesSinceTick = 0
@@ -80,46 +84,43 @@ export class TopicLoader implements RecordSink {
 
   /** When the oldest record that was read and is not yet committed was produced. */
   oldestPendingMs(partition: number): number | undefined {
-    return [...this.#flushed, this.#batcher].find((each) => each?.oldestMs.has(partition))?.oldestMs.get(partition)
+    const { run, index = 0 } = this.#batcher?.order.queueOf(partition) ?? {}
+    const batch = [...this.#flushed, this.#batcher].find((each) => each?.oldestMs.has(partition))
+    return batch?.oldestMs.get(partition) ?? run?.timestampsMs[index]
   }
 
   wanted(): ReadonlyMap<number, Bookmark> | undefined {
+    this.#readOn()
     if (this.#state.name !== 'reading') return undefined
-    if (this.#flushed.length < MAX_FLUSHED && this.#parts.budget.roomFor(this) > 0) return this.#state.batcher.bookmarks
+    if (this.#hasRoom) return this.#state.receiver.bookmarks
     this.#pace = 'behind'
     if (!this.#flushed.length) this.#flush()
     return undefined
   }
 
-  readonly isHolding = false
-
-  hasRoomFor(): boolean {
-    return true
+  get isHolding(): boolean {
+    return this.#batcher?.order.isHolding ?? false
   }
 
-  sawEnd(): void {}
+  hasRoomFor(partition: number): boolean {
+    return this.#receiver?.hasRoomFor(partition) ?? false
+  }
+
+  sawEnd(partition: number, end: number, asOfMs: number): void {
+    this.#receiver?.sawEnd(partition, end, asOfMs)
+    this.#readOn()
+  }
 
   accept(run: RecordRun): boolean {
-    const batcher = this.#batcher
-    const bookmark = batcher?.bookmarks.get(run.partition)
-    if (!batcher || !bookmark || bookmark.next !== run.from || !this.#is('reading')) return false
-    const { budget, context } = this.#parts
-    const startMs = performance.now()
-    try {
-      return this.#read(batcher, run)
-    } catch (error) {
-      this.fail(error)
-      return false
-    } finally {
-      budget.update(this)
-      context.events.emit('timed', { table: this.loader.name, stage: 'decode', ms: performance.now() - startMs })
-    }
+    const state = this.#state
+    return state.name === 'reading' && state.receiver.receive(run, () => this.#read(state.batcher))
   }
 
   caughtUp(): void {
-    if (!this.#is('reading') || this.#pace === 'caught-up') return
-    this.#pace = 'caught-up'
-    this.#flush()
+    if (!this.#is('reading') || this.#pace !== 'behind') return
+    this.#pace = 'catching-up'
+    this.#caughtUpAtMs = performance.now()
+    this.#flushIfCaughtUp()
   }
 
   recheck(): void {
@@ -151,6 +152,12 @@ export class TopicLoader implements RecordSink {
 
   async drain(): Promise<boolean> {
     const rewinds = this.#rewinds
+    do {
+      this.#readOn()
+      if (this.#state.name === 'waiting') await this.#state.waited
+      else this.#flush()
+      while (this.#working) await this.#working
+    } while (this.#rewinds === rewinds && this.#batcher?.order.hasNext())
     this.#flush()
     while (this.#working) await this.#working
     return this.isOver || this.#rewinds === rewinds
@@ -178,30 +185,57 @@ export class TopicLoader implements RecordSink {
     this.#freed()
   }
 
-  #read(batcher: Batcher, run: RecordRun): boolean {
-    for (let first = 0; ;) {
-      const { index, stop } = batcher.read(run, first, this.#parts.budget.roomFor(this))
-      first = index
-      switch (stop.kind) {
-        case 'end-of-run':
-          return true
-        case 'needs-new-batch':
-          this.#flush({ isFull: true })
-          continue
-        case 'needs-schema':
-          this.#awaitSchema(batcher, this.#parts.schemas!.fetch(stop.id))
-          break
-        case 'not-a-table':
-          this.#ignore()
-          break
-        case 'stops-table':
-          // What came before the record still loads.
-          this.#flush()
-          this.fail(new SyncError(stop.code, stop.message))
-      }
-      // Whatever is not taken is offered again.
-      return false
+  get #receiver(): Receiver | undefined {
+    return 'receiver' in this.#state ? this.#state.receiver : undefined
+  }
+
+  get #hasRoom(): boolean {
+    return this.#flushed.length < MAX_FLUSHED && this.#parts.budget.roomFor(this) > 0
+  }
+
+  /** Takes the records that were waiting for room, for a schema or for their turn. */
+  #readOn(): void {
+    const state = this.#state
+    if (state.name === 'reading' && this.#hasRoom && state.batcher.order.hasNext()) this.#read(state.batcher)
+  }
+
+  #read(batcher: Batcher): void {
+    const { budget, context } = this.#parts
+    const [startMs, { runs }] = [performance.now(), batcher.order]
+    try {
+      let stop: StopReason
+      while ((stop = batcher.read(budget.roomFor(this))).kind === 'needs-new-batch') this.#flush({ isFull: true })
+      this.#actOn(stop, batcher)
+    } catch (error) {
+      this.fail(error)
     }
+    budget.update(this)
+    if (batcher.order.queues.length > 1 && batcher.order.runs < runs) this.topic.wake()
+    context.events.emit('timed', { table: this.loader.name, stage: 'decode', ms: performance.now() - startMs })
+  }
+
+  #actOn(stop: StopReason, batcher: Batcher): void {
+    const { context, schemas } = this.#parts
+    switch (stop.kind) {
+      case 'needs-schema':
+        return this.#waitFor(schemas!.fetch(stop.id))
+      case 'needs-earlier-records':
+        return this.#waitFor(retry(context, () => batcher.lookBack(stop), this.loader.name))
+      case 'not-a-table':
+        return this.#ignore()
+      case 'stops-table':
+        // What came before the record still loads.
+        this.#flush()
+        return this.fail(new SyncError(stop.code, stop.message))
+      default:
+        return this.#flushIfCaughtUp()
+    }
+  }
+
+  #flushIfCaughtUp(): void {
+    if (this.#pace !== 'catching-up' || this.#batcher?.order.holdsAnyKnownBy(this.#caughtUpAtMs)) return
+    this.#pace = 'caught-up'
+    this.#flush()
   }
 
   #ignore(): void {
@@ -210,12 +244,15 @@ export class TopicLoader implements RecordSink {
     this.#enter({ name: 'ignored' })
   }
 
-  #awaitSchema(batcher: Batcher, fetched: Promise<void>): void {
-    this.#state = { name: 'awaiting-schema', batcher }
-    fetched.then(
-      () => this.#batcher === batcher && this.#enter({ name: 'reading', batcher }),
-      (error: unknown) => this.fail(error),
+  #waitFor(answer: Promise<void>): void {
+    const state = this.#state
+    if (state.name !== 'reading') return
+    const isWaiting = (): boolean => this.#batcher === state.batcher
+    const waited = answer.then(
+      () => void (isWaiting() && this.#enter(state)),
+      (error: unknown) => void (isWaiting() && this.fail(error)),
     )
+    this.#state = { ...state, name: 'waiting', waited }
   }
 
   #freed(): void {
@@ -251,7 +288,7 @@ export class TopicLoader implements RecordSink {
       // Behind a load in flight the batch goes on filling, and loads as soon as the loader has caught up again.
       if (this.#flushed.length) this.#pace = 'behind'
       // A backlog that is filling batches needs no tick.
-      else if (this.#pace === 'caught-up' || !this.#flushesSinceTick) this.#flush()
+      else if (this.#pace !== 'behind' || !this.#flushesSinceTick) this.#flush()
       this.#flushesSinceTick = 0
     }
   }
@@ -320,12 +357,19 @@ export class TopicLoader implements RecordSink {
     this.#rewinds++
     await this.loader.open()
     const batcher = new Batcher(this.topic, this.loader, schemas, { maxBytes: budget.batchBytes, maxDeadLettersInARow })
+    const receiver = new Receiver(batcher.order, budget.waitingBytes(this.topic.partitions.length))
+    if (this.#is('rewinding')) this.#state = { name: 'rewinding', receiver }
     // A position that a reset has replaced may never become readable.
-    await retry(context, async () => !this.#is('rewinding') || this.topic.verify(batcher.bookmarks), this.loader.name)
+    const verify = async (): Promise<void> => {
+      if (!this.#is('rewinding')) return
+      await this.topic.verify(receiver.bookmarks)
+      await batcher.noteLogStarts()
+    }
+    await retry(context, verify, this.loader.name)
     if (!this.#is('rewinding')) return
     // A crash may have come between the last commit and its acknowledgement.
     await this.#acknowledge(this.topic.partitions)
     this.#pace = 'behind'
-    if (this.#is('rewinding')) this.#enter({ name: 'reading', batcher })
+    if (this.#is('rewinding')) this.#enter({ name: 'reading', batcher, receiver })
   }
 }

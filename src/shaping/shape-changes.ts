@@ -4,6 +4,7 @@ import type { Rows } from '../changes/columns/rows.js'
 import { CREATE, DELETE, SNAPSHOT, TRUNCATE } from '../changes/ops.js'
 import { appendRows } from '../changes/staging/data-chunks.js'
 import type { ChangeBatch } from '../core/batch.js'
+import { isOwnColumn } from '../core/column-names.js'
 import { isShaped, WITHHELD_JSON } from '../core/shaping.js'
 import { quoteName } from '../core/sql.js'
 import type { TableSettings } from '../core/table.js'
@@ -55,6 +56,7 @@ function deleteUnmatched({ unfolded: rows, mode, key, keyFields }: DecodedBatch,
 /** Drops the columns that were read only for `where`, and the originals of protected values that did not fit. */
 function withhold({ buffers }: Rows, { layout }: DecodedBatch): void {
   for (const [name, { rescued }] of buffers) {
+    if (isOwnColumn(name)) continue
     const { fate, inner } = layout.ruleOf(name)
     if (fate === 'left-out') buffers.delete(name)
     else if (fate === 'hashed' || inner) for (const row of rescued.keys()) rescued.set(row, WITHHELD_JSON)

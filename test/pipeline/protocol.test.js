@@ -33,6 +33,7 @@ async function openSink(pipeline, name = 't', more = {}) {
     name,
     partitions: [0],
     partitionCount: 1,
+    log: { ranges: async () => [] },
     named: true,
     verify: async () => {},
     acknowledge: async () => {},

@@ -35,6 +35,7 @@ export async function feed(pipeline, records, topic = {}) {
     name: 't',
     partitions: [0],
     partitionCount: 1,
+    log: { ranges: async () => [] },
     named: true,
     verify: async () => {},
     acknowledge: async () => {},
@@ -97,5 +98,5 @@ export async function tableInMemory({ schemas, table = {}, topic, settings } = {
 /** A decoder for a table that does not exist yet, with no destination. */
 export function readerFor(table, schemas) {
   const settings = tableSettings(servicesIn('/nowhere', { tables: { t: table } }).connector, 't')
-  return new ChangeReader({ settings, state: {}, forbiddenInNames: undefined }, schemas, () => 1)
+  return new ChangeReader({ settings, state: {}, forbiddenInNames: undefined }, schemas)
 }

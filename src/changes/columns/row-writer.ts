@@ -26,7 +26,7 @@ export class RowWriter {
   rescuedInRecord = 0
   #key: string[] = []
   #record = 0
-  #rowsBefore = 0
+  firstRowOfRecord = 0
   #heapBefore = 0
   #columnsBefore = 0
   /** For each column: the source name that is bound to it, and in which record that was done. */
@@ -94,7 +94,7 @@ export class RowWriter {
 
   startRecord(): void {
     this.#record++
-    this.#rowsBefore = this.rows.count
+    this.firstRowOfRecord = this.rows.count
     this.#heapBefore = this.rows.heap.length
     this.#columnsBefore = this.layout.size
     this.rescuedInRecord = 0
@@ -108,7 +108,7 @@ export class RowWriter {
   }
 
   undoRecord(): void {
-    this.rows.rewind(this.#rowsBefore, this.#heapBefore)
+    this.rows.rewind(this.firstRowOfRecord, this.#heapBefore)
     this.#drop(this.layout.shrink(this.#columnsBefore))
     if (this.#postponed) this.unbindAll()
     this.#postponed = undefined

@@ -43,7 +43,6 @@ function limitsOf({ rows, coverage }: Verification): string[] {
     [coverage.unreadable, 'record', 'loaded once, but unreadable now (a changed setting, or a lost schema)'],
     [rows.uncovered, 'row', 'not checked: loaded from records that were not read'],
     [rows.partly, 'row', 'checked but for large values that are older than the log'],
-    [rows.unordered, 'row', 'not checked: the key is in several partitions'],
     [rows.imported, 'row', 'not checked: written by a command such as import'],
     [rows.pruned, 'row', 'deleted by a prune or a new snapshot'],
     [rows.changing, 'row', 'not checked: changed by the connector meanwhile'],

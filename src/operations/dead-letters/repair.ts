@@ -11,9 +11,9 @@ import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { editedKeys, isBeforeEdit, touchesKeys } from '../shared/edits.js'
 import { isFormerRow } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
-import { readBatches, type DecodeOptions, type Runs, ScratchTable, type Snapshot } from '../shared/refold.js'
+import { readBatches, type DecodeOptions, type Records, ScratchTable, type Snapshot } from '../shared/refold.js'
 import type { TopicTable } from '../shared/topic-table.js'
-import { scan, type OffsetSpan } from '../shared/topic-scan.js'
+import type { OffsetSpan } from '../shared/topic-scan.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import {
   countOf,
@@ -30,7 +30,6 @@ import {
 /** Why a letter that can be read now is still not applied. */
 const HINDRANCES = {
   truncate: 'it is a truncate, which cannot be applied out of turn; reset the table to load it',
-  unordered: 'its key is also in another partition, so nothing says which change is newer',
   unknown: 'the topic no longer holds what followed it, and its row may have been deleted since',
 } as const
 
@@ -60,8 +59,23 @@ export interface RepairInput {
   loaded: OffsetSpan[]
 }
 
+/** Merges partitions by timestamp. Each one's letters keep their order. */
+export function inTimeOrder(letters: StoredLetter[]): StoredLetter[] {
+  const reachedMs = new Map<number, number>()
+  const timed = letters.map((letter) => {
+    const timeMs = Math.max(reachedMs.get(letter.partition) ?? 0, letter.timestampMs ?? 0)
+    reachedMs.set(letter.partition, timeMs)
+    return { letter, timeMs }
+  })
+  return timed.sort((a, b) => a.timeMs - b.timeMs).map(({ letter }) => letter)
+}
+
 export const runsOf = (letters: StoredLetter[]): RecordRun[] =>
-  letters.map((letter) => packRun(letter.partition, letter.offset, [letter]))
+  inTimeOrder(letters).map((letter) => packRun(letter.partition, letter.offset, [letter]))
+
+/** SQL. A row's place does not tell its Kafka timestamp, so between partitions the source's time stands in. */
+const isAfter = (a: string, b: string): string =>
+  `CASE WHEN ${a}._partition = ${b}._partition THEN ${a}._offset > ${b}._offset ELSE ${a}._source_ts > ${b}._source_ts END`
 
 export const placeOf = (partition: unknown, offset: unknown): string => `${partition} ${offset}`
 
@@ -91,20 +105,17 @@ export class Repairer {
     this.#key = key!
     this.#mode = mode!
     this.#rules = RULES[mode!]
-    this.#columns = unionOf(input.table.columns, [...input.filled, OWN.loadedAt])
+    this.#columns = unionOf(input.table.columns, [...input.filled, OWN.sourceTime, OWN.loadedAt])
     this.#table = shapedAs(input.table, this.#columns)
     this.#held = new HeldOffsets(folder)
   }
 
   async plan(): Promise<Repair> {
-    const { letters, followed, loaded, snapshot } = this.#input
-    const tails = loaded.flatMap(({ partition, from, until }) => {
-      const first = letters.find((letter) => letter.partition === partition && followed.has(letter))
-      return first ? [{ partition, from: Math.max(from, first.offset), until }] : []
-    })
+    const { letters, followed, snapshot } = this.#input
+    const tails = await this.#tails()
     const later = await this.#laterChanges(tails)
     const changes = await this.#changesOf(letters)
-    await this.#ruleOut(changes, later)
+    await this.#ruleOut(changes)
     await this.#ruleOutEdited(changes)
 
     const active = letters.filter((letter) => !this.#fates.has(letter))
@@ -117,8 +128,8 @@ export class Repairer {
     const filled = new Set<string>()
     const refolded = await ScratchTable.fill(this.#target, this.#folder, async (scratch) => {
       await scratch.load(this.#seed(keys, later))
-      for (const runs of [stored, scan(this.#target, tails)]) {
-        for await (const { rows, ...batch } of readBatches(this.#target, snapshot, runs, { rejects })) {
+      for (const records of [{ runs: stored }, { spans: tails }]) {
+        for await (const { rows, ...batch } of readBatches(this.#target, snapshot, records, { rejects })) {
           for (const { name } of batch.columns) filled.add(name)
           const ofKeys: TableRows['rows'] =
             rows && (async (session) => `FROM ${this.#only(keys, `(${await rows(session)})`)}`)
@@ -143,8 +154,8 @@ export class Repairer {
     return `(SELECT r.* FROM ${rows} AS r SEMI JOIN ${keys} AS k ON ${sameIn(this.#key, 'r', 'k')})`
   }
 
-  async #touchedBy(runs: Runs, options?: DecodeOptions): Promise<string> {
-    const batches = readBatches(this.#target, this.#input.snapshot, runs, options)
+  async #touchedBy(records: Records, options?: DecodeOptions): Promise<string> {
+    const batches = readBatches(this.#target, this.#input.snapshot, records, options)
     const touched = await keysTouchedBy(batches, this.#folder, this.#key)
     this.#truncatedAtMicros.push(...touched.truncations.map(({ atMicros }) => atMicros))
     return touched.relation(this.#columns)
@@ -152,44 +163,52 @@ export class Repairer {
 
   /** Each letter's own key, with its `_op`; and without one, the keys that they write or delete in the table's mode. */
   async #changesOf(letters: StoredLetter[]): Promise<string> {
-    const runs = runsOf(letters)
+    const runs = { runs: runsOf(letters) }
     return `(FROM ${await this.#touchedBy(runs, { asEvents: true })} UNION ALL FROM ${await this.#touchedBy(runs)})`
   }
 
-  /** The changes that the table took in `tails`, and in any partition those since the first letter's time. */
-  async #laterChanges(tails: OffsetSpan[]): Promise<string> {
-    const { letters, loaded } = this.#input
+  /** All that the table took since the first letter that the topic still follows, in every partition. */
+  async #tails(): Promise<OffsetSpan[]> {
+    const { letters, followed, loaded } = this.#input
     const { context, log, topic } = this.#target
     const sinceMs = letters.reduce((least, { timestampMs = 0 }) => Math.min(least, timestampMs), Infinity)
-    const others: OffsetSpan[] = []
+    const tails: OffsetSpan[] = []
     for (const { partition, from, until } of loaded) {
-      if (letters.every((letter) => letter.partition === partition)) continue
-      const since = Math.max(from, await retry(context, () => log.offsetAt(topic, partition, sinceMs)))
-      others.push({ partition, from: since, until: tails.find((tail) => tail.partition === partition)?.from ?? until })
+      const first = letters.find((letter) => letter.partition === partition && followed.has(letter))?.offset ?? until
+      const isAlone = letters.every((letter) => letter.partition === partition)
+      const since = isAlone ? until : await retry(context, () => log.offsetAt(topic, partition, sinceMs))
+      tails.push({ partition, from: Math.max(from, Math.min(first, since)), until })
     }
-    const inTails = await this.#touchedBy(scan(this.#target, tails), {
-      rejects: this.#leavingOut(letters),
-      onRecord: (partition, offset, { kind }) => kind === 'dead-letter' || this.#held.add(partition, offset),
-    })
-    return `(FROM ${inTails} UNION ALL FROM ${await this.#touchedBy(scan(this.#target, others))})`
+    return tails
+  }
+
+  #laterChanges(tails: OffsetSpan[]): Promise<string> {
+    return this.#touchedBy(
+      { spans: tails },
+      {
+        rejects: this.#leavingOut(this.#input.letters),
+        onRecord: (partition, offset, { kind }) => kind === 'dead-letter' || this.#held.add(partition, offset),
+      },
+    )
   }
 
   /** Settles the letters that must not be applied. Where the topic cannot say what followed one, only its row can. */
-  async #ruleOut(changes: string, later: string): Promise<void> {
-    const { letters, followed, snapshot } = this.#input
-    const key = nameList(this.#key)
-    const places = `SELECT ${key}, ${nameList(PLACE)}, TRUE AS _sync_row, ${isLiveIn(this.#mode)} AS _sync_live
-      FROM (SELECT * REPLACE (CASE WHEN NOT ${isFormerRow(snapshot.checkpoint, 't')} THEN _offset END AS _offset) FROM ${this.#table} AS t)
-      UNION ALL SELECT ${key}, ${nameList(PLACE)}, FALSE, FALSE FROM (FROM ${later} UNION ALL FROM ${changes})`
+  async #ruleOut(changes: string): Promise<void> {
+    const { letters, followed, loaded, snapshot } = this.#input
+    const offset = `CASE WHEN NOT ${isFormerRow(snapshot.checkpoint, 't')} THEN _offset END`
+    const rows = `(SELECT * REPLACE (${offset} AS _offset), ${isLiveIn(this.#mode)} AS _sync_live FROM ${this.#table} AS t)`
+    const logStart = `CASE p._partition WHEN -1 THEN 0 ${loaded.map(({ partition, from }) => `WHEN ${partition} THEN ${from}`).join(' ')} END`
     const found = await query(`SELECT l._partition AS partition, l._offset AS "offset", any_value(l._op) AS op,
-        bool_or(p._offset IS NOT NULL AND p._partition <> l._partition) AS unordered,
-        bool_or(p._sync_row AND p._offset >= l._offset) AS newer, bool_or(p._sync_live) AS live
-      FROM ${changes} AS l LEFT JOIN (${places}) AS p ON ${sameIn(this.#key, 'l', 'p')} GROUP BY ALL`)
+        bool_or(p._offset IS NOT NULL AND (${isAfter('p', 'l')} OR (p._partition, p._offset) = (l._partition, l._offset))) AS newer,
+        bool_or(p._offset IS NOT NULL AND p._partition <> l._partition AND p._offset < ${logStart} AND ${isAfter('p', 'l')}) AS moved,
+        bool_or(p._sync_live) AS live
+      FROM ${changes} AS l LEFT JOIN ${rows} AS p ON ${sameIn(this.#key, 'l', 'p')} GROUP BY ALL`)
     const byPlace = new Map(found.map((row) => [placeOf(row.partition, row.offset), row]))
     for (const letter of letters) {
-      const { op, unordered, newer, live } = byPlace.get(placeOf(letter.partition, letter.offset)) ?? {}
+      const { op, newer, moved, live } = byPlace.get(placeOf(letter.partition, letter.offset)) ?? {}
       if (op === 't') this.#fates.set(letter, { reason: HINDRANCES.truncate })
-      else if (unordered === 'true') this.#fates.set(letter, { reason: HINDRANCES.unordered })
+      // Its key went on in a partition that no longer holds that change.
+      else if (moved === 'true') this.#fates.set(letter, 'superseded')
       else if (followed.has(letter)) continue
       else if (newer === 'true' || (op === 'd' && live !== 'true')) this.#fates.set(letter, 'superseded')
       else if (live !== 'true') this.#fates.set(letter, { reason: HINDRANCES.unknown })
@@ -237,7 +256,7 @@ export class Repairer {
 
   async #judge(active: StoredLetter[], changes: string, later: string, written: string): Promise<void> {
     const isOvertaken = `EXISTS (FROM (FROM ${later} UNION ALL FROM ${changes}) AS n
-      WHERE ${sameIn([...this.#key, OWN.partition.name], 'n', 'l')} AND n._offset > l._offset)`
+      WHERE ${sameIn(this.#key, 'n', 'l')} AND ${isAfter('n', 'l')})`
     const found = await query(`SELECT DISTINCT _partition AS partition, _offset AS "offset"
       FROM ${this.#only(written, changes)} AS l ${this.#rules.keepsVersions ? '' : `WHERE NOT ${isOvertaken}`}`)
     const replayed = new Set(found.map((row) => placeOf(row.partition, row.offset)))

@@ -11,7 +11,7 @@ import { checkOwnership, ownerAfter } from '../../pipeline/fence.js'
 import { commitEdit } from '../shared/edits.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
-import { type Fate, placeOf, type Repair, Repairer, runsOf } from './repair.js'
+import { type Fate, inTimeOrder, placeOf, type Repair, Repairer, runsOf } from './repair.js'
 import type { Resources, TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
 import { loadedSpans, rangesOf, scan, type OffsetSpan, whyReplaced } from '../shared/topic-scan.js'
@@ -103,13 +103,19 @@ async function reread(
 ): Promise<{ owner: Owner; filled: Column[] }> {
   const { connector, topic } = target
   let [{ owner }, filled, index] = [snapshot.checkpoint, [] as Column[], 0]
-  const batches = readBatches(target, snapshot, runsOf(letters), {
-    onRecord(_partition, _offset, result) {
-      const letter = letters[index++]!
-      if (result.kind !== 'change')
-        fates.set(letter, result.kind === 'dead-letter' ? { reason: result.reason } : 'superseded')
+  const inOrder = inTimeOrder(letters)
+  const batches = readBatches(
+    target,
+    snapshot,
+    { runs: runsOf(inOrder) },
+    {
+      onRecord(_partition, _offset, result) {
+        const letter = inOrder[index++]!
+        if (result.kind !== 'change')
+          fates.set(letter, result.kind === 'dead-letter' ? { reason: result.reason } : 'superseded')
+      },
     },
-  })
+  )
   for await (const batch of batches) {
     if (!batch.rows) continue
     owner = ownerAfter(snapshot, batch, connector.name, topic)
@@ -128,7 +134,7 @@ async function planAppends(
 ): Promise<Repair> {
   const rowsOf = (some: StoredLetter[]): Promise<RowSet> =>
     ScratchTable.fill(target, folder, async (table) => {
-      for await (const batch of readBatches(target, snapshot, runsOf(some))) await table.load(batch)
+      for await (const batch of readBatches(target, snapshot, { runs: runsOf(some) })) await table.load(batch)
     })
   const doubted = await rowsOf(letters.filter((letter) => beforeTombstone.has(letter)))
   const deletes = doubted.columns.length

@@ -19,21 +19,15 @@ export async function topicsToLoad({ connector: { source } }: Services, log: Rec
 }
 
 /** Reads until the batch is full or the topic is at its end. */
-async function fill(
-  batcher: Batcher,
-  log: RecordLog,
-  topic: string,
-  ranges: PartitionRange[],
-): Promise<ChangeBatch | undefined> {
-  for (const { partition, start, end } of ranges) {
-    const { next = start } = batcher.bookmarks.get(partition)!
-    for await (const run of log.scan(topic, partition, next, end)) {
-      const { done, value } = await batcher.readAll(run).next()
-      if (!done) return value
-      if (!value) return undefined
-    }
-  }
-  return batcher.flush()
+async function fill(batcher: Batcher, ranges: PartitionRange[]): Promise<ChangeBatch | undefined> {
+  const spans = ranges.map(({ partition, start, end }) => ({
+    partition,
+    from: batcher.order.queueOf(partition).received.next ?? start,
+    until: end,
+  }))
+  const batches = batcher.readSpans(spans)
+  const { done, value } = await batches.next().finally(() => batches.return(true))
+  return done ? (value ? batcher.flush() : undefined) : value
 }
 
 /** Only reads: the log without joining the group, and the table's checkpoint and columns. */
@@ -51,7 +45,7 @@ export async function firstBatch(
   const facts = {
     name: topic,
     partitions: ranges.map(({ partition }) => partition),
-    partitionCount: ranges.length,
+    log,
     named: source?.type !== 'kafka' || topicChoice(source, Object.keys(connector.tables)).isNamed(topic),
   }
   const limits = {
@@ -60,8 +54,8 @@ export async function firstBatch(
   }
   const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames }
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
-  await verifyBookmarks(log, topic, batcher.bookmarks)
-  return { ...writer, batch: await fill(batcher, log, topic, ranges) }
+  await verifyBookmarks(log, topic, batcher.order.bookmarks())
+  return { ...writer, batch: await fill(batcher, ranges) }
 }
 
 export async function firstLoad(

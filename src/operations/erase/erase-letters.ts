@@ -22,7 +22,7 @@ async function readKeys(
   const unerased = { ...snapshot, checkpoint: { ...checkpoint, ledger: { ...checkpoint.ledger, erased: undefined } } }
   const isWhole = key.columns.map(({ name }) => `${quoteName(name)} IS NOT NULL`).join(' AND ')
   const found = new Map<string, boolean>()
-  for await (const { rows, columns } of readBatches(target, unerased, runs, { asEvents: true })) {
+  for await (const { rows, columns } of readBatches(target, unerased, { runs }, { asEvents: true })) {
     if (!rows || !key.columns.every(({ name }) => columns.some((column) => column.name === name))) continue
     const read = await withSession(async (session) =>
       session.query(

@@ -20,8 +20,8 @@ export async function keysChangedIn(
 ): Promise<string | undefined> {
   const names = key.map(({ name }) => name)
   // In `append` every change has left a row, and an imported one overwrites none.
-  const runs = snapshot.checkpoint.owner.key?.length ? scan(target, spans) : []
-  const touched = await keysTouchedBy(readBatches(target, snapshot, runs), folder, names)
+  const records = { spans: snapshot.checkpoint.owner.key?.length ? spans : [] }
+  const touched = await keysTouchedBy(readBatches(target, snapshot, records), folder, names)
   return touched.truncations.length ? undefined : `(SELECT ${nameList(names)} FROM ${touched.relation(key)})`
 }
 

@@ -7,7 +7,7 @@ import { checkOwnership } from '../../pipeline/fence.js'
 import { checkNames, checkShaping, shapingAfter } from '../../shaping/applied-shaping.js'
 import { readBatches, type Snapshot } from '../shared/refold.js'
 import { countOf, nameList, sameIn, ScratchFolder } from '../shared/scratch-sql.js'
-import { rangesOf, scan } from '../shared/topic-scan.js'
+import { rangesOf } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { inParts } from '../verify/parts.js'
 import { checkFreshness, takenKeys } from './changed-keys.js'
@@ -47,7 +47,7 @@ export interface ImportResult {
 async function firstLayout(target: TopicTable, snapshot: Snapshot): Promise<TableRows> {
   const { loader, topic } = target
   const spans = (await rangesOf(target)).map(({ partition, start, end }) => ({ partition, from: start, until: end }))
-  for await (const { mode, key, columns } of readBatches(target, snapshot, scan(target, spans)))
+  for await (const { mode, key, columns } of readBatches(target, snapshot, { spans }))
     if (mode === 'append' || key.length) return { mode, key, columns }
   const { key, mode = key && 'upsert' } = loader.settings
   if (mode === 'append' || key) return { ...NO_TABLE_ROWS, mode, key: mode === 'append' ? [] : key! }

@@ -17,7 +17,7 @@ import { checkOwnership } from '../../pipeline/fence.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import { readBatches, type Snapshot } from './refold.js'
 import { countOf, nameList, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
-import { type OffsetSpan, rangesOf, scan, spansBetween } from './topic-scan.js'
+import { type OffsetSpan, rangesOf, spansBetween } from './topic-scan.js'
 import type { TopicTable } from './topic-table.js'
 
 const FORMAT = 1
@@ -51,7 +51,7 @@ export async function touchesKeys(
   since: OffsetSpan[],
 ): Promise<boolean> {
   const key = snapshot.checkpoint.owner.key!
-  const touched = await keysTouchedBy(readBatches(target, snapshot, scan(target, since)), folder, key)
+  const touched = await keysTouchedBy(readBatches(target, snapshot, { spans: since }), folder, key)
   const both = `${keys} AS k SEMI JOIN ${touched.relation(columns)} AS n ON ${sameIn(key, 'k', 'n')}`
   return touched.truncations.length > 0 || (await countOf(both)) > 0
 }

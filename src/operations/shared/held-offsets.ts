@@ -10,24 +10,22 @@ export class HeldOffsets {
   count = 0
   readonly #file: string
   #lines = ''
-  #partition = 0
-  #word = 0
-  #bits = 0
+  /** By partition, the word that is being filled. */
+  readonly #open: ({ word: number; bits: number } | undefined)[] = []
 
   constructor(folder: ScratchFolder) {
     this.#file = folder.newPath()
   }
 
-  /** Each partition's offsets come together, in rising order. */
+  /** Each partition's offsets come in rising order. */
   add(partition: number, offset: number): void {
     const word = Math.floor(offset / WORD_BITS)
-    if (word !== this.#word || partition !== this.#partition) {
-      this.#endWord()
+    if (this.#open[partition]?.word !== word) {
+      this.#endWord(partition)
       if (this.#lines.length > FLUSH_LENGTH) this.#flush()
-      this.#partition = partition
-      this.#word = word
+      this.#open[partition] = { word, bits: 0 }
     }
-    this.#bits |= 1 << (offset % WORD_BITS)
+    this.#open[partition]!.bits |= 1 << (offset % WORD_BITS)
     this.count++
   }
 
@@ -36,7 +34,8 @@ export class HeldOffsets {
    * outside the join, which would otherwise compare every row with every word.
    */
   marked(rows: string, shift = 0): string {
-    this.#endWord()
+    // The file has a line even if no record was read.
+    for (const partition of new Set([0, ...this.#open.keys()])) this.#endWord(partition)
     this.#flush()
     const types = "{ part: 'INTEGER', word: 'BIGINT', bits: 'BIGINT' }"
     const words = `read_csv(${fileLiteral(this.#file)}, columns = ${types}, header = false, auto_detect = false)`
@@ -45,9 +44,10 @@ export class HeldOffsets {
       LEFT JOIN (FROM ${words} WHERE bits <> 0) AS w ON w.part = r._partition AND w.word = ${offset} >> ${Math.log2(WORD_BITS)})`
   }
 
-  #endWord(): void {
-    this.#lines += `${this.#partition},${this.#word},${this.#bits >>> 0}\n`
-    this.#bits = 0
+  #endWord(partition: number): void {
+    const { word = 0, bits = 0 } = this.#open[partition] ?? {}
+    this.#lines += `${partition},${word},${bits >>> 0}\n`
+    this.#open[partition] = undefined
   }
 
   #flush(): void {

@@ -14,7 +14,7 @@ import type { TableLoader } from '../../pipeline/table-loader.js'
 import { withoutErased } from '../../shaping/erased-keys.js'
 import { loaderFor, type TopicTable } from './topic-table.js'
 import { copyTable } from './table-rows.js'
-import { lastingNote } from './topic-scan.js'
+import { lastingNote, type OffsetSpan, scan } from './topic-scan.js'
 import type { RowSet, ScratchFolder } from './scratch-sql.js'
 
 const MOST_BATCH_BYTES = 16 * 2 ** 20
@@ -25,23 +25,36 @@ export interface Snapshot {
   columns?: Column[]
 }
 
-export type Runs = AsyncIterable<RecordRun> | Iterable<RecordRun>
+/** Spans of the topic, which are read in the order of time, or runs that are read as they come. */
+export type Records = { spans: OffsetSpan[] } | { runs: RecordRun[] }
 
 export interface DecodeOptions extends Pick<BatchOptions, 'rejects' | 'onRecord'> {
   /** Makes a row of every event, whatever the table's mode. */
   asEvents?: boolean
 }
 
-function batcherFor(target: TopicTable, { checkpoint, columns }: Snapshot, options: DecodeOptions): Batcher {
+function batcherFor(
+  target: TopicTable,
+  { checkpoint, columns }: Snapshot,
+  spans: OffsetSpan[],
+  options: DecodeOptions,
+): Batcher {
   const { connector, loader, schemas } = target
   const owner = options.asEvents ? { ...checkpoint.owner, mode: 'append' as const, key: [] } : checkpoint.owner
   const settings: TableSettings = { ...loader.settings, mode: owner.mode ?? loader.settings.mode, maxRecords: Infinity }
+  const startOf = (stream: string): number | undefined =>
+    spans.find(({ partition }) => String(partition) === stream)?.from
   const positions = Object.entries(checkpoint.positions).map(
-    ([stream, position]) => [stream, { ...position, note: lastingNote(position) }] as const,
+    ([stream, position]) =>
+      [stream, { at: String(startOf(stream) ?? position.at), note: lastingNote(position) }] as const,
   )
   const state = { columns, checkpoint: { ...checkpoint, owner, positions: Object.fromEntries(positions) } }
-  // A truncate that the checkpoint has passed was loaded while the topic had one partition.
-  const topic = { name: target.topic, partitions: [], partitionCount: 1, named: true }
+  const topic = {
+    name: target.topic,
+    partitions: spans.map(({ partition }) => partition),
+    named: true,
+    log: target.log,
+  }
   const limits = { maxBytes: Math.min(MOST_BATCH_BYTES, connector.batch.memory / 4), maxDeadLettersInARow: Infinity }
   return new Batcher(topic, { settings, state, forbiddenInNames: loader.forbiddenInNames }, schemas, {
     ...options,
@@ -53,10 +66,10 @@ function batcherFor(target: TopicTable, { checkpoint, columns }: Snapshot, optio
 export async function* readBatches(
   target: TopicTable,
   snapshot: Snapshot,
-  runs: Runs,
+  records: Records,
   options: DecodeOptions = {},
 ): AsyncGenerator<ChangeBatch> {
-  const batcher = batcherFor(target, snapshot, options)
+  const batcher = batcherFor(target, snapshot, 'spans' in records ? records.spans : [], options)
   function* lend(batch: ChangeBatch | undefined): Generator<ChangeBatch> {
     if (batch)
       yield withoutErased(
@@ -66,13 +79,10 @@ export async function* readBatches(
       )
     batch?.release?.()
   }
-  let partition: number | undefined
-  for await (const run of runs) {
-    // Folding two partitions together would hide that a key is in both.
-    if (partition !== run.partition) yield* lend(await batcher.flush())
-    partition = run.partition
-    for await (const batch of batcher.readAll(run)) yield* lend(batch)
-  }
+  if ('spans' in records)
+    for await (const batch of batcher.readSpans(records.spans, (span, maxBytes) => scan(target, [span], maxBytes)))
+      yield* lend(batch)
+  else for (const run of records.runs) for await (const batch of batcher.readRun(run)) yield* lend(batch)
   yield* lend(await batcher.flush())
 }
 

@@ -1,17 +1,13 @@
+import { lastingOrder, type StoredOrder } from '../../changes/order/change-order.js'
 import type { Checkpoint, Position } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
-import type { PartitionRange } from '../../core/source.js'
+import type { OffsetSpan, PartitionRange } from '../../core/source.js'
 import { verifyBookmarks } from '../../sources/positions.js'
 import type { TopicTable } from './topic-table.js'
 
-/** Offsets `from` up to but not including `until`. */
-export interface OffsetSpan {
-  partition: number
-  from: number
-  until: number
-}
+export type { OffsetSpan }
 
 export function rangesOf({ context, log, topic }: TopicTable): Promise<PartitionRange[]> {
   return retry(context, async () => {
@@ -40,12 +36,16 @@ export function spansBetween(earlier: Checkpoint, later: Checkpoint, ranges: Par
 }
 
 /** The records of each span in turn. After an outage it reads on from where it was. */
-export async function* scan({ context, log, topic }: TopicTable, spans: OffsetSpan[]): AsyncGenerator<RecordRun> {
+export async function* scan(
+  { context, log, topic }: TopicTable,
+  spans: OffsetSpan[],
+  maxBytes?: number,
+): AsyncGenerator<RecordRun> {
   for (const { partition, from, until } of spans) {
     let runs: AsyncIterator<RecordRun> | undefined
     let position = from
     const next = async (): Promise<IteratorResult<RecordRun>> => {
-      const iterator = runs ?? log.scan(topic, partition, position, until)[Symbol.asyncIterator]()
+      const iterator = runs ?? log.scan(topic, partition, position, until, maxBytes)[Symbol.asyncIterator]()
       runs = undefined
       const result = await iterator.next()
       runs = iterator
@@ -87,5 +87,6 @@ export async function whyReplaced(
 
 /** What a position's note says of the whole stream, without what it says of the record before it. */
 export function lastingNote(position: Position | undefined): Position['note'] {
-  return position?.note && { ...position.note, deleted: undefined }
+  const order = position?.note?.order as StoredOrder | undefined
+  return position?.note && { ...position.note, deleted: undefined, order: order && lastingOrder(order) }
 }

@@ -53,12 +53,12 @@ export class TopicInput implements Input {
     const ranges = await this.#ranges()
     const range = ranges.find(({ start, end }) => end > start)
     const table = { settings: this.settings, state: {}, forbiddenInNames: undefined }
-    const topic = { name: this.settings.input, partitions: [], partitionCount: ranges.length, named: false }
+    const topic = { name: this.settings.input, partitions: [], named: false, log: this.#log }
     const batcher = new Batcher(topic, table, schemas, { maxBytes: 1, maxDeadLettersInARow: Infinity })
     // A record that would stop the table is the table's too.
     const isChange = (run: RecordRun): Promise<boolean> =>
       batcher
-        .readAll(run)
+        .readRun(run)
         .next()
         .then(
           ({ value }) => value !== false,

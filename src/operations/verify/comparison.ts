@@ -41,8 +41,6 @@ export type Finding =
   | 'partly'
   /** Its records are no longer in the topic. */
   | 'uncovered'
-  /** Its key is in several partitions, which have no order between them. */
-  | 'unordered'
   /** A command deleted it, and the topic has not brought it back. */
   | 'pruned'
   /** A command wrote it, as `import` does. */
@@ -75,6 +73,10 @@ export interface Sides {
   /** Loaded after the checkpoint. */
   changing: TouchedKeys
 }
+
+/** Whether the table's row may come from a later record than this one. Between partitions, only the source's time tells. */
+const isAfter = (partition: number | string, offset: number | string, time: string): string =>
+  `CASE WHEN a._partition = ${partition} THEN a._offset > ${offset} ELSE coalesce(a._source_ts >= ${time}, ${partition} IS NOT NULL) END`
 
 /** In its SQL the table's row is `a`, the expected one is `e`, what the topic says of their key is `s`, and its edit is `x`. */
 class ComparisonSql {
@@ -127,9 +129,9 @@ class ComparisonSql {
     const onKey = (alias: string): string =>
       this.#key.map((name) => `${alias}.${quoteName(name)} = ${either(name)}`).join(' AND ')
     const key = nameList(this.#key)
+    const lastOf = (name: string): string => `arg_max(_${name}, _sync_batch * 4294967296 + _sync_row) AS _sync_${name}`
     const joins = this.#key.length
-      ? `LEFT JOIN (SELECT ${key}, min(_partition) AS _sync_partition, max(_partition) > min(_partition) AS _sync_spread,
-           max(_offset) AS _sync_last FROM ${batches} GROUP BY ALL) AS s ON ${onKey('s')}
+      ? `LEFT JOIN (SELECT ${key}, ${['partition', 'offset', 'source_ts'].map(lastOf).join(', ')} FROM ${batches} GROUP BY ALL) AS s ON ${onKey('s')}
          LEFT JOIN (SELECT DISTINCT ${key}, TRUE AS _sync_found FROM ${changing}) AS c ON ${onKey('c')}
          ${edited ? `LEFT JOIN ${edited} AS x ON ${onKey('x')}` : ''}`
       : ''
@@ -195,7 +197,6 @@ class ComparisonSql {
     const when = (test: string, finding: Finding): number => cases.push([test, finding])
     if (this.#key.length) {
       when('c._sync_found', 'changing')
-      when('s._sync_spread', 'unordered')
     } else {
       when('a._sync_later', 'changing')
       // A tombstone is a row of its own only if no delete came just before it.
@@ -206,12 +207,14 @@ class ComparisonSql {
     if (ledger?.hasUnplacedRows) when(`a._offset IS NULL AND ${importedTest(owner)}`, 'imported')
     if (!isWhole) {
       const isGone = `NOT a._sync_held AND ${isLoaded}`
-      const truncate = spool.truncations.at(-1)
-      const wasSpared = truncate ? `a._sync_passed AND a._offset > ${truncate.offset}` : 'TRUE'
-      const isUntouched = this.#key.length ? `s._sync_last IS NULL AND ${wasSpared}` : 'TRUE'
+      const truncate = spool.truncations.findLast(({ only }) => !only)
+      const wasSpared = truncate
+        ? `a._sync_passed AND ${isAfter(truncate.partition, truncate.offset, `make_timestamp(${truncate.atMicros}::BIGINT)`)}`
+        : 'TRUE'
+      const isUntouched = this.#key.length ? `s._sync_offset IS NULL AND ${wasSpared}` : 'TRUE'
       when(`${isGone} AND ${isUntouched}`, 'uncovered')
       if (this.#key.length) {
-        const outranks = 'a._partition <> s._sync_partition OR a._offset > s._sync_last'
+        const outranks = isAfter('s._sync_partition', 's._sync_offset', 's._sync_source_ts')
         when(`NOT a._sync_held AND a._sync_passed AND (${outranks})`, 'uncovered')
       }
       if (owner.mode === 'soft-delete') when(`${noExpected} AND a._deleted AND ${isLoaded}`, 'uncovered')
@@ -235,7 +238,8 @@ class ComparisonSql {
       const [actual, wanted] = [`a.${quoteName(name)}`, `e.${quoteName(name)}`]
       const differs = `${actual} IS DISTINCT FROM ${wanted}`
       // Rows that were loaded before the table had this column have no value in it.
-      if (name === OWN.sourceTime.name) return `coalesce(${actual} <> ${wanted}, FALSE)`
+      if (name === OWN.sourceTime.name || name === OWN.sourceTable.name)
+        return `coalesce(${actual} <> ${wanted}, FALSE)`
       if (isWhole) return differs
       // A version that the topic no longer holds may have kept these from running backwards.
       if (checkpoint.owner.mode === 'history' && (name === OWN.validFrom.name || name === OWN.validTo.name))
@@ -262,7 +266,6 @@ export async function compare(target: TopicTable, folder: ScratchFolder, sides: 
     duplicate: 0,
     partly: 0,
     uncovered: 0,
-    unordered: 0,
     changing: 0,
     pruned: 0,
     imported: 0,

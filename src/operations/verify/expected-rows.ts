@@ -3,21 +3,30 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import { quoteName, quoteText } from '../../core/sql.js'
-import { entriesIn, sortedEntries, type Spool } from './spool.js'
+import { comparable, entriesIn, sortedEntries, type Spool } from './spool.js'
 import { nameList } from '../shared/scratch-sql.js'
 
 type Batches = Pick<Spool, 'truncations' | 'kept'>
 
-/** Gives each row the first truncate after its batch, as `_sync_cut`. */
-function withTruncates(rows: string, { truncations }: Batches): string {
+/** Gives each row the first truncate of its source table after its batch, as `_sync_cut`. */
+function withTruncates(rows: string, { truncations }: Batches, key: string[]): string {
   const type = 'STRUCT(batch INTEGER, part INTEGER, place BIGINT, time TIMESTAMP)'
   if (!truncations.length) return `(SELECT *, NULL::${type} AS _sync_cut FROM ${rows})`
-  const cuts = truncations.map(
-    ({ batch, partition, offset, atMicros }) =>
-      `(${batch}, ${partition}, ${offset}, make_timestamp(${atMicros}::BIGINT))`,
-  )
-  return `(SELECT r.*, (t.batch, t.part, t.place, t.time)::${type} AS _sync_cut FROM ${rows} AS r
-    ASOF LEFT JOIN (VALUES ${cuts.join(', ')}) AS t(batch, part, place, time) ON r._sync_batch < t.batch)`
+  const columns = [...new Map(truncations.map(({ only }) => [only?.column.name, only?.column])).values()]
+  const joins = columns.map((column, index) => {
+    const cuts = truncations
+      .filter(({ only }) => only?.column.name === column?.name)
+      .map(({ batch, partition, offset, atMicros, only }) => {
+        const mark = only?.value ? comparable(only.column, key, quoteText(only.value)) : "''"
+        return `(${batch}, ${partition}, ${offset}, make_timestamp(${atMicros}::BIGINT), ${mark})`
+      })
+    const isOwn = column ? `coalesce(r.${quoteName(column.name)}, '') = t${index}.mark AND ` : ''
+    return `ASOF LEFT JOIN (VALUES ${cuts.join(', ')}) AS t${index}(batch, part, place, time, mark) ON ${isOwn}r._sync_batch < t${index}.batch`
+  })
+  const cuts = columns
+    .map((_, index) => `t${index}`)
+    .map((t) => `CASE WHEN ${t}.batch IS NOT NULL THEN (${t}.batch, ${t}.part, ${t}.place, ${t}.time)::${type} END`)
+  return `(SELECT r.*, list_min([${cuts.join(', ')}]) AS _sync_cut FROM ${rows} AS r ${joins.join(' ')})`
 }
 
 /** Fills each value that the source left out, and its entry in `_rescued`, from the key's live row before. */
@@ -47,7 +56,7 @@ function withKeptValues(rows: string, window: string, { kept }: Batches, { mode 
 export function expectedRows(rows: string, batches: Batches, owner: Owner, columns: Column[]): string {
   const { key = [], mode } = owner
   if (!key.length) return rows
-  const byKey = `PARTITION BY ${nameList(key)} ORDER BY _sync_batch, _offset`
+  const byKey = `PARTITION BY ${nameList(key)} ORDER BY _sync_batch, _sync_row`
   const window = `WINDOW w AS (${byKey} ROWS UNBOUNDED PRECEDING)`
   // What ends a row is a truncate or the key's next row, whichever is first.
   const ending = (field: string, { name }: Column): string =>
@@ -63,7 +72,7 @@ export function expectedRows(rows: string, batches: Batches, owner: Owner, colum
   }[mode as string]
   const ended = `(SELECT *, lead(_sync_batch) OVER w AS _sync_next,
       coalesce(_sync_cut.batch <= coalesce(_sync_next, _sync_cut.batch), FALSE) AS _sync_is_cut, ${facts?.join(', ') ?? ''}
-    FROM ${withTruncates(rows, batches)} ${window})`
+    FROM ${withTruncates(rows, batches, key)} ${window})`
   const written = `(FROM ${withKeptValues(ended, window, batches, owner)} WHERE NOT _sync_removed)`
   const select = (from: string, computed: Record<string, string> = {}): string => {
     const valueOf = (name: string): string => (Object.hasOwn(computed, name) ? computed[name]! : quoteName(name))

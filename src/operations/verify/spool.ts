@@ -18,6 +18,8 @@ import {
 
 /** Numbers the batches in the order that they were read. */
 const BATCH: Column = { name: `${CONTROL_PREFIX}batch`, type: { kind: 'int' } }
+/** Numbers a batch's rows in the order of their changes. */
+const ROW: Column = { name: `${CONTROL_PREFIX}row`, type: { kind: 'bigint' } }
 const DIGEST_LENGTH = 32
 
 /** Joins the entries of `_rescued`, whose order in a table depends on where batches were cut. */
@@ -27,8 +29,8 @@ export const sortedEntries = (entries: string): string =>
 export const entriesIn = (text: string): string => `string_split(${text}, ${quoteText(RESCUED_SEPARATOR)})`
 
 /** A value in a form that serves only to compare it: a long one becomes its digest, so that no row is large. */
-export function comparable({ name, type }: Column, key: string[]): string {
-  const value = `CAST(${quoteName(name)} AS ${duckTypeName(type)})`
+export function comparable({ name, type }: Column, key: string[], expression = quoteName(name)): string {
+  const value = `CAST(${expression} AS ${duckTypeName(type)})`
   if (name === OWN.rescued.name)
     return `CASE WHEN ${value} IS NOT NULL THEN ${sortedEntries(entriesIn(`${value}[2:-2]`))} END`
   if (key.includes(name) || (type.kind !== 'text' && type.kind !== 'binary')) return value
@@ -69,7 +71,7 @@ export class Spool {
 
   /** The rows in these columns, and in those that steer a merge. */
   relation(columns: Column[]): string {
-    const steering = [BATCH, CONTROL.removed, CONTROL.kept]
+    const steering = [BATCH, ROW, CONTROL.removed, CONTROL.kept]
     const sets = [...this.#folders.values()].map((folder): RowSet => ({
       relation: parquetFolder(folder.path),
       columns: [...folder.columns, ...steering],
@@ -93,6 +95,7 @@ export class Spool {
     const values = [
       ...columns.map((column) => `${valueOf(column)} AS ${quoteName(column.name)}`),
       `${batch} AS _sync_batch`,
+      `${mode === 'history' ? 'row_number() OVER ()' : '0::BIGINT'} AS _sync_row`,
       `${mode === 'append' ? 'FALSE' : '_sync_removed::BOOLEAN'} AS _sync_removed`,
       `concat(${["''", ...flags].join(', ')}) AS _sync_kept`,
     ]

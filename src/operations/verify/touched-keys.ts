@@ -6,7 +6,7 @@ import { nameList, type ScratchFolder } from '../shared/scratch-sql.js'
 
 const MARKS = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.validFrom, OWN.op]
 
-/** The keys that batches write or delete, each with its `_partition`, `_offset` and, in `history`, `_valid_from`. */
+/** The keys that batches write or delete, each with its `_partition`, `_offset`, `_source_ts` and, in `history`, `_valid_from`. */
 export interface TouchedKeys {
   rows: number
   truncations: Truncation[]

@@ -13,7 +13,7 @@ import { readBatches, type Snapshot } from '../shared/refold.js'
 import { Spool } from './spool.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
-import { loadedSpans, rangesOf, scan, type OffsetSpan, spansBetween, whyReplaced } from '../shared/topic-scan.js'
+import { loadedSpans, rangesOf, type OffsetSpan, spansBetween, whyReplaced } from '../shared/topic-scan.js'
 import { keysTouchedBy, type TouchedKeys } from './touched-keys.js'
 import { countOf, type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
 
@@ -62,7 +62,7 @@ async function copyAtCheckpoint(target: TopicTable, folder: ScratchFolder): Prom
     if (!isDeepStrictEqual([columns, checkpoint.owner], [laterColumns, later.owner])) continue
     const { key = [] } = checkpoint.owner
     const since = key.length ? spansBetween(checkpoint, later, await rangesOf(target)) : []
-    const batches = readBatches(target, { checkpoint, columns }, scan(target, since))
+    const batches = readBatches(target, { checkpoint, columns }, { spans: since })
     const changing = await keysTouchedBy(batches, folder, key)
     if (!changing.truncations.length) return { checkpoint, columns, rows, changing }
   }
@@ -112,14 +112,19 @@ export function compareWithTopic(
     const held = new HeldOffsets(folder)
     const rejects = (partition: number, offset: number): boolean => letters[partition]?.has(offset) ?? false
     let [deadLetters, unreadable] = [0, 0]
-    const batches = readBatches(target, copy, scan(target, spans), {
-      rejects,
-      onRecord(partition, offset, { kind }) {
-        if (kind !== 'dead-letter') held.add(partition, offset)
-        else if (rejects(partition, offset)) deadLetters++
-        else unreadable++
+    const batches = readBatches(
+      target,
+      copy,
+      { spans },
+      {
+        rejects,
+        onRecord(partition, offset, { kind }) {
+          if (kind !== 'dead-letter') held.add(partition, offset)
+          else if (rejects(partition, offset)) deadLetters++
+          else unreadable++
+        },
       },
-    })
+    )
     const spool = await Spool.of(batches, folder, checkpoint.owner.key ?? [])
 
     const records = held.count + deadLetters + unreadable

@@ -11,8 +11,6 @@ interface PartitionIndex extends PartitionRange {
   runs: { cursor: LineCursor; next: number }[]
 }
 
-const START: LineCursor = { byte: 0, line: 0 }
-
 /** kcat's lines are JSON too, and would load as rows of their own. Of a list, only the last item would load. */
 function bareValues(lines: RecordRun, path: string): RecordRun {
   const start = partOf(lines, 0, 'valueStart')!.toString('latin1', 0, 400)
@@ -27,7 +25,7 @@ export class ChangeLog implements RecordLog {
   readonly #settings: FileSourceSettings
   readonly #isFinal: boolean
   readonly #topics = new Map<string, Map<number, PartitionIndex>>()
-  #indexed = START
+  #indexed: LineCursor = { byte: 0, line: 0 }
   #inode: number | undefined
 
   /** `isFinal` if nothing more is being written to it. */
@@ -54,7 +52,7 @@ export class ChangeLog implements RecordLog {
     const isReplaced = this.#inode !== undefined && (facts.ino !== this.#inode || facts.size < this.#indexed.byte)
     if (isReplaced) {
       this.#topics.clear()
-      this.#indexed = START
+      this.#indexed = { byte: 0, line: 0 }
     }
     this.#inode = facts.ino
     const runsOf = this.#parser()
@@ -86,32 +84,37 @@ export class ChangeLog implements RecordLog {
   }
 
   async *scan(topic: string, partition: number, from: number, until: number): AsyncGenerator<RecordRun> {
-    let position = from
-    for await (const { topic: found, run } of this.read([this.cursorAt(topic, partition, from)])) {
-      if (found !== topic || run.partition !== partition || run.next <= position) continue
+    for (let position = from, cursor; position < until && (cursor = this.cursorAt(topic, partition, position));) {
+      const { run } =
+        (await this.blockAt(cursor)).find((each) => each.topic === topic && each.run.partition === partition) ?? {}
+      if (!run || run.next <= position) return
       yield sliceRun(run, position, until)
-      if ((position = run.next) >= until) return
+      position = run.next
     }
   }
 
-  /** A place at or before the partition's first record from this offset on, if there is one. */
+  /** The start of the block that has the partition's first record from this offset on, if there is one. */
   cursorAt(topic: string, partition: number, offset: number): LineCursor | undefined {
-    return this.#topics
-      .get(topic)
-      ?.get(partition)
-      ?.runs.find(({ next }) => next > offset)?.cursor
+    const runs = this.#topics.get(topic)?.get(partition)?.runs ?? []
+    let [low, high] = [0, runs.length]
+    while (low < high) {
+      const middle = (low + high) >> 1
+      if (runs[middle]!.next > offset) high = middle
+      else low = middle + 1
+    }
+    return runs[low]?.cursor
   }
 
-  /** All runs from the earliest of these places on, in the file's order. */
-  async *read(cursors: (LineCursor | undefined)[]): AsyncGenerator<TopicRun> {
-    const runsOf = this.#parser()
-    const from = cursors.reduce<LineCursor>((a, b) => (b && b.byte < a.byte ? b : a), this.#indexed)
-    for await (const { run } of lineRuns(this.#settings.path, from, this.#indexed.byte, true)) yield* runsOf(run)
+  /** About a megabyte of the file, as a run for each partition in it. */
+  async blockAt(cursor: LineCursor): Promise<TopicRun[]> {
+    for await (const { run } of lineRuns(this.#settings.path, cursor, this.#indexed.byte, true))
+      return this.#parser()(run)
+    return []
   }
 
   async close(): Promise<void> {}
 
-  /** One for each pass, since its runs are only lent. */
+  /** Its runs are only lent, until its next call. */
   #parser(): (lines: RecordRun) => TopicRun[] {
     const { format, path } = this.#settings
     if (format === 'lines')

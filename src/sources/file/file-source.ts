@@ -1,9 +1,11 @@
 import type { FileSourceSettings } from '../../config/file-source.js'
 import type { Context } from '../../core/context.js'
-import { type RecordRun, sliceRun } from '../../core/records.js'
+import { sliceRun } from '../../core/records.js'
 import type { Bookmark, Intake, RecordSink, Source } from '../../core/source.js'
 import { verifyBookmarks } from '../positions.js'
 import { ChangeLog } from './change-log.js'
+import type { TopicRun } from './kcat-lines.js'
+import type { LineCursor } from './line-runs.js'
 
 const POLL_MS = 250
 
@@ -32,8 +34,7 @@ export class FileSource implements Source {
     this.#followed = once ? undefined : log
     try {
       while (!signal.aborted) {
-        for (const topic of await log.topics()) await this.#own(intake, log, topic)
-        await this.#replay(log)
+        await this.#replay(intake, log)
         const sinks = [...this.#open.values()].map(({ sink }) => sink)
         if (once) {
           if ((await Promise.all(sinks.map((sink) => sink.drain()))).every(Boolean)) return
@@ -55,51 +56,64 @@ export class FileSource implements Source {
     }
   }
 
-  async #own(intake: Intake, log: ChangeLog, name: string): Promise<void> {
+  async #own(intake: Intake, log: ChangeLog, name: string): Promise<RecordSink> {
     const ranges = await log.ranges(name)
     const partitions = ranges.map(({ partition }) => partition)
-    if (this.#open.get(name)?.partitions.join() === partitions.join()) return
+    const open = this.#open.get(name)
+    if (open?.partitions.join() === partitions.join()) return open.sink
     const sink = intake.openTopic({
       name,
       partitions,
       partitionCount: Math.max(...partitions) + 1,
       named: true,
+      log,
       verify: (bookmarks) => verifyBookmarks(log, name, bookmarks),
       acknowledge: async () => {},
       wake: () => this.#wake(),
     })
     this.#open.set(name, { sink, partitions })
+    return sink
   }
 
-  /** One pass over the file serves all its topics. A sink that went back to its checkpoint needs another. */
-  async #replay(log: ChangeLog): Promise<void> {
-    while (!this.#context.signal.aborted) {
-      const cursors = []
-      /** By partition and topic: all before this offset is behind this pass. */
-      const reached = new Map<string, number>()
-      for (const [topic, { sink }] of this.#open) {
-        for (const [partition, { next = 0 }] of (await this.#whenWanted(sink)) ?? []) {
-          cursors.push(log.cursorAt(topic, partition, next))
-          reached.set(`${partition} ${topic}`, next)
-        }
-      }
-      if (!cursors.some(Boolean)) return
-      for await (const { topic, run } of log.read(cursors)) {
-        const id = `${run.partition} ${topic}`
-        if (this.#context.signal.aborted) return
-        if (!reached.has(id) || run.next <= reached.get(id)!) continue
-        await this.#deliver(this.#open.get(topic)!.sink, run, reached.get(id)!)
-        reached.set(id, run.next)
+  /**
+   * Always reads the earliest block that a partition with room needs. So a file in the order of time is read once for
+   * all its topics and partitions, and one that is sorted by partition is read at several places side by side.
+   */
+  async #replay(intake: Intake, log: ChangeLog): Promise<void> {
+    let blocks: { cursor: LineCursor; runs: TopicRun[] }[] = []
+    for (let cursor; (cursor = await this.#earliestNeeded(intake, log));) {
+      const block = blocks.find((each) => each.cursor === cursor) ?? { cursor, runs: await log.blockAt(cursor) }
+      // Partitions pass from one block to the next one at a time.
+      if (block !== blocks[0]) blocks = [block, ...blocks.slice(0, 1)]
+      for (const { topic, run } of block.runs) {
+        const { sink } = this.#open.get(topic) ?? {}
+        const bookmark = sink && (await this.#whenWanted(sink))?.get(run.partition)
+        if (!bookmark || !sink.hasRoomFor(run.partition)) continue
+        if (log.cursorAt(topic, run.partition, bookmark.next ?? 0) !== cursor) continue
+        await this.#tellEnds(log, topic, sink)
+        sink.accept(sliceRun(run, bookmark.next))
       }
     }
   }
 
-  async #deliver(sink: RecordSink, run: RecordRun, reached: number): Promise<void> {
-    for (;;) {
-      const bookmark = (await this.#whenWanted(sink))?.get(run.partition)
-      const next = bookmark?.next ?? 0
-      if (!bookmark || next < reached || next >= run.next || sink.accept(sliceRun(run, bookmark.next))) return
+  async #earliestNeeded(intake: Intake, log: ChangeLog): Promise<LineCursor | undefined> {
+    let earliest: LineCursor | undefined
+    for (const topic of await log.topics()) {
+      const sink = await this.#own(intake, log, topic)
+      for (let isSettled = false; !isSettled;) {
+        if (await this.#whenWanted(sink)) await this.#tellEnds(log, topic, sink)
+        isSettled = sink.isOver || this.#context.signal.aborted || sink.wanted() !== undefined
+      }
+      for (const [partition, { next = 0 }] of sink.wanted() ?? []) {
+        const cursor = sink.hasRoomFor(partition) ? log.cursorAt(topic, partition, next) : undefined
+        if (cursor && (!earliest || cursor.byte < earliest.byte)) earliest = cursor
+      }
     }
+    return this.#context.signal.aborted ? undefined : earliest
+  }
+
+  async #tellEnds(log: ChangeLog, topic: string, sink: RecordSink): Promise<void> {
+    for (const { partition, end } of await log.ranges(topic)) sink.sawEnd(partition, end, Infinity)
   }
 
   /** Undefined if it never will be. */

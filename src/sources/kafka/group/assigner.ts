@@ -13,15 +13,13 @@ interface Rules<Item, Bin> {
   allows(item: Item, bin: Bin): boolean
   /** How much would be lost by putting the item anywhere else. */
   attachment(item: Item, bin: Bin): number
-  capacity?(bin: Bin): number
 }
 
 /** Spreads items evenly over bins, moving as few as it can from where they were. An item that fits nowhere is left out. */
 function spread<Item, Bin>(items: readonly Item[], bins: readonly Bin[], rules: Rules<Item, Bin>): Map<Bin, Item[]> {
   const placed = new Map(bins.map((bin): [Bin, Item[]] => [bin, []]))
   const load = (bin: Bin): number => placed.get(bin)!.length
-  const openTo = (item: Item): Bin[] =>
-    bins.filter((bin) => rules.allows(item, bin) && load(bin) < (rules.capacity?.(bin) ?? Infinity))
+  const openTo = (item: Item): Bin[] => bins.filter((bin) => rules.allows(item, bin))
   const best = (item: Item, among: Bin[]): Bin | undefined =>
     among.toSorted((a, b) => rules.attachment(item, b) - rules.attachment(item, a) || load(a) - load(b))[0]
 
@@ -49,10 +47,7 @@ function spread<Item, Bin>(items: readonly Item[], bins: readonly Bin[], rules: 
   return placed
 }
 
-/**
- * Gives each member whole tables, since merges into one table take turns. Only members that are left with none share a
- * table's partitions.
- */
+/** Gives each topic whole to one member, since its changes have one order. A member that is left with none stands by. */
 export function assign(group: readonly GroupMember[]): Map<string, Share> {
   const members = group.toSorted((a, b) => (a.id < b.id ? -1 : 1))
   const topics = [...new Set(members.flatMap((member) => [...member.topics.keys()]))].sort()
@@ -64,26 +59,6 @@ export function assign(group: readonly GroupMember[]): Map<string, Share> {
     allows: (topic, member) => reads(member, topic),
     attachment: (topic, member) => holds(member, topic),
   })
-  const spare = members.filter((member) => !tablesOf.get(member)!.length)
-  const sharersOf = spread(spare, topics, {
-    allows: reads,
-    attachment: holds,
-    capacity: (topic) => sizes.get(topic)! - 1,
-  })
-
-  const shares = new Map(members.map(({ id }): [string, Share] => [id, new Map()]))
-  for (const [owner, tables] of tablesOf) {
-    for (const topic of tables) {
-      const partitionsOf = spread([...Array(sizes.get(topic)).keys()], [owner, ...sharersOf.get(topic)!], {
-        allows: () => true,
-        attachment: (partition, member) => Number(member.held.get(topic)?.includes(partition) ?? false),
-      })
-      for (const [{ id }, partitions] of partitionsOf)
-        shares.get(id)!.set(
-          topic,
-          partitions.sort((a, b) => a - b),
-        )
-    }
-  }
-  return shares
+  const whole = (topic: string): [string, number[]] => [topic, [...Array(sizes.get(topic)).keys()]]
+  return new Map([...tablesOf].map(([{ id }, tables]) => [id, new Map(tables.map(whole))]))
 }

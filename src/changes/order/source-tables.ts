@@ -1,0 +1,102 @@
+import type { Truncation } from '../../core/batch.js'
+import { OWN } from '../../core/column-names.js'
+import type { Column } from '../../core/column-types.js'
+import { SyncError } from '../../core/errors.js'
+import type { Rows } from '../columns/rows.js'
+import type { RowWriter } from '../columns/row-writer.js'
+import { SOURCE, type SourceInfo } from '../source-info.js'
+
+/** Debezium's topic routing adds it to the key. Unless it is set otherwise, it holds the table's own topic's name. */
+const ROUTED_KEY = '__dbz__physicalTableIdentifier'
+
+export interface StoredTables {
+  /** The table whose rows have no `_source_table`. */
+  first?: string
+  hasOthers?: true
+  /** Some rows were loaded before tables were told apart. */
+  hasUnmarkedRows?: true
+  /** By table, its value in the routed key, where that is not the usual one. */
+  routedAs?: Record<string, string>
+}
+
+/** Tells apart the rows of tables that share a topic, so that the truncate of one leaves the others'. */
+export class SourceTables {
+  readonly stored: StoredTables
+  readonly #topic: string
+  readonly #writer: RowWriter
+  #db: string | undefined
+  #schema: string | undefined
+  #table: string | undefined
+  /** Of the last record. */
+  #name: string | undefined
+  #nameBytes = Buffer.alloc(0)
+  #isNoted = false
+
+  constructor(topic: string, writer: RowWriter, stored: StoredTables) {
+    this.#topic = topic
+    this.#writer = writer
+    this.stored = { ...stored }
+  }
+
+  /** For a record whose rows have been written. */
+  mark(source: SourceInfo, key: readonly string[]): void {
+    const name = this.#nameOf(source)
+    const { rows, firstRowOfRecord: firstRow } = this.#writer
+    if (name === undefined || firstRow === rows.count) return
+    if (!this.#isNoted) this.#note(name, source, key.includes(ROUTED_KEY) ? rows : undefined, firstRow)
+    if (name === this.stored.first || key.includes(ROUTED_KEY)) return
+    const buffer = rows.bufferFor(OWN.sourceTable)
+    const { length } = this.#nameBytes
+    for (let row = firstRow; row < rows.count; row++)
+      buffer.setRange(row, rows.heap.add(this.#nameBytes, 0, length, false), length)
+  }
+
+  /** Which rows a truncate removes. `wayOut` ends the message of a stop. */
+  rowsOf(source: SourceInfo, key: readonly string[], wayOut: () => string): Truncation['only'] {
+    const name = this.#nameOf(source)
+    if (name === undefined) return undefined
+    const { first = name, hasOthers, hasUnmarkedRows, routedAs = {} } = this.stored
+    const routed = key.includes(ROUTED_KEY) ? this.#writer.layout.get(ROUTED_KEY) : undefined
+    if (routed) return this.#only(routed, Object.hasOwn(routedAs, name) ? routedAs[name]! : ownTopicOf(source))
+    if (name === first && !hasOthers) return undefined
+    if (!hasUnmarkedRows) return this.#only(OWN.sourceTable, name === first ? null : name)
+    const cause = `Source table ${source.table} was truncated. It shares ${this.#topic} with others, and rows that an earlier release loaded do not say which they came from.`
+    throw new SyncError('TRUNCATE_UNORDERED', `${cause} To go on, ${wayOut()}.`)
+  }
+
+  /** The batch must have the column, so that its table does. */
+  #only(column: Column, value: string | null): Truncation['only'] {
+    this.#writer.rows.bufferFor(column)
+    return { column, value }
+  }
+
+  #note(name: string, source: SourceInfo, routedRows: Rows | undefined, row: number): void {
+    const { stored } = this
+    this.#isNoted = true
+    stored.first ??= name
+    if (name !== stored.first) stored.hasOthers = true
+    const buffer = routedRows?.buffers.get(ROUTED_KEY)
+    const [start, length] = buffer?.usesHeap ? buffer.words.subarray(row * 2, row * 2 + 2) : []
+    const value = length ? routedRows!.heap.bytes.toString('utf8', start, start! + length) : undefined
+    if (value !== undefined && value !== ownTopicOf(source) && value !== stored.routedAs?.[name])
+      stored.routedAs = { ...stored.routedAs, [name]: value }
+  }
+
+  #nameOf(source: SourceInfo): string | undefined {
+    const [db, schema, table] = [source.text(SOURCE.db), source.text(SOURCE.schema), source.table]
+    if (table === this.#table && schema === this.#schema && db === this.#db) return this.#name
+    ;[this.#db, this.#schema, this.#table, this.#isNoted] = [db, schema, table, false]
+    // A topic that is named after its table stays that table's when the database is restored under another name.
+    const isOwnTopic = this.#topic.toLowerCase().endsWith(`.${schema ?? db}.${table}`.toLowerCase())
+    this.#name = table && (isOwnTopic ? this.#topic : [db, schema, table].filter(Boolean).join('.').toLowerCase())
+    this.#nameBytes = Buffer.from(this.#name ?? '')
+    return this.#name
+  }
+}
+
+/** As Debezium names a table's topic. Only SQL Server's has both the database and the schema. */
+function ownTopicOf(source: SourceInfo): string {
+  const [db, schema] = [source.text(SOURCE.db), source.text(SOURCE.schema)]
+  const place = source.text(SOURCE.connector) === 'sqlserver' ? `${db}.${schema}` : (schema ?? db)
+  return `${source.text(SOURCE.name)}.${place}.${source.table}`.replace(/[^\w.-]/g, '_')
+}

@@ -1,0 +1,74 @@
+import { RANGE, type RecordRun } from '../../core/records.js'
+
+/** One run is read while the next arrives. */
+export const RUNS_A_PARTITION = 2
+const MOST_RUN_BYTES = 2 ** 20
+const LEAST_RUN_BYTES = 2 ** 12
+
+/**
+ * Holds copies of the runs that wait for their turn, in a fixed room for each partition. However far one partition is
+ * ahead of another, what does not fit stays with its broker.
+ */
+export class RunStore {
+  readonly #runBytes: number
+  readonly #rooms = new Map<number, { start: number; copies: number }>()
+  readonly #totalBytes: number
+  /** One buffer for all, so that the decoders need not change theirs with every record. */
+  #bytes: Buffer | undefined
+
+  constructor(partitions: readonly number[], totalBytes: number) {
+    const share = Math.floor(totalBytes / RUNS_A_PARTITION / partitions.length)
+    this.#runBytes = Math.max(LEAST_RUN_BYTES, Math.min(MOST_RUN_BYTES, share))
+    const roomBytes = RUNS_A_PARTITION * this.#runBytes
+    partitions.forEach((partition, index) => this.#rooms.set(partition, { start: index * roomBytes, copies: 0 }))
+    this.#totalBytes = partitions.length * roomBytes
+  }
+
+  /** As many of a run's records as fit, and one at least. It takes the place of the partition's copy before last. */
+  copy(run: RecordRun): RecordRun {
+    if (!run.count) return run
+    const { count, start, end } = this.#fitting(run)
+    const room = this.#rooms.get(run.partition)!
+    const isOversize = end - start > this.#runBytes
+    const at = isOversize ? 0 : room.start + (room.copies % RUNS_A_PARTITION) * this.#runBytes
+    const bytes = isOversize
+      ? Buffer.allocUnsafeSlow(end - start)
+      : (this.#bytes ??= Buffer.allocUnsafeSlow(this.#totalBytes))
+    room.copies++
+    run.bytes.copy(bytes, at, start, end)
+    const ranges = run.ranges.slice(0, count * RANGE.size)
+    for (let part = 0; part < ranges.length; part += 2) {
+      if (ranges[part]! < 0) continue
+      const length = ranges[part + 1]! - ranges[part]!
+      ranges[part] = length ? ranges[part]! - start + at : at
+      ranges[part + 1] = ranges[part]! + length
+    }
+    const next = count < run.count ? run.offsets[count - 1]! + 1 : run.next
+    return {
+      ...run,
+      next,
+      count,
+      bytes,
+      ranges,
+      offsets: run.offsets.slice(0, count),
+      timestampsMs: run.timestampsMs.slice(0, count),
+    }
+  }
+
+  /** The first records that fit, and where in the run's bytes they lie. */
+  #fitting({ count: all, ranges }: RecordRun): { count: number; start: number; end: number } {
+    let [count, start, end] = [0, Infinity, 0]
+    for (; count < all; count++) {
+      let [least, most] = [start, end]
+      for (let part = count * RANGE.size; part < (count + 1) * RANGE.size; part += 2) {
+        if (ranges[part]! < 0 || ranges[part] === ranges[part + 1]) continue
+        least = Math.min(least, ranges[part]!)
+        most = Math.max(most, ranges[part + 1]!)
+      }
+      if (count && most - least > this.#runBytes) break
+      start = least
+      end = most
+    }
+    return { count, start: Math.min(start, end), end }
+  }
+}
