@@ -24,7 +24,7 @@ export default async function importing({ scale }) {
   const events = `SELECT NULL AS before, o AS after, { connector: 'postgresql', ts_ms: 1767225600000 + o.id } AS source, 'u' AS op
     FROM (${orders(rows, 100)}) AS o`
   await withSession((session) => session.run(`COPY (${events}) TO '${path}' (FORMAT json)`))
-  const columns = { total: 'decimal(18,2)', due: 'date', changed: 'timestamp' }
+  const columns = { total: 'decimal(18,2)', due: 'date', changed: 'timestamp-micros' }
   const results = []
   for (const [format, type] of [
     ['parquet', 'warehouse'],

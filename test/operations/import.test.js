@@ -7,6 +7,7 @@ import { SyncError } from '#src/core/errors.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { importFiles } from '#src/operations/import/import.js'
 import { topicTableOf } from '#src/operations/shared/topic-table.js'
+import { DIFFERENCES } from '#src/operations/verify/comparison.js'
 import { cli } from '../support/cli.js'
 import { DESTINATIONS, event, operatedTable } from '../support/day-two.js'
 import { findings, interceptCommits } from '../support/recovery.js'
@@ -28,8 +29,10 @@ function importInto(it, path, { intercept, ...request } = {}) {
   })
 }
 
-const differences = async (it) =>
-  Object.keys(findings(await it.verify())).filter((kind) => !['equal', 'imported', 'pruned'].includes(kind))
+async function differences(it) {
+  const found = findings(await it.verify())
+  return DIFFERENCES.filter((kind) => found[kind])
+}
 
 for (const type of DESTINATIONS)
   for (const mode of ['upsert', 'soft-delete', 'history'])
