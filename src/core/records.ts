@@ -48,15 +48,22 @@ export function copyOf(run: RecordRun, index: number, part: Part): Buffer | null
   return bytes && Buffer.from(bytes)
 }
 
-/** Most marks give way to a later one before anything looks at them, so the hash waits until it is asked for. */
+const LARGEST_COPY_BYTES = 2 ** 20
+
+const hashOf = (parts: (Buffer | null)[]): string => parts.map((part) => (part ? shortHash(part) : '-')).join('')
+
+/** Most marks give way to a later one before anything looks at them, so the hash waits until it is asked for, unless
+ * that takes a large copy. */
 export function markOf(run: RecordRun, index: number): RecordMark {
-  let content: (Buffer | null)[] | string = [copyOf(run, index, 'keyStart'), copyOf(run, index, 'valueStart')]
+  const parts = [partOf(run, index, 'keyStart'), partOf(run, index, 'valueStart')]
+  const isLarge = parts.some((part) => part && part.length > LARGEST_COPY_BYTES)
+  let content = isLarge ? hashOf(parts) : parts.map((part) => part && Buffer.from(part))
   return {
     ...run.origin,
     offset: run.offsets[index]!,
     timestampMs: run.timestampsMs[index]!,
     get hash(): string {
-      if (typeof content !== 'string') content = content.map((part) => (part ? shortHash(part) : '-')).join('')
+      if (typeof content !== 'string') content = hashOf(content)
       return content
     },
   }

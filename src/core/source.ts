@@ -108,6 +108,8 @@ export interface OffsetSpan {
 
 /** Reads a source's records without joining its group, for commands that run beside a connector. */
 export interface RecordLog {
+  /** Whether each partition began at offset 0, so that a later start means that records were deleted. */
+  readonly beginsAtZero?: boolean
   /** The connector's topics that exist. */
   topics(): Promise<string[]>
   /** Takes in what has been added since it was opened, where that does not show by itself. */

@@ -28,7 +28,9 @@ export class LogGrowth {
     this.report(range, nowMs)
   }
 
-  report(range: LogRange, nowMs: number): void {
+  /** Records behind an open transaction count too, or one that hangs would show no lag. */
+  report({ withheld = 0, ...told }: LogRange, nowMs: number): void {
+    const range = { ...told, end: told.end + withheld }
     if (range.end < this.range.end) this.#sightings = this.#sightings.filter(({ end }) => end <= range.end)
     this.range = { ...range, mirrored: range.mirrored ?? this.range.mirrored }
     this.reportedMs = nowMs

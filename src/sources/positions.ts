@@ -1,4 +1,4 @@
-import type { RecordMark } from '../core/checkpoint.js'
+import type { Positions, RecordMark } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { markOf } from '../core/records.js'
 import type { Bookmark, PartitionRange, RecordLog } from '../core/source.js'
@@ -6,7 +6,7 @@ import type { Bookmark, PartitionRange, RecordLog } from '../core/source.js'
 /** Whether a log is still the one that was read. `truncated`: from `offset` on it has other records, or none. */
 export type Continuity = { kind: 'intact' | 'recreated' | 'unknown' } | { kind: 'truncated'; offset: number }
 
-interface VerifiableLog extends Pick<RecordLog, 'scan'> {
+interface VerifiableLog extends Pick<RecordLog, 'scan' | 'beginsAtZero'> {
   continuityOf?(topic: string, range: PartitionRange, next: number, last: RecordMark): Promise<Continuity>
   /** Whether something other than a record has this offset. */
   isMarker?(topic: string, partition: number, offset: number): Promise<boolean>
@@ -72,6 +72,25 @@ export async function verifyBookmark(
   if (continuity.kind === 'unknown' && last && last.offset >= start) await checkLastRecord(log, topic, partition, last)
 }
 
+/**
+ * Where a partition with no position stands: undefined, for the start of its log, until the table has loaded. Its first
+ * commit places every partition that starts later than 0, so after that all of the partition is owed.
+ */
+export function unreadFrom(log: Pick<RecordLog, 'beginsAtZero'>, positions: Positions | undefined): 0 | undefined {
+  return log.beginsAtZero && Object.keys(positions ?? {}).length ? 0 : undefined
+}
+
+/** The same rule, for bookmarks that were made from a checkpoint. */
+export function owedBookmark(
+  log: Pick<RecordLog, 'beginsAtZero'>,
+  bookmarks: ReadonlyMap<number, Bookmark>,
+  partition: number,
+): Bookmark {
+  const bookmark = bookmarks.get(partition) ?? {}
+  const hasLoaded = (): boolean => [...bookmarks.values()].some(({ next }) => next !== undefined)
+  return bookmark.next === undefined && log.beginsAtZero && hasLoaded() ? { next: 0 } : bookmark
+}
+
 export const rangeOf = (ranges: readonly PartitionRange[], partition: number): PartitionRange =>
   ranges.find((each) => each.partition === partition) ?? { partition, start: 0, end: 0 }
 
@@ -81,5 +100,6 @@ export async function verifyBookmarks(
   bookmarks: ReadonlyMap<number, Bookmark>,
 ): Promise<void> {
   const ranges = await log.ranges(topic)
-  for (const [partition, bookmark] of bookmarks) await verifyBookmark(log, topic, rangeOf(ranges, partition), bookmark)
+  for (const partition of new Set([...bookmarks.keys(), ...ranges.map((range) => range.partition)]))
+    await verifyBookmark(log, topic, rangeOf(ranges, partition), owedBookmark(log, bookmarks, partition))
 }

@@ -121,6 +121,7 @@ describe('compression', () => {
 
   const lz4Block = Buffer.concat([Buffer.from('00420000', 'hex'), Buffer.alloc(0x4200)])
   for (const [name, codec, bomb] of [
+    ['gzip', 1, Buffer.concat(Array(257).fill(gzipSync(Buffer.alloc(2 ** 20))))],
     ['snappy', 2, Buffer.from('ffffffff0f00', 'hex')],
     ['lz4', 3, Buffer.concat([Buffer.from('04224d18607073', 'hex'), ...Array(70).fill(lz4Block), Buffer.alloc(4)])],
     ['zstd', 4, zstdFrame(Array.from({ length: 2100 }, () => [1, 131_072, Buffer.of(0)]))],
@@ -201,6 +202,12 @@ test('batches that compaction has thinned or emptied are passed by their headers
     (await scan(fake, topic)).map(({ offset }) => offset),
     [7, 15],
   )
+})
+
+test('a batch of more records than any producer sends is refused', async () => {
+  const compress = () => gzipSync(Buffer.alloc(7_000_007))
+  const topic = await topicOf(encodeBatch([{}], { attributes: 1, count: 1_000_001, compress }))
+  await assert.rejects(scan(fake, topic), /it holds over 1,000,000 records/)
 })
 
 test('a batch larger than a whole fetch is read', async () => {

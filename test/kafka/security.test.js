@@ -65,6 +65,23 @@ for (const [name, options, settings] of [
   ['SCRAM-SHA-512', { tls: TLS, sasl: SASL }, { tls: { ca }, sasl: alice('SCRAM-SHA-512') }],
   ['a bearer token', { tls: TLS, sasl: SASL }, { tls: { ca }, sasl: { mechanism: 'oauthbearer', token: 'the-token' } }],
   [
+    "a bearer token with Confluent Cloud's extensions",
+    {
+      sasl: {
+        acceptsToken: (_, { logicalCluster, identityPoolId }) =>
+          `${logicalCluster} ${identityPoolId}` === 'lkc-1 pool-2',
+      },
+    },
+    {
+      tls: false,
+      sasl: {
+        mechanism: 'oauthbearer',
+        token: 'the-token',
+        extensions: { logicalCluster: 'lkc-1', identityPoolId: 'pool-2' },
+      },
+    },
+  ],
+  [
     'a connection string, as Event Hubs takes',
     { tls: TLS, sasl: SASL, versions: { SaslAuthenticate: 0 } },
     {
@@ -159,6 +176,25 @@ test("the connector's Azure identity signs in for the broker's namespace, and ag
   assert.deepEqual([...new Set(scopes)], ['https://127.0.0.1/.default'])
   assert.deepEqual(connector.seen.retrying, [])
 })
+
+for (const mechanism of ['plain', 'scram-sha-512']) {
+  test(`with ${mechanism}, a session is renewed with the password as it is by then`, async (t) => {
+    const sasl = { users: { alice: 'first' }, lifetimeMs: 10_200 }
+    const password = { file: fileOf(mechanism, 'first') }
+    const { standIn, source, add } = await secured(t, { sasl }, { tls: false, sasl: alice(mechanism, password) })
+    const connector = startConnector(t, scratch(), { source })
+    await connector.hasApplied(500)
+    let renewals = 0
+    standIn.on('request', ({ name }) => (renewals += name === 'SaslHandshake'))
+    fileOf(mechanism, 'second')
+    // Sign-ins that have begun keep the users that they began with.
+    sasl.users = { alice: 'second' }
+    await connector.until('renewed sessions', () => renewals > 3)
+    add(500, 510)
+    await connector.hasApplied(510)
+    assert.deepEqual(connector.seen.retrying, [])
+  })
+}
 
 test('a TLS handshake may take over a second', async (t) => {
   const { brokers, pid, close } = await startStandInProcess({ tls: TLS })

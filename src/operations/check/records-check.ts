@@ -2,7 +2,7 @@ import pLimit from 'p-limit'
 import { type ColumnSettings, namesIn, unmatchedNames } from '../../config/column-settings.js'
 import { ownOptions, tableSettings } from '../../config/table-settings.js'
 import type { Destination } from '../../core/destination.js'
-import { SyncError } from '../../core/errors.js'
+import { asSyncError, SyncError } from '../../core/errors.js'
 import type { RecordLog } from '../../core/source.js'
 import { checkNames, staleValuesWarning } from '../../shaping/applied-shaping.js'
 import { SettingsGuard } from '../run/settings-guard.js'
@@ -48,6 +48,11 @@ async function sample(
   return { topic, decoded: batch.tally.applied, rescued: [...batch.tally.rescued.keys()], columns, warnings }
 }
 
+function failureOf(topic: string, error: unknown): SyncError {
+  const { code, message } = asSyncError(error)
+  return new SyncError(code, message.includes(` ${topic} `) ? message : `${topic}: ${message}`)
+}
+
 function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNames }: Destination): string[] {
   function unmatched(settings: ColumnSettings, among: Sample[], target: string): string[] {
     if (!among.length || among.some(({ columns }) => !columns)) return []
@@ -73,9 +78,12 @@ export async function checkRecords(services: Services, destination: Destination)
   try {
     const topics = await topicsToLoad(services, log)
     const guard = new SettingsGuard(services, destination)
-    const samples = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) =>
-      sample(services, destination, log, guard, topic),
+    const outcomes = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) =>
+      sample(services, destination, log, guard, topic).catch((error: unknown) => failureOf(topic, error)),
     )
+    const failures = outcomes.filter((each) => each instanceof SyncError)
+    if (failures.length) throw new SyncError(failures[0]!.code, failures.map(({ message }) => message).join(' '))
+    const samples = outcomes as Sample[]
     const doubts = doubtsAbout(samples, services, destination)
     if (doubts.length) return { warning: doubts.join(' ') }
     const total = samples.reduce((sum, { decoded }) => sum + decoded, 0)

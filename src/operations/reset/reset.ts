@@ -6,6 +6,7 @@ import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { SNAPSHOT_AFTER_GAP } from '../../core/source-snapshot.js'
 import type { PartitionRange } from '../../core/source.js'
+import { unreadFrom } from '../../sources/positions.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
@@ -149,7 +150,7 @@ function skipTo(starts: Map<number, number>): Plan {
     const spans = [...starts].flatMap(([partition, offset]): Span[] => {
       const position = positionOf(checkpoint?.positions, String(partition))
       const to = { at: String(offset), note: lastingNote(position) }
-      return Number(position?.at ?? 0) < offset ? [{ stream: String(partition), from: position?.at, to }] : []
+      return Number(position?.at ?? 0) <= offset ? [{ stream: String(partition), from: position?.at, to }] : []
     })
     const moved = Object.fromEntries(spans.map(({ stream, to }) => [stream, Number(to!.at)]))
     return {
@@ -160,6 +161,22 @@ function skipTo(starts: Map<number, number>): Plan {
       },
     }
   }
+}
+
+/** The positions after which compaction may have removed deletes. Placed there anew, a partition has no mark to stop at. */
+async function beforeLostDeletes(
+  { log, topic }: TopicTable,
+  checkpoint: Checkpoint | undefined,
+  ranges: PartitionRange[],
+): Promise<Map<number, number>> {
+  const offsets = new Map<number, number>()
+  for (const range of ranges) {
+    const { at, last } = checkpoint?.positions[range.partition] ?? {}
+    const next = Number(at)
+    if (next >= range.start && (await log.mayHaveLostDeletes?.(topic, range, { next, last })))
+      offsets.set(range.partition, next)
+  }
+  return offsets
 }
 
 async function offsetsFor(
@@ -217,8 +234,10 @@ export async function planTopicReset(
     plan = restartAt(starts, (atMicros) => ({ formerTopicUntilMicros: atMicros }))
   } else {
     const isAhead = ([partition, offset]: [number, number]): boolean =>
-      offset > (positionAt(partition) ?? (from === undefined ? Infinity : 0))
+      offset >
+      (positionAt(partition) ?? (from === undefined ? (unreadFrom(target.log, checkpoint?.positions) ?? Infinity) : 0))
     starts = new Map(acceptGap ? [...starts].filter(isAhead) : [])
+    if (acceptGap) starts = new Map([...(await beforeLostDeletes(target, checkpoint, chosen)), ...starts])
     if (!starts.size && !request.takeOver && !isAlone) return undefined
     if (!starts.size && !request.takeOver)
       throw new SyncError(

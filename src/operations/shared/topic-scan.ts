@@ -4,7 +4,7 @@ import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { OffsetSpan, PartitionRange } from '../../core/source.js'
-import { verifyBookmarks } from '../../sources/positions.js'
+import { rangeOf, verifyBookmark } from '../../sources/positions.js'
 import type { TopicTable } from './topic-table.js'
 
 export type { OffsetSpan }
@@ -71,18 +71,21 @@ export async function whyReplaced(
   { positions }: Checkpoint,
   ranges: PartitionRange[],
 ): Promise<SyncError | undefined> {
-  const isAfterGap = (partition: number, next: number): boolean =>
-    ranges.some((range) => range.partition === partition && next < range.start)
-  const bookmarks = Object.entries(positions)
-    .map(([stream, { at, last }]) => [Number(stream), { next: Number(at), last }] as const)
-    .filter(([partition, { next }]) => !isAfterGap(partition, next))
-  try {
-    await retry(context, () => verifyBookmarks(log, topic, new Map(bookmarks)))
-    return undefined
-  } catch (error) {
-    if (error instanceof SyncError && ['TOPIC_RECREATED', 'POSITION_OUT_OF_RANGE'].includes(error.code)) return error
-    throw error
+  for (const [stream, { at, last }] of Object.entries(positions)) {
+    const [range, next] = [rangeOf(ranges, Number(stream)), Number(at)]
+    try {
+      await retry(context, async () => {
+        const latest = next > range.end ? rangeOf(await log.ranges(topic), range.partition) : range
+        await verifyBookmark(log, topic, latest, { next, last })
+      })
+    } catch (error) {
+      if (!(error instanceof SyncError && ['TOPIC_RECREATED', 'POSITION_OUT_OF_RANGE'].includes(error.code)))
+        throw error
+      // A gap leaves it the same topic.
+      if (error.code === 'TOPIC_RECREATED' || next >= range.start) return error
+    }
   }
+  return undefined
 }
 
 /** What a position's note says of the whole stream, without what it says of the record before it. */

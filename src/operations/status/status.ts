@@ -39,9 +39,9 @@ async function topicInputs(services: Services, log: RecordLog, problems: string[
   }
   const schemas = services.schemaRegistry()
   const inputs = await pLimit(TABLES_AT_ONCE).map([...topics], async (topic) => {
-    const input = new TopicInput(tableSettings(connector, topic), connector.name, log)
+    const input = new TopicInput(tableSettings(connector, topic), connector.name, log, schemas)
     // In doubt, as when the registry is down, it is shown.
-    const isTable = !choice || choice.isNamed(topic) || (await input.holdsChanges(schemas).catch(() => true))
+    const isTable = !choice || choice.isNamed(topic) || (await input.holdsChanges().catch(() => true))
     return isTable ? [input] : []
   })
   return inputs.flat()

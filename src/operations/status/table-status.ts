@@ -21,6 +21,8 @@ export interface Backlog {
   records?: number
   periods?: number
   partitions?: PartitionStatus[]
+  /** Why it does not shrink. */
+  note?: string
 }
 
 /** What fills a table. A sync has no backlog that can be known without running it. */
@@ -77,13 +79,14 @@ const STOPS: ErrorCode[] = [
 const outageBehind = (error: SyncError): SyncError => (isTransient(error.cause) ? error.cause : error)
 
 function describeBacklog(
-  { records, periods, partitions = [] }: Backlog,
+  { records, periods, partitions = [], note }: Backlog,
   oldestMs: number | undefined,
   nowMs: number,
 ): Partial<TableStatus> {
   const ageSeconds = oldestMs === undefined ? null : Math.max(0, Math.round((nowMs - oldestMs) / 1000))
   return {
     ...((records || periods) && { state: 'behind' }),
+    ...(note && { message: note }),
     lagRecords: records ?? null,
     lagSeconds: records === 0 ? 0 : ageSeconds,
     lagPeriods: periods ?? null,

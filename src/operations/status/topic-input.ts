@@ -4,6 +4,7 @@ import type { RecordRun } from '../../core/records.js'
 import type { PartitionRange, RecordLog } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'
 import { Batcher } from '../../pipeline/batcher.js'
+import { describeWithheld } from '../../sources/kafka/open-transactions.js'
 import { verifyBookmarks } from '../../sources/positions.js'
 import { bookmarkOf } from '../../metrics/lag.js'
 import type { Backlog, Input, PartitionStatus } from './table-status.js'
@@ -13,29 +14,41 @@ export class TopicInput implements Input {
   readonly settings: TableSettings
   readonly #connector: string
   readonly #log: RecordLog
+  readonly #schemas: SchemaSource | undefined
 
-  constructor(settings: TableSettings, connector: string, log: RecordLog) {
+  constructor(settings: TableSettings, connector: string, log: RecordLog, schemas: SchemaSource | undefined) {
+    this.#schemas = schemas
     this.settings = settings
     this.#connector = connector
     this.#log = log
   }
 
   async backlog(state: TableState): Promise<Backlog> {
-    const partitions = (await this.#ranges()).map(({ partition, start, end }): PartitionStatus => {
-      const { next } = bookmarkOf(state, this.#connector, this.settings.input, partition)
-      return { partition, checkpoint: next ?? null, end, lagRecords: Math.max(0, end - (next ?? start)) }
+    const topic = this.settings.input
+    const ranges = await this.#ranges()
+    // In doubt, as when the registry is down, its records count.
+    if (!state.checkpoint && !(await this.holdsChanges().catch(() => true)))
+      return { records: 0, note: `${topic} holds no table's changes, so nothing is loaded from it.` }
+    const partitions = ranges.map(({ partition, start, end, withheld = 0 }): PartitionStatus => {
+      const { next } = bookmarkOf(state, this.#connector, topic, partition)
+      return { partition, checkpoint: next ?? null, end, lagRecords: Math.max(0, end + withheld - (next ?? start)) }
     })
-    return { records: partitions.reduce((sum, { lagRecords }) => sum + lagRecords, 0), partitions }
+    const held = ranges.find(({ withheld }) => withheld)
+    const records = partitions.reduce((sum, { lagRecords }) => sum + lagRecords, 0)
+    return { records, partitions, ...(held && { note: describeWithheld(topic, held) }) }
   }
 
   async oldestMs(state: TableState): Promise<number | undefined> {
     let oldestMs: number | undefined
-    for (const { partition, start, end } of await this.#ranges()) {
+    for (const range of await this.#ranges()) {
+      const { partition, start, end, withheld } = range
       const { next } = bookmarkOf(state, this.#connector, this.settings.input, partition)
-      const producedMs = await this.#withFirstRun(
-        { partition, start: Math.max(start, next ?? 0), end },
-        ({ timestampsMs }) => timestampsMs[0],
-      )
+      const producedMs =
+        (await this.#withFirstRun(
+          { partition, start: Math.max(start, next ?? 0), end },
+          ({ timestampsMs }) => timestampsMs[0],
+        )) ??
+        (withheld && (await this.#log.withheldSinceMs?.(this.settings.input, range)))
       if (producedMs && producedMs > 0) oldestMs = Math.min(oldestMs ?? Infinity, producedMs)
     }
     return oldestMs
@@ -49,12 +62,11 @@ export class TopicInput implements Input {
   }
 
   /** A pattern also catches heartbeats and schema history, which a run leaves alone by their first record. */
-  async holdsChanges(schemas: SchemaSource | undefined): Promise<boolean> {
+  async holdsChanges(): Promise<boolean> {
     const ranges = await this.#ranges()
-    const range = ranges.find(({ start, end }) => end > start)
     const table = { settings: this.settings, state: {}, forbiddenInNames: undefined }
     const topic = { name: this.settings.input, partitions: [], named: false, log: this.#log }
-    const batcher = new Batcher(topic, table, schemas, { maxBytes: 1, maxDeadLettersInARow: Infinity })
+    const batcher = new Batcher(topic, table, this.#schemas, { maxBytes: 1, maxDeadLettersInARow: Infinity })
     // A record that would stop the table is the table's too.
     const isChange = (run: RecordRun): Promise<boolean> =>
       batcher
@@ -64,7 +76,15 @@ export class TopicInput implements Input {
           ({ value }) => value !== false,
           () => true,
         )
-    return (range && (await this.#withFirstRun(range, isChange))) ?? true
+    // A listed topic is read on past such records, so its latest ones are looked at too.
+    const samples = ranges.flatMap((range) => [range, { ...range, start: Math.max(range.start, range.end - 1) }])
+    let isEmpty = true
+    for (const sample of samples) {
+      const found = await this.#withFirstRun(sample, isChange)
+      if (found) return true
+      isEmpty &&= found === undefined
+    }
+    return isEmpty
   }
 
   #ranges(): Promise<PartitionRange[]> {

@@ -3,6 +3,7 @@ import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { describeRowsLeft } from '../../core/source-snapshot.js'
 import type { Mode } from '../../core/table.js'
+import { unreadFrom } from '../../sources/positions.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import { unseenRows } from '../prune/unseen-rows.js'
 import { hasOtherRows } from '../shared/other-rows.js'
@@ -132,7 +133,7 @@ export function compareWithTopic(
     const offsetsEmpty = spans.reduce((sum, { from, until }) => sum + until - from, 0) - records
     let [offsetsAfter, offsetsLost] = [0, 0]
     for (const { partition, start, end } of ranges) {
-      const next = Number(checkpoint.positions[partition]?.at ?? start)
+      const next = Number(checkpoint.positions[partition]?.at ?? unreadFrom(target.log, checkpoint.positions) ?? start)
       offsetsAfter += Math.max(0, end - Math.max(next, start))
       offsetsLost += Math.max(0, start - next)
     }

@@ -36,6 +36,7 @@ function orThrow<T>(outcome: T | SyncError): T {
 
 /** A connector's topics, read without joining its group. */
 export class KafkaLog implements RecordLog {
+  readonly beginsAtZero = true
   readonly #cluster: Cluster
   readonly #choice: TopicChoice
   readonly #persist: Persist

@@ -1,7 +1,7 @@
 import type { Context } from '../../core/context.js'
 import { isTransient, SyncError } from '../../core/errors.js'
 import type { Bookmark, OwnedTopic, PartitionRange, RecordSink } from '../../core/source.js'
-import { rangeOf, verifyBookmark } from '../positions.js'
+import { owedBookmark, rangeOf, verifyBookmark } from '../positions.js'
 import type { Cluster } from './cluster.js'
 import type { KafkaLog } from './kafka-log.js'
 import { kafkaCodeOf } from './wire/failures.js'
@@ -102,11 +102,12 @@ export class TopicReader implements OwnedTopic {
     this.states = new Map()
     if (this.#isClosing) return
     if (this.partitions.at(-1)! >= this.partitionCount) await cluster.refresh()
+    const owed = new Map(this.partitions.map((partition) => [partition, owedBookmark(this.log, bookmarks, partition)]))
     // No table is stopped on the word of a broker that may have been replaced since the last look.
-    const states = await this.#verified(this.partitions, bookmarks).catch(async (error: unknown) => {
+    const states = await this.#verified(this.partitions, owed).catch(async (error: unknown) => {
       if (isTransient(error)) throw error
       await cluster.refresh()
-      return this.#verified(this.partitions, bookmarks)
+      return this.#verified(this.partitions, owed)
     })
     this.#starved = undefined
     this.#bookmarks = bookmarks

@@ -51,6 +51,7 @@ export class SignIn {
   #settings
   #mechanism
   #exchange
+  #known
 
   constructor(settings) {
     this.#settings = settings
@@ -60,12 +61,13 @@ export class SignIn {
   handshake({ mechanism }) {
     this.#mechanism = this.#settings && MECHANISMS[mechanism]
     this.#exchange = undefined
+    this.#known = { ...this.#settings }
     const mechanisms = this.#settings ? Object.keys(MECHANISMS) : []
     return { error: this.#mechanism ? 0 : ERROR.unsupportedMechanism, mechanisms }
   }
 
   authenticate({ message }) {
-    this.#exchange ??= this.#mechanism(String(message), this.#settings)
+    this.#exchange ??= this.#mechanism(String(message), this.#known)
     const { value, done } = this.#exchange.next(String(message))
     if (value === undefined) return { error: ERROR.signInFailed, reason: 'Authentication failed: invalid credentials' }
     this.isDone = done
