@@ -13,23 +13,24 @@ const LOADS = 8760
 const ROWS_IN_LOAD = 100
 const UPDATES = 0.4
 
-/** Opens the table and reads every value. */
+/** Opens the table, and then reads every value. */
 async function read(root) {
   const startMs = performance.now()
   const writer = deltaAt(root)
   const snapshot = await writer.log.snapshot()
+  const openedMs = performance.now()
   const [{ rows }] = await writer.withRows(snapshot, [...snapshot.files.values()], (query) =>
     withSession(async (session) =>
       session.query(`SELECT count(*) AS rows, max(COLUMNS(*)) FROM (${await query(session)})`),
     ),
   )
-  return { ms: performance.now() - startMs, rows: Number(rows), snapshot }
+  return { openMs: openedMs - startMs, ms: performance.now() - openedMs, rows: Number(rows), snapshot }
 }
 
 async function medianRead(root) {
   const reads = []
   for (let repeat = 0; repeat < 7; repeat++) reads.push(await read(root))
-  return { ...reads[0], ms: median(reads.map(({ ms }) => ms)) }
+  return { ...reads[0], openMs: median(reads.map(({ openMs }) => openMs)), ms: median(reads.map(({ ms }) => ms)) }
 }
 
 async function smallLoads(mode, loads) {
@@ -50,13 +51,19 @@ async function smallLoads(mode, loads) {
   })
   const { seconds, mib } = await timeCli(['run', file, '--once'])
 
-  const { ms, rows, snapshot } = await medianRead(root)
+  const { ms, openMs, rows, snapshot } = await medianRead(root)
   assert.equal(rows, mode === 'append' ? loads * ROWS_IN_LOAD : keys)
   const writer = deltaAt(root)
   const merged = await writer.rewrite(snapshot, [...snapshot.files.values()], { dataChange: false })
   assert.ok(await writer.commit(snapshot.version + 1, { operation: 'OPTIMIZE' }, merged))
   const compacted = await medianRead(root)
-  const figures = { 'ms a load': (seconds * 1000) / loads, MiB: mib, files: snapshot.files.size, 'read ms': ms }
+  const figures = {
+    'ms a load': (seconds * 1000) / loads,
+    MiB: mib,
+    files: snapshot.files.size,
+    'open ms': openMs,
+    'read ms': ms,
+  }
   return { mode, loads, ...figures, 'against one file': ms / compacted.ms }
 }
 

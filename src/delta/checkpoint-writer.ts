@@ -4,7 +4,7 @@ import { quoteText } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { withSession } from '../duckdb/engine.js'
 import { fileLiteral } from '../duckdb/parquet.js'
-import type { Action } from './actions.js'
+import type { Action, RemoveFile } from './actions.js'
 import type { DeltaWriter } from './delta-writer.js'
 import { checkpointPath, lastCheckpointPath } from './log-paths.js'
 import { fileRetentionMs } from './retention.js'
@@ -24,18 +24,33 @@ const COLUMNS = {
 /** Fabric's SQL endpoint has failed on checkpoints in other encodings. */
 const PLAIN_PARQUET = 'FORMAT parquet, COMPRESSION snappy, PARQUET_VERSION v1, DICTIONARY_SIZE_LIMIT 0'
 
-/** Writes the whole state of a version to one file, from which readers start instead of from version 0. */
-export async function writeCheckpoint({ lake, table, clock }: DeltaWriter, snapshot: Snapshot): Promise<void> {
-  const { version, protocol, metadata, transactions, files, tombstones } = snapshot
+/**
+ * Tombstones keep files from being vacuumed. Every new deletion vector leaves one, so of those within the retention
+ * only the latest for each data file and each file of vectors is kept.
+ */
+function neededTombstones({ clock }: DeltaWriter, snapshot: Snapshot): RemoveFile[] {
   const expiredMs = clock.nowMs() - fileRetentionMs(snapshot)
+  const timeOf = ({ deletionTimestamp = 0 }: RemoveFile): number => deletionTimestamp
+  const guarded = new Set<string>()
+  const recent = [...snapshot.tombstones.values()].filter((remove) => timeOf(remove) > expiredMs)
+  return recent
+    .sort((a, b) => timeOf(b) - timeOf(a))
+    .filter(
+      ({ path, deletionVector }) => guarded.size < guarded.add(path).add(deletionVector?.pathOrInlineDv ?? path).size,
+    )
+}
+
+/** Writes the whole state of a version to one file, from which readers start instead of from version 0. */
+export async function writeCheckpoint(writer: DeltaWriter, snapshot: Snapshot): Promise<void> {
+  const { lake, table, log } = writer
+  const { version, protocol, metadata, transactions, files } = snapshot
+  const tombstones = neededTombstones(writer, snapshot)
   const actions: Action[] = [
     { protocol },
     { metaData: metadata },
     ...[...transactions.values()].map((txn) => ({ txn })),
     ...[...files.values()].map((add) => ({ add: { ...add, dataChange: false } })),
-    ...[...tombstones.values()]
-      .filter(({ deletionTimestamp = 0 }) => deletionTimestamp > expiredMs)
-      .map((remove) => ({ remove: { ...remove, dataChange: false } })),
+    ...tombstones.map((remove) => ({ remove: { ...remove, dataChange: false } })),
   ]
   const columns = Object.entries(COLUMNS).map(([name, type]) => `${quoteText(name)}: ${quoteText(type)}`)
   await withTemporaryFolder(async (folder) => {
@@ -47,4 +62,5 @@ export async function writeCheckpoint({ lake, table, clock }: DeltaWriter, snaps
     )
   })
   await lake.write(lastCheckpointPath(table), Buffer.from(JSON.stringify({ version, size: actions.length })))
+  log.keepTombstones(version, tombstones)
 }

@@ -1,10 +1,10 @@
 import { isTransient, SyncError } from '../core/errors.js'
 import { shortHash } from '../core/hash.js'
 import type { Lake } from '../core/lake.js'
-import { type Action, parseActions } from './actions.js'
+import { type Action, parseActions, type RemoveFile } from './actions.js'
 import { type CheckpointFiles, hintedCheckpoint, latestCheckpoint, readCheckpoint } from './checkpoint-reader.js'
 import { commitPath, logFolder } from './log-paths.js'
-import { replay, type Snapshot } from './snapshot.js'
+import { fileKey, replay, type Snapshot } from './snapshot.js'
 
 const MOST_READS_AT_ONCE = 32
 
@@ -42,6 +42,13 @@ export class DeltaLog {
   async commit(version: number): Promise<Action[] | undefined> {
     const content = await this.#read(version)
     return content && this.#parse(content, version)
+  }
+
+  /** Forgets a version's other tombstones, which would pile up in a process that runs for months. */
+  keepTombstones(version: number, kept: RemoveFile[]): void {
+    if (this.#known?.snapshot.version !== version) return
+    const tombstones = new Map(kept.map((remove) => [fileKey(remove), remove]))
+    this.#known = { ...this.#known, snapshot: { ...this.#known.snapshot, tombstones } }
   }
 
   async #update(known: Known): Promise<Known | undefined> {

@@ -6,6 +6,7 @@ import { test } from 'node:test'
 import { systemClock } from '#src/core/clock.js'
 import { purge } from '#src/delta/purge.js'
 import { storedRows } from '#src/delta/statistics.js'
+import { pathsOf, storedFiles } from '#src/delta/vacuum.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { changeStream } from '../support/change-stream.js'
 import { change, UNAVAILABLE } from '../support/debezium.js'
@@ -86,6 +87,19 @@ test('a file is rewritten once enough of it is deleted, and old vectors go after
   await table.load(writes(range(4000, 4008), 'e'), { batch: { maxRecords: 1 } }, later)
   assert.equal(readdirSync(join(table.root, TABLE)).filter((name) => name.endsWith('.bin')).length, 1)
   assert.deepEqual(await table.rows('count(*), count(DISTINCT id)'), ['4008|4008'])
+})
+
+test('a log checkpoint guards every recent file from vacuums, with fewer tombstones than vectors', async () => {
+  const table = keyedLakehouse()
+  await table.load(writes(range(0, 60), 'a'), { batch: { maxRecords: 20 } })
+  await table.load(
+    range(0, 7).flatMap((n) => writes([n, 20 + n, 40 + n], 'b')),
+    { batch: { maxRecords: 3 } },
+  )
+  const { version, files, tombstones } = await table.snapshot()
+  const guarded = pathsOf(table.delta, [...files.values(), ...tombstones.values()])
+  const unguarded = (await storedFiles(table.delta)).filter(({ path }) => !guarded.has(path))
+  assert.deepEqual([version, tombstones.size, unguarded], [10, 8, []])
 })
 
 test('keys are found by statistics, also when they are long, large or past the first 32 columns', async (t) => {

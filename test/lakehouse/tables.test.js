@@ -41,7 +41,7 @@ test('changes are appended as the model says, through added columns, widening, c
   const log = changeLogIn(folder)
   const { records } = changeStream({ seed: 5, count: 120, partitions: 2 })
   log.add(records)
-  const settings = { source: log.source, destination, tables: { t: { mode: 'append', maxRecords: 5 } } }
+  const settings = { source: log.source, destination, tables: { t: { mode: 'append', maxRecords: 3 } } }
   assert.deepEqual((await runOnce(folder, settings)).stopped, new Map())
   assert.equal((await runOnce(folder, settings)).applied, 0)
   const root = join(folder, 'data')

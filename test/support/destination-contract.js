@@ -75,7 +75,7 @@ function tableCases({ services, destination, settings, newTable }) {
       add(records)
       assert.deepEqual([...(await runOnce(folder, { ...settingsFor(table), source, tables })).stopped], [])
     }
-    const store = destination.table({ table })
+    const store = destination.table({ table, addColumns: {} })
     const { columns } = await store.inspect()
     const file = join(folder, 'rows.parquet')
     await store.exportRows(
