@@ -11,6 +11,7 @@ import { READ_AGAIN, RowWriter } from './columns/row-writer.js'
 import type { Rows } from './columns/rows.js'
 import { Outgrown, TableLayout } from './columns/table-layout.js'
 import { UnknownSchema } from './framing.js'
+import type { ReadDocuments } from './mongo/document-updates.js'
 import type { ChangeOrder } from './order/change-order.js'
 import { EventReader } from './order/event-reader.js'
 import { CHANGE, isTaken, NEEDS_NEW_BATCH, type ReadResult, type Taken } from './read-result.js'
@@ -71,7 +72,7 @@ export class ChangeReader {
 
   /** What the open batch takes up. */
   get bytes(): number {
-    return this.#writer.rows.bytes + this.#deadBytes
+    return this.#writer.rows.bytes + this.#deadBytes + this.#rules.documentUpdates.bytes
   }
 
   get order(): ChangeOrder {
@@ -130,11 +131,12 @@ export class ChangeReader {
     const { columns = [], valueShapes } = this.#rules.keys
     const note = this.#noteFor(partition).stored([...valueShapes].filter(([name]) => columns.includes(name)))
     const aliases = this.#writer.layout.aliases.stored
-    return aliases ? { ...note, ...aliases } : note
+    const documentUpdates = this.#rules.documentUpdates.columns
+    return aliases || documentUpdates ? { ...note, ...aliases, ...(documentUpdates && { documentUpdates }) } : note
   }
 
-  /** Ends the open batch. */
-  take(): DecodedBatch {
+  /** Ends the open batch. If it has MongoDB's updates, `completeDocuments` must apply them before anything else. */
+  take(): DecodedBatch & { completeDocuments?: (read: ReadDocuments) => Promise<void> } {
     const rules = this.#rules
     const { truncation } = rules
     const mode = rules.mode ?? (truncation && (this.#configuredMode ?? 'upsert'))
@@ -164,6 +166,7 @@ export class ChangeReader {
       unfolded,
       layout,
       keyFields,
+      completeDocuments: rules.documentUpdates.take(unfolded, mode),
       fold,
     }
   }

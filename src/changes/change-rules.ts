@@ -7,6 +7,7 @@ import type { RowWriter } from './columns/row-writer.js'
 import { Framing } from './framing.js'
 import { KeyReader, resetPast } from './key-reader.js'
 import type { Decoder } from './message.js'
+import type { DocumentUpdates } from './mongo/document-updates.js'
 import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
 import { ChangeOrder } from './order/change-order.js'
 import { CHANGE, isTaken, NEEDS_NEW_BATCH, NO_EFFECT, NOT_A_CHANGE, type ReadResult } from './read-result.js'
@@ -37,7 +38,7 @@ export class ChangeRules {
     this.#settings = settings
     this.order = new ChangeOrder(settings.input, writer, table.state.checkpoint)
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
-    this.#target = new ValueTarget(writer, this.keys)
+    this.#target = new ValueTarget(writer, this.keys, table)
     this.#framing = new Framing('value', settings, this.#target, schemas)
     if (settings.mode === 'append') this.#settle('append', [])
     if (!owner?.mode) return
@@ -48,6 +49,10 @@ export class ChangeRules {
         wanted,
         `Set key back, or run onelake-sync reset FILE ${qualifiedName(settings.table)} to load it again`,
       )
+  }
+
+  get documentUpdates(): DocumentUpdates {
+    return this.#target.updates
   }
 
   /** Marks the point to which `undo` goes back. */

@@ -1,4 +1,5 @@
 import type { RecordRun } from '../core/records.js'
+import type { TableFacts } from '../core/source.js'
 import { BadRecord } from './bad-record.js'
 import { FILLED } from './columns/column-buffer.js'
 import { NotingField } from './columns/field.js'
@@ -8,6 +9,8 @@ import { headerOf, headerText } from './headers.js'
 import { entriesOf, isJsonObject, parseShallow, propertiesOf } from './json/properties.js'
 import { DOCUMENT_ID, type KeyReader } from './key-reader.js'
 import { Message, type Slots, type Target } from './message.js'
+import { DocumentUpdates } from './mongo/document-updates.js'
+import { editsOf } from './mongo/edits.js'
 import { CREATE, DELETE } from './ops.js'
 import { compactJson } from './schemas/plain-value.js'
 import { present, type Shape, shapeOf } from './schemas/shape.js'
@@ -21,6 +24,7 @@ const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
 /** Sends the fields of records' values to their columns. */
 export class ValueTarget implements Slots, Target {
   readonly message = new Message()
+  readonly updates: DocumentUpdates
   /** What Debezium's flattening adds to a row. */
   readonly #deletedMark = new NotingField()
   readonly #opMark = new NotingField()
@@ -30,8 +34,12 @@ export class ValueTarget implements Slots, Target {
   readonly #keys: KeyReader
   readonly #id: Slot
   readonly #document: Slot
+  /** Only then can an update be applied to what the table holds. */
+  readonly #keepsWholeDocuments: boolean
 
-  constructor(writer: RowWriter, keys: KeyReader) {
+  constructor(writer: RowWriter, keys: KeyReader, { settings, state }: TableFacts) {
+    this.updates = new DocumentUpdates(state.checkpoint?.positions)
+    this.#keepsWholeDocuments = !settings.where && !settings.hash.length
     this.#writer = writer
     this.#keys = keys
     this.#id = this.slotFor('id', TEXT, false)
@@ -71,8 +79,16 @@ export class ValueTarget implements Slots, Target {
     this.#document.value(json)
   }
 
-  documentUpdate(): void {
-    throw new BadRecord('it has no after; for MongoDB, capture full documents')
+  documentUpdate(description: JsonText): void {
+    const { layout, rows } = this.#writer
+    if (!this.#hasKey) throw new BadRecord('it says what changed in a document, but has no key to say in which')
+    if (!this.#keepsWholeDocuments)
+      throw new BadRecord('it says only what changed; with hash or where, capture full documents in Debezium')
+    editsOf(description)
+    layout.rules.isDocument = true
+    this.#id.value(null)
+    this.#document.value(description)
+    this.updates.add(rows.count, { id: layout.nameFor('id'), document: layout.nameFor('document') })
   }
 
   keyFieldsOf(run: RecordRun, index: number): string[] {
@@ -81,6 +97,7 @@ export class ValueTarget implements Slots, Target {
 
   start(hasKey: boolean): void {
     this.#hasKey = hasKey
+    this.updates.forget(this.#writer.rows.count)
     this.#deletedMark.noted = this.#opMark.noted = undefined
   }
 

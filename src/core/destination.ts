@@ -1,4 +1,4 @@
-import type { Batch, Scope, TableRows } from './batch.js'
+import type { Batch, TableRows } from './batch.js'
 import type { Checkpoint, TableHome } from './checkpoint.js'
 import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
@@ -35,6 +35,9 @@ export interface StagedBatch {
 /** Gives the rows that are to take the place of these, or nothing to leave them. */
 export type RowsEdit = (rows: TableRows) => Promise<TableRows | undefined>
 
+/** The rows whose text columns have these values, or one of those listed. */
+export type TextFilter = Record<string, string | string[]>
+
 export interface TableStore {
   /** The columns are at least as new as the checkpoint. Changes nothing. */
   inspect(): Promise<TableState>
@@ -43,7 +46,7 @@ export interface TableStore {
   /** The statements by which a load would apply the batch, where it takes SQL. Changes nothing. */
   explain(batch: Batch, state: TableState, next: Checkpoint): Promise<string[]>
   /** Writes these columns of every row to a local Parquet file, in this order, exactly and from one snapshot. */
-  exportRows(columns: Column[], localFile: string, scope?: Scope): Promise<void>
+  exportRows(columns: Column[], localFile: string, only?: TextFilter): Promise<void>
   /** What `check` should say about how readers will see the table, and the `next` batch once it is loaded. */
   warnings?(next?: Batch): Promise<string[]>
   /** Upkeep that is best done right after a commit. Never throws: it is left for the next. */

@@ -1,6 +1,7 @@
-import { type Batch, CONTROL, rowsOf, type Scope, type TableRows, type Truncation } from '../core/batch.js'
+import { type Batch, CONTROL, rowsOf, type TableRows, type Truncation } from '../core/batch.js'
 import { OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
+import type { TextFilter } from '../core/destination.js'
 import type { TableName } from '../core/table.js'
 import { type MergeDialect, stagedName } from './dialect.js'
 import { withKeptValues } from './kept-values.js'
@@ -59,9 +60,11 @@ const allOf = (...conditions: Condition[]): string => conditions.filter(Boolean)
 const where = (condition: Condition): string => (condition ? ` WHERE ${condition}` : '')
 
 /** True of one input's rows in a shared table. Undefined where it has all of them. */
-export function inScope(dialect: MergeDialect, scope: Scope = {}): Condition {
+export function inScope(dialect: MergeDialect, scope: TextFilter = {}): Condition {
   const tests = Object.entries(scope).map(([name, value]) =>
-    dialect.sameKey(dialect.name(name), dialect.text(value), { name, type: { kind: 'text' } }),
+    Array.isArray(value)
+      ? `${dialect.name(name)} IN (${value.map((each) => dialect.text(each)).join(', ')})`
+      : dialect.sameKey(dialect.name(name), dialect.text(value), { name, type: { kind: 'text' } }),
   )
   return allOf(...tests) || undefined
 }

@@ -1,5 +1,6 @@
 import { ChangeReader } from '../changes/change-reader.js'
 import { UnknownSchema } from '../changes/framing.js'
+import type { ReadDocuments } from '../changes/mongo/document-updates.js'
 import {
   isTaken,
   NEEDS_NEW_BATCH,
@@ -24,6 +25,8 @@ export interface BatchOptions {
   maxDeadLettersInARow: number
   /** True of records that are to count as dead letters, even if they can be read. */
   rejects?(partition: number, offset: number): boolean
+  /** For MongoDB's updates that say only what changed. Without it, earlier documents count as unavailable. */
+  readDocuments?: ReadDocuments
   onRecord?(partition: number, offset: number, result: Taken): void
 }
 
@@ -125,7 +128,7 @@ export class Batcher {
   }
 
   /** The open batch, unless there is nothing to commit. It ends at once, and is then shaped. */
-  flush(): Promise<ChangeBatch> | undefined {
+  flush(readDocuments = this.#options.readDocuments): Promise<ChangeBatch> | undefined {
     // Markers and heartbeats alone make no table.
     const spans = this.#isTable ? this.#endSpans() : []
     if (!spans.length) return undefined
@@ -134,7 +137,10 @@ export class Batcher {
     const { reachedMicros = 0 } = this.#reader.order
     // While records wait, more changes of the last one's time may be among them.
     const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (this.order.isAtEnd ? 0 : 1) }
-    return shapeChanges(this.#reader.take(), this.#settings).then((batch) => ({ ...batch, ...complete, spans }))
+    const { completeDocuments, ...decoded } = this.#reader.take()
+    const shape = (): ReturnType<typeof shapeChanges> => shapeChanges(decoded, this.#settings)
+    const shaped = completeDocuments ? completeDocuments(readDocuments ?? (async () => new Map())).then(shape) : shape()
+    return shaped.then((batch) => ({ ...batch, ...complete, spans }))
   }
 
   readonly #scan: ScanSpan = ({ partition, from, until }, maxBytes) =>

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { LimitFunction } from 'p-limit'
+import type { ReadDocuments } from '../changes/mongo/document-updates.js'
 import { type Amendment, type Batch, type InputBatch, replacedBy, type Revision, rowsOf } from '../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint, type Ledger } from '../core/checkpoint.js'
 import { describeType } from '../core/column-types.js'
@@ -23,6 +24,7 @@ import { labelOf } from '../shaping/shared-table.js'
 import { type Entry, withheld, Journal, markerFor } from './dead-letters.js'
 import { checkNotPaused, checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
 import { checkNotRenamed, forgetStoredTables } from './former-names.js'
+import { storedDocuments } from './stored-documents.js'
 
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
 const MAX_PREPARATIONS = 10
@@ -97,6 +99,9 @@ export class TableLoader implements TableWriter {
   inspect(): Promise<TableState> {
     return this.#persist(() => this.#store.inspect())
   }
+
+  readonly readDocuments: ReadDocuments = (columns, ids) =>
+    this.#persist(async () => storedDocuments(this.#store, columns, ids))
 
   /** The dead letters that `connector` kept for this table. */
   journal(connector = this.#parts.connector): Journal {

@@ -26,6 +26,8 @@ export interface TopicLoaderParts {
 
 interface Flushed {
   batch: Promise<ChangeBatch>
+  /** Called when all earlier batches are loaded. */
+  onTurn(): void
   bytes: number
   oldestMs: Map<number, number>
 }
@@ -264,12 +266,15 @@ export class TopicLoader implements RecordSink {
   #flush({ isFull = false } = {}): void {
     if (!this.#batcher) return
     const { bytes, oldestMs } = this.#batcher
-    const batch = this.#batcher.flush()
+    let onTurn = (): void => {}
+    const turn = new Promise<void>((resolve) => (onTurn = resolve))
+    // The table has the documents of earlier batches only once those are loaded.
+    const batch = this.#batcher.flush((columns, ids) => turn.then(() => this.loader.readDocuments(columns, ids)))
     if (!batch) return
     const shaped = batch.then((each) => ({ ...each, isFull }))
     // A failure counts when the batch's turn comes.
     shaped.catch(() => {})
-    this.#flushed.push({ batch: shaped, bytes, oldestMs })
+    this.#flushed.push({ batch: shaped, onTurn, bytes, oldestMs })
     this.#flushesSinceTick++
     this.#work()
   }
@@ -306,6 +311,7 @@ export class TopicLoader implements RecordSink {
   async #loadInOrder(): Promise<void> {
     for (;;) {
       const [next] = this.#flushed
+      next?.onTurn()
       if (next) await this.#load(await next.batch)
       else if (this.#is('must-rewind')) await this.#rewind()
       else break

@@ -4,7 +4,7 @@ import { type Batch, replacedBy, rowsOf, type Scope } from '../core/batch.js'
 import { type Checkpoint, firstCheckpoint, type Ledger, type Owner } from '../core/checkpoint.js'
 import { foldName } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
-import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../core/destination.js'
+import type { ApplyOutcome, StagedBatch, TableState, TableStore, TextFilter } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
@@ -113,12 +113,11 @@ class TablePart implements TableStore {
     return this.#whole.store.explain(this.#scoped(batch, state), state, this.#wholeAfter(state, next, batch))
   }
 
-  async exportRows(columns: Column[], localFile: string): Promise<void> {
-    return this.#whole.store.exportRows(
-      columns,
-      localFile,
-      this.#scopeIn(await this.#whole.inTurn(() => this.#wholeState())),
-    )
+  async exportRows(columns: Column[], localFile: string, only?: TextFilter): Promise<void> {
+    return this.#whole.store.exportRows(columns, localFile, {
+      ...only,
+      ...this.#scopeIn(await this.#whole.inTurn(() => this.#wholeState())),
+    })
   }
 
   afterCommit(): Promise<void> {

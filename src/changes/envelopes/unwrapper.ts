@@ -218,6 +218,12 @@ function isKeyInImage(fields: Parts, key: string[]): boolean {
 function readUpdateDescription(body: Body, target: Target): void {
   const description = propertiesOf(parse(body))?.get('updateDescription')
   if (!(description instanceof JsonText)) return
-  target.message.hasAfter = true
-  if (!target.message.skipsRows) target.documentUpdate(description)
+  const { message } = target
+  // The description stands for the images, also where a repeat is told from its original.
+  message.bytes = Buffer.from(description.bytes)
+  message.beforeStart = message.beforeEnd = message.afterStart = 0
+  message.afterEnd = message.bytes.length
+  message.hasBefore = false
+  message.hasAfter = true
+  if (!message.skipsRows) target.documentUpdate(new JsonText(message.bytes))
 }

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import { type Batch, type Scope, rowsOf } from '../../core/batch.js'
+import { type Batch, rowsOf } from '../../core/batch.js'
 import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import { afterWidening } from '../../core/column-notes.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
-import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
+import type { ApplyOutcome, StagedBatch, TableState, TableStore, TextFilter } from '../../core/destination.js'
 import { isTransient, messageOf } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { onceItWorks } from '../../core/once.js'
@@ -111,7 +111,7 @@ export class LakehouseTable implements TableStore {
     return []
   }
 
-  async exportRows(columns: Column[], localFile: string, scope?: Scope): Promise<void> {
+  async exportRows(columns: Column[], localFile: string, only?: TextFilter): Promise<void> {
     const { writer, snapshot } = await this.#look()
     const fields = new Map(tableFields(snapshot!).map((field) => [field.name, field]))
     const names = columns.map(({ name }) => fromField(fields.get(name)!)).join(', ')
@@ -119,7 +119,7 @@ export class LakehouseTable implements TableStore {
       withinMemory(() =>
         withSession(async (session) =>
           session.run(
-            `COPY (SELECT ${names} FROM (${await rows(session)}) WHERE ${inScope(duckdbDialect('memory'), scope) ?? 'TRUE'}) TO ${quoteText(localFile)} (FORMAT parquet)`,
+            `COPY (SELECT ${names} FROM (${await rows(session)}) WHERE ${inScope(duckdbDialect('memory'), only) ?? 'TRUE'}) TO ${quoteText(localFile)} (FORMAT parquet)`,
           ),
         ),
       ),

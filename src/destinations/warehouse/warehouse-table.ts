@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
-import { type Batch, rowsOf, type Scope } from '../../core/batch.js'
+import { type Batch, rowsOf } from '../../core/batch.js'
 import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
-import type { ApplyOutcome, StagedBatch, TableState, TableStore } from '../../core/destination.js'
+import type { ApplyOutcome, StagedBatch, TableState, TableStore, TextFilter } from '../../core/destination.js'
 import { asSyncError, isTransient } from '../../core/errors.js'
 import { newLoadId } from '../../core/load-id.js'
 import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
@@ -68,9 +68,9 @@ export class WarehouseTable implements TableStore {
     return rehearse(this.#warehouse, { settings, state, batch, next }, { loadId, location })
   }
 
-  async exportRows(columns: Column[], localFile: string, scope?: Scope): Promise<void> {
+  async exportRows(columns: Column[], localFile: string, only?: TextFilter): Promise<void> {
     for (const guard of this.#warehouse.refuseHiddenRows?.(this.#settings.table) ?? []) await this.#warehouse.run(guard)
-    return this.#warehouse.exportRows(this.#settings.table, columns, inScope(this.#warehouse.dialect, scope), localFile)
+    return this.#warehouse.exportRows(this.#settings.table, columns, inScope(this.#warehouse.dialect, only), localFile)
   }
 
   async afterCommit(): Promise<void> {

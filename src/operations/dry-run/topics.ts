@@ -6,6 +6,7 @@ import type { PartitionRange, RecordLog, TableFacts } from '../../core/source.js
 import type { TableSettings } from '../../core/table.js'
 import { Batcher } from '../../pipeline/batcher.js'
 import { Budget } from '../../pipeline/budget.js'
+import { storedDocuments } from '../../pipeline/stored-documents.js'
 import { requireTopics, topicChoice } from '../../sources/kafka/topic-choice.js'
 import { verifyBookmarks } from '../../sources/positions.js'
 import { inspectTable } from '../check/table-check.js'
@@ -51,6 +52,7 @@ export async function firstBatch(
   const limits = {
     maxBytes: new Budget(connector.batch.memory).batchBytes,
     maxDeadLettersInARow: connector.deadLetters.maxInARow,
+    readDocuments: storedDocuments.bind(undefined, destination.table(settings)),
   }
   const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames }
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)

@@ -1,3 +1,4 @@
+import { documentColumnsIn } from '../../changes/mongo/document-updates.js'
 import { type ChangeBatch, emptyTally, type TableRows } from '../../core/batch.js'
 import type { Checkpoint } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
@@ -12,6 +13,7 @@ import { FolderLake } from '../../lake/folder-lake.js'
 import { Batcher, type BatchOptions } from '../../pipeline/batcher.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { withoutErased } from '../../shaping/erased-keys.js'
+import { DocumentSpool } from './document-spool.js'
 import { loaderFor, type TopicTable } from './topic-table.js'
 import { copyTable } from './table-rows.js'
 import { lastingNote, type OffsetSpan, scan } from './topic-scan.js'
@@ -37,7 +39,7 @@ function batcherFor(
   target: TopicTable,
   { checkpoint, columns }: Snapshot,
   spans: OffsetSpan[],
-  options: DecodeOptions,
+  options: DecodeOptions & Pick<BatchOptions, 'readDocuments'>,
 ): Batcher {
   const { connector, loader, schemas } = target
   const owner = options.asEvents ? { ...checkpoint.owner, mode: 'append' as const, key: [] } : checkpoint.owner
@@ -69,21 +71,28 @@ export async function* readBatches(
   records: Records,
   options: DecodeOptions = {},
 ): AsyncGenerator<ChangeBatch> {
-  const batcher = batcherFor(target, snapshot, 'spans' in records ? records.spans : [], options)
-  function* lend(batch: ChangeBatch | undefined): Generator<ChangeBatch> {
-    if (batch)
-      yield withoutErased(
-        { ...batch, spans: [], deadLetters: [], release: undefined },
-        snapshot.checkpoint,
-        target.loader.settings,
-      )
-    batch?.release?.()
+  const documents = new DocumentSpool(documentColumnsIn(snapshot.checkpoint.positions), target.loader.readDocuments)
+  const spans = 'spans' in records ? records.spans : []
+  const batcher = batcherFor(target, snapshot, spans, { ...options, readDocuments: documents.read })
+  async function* lend(batch: ChangeBatch | undefined): AsyncGenerator<ChangeBatch> {
+    if (!batch) return
+    await documents.add(batch)
+    yield withoutErased(
+      { ...batch, spans: [], deadLetters: [], release: undefined },
+      snapshot.checkpoint,
+      target.loader.settings,
+    )
+    batch.release?.()
   }
-  if ('spans' in records)
-    for await (const batch of batcher.readSpans(records.spans, (span, maxBytes) => scan(target, [span], maxBytes)))
-      yield* lend(batch)
-  else for (const run of records.runs) for await (const batch of batcher.readRun(run)) yield* lend(batch)
-  yield* lend(await batcher.flush())
+  try {
+    if ('spans' in records)
+      for await (const batch of batcher.readSpans(spans, (span, maxBytes) => scan(target, [span], maxBytes)))
+        yield* lend(batch)
+    else for (const run of records.runs) for await (const batch of batcher.readRun(run)) yield* lend(batch)
+    yield* lend(await batcher.flush())
+  } finally {
+    await documents.close()
+  }
 }
 
 /** A table in a throwaway embedded warehouse, loaded by the connector's own merge. */
