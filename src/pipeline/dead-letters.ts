@@ -3,6 +3,8 @@ import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { checkFormat } from '../core/stored-format.js'
 
 const FORMAT = 1
+/** Joined to a line as text, it would cost a copy of the line. */
+const NEWLINE = Buffer.from('\n')
 /** An empty file named for the commit's time and its load. After a `restart`, earlier entries no longer count. */
 const MARKER = /^(\d{17})-(\w+)\.(committed|restart)$/
 
@@ -165,7 +167,7 @@ export class Journal {
   }
 
   #write(path: string, lines: Line[]): Promise<void> {
-    const content = lines.map((line) => Buffer.from(`${JSON.stringify({ format: FORMAT, ...line })}\n`))
+    const content = lines.flatMap((line) => [Buffer.from(JSON.stringify({ format: FORMAT, ...line })), NEWLINE])
     return this.#lake.write(path, Buffer.concat(content))
   }
 

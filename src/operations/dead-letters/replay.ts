@@ -20,7 +20,8 @@ import { query, type RowSet, unionOf, ScratchFolder } from '../shared/scratch-sq
 /** How much of a table's dead letters one commit deals with. */
 const ROUND = { letters: 20_000, bytes: 64 * 2 ** 20 }
 const MAX_PLANS = 20
-const WITHHELD = 'the topic no longer holds it, and its table keeps no copy of records that have protected values'
+const WITHHELD =
+  'the topic no longer holds it, and no copy is kept of a record that has protected values or is over the size limit'
 const FORMER_TOPIC = 'it came from a topic that has since been replaced, so nothing says what followed it'
 
 export interface Replayed extends Pick<StoredLetter, 'topic' | 'partition' | 'offset'> {

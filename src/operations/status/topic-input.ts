@@ -66,10 +66,9 @@ export class TopicInput implements Input {
     const ranges = await this.#ranges()
     const table = { settings: this.settings, state: {}, forbiddenInNames: undefined }
     const topic = { name: this.settings.input, partitions: [], named: false, log: this.#log }
-    const batcher = new Batcher(topic, table, this.#schemas, { maxBytes: 1, maxDeadLettersInARow: Infinity })
     // A record that would stop the table is the table's too.
     const isChange = (run: RecordRun): Promise<boolean> =>
-      batcher
+      new Batcher(topic, table, this.#schemas, { maxBytes: 1, maxDeadLettersInARow: Infinity })
         .readRun(run)
         .next()
         .then(
