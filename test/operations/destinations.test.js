@@ -16,6 +16,7 @@ import { scratch } from '../support/scratch.js'
 const DESTINATIONS = {
   'a Fabric Warehouse': ['history', async () => (await startFabric()).settings],
   'a lakehouse': ['append', () => ({ destination: { type: 'lakehouse', path: scratch() } })],
+  'a lakehouse that keeps history': ['history', () => ({ destination: { type: 'lakehouse', path: scratch() } })],
 }
 
 for (const [name, [mode, settingsOf]] of Object.entries(DESTINATIONS)) {
