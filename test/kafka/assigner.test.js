@@ -11,18 +11,11 @@ const spreadOf = (numbers) => Math.max(...numbers) - Math.min(...numbers)
 function checkShares(shares, topics, why) {
   for (const [topic, count] of topics) {
     const parts = ownersOf(shares, topic).map((id) => shares.get(id).get(topic))
-    assert.deepEqual(
-      parts.flat().sort((a, b) => a - b),
-      [...Array(count).keys()],
-      `each partition once, ${why}`,
-    )
-    assert.ok(spreadOf(parts.map(({ length }) => length)) <= 1, `partitions evenly, ${why}`)
-    if (shares.size <= topics.size) assert.equal(parts.length, 1, `whole tables, ${why}`)
+    assert.deepEqual(parts, [[...Array(count).keys()]], `whole tables, ${why}`)
   }
   const loads = [...shares.values()].map(({ size }) => size)
-  const partitions = [...topics.values()].reduce((sum, count) => sum + count, 0)
   assert.ok(spreadOf(loads) <= 1, `tables evenly, ${why}`)
-  assert.equal(loads.filter(Boolean).length, Math.min(shares.size, partitions), `nobody idles needlessly, ${why}`)
+  assert.equal(loads.filter(Boolean).length, Math.min(shares.size, topics.size), `nobody idles needlessly, ${why}`)
 }
 
 /** Each member may keep an even share of its tables, and some of them one more. */
@@ -42,7 +35,6 @@ test('shares stay whole, even and sticky as members, tables and partitions come 
     let [ids, before] = [['first'], new Map()]
     for (let step = 0; step < 20; step++) {
       const [why, roll, topic] = [`seed ${seed} step ${step}`, random(), random.pick([...topics.keys()])]
-      const wasWhole = ids.length <= topics.size
       if (roll < 0.45) ids = [...ids, `m${random.below(1e9)}`]
       else if (roll < 0.7 && ids.length > 1) ids = ids.toSpliced(random.below(ids.length), 1)
       else if (roll < 0.8) addTopic()
@@ -52,22 +44,11 @@ test('shares stay whole, even and sticky as members, tables and partitions come 
       const shares = assign(groupOf(ids, topics, before))
       checkShares(shares, topics, why)
       assert.deepEqual(assign(groupOf(ids.toReversed(), topics, shares)), shares, `nothing moves for nothing, ${why}`)
-      if (wasWhole && ids.length <= topics.size) {
-        const moved = [...topics.keys()].filter((each) => !before.get(ownersOf(shares, each)[0])?.has(each))
-        assert.equal(moved.length, fewestMoves(before, ids, topics), `as few moves as can be, ${why}`)
-      }
+      const moved = [...topics.keys()].filter((each) => !before.get(ownersOf(shares, each)[0])?.has(each))
+      assert.equal(moved.length, fewestMoves(before, ids, topics), `as few moves as can be, ${why}`)
       before = shares
     }
   }
-})
-
-test('spare members are spread over the tables that can be split', () => {
-  const topics = new Map(Object.entries({ a: 6, b: 6, c: 1 }))
-  const shares = assign(groupOf([...'1234567'], topics))
-  assert.deepEqual(
-    [...topics.keys()].map((topic) => ownersOf(shares, topic).length),
-    [3, 3, 1],
-  )
 })
 
 test('a member gets only topics that it reads, as while a new connector file is rolled out', () => {

@@ -30,7 +30,7 @@ async function tablesOf(names, { partitions = 1, records = inserts(0, 20), sourc
   return { folder: scratch(), topics, settings, sharesOf }
 }
 
-test('instances take whole tables, split one only when they outnumber them, and load each record once', async (t) => {
+test('instances take whole tables, stand by when they outnumber them, and load each record once', async (t) => {
   const { folder, topics, settings, sharesOf } = await tablesOf(['a', 'b'], { partitions: 4 })
   const instances = []
   const partitionCounts = (shares) =>
@@ -41,7 +41,7 @@ test('instances take whole tables, split one only when they outnumber them, and 
           .join(),
       )
       .sort()
-  for (const expected of [['4,4'], ['4', '4'], ['2', '2', '4']]) {
+  for (const expected of [['4,4'], ['4', '4'], ['', '4', '4']]) {
     instances.push(startConnector(t, folder, settings))
     for (const topic of topics) await kafka.produce(topic, inserts(0, 20))
     assert.deepEqual(partitionCounts(await sharesOf(instances.length)), expected)

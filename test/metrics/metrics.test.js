@@ -198,6 +198,7 @@ test('gauges go with revoked partitions and tables, and a topic that is no table
   const rig = await monitored(t)
   const first = rig.own({ partitions: [0, 1] })
   await rig.feed(first, rows(1))
+  first.sawEnd(1, 0, Infinity)
   await first.drain()
   rig.report(3)
   rig.report(5, { partition: 1 })

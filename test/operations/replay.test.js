@@ -148,11 +148,28 @@ for (const mode of ['upsert', 'soft-delete', 'history']) {
   })
 }
 
-test('a letter whose key is also in another partition is kept', async () => {
-  const it = await withKeylessLetters('upsert', [row(2, 'a'), keyless(row(1, 'b')), { ...tombstone(1), partition: 1 }])
-  assert.match((await it.replay())[0].reason, /another partition/)
-  assert.deepEqual(await values(it), [['2', 'a']])
-})
+for (const [when, timestampMs, outcome, rows] of [
+  ['after', 3000, 'superseded', [['2', 'a']]],
+  [
+    'before',
+    1500,
+    'replayed',
+    [
+      ['1', 'b'],
+      ['2', 'a'],
+    ],
+  ],
+]) {
+  test(`a letter whose key was deleted in another partition ${when} it is ${outcome}`, async () => {
+    const it = await withKeylessLetters('upsert', [
+      { ...row(2, 'a'), timestampMs: 1000 },
+      { ...keyless(row(1, 'b')), timestampMs: 2000 },
+      { ...tombstone(1), timestampMs, partition: 1 },
+    ])
+    assert.equal((await it.replay())[0].outcome, outcome)
+    assert.deepEqual([await values(it), findings(await it.verify())], [rows, { equal: rows.length }])
+  })
+}
 
 test('a truncate among the letters is kept, and empties nothing', async () => {
   const it = tableUnderTest()

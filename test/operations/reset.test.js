@@ -121,15 +121,6 @@ for (const [name, [code, cause]] of Object.entries(STOPS)) {
   })
 }
 
-test('is the way out of a truncate on several partitions', async () => {
-  const it = await loaded({}, 1)
-  it.add([{ ...inserts(2)[0], partition: 1 }, { ...change('t', null), timestampMs: 2500 }, ...inserts(3)])
-  assert.equal(await it.run(), 'TRUNCATE_UNORDERED')
-  await it.reset({ from: 2501, discardRows: true })
-  await it.load()
-  assert.deepEqual(await ids(it), [3])
-})
-
 test('a renamed connector takes over its rows, positions and dead letters', async () => {
   const it = await loaded({ mode: 'append' }, 1)
   await it.load([{ value: '{' }])

@@ -145,11 +145,15 @@ for (const mode of ['soft-delete', 'history']) {
   })
 }
 
-test('keys in several partitions are reported as unchecked', async () => {
+test('a key that has moved between partitions is checked against its newest change', async () => {
   const it = tableUnderTest()
-  await it.load([{ ...change('c', { id: 1, v: 'first' }), partition: 1 }])
-  await it.load([change('u', { id: 1, v: 'second' })])
-  assert.deepEqual(findings(await it.verify()), { unordered: 1 })
+  await it.load([
+    { ...change('u', { id: 1, v: 'second' }), timestampMs: 2000 },
+    { ...change('c', { id: 1, v: 'first' }), timestampMs: 1000, partition: 1 },
+  ])
+  assert.deepEqual(findings(await it.verify()), { equal: 1 })
+  await it.sql("UPDATE dbo.t SET v = 'first', _partition = 1")
+  assert.deepEqual(findings(await it.verify()), { different: 1 })
 })
 
 test('the command exits with 1 on a difference or a recreated topic', async () => {

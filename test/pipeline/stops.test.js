@@ -12,11 +12,6 @@ const STOPS = {
   'a changed key': ['KEY_CHANGED', /is \(id\), and would now be \(id, region\)/, ({ add }) => add([rekeyed])],
   'a changed key setting': ['KEY_CHANGED', /would now be \(v\)/, () => ({ tables: { t: { key: ['v'] } } })],
   'a changed mode': ['KEY_CHANGED', /mode upsert, not history/, () => ({ tables: { t: { mode: 'history' } } })],
-  'a truncate on several partitions': [
-    'TRUNCATE_UNORDERED',
-    /2 partitions/,
-    ({ add }) => add([{ ...change('t', null), partition: 1 }]),
-  ],
   'a flood of dead letters': [
     'DEAD_LETTER_FLOOD',
     /5 records in a row.*offset 5: it is not valid JSON/,
@@ -48,9 +43,7 @@ for (const [name, [code, message, cause]] of Object.entries(STOPS)) {
     const before = await progress()
 
     const settings = await cause({ add, folder })
-    add(
-      [change('c', { id: 3 }), { ...change('c', { id: 1 }), topic: 'u' }].slice(code === 'TRUNCATE_UNORDERED' ? 1 : 0),
-    )
+    add([change('c', { id: 3 }), { ...change('c', { id: 1 }), topic: 'u' }])
     const { stopped, applied, deadLetters } = await runOnce(folder, { source, ...settings })
     assert.deepEqual([[...stopped.keys()], stopped.get('dbo.t').code], [['dbo.t'], code])
     assert.match(stopped.get('dbo.t').message, message)
