@@ -143,9 +143,9 @@ export const feedTableOptions = {
   maxUnpacked: size.optional().describe('The most that one file may unpack to'),
   skipLines: wholeNumber(0, 1000).optional().describe('How many lines stand above the header'),
   firstRow: z
-    .enum(['data', 'units'])
+    .enum(['data', 'units', 'totals'])
     .optional()
-    .describe("What the row under a CSV file's header is, where it may hold units"),
+    .describe("What the row under a CSV file's header is, where it may hold units or totals"),
   lastRow: z.enum(['data', 'totals']).optional().describe("What a CSV file's last row is, where it may hold totals"),
   encoding: text.transform(encodingNamed).optional(),
   nullValues: z.array(text).optional().describe('CSV cells that mean null, besides empty ones'),

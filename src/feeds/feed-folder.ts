@@ -127,9 +127,11 @@ export class FeedFolder {
         const data = dataFiles(found)
         // Files that were cleared away take no rows with them.
         if (!data.length && !listsNothing) return undefined
-        // An upload starts as an empty file. Only JSON Lines is written so when it has no rows.
-        if (data.length && data.every(({ name, bytes }) => !bytes && formatOf(name) !== 'jsonl'))
-          throw new UnfinishedFile(label, `${data[0]!.name} is empty.`)
+        // An upload starts as an empty file. JSON Lines is written so when it has no rows, and so are Spark's parts.
+        const empty = data.filter(({ name, bytes }) => !bytes && formatOf(name) !== 'jsonl')
+        const isVouchedFor = found.length > data.length || empty.every(({ name }) => name.startsWith('part-'))
+        if (empty.length && (empty.length === data.length || !isVouchedFor))
+          throw new UnfinishedFile(label, `${empty[0]!.name} is empty.`)
         if (!files.every(({ path }) => kept.isAt(period, this.#lake.locate(posix.dirname(path)))))
           await kept.replace(period, found, loadedHash)
         return deliveryOf(found, stamp)

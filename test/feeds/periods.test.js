@@ -51,6 +51,7 @@ const HALF_WRITTEN = {
   'a character': { 't/1/a.csv': Buffer.from('id,n\n1,café').subarray(0, -1) },
   'a JSON line': { 't/1/a.jsonl': '{"id":1}\n{"id":2,"n":tr' },
   'a JSON list': { 't/1/a.json': '[{"id":1},\n' },
+  'an empty file beside another': { 't/1/a.csv': 'id\n1\n', 't/1/b.csv': '' },
   'an empty file': { 't/1/a.csv': '' },
   'a file that the manifest lists': { 't/1/a.csv': 'id\n1\n', 't/1/manifest.json': '{"files":["a.csv","b.csv"]}' },
   'a size that the manifest gives': {

@@ -68,6 +68,9 @@ test('totals are not rows, however they are labelled', () =>
   checkCases({
     'beside a word': ['sku,currency,n\nA,EUR,1\nTotal,EUR,1\n', ['A|EUR|1']],
     'above a note': ['sku,n\nA,1\nTOTAL (EUR),1\nEnd of report\n', ['A|1']],
+    'labelled last': ['n,sku\n1,A\n1,Total\n', ['1|A']],
+    'at the top': ['sku,n\nTotal,3\nA,1\nB,2\n', /firstRow/],
+    'a name among the rows': ['sku,n\nA,1\nTotal,2\nSum,3\n', ['A|1', 'Total|2'], { lastRow: 'totals' }],
     'with no label': ['sku,n\nA,1\nB,2\n,3\n', ['A|1', 'B|2']],
     'said to be data': ['sku,n\nA,1\nB,2\n,7\n', ['A|1', 'B|2', 'null|7'], { lastRow: 'data' }],
     'with subtotals': ['sku,n\nA,1\nSubtotal,1\nB,2\nGrand total,3\n', ['A|1', 'B|2'], { lastRow: 'totals' }],
@@ -112,6 +115,8 @@ test('a JSON wrapper, a manifest or an error is never a row', () => {
     'beside other values': [json('{"id":3,"items":[{"id":1}]}'), /records/],
     'one row': [json('{"id":3,"items":[{"id":1}]}'), ['3|[{"id":1}]'], { records: '.' }],
     deeper: [json('{"result":{"items":[{"id":1}]},"took":3}'), /records/],
+    'on one line': [{ '1/a.jsonl': '{"data":[{"id":1},{"id":2}]}\n' }, ['1', '2']],
+    'with no list': [json('{"data":null}'), /records/],
     'by id': [json('{"a":{"n":1},"b":{"n":2}}'), /records/],
     'an error': [json('{"status":"error","message":"later"}'), /error message/],
     'an error beside rows': [json('{"data":[{"id":1}],"errors":[{"code":7}]}'), /reports a failure/],

@@ -135,3 +135,6 @@ export function avroShape(schema: unknown, references: unknown[] = []): Shape {
     throw new BadRecord(`its Avro schema is not valid: ${(error as Error).message.slice(0, 200)}`)
   }
 }
+
+/** For avsc's own readers, which would refuse some schemas that Java writes. */
+export const avroType = (schema: unknown): Type => new AvroSchemaReader().parse(schema)

@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises'
 import { callbackify } from 'node:util'
 import { crc32, inflateRawSync } from 'node:zlib'
 import { AvroReader } from '../../changes/avro/avro-reader.js'
-import { avroShape } from '../../changes/schemas/avro-schema.js'
+import { avroShape, avroType } from '../../changes/schemas/avro-schema.js'
 import { plainValue } from '../../changes/schemas/plain-value.js'
 import { type Shape } from '../../changes/schemas/shape.js'
 import { readingOf } from '../../changes/schemas/type-table.js'
@@ -62,6 +62,7 @@ export async function avroPart({ files, options, scratchFile, found }: ReadConte
   const codecs = Object.entries(CODECS).map(([name, expand]) => [name, callbackify(expand)])
   const decoder = new (await import('avsc')).default.streams.BlockDecoder({
     noDecode: true,
+    parseHook: avroType,
     codecs: Object.fromEntries(codecs),
   })
   let header: { schema: Buffer; sync: Buffer } | undefined

@@ -2,6 +2,7 @@
 
 import type { FeedTableOptions } from '../../config/feed.js'
 import { type HeadRow, isFigure, usualRows } from './csv-rows.js'
+import { isTotal } from './csv-totals.js'
 import { Ambiguous, isPlaceholder } from './file-part.js'
 
 const VALUE = /^(true|false|\S+@\S+\.\w+|https?:\/\/\S+|[\da-f]{8}-[\da-f-]{27})$/i
@@ -54,6 +55,8 @@ export function headerIndex(rows: HeadRow[], options: FeedTableOptions, isKnown:
       'its header looks like data',
       'header to a list of names if the file has none, or to true if these are names; or skipLines if it is a title',
     )
+  if (!options.firstRow && below.length > 2 && isTotal(below[0]!.cells))
+    throw new Ambiguous('the row under its header may be totals', 'firstRow to totals or data')
   // One word above figures is just a cell, unless its row has nothing else or the row above is prose.
   const { alike, named } = contrast(below)
   const filled = below[0]?.cells.filter((cell) => !isPlaceholder(cell)).length

@@ -141,7 +141,7 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
     followsTitle: first.start > top,
     sampledRows: data.filter(({ cells, width }) => cells.length >= layout.leastCells && width <= names.length).length,
     totalsAt: lastRow === 'data' ? undefined : await findTotals(local, size, layout, data, lastRow === 'totals'),
-    unitsAt: firstRow === 'units' ? data[0]?.start : undefined,
+    unitsAt: firstRow && firstRow !== 'data' ? data[0]?.start : undefined,
   }
   return { layout, body }
 }

@@ -6,7 +6,7 @@ import { quoteText } from '../../core/sql.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import type { CsvBody, CsvLayout } from './csv-layout.js'
 import { countLines, type Dialect, filledWidth, rowAt } from './csv-rows.js'
-import { isLabelledTotal } from './csv-totals.js'
+import { isSubtotal } from './csv-totals.js'
 import {
   BadFile,
   CHUNK_BYTES,
@@ -145,9 +145,7 @@ async function* goodRows(
       if (raw.length > MAX_ROW_BYTES) throw tooLong(label, line)
       const breaks = layout.quote && raw.includes(layout.quote) ? countLines(raw) : 0
       const place = { file, line, nth: 0, start: base + at, end: base + row.end }
-      const isSubtotal =
-        body.totalsAt !== undefined && /total|sum|gesamt/i.test(raw) && isLabelledTotal(row.cells ?? [])
-      if (place.start === body.totalsAt || isSubtotal) {
+      if (place.start === body.totalsAt || (body.totalsAt !== undefined && isSubtotal(row.cells ?? []))) {
         if (!context.options.lastRow)
           context.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
       } else if (place.start !== body.unitsAt && (!row.cells || filledWidth(row.cells))) {

@@ -2,12 +2,17 @@ import { type Dialect, type HeadRow, isFigure, rowAt } from './csv-rows.js'
 import { readBytes } from './file-part.js'
 
 const TAIL_BYTES = 2 ** 14
-const TOTALS = /^((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe?|gesamt(summe)?)(:.*| ?\(.*\)| all.*| for .*)?$/i
+const TOTALS = /^(((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe?|gesamt(summe)?)\b|(trailer|eof)$)/i
 
 const filledIn = (cells: string[]): string[] => cells.map((cell) => cell.trim()).filter(Boolean)
 
-export const isLabelledTotal = (cells: string[]): boolean =>
-  TOTALS.test(filledIn(cells)[0] ?? '') && /\d/.test(cells.join())
+/** The row's first word, if it has one beside figures. */
+const labelOf = (cells: string[]): string =>
+  (/\d/.test(cells.join()) && filledIn(cells).find((cell) => !isFigure(cell))) || ''
+
+export const isSubtotal = (cells: string[]): boolean => /^(sub[ -]?total|zwischensumme)/i.test(labelOf(cells))
+
+export const isTotal = (cells: string[]): boolean => /^(grand )?totals?:?$/i.test(labelOf(cells))
 
 /** Where a row of totals starts: the last row if it `isSaid` to be one, or one that may be and has only notes after it. */
 export async function findTotals(
@@ -23,7 +28,8 @@ export async function findTotals(
     const cells = rowAt(text, index, dialect, true)!.cells ?? ['?']
     const [filled, above] = [filledIn(cells), data.filter(({ start }) => start < base + index)]
     const isBare = !cells[0] && filled.every(isFigure) && above.length > 1 && above.every((row) => row.cells[0])
-    if (filled.length && (isSaid || isBare || isLabelledTotal(cells))) return base + index
+    if (filled.length && (isSaid || isBare || (TOTALS.test(filled[0]!) && /\d/.test(filled.join())) || isTotal(cells)))
+      return base + index
     if (filled.length > 1) break
   }
   return undefined

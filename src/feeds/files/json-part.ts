@@ -182,11 +182,13 @@ async function* fromDocument(
   yield writer.take()
 }
 
-/** Also a list, or an object over several lines, that is named as JSON Lines. */
+/** Also a list, an object over several lines or a wrapper, that is named as JSON Lines. */
 async function isDocument({ format, local }: FeedFile): Promise<boolean> {
-  return (
-    format === 'json' || /^\s*(\[\s*\{|\[\s*\]\s*$|\{ *\r?\n\s*")/.test((await readBytes(local, 0, 256)).toString())
-  )
+  if (format === 'json') return true
+  const head = (await readBytes(local, 0, 256)).toString()
+  if (/^\s*(\[\s*\{|\[\s*\]\s*$|\{ *\r?\n\s*")/.test(head)) return true
+  if (!/^\s*\{\s*"(data|records|results|rows|items)"\s*:\s*\[\s*\{/.test(head)) return false
+  return !(await readBytes(local, 0, MAX_ROW_BYTES)).subarray(0, -1).includes(NEWLINE)
 }
 
 /** The rows of neighbouring JSON and JSON Lines files of one period. */

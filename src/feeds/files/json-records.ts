@@ -1,5 +1,5 @@
 import { BadRecord } from '../../changes/bad-record.js'
-import { CLOSE_OBJECT, JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from '../../changes/json/json-scanner.js'
+import { CLOSE_OBJECT, JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT } from '../../changes/json/json-scanner.js'
 import { numberText, type Value } from '../../changes/values/value.js'
 import { countNewlines } from '../../sources/newlines.js'
 import { isApology } from './messages.js'
@@ -71,12 +71,8 @@ export class JsonDocument {
       const rows = list && this.#isList(list) ? this.#items(list) : undefined
       if (rows || path !== undefined || !mayBeRow) this.#refuseFailure(value, !rows?.length)
       if (rows) return rows
-      const members = this.#members(value)
-      const isPlainRow =
-        this.#values.length > 1 ||
-        (!this.#listsIn(value).some((each) => this.#items(each).length) &&
-          ![...members.values()].every(([start]) => this.#bytes[start] === OPEN_OBJECT))
-      if (path === undefined && mayBeRow && (isPlainRow || mayBeRow([...members.keys()]))) return [value]
+      const isPlainRow = this.#values.length > 1 || !this.#mayWrapRows(value)
+      if (path === undefined && mayBeRow && (isPlainRow || mayBeRow([...this.#members(value).keys()]))) return [value]
       throw new BadFile(
         this.#label,
         path === undefined
@@ -101,6 +97,15 @@ export class JsonDocument {
           : /^(error|fail(ed|ure)?|pending|processing|[45]\d\d)$/i.test(text) || (isEmpty && isApology(text))
       if (hasFailed) throw new BadFile(this.#label, `its member ${name} reports a failure. Ask the vendor.`)
     }
+  }
+
+  #mayWrapRows(value: Range): boolean {
+    const members = [...this.#members(value)].map(([name, [start]]) => ({ name, first: this.#bytes[start]! }))
+    return (
+      members.every(({ first }) => first === OPEN_OBJECT) ||
+      members.some(({ name, first }) => WRAPPERS.includes(name) && [OPEN_ARRAY, NULL_START].includes(first)) ||
+      this.#listsIn(value).some((list) => this.#items(list).length)
+    )
   }
 
   #isList([start]: Range): boolean {

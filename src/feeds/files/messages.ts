@@ -4,7 +4,7 @@ import { foldName } from '../../core/column-names.js'
 import { BadFile, type FileContents, type ReadContext } from './file-part.js'
 
 const APOLOGY =
-  /\b(sorry|unavailable|not (yet )?(ready|found|available)|try (again|later)|maintenance|rate limit|unauthori[sz]ed|forbidden|denied|too many requests|timed? ?out)\b|(^|(server|an) )error(\W*$|[:.!]| \d| (occurred|has))/i
+  /\b(sorry|unavailable|not (yet )?(ready|found|available)|no (data|records|results|rows)|try (again|later)|maintenance|rate limit|unauthori[sz]ed|forbidden|denied|too many requests|timed? ?out)\b|(^|(server|an) )error(\W*$|[:.!]| \d| (occurred|has))/i
 const ERROR_TEXT = /^(err(or)?s?([_A-Z].*)?|message|msg|details?|fault|exception|reason)$/i
 const ERROR_FACT =
   /^((status|http)?_?(code|status)|title|type|instance|success|ok|timestamp|path|retry.*|(request|trace|correlation)_?id|.*_url)$/i
