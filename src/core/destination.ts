@@ -4,7 +4,7 @@ import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
 import type { Lake } from './lake.js'
 import type { TableMark } from './table-marks.js'
-import type { Mode, TableName, TableSettings } from './table.js'
+import type { TableName, TableSettings } from './table.js'
 
 /** A table and its checkpoint as last read. Either may not exist. */
 export interface TableState {
@@ -66,8 +66,6 @@ export interface Destination {
   readonly lake: Lake
   /** Matches (globally) what its column names cannot hold, beyond the common rule. */
   readonly forbiddenInNames?: RegExp
-  /** Throws if it cannot keep a table in this mode. */
-  checkMode?(mode: Mode, settings: TableSettings): void
   table(settings: TableSettings): TableStore
   /** What `inspect` gives for each, in as few requests as it can. */
   inspectTables(tables: TableSettings[]): Promise<TableState[]>

@@ -85,7 +85,6 @@ export class TableLoader implements TableWriter {
   }
 
   async open(): Promise<TableState> {
-    if (this.settings.mode) this.#parts.destination.checkMode?.(this.settings.mode, this.settings)
     await this.#persist(() => this.#readAndConfirm({ asOwner: true }))
     this.#reset = this.state.checkpoint?.ledger?.reset
     const stale = staleValuesWarning(this.state, this.settings)
@@ -109,8 +108,6 @@ export class TableLoader implements TableWriter {
   }
 
   async load(batch: InputBatch): Promise<Outcome> {
-    const { mode } = rowsOf(batch)
-    if (mode) this.#parts.destination.checkMode?.(mode, this.settings)
     const unseen = await checkNames(this.state, this.settings, batch)
     await this.#parts.confirmSettings?.(this.settings, unseen)
     const outcome = await this.#commit(batch)

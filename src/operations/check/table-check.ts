@@ -11,7 +11,6 @@ export async function inspectTable(
   destination: Destination,
   settings: TableSettings,
 ): Promise<TableState> {
-  if (settings.mode) destination.checkMode?.(settings.mode, settings)
   const state = await destination.table(settings).inspect()
   checkOwnership(state, settings, name)
   await checkNotRenamed(destination, name, settings, state)

@@ -1,4 +1,4 @@
-import { type InputBatch, rowsOf } from '../../core/batch.js'
+import { type InputBatch } from '../../core/batch.js'
 import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
 import type { Destination } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
@@ -40,8 +40,6 @@ export async function planLoad(
   const { settings, state } = facts
   const table = qualifiedName(settings.table)
   if (!batch) return { table, statements: [] }
-  const { mode } = rowsOf(batch)
-  if (mode) destination.checkMode?.(mode, settings)
   await checkNames(state, settings, batch)
   const next = checkpointAfter(access, facts, batch)
   return {
