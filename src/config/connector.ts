@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { isPattern } from '../core/name-patterns.js'
+import { database } from './database.js'
 import { destination, externalSource } from './destinations.js'
 import { azureOptions } from './fabric.js'
 import { feedSource } from './feed.js'
@@ -26,6 +27,7 @@ export const connectorSchema = z.strictObject({
     .describe('Also the consumer group'),
   source: z.discriminatedUnion('type', [kafkaSource, fileSource, feedSource]).optional(),
   destination,
+  database: database.optional(),
   ...azureOptions,
   batch: batch.prefault({}),
   hashKey: secret.optional().describe('The secret under which the columns in hash are hashed'),

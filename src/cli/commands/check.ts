@@ -24,7 +24,11 @@ async function checkCommand(file: string): Promise<ExitStatus> {
             (error: unknown) => ['FAILED', messageOf(error)],
           )
       if (verdict === 'FAILED') failed.add(step)
-      await printLine(redact(`${verdict.padEnd(7)}  ${step.name.padEnd(width)}  ${found}`))
+      await printLine(
+        redact(
+          `${verdict.padEnd(7)}  ${step.name.padEnd(width)}  ${found.replaceAll('\n', `\n${' '.repeat(width + 11)}`)}`,
+        ),
+      )
     }
     return failed.size ? EXIT.failed : EXIT.done
   })

@@ -6,7 +6,7 @@ import { DIFFERENCES } from '../../operations/verify/comparison.js'
 import { findInputs, type TopicTable, topicTableOf } from '../../operations/shared/topic-table.js'
 import { isFullyChecked, resultOf } from '../../operations/verify/result.js'
 import { type Verification, verifyTable } from '../../operations/verify/verify.js'
-import { exiting, FILE, TABLES } from '../action.js'
+import { DRY_RUN, exiting, FILE, TABLES } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { counted, formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -79,10 +79,22 @@ function describe(report: Report): string {
   ].join('\n')
 }
 
-async function verifyCommand(file: string, names: string[], { json = false }: { json?: boolean }): Promise<ExitStatus> {
-  return withResources(await openConnector(file), async (resources) => {
+interface Options {
+  json?: boolean
+  database?: boolean
+  repair?: boolean
+  dryRun?: boolean
+}
+
+async function verifyCommand(file: string, names: string[], options: Options): Promise<ExitStatus> {
+  const { json, database, repair, dryRun } = options
+  if ((repair && !database) || (dryRun && !repair))
+    throw new SyncError('USAGE', '--repair goes with --database, and --dry-run with --repair.')
+  const services = await openConnector(file)
+  return withResources(services, async (resources) => {
     if (!resources.log)
       throw new SyncError('USAGE', 'verify compares tables with topics, so it needs a kafka or file source.')
+    if (database) return (await import('../database-report.js')).reportOnDatabase(services, resources, names, options)
     const topics = await findInputs(resources, names)
     if (!topics.length)
       throw new SyncError('FAILED', "The connector's source has no topics, so there is nothing to verify.")
@@ -100,6 +112,9 @@ export function define(command: Command): void {
   command
     .argument(...FILE)
     .argument(...TABLES)
+    .option('--database', 'compare with the source database, in place of the topic')
+    .option('--repair', 'with --database: mend the differences')
+    .option(...DRY_RUN)
     .option('--json', 'one JSON object for each table')
     .action(exiting(verifyCommand))
 }

@@ -9,6 +9,7 @@ import { newLoadId } from '../../core/load-id.js'
 import { SCOPES } from '../../fabric/identity.js'
 import { feedTable, listedInputs } from '../../feeds/feed-tables.js'
 import type { Services } from '../../connector/services.js'
+import { databaseChecks } from '../database/database-checks.js'
 import { checkLake } from './lake-check.js'
 import { checkRecords } from './records-check.js'
 import { describeRhythm } from './rhythm.js'
@@ -116,11 +117,13 @@ export async function gatherChecks(services: Services, destination: Destination)
     name: `External source ${name}`,
     run: () => checkExternalSource(services, settings),
   }))
-  const ends = [...(await sourceChecks(services)), ...inTurn(destinationChecks(services, destination))]
+  const source = await sourceChecks(services)
+  const ends = [...source, ...inTurn(destinationChecks(services, destination))]
   if (!connector.source || connector.source.type === 'feed') return [...ends, ...externals]
   return [
     ...ends,
     { name: 'Next records', run: () => checkRecords(services, destination), needs: ends },
+    ...(connector.database ? databaseChecks(services, destination, connector.database, source) : []),
     ...externals,
     { name: 'Loads per day', run: async () => describeRhythm(connector) },
   ]

@@ -37,5 +37,5 @@ export function unlessEdited(checkpoint: Checkpoint, name: string, differs: stri
 /** Of a row with no `_offset`: the topic has not changed its key, or the row is a version that a change has ended. */
 export function importedTest(owner: Owner): string {
   if (!owner.key?.length) return 'TRUE'
-  return `(s._sync_last IS NULL OR NOT ${isLive(owner, 'a')})`
+  return `(s._sync_offset IS NULL OR NOT ${isLive(owner, 'a')})`
 }

@@ -6,7 +6,7 @@ import { SqlSession } from './sql-session.js'
 import * as tokens from './tds-tokens.js'
 import { SERVER_TLS } from './tls.js'
 
-const PACKET = { batch: 1, reply: 4, attention: 6, token: 8, transaction: 14, login: 16, prelogin: 18 }
+export const PACKET = { batch: 1, reply: 4, attention: 6, token: 8, transaction: 14, login: 16, prelogin: 18 }
 const TRANSACTION_REQUESTS = { 5: 'BEGIN TRANSACTION', 7: 'COMMIT', 8: 'ROLLBACK' }
 const [HEADER_BYTES, BODY_BYTES] = [8, 4088]
 const RESOURCE = 'https://database.windows.net'
@@ -15,7 +15,7 @@ const THROTTLED =
   "Unable to complete the action because your organization's Fabric compute capacity has exceeded its limits."
 const secureContext = createSecureContext(SERVER_TLS)
 
-function packets(type, payload) {
+export function packets(type, payload) {
   const parts = []
   for (let start = 0; start < payload.length; start += BODY_BYTES) {
     const body = payload.subarray(start, start + BODY_BYTES)
@@ -27,7 +27,7 @@ function packets(type, payload) {
 }
 
 /** Returns a function that takes bytes, and calls `onMessage` for each whole message. */
-function messageReader(onMessage) {
+export function messageReader(onMessage) {
   const bodies = []
   let pending = Buffer.alloc(0)
   return (chunk) => {
@@ -42,7 +42,7 @@ function messageReader(onMessage) {
 }
 
 /** Answers the prelogin. The TLS handshake then travels inside TDS packets, and from then on TDS travels inside TLS. */
-function secured(socket) {
+export function secured(socket) {
   let phase = 'prelogin'
   const flight = []
   const wire = new Duplex({

@@ -1,0 +1,105 @@
+import pLimit from 'p-limit'
+import type { Services } from '../connector/services.js'
+import { asSyncError, SyncError } from '../core/errors.js'
+import { redact } from '../core/redaction.js'
+import { withDatabase } from '../database/connect.js'
+import { fromDatabase, type Origin, originOf } from '../operations/database/origins.js'
+import {
+  type DatabaseComparison,
+  DIFFERENCES,
+  type Request,
+  verifyAgainstDatabase,
+} from '../operations/database/verify-database.js'
+import { findInputs, type Resources, topicTableOf } from '../operations/shared/topic-table.js'
+import { DRY_RUN_NOTE } from './action.js'
+import { EXIT, type ExitStatus } from './exit-status.js'
+import { counted, formatCount, formatTable, printLine } from './output.js'
+
+const TOPICS_AT_ONCE = 8
+
+type Report = { table: string; topic: string } & (
+  | ({ result: 'equal' | 'differs' | 'repaired' } & DatabaseComparison)
+  | { result: 'not-loaded' | 'other-database' }
+  | { result: 'failed'; error: string }
+)
+
+async function reportOn(origin: Origin, request: Request | undefined): Promise<Report> {
+  const { loader, topic, context } = origin.target
+  const names = { table: loader.name, topic }
+  try {
+    const found = request && (await verifyAgainstDatabase(origin, request))
+    if (!found) return { ...names, result: request ? 'not-loaded' : 'other-database' }
+    const differs = DIFFERENCES.some((kind) => found.rows[kind])
+    const isMended = found.repaired !== undefined && !request.dryRun
+    const result = found.lackedColumns.length || (differs && !isMended) ? 'differs' : differs ? 'repaired' : 'equal'
+    return { ...names, result, ...found }
+  } catch (error) {
+    context.signal.throwIfAborted()
+    return { ...names, result: 'failed', error: redact(asSyncError(error).message) }
+  }
+}
+
+function describe(report: Report, { repair, dryRun }: Request): string {
+  const { table, topic } = report
+  if ('error' in report) return `${table}: could not be verified. ${report.error}`
+  if (!('rows' in report))
+    return `${table}: ${report.result === 'not-loaded' ? `nothing has been loaded from ${topic}` : `not compared, since ${topic} comes from another database`}.`
+  const { rows, source, examples, lackedColumns, uncomparedColumns, repaired } = report
+  const differences = DIFFERENCES.flatMap((kind) => (rows[kind] ? `${formatCount(rows[kind])} ${kind}` : []))
+  const verdict = [
+    ...differences,
+    ...(lackedColumns.length ? [`${counted(lackedColumns.length, 'column')} missing`] : []),
+  ]
+  const cells = examples.map(({ difference, row, columns = [] }) => [
+    difference,
+    JSON.stringify(row),
+    columns.join(', '),
+  ])
+  const notes = [
+    rows.pending && `${counted(rows.pending, 'row')} on the way: the topic has a later change`,
+    lackedColumns.length &&
+      `No column for ${lackedColumns.join(', ')}. Take a snapshot to bring it, or list it under exclude`,
+    uncomparedColumns.length && `Not compared, because of their types: ${uncomparedColumns.join(', ')}`,
+    cells.length && formatTable(['FOR EXAMPLE', 'ROW', 'COLUMNS'], cells),
+    repaired &&
+      (dryRun ? `Would repair ${counted(repaired, 'row')}. ${DRY_RUN_NOTE}` : `Repaired ${counted(repaired, 'row')}.`),
+    repair &&
+      repaired === undefined &&
+      differences.length &&
+      'Not repaired: in mode append the table keeps events as they came',
+  ]
+  const basis = `${counted(rows.equal, 'row')} ${rows.equal === 1 ? 'agrees' : 'agree'} with ${source}`
+  return [
+    `${table}: ${verdict.join(', ') || 'no differences'}; ${basis}.`,
+    ...notes.flatMap((note) => (note ? note.replace(/^/gm, '  ') : [])),
+  ].join('\n')
+}
+
+/** `verify --database`. */
+export async function reportOnDatabase(
+  { connector, context, readSecret }: Services,
+  resources: Resources,
+  names: string[],
+  { json, repair, dryRun }: { json?: boolean; repair?: boolean; dryRun?: boolean },
+): Promise<ExitStatus> {
+  const settings = connector.database
+  if (!settings)
+    throw new SyncError('USAGE', 'verify --database needs database: { url: { env: NAME } } in the connector file.')
+  const request = { url: await readSecret(settings.url), settings, repair, dryRun }
+  const server = await withDatabase(request.url, context, (database) => database.server())
+  // All topics, since only the others show that a named one might come from another database.
+  const wanted = await findInputs(resources, names)
+  const topics = [...new Set([...wanted, ...(await findInputs(resources, []))])]
+  const origins = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) => originOf(topicTableOf(resources, topic)))
+  const ours = fromDatabase(origins, server, settings)
+  let [status, compared] = [EXIT.done as ExitStatus, 0]
+  for (const origin of origins.slice(0, wanted.length).filter(({ isNoTable }) => !isNoTable)) {
+    const report = await reportOn(origin, ours.includes(origin) ? request : undefined)
+    if (report.result !== 'other-database') compared++
+    if (['differs', 'failed', 'not-loaded'].includes(report.result)) status = EXIT.failed
+    await printLine(json ? JSON.stringify(report) : describe(report, request))
+  }
+  if (!compared)
+    throw new SyncError('FAILED', 'None of the topics comes from database.url, so there is nothing to verify.')
+  return status
+}

@@ -1,0 +1,148 @@
+import pLimit from 'p-limit'
+import type { DatabaseSettings } from '../../config/database.js'
+import type { Services } from '../../connector/services.js'
+import type { Check, Warning } from '../../core/checks.js'
+import type { Destination } from '../../core/destination.js'
+import { SyncError } from '../../core/errors.js'
+import { withDatabase } from '../../database/connect.js'
+import {
+  type DebeziumConnector,
+  debeziumConnectors,
+  sendsUnsignedExactly,
+  settingHazards,
+} from '../../database/debezium-settings.js'
+import type { Hazard, SourceTable } from '../../database/source-database.js'
+import { layoutOf } from '../../pipeline/relation-batch.js'
+import { firstBatch } from '../dry-run/topics.js'
+import { findInputs, topicTableOf } from '../shared/topic-table.js'
+import { fromDatabase, type Origin, originOf, sourceTableOf } from './origins.js'
+
+const TOPICS_AT_ONCE = 8
+const SAMPLE_RECORDS = 100
+
+/** One hazard a line, after the first. */
+function verdictOn(hazards: Hazard[], found: string): string | Warning {
+  const lines = [
+    ...new Set(
+      hazards
+        .toSorted((a, b) => Number(a.isWarning ?? 0) - Number(b.isWarning ?? 0))
+        .map(({ cause, cure }) => `${cause} ${cure}`),
+    ),
+  ]
+  if (hazards.some(({ isWarning }) => !isWarning)) throw new SyncError('FAILED', lines.join('\n'))
+  return hazards.length ? { warning: lines.join('\n') } : found
+}
+
+/** Those of a source table's hazards that concern the table as the connector file and the records make it. */
+async function hazardsFor(
+  services: Services,
+  { target }: Origin,
+  table: SourceTable,
+  connectors: DebeziumConnector[],
+): Promise<Hazard[]> {
+  const { destination, loader, log } = target
+  const { settings } = loader
+  const needsTypes = table.hazards.some(({ isUnsigned }) => isUnsigned) && !connectors.length
+  const first = needsTypes
+    ? await firstBatch(services, destination, log, { ...settings, maxRecords: SAMPLE_RECORDS })
+    : undefined
+  const layout = layoutOf({
+    settings,
+    state: { columns: first?.batch?.columns ?? first?.state.columns },
+    forbiddenInNames: loader.forbiddenInNames,
+  })
+  const isExact = (column: string): boolean =>
+    connectors.length
+      ? connectors.every(sendsUnsignedExactly)
+      : (layout.get(layout.nameFor(column))?.type.kind ?? 'bigint') !== 'bigint'
+  const key = (settings.mode !== 'append' && settings.key) || []
+  return table.hazards.filter(({ column, isUnsigned, unlessKeyIn }) => {
+    if (unlessKeyIn)
+      return !key.every((name) =>
+        unlessKeyIn.some((sent) => layout.nameFor(sent).toLowerCase() === layout.nameFor(name).toLowerCase()),
+      )
+    return !column || !(layout.isExcluded(column) || (isUnsigned && isExact(column)))
+  })
+}
+
+/** Looks for what the events cannot show: in the database's catalog, and in Debezium's settings. */
+export function databaseChecks(
+  services: Services,
+  destination: Destination,
+  settings: DatabaseSettings,
+  needs: Check[],
+): Check[] {
+  const { connector, context, readSecret } = services
+  let origins: Origin[] = []
+  let connectors: DebeziumConnector[] = []
+
+  async function checkCatalog(): Promise<string | Warning> {
+    const [url, log] = [await readSecret(settings.url), await services.recordLog()]
+    try {
+      const resources = { connector, context, destination, log, schemas: services.schemaRegistry() }
+      const all = await pLimit(TOPICS_AT_ONCE).map(await findInputs(resources, []), (topic) =>
+        originOf(topicTableOf(resources, topic)),
+      )
+      return await withDatabase(url, context, async (database) => {
+        const server = await database.server()
+        const hazards = [...server.hazards]
+        origins = fromDatabase(all, server, settings)
+        for (const origin of origins) {
+          const table = await sourceTableOf(origin, database, server, settings).catch((error: unknown) => {
+            if (!(error instanceof SyncError)) throw error
+            hazards.push({ cause: error.message, cure: '' })
+          })
+          if (table)
+            hazards.push(
+              ...(await hazardsFor(
+                services,
+                origin,
+                table,
+                connectors.filter(({ prefix }) => prefix === origin.prefix),
+              )),
+            )
+        }
+        if (!origins.length)
+          hazards.push({
+            cause: 'No topic comes from this database yet.',
+            cure: 'Check again once Debezium has started.',
+            isWarning: true,
+          })
+        return verdictOn(
+          hazards,
+          `${server.product}: nothing in the catalog of ${origins.length} ${origins.length === 1 ? 'table' : 'tables'} would spoil their events`,
+        )
+      })
+    } finally {
+      await log.close()
+    }
+  }
+
+  async function listConnectors(): Promise<string> {
+    const { url, username, password } = settings.connect!
+    connectors = await debeziumConnectors(
+      { url, username, password: password && (await readSecret(password)) },
+      context,
+    )
+    return `runs ${connectors.length} of Debezium's source connectors`
+  }
+
+  async function checkSettings(): Promise<string | Warning> {
+    const prefixes = new Set([settings.topicPrefix, ...origins.map(({ prefix }) => prefix)].filter(Boolean))
+    const ours = connectors.filter(({ prefix }) => !prefixes.size || prefixes.has(prefix))
+    if (!ours.length) {
+      const wanted = prefixes.size ? ` with topic.prefix ${[...prefixes].join(' or ')}` : ''
+      throw new SyncError('FAILED', `Kafka Connect has no Debezium connector${wanted}. Check database.connect.url.`)
+    }
+    const placeholders = origins.map(({ target }) => target.loader.settings.placeholder)
+    const hazards = ours.flatMap((each) =>
+      settingHazards(each, placeholders).map((hazard) => ({ ...hazard, cause: `${each.name}: ${hazard.cause}` })),
+    )
+    return verdictOn(hazards, `the settings of ${ours.map(({ name }) => name).join(', ')} lose nothing`)
+  }
+
+  const catalog = { name: 'Source database', run: checkCatalog, needs }
+  if (!settings.connect) return [catalog]
+  const connect = { name: 'Kafka Connect', run: listConnectors }
+  return [connect, catalog, { name: "Debezium's settings", run: checkSettings, needs: [connect] }]
+}

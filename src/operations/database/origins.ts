@@ -1,0 +1,100 @@
+// Which of the database's tables is behind which topic.
+import { RowWriter } from '../../changes/columns/row-writer.js'
+import { UnknownSchema } from '../../changes/framing.js'
+import { EventReader } from '../../changes/order/event-reader.js'
+import { SOURCE } from '../../changes/source-info.js'
+import type { DatabaseSettings } from '../../config/database.js'
+import { SyncError } from '../../core/errors.js'
+import { looseName } from '../../core/name-patterns.js'
+import type { TableName } from '../../core/table.js'
+import type { Server, SourceDatabase, SourceTable } from '../../database/source-database.js'
+import { layoutOf } from '../../pipeline/relation-batch.js'
+import { rangesOf, scan } from '../shared/topic-scan.js'
+import type { TopicTable } from '../shared/topic-table.js'
+
+/** Enough to get past tombstones and the markers of transactions. */
+const LAST_RECORDS = 20
+
+/** Where a topic's events say that they come from or, if they do not, where its name does. */
+export interface Origin {
+  target: TopicTable
+  /** Debezium's `topic.prefix`. */
+  prefix?: string
+  database?: string
+  table?: TableName
+  /** It holds heartbeats or the like. */
+  isNoTable?: boolean
+}
+
+async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
+  const { loader, schemas } = target
+  const layout = layoutOf({ settings: loader.settings, state: {}, forbiddenInNames: undefined })
+  const reader = new EventReader(loader.settings, new RowWriter(layout, loader.settings.placeholder), schemas)
+  const spans = (await rangesOf(target)).map(({ partition, start, end }) => ({
+    partition,
+    from: Math.max(start, end - LAST_RECORDS),
+    until: end,
+  }))
+  for await (const run of scan(target, spans)) {
+    for (let index = run.count - 1; index >= 0;) {
+      try {
+        const { kind, source } = reader.read(run, index)
+        if (kind === 'not-a-change') return { isNoTable: true }
+        const [database, name] = [source.text(SOURCE.db), source.table]
+        const schema = source.text(SOURCE.schema) ?? database
+        if (kind === 'envelope' && schema && name)
+          return { prefix: source.text(SOURCE.name), database, table: { schema, name } }
+        index--
+      } catch (error) {
+        if (!(error instanceof UnknownSchema)) throw error
+        await schemas!.fetch(error.id)
+      }
+    }
+  }
+  return {}
+}
+
+export async function originOf(target: TopicTable): Promise<Origin> {
+  const [prefix, ...parts] = target.topic.split('.')
+  const byName = parts.length > 1 && { prefix, table: { schema: parts.at(-2)!, name: parts.at(-1)! } }
+  return { target, ...byName, ...(await lastEvent(target)) }
+}
+
+/** Those that come from this database. Throws if that takes a guess, since a wrong one would make every row differ. */
+export function fromDatabase(origins: Origin[], server: Server, { topicPrefix }: DatabaseSettings): Origin[] {
+  const tables = origins.filter(({ isNoTable }) => !isNoTable)
+  const prefixesOf = (some: Origin[]): string[] => [...new Set(some.flatMap(({ prefix }) => prefix ?? []))]
+  const inDatabase = tables.filter(({ database }) => database === server.database)
+  const candidates = topicPrefix ? [topicPrefix] : prefixesOf(inDatabase.length ? inDatabase : tables)
+  if (candidates.length > 1) {
+    const cause = `The topics come from several of Debezium's connectors: ${candidates.join(', ')}.`
+    throw new SyncError('USAGE', `${cause} Set database.topicPrefix to the one that captures database.url.`)
+  }
+  // One connector of SQL Server may capture several databases. In MySQL they are schemas, and one connection reads all.
+  const isElsewhere = ({ database, table }: Origin): boolean =>
+    inDatabase.length > 0 && database !== undefined && database !== server.database && database !== table!.schema
+  return tables.filter((origin) => (origin.prefix ?? candidates[0]) === candidates[0] && !isElsewhere(origin))
+}
+
+/** Throws, with the setting that decides, unless the topic stands for exactly one table of the database. */
+export async function sourceTableOf(
+  { target: { topic }, table }: Origin,
+  database: SourceDatabase,
+  server: Server,
+  { sourceTables }: DatabaseSettings,
+): Promise<SourceTable> {
+  const remedy = `Name its table under database.sourceTables, as "${topic}: schema.table".`
+  const [, schema, name] = /^([^.]+)\.(.+)$/.exec(Object.hasOwn(sourceTables, topic) ? sourceTables[topic]! : '') ?? []
+  if (!name && table && !looseName(topic).endsWith(looseName(table.name)))
+    throw new SyncError(
+      'USAGE',
+      `Topic ${topic} is not named after ${table.name}, so it may hold other tables' rows too. ${remedy}`,
+    )
+  const wanted = name
+    ? { schema: schema!, name }
+    : (table ?? { schema: server.defaultSchema, name: topic.split('.').at(-1)! })
+  const found = await database.describe(wanted)
+  if (found) return found
+  const cause = `The database has no table ${wanted.schema}.${wanted.name} that this user may see, for topic ${topic}.`
+  throw new SyncError('FAILED', `${cause} Check database.url and the user's rights. If it was renamed: ${remedy}`)
+}
