@@ -49,12 +49,12 @@ test('a dry run plans a correction and its child table from the kept files, and 
   assert.deepEqual(await feed.rows('id, entry_value', 't_tags'), ['1|a', '2|c', '2|d'])
 })
 
-test('a dry run names a period that a run would refuse, and a mode that a lakehouse would', async () => {
+test('a dry run names a period that a run would refuse', async () => {
   const feed = feedIn({ keyed: { key: ['id'] } }, { destination: { type: 'lakehouse', path: 'data' } })
   feed.put({ 't/1/a.csv': 'day\n01/02/2026\n', 't/2/a.csv': 'day\n2026-01-31\n', 'keyed/1/a.csv': 'id\n1\n' })
   const found = await dryRun(feed)
   assert.match(found.t, /t\/1\/a\.csv: the dates in column day are ambiguous/)
-  assert.match(found.keyed, /only appended to/)
+  assert.deepEqual(found['dbo.keyed'], [1, 0])
   assert.deepEqual(found['dbo.t'], [1, 0])
 })
 

@@ -173,6 +173,13 @@ test('lines are counted right far into a file', async () => {
   )
 })
 
+test('a very long last row is not lost', async () => {
+  const feed = feedIn()
+  await feed.load({ 't/1/a.csv': `id,note\n1,a\n2,${'z'.repeat(15e6)}\n` })
+  assert.deepEqual(await feed.rows('id, length(note)'), ['1|1', '2|15000000'])
+  await assert.rejects(feed.load({ 'u/1/a.csv': `id,note\n1,a\n2,${'z'.repeat(40e6)}\n` }), /line 3 is longer/)
+})
+
 test('a file that is bad throughout is refused, and is not turned into dead letters', async () => {
   const feed = feedIn({ t: { skipLines: 0 } }, { deadLetters: { maxInARow: 5 } })
   await assert.rejects(feed.load({ 't/1/a.csv': `a,b\n${'1,2,3\n'.repeat(9)}` }), /too many rows are bad/)

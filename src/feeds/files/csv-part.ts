@@ -66,13 +66,24 @@ async function hasQuotes(path: string): Promise<boolean> {
   return false
 }
 
+/** DuckDB drops a last row that is longer than its buffer, and says nothing. A short last line that is a whole row is safe. */
+async function endsWithShortRow(path: string, layout: CsvLayout): Promise<boolean> {
+  const { size } = await stat(path)
+  if (size <= BUFFER_BYTES / 4) return true
+  const tail = (await readBytes(path, size - CHUNK_BYTES, CHUNK_BYTES)).toString('latin1').trimEnd()
+  const start = Math.max(tail.lastIndexOf('\n'), tail.lastIndexOf('\r')) + 1
+  const quotes = layout.escape === layout.quote && layout.quote ? tail.slice(start).split(layout.quote).length - 1 : 0
+  return start > 0 && quotes % 2 === 0 && rowAt(tail, start, layout, true)!.cells?.length === layout.names.length
+}
+
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
 export async function directPart(context: ReadContext, group: CsvGroup): Promise<FilePart | undefined> {
   const { layout, bodies } = group
   if (layout.isPadded || bodies.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined))
     return undefined
   const paths = bodies.map(({ file }) => context.files[file]!.local)
-  for (const path of layout.mayBeUnquoted ? paths : []) if (await hasQuotes(path)) return undefined
+  for (const path of paths)
+    if (!(await endsWithShortRow(path, layout)) || (layout.mayBeUnquoted && (await hasQuotes(path)))) return undefined
   return partOf(
     context,
     group,
