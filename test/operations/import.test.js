@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { SyncError } from '#src/core/errors.js'
 import { withSession } from '#src/duckdb/engine.js'
+import { erase } from '#src/operations/erase/erase.js'
 import { importFiles } from '#src/operations/import/import.js'
 import { topicTableOf } from '#src/operations/shared/topic-table.js'
 import { DIFFERENCES } from '#src/operations/verify/comparison.js'
@@ -160,6 +161,26 @@ test('an import brings back no key that was pruned or truncated, or that an old 
   assert.deepEqual(await it.live(), ['2=a', '3=old'])
   await it.load([{ ...event('t', 0, null, 10, { row: null }), key: null }])
   await assert.rejects(importInto(it, oldRows(4)), /truncate/)
+})
+
+test('an import brings back no erased key', async () => {
+  const it = operatedTable()
+  await it.load([event('c', 1, 'a', 1)])
+  await erase(it.services(), 'dbo.t', [['id', '2']])
+  assert.deepEqual([(await importInto(it, oldRows(2, 3))).imported, await it.live()], [1, ['1=a', '3=old']])
+})
+
+test("in a shared table an import fills one topic's rows, whatever keys the others have", async () => {
+  const it = operatedTable({ name: 'dbo.t', addColumns: { tenant: '{table}' } })
+  it.settings.tables.u = it.settings.tables.t
+  await it.load([event('c', 1, 'new', 1), event('c', 2, 'other', 2, { topic: 'u' })])
+  await importInto(it, oldRows(1, 2))
+  assert.deepEqual(await it.sql('SELECT tenant, id, v FROM dbo.t ORDER BY ALL'), [
+    ['t', '1', 'new'],
+    ['t', '2', 'old'],
+    ['u', '2', 'other'],
+  ])
+  assert.deepEqual(await differences(it), [])
 })
 
 test('an export that does not suit the table changes nothing', async () => {

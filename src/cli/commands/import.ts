@@ -18,7 +18,9 @@ function describe(table: string, result: ImportResult, dryRun: boolean | undefin
   return [
     `${dryRun ? 'Would import' : 'Imported'} ${counted(imported, 'row')} into ${table}.`,
     taken ? `  ${counted(taken, 'row')} skipped: the table has the key, or it was changed or deleted` : [],
-    leftOut > 0 ? `  ${counted(leftOut, 'row')} left out: a later row has the same key, or where does not match` : [],
+    leftOut > 0
+      ? `  ${counted(leftOut, 'row')} left out: a later row has the same key, it was erased, or where does not match`
+      : [],
     repeatedFiles.map((file) => `  ${file} skipped: the table already has a file with the same content`),
     Object.entries(rescued).map(([name, count]) => `  ${counted(count, 'value')} of ${name} did not fit: see _rescued`),
     dryRun ? DRY_RUN_NOTE : [],

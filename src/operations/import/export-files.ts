@@ -11,6 +11,7 @@ import { isManifest, isDataFile, naturalOrder, passedOver } from '../../feeds/fi
 import { BadFile } from '../../feeds/files/file-part.js'
 import { unknownFile } from '../../feeds/files/unpack.js'
 import { layoutOf } from '../../pipeline/relation-batch.js'
+import { withoutErased } from '../../shaping/erased-keys.js'
 import type { Snapshot } from '../shared/refold.js'
 import { nameList, NO_ROWS, type RowSet, type ScratchFolder } from '../shared/scratch-sql.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -141,7 +142,7 @@ export async function readExport(
   const matching = key ? `WHERE NOT ${CONTROL.removed.name}` : ''
   const relation = await folder.save(
     async (session) =>
-      `SELECT ${nameList(columns.map(({ name }) => name))} FROM (${await batch.rows!(session)}) ${matching}`,
+      `SELECT ${nameList(columns.map(({ name }) => name))} FROM (${await withoutErased({ ...batch, kind: 'changes', spans: [] }, checkpoint, settings).rows!(session)}) ${matching}`,
   )
   return { relation, columns, ...facts }
 }
