@@ -131,7 +131,9 @@ export class Watch {
     if (!log) return undefined
     const { start, end, mirrored } = log.range
     const next = loader.hasState
-      ? (bookmarkOf(loader.state, this.#connector.name, topic.name, partition).next ?? start)
+      ? (bookmarkOf(loader.state, this.#connector.name, topic.name, partition).next ??
+        topicLoader.passedOver(partition) ??
+        start)
       : mirrored
     if (next === undefined) return undefined
     const nowMs = this.#context.clock.nowMs()

@@ -91,6 +91,13 @@ export class TopicLoader implements RecordSink {
     return batch?.oldestMs.get(partition) ?? run?.timestampsMs[index]
   }
 
+  /** How far a partition has been read without a change. Heartbeats and the like make no table, and so no checkpoint. */
+  passedOver(partition: number): number | undefined {
+    return this.loader.state.checkpoint || this.#flushed.length || this.bufferedBytes
+      ? undefined
+      : this.#batcher?.order.queueOf(partition).taken.next
+  }
+
   wanted(): ReadonlyMap<number, Bookmark> | undefined {
     this.#readOn()
     if (this.#state.name !== 'reading') return undefined

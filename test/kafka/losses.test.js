@@ -4,7 +4,7 @@ import { describe, test } from 'node:test'
 import { systemClock } from '#src/core/clock.js'
 import { connectorStatus } from '#src/operations/status/status.js'
 import { cli, writeConnector } from '../support/cli.js'
-import { runOnce, servicesIn } from '../support/in-process.js'
+import { runOnce, servicesIn, sqlIn } from '../support/in-process.js'
 import { encodeBatch, TRANSACTIONAL } from '../support/kafka/batches.js'
 import { countRows, inserts, startConnector, topicOnStandIn } from '../support/kafka/running.js'
 import { scratch } from '../support/scratch.js'
@@ -126,6 +126,21 @@ test('records behind a hung transaction count as lag, and are named in status an
   log.endTransaction(1, false)
   assert.equal((await runOnce(folder, settings)).applied, 19)
   assert.equal((await statusOf(folder, settings)).state, 'ok')
+})
+
+test("a change behind an open transaction is not overtaken by the key's later change in another partition", async (t) => {
+  const { log, add, folder, settings, count } = await topicOnStandIn(t, { partitions: 2 })
+  add(0, 1, { state: 'first' })
+  const connector = startConnector(t, folder, settings)
+  await connector.hasApplied(1)
+  const older = { attributes: TRANSACTIONAL, producerId: 1, baseTimestamp: Date.now() - 1 }
+  log.append(encodeBatch(inserts(0, 1, { state: 'older' }), older))
+  add(0, 1, { state: 'newest' }, 1)
+  const fetches = count.Fetch
+  await connector.until('more fetches', () => count.Fetch > fetches + 5)
+  log.endTransaction(1, true)
+  await connector.hasApplied(3)
+  assert.deepEqual(await sqlIn(folder, 'SELECT state FROM dbo.t'), [['newest']])
 })
 
 test("a listed topic of Debezium's transaction notes is not behind", async (t) => {

@@ -122,6 +122,18 @@ test('each committed record is counted once, from counters that start at 0', asy
   assert.deepEqual([...new Set(unlabelled)], ['lag_records', 'records_total'])
 })
 
+test('records behind an open transaction are lag that ages, and notes that make no table are none', async (t) => {
+  const rig = await monitored(t)
+  const note = { key: '{"id":"1"}', value: '{"status":"BEGIN","id":"1","event_count":null,"data_collections":null}' }
+  await rig.feed(rig.own(), [note, note])
+  const lagOf = async () => rig.scrape().then(({ sum }) => [sum('lag_records'), sum('lag_seconds')])
+  rig.report(2)
+  assert.deepEqual(await lagOf(), [0, 0])
+  rig.report(2, { withheld: 5 })
+  rig.nowMs += 600_000
+  assert.deepEqual(await lagOf(), [5, 600])
+})
+
 test('an idle topic shows no lag, and watching it sends no SQL', async (t) => {
   const rig = await monitored(t)
   const topicLoader = rig.own()

@@ -208,7 +208,7 @@ export class BrokerFetcher {
     state.watchedAtMs = isWatched ? this.#clock.nowMs() : -Infinity
     const range = { partition, start: Math.max(start, state.start), end, ...(withheld > 0 && { withheld }) }
     if (end !== state.end) reader.report([range])
-    state.end = end
+    Object.assign(state, { end, withheld })
     reader.tellEnd(state, poll.asOfMs)
 
     const batches = await RecordBatches.of(fetched, want).catch((error: unknown) => this.#unreadable(want, error))

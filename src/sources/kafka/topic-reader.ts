@@ -141,7 +141,9 @@ export class TopicReader implements OwnedTopic {
 
   /** Tells the sink where a partition ended, at a moment not before `asOfMs`. */
   tellEnd(state: PartitionState, asOfMs: number): void {
-    const { partition, start, until } = state
+    const { partition, start, until, withheld } = state
+    // Records behind an open transaction may be older than those that the other partitions have ready.
+    if (withheld && until === Infinity) return
     const end = until < Infinity ? until : state.end
     const ageMs = Math.abs(this.#parts.context.clock.nowMs() - asOfMs)
     const isEmpty = this.nextOf(partition) === undefined && start >= end
