@@ -85,6 +85,7 @@ export class ChangeReader {
   }
 
   read(run: RecordRun, index: number): ReadResult {
+    if (this.#rules.defaults.endsBatch) return NEEDS_NEW_BATCH
     const size = sizeOf(run, index)
     const tally = this.#tally
     let result: ReadResult
@@ -142,6 +143,8 @@ export class ChangeReader {
     const mode = rules.mode ?? (truncation && (this.#configuredMode ?? 'upsert'))
     const key = rules.keys.columns ?? []
     const [deadLetters, tally] = [this.#deadLetters, this.#tally]
+    const keyChange = rules.keyChanges.endBatch(truncation !== undefined || deadLetters.length > 0)
+    const { fills, ledger } = rules.defaults.endBatch(mode)
     const unfolded = this.#writer.take()
     const fold = (): Folded =>
       stagedRows(
@@ -160,6 +163,8 @@ export class ChangeReader {
       mode,
       key,
       truncation,
+      fills,
+      columnNotes: { ...ledger, ...keyChange },
       largeIntegers,
       deadLetters,
       tally,

@@ -3,16 +3,17 @@ import { hasKey, RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
+import { ColumnDefaults } from './column-defaults.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { Framing } from './framing.js'
-import { KeyReader, resetPast } from './key-reader.js'
+import { KeyChanges } from './key-changes.js'
+import { KeyReader, resetFrom, type WayOut } from './key-reader.js'
 import type { Decoder } from './message.js'
 import type { DocumentUpdates } from './mongo/document-updates.js'
 import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
 import { ChangeOrder } from './order/change-order.js'
 import { CHANGE, isTaken, NEEDS_NEW_BATCH, NO_EFFECT, NOT_A_CHANGE, type ReadResult } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
-import { sameKey } from './staging/key-groups.js'
 import { storedKeyShapes, type StreamNote } from './stream-notes.js'
 import { ValueTarget } from './value-target.js'
 
@@ -24,6 +25,8 @@ export class ChangeRules {
   /** When the last change happened in the source. */
   timeMicros = 0
   readonly keys: KeyReader
+  readonly keyChanges: KeyChanges
+  readonly defaults: ColumnDefaults
   readonly order: ChangeOrder
   readonly #writer: RowWriter
   readonly #settings: TableSettings
@@ -39,6 +42,8 @@ export class ChangeRules {
     this.order = new ChangeOrder(settings.input, writer, table.state.checkpoint)
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
     this.#target = new ValueTarget(writer, this.keys, table)
+    this.keyChanges = new KeyChanges(writer, this.keys, this.#target, table)
+    this.defaults = new ColumnDefaults(writer, table)
     this.#framing = new Framing('value', settings, this.#target, schemas)
     if (settings.mode === 'append') this.#settle('append', [])
     if (!owner?.mode) return
@@ -71,7 +76,7 @@ export class ChangeRules {
     const decoder = framing.open(run, index)
     if (decoder) decoder.readValue(run.bytes, framing.start, framing.end, target)
     else message.reset('null')
-    this.#writer.endValue()
+    this.#writer.endValue(message.source)
     const { timeMicros } = message.source
     this.timeMicros = Number.isNaN(timeMicros) ? (target.flatMicros() ?? run.timestampsMs[index]! * 1000) : timeMicros
 
@@ -114,19 +119,20 @@ export class ChangeRules {
     const { keys } = this
     const { kind, hasBefore } = this.#target.message
     if (!this.mode) this.#settleFrom(run, index)
+    const changedKey = op === UPDATE && hasBefore ? this.keyChanges.readBefore(decoder) : undefined
     if (this.mode === 'append') return this.#append(op, run, index)
     // Stray JSON among envelopes would otherwise overwrite its key's row with nulls.
     if (kind === 'row' && note.hasEnvelopes && !keys.isComplete())
       throw new BadRecord('it is neither a change event nor a row of this table')
-    if (!this.#settings.key) {
-      keys.readRequired(run, index)
-      return this.#commit(op, run, index)
+    if (!this.#settings.key) keys.readRequired(run, index, this.#reloadUnderNewKey)
+    else {
+      if (keys.isComplete()) note.hasForeignKeys ||= keys.isPlainKeyForeign(run, index)
+      else if (keys.readOptional(run, index) && !note.hasForeignKeys) keys.writePlain(run, index)
+      if (!keys.isComplete()) throw keys.unusable()
     }
-    if (keys.isComplete()) note.hasForeignKeys ||= keys.isPlainKeyForeign(run, index)
-    else if (keys.readOptional(run, index) && !note.hasForeignKeys) keys.writePlain(run, index)
-    if (!keys.isComplete()) throw keys.unusable()
     this.#commit(op, run, index)
-    if (op === UPDATE && hasBefore) this.#deleteFormerKey(run, index, decoder)
+    if (changedKey) this.keyChanges.deleteFormerKey(changedKey)
+    else if (op === CREATE) this.keyChanges.readHeaders(op, run, index)
     return CHANGE
   }
 
@@ -136,23 +142,11 @@ export class ChangeRules {
     if (found.length) {
       throw keys.changedTo(
         found,
-        `It appends because its first record had no key. Set mode: append to go on so. Otherwise ${resetPast(this.#settings, run, index, 0)}`,
+        `It appends because its first record had no key. Set mode: append to go on so. Otherwise ${this.#reloadUnderNewKey(run, index)}`,
       )
     }
     if (keys.readOptional(run, index)) keys.writePlain(run, index)
     return this.#commit(op, run, index)
-  }
-
-  /** Debezium sends a delete when its own key changes, but knows nothing of a configured one. */
-  #deleteFormerKey(run: RecordRun, index: number, decoder: Decoder): void {
-    const { rows } = this.#writer
-    const heapLength = rows.heap.length
-    decoder.readBefore(this.#target)
-    const key = this.keys.buffers()
-    if (this.keys.isComplete() && !sameKey(key, rows.heap.bytes, rows.count - 1, rows.count)) {
-      rows.clear(key)
-      this.#commit(DELETE, run, index)
-    } else rows.rewind(rows.count, heapLength)
   }
 
   #delete(run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): ReadResult {
@@ -168,18 +162,21 @@ export class ChangeRules {
     if (this.#settings.key) {
       const isPlain = keys.readOptional(run, index)
       if (!keys.isComplete() && hasBefore) decoder!.readBefore(this.#target)
+      if (hasKey(run, index)) keys.doubtNulls()
       if (!keys.isComplete() && isPlain && !note.hasForeignKeys) keys.writePlain(run, index)
       if (!keys.isComplete()) throw keys.unusable()
-    } else keys.readRequired(run, index)
+    } else keys.readRequired(run, index, this.#reloadUnderNewKey)
     if (kind === 'row' || this.#settings.key) this.#writer.rows.clear(keys.buffers())
-    return this.#commit(DELETE, run, index)
+    this.#commit(DELETE, run, index)
+    this.keyChanges.readHeaders(DELETE, run, index)
+    return CHANGE
   }
 
   #truncate(run: RecordRun, index: number): ReadResult {
     if (this.mode === 'append') return this.#commit(TRUNCATE, run, index)
     // A truncate starts its batch, which has no other.
     if (this.#writer.rows.count || this.truncation) return NEEDS_NEW_BATCH
-    const wayOut = (): string => resetPast(this.#settings, run, index, 1)
+    const wayOut = (): string => resetFrom(this.#settings, run.timestampsMs[index]! + 1)
     this.truncation = this.order.truncationBy(
       this.#target.message,
       run,
@@ -193,9 +190,14 @@ export class ChangeRules {
 
   #commit(op: number, run: RecordRun, index: number): ReadResult {
     if (op !== DELETE) this.#writer.checkFilterable()
+    this.defaults.apply(this.#target.message, run, index)
     this.#writer.rows.commit(op, run.partition, run.offsets[index]!, this.timeMicros)
     return CHANGE
   }
+
+  /** A record under the old key may share this one's millisecond, and would settle the old key again. */
+  readonly #reloadUnderNewKey: WayOut = (run, index) =>
+    resetFrom(this.#settings, Math.max(run.timestampsMs[index]!, this.order.latestTimestampMs + 1))
 
   #settleFrom(run: RecordRun, index: number): void {
     const key = this.keys.namesIn(run, index)

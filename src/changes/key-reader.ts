@@ -4,7 +4,7 @@ import { hasKey, type RecordRun } from '../core/records.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { cellText } from './columns/cell-text.js'
-import { type ColumnBuffer, FILLED, NULL } from './columns/column-buffer.js'
+import { type ColumnBuffer, FILLED, NULL, NULL_KEY } from './columns/column-buffer.js'
 import { DISCARDED } from './columns/binding.js'
 import { READ_AGAIN, type RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
@@ -21,11 +21,12 @@ const PLAIN_KEY = '_key'
 export const DOCUMENT_ID = '_id'
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/
 
-/** The command that reloads a table from this record on. A reload from the start would stop at it again. */
-export function resetPast({ table }: TableSettings, run: RecordRun, index: number, laterMs: number): string {
-  const time = new Date(run.timestampsMs[index]! + laterMs).toJSON()
-  return `run onelake-sync reset FILE ${qualifiedName(table)} --from ${time} --discard-rows, and take a new snapshot`
-}
+/** The command that reloads a table from a time on. A reload from the start would stop at the same record again. */
+export const resetFrom = ({ table }: TableSettings, timestampMs: number): string =>
+  `run onelake-sync reset FILE ${qualifiedName(table)} --from ${new Date(timestampMs).toJSON()} --discard-rows, and take a new snapshot`
+
+/** Words what to do about a record whose key has other columns. */
+export type WayOut = (run: RecordRun, index: number) => string
 
 /** Gives each row its identity: the Kafka key's fields, or the columns that the `key` setting names. */
 export class KeyReader implements Slots {
@@ -136,16 +137,37 @@ export class KeyReader implements Slots {
     return this.#buffers
   }
 
-  /** Whether the row being written has a value in every key column. */
+  /** Whether the row being written has every part of its key, of which some but not all may be null. */
   isComplete(): boolean {
     const buffers = this.buffers()
     const row = this.#writer.rows.count
-    for (const { states } of buffers) if (states[row] !== FILLED) return false
-    return buffers.length === this.columns!.length
+    let hasValue = false
+    for (const { states } of buffers) {
+      if (states[row] === FILLED) hasValue = true
+      else if (states[row] !== NULL_KEY) return false
+    }
+    return hasValue && buffers.length === this.columns!.length
+  }
+
+  /**
+   * For a row that came from `before`. There a null may only mean that the database logged no more than its own key,
+   * unless some other column has a value that Debezium would not invent.
+   */
+  doubtNulls(): void {
+    const { buffers, count: row } = this.#writer.rows
+    const doubted = this.buffers().filter(
+      ({ column, states }) => states[row] === NULL_KEY && !this.fields.has(column.name),
+    )
+    const isTelling = ({ column: { name }, states, words, width, usesHeap }: ColumnBuffer): boolean =>
+      states[row] === FILLED &&
+      !this.fields.has(name) &&
+      !name.startsWith('__') &&
+      words.subarray(row * width + Number(usesHeap), (row + 1) * width).some(Boolean)
+    if (doubted.length && ![...buffers.values()].some(isTelling)) for (const { states } of doubted) states[row] = NULL
   }
 
   /** Writes the Kafka key over whatever the value said: a delete's `before` can hold invented values. */
-  readRequired(run: RecordRun, index: number): void {
+  readRequired(run: RecordRun, index: number, wayOut: WayOut): void {
     const row = this.#writer.rows.count
     for (const { states } of this.buffers()) states[row] = NULL
     const fields = this.#key.writeFields(run, index)
@@ -156,7 +178,7 @@ export class KeyReader implements Slots {
       throw this.unusable()
     throw this.changedTo(
       found,
-      `If (${this.columns!.join(', ')}) still identifies a row, set key to that. Otherwise ${resetPast(this.#settings, run, index, 0)}`,
+      `If (${this.columns!.join(', ')}) still identifies a row, set key to that. Otherwise ${wayOut(run, index)}`,
     )
   }
 

@@ -2,7 +2,7 @@ import type { RecordRun } from '../core/records.js'
 import type { EnvelopeSetting } from '../core/table.js'
 import type { Slot } from './columns/slot.js'
 import type { Wrapping } from './envelopes/forms.js'
-import type { Shape } from './schemas/shape.js'
+import { ANY, type Shape } from './schemas/shape.js'
 import { SourceInfo } from './source-info.js'
 import type { JsonText, Value } from './values/value.js'
 
@@ -21,6 +21,8 @@ export class Message {
   op = 0
   hasBefore = false
   hasAfter = false
+  /** Of the envelope or row: one object for all records of a schema. */
+  shape = ANY
   /** The record's bytes or, if it was wrapped, those of the envelope inside. */
   bytes: Buffer = Buffer.alloc(0)
   /** Where the envelope's `before` and `after` lie in `bytes`, if it has them. */
@@ -70,8 +72,8 @@ export interface Decoder {
   readonly isStruct?: boolean
   /** Fills the message, and writes the row or the envelope's `after`. */
   readValue(bytes: Buffer, start: number, end: number, target: Target): void
-  /** Writes the `before` of the envelope just read. */
-  readBefore(target: Target): void
+  /** Writes the `before` of the envelope just read, field by field until it `hasEnough`. */
+  readBefore(target: Target, hasEnough?: () => boolean): void
   /** Writes a key's fields and returns how many it has; or -1, if it is not a struct. */
   readKey(bytes: Buffer, start: number, end: number): number
   parse(bytes: Buffer, start: number, end: number): Value

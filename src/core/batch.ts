@@ -1,5 +1,6 @@
 import type { Ledger, Owner, Span } from './checkpoint.js'
 import { CONTROL_PREFIX } from './column-names.js'
+import type { ColumnNotes } from './column-notes.js'
 import type { Column } from './column-types.js'
 import type { TableState } from './destination.js'
 import type { SourceColumns } from './shaping.js'
@@ -21,6 +22,18 @@ export const CONTROL = {
    */
   kept: { name: `${CONTROL_PREFIX}kept`, type: { kind: 'text' } },
 } as const satisfies Record<string, Column>
+
+/** Staged for each of a batch's `formerKey`: that part of the key under which the table has the row's kept values. */
+export const formerKeyColumn = ({ type }: Column, part: number): Column => ({
+  name: `${CONTROL_PREFIX}former_${part}`,
+  type,
+})
+
+/** A value, as text, for the rows of a table that are null in a column. */
+export interface Fill {
+  name: string
+  text: string
+}
 
 /** A record that could not be loaded, kept byte for byte. */
 export interface DeadLetter {
@@ -97,6 +110,8 @@ export interface TableRows {
    * need not be staged again.
    */
   skipped?: ReadonlySet<number>
+  /** With `kept`, if some row's key has changed: the key's columns. See `formerKeyColumn`. */
+  formerKey?: string[]
   /** About how large a row is, where that is known. */
   rowBytes?: number
   /** Of a shaped table, where the rows show more of the source than its key. */
@@ -125,6 +140,10 @@ export interface ChangeBatch extends Consumed, TableRows {
   snapshot?: SourceSnapshot
   /** From topics: see `Ledger.completeThroughMicros`. */
   completeThroughMicros?: number
+  /** Applied after the rows. */
+  fills?: Fill[]
+  /** What its reader needs the checkpoint to remember. */
+  columnNotes?: ColumnNotes
   /** It was cut for being full, so the next will soon follow. */
   isFull?: boolean
   /** From topics: the bigint columns that have held a number past 2^53, and so cannot become doubles. */

@@ -1,6 +1,8 @@
 import type { SourceSnapshot } from './source-snapshot.js'
 import type { Scope } from './batch.js'
 import type { AppliedShaping } from './shaping.js'
+import type { ColumnNotes } from './column-notes.js'
+import type { Column } from './column-types.js'
 import { checkFormat } from './stored-format.js'
 import type { Mode, TableName } from './table.js'
 
@@ -71,7 +73,7 @@ export interface TableHome {
 }
 
 /** What a checkpoint remembers besides positions. A commit carries on whatever it does not change. */
-export interface Ledger {
+export interface Ledger extends ColumnNotes {
   /** See `Batch.largeIntegers`. */
   largeIntegers?: string[]
   /** Every change up to this source time that the topic held is in the table, or among its dead letters. */
@@ -141,6 +143,16 @@ export function advance(previous: Checkpoint, owner: Owner, spans: readonly Span
     positions: Object.fromEntries(positions),
     ...(previous.ledger && { ledger: previous.ledger }),
   }
+}
+
+/** The checkpoint after a commit that only gives columns these types. It tells other instances to look again. */
+export function afterWidening(previous: Checkpoint, columns: Column[], nowMs: number): Checkpoint {
+  const next = advance(previous, previous.owner, [], nowMs)
+  const spellings = columns.flatMap(({ name, type }) =>
+    type.kind === 'text' && type.spelledAs ? [[name, type.spelledAs] as const] : [],
+  )
+  const spelledAs = { ...previous.ledger?.spelledAs, ...Object.fromEntries(spellings) }
+  return spellings.length ? { ...next, ledger: { ...next.ledger, spelledAs } } : next
 }
 
 /** The stored form of a checkpoint's owner and positions. */

@@ -74,7 +74,10 @@ export interface TableWriter {
 }
 
 /** What planning a batch needs to know of its table. */
-export type TableFacts = Pick<TableWriter, 'settings' | 'state' | 'forbiddenInNames'>
+export interface TableFacts extends Pick<TableWriter, 'settings' | 'state' | 'forbiddenInNames'> {
+  /** The records have been loaded before, and are read only to check or mend the table. */
+  isRereading?: true
+}
 
 /** The pipeline, as a source sees it. */
 export interface Intake {

@@ -22,6 +22,8 @@ export interface Declaration {
   type: ColumnType
   /** What a number counts, in a date, time or timestamp. */
   unit?: TimeUnit
+  /** Its nanoseconds are SQL Server's, and so come in steps of 100. */
+  countsTicks?: true
   /** Set where a decimal arrives as the bytes of its unscaled value. */
   bytesScale?: number
 }

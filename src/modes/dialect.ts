@@ -8,10 +8,12 @@ export interface MergeDialect {
   text(value: string): string
   boolean(value: boolean): string
   timestamp(micros: number): string
+  /** A value of a column, from the text that `cellText` gives it. */
+  literal(text: string, column: Column): string
   /** A value of a staged column, as the table's type. */
   fromStaged(expression: string, column: Column): string
-  /** True only for keys that are the same byte for byte. */
-  sameKey(left: string, right: string, column: Column): string
+  /** True only for keys that are the same byte for byte, or both null if they `mayBeNull`. */
+  sameKey(left: string, right: string, column: Column, mayBeNull?: boolean): string
   concat(...parts: string[]): string
   /** Where `needle` first stands in `text`, from 1, or 0. */
   position(needle: string, text: string): string

@@ -26,6 +26,8 @@ export function describeMerge(dialect: MergeDialect, merge: Merge): MergePlan {
     ...(replaces ? [replaces === 'all' ? sql.deleteAll() : deletePeriod(sql, replaces.period)] : []),
     ...(batch.kind === 'changes' && batch.truncation ? rules.truncate(sql, batch.truncation) : []),
     ...(merge.staged ? rules.merge(sql) : []),
+    // Last, since the rules tell the rows that they wrote by this load's time.
+    ...((batch.kind === 'changes' && batch.fills) || []).map((fill) => sql.fill(fill)),
   ]
   const lastInsert = sql.lastInsert?.statement === statements.at(-1) ? sql.lastInsert : undefined
   return {

@@ -1,4 +1,12 @@
-import { type Batch, CONTROL, rowsOf, type TableRows, type Truncation } from '../core/batch.js'
+import {
+  type Batch,
+  CONTROL,
+  type Fill,
+  formerKeyColumn,
+  rowsOf,
+  type TableRows,
+  type Truncation,
+} from '../core/batch.js'
 import { OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import type { TextFilter } from '../core/destination.js'
@@ -17,6 +25,8 @@ export interface Merge {
     columns: Column[]
     /** The least and greatest value of the first key column, if it is an integer and they are known. */
     keyRange?: [string, string]
+    /** The staged columns of keys in which some row is null, if that is known. */
+    nullKeys?: string[]
   }
   loadedAtMicros: number
 }
@@ -158,6 +168,11 @@ export class MergeSql {
     return `UPDATE ${this.#target} SET ${this.#set(assignments)}${where(scoped)}`
   }
 
+  fill({ name, text }: Fill): string {
+    const column = this.rows.columns.find((each) => each.name === name)!
+    return this.updateWhere([[column, this.dialect.literal(text, column)]], `${this.column(column)} IS NULL`)
+  }
+
   /** The table's rows that have the key of `s`, to stand after JOIN or FROM. */
   matchedRows(keyword: 'ON' | 'WHERE' = 'ON'): string {
     return `${this.#target} AS t ${keyword} ${this.#sameKey()}`
@@ -194,11 +209,11 @@ export class MergeSql {
     const from = [
       `FROM ${this.staged} AS s`,
       ...(join ? [join] : []),
-      ...(kept.length ? [`LEFT JOIN ${allOf(this.matchedRows(), keptFrom)}`] : []),
+      ...(kept.length ? [`LEFT JOIN ${this.#earlierRows(keptFrom)}`] : []),
       ...(filter ? [`WHERE ${filter}`] : []),
     ]
     const lines = kept.length
-      ? withKeptValues(this, values, from, `${this.held({ name: key[0]! })} IS NULL`)
+      ? withKeptValues(this, values, from, allOf(...key.map((name) => `${this.held({ name })} IS NULL`)))
       : [`SELECT ${[...values.values(), this.now].join(', ')}`, ...from]
     const query = lines.join('\n')
     const statement = `INSERT INTO ${this.#target} (${names.map(this.#quote).join(', ')})\n${query}`
@@ -206,17 +221,29 @@ export class MergeSql {
     return statement
   }
 
-  #sameKey(): string {
+  /** The rows from which unchanged values are kept. That of a former key may have been ended by this load, or not yet. */
+  #earlierRows(keptFrom: Condition): string {
+    const { formerKey } = this.rows
+    if (!formerKey) return allOf(this.matchedRows(), keptFrom)
+    const isLive = this.isLive('t.')
+    const isLatest = isLive && `(${isLive} OR ${this.held(OWN.loadedAt)} = ${this.now})`
+    return `${this.#target} AS t ON ${allOf(this.#sameKey(formerKey), isLatest)}`
+  }
+
+  /** A null is a value in a key of several columns. Engines join more slowly on that, so it is asked only if need be. */
+  #sameKey(formerKey: string[] = []): string {
     const [{ key, columns }, { staged }] = [this.rows, this.#merge]
-    const tests = key.map((name) => {
+    const parts = key.map((name) => {
       const column = columns.find((each) => each.name === name)!
-      return this.dialect.sameKey(this.held(column), this.value(column), column)
+      const source = formerKey.includes(name) ? formerKeyColumn(column, formerKey.indexOf(name)) : column
+      const mayBeNull = key.length > 1 && (staged?.nullKeys?.includes(source.name) ?? true)
+      const value = this.value(source)
+      return { name, value, mayBeNull, test: this.dialect.sameKey(this.held(column), value, column, mayBeNull) }
     })
-    if (staged?.keyRange) tests.push(`${this.held({ name: key[0]! })} BETWEEN ${staged.keyRange.join(' AND ')}`)
-    return this.#reachingKeys(
-      tests.join(' AND '),
-      key.map((name) => ({ name, value: this.value({ name }) })),
-    )
+    const tests = parts.map(({ test }) => test)
+    if (staged?.keyRange && !formerKey.length && !parts[0]!.mayBeNull)
+      tests.push(`${this.held({ name: key[0]! })} BETWEEN ${staged.keyRange.join(' AND ')}`)
+    return this.#reachingKeys(tests.join(' AND '), parts)
   }
 
   #reachingKeys(condition: string, columns: KeyMatch['columns']): string {

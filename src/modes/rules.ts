@@ -1,4 +1,4 @@
-import { CONTROL, type TableRows } from '../core/batch.js'
+import { CONTROL, formerKeyColumn, type TableRows } from '../core/batch.js'
 import type { Column } from '../core/column-types.js'
 import { quoteName } from '../core/sql.js'
 import type { Mode } from '../core/table.js'
@@ -11,12 +11,18 @@ import { upsert } from './upsert.js'
 export const RULES: Record<Mode, ModeRules> = { upsert, 'soft-delete': softDelete, history, append }
 
 /** What is staged after a batch's own columns. */
-export function controlColumns({
-  mode = 'append',
-  kept,
-  skipped,
-}: Pick<TableRows, 'mode' | 'kept' | 'skipped'>): Column[] {
-  return [...RULES[mode].control, ...(kept?.length ? [CONTROL.kept] : []), ...(skipped ? [CONTROL.keyId] : [])]
+export function controlColumns({ mode = 'append', columns, kept, formerKey = [], skipped }: TableRows): Column[] {
+  return [
+    ...RULES[mode].control,
+    ...(kept?.length ? [CONTROL.kept] : []),
+    ...formerKey.map((name, part) =>
+      formerKeyColumn(
+        columns.find((each) => each.name === name)!,
+        part,
+      ),
+    ),
+    ...(skipped ? [CONTROL.keyId] : []),
+  ]
 }
 
 /** DuckDB's SQL that is true of the row that stands for its key now. */

@@ -135,9 +135,10 @@ export class Batcher {
     this.oldestMs = new Map()
     this.#records = 0
     const { reachedMicros = 0 } = this.#reader.order
-    // While records wait, more changes of the last one's time may be among them.
-    const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (this.order.isAtEnd ? 0 : 1) }
     const { completeDocuments, ...decoded } = this.#reader.take()
+    // While records or a delete wait, more changes of the last one's time may be among them.
+    const isSettled = this.order.isAtEnd && !decoded.columnNotes?.keyChange?.heldDelete
+    const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (isSettled ? 0 : 1) }
     const shape = (): ReturnType<typeof shapeChanges> => shapeChanges(decoded, this.#settings)
     const shaped = completeDocuments ? completeDocuments(readDocuments ?? (async () => new Map())).then(shape) : shape()
     return shaped.then((batch) => ({ ...batch, ...complete, spans }))

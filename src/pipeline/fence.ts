@@ -52,8 +52,9 @@ export function ownerAfter({ checkpoint }: TableState, batch: InputBatch, connec
 /** What a batch adds to the checkpoint's ledger. */
 export function ledgerAfter({ checkpoint }: TableState, batch: InputBatch): Ledger {
   if (batch.kind !== 'changes') return {}
-  const { largeIntegers = [], completeThroughMicros } = batch
+  const { largeIntegers = [], completeThroughMicros, columnNotes } = batch
   return {
+    ...columnNotes,
     ...(largeIntegers.length && {
       largeIntegers: [...new Set([...(checkpoint?.ledger?.largeIntegers ?? []), ...largeIntegers])],
     }),

@@ -222,6 +222,16 @@ function keyOf({ settings, state }: TableFacts, layout: TableLayout, filled: Fil
   return key
 }
 
+/** In a key of several columns a null is a value, unless it stands for one that did not fit, or all are null. */
+function usableKey(values: string[], filled: Filled[]): string {
+  if (values.length < 2) return values.length ? `${values[0]} IS NOT NULL` : 'TRUE'
+  if (values.includes('NULL')) return 'FALSE'
+  const fitting = filled.flatMap(({ original }, index) =>
+    original && values.includes(`v${index}`) ? `r${index} IS NULL` : [],
+  )
+  return [`(${values.map((value) => `${value} IS NOT NULL`).join(' OR ')})`, ...fitting].join(' AND ')
+}
+
 /** Values are `v0`, `v1`, … and, where they did not fit, originals are `r0`, `r1`, … */
 function typedRows(relation: Relation, filled: Filled[], extras: Record<string, string>): string {
   const values = filled.flatMap(({ value, original }, index) => [
@@ -281,7 +291,7 @@ export async function relationBatch(target: TableFacts, source: Relation): Promi
   const keyValues = key
     .map((name) => filled.findIndex(({ column }) => column.name === name))
     .map((index) => (index < 0 ? 'NULL' : `v${index}`))
-  const hasKey = keyValues.map((value) => `${value} IS NOT NULL`).join(' AND ') || 'TRUE'
+  const hasKey = usableKey(keyValues, filled)
   const steering = { place: relation.order ?? 'row_number() OVER ()', removed: relation.removed ?? 'FALSE' }
   const isOwn = relation.isOwn ?? 'TRUE'
 

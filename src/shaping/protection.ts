@@ -1,6 +1,6 @@
 import duckdb from '@duckdb/node-bindings'
 import type { TableLayout } from '../changes/columns/table-layout.js'
-import type { TableRows } from '../core/batch.js'
+import { type Fill, formerKeyColumn, type TableRows } from '../core/batch.js'
 import { isOwnColumn } from '../core/column-names.js'
 import type { FieldRules } from '../core/column-rules.js'
 import { isPattern } from '../core/name-patterns.js'
@@ -43,7 +43,11 @@ async function shapeColumn(session: SqlSession, name: string, shape: (text: stri
 }
 
 /** The rows with their values hashed, and the fields that are left out taken from their nested values. */
-export async function protect<T extends TableRows>(batch: T, layout: TableLayout, shaping: Shaping): Promise<T> {
+export async function protect<T extends TableRows & { fills?: Fill[] }>(
+  batch: T,
+  layout: TableLayout,
+  shaping: Shaping,
+): Promise<T> {
   const hashed: string[] = []
   const nested = new Map<string, FieldRules>()
   for (const { name, type } of batch.columns) {
@@ -51,9 +55,17 @@ export async function protect<T extends TableRows>(batch: T, layout: TableLayout
     if (rule?.fate === 'hashed') hashed.push(name)
     else if (rule?.inner && type.kind === 'text') nested.set(name, rule.inner)
   }
-  const { rows } = batch
-  if (!rows || !(hashed.length || nested.size)) return batch
+  if (!hashed.length && !nested.size) return batch
   const key = await hashKeyOf(shaping)
+  const fills = batch.fills?.flatMap(({ name, text }) => {
+    const rules = nested.get(name)
+    const shaped = hashed.includes(name) ? key!.hash(text) : rules ? shapeNestedText(text, rules, key) : text
+    return shaped === null ? [] : [{ name, text: shaped }]
+  })
+  const { rows, formerKey = [] } = batch
+  if (!rows) return { ...batch, fills }
+  for (const [part, name] of formerKey.entries())
+    if (hashed.includes(name)) hashed.push(formerKeyColumn({ name, type: { kind: 'text' } }, part).name)
 
   async function protectedRows(session: SqlSession): Promise<string> {
     let query = await rows!(session)
@@ -77,5 +89,5 @@ export async function protect<T extends TableRows>(batch: T, layout: TableLayout
   ])
   if (paths.some(({ written }) => !isPattern(written) && !layout.rules.seen.has(written)))
     await withinMemory(() => withSession(protectedRows))
-  return { ...batch, rows: protectedRows }
+  return { ...batch, fills, rows: protectedRows }
 }

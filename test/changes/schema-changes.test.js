@@ -179,3 +179,13 @@ test('a restart remembers that a column holds a number that a double would round
   for (const [id, v] of [2n ** 53n + 1n, 1, 2.5].entries()) await table.load([change('c', { id, v })])
   assert.deepEqual(await table.sql('SELECT sum(v) FROM dbo.t'), [['9007199254740996.500000000000000000']])
 })
+
+test('the rows that an adopted table came with are live', async () => {
+  const live = { 'soft-delete': '_deleted = 0', history: "_valid_from <= '2000-01-01' AND _valid_to IS NULL" }
+  for (const [mode, isLive] of Object.entries(live)) {
+    const table = await tableInMemory({ table: { adopt: true, mode } })
+    await table.sql('CREATE SCHEMA dbo', 'CREATE TABLE dbo.t (id BIGINT)', 'INSERT INTO dbo.t VALUES (1), (2)')
+    assert.equal(await table.load([change('d', { id: 2 })]), undefined)
+    assert.deepEqual(await table.sql(`SELECT id FROM dbo.t WHERE ${isLive}`), [['1']])
+  }
+})

@@ -105,6 +105,14 @@ test('a period of other values widens its column to text', () =>
   checkCases({
     numbers: [{ '1/a.csv': 'code\n12\n', '2/a.csv': 'code\nA7\nB8\n3\n' }, ['12', '3', 'A7', 'B8']],
     dates: [{ '1/a.csv': 'day\n2026-01-31\n', '2/a.csv': 'day\n5\n' }, ['2026-01-31', '5']],
+    'numbers too long for a decimal': [
+      { '1/a.csv': 'n\n1.5\n', '2/a.csv': `n\n0.${'1'.repeat(30)}\n` },
+      [`0.${'1'.repeat(30)}`, '1.5'],
+    ],
+    'numbers too long for a double': [
+      { '1/a.csv': 'n\n1.5e-30\n', '2/a.csv': 'n\n12345678901234567.89\n' },
+      ['1.5e-30', '12345678901234567.89'],
+    ],
     'only words for none': [{ '1/a.csv': 'id,n\n1,12\n', '2/a.csv': 'id,n\n2,n/a\n' }, ['1|12', '2|null']],
   }))
 

@@ -34,7 +34,7 @@ export function onEveryDestination(allCases) {
         place = await open()
         const { source, add } = changeLogIn(folder)
         const tables = Object.fromEntries(cases.map(({ table = {} }, index) => [`t${index}`, table]))
-        settings = { ...place.settings, source, tables }
+        settings = { ...place.settings, source, tables, hashKey: 'a key that only tests use, of enough length' }
         for (let run = 0; cases.some(({ runs }) => run < runs.length); run++) {
           add(
             cases.flatMap(({ runs }, index) => (runs[run] ?? []).map((record) => ({ ...record, topic: `t${index}` }))),

@@ -84,9 +84,9 @@ export class AvroDecoder implements FormatDecoder {
     return undefined
   }
 
-  readBefore(target: Target): void {
+  readBefore(target: Target, hasEnough?: () => boolean): void {
     this.#reader.at = target.message.beforeStart
-    this.#image(this.#before!, target)
+    this.#image(this.#before!, target, hasEnough)
   }
 
   readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number {
@@ -161,14 +161,14 @@ export class AvroDecoder implements FormatDecoder {
     }
   }
 
-  #image(shape: Shape, target: Target): void {
+  #image(shape: Shape, target: Target, hasEnough?: () => boolean): void {
     const reader = this.#reader
-    if (shape.kind === 'struct') this.#row(shape, false)
+    if (shape.kind === 'struct') this.#row(shape, false, hasEnough)
     else if (shape.kind === 'string') target.document(textOf(reader.bytes, reader.sized(), reader.at))
     else throw new BadRecord('its before or after is not a row')
   }
 
-  #row(struct: Shape, isFlat: boolean): void {
+  #row(struct: Shape, isFlat: boolean, hasEnough?: () => boolean): void {
     const { children, names } = struct
     let slots = this.#slotsByStruct.get(struct)
     if (!slots) {
@@ -176,6 +176,7 @@ export class AvroDecoder implements FormatDecoder {
       slots = children.map((shape, index) => this.#slots.slotFor(names[index]!, shape, isFlat))
       this.#slotsByStruct.set(struct, slots)
     }
-    for (let index = 0; index < slots.length; index++) this.#reader.into(slots[index]!, children[index]!)
+    for (let index = 0; index < slots.length && !hasEnough?.(); index++)
+      this.#reader.into(slots[index]!, children[index]!)
   }
 }

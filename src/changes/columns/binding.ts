@@ -17,6 +17,8 @@ export interface Binding {
   field: Field
   /** Absent for a field that is no column. */
   column?: ColumnBinding
+  /** The column is one of several in the key, where a null is a value. */
+  takesNull?: boolean
   /** Another source column fills the same cell, whose value a null must not replace. */
   isJoined?: boolean
 }
@@ -50,7 +52,7 @@ export class ColumnBinding {
   constructor(source: SourceColumn, column: Column, layout: TableLayout, rows: Rows) {
     const { shape, isKey } = source
     const { type } = column
-    const [own, pinned] = [readingOf(shape), layout.pinned(source.name)]
+    const [own, pinned] = [readingOf(shape), layout.pinned(source.name)].map((each) => layout.withTicks(each))
     // The setting decides the column's type, but a schema knows best how its values are encoded.
     const followsSchema = own && (isEncoded(own) || shape.children.length > 0)
     const encoding = followsSchema ? own : (numbersOnly(pinned) ?? own ?? (layout.mayWiden ? undefined : { type }))
@@ -70,6 +72,12 @@ export class ColumnBinding {
   plain(value: Value): Value | undefined {
     const plain = plainValue(value, this.#shape, this.#encoding)
     return plain !== undefined && this.#respell ? this.#respell(plain) : plain
+  }
+
+  /** What the column would hold of a value, as text. Undefined if it does not fit. */
+  textOf(value: Value): string | undefined {
+    const plain = this.plain(value)
+    return plain === undefined ? undefined : spellerFor(this.buffer.column.type, this.#encoding?.type)(plain)
   }
 
   /** A value that did not fit, as `_rescued` shows it: a decimal's bytes as their number, and all else as it came. */

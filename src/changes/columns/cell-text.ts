@@ -3,7 +3,7 @@ import { formatDecimal, formatShortest, formatSingle, parseDecimal } from '../va
 import { ISO } from '../values/iso-times.js'
 import { momentOfCount, printMoment } from '../values/times.js'
 import { numberText, type Value } from '../values/value.js'
-import { ColumnBuffer } from './column-buffer.js'
+import { ColumnBuffer, FILLED } from './column-buffer.js'
 import { fieldFor } from './fitting.js'
 import { Heap } from './heap.js'
 
@@ -25,6 +25,24 @@ export function cellText(buffer: ColumnBuffer, row: number, heap: Buffer): strin
       return printMoment(momentOfCount(count, type.kind === 'date' ? 'days' : 'micros'), type.kind)!
     default:
       return formatDecimal(count, type.kind === 'decimal' ? type.scale : 0)
+  }
+}
+
+/** Writes what `cellText` gave, perhaps when the column had a narrower type. */
+export function writeCell(buffer: ColumnBuffer, heap: Heap, row: number, text: string): void {
+  fieldFor({ buffer, heap, declared: { type: buffer.column.type }, isKey: true }).put(row, text)
+}
+
+/** A key that can outlive its batch. */
+export type KeyTexts = (string | null)[]
+
+export const keyTexts = (key: readonly ColumnBuffer[], row: number, heap: Buffer): KeyTexts =>
+  key.map((buffer) => (buffer.states[row] === FILLED ? cellText(buffer, row, heap) : null))
+
+export function writeKey(key: readonly ColumnBuffer[], heap: Heap, row: number, texts: KeyTexts): void {
+  for (const [part, text] of texts.entries()) {
+    if (text === null) key[part]!.setNullKey(row)
+    else writeCell(key[part]!, heap, row, text)
   }
 }
 

@@ -10,6 +10,8 @@ export const UNCHANGED = 2
 export const MISFIT = 3
 /** Null, because it was unchanged and the earlier value did not fit or is unknown. `rescued` says which. */
 export const KEPT_MISFIT = 4
+/** A null that the record gave for a part of a key of several columns. There it is a value. */
+export const NULL_KEY = 5
 
 /** DuckDB keeps a decimal of up to this many digits in 64 bits. */
 export const NARROW_PRECISION = 18
@@ -81,6 +83,21 @@ export class ColumnBuffer {
     this.words[row * 2 + 1] = length
     this.states[row] = FILLED
     return true
+  }
+
+  /** Its words are zeros, so that keys can be hashed and compared by their words. */
+  setNullKey(row: number): void {
+    this.words.fill(0, row * this.width, (row + 1) * this.width)
+    this.states[row] = NULL_KEY
+  }
+
+  isKeyPartAt(row: number): boolean {
+    return this.states[row] === FILLED || this.states[row] === NULL_KEY
+  }
+
+  copy(from: number, to: number): void {
+    this.states[to] = this.states[from]!
+    this.words.copyWithin(to * this.width, from * this.width, (from + 1) * this.width)
   }
 
   /** Of any column but text, binary and floats. */

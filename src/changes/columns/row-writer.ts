@@ -1,7 +1,9 @@
+import { foldName } from '../../core/column-names.js'
 import { type Column, sameType } from '../../core/column-types.js'
 import { BadRecord } from '../bad-record.js'
 import { present, type Shape } from '../schemas/shape.js'
 import { readingOf } from '../schemas/type-table.js'
+import { SOURCE, type SourceInfo } from '../source-info.js'
 import { Placeholder } from '../values/placeholder.js'
 import type { Value } from '../values/value.js'
 import { type Binding, ColumnBinding, DISCARDED } from './binding.js'
@@ -24,6 +26,8 @@ export class RowWriter {
   /** Rises whenever slots are unbound. */
   generation = 0
   rescuedInRecord = 0
+  /** Whether the record has left out some value as unchanged. */
+  hasUnchanged = false
   #key: string[] = []
   #record = 0
   firstRowOfRecord = 0
@@ -58,20 +62,24 @@ export class RowWriter {
     const { layout } = this
     if (layout.isExcluded(name)) return DISCARDED
     const shape = present(optional)
-    const isKey = this.#key.includes(layout.nameFor(name))
+    const isConfigured = layout.configuredKey.some((each) => foldName(each) === foldName(name))
+    const isKey = isConfigured || this.#key.includes(layout.nameFor(name))
+    const takesNull =
+      (isConfigured || part === 'key') && isKey && Math.max(this.#key.length, layout.configuredKey.length) > 1
     const declared = (layout.pinned(name) ?? readingOf(shape))?.type
-    const column = layout.columnFor(name, declared ?? (first === null ? undefined : inferType(first)))
+    // A key cannot wait for its column. Text holds whatever comes later.
+    const column = layout.columnFor(name, declared ?? (first === null && !takesNull ? undefined : inferType(first)))
     if (!column) return undefined
     this.#claim(column.name, name, part)
     const type = layout.typeAfter(name, declared)
     if (!sameType(type, column.type)) {
-      if (first === null) return undefined
+      if (first === null && !takesNull) return undefined
       this.outgrow(name, { name: column.name, type })
       return DISCARDED
     }
     const binding = new ColumnBinding({ name, shape, isKey }, column, layout, this.rows)
     if (layout.rules.isFilteredOn(name)) this.#filtered.push(binding.buffer)
-    if (part === 'key' || !this.#joined.has(column.name)) return { field: binding.field, column: binding }
+    if (part === 'key' || !this.#joined.has(column.name)) return { field: binding.field, column: binding, takesNull }
     const field = new JoinedField(binding.field, binding.buffer, this.rows.heap, () => layout.sourcesOf(column.name))
     return { field, column: binding, isJoined: true }
   }
@@ -98,12 +106,18 @@ export class RowWriter {
     this.#heapBefore = this.rows.heap.length
     this.#columnsBefore = this.layout.size
     this.rescuedInRecord = 0
+    this.hasUnchanged = false
     this.#isInValue = true
   }
 
   /** Call once the record's value has been decoded. */
-  endValue(): void {
+  endValue(source: SourceInfo): void {
+    const { layout } = this
     this.#isInValue = false
+    if (layout.hasNanos && !layout.countsTicks && source.text(SOURCE.connector) === 'sqlserver') {
+      layout.countsTicks = true
+      throw READ_AGAIN
+    }
     if (this.#postponed) throw this.#postponed
   }
 

@@ -20,6 +20,10 @@ export class Rows {
   rescuedBytes = 0
   /** In `append`: the rows that `where` keeps out. */
   readonly dropped = new Set<number>()
+  /** For a row that has unchanged values and a new key: the key that it had, as `keyTexts` gives it. */
+  formerKeys = new Map<number, (string | null)[]>()
+  /** The latest row that deletes a key because it changed, and whose create had not come before it. */
+  unmatchedDelete: number | undefined
   #rowBytes = ROW_OVERHEAD_BYTES
   readonly #expected: { rows: number; heapBytes: number }
 
@@ -58,9 +62,43 @@ export class Rows {
 
   /** Goes back to where a record began. */
   rewind(count: number, heapLength: number): void {
-    for (; this.count > count; this.count--) this.clear()
+    for (; this.count > count; this.count--) {
+      this.clear()
+      this.formerKeys.delete(this.count - 1)
+      if (this.unmatchedDelete === this.count - 1) this.unmatchedDelete = undefined
+    }
     this.clear()
     this.heap.length = heapLength
+  }
+
+  /** Lets the row after the one being written serve for a look at other values. Returns the heap's length. */
+  openScratch(): number {
+    if (++this.count === this.ops.length) this.#grow()
+    return this.heap.length
+  }
+
+  closeScratch(heapLength: number): void {
+    this.clear()
+    this.count--
+    this.heap.length = heapLength
+  }
+
+  moveLastToFront(): void {
+    const last = this.count - 1
+    const rotate = (array: Uint8Array | Int32Array | Float64Array, width = 1): void => {
+      const moved = array.slice(last * width, this.count * width)
+      array.copyWithin(width, 0, last * width).set(moved)
+    }
+    const shifted = <T>(byRow: Map<number, T>): [number, T][] => [...byRow].map(([row, value]) => [row + 1, value])
+    for (const array of [this.ops, this.partitions, this.offsets, this.timesMicros]) rotate(array)
+    for (const { states, words, width, rescued } of this.buffers.values()) {
+      rotate(states)
+      rotate(words, width)
+      const entries = shifted(rescued)
+      rescued.clear()
+      for (const entry of entries) rescued.set(...entry)
+    }
+    this.formerKeys = new Map(shifted(this.formerKeys))
   }
 
   /** Nothing may use the rows afterwards. */

@@ -42,13 +42,15 @@ export class Slot {
 
   null(): void {
     const buffer = (this.#binding ?? this.#bindFor(null))?.column?.buffer
-    if (buffer && !this.#binding!.isJoined) buffer.states[this.#writer.rows.count] = NULL
+    if (this.#binding?.takesNull) buffer!.setNullKey(this.#writer.rows.count)
+    else if (buffer && !this.#binding!.isJoined) buffer.states[this.#writer.rows.count] = NULL
   }
 
   /** The source left the value out because it did not change. */
   unchanged(): void {
     const buffer = (this.#binding ?? this.#bindFor(null))?.column?.buffer
     if (buffer) buffer.states[this.#writer.rows.count] = UNCHANGED
+    this.#writer.hasUnchanged = true
   }
 
   scaled(unscaled: number, scale: number): void {
@@ -116,6 +118,7 @@ export class Slot {
     if (!this.#writer.placeholder.matches(bytes, start, end)) return false
     const buffer = this.#binding?.column?.buffer
     if (buffer) buffer.states[this.#writer.rows.count] = UNCHANGED
+    this.#writer.hasUnchanged = true
     return true
   }
 

@@ -24,6 +24,10 @@ export class Outgrown {
 export class TableLayout {
   /** The bigint columns that hold a number past 2^53, where that is tracked. */
   largeIntegers: string[] | undefined
+  /** Some column is read as nanoseconds. */
+  hasNanos = false
+  /** They are SQL Server's. */
+  countsTicks = false
   readonly rules: ColumnRules
   readonly aliases: Aliases
   readonly #settings: TableSettings
@@ -55,6 +59,21 @@ export class TableLayout {
 
   get size(): number {
     return this.#columns.size
+  }
+
+  get columns(): Column[] {
+    return [...this.#columns.values()]
+  }
+
+  /** The `key` setting, except in `append`, which ignores it. */
+  get configuredKey(): string[] {
+    return (this.#settings.mode !== 'append' && this.#settings.key) || []
+  }
+
+  withTicks<T extends Declaration>(declared: T | undefined): T | undefined {
+    if (declared?.unit !== 'nanos') return declared
+    this.hasNanos = true
+    return this.countsTicks ? { ...declared, countsTicks: true } : declared
   }
 
   get(name: string): Column | undefined {

@@ -19,6 +19,7 @@ export class TimeField extends Field {
   /** The finest step that the column holds. */
   readonly #stepNanos: number
   readonly #isKey: boolean
+  readonly #countsTicks: boolean
   /** The quick path: a count times this factor is stored as it is, if it lies between the two bounds. NaN turns it off. */
   readonly #factor: number
   readonly #least: number
@@ -33,6 +34,7 @@ export class TimeField extends Field {
     this.#unit = unit
     this.#stepNanos = 10 ** (9 - digits)
     this.#isKey = isKey
+    this.#countsTicks = declared?.countsTicks ?? false
     const factor = kind === 'date' ? unit === 'days' && 1 : digits === 6 && unit && MICROS_IN[unit]
     this.#factor = factor || NaN
     const ranges = {
@@ -52,7 +54,11 @@ export class TimeField extends Field {
   override numeral(row: number, text: string): boolean {
     const decimal = text.length <= LONGEST_TEXT ? parseDecimal(text) : undefined
     const count = decimal && Math.abs(decimal.scale) <= LONGEST_TEXT ? rescale(decimal, 0) : undefined
-    return count !== undefined && this.#unit !== undefined && this.#set(row, momentOfCount(count, this.#unit))
+    return (
+      count !== undefined &&
+      this.#unit !== undefined &&
+      this.#set(row, momentOfCount(count, this.#unit, this.#countsTicks))
+    )
   }
 
   override text(row: number, bytes: Buffer, start: number, end: number): boolean {

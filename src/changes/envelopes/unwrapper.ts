@@ -10,7 +10,7 @@ import { JsonWriter } from '../json/json-writer.js'
 import { isJsonObject, propertiesOf } from '../json/properties.js'
 import { CELLS, type Decoder, type FormatDecoder, type Slots, type Target } from '../message.js'
 import { UPDATE } from '../ops.js'
-import { ANY, fieldOf, type Shape } from '../schemas/shape.js'
+import { ANY, fieldOf, imageOf, type Shape } from '../schemas/shape.js'
 import { bytesOf } from '../values/base64.js'
 import { JsonText, type Value } from '../values/value.js'
 import { envelopeOfEvent, mayBeChange } from './cloud-events.js'
@@ -32,7 +32,6 @@ const MAX_WRAPPINGS = 3
 const CLOUD_EVENT_HEADER = 'ce_'
 
 const parse = ({ decoder, bytes, start, end }: Body): Value => decoder.parse(bytes, start, end)
-const imageOf = (envelope: Shape): Shape => fieldOf(envelope, envelope.names.includes('after') ? 'after' : 'before')
 const sameShape = (shape: Shape): Shape => shape
 const envelopeShapeOfCells = (envelope: Shape): Shape => envelopeOf(rowShapeOfCells(imageOf(envelope)))
 
@@ -73,12 +72,13 @@ export class Unwrapper implements Decoder {
 
   readValue(bytes: Buffer, start: number, end: number, target: Target): void {
     this.#read(this.#outer, bytes, start, end, target, this.#setting, 0)
+    target.message.shape = this.#inner.shape
     if (this.#setting === 'debezium' && target.message.kind === 'row')
       throw new BadRecord("it is not one of Debezium's envelopes, which envelope: debezium asks for")
   }
 
-  readBefore(target: Target): void {
-    this.#inner.readBefore(target)
+  readBefore(target: Target, hasEnough?: () => boolean): void {
+    this.#inner.readBefore(target, hasEnough)
   }
 
   readKey(bytes: Buffer, start: number, end: number): number {

@@ -2,6 +2,7 @@ import type { EnvelopeSetting } from '../../core/table.js'
 import type { Wrapping } from '../envelopes/forms.js'
 import type { FormatDecoder, Slots, Target } from '../message.js'
 import { connectShape } from '../schemas/connect-schema.js'
+import { parseSchema } from '../schemas/defaults.js'
 import { ANY, isObject, type Shape } from '../schemas/shape.js'
 import { textOf, type Value } from '../values/value.js'
 import { JsonLayout } from './json-layout.js'
@@ -58,8 +59,8 @@ export class JsonDecoder implements FormatDecoder {
     return wrapping
   }
 
-  readBefore(target: Target): void {
-    this.#layout.readBefore(target)
+  readBefore(target: Target, hasEnough?: () => boolean): void {
+    this.#layout.readBefore(target, hasEnough)
   }
 
   readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number {
@@ -137,7 +138,7 @@ export class JsonDecoder implements FormatDecoder {
     const schemaText = textOf(this.#scanner.bytes, ...range)
     let layout = this.#layouts.get(schemaText)
     if (layout) return layout
-    const schema: unknown = JSON.parse(schemaText)
+    const schema = parseSchema(schemaText)
     if (schema === null) return this.#bare
     if (!isObject(schema) || !('type' in schema)) return undefined
     if (this.#layouts.size >= MAX_SCHEMAS) this.#layouts.clear()

@@ -5,7 +5,7 @@ import type { Slot } from '../columns/slot.js'
 import { FLAG, flagOf, flagsOfName, type Form, formOf, isWrapping, type Wrapping } from '../envelopes/forms.js'
 import { CELLS, type Slots, type Target } from '../message.js'
 import { compactJson } from '../schemas/plain-value.js'
-import { fieldOf, type Shape } from '../schemas/shape.js'
+import { fieldOf, imageOf, type Shape } from '../schemas/shape.js'
 import { SOURCE } from '../source-info.js'
 import { JsonText } from '../values/value.js'
 import {
@@ -52,7 +52,7 @@ export class JsonLayout {
     this.shape = shape
     this.#nameFlags = flagsOfName(shape)
     this.#scanner = scanner
-    const image = shape.names.includes('after') ? fieldOf(shape, 'after') : fieldOf(shape, 'before')
+    const image = imageOf(shape)
     this.#top = new PropertyIndex((name) => ({
       flag: flagOf(name),
       slot: slots.slotFor(name, fieldOf(shape, name), true),
@@ -87,9 +87,9 @@ export class JsonLayout {
     return undefined
   }
 
-  readBefore(target: Target): void {
+  readBefore(target: Target, hasEnough?: () => boolean): void {
     this.#scanner.at = target.message.beforeStart
-    this.#readImage(target)
+    this.#readImage(target, hasEnough)
   }
 
   /** Returns how many fields it has, -1 if it is not an object, or `CELLS`. */
@@ -175,17 +175,18 @@ export class JsonLayout {
     } else scanner.skip(1)
   }
 
-  #readImage(target: Target): void {
+  #readImage(target: Target, hasEnough?: () => boolean): void {
     if (this.#scanner.peek() === QUOTE) target.document(this.#scanner.string())
-    else this.#row(this.#image)
+    else this.#row(this.#image, hasEnough)
   }
 
-  #row(properties: PropertyIndex<Slot>): number {
+  #row(properties: PropertyIndex<Slot>, hasEnough?: () => boolean): number {
     const scanner = this.#scanner
     let count = 0
     for (let property = properties.first(scanner); property; property = properties.after(scanner, property), count++) {
       checkPropertyCount(count)
       this.#cell(property.handler, scanner.peek())
+      if (hasEnough?.()) break
     }
     return count
   }

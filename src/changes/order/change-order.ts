@@ -58,6 +58,10 @@ export class ChangeOrder {
     this.#truncate = stored?.truncate
   }
 
+  get latestTimestampMs(): number {
+    return this.#latest.timestampMs
+  }
+
   /** Undefined if the record is to be applied. */
   judge(message: Message, run: RecordRun, index: number): typeof NO_EFFECT | NeedsEarlierRecords | undefined {
     this.#isLogEvent = this.#event.read(message, run, index)

@@ -66,8 +66,8 @@ export class ProtobufDecoder implements FormatDecoder {
     return undefined
   }
 
-  readBefore(target: Target): void {
-    this.#image(this.#before!, target)
+  readBefore(target: Target, hasEnough?: () => boolean): void {
+    this.#image(this.#before!, target, hasEnough)
   }
 
   readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number {
@@ -116,18 +116,18 @@ export class ProtobufDecoder implements FormatDecoder {
     }
   }
 
-  #image(field: ProtobufField, target: Target): void {
-    if (field.shape.kind === 'struct') return this.#row(this.#view.child(field), field.message!, false)
+  #image(field: ProtobufField, target: Target, hasEnough?: () => boolean): void {
+    if (field.shape.kind === 'struct') return this.#row(this.#view.child(field), field.message!, false, hasEnough)
     const document = scalarOf(this.#view, field)
     if (typeof document !== 'string') throw new BadRecord('its before or after is not a row')
     target.document(document)
   }
 
-  #row(view: MessageView, type: MessageType, isFlat: boolean): void {
+  #row(view: MessageView, type: MessageType, isFlat: boolean, hasEnough?: () => boolean): void {
     const { fields } = type
     let slots = this.#slotsByType.get(type)
     if (!slots)
       this.#slotsByType.set(type, (slots = fields.map(({ name, shape }) => this.#slots.slotFor(name, shape, isFlat))))
-    for (let index = 0; index < slots.length; index++) writeCell(slots[index]!, view, fields[index]!)
+    for (let index = 0; index < slots.length && !hasEnough?.(); index++) writeCell(slots[index]!, view, fields[index]!)
   }
 }

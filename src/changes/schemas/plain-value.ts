@@ -17,11 +17,11 @@ function plainDecimal(value: Value, scale: number): Value | undefined {
   return unscaled === undefined ? value : new Numeral(formatDecimal(unscaled, scale))
 }
 
-function plainMoment(value: Value, { type: { kind }, unit }: Reading): Value | undefined {
+function plainMoment(value: Value, { type: { kind }, unit, countsTicks }: Reading): Value | undefined {
   const text = numberText(value)
   if (!unit || !text || !/^-?\d{1,20}$/.test(text) || (kind !== 'date' && kind !== 'time' && kind !== 'timestamp'))
     return value
-  return formatMoment(momentOfCount(BigInt(text), unit), kind)
+  return formatMoment(momentOfCount(BigInt(text), unit, countsTicks), kind)
 }
 
 /**

@@ -65,3 +65,7 @@ export const isObject = (json: unknown): json is SchemaJson =>
 export const textOr = (json: unknown): string | undefined => (typeof json === 'string' ? json : undefined)
 
 export const objectOr = (json: unknown): SchemaJson | undefined => (isObject(json) ? json : undefined)
+
+/** The row in an envelope. */
+export const imageOf = (envelope: Shape): Shape =>
+  fieldOf(envelope, envelope.names.includes('after') ? 'after' : 'before')

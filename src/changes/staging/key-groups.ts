@@ -5,7 +5,8 @@ import { giveBack, takeArray } from '../columns/spare-memory.js'
 
 /** Compares two rows' keys byte for byte. */
 export function sameKey(key: readonly ColumnBuffer[], heap: Buffer, a: number, b: number): boolean {
-  for (const { words, width, usesHeap } of key) {
+  for (const { states, words, width, usesHeap } of key) {
+    if (states[a] !== states[b]) return false
     if (usesHeap) {
       const length = words[a * 2 + 1]!
       if (length !== words[b * 2 + 1]) return false

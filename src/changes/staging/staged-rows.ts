@@ -9,6 +9,7 @@ import type { Rows } from '../columns/rows.js'
 import { giveBack } from '../columns/spare-memory.js'
 import { DELETE } from '../ops.js'
 import { appendRows } from './data-chunks.js'
+import { fillFormerKeys, lineageOf } from './former-keys.js'
 import { chainByKey } from './key-groups.js'
 import { keepUnchanged } from './unchanged-values.js'
 
@@ -77,7 +78,7 @@ export function stagedRows(
   rows: Rows,
   { mode, key, afterTruncation }: { mode: Mode | undefined; key: string[]; afterTruncation: boolean },
   rescued: Map<string, number>,
-): Pick<ChangeBatch, 'columns' | 'rows' | 'release' | 'kept'> {
+): Pick<ChangeBatch, 'columns' | 'rows' | 'release' | 'kept' | 'formerKey'> {
   const sources = [...rows.buffers.values()]
   const own = [...(mode ? RULES[mode].columns : []), OWN.partition, OWN.offset, OWN.sourceTime, OWN.rescued]
   const columns = [...sources.map(({ column }) => column), ...own]
@@ -86,7 +87,8 @@ export function stagedRows(
   const { fold } = RULES[mode]
   const keyBuffers = key.map((name) => rows.buffers.get(name)!)
   const chains = fold && chainByKey(rows, keyBuffers)
-  for (const buffer of sources) keepUnchanged(rows, buffer, chains?.previous, chains !== undefined && !afterTruncation)
+  const lineage = chains && lineageOf(rows, keyBuffers, chains.previous)
+  for (const buffer of sources) keepUnchanged(rows, buffer, lineage?.earlier, chains !== undefined && !afterTruncation)
   const picked = new Int32Array(rows.count)
   let count = 0
   const stage = (row: number): void => void (picked[count++] = row)
@@ -101,9 +103,13 @@ export function stagedRows(
   fillPlaces(rows)
   sources.sort(byName)
   fillRescued(rows, sources, rescued)
+  const kept = fillKept(rows, order, sources)
+  const hasFormerKeys = kept.length > 0 && lineage!.storedKeys.size > 0
+  if (hasFormerKeys) fillFormerKeys(rows, keyBuffers, lineage!)
   return {
     columns,
-    kept: fillKept(rows, order, sources),
+    kept,
+    ...(hasFormerKeys && { formerKey: key }),
     rows: (session) => appendRows(session, rows, order),
     release: () => rows.release(),
   }

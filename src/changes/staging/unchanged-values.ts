@@ -14,7 +14,7 @@ export function keepUnchanged(
   previous: Int32Array | undefined,
   tableMayKnow: boolean,
 ): void {
-  const { states, words, width, rescued } = buffer
+  const { states, rescued } = buffer
   for (let row = states.indexOf(UNCHANGED); row >= 0 && row < count; row = states.indexOf(UNCHANGED, row + 1)) {
     const earlier = previous?.[row] ?? NONE
     if (earlier === NONE && tableMayKnow) continue
@@ -22,9 +22,6 @@ export function keepUnchanged(
     if (isLost || states[earlier]! >= MISFIT) {
       states[row] = KEPT_MISFIT
       rescued.set(row, isLost ? UNAVAILABLE_JSON : rescued.get(earlier)!)
-    } else {
-      states[row] = states[earlier]!
-      words.copyWithin(row * width, earlier * width, (earlier + 1) * width)
-    }
+    } else buffer.copy(earlier, row)
   }
 }

@@ -13,6 +13,8 @@ export function duckdbDialect(catalog: string): Dialect {
     text: quoteText,
     boolean: (value) => (value ? 'TRUE' : 'FALSE'),
     timestamp: (micros) => `make_timestamp(${micros}::BIGINT)`,
+    literal: (text, { type }) =>
+      type.kind === 'binary' ? `from_base64(${quoteText(text)})` : `CAST(${quoteText(text)} AS ${duckTypeName(type)})`,
     micros: (expression) => `epoch_us(${expression})`,
     columnType: ({ type }) => duckTypeName(type),
     fromStaged(expression, column) {
@@ -21,7 +23,7 @@ export function duckdbDialect(catalog: string): Dialect {
       if (type.kind === 'timestamp') return `make_timestamp(epoch_us(${expression}))`
       return isStagedAsText(column) ? `CAST(${expression} AS ${duckTypeName(type)})` : expression
     },
-    sameKey: (left, right) => `${left} = ${right}`,
+    sameKey: (left, right, _, mayBeNull) => `${left} ${mayBeNull ? 'IS NOT DISTINCT FROM' : '='} ${right}`,
     concat: (...parts) => `concat(${parts.join(', ')})`,
     position: (needle, text) => `instr(${text}, ${needle})`,
     length: (text) => `length(${text})`,

@@ -31,7 +31,7 @@ export async function rehearse(
   const staged = content && { ...content, ...warehouse.planStaging({ ...content, ...place }) }
   const { connector, input } = next.owner
   const checkpoint = state.checkpoint ?? firstCheckpoint({ connector, input })
-  const { additions, widenings } = planSchema(dialect, table, state.columns, measuredColumns(rows, content), adopt)
+  const { additions, widenings } = planSchema(dialect, table, state.columns, measuredColumns(batch, content), adopt)
   let { version } = checkpoint
   const transaction = (to: Checkpoint, statements: string[]): string[] => [
     'BEGIN TRANSACTION',

@@ -1,5 +1,5 @@
-import { type TableRows } from '../../core/batch.js'
-import { OWN } from '../../core/column-names.js'
+import { type Batch, rowsOf, type TableRows } from '../../core/batch.js'
+import { CONTROL_PREFIX, OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
@@ -30,29 +30,43 @@ const isSized = ({ name, type: { kind } }: Column): boolean =>
   (kind === 'text' || kind === 'binary') && name !== OWN.rescued.name
 
 /** The batch's own columns, with the length of their longest values. A batch with no rows has no file. */
-export function measuredColumns({ columns }: TableRows, file: Content | undefined): Column[] {
-  return (
+export function measuredColumns(batch: Batch, file: Content | undefined): Column[] {
+  const { columns } = rowsOf(batch)
+  const measured =
     file?.columns.slice(0, columns.length) ?? columns.map((each) => (isSized(each) ? { ...each, maxBytes: 0 } : each))
-  )
+  const fills = (batch.kind === 'changes' && batch.fills) || []
+  return measured.map((column) => {
+    const fill = column.maxBytes === undefined ? undefined : fills.find(({ name }) => name === column.name)
+    return fill ? { ...column, maxBytes: Math.max(column.maxBytes!, Buffer.byteLength(fill.text)) } : column
+  })
 }
 
 /** Sizes text and binary columns, and finds the key's range, by which Fabric skips files in a merge. */
-async function measure(session: SqlSession, file: string, content: Content, key: string | undefined): Promise<Content> {
+async function measure(session: SqlSession, file: string, content: Content, key: string[]): Promise<Content> {
   const figures = content.columns.flatMap((each, index) => {
     const { kind } = each.type
     const column = stagedName(index)
-    if (each.name === key && ['smallint', 'int', 'bigint'].includes(kind))
+    if (each.name === key[0] && ['smallint', 'int', 'bigint'].includes(kind))
       return [`min(${column}) AS least`, `max(${column}) AS greatest`]
     if (!isSized(each)) return []
     return [`coalesce(max(${kind === 'text' ? 'strlen' : 'octet_length'}(${column})), 0) AS ${column}`]
   })
-  const [found] = await session.query(`SELECT ${['count(*)', ...figures].join(', ')} FROM ${parquetFile(file)}`)
+  const parts = content.columns.flatMap(({ name }, index) =>
+    key.length > 1 && (key.includes(name) || name.startsWith(CONTROL_PREFIX))
+      ? [{ name, staged: stagedName(index) }]
+      : [],
+  )
+  const nulls = parts.map(({ staged }) => `count(${staged}) < count(*) AS ${staged}_has_null`)
+  const [found] = await session.query(
+    `SELECT ${['count(*)', ...figures, ...nulls].join(', ')} FROM ${parquetFile(file)}`,
+  )
+  const nullKeys = parts.filter(({ staged }) => found![`${staged}_has_null`] === 'true').map(({ name }) => name)
   const { least, greatest, ...longest } = found!
   const columns = content.columns.map((column, index) => {
     const bytes = longest[stagedName(index)]
     return bytes === undefined ? column : { ...column, maxBytes: Number(bytes) }
   })
-  return { rows: content.rows, columns, ...(least && greatest && { keyRange: [least, greatest] }) }
+  return { rows: content.rows, columns, nullKeys, ...(least && greatest && { keyRange: [least, greatest] }) }
 }
 
 /** A scratch file is neither sent anywhere nor kept, so its size is not worth any time. */
@@ -76,7 +90,7 @@ export function writeStagedFile(
   const write = async (session: SqlSession): Promise<Content> => {
     const query = `SELECT ${values.join(', ')} FROM (${await batch.rows!(session)})`
     const content = { columns, rows: await session.run(`COPY (${query}) TO ${quoteText(file)} (${options})`) }
-    return dialect.capacityFor ? measure(session, file, content, batch.key[0]) : content
+    return dialect.capacityFor ? measure(session, file, content, batch.key) : content
   }
   return withinMemory(() => withSession(write))
 }

@@ -28,13 +28,20 @@ function timestamp(micros: number): string {
 }
 
 /** `=` ignores trailing spaces and zero bytes, and under one of the collations case too. It stays, to drive the join. */
-function sameKey(left: string, right: string, { type: { kind } }: Column): string {
+function sameKey(left: string, right: string, { type: { kind } }: Column, mayBeNull = false): string {
   const same = (wrap: (side: string) => string): string => `${wrap(left)} = ${wrap(right)}`
-  return [
+  const isSame = [
     same((side) => side),
     ...(kind === 'text' || kind === 'binary' ? [same((side) => `DATALENGTH(${side})`)] : []),
     ...(kind === 'text' ? [same((side) => `CAST(${side} AS varbinary(max))`)] : []),
   ].join(' AND ')
+  return mayBeNull ? `(${isSame} OR ${left} IS NULL AND ${right} IS NULL)` : isSame
+}
+
+function literal(value: string, { type }: Column): string {
+  if (type.kind === 'binary') return `0x${Buffer.from(value, 'base64').toString('hex')}`
+  if (type.kind === 'boolean') return value === 'true' ? '1' : '0'
+  return type.kind === 'text' ? text(value) : `CAST(${text(value)} AS ${tsqlType({ type })})`
 }
 
 function concat(...parts: string[]): string {
@@ -78,6 +85,7 @@ export function tsqlDialect(database: () => string | undefined): Dialect {
     text,
     boolean: (value) => (value ? '1' : '0'),
     timestamp,
+    literal,
     micros: (expression) => `DATEDIFF_BIG(microsecond, ${timestamp(0)}, ${expression})`,
     columnType: tsqlType,
     capacityFor,
@@ -100,10 +108,7 @@ export function tsqlDialect(database: () => string | undefined): Dialect {
     isLostIn: (value, from, type) => `${value} IS NOT NULL AND ${widenedValue(value, from, { type })} IS NULL`,
     widenInPlace: (target, from, to) =>
       isMetadataOnly(from, to)
-        ? [
-            refuseIfProtected(target, to),
-            `ALTER TABLE ${table(target)} ALTER COLUMN ${name(to.name)} ${tsqlType(to)} NULL`,
-          ]
+        ? [refuseIfProtected(target, to), `ALTER TABLE ${table(target)} ALTER COLUMN ${name(to.name)} ${tsqlType(to)}`]
         : undefined,
     // A rebuilt table would lose its grants and security policies.
     widenColumn: (target, from, column) => [

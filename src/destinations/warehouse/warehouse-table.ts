@@ -92,13 +92,7 @@ export class WarehouseTable implements TableStore {
       const { connector, input } = next.owner
       return this.#alter(state, OWN_SCHEMA, [createCheckpoint(dialect, table, firstCheckpoint({ connector, input }))])
     }
-    const { additions, widenings } = planSchema(
-      dialect,
-      table,
-      state.columns,
-      measuredColumns(rowsOf(batch), staged),
-      adopt,
-    )
+    const { additions, widenings } = planSchema(dialect, table, state.columns, measuredColumns(batch, staged), adopt)
     if (additions.length) return this.#alter(state, state.columns ? undefined : table.schema, additions)
 
     if (widenings.length)

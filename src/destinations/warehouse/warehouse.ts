@@ -35,6 +35,8 @@ export interface StagedFile {
   columns: Column[]
   /** The least and greatest value of the first key column, if it is an integer and the file was measured. */
   keyRange?: [string, string]
+  /** The key's columns, and those of a former key, in which some row is null; if the file was measured. */
+  nullKeys?: string[]
 }
 
 /** How a staged file's rows get into the warehouse. */

@@ -1,5 +1,4 @@
-import type { Checkpoint } from '../../core/checkpoint.js'
-import { afterWidening } from '../../core/column-notes.js'
+import { afterWidening, type Checkpoint } from '../../core/checkpoint.js'
 import { dependsOnRows, textFrom } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import { isTransient, messageOf } from '../../core/errors.js'

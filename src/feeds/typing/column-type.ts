@@ -1,4 +1,11 @@
-import { type ColumnType, decimalType, MAX_PRECISION, sameType, widen } from '../../core/column-types.js'
+import {
+  type ColumnType,
+  decimalType,
+  MAX_PRECISION,
+  sameType,
+  WHOLE_OR_FRACTION,
+  widen,
+} from '../../core/column-types.js'
 import type { TypeFamily } from './value-patterns.js'
 import type { PatternMatch } from './profile.js'
 
@@ -35,8 +42,8 @@ export function newType(fits: (PatternMatch | undefined)[]): ColumnType {
 }
 
 /**
- * A column widens for the values of its own family, and an outlier is rescued. But whole numbers that `007` joins were
- * identifiers all along, and become text.
+ * A column widens for the values of its own family, so that no digit is lost, and any other is rescued. But whole
+ * numbers that `007` joins were identifiers all along, and become text.
  */
 export function grownType(held: ColumnType, fits: PatternMatch[], hasCodes: boolean): ColumnType {
   const isWhole =
@@ -44,8 +51,13 @@ export function grownType(held: ColumnType, fits: PatternMatch[], hasCodes: bool
   const isIdentifier = isWhole && (hasCodes || fits.some(({ whole }) => whole > MAX_PRECISION))
   // A child table's key follows its parent's to text.
   if (held.kind === 'text' || isIdentifier) return TEXT
-  const wider = fits.length ? widen(held, narrowest(fits, held)) : held
-  return wider.kind !== 'text' ? wider : held
+  if (!fits.length) return held
+  const wanted = narrowest(fits, held)
+  const wider = widen(
+    held.kind === 'double' && fits.some(({ isTooFine }) => isTooFine) ? WHOLE_OR_FRACTION : held,
+    wanted,
+  )
+  return wider.kind === 'text' ? TEXT : wider
 }
 
 /** Whether a plain cast of what the fit reads loses nothing. */

@@ -1,3 +1,4 @@
+import { keepsDigits } from '../../changes/columns/fitting-sql.js'
 import { quoteText, type SqlSession } from '../../core/sql.js'
 import { isPlaceholder, PLACEHOLDER, type FilePart } from '../files/file-part.js'
 import { type ValuePattern, showsConvention } from './value-patterns.js'
@@ -13,6 +14,8 @@ export interface PatternMatch {
   scale: number
   /** Some number is no bigint, or some moment lies outside the years 1 to 9999. */
   overflows: boolean
+  /** For a column that has a type: some number has digits that a double would lose. */
+  isTooFine: boolean
   hasTime: boolean
 }
 
@@ -63,6 +66,9 @@ function figuresOf(form: ValuePattern, cell: string, value: string, isTyped: boo
     whole: `max(CASE WHEN ${point} > 0 THEN ${point} - 1 ELSE strlen(${value}) END - starts_with(${value}, '-')::INTEGER)`,
     scale: `max(CASE WHEN ${point} > 0 THEN strlen(${isTyped ? `rtrim(${value}, '0')` : value}) - ${point} END)`,
     overflows: `bool_or(CASE WHEN strlen(${value}) > 18 THEN TRY_CAST(${value} AS BIGINT) IS NULL END)`,
+    ...(isTyped && {
+      isTooFine: `bool_or(CASE WHEN strlen(${value}) > 15 THEN NOT (${keepsDigits(value, `TRY_CAST(${value} AS DOUBLE)`)}) END)`,
+    }),
   }
 }
 
@@ -102,6 +108,7 @@ async function measure(
         whole: Number(figure('whole') ?? 0),
         scale: Number(figure('scale') ?? 0),
         overflows: figure('overflows') === 'true',
+        isTooFine: figure('isTooFine') === 'true',
         hasTime: figure('hasTime') === 'true',
       }
     }),

@@ -58,10 +58,15 @@ function batcherFor(
     log: target.log,
   }
   const limits = { maxBytes: Math.min(MOST_BATCH_BYTES, connector.batch.memory / 4), maxDeadLettersInARow: Infinity }
-  return new Batcher(topic, { settings, state, forbiddenInNames: loader.forbiddenInNames }, schemas, {
-    ...options,
-    ...limits,
-  })
+  return new Batcher(
+    topic,
+    { settings, state, forbiddenInNames: loader.forbiddenInNames, isRereading: true },
+    schemas,
+    {
+      ...options,
+      ...limits,
+    },
+  )
 }
 
 /** Decodes and folds records as the connector does, with the types that the table has now. Each batch is only lent. */

@@ -51,7 +51,7 @@ export async function countOf(rows: string): Promise<number> {
 export const nameList = (names: string[], alias = ''): string => names.map((name) => alias + quoteName(name)).join(', ')
 
 export const sameIn = (names: string[], left: string, right: string): string =>
-  names.map((name) => `${left}.${quoteName(name)} = ${right}.${quoteName(name)}`).join(' AND ')
+  names.map((name) => `${left}.${quoteName(name)} IS NOT DISTINCT FROM ${right}.${quoteName(name)}`).join(' AND ')
 
 /** A relation with exactly these columns and types. Those that the rows lack are null. */
 export function shapedAs({ relation, columns: held }: RowSet, columns: Column[]): string {

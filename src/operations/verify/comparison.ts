@@ -127,7 +127,7 @@ class ComparisonSql {
     const { spool, checkpoint } = this.#sides
     const either = (name: string): string => `coalesce(e.${quoteName(name)}, a.${quoteName(name)})`
     const onKey = (alias: string): string =>
-      this.#key.map((name) => `${alias}.${quoteName(name)} = ${either(name)}`).join(' AND ')
+      this.#key.map((name) => `${alias}.${quoteName(name)} IS NOT DISTINCT FROM ${either(name)}`).join(' AND ')
     const key = nameList(this.#key)
     const lastOf = (name: string): string => `arg_max(_${name}, _sync_batch * 4294967296 + _sync_row) AS _sync_${name}`
     const joins = this.#key.length
@@ -240,9 +240,10 @@ class ComparisonSql {
       // Rows that were loaded before the table had this column have no value in it.
       if (name === OWN.sourceTime.name || name === OWN.sourceTable.name)
         return `coalesce(${actual} <> ${wanted}, FALSE)`
-      if (isWhole) return differs
+      // A value that came from another key in an earlier batch is not followed there.
+      if (isWhole && !spool.hasFormerKeys) return differs
       // A version that the topic no longer holds may have kept these from running backwards.
-      if (checkpoint.owner.mode === 'history' && (name === OWN.validFrom.name || name === OWN.validTo.name))
+      if (!isWhole && checkpoint.owner.mode === 'history' && (name === OWN.validFrom.name || name === OWN.validTo.name))
         return `(${differs} AND NOT coalesce(${actual} > ${wanted} AND ${actual} <= a._sync_floor, FALSE))`
       return `(${differs} AND NOT ${lacks(name === OWN.rescued.name ? UNAVAILABLE_JSON : rescuedEntry(name, UNAVAILABLE_JSON))})`
     }

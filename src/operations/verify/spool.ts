@@ -45,6 +45,7 @@ export class Spool {
   readonly kept: string[] = []
   columns: Column[] = []
   rows = 0
+  hasFormerKeys = false
   readonly #folder: ScratchFolder
   readonly #key: string[]
   /** One for each set of columns, so that DuckDB need not open all the files at once to learn theirs. */
@@ -80,10 +81,11 @@ export class Spool {
     return `(${shaped.join(' UNION ALL ')})`
   }
 
-  async #add({ rows, columns, truncation, mode, kept = [] }: ChangeBatch): Promise<void> {
+  async #add({ rows, columns, truncation, mode, kept = [], formerKey }: ChangeBatch): Promise<void> {
     const batch = this.#batches++
     if (truncation) this.truncations.push({ ...truncation, batch })
     if (!rows) return
+    this.hasFormerKeys ||= formerKey !== undefined
     this.columns = unionOf(this.columns, columns)
     this.kept.push(...kept.filter((name) => !this.kept.includes(name)))
     const flags = this.kept.map((name) => (kept.includes(name) ? `_sync_kept[${kept.indexOf(name) + 1}]` : "'0'"))

@@ -121,7 +121,7 @@ IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies
 IF EXISTS (SELECT 1 FROM sys.columns AS c WHERE c.object_id = OBJECT_ID('[dbo].[t]') AND c.name = 'n'
   AND (c.is_masked = 1 OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.class = 1 AND p.major_id = c.object_id AND p.minor_id = c.column_id)))
   THROW 51000, 'Column n of dbo.t must become bigint, which would lose its mask or permissions. Change its type yourself, and start again.', 1;
-ALTER TABLE [Sales].[dbo].[t] ALTER COLUMN [n] bigint NULL;
+ALTER TABLE [Sales].[dbo].[t] ALTER COLUMN [n] bigint;
 IF EXISTS (SELECT 1 FROM sys.security_predicates AS p JOIN sys.security_policies AS s ON s.object_id = p.object_id
   WHERE s.is_enabled = 1 AND p.predicate_type = 0 AND p.target_object_id = OBJECT_ID('[dbo].[t]'))
   THROW 51000, 'Row-level security filters dbo.t, also for onelake-sync''s own updates and deletes, which would miss or repeat the hidden rows. Let the filter pass every row for this identity, and then list the table under destination.exemptFromRowSecurity.', 1;
