@@ -112,7 +112,11 @@ export class BrokerFetcher {
     if (this.#ahead.isEnough) return undefined
     const { states, isComplete } = this.#plan()
     if (!states.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
-    this.#ahead.makeRoom()
+    if (this.#ahead.isFull) {
+      // What is dropped has to be fetched again, which only a partition with nothing in hand is worth.
+      if (states.every((state) => this.#ahead.holds(state))) return REST_AFTER_ERROR_MS
+      this.#ahead.makeRoom()
+    }
     const offsetOf = this.#ahead.offsets()
     const wants = states.map((state): Want => {
       const { topic, partition, leader } = state

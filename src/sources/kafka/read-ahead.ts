@@ -36,6 +36,10 @@ export class ReadAhead {
     return framesOf(this.#chunks.filter(isDue)).size > 1
   }
 
+  get isFull(): boolean {
+    return framesOf(this.#chunks).size >= MAX_FRAMES
+  }
+
   add(chunks: readonly Chunk[]): void {
     this.#chunks.push(...chunks)
   }
@@ -56,7 +60,6 @@ export class ReadAhead {
 
   /** Makes room for another response. A sink may be waiting for one partition before it takes more of the others. */
   makeRoom(): void {
-    if (framesOf(this.#chunks).size < MAX_FRAMES) return
     const busy = framesOf(this.#chunks.filter(isDue))
     // The latest is needed last, and nothing that was fetched after it depends on it.
     const spare = this.#chunks.findLast(({ frame }) => !busy.has(frame))?.frame
