@@ -4,13 +4,9 @@ import { asSyncError, SyncError } from '../core/errors.js'
 import { redact } from '../core/redaction.js'
 import { withDatabase } from '../database/connect.js'
 import { fromDatabase, type Origin, originOf } from '../operations/database/origins.js'
-import {
-  type DatabaseComparison,
-  DIFFERENCES,
-  type Request,
-  verifyAgainstDatabase,
-} from '../operations/database/verify-database.js'
+import { type DatabaseComparison, type Request, verifyAgainstDatabase } from '../operations/database/verify-database.js'
 import { findInputs, type Resources, topicTableOf } from '../operations/shared/topic-table.js'
+import { DIFFERENCES } from '../operations/verify/comparison.js'
 import { DRY_RUN_NOTE } from './action.js'
 import { EXIT, type ExitStatus } from './exit-status.js'
 import { counted, formatCount, formatTable, printLine } from './output.js'

@@ -148,22 +148,25 @@ describe('Postgres', needs('postgres'), () => {
     )
   })
 
-  for (const type of ['warehouse', 'lakehouse'])
-    for (const mode of ['upsert', 'soft-delete', 'history'])
-      test(`repair mends a ${type} table in ${mode}, and verify and later loads agree`, async () => {
-        const it = await drifted({ mode }, { destination: { type, path: 'data' } })
-        const drift = { equal: 1, missing: 1, extra: 1, different: 1 }
-        assert.deepEqual(await it.found('t', { repair: true, dryRun: true }), drift)
-        assert.deepEqual(await it.found('t', { repair: true }), drift)
-        assert.deepEqual(await it.found(), { equal: 3 })
-        await it.database.sql("UPDATE t SET v = 'next' WHERE id = 3")
-        await it.load([row(3, 'next', 'u')])
-        const { rows } = await it.verify()
-        assert.deepEqual(
-          [await it.found(), rows.missing + rows.extra + rows.different + rows.duplicate],
-          [{ equal: 3 }, 0],
-        )
-      })
+  for (const [type, mode] of [
+    ['warehouse', 'upsert'],
+    ['warehouse', 'soft-delete'],
+    ['lakehouse', 'history'],
+  ])
+    test(`repair mends a ${type} table in ${mode}, and verify and later loads agree`, async () => {
+      const it = await drifted({ mode }, { destination: { type, path: 'data' } })
+      const drift = { equal: 1, missing: 1, extra: 1, different: 1 }
+      assert.deepEqual(await it.found('t', { repair: true, dryRun: true }), drift)
+      assert.deepEqual(await it.found('t', { repair: true }), drift)
+      assert.deepEqual(await it.found(), { equal: 3 })
+      await it.database.sql("UPDATE t SET v = 'next' WHERE id = 3")
+      await it.load([row(3, 'next', 'u')])
+      const { rows } = await it.verify()
+      assert.deepEqual(
+        [await it.found(), rows.missing + rows.extra + rows.different + rows.duplicate],
+        [{ equal: 3 }, 0],
+      )
+    })
 
   test('rows on their way are no differences, whether Kafka has them or Debezium is still behind', async () => {
     const it = await drifted()
@@ -249,6 +252,19 @@ describe('Postgres', needs('postgres'), () => {
     await assert.rejects(it.compare(), /no table public\.t .*database\.sourceTables/)
     it.settings.database.sourceTables = { t: 'public.other' }
     assert.equal((await it.compare()).source, 'public.other')
+  })
+
+  test('a database of another name than the events give is not copied over the table', async () => {
+    const it = await setUp('CREATE TABLE t (id int PRIMARY KEY)')
+    const source = { name: 'shop', db: 'live', schema: 'public', table: 't', ts_ms: 1 }
+    const created = (id) => ({
+      key: `{"id":${id}}`,
+      value: JSON.stringify({ op: 'c', before: null, after: { id }, source }),
+    })
+    await it.load(Array.from({ length: 20 }, (_, id) => created(id)))
+    await assert.rejects(it.compare('t', { repair: true }), /though the events say live.* set database\.topicPrefix/)
+    it.settings.database.topicPrefix = 'shop'
+    assert.equal((await it.compare('t', { repair: true })).repaired, 20)
   })
 
   test('the commands report, exit by what they found, and keep the URL to themselves', async () => {

@@ -23,9 +23,9 @@ export interface Sides {
 export class Differences {
   /** All that a repaired row has: the source's columns, and then those for which only the table has a value. */
   readonly columns: Column[]
+  readonly key: Column[]
   readonly #sides: Sides
   readonly #compared: Column[]
-  readonly #key: Column[]
 
   constructor(sides: Sides) {
     const { source, table, key } = sides
@@ -33,12 +33,12 @@ export class Differences {
     this.#compared = source.columns.filter(({ name }) => !isOwnColumn(name))
     const others = table.columns.filter(({ name }) => !isOwnColumn(name))
     this.columns = unionOf([...others, OWN.partition, OWN.offset], source.columns)
-    this.#key = this.#compared.filter(({ name }) => key.includes(name))
+    this.key = this.#compared.filter(({ name }) => key.includes(name))
   }
 
   /** SQL that is true where rows of two relations have the same key. */
   sameKey(a: string, b: string): string {
-    return this.#key
+    return this.key
       .map((column) => `${this.#value(column, a)} IS NOT DISTINCT FROM ${this.#value(column, b)}`)
       .join(' AND ')
   }
@@ -56,13 +56,13 @@ export class Differences {
    * that differ. Fingerprints find the few keys whose values have to meet.
    */
   async find(folder: ScratchFolder): Promise<string> {
-    const keyHash = `hash(${this.#key.map((column) => this.#value(column, 'r'))})`
+    const keyHash = `hash(${this.key.map((column) => this.#value(column, 'r'))})`
     const suspects = await folder.save(`SELECT hashed AS _sync_hash FROM (${this.#unmatched(keyHash, true)})`)
     const limit = (await countOf(suspects)) ? '' : 'LIMIT 0'
     const sides: string[] = []
     for (const rows of this.#relations())
       sides.push(await folder.save(`FROM ${rows} AS r SEMI JOIN ${suspects} ON _sync_hash = ${keyHash} ${limit}`))
-    const by = this.#key.map((column) => this.#value(column)).join(', ')
+    const by = this.key.map((column) => this.#value(column)).join(', ')
     const total = (await countOf(sides[0]!)) + (await countOf(sides[1]!))
     const found: string[] = []
     for await (const part of inParts(folder, sides, total, {
@@ -103,7 +103,7 @@ export class Differences {
 
   #findings([source, table]: string[]): string {
     const counted = (rows: string): string => {
-      const window = `OVER (PARTITION BY ${this.#key.map((column) => this.#value(column))})`
+      const window = `OVER (PARTITION BY ${this.key.map((column) => this.#value(column))})`
       return `(SELECT *, count(*) ${window} AS _sync_copies FROM ${rows} QUALIFY row_number() ${window} = 1)`
     }
     const tests = this.#compared.map((column) => [
@@ -115,7 +115,7 @@ export class Differences {
     const names = tests.map(([name, test]) => `CASE WHEN ${test} THEN ${quoteText(name!)} END`)
     const values = this.columns.map((column) => {
       const [name, isRead] = [quoteName(column.name), this.#sides.source.columns.includes(column)]
-      return `${this.#key.includes(column) ? `coalesce(t.${name}, s.${name})` : `${isRead ? 's' : 't'}.${name}`} AS ${name}`
+      return `${this.key.includes(column) ? `coalesce(t.${name}, s.${name})` : `${isRead ? 's' : 't'}.${name}`} AS ${name}`
     })
     return `SELECT ${values.join(', ')}, list_filter([${names.join(', ')}], lambda _sync_name: _sync_name IS NOT NULL) AS _sync_columns,
         CASE WHEN s._sync_copies > 1 THEN 'ambiguous' WHEN s._sync_copies IS NULL THEN 'extra' WHEN t._sync_copies IS NULL THEN 'missing'

@@ -6,6 +6,7 @@ import { SOURCE } from '../../changes/source-info.js'
 import type { DatabaseSettings } from '../../config/database.js'
 import { SyncError } from '../../core/errors.js'
 import { looseName } from '../../core/name-patterns.js'
+import { retry } from '../../core/retry.js'
 import type { TableName } from '../../core/table.js'
 import type { Server, SourceDatabase, SourceTable } from '../../database/source-database.js'
 import { layoutOf } from '../../pipeline/relation-batch.js'
@@ -57,7 +58,9 @@ async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
 export async function originOf(target: TopicTable): Promise<Origin> {
   const [prefix, ...parts] = target.topic.split('.')
   const byName = parts.length > 1 && { prefix, table: { schema: parts.at(-2)!, name: parts.at(-1)! } }
-  return { target, ...byName, ...(await lastEvent(target)) }
+  // A topic that is gone fails its own table later, and no other.
+  const exists = (await retry(target.context, () => target.log.topics())).includes(target.topic)
+  return { target, ...byName, ...(exists && (await lastEvent(target))) }
 }
 
 /** Those that come from this database. Throws if that takes a guess, since a wrong one would make every row differ. */

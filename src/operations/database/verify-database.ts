@@ -1,33 +1,32 @@
 import type { DatabaseSettings } from '../../config/database.js'
 import { OWN } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
-import { quoteName, quoteText } from '../../core/sql.js'
+import type { TableFacts } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
 import { withDatabase } from '../../database/connect.js'
 import { isLiveIn } from '../../modes/rules.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import { commitEdit } from '../shared/edits.js'
 import type { Snapshot } from '../shared/refold.js'
-import { countOf, nameList, query, type RowSet, ScratchFolder, shapedAs, unionOf } from '../shared/scratch-sql.js'
+import { countOf, nameList, type RowSet, ScratchFolder, shapedAs, unionOf } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
+import type { TopicTable } from '../shared/topic-table.js'
 import { Differences } from './differences.js'
-import { TopicTail } from './later-changes.js'
+import { type Example, OpenDifferences } from './open-differences.js'
 import { type Origin, sourceTableOf } from './origins.js'
 import { repairOf } from './repair-rows.js'
-import { download, planColumns, shapedRows } from './source-rows.js'
+import { type ColumnPlan, type Download, download, planColumns, shapedRows } from './source-rows.js'
 
-const EXAMPLES = 5
 const MAX_COMMITS = 5
-
-export const DIFFERENCES = ['missing', 'extra', 'different', 'duplicate'] as const
-type Difference = (typeof DIFFERENCES)[number]
+/** So few say nothing of whether a database is the right one. */
+const FEW_ROWS = 10
 
 export interface DatabaseComparison {
   /** The source table. */
   source: string
   /** `pending` rows differ, and the topic has a later change of their key. */
-  rows: Record<Difference | 'equal' | 'pending', number>
-  examples: { difference: Difference; row: Record<string, string | null>; columns?: string[] }[]
+  rows: Record<Example['difference'] | 'equal' | 'pending', number>
+  examples: Example[]
   /** Source columns with values that the table has no column for. */
   lackedColumns: string[]
   /** Of a type whose values cannot be compared. */
@@ -41,6 +40,16 @@ export interface Request {
   settings: DatabaseSettings
   repair?: boolean
   dryRun?: boolean
+}
+
+interface SourceRead {
+  name: string
+  /** The database has another name than the events give, and so may be a copy for testing. */
+  isDoubtful: boolean
+  plan: ColumnPlan
+  downloaded: Download
+  fromMicros: number
+  untilMicros: number
 }
 
 /** The rows that stand for the source's now. In `append` that is each key's last event. */
@@ -58,110 +67,101 @@ async function liveRows(table: RowSet, { checkpoint }: Snapshot, key: string[]):
   throw new SyncError('UNSUPPORTED', `${cause} Give the source table a key.`)
 }
 
-async function summary(
-  findings: string,
-  key: string[],
-): Promise<{ counts: Record<string, number>; examples: DatabaseComparison['examples'] }> {
-  const row = `{${key.map((name) => `${quoteText(name)}: ${quoteName(name)}::VARCHAR`).join(', ')}}`
-  const example = `to_json({difference: _sync_finding, 'row': ${row}, 'columns': CASE WHEN _sync_finding = 'different' THEN _sync_columns END})`
-  const found = await query(
-    `SELECT _sync_finding AS finding, count(*) AS n, to_json(min(${example}::VARCHAR, ${EXAMPLES})) AS examples FROM ${findings} GROUP BY 1 ORDER BY 1`,
-  )
-  return {
-    counts: Object.fromEntries(found.map(({ finding, n }) => [finding, Number(n)])),
-    examples: found
-      .flatMap(({ examples }) => (JSON.parse(examples!) as string[]).map((text) => JSON.parse(text)))
-      .map(({ columns, ...rest }) => ({ ...rest, ...(columns && { columns }) })),
+/** Downloads the source table, and notes the database's time before and after. */
+function readSource(
+  origin: Origin,
+  { url, settings }: Request,
+  facts: TableFacts,
+  folder: ScratchFolder,
+): Promise<SourceRead> {
+  return withDatabase(url, origin.target.context, async (database) => {
+    const server = await database.server()
+    const table = await sourceTableOf(origin, database, server, settings)
+    const plan = planColumns(facts, table)
+    const downloaded = await download(database, table, plan, folder)
+    const isRenamed = origin.database !== undefined && ![server.database, table.schema].includes(origin.database)
+    return {
+      name: `${qualifiedName(table)}${isRenamed ? ` in database ${server.database}, though the events say ${origin.database}` : ''}`,
+      isDoubtful: isRenamed && !settings.topicPrefix,
+      plan,
+      downloaded,
+      fromMicros: Math.floor(server.nowMicros),
+      untilMicros: (await database.server()).nowMicros,
+    }
+  })
+}
+
+/** Waits until the topic has explained every difference, or Debezium has sent all from before the read. */
+async function awaitChanges(
+  { connector, context: { clock, signal } }: TopicTable,
+  open: OpenDifferences,
+  lagMs: number,
+): Promise<void> {
+  if (open.total) await open.explain()
+  const untilMs = clock.nowMs() + connector.giveUpAfter
+  for (let isBehind = true; open.total && isBehind && clock.nowMs() < untilMs;) {
+    await clock.sleep(lagMs, signal)
+    isBehind = await open.explain()
   }
 }
 
 /** Changes nothing, unless asked to repair. Undefined if nothing has been loaded from the topic. */
 export async function verifyAgainstDatabase(origin: Origin, request: Request): Promise<DatabaseComparison | undefined> {
   const { target } = origin
-  const { connector, context, loader } = target
+  const { connector, loader } = target
   const { settings, forbiddenInNames } = loader
   // The checkpoint comes first: whatever either copy has that the other lacks is then in the topic after it.
   const state = await loader.inspect()
   checkOwnership(state, settings, connector.name)
   const { checkpoint, columns } = state
   if (!checkpoint?.owner.mode || !columns) return undefined
-  const [snapshot, facts] = [
-    { checkpoint, columns },
-    { settings, state, forbiddenInNames },
-  ]
+  const snapshot = { checkpoint, columns }
+  const facts = { settings, state, forbiddenInNames }
 
   return ScratchFolder.use(async (folder) => {
-    const reading = withDatabase(request.url, context, async (database) => {
-      const server = await database.server()
-      const table = await sourceTableOf(origin, database, server, request.settings)
-      const plan = planColumns(facts, table)
-      const file = await download(database, table, plan, folder)
-      return {
-        table,
-        plan,
-        file,
-        fromMicros: Math.floor(server.nowMicros),
-        untilMicros: (await database.server()).nowMicros,
-      }
-    })
-    const copying = copyTable(target, settings, columns, folder)
-    await Promise.allSettled([reading, copying])
-    const [{ table, plan, file, fromMicros, untilMicros }, copy] = await Promise.all([reading, copying])
-
-    const source = await shapedRows(facts, file, plan, folder)
+    const copies = [readSource(origin, request, facts, folder), copyTable(target, settings, columns, folder)] as const
+    // Neither may outlive the folder.
+    await Promise.allSettled(copies)
+    const [{ name, isDoubtful, plan, downloaded, fromMicros, untilMicros }, copy] = await Promise.all(copies)
+    const source = await shapedRows(facts, downloaded, plan, folder)
     const isAppended = checkpoint.owner.mode === 'append'
     const key = isAppended ? plan.primaryKey : checkpoint.owner.key!
-    const keyColumns = source.columns.filter(({ name }) => key.includes(name))
-    if (keyColumns.length < key.length)
-      throw new SyncError(
-        'UNSUPPORTED',
-        `Its key (${key.join(', ')}) is not among the columns of ${qualifiedName(table)} that can be compared.`,
-      )
+    const itsKey = `Its key (${key.join(', ')})`
+    if (!key.every((each) => source.columns.some((column) => column.name === each)))
+      throw new SyncError('UNSUPPORTED', `${itsKey} is not among the columns of ${name} that can be compared.`)
     const formats = new Map(plan.read.flatMap(({ held, format }) => (held ? [[held.name, format]] : [])))
     const differences = new Differences({ source, table: await liveRows(copy, snapshot, key), key, formats })
 
-    const tail = new TopicTail(target, snapshot)
-    let findings = key.length ? await differences.find(folder) : `(FROM range(0))`
-    let counts: Record<string, number> = key.length ? (await summary(findings, key)).counts : await differences.counts()
-    if (counts.ambiguous)
+    const open = await OpenDifferences.find(differences, { target, snapshot, folder, readAtMicros: untilMicros })
+    if (open.counts.ambiguous)
       throw new SyncError(
         'FAILED',
-        `Its key (${key.join(', ')}) is not unique in ${qualifiedName(table)}, so rows overwrite each other. Set key to columns that are.`,
+        `${itsKey} is not unique in ${name}, so rows overwrite each other. Set key to columns that are.`,
       )
-    const sum = (): number => Object.values(counts).reduce((a, b) => a + b, 0)
-    const [equal, found] = [(await countOf(source.relation)) - sum() + (counts.extra ?? 0), sum()]
-    let examples: DatabaseComparison['examples'] = []
-    /** Sets aside the differences that new records explain. True if Debezium is still catching up. */
-    async function explain(): Promise<boolean> {
-      const { keys, touchAll, isBehind } = await tail.read(keyColumns, untilMicros, folder)
-      if (touchAll) [counts, examples] = [{}, []]
-      else if (key.length) {
-        findings = await folder.save(`FROM ${findings} AS f ANTI JOIN ${keys} AS k ON ${differences.sameKey('f', 'k')}`)
-        ;({ counts, examples } = await summary(findings, key))
-      }
-      return isBehind
-    }
-    if (sum()) await explain()
-    for (const untilMs = context.clock.nowMs() + connector.giveUpAfter; sum();) {
-      await context.clock.sleep(request.settings.lag, context.signal)
-      if (!(await explain()) || context.clock.nowMs() >= untilMs) break
-    }
+    const found = open.total
+    const equal = (await countOf(source.relation)) - found + (open.counts.extra ?? 0)
+    await awaitChanges(target, open, request.settings.lag)
 
     const repairs = request.repair && !isAppended
-    for (let commits = 0; repairs && !request.dryRun && sum(); commits++) {
+    if (repairs && isDoubtful && open.total - (open.counts.missing ?? 0) > Math.max(equal, FEW_ROWS))
+      throw new SyncError(
+        'USAGE',
+        `Not repaired: most rows differ from ${name}. If that is the right database, set database.topicPrefix.`,
+      )
+    for (let commits = 0; repairs && !request.dryRun && open.total; commits++) {
       if (commits === MAX_COMMITS)
         throw new SyncError('FAILED', `${loader.name} kept changing, and was not repaired. Try again.`)
-      if (await commitEdit(target, snapshot, folder, repairOf(findings, differences.columns, snapshot, fromMicros)))
+      if (await commitEdit(target, snapshot, folder, repairOf(open.rows, differences.columns, snapshot, fromMicros)))
         break
-      await explain()
+      await open.explain()
     }
     return {
-      source: qualifiedName(table),
-      rows: { equal, missing: 0, extra: 0, different: 0, duplicate: 0, ...counts, pending: found - sum() },
-      examples,
+      source: name,
+      rows: { equal, missing: 0, extra: 0, different: 0, duplicate: 0, ...open.counts, pending: found - open.total },
+      examples: open.examples,
       lackedColumns: source.lacked,
       uncomparedColumns: plan.uncompared,
-      ...(repairs && { repaired: sum() }),
+      ...(repairs && { repaired: open.total }),
     }
   })
 }
