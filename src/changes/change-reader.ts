@@ -160,6 +160,7 @@ export class ChangeReader {
     const [largeIntegers, keyFields] = [[...layout.largeIntegers!], [...rules.keys.fields]]
     return {
       kind: 'changes',
+      snapshot: rules.snapshots.take(),
       mode,
       key,
       truncation,

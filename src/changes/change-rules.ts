@@ -14,6 +14,7 @@ import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
 import { ChangeOrder } from './order/change-order.js'
 import { CHANGE, isTaken, NEEDS_NEW_BATCH, NO_EFFECT, NOT_A_CHANGE, type ReadResult } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
+import { SnapshotTracker } from './snapshot-tracker.js'
 import { storedKeyShapes, type StreamNote } from './stream-notes.js'
 import { ValueTarget } from './value-target.js'
 
@@ -25,6 +26,7 @@ export class ChangeRules {
   /** When the last change happened in the source. */
   timeMicros = 0
   readonly keys: KeyReader
+  readonly snapshots: SnapshotTracker
   readonly keyChanges: KeyChanges
   readonly defaults: ColumnDefaults
   readonly order: ChangeOrder
@@ -38,6 +40,7 @@ export class ChangeRules {
     const { settings } = table
     const { owner, positions = {} } = table.state.checkpoint ?? {}
     this.#writer = writer
+    this.snapshots = new SnapshotTracker(table.state.checkpoint?.ledger?.snapshot)
     this.#settings = settings
     this.order = new ChangeOrder(settings.input, writer, table.state.checkpoint)
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
@@ -87,6 +90,8 @@ export class ChangeRules {
         ? NOT_A_CHANGE
         : (this.order.judge(message, run, index) ?? this.#applyOp(op, run, index, note, decoder))
     if (result !== CHANGE) this.undo()
+    else if (op === SNAPSHOT)
+      this.snapshots.note(message.source, run.partition, run.offsets[index]!, this.#wasSettled || this.#settings.adopt)
     if (!isTaken(result)) return result
     if (kind !== 'not-a-change')
       this.order.passed(message, run, index, result === CHANGE ? (this.keys.columns ?? []) : undefined, this.timeMicros)

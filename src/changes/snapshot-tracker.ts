@@ -41,6 +41,7 @@ export class SnapshotTracker {
     snapshot.sinceMicros = Math.min(snapshot.sinceMicros, time)
     snapshot.untilMicros = Math.max(snapshot.untilMicros, time)
     snapshot.firstOffsets[partition] ??= offset
+    snapshot.hasFirstRow ||= isFirst
     snapshot.hasEnded ||= mark.startsWith('last')
     this.#hasChanged = true
   }

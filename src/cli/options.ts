@@ -12,3 +12,9 @@ export function parseTime(option: string, text: string, others = ''): number {
     `${option}: expected ${others}a date (UTC), or a time with its zone, such as 2026-03-01T08:00:00Z.`,
   )
 }
+
+export function wholeNumber(option: string, text: string | undefined): number | undefined {
+  if (text === undefined) return undefined
+  if (/^\d{1,15}$/.test(text)) return Number(text)
+  throw new SyncError('USAGE', `--${option}: expected a whole number, as dead-letters list shows it.`)
+}

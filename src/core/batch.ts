@@ -51,6 +51,8 @@ export interface DeadLetter {
   headers?: Buffer
   /** Its table leaves out or hashes something, so the record itself is not kept. */
   isWithheld?: true
+  /** Its key and value are a user's, and stand for those that the topic has. */
+  isCorrected?: true
   /** Set once a replay has dealt with it, or a user has given it up. */
   settled?: 'replayed' | 'superseded' | 'discarded'
 }
@@ -138,6 +140,8 @@ export interface ChangeBatch extends Consumed, TableRows {
   narrows?: boolean
   /** Where Debezium's latest snapshot stands, if these records are of it. */
   snapshot?: SourceSnapshot
+  /** Of a topic's first batch: see `Ledger.missedOffsets`. */
+  missedOffsets?: number
   /** From topics: see `Ledger.completeThroughMicros`. */
   completeThroughMicros?: number
   /** Applied after the rows. */

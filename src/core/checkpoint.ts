@@ -99,6 +99,12 @@ export interface Ledger extends ColumnNotes {
   /** A command has written rows that no record supplied. Their `_offset` is null. */
   hasUnplacedRows?: boolean
   erased?: ErasedKeys
+  /** By partition, the offset at which `alter` last changed the mode. Earlier records were loaded in another. */
+  modeSince?: Record<string, number>
+  /** From the start of `alter` to its end. `columns` are those whose old values must leave the lake too. */
+  altering?: { columns: string[]; removed: string[]; isRewritten?: boolean; keepsPause?: boolean }
+  /** How many offsets retention had removed before the first load, until a whole snapshot makes up for them. */
+  missedOffsets?: number
   /** Its files in the lake from before it or its connector was renamed are under these. */
   formerNames?: TableHome[]
   /** Of a table with no key: hashes of the files that `import` has added. */

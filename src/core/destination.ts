@@ -73,6 +73,10 @@ export interface Destination {
   loadedTables(): Promise<TableName[]>
   /** Brings `onelake_sync.tables` up to date. Marks may come twice, late and from any number of instances. */
   markTables(marks: TableMark[]): Promise<void>
+  /** Drops a table with its checkpoint. */
+  dropTable(table: TableName): Promise<void>
+  /** For a table that nobody is loading. */
+  dropColumns(table: TableName, names: string[]): Promise<void>
   /** Writes anew those of a table's archived and staged files that `edit` changes. */
   editKeptFiles?(home: TableHome, edit: RowsEdit): Promise<void>
   /** What `check` tries before it trusts loads to this destination. `trial` has the settings for a trial table. */

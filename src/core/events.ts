@@ -9,6 +9,8 @@ export interface SyncEvents {
   opened: [{ table: string }]
   /** Once for each load that this process committed. */
   loaded: [{ table: string; tally: Tally; loadedAtMs: number }]
+  /** `onelake_sync.tables` has been brought up to date. */
+  marked: [{ table: string; completeThroughMicros: number | undefined }]
   timed: [{ table: string; stage: Stage; ms: number }]
   /** A step failed and will be tried again. */
   retrying: [{ table?: string; error: SyncError }]

@@ -9,6 +9,7 @@ export interface SourceSnapshot {
   tables: string[]
   /** The table had rows before it. */
   isLater: boolean
+  hasFirstRow?: boolean
   hasEnded?: boolean
   /** Why a row that it did not bring may still be in the source. */
   doubt?: keyof typeof DOUBTS
@@ -39,3 +40,7 @@ export function describeRowsLeft(table: string, { sinceMicros, doubt }: SourceSn
   const caution = doubt ? `, but ${DOUBTS[doubt]}` : ''
   return `${table} has ${count} snapshot of ${since} did not bring${caution}. If that snapshot was whole, the source no longer has them: run onelake-sync prune FILE ${table} --not-seen-since ${since}.`
 }
+
+/** What `check`, the log and `status` say of a table whose first load cannot start where its topic did. */
+export const describeMissedStart = (table: string, topic: string, offsets: number): string =>
+  `Retention had removed the first ${offsets.toLocaleString('en-US')} offsets of ${topic} before the first load of ${table}, so it lacks rows that have not changed since. Take a new snapshot, or backfill with onelake-sync import.`

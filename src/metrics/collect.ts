@@ -7,7 +7,17 @@ import type { TableView, Watch } from './watch.js'
 
 const OUTCOMES = { applied: 'applied', skipped: 'skipped', dead_letter: 'deadLetters' } as const
 /** Made anew for each scrape, so that the series of a revoked partition or table go. Counters stay. */
-const OWNED = ['table', 'state', 'interval', 'buffered', 'lagRecords', 'lagSeconds', 'logEndAge', 'lastLoad'] as const
+const OWNED = [
+  'table',
+  'state',
+  'interval',
+  'buffered',
+  'lagRecords',
+  'lagSeconds',
+  'logEndAge',
+  'lastLoad',
+  'completeThrough',
+] as const
 
 function countEvents(metrics: Instruments, { events }: Context): void {
   events.on('loaded', ({ table, tally, loadedAtMs }) => {
@@ -57,6 +67,7 @@ function gaugeTable(metrics: Instruments, view: TableView, nowMs: number): void 
   if (lags.length) metrics.lagSeconds.set({ table }, Math.max(...lags.map(({ ageMs }) => ageMs)) / 1000)
   // The topic of a stopped table may be gone, which is no outage of the source.
   if (reportedMs !== undefined && state !== 'stopped') metrics.logEndAge.set({ table }, (nowMs - reportedMs) / 1000)
+  if (view.completeThroughMicros) metrics.completeThrough.set({ table }, view.completeThroughMicros / 1e6)
   const loadedAtMicros = loader.state.checkpoint?.loadedAtMicros
   if (loadedAtMicros) metrics.lastLoad.set({ table }, loadedAtMicros / 1e6)
 }

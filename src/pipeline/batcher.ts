@@ -54,6 +54,7 @@ export class Batcher {
   #records = 0
   #deadInARow = 0
   #isTable: boolean
+  #isFirstLoad: boolean
 
   /** Starts from the writer's checkpoint. */
   constructor(topic: TopicFacts, writer: TableFacts, schemas: SchemaSource | undefined, options: BatchOptions) {
@@ -64,6 +65,7 @@ export class Batcher {
     this.#reader = new ChangeReader(writer, schemas)
     this.#schemas = schemas
     this.#isTable = checkpoint !== undefined
+    this.#isFirstLoad = !Object.keys(checkpoint?.positions ?? {}).length
     this.#firstOffsets = checkpoint?.ledger?.starts ?? {}
     for (const partition of topic.partitions) {
       const position = positionOf(checkpoint?.positions, String(partition))
@@ -139,9 +141,11 @@ export class Batcher {
     // While records or a delete wait, more changes of the last one's time may be among them.
     const isSettled = this.order.isAtEnd && !decoded.columnNotes?.keyChange?.heldDelete
     const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (isSettled ? 0 : 1) }
+    const missedOffsets = this.#isFirstLoad ? [...this.#logStarts.values()].reduce((sum, start) => sum + start, 0) : 0
+    this.#isFirstLoad = false
     const shape = (): ReturnType<typeof shapeChanges> => shapeChanges(decoded, this.#settings)
     const shaped = completeDocuments ? completeDocuments(readDocuments ?? (async () => new Map())).then(shape) : shape()
-    return shaped.then((batch) => ({ ...batch, ...complete, spans }))
+    return shaped.then((batch) => ({ ...batch, ...complete, missedOffsets, spans }))
   }
 
   readonly #scan: ScanSpan = ({ partition, from, until }, maxBytes) =>

@@ -52,13 +52,16 @@ export function ownerAfter({ checkpoint }: TableState, batch: InputBatch, connec
 /** What a batch adds to the checkpoint's ledger. */
 export function ledgerAfter({ checkpoint }: TableState, batch: InputBatch): Ledger {
   if (batch.kind !== 'changes') return {}
-  const { largeIntegers = [], completeThroughMicros, columnNotes } = batch
+  const { largeIntegers = [], completeThroughMicros, columnNotes, missedOffsets, snapshot } = batch
+  const isMadeUpFor = snapshot?.hasEnded && snapshot.hasFirstRow
   return {
     ...columnNotes,
     ...(largeIntegers.length && {
       largeIntegers: [...new Set([...(checkpoint?.ledger?.largeIntegers ?? []), ...largeIntegers])],
     }),
     ...(completeThroughMicros && { completeThroughMicros }),
+    ...(snapshot && { snapshot }),
+    ...((missedOffsets || isMadeUpFor) && { missedOffsets: isMadeUpFor ? undefined : missedOffsets }),
   }
 }
 
@@ -70,7 +73,10 @@ export function checkMode({ checkpoint }: TableState, settings: TableSettings, m
   if (loaded === mode) return
   const table = qualifiedName(settings.table)
   const cause = `Table ${table} was loaded in mode ${loaded}, not ${mode}.`
-  throw new SyncError('KEY_CHANGED', `${cause} Set its mode and key back, or ${reload(table)}.`)
+  throw new SyncError(
+    'KEY_CHANGED',
+    `${cause} To keep its rows in the new mode, run onelake-sync alter FILE ${table}. Otherwise set its mode and key back, or ${reload(table)}.`,
+  )
 }
 
 /** Throws if the table was loaded under another key. */
@@ -100,8 +106,11 @@ export function checkOwnership(
   const { owner, positions } = checkpoint
   if (owner.connector !== connector || owner.input !== settings.input) {
     const cause = `Table ${table} is loaded from ${owner.input} by connector ${owner.connector}.`
-    const renamed = owner.input === settings.input ? 'this connector was renamed' : `${settings.input} replaces it`
-    const remedy = `Give ${settings.input} another name under tables or, if ${renamed}, run onelake-sync reset FILE ${table} --take-over.`
+    const takeOver =
+      owner.input === settings.input
+        ? `this connector was renamed, run onelake-sync reset FILE ${table} --take-over`
+        : `${settings.input} replaces it, run onelake-sync move FILE ${table}, or reset with --take-over`
+    const remedy = `Give ${settings.input} another name under tables or, if ${takeOver}.`
     throw new SyncError('OTHER_OWNER', `${cause} ${remedy}`)
   }
   if (!columns && Object.keys(positions).length) {

@@ -10,6 +10,7 @@ import { asSyncError, messageOf, SyncError } from '../core/errors.js'
 import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
 import { retry } from '../core/retry.js'
 import { protectsValues } from '../core/shaping.js'
+import { describeMissedStart } from '../core/source-snapshot.js'
 import type { TableWriter } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
 import {
@@ -114,6 +115,9 @@ export class TableLoader implements TableWriter {
     if (outcome === 'fenced') this.#noteFenced(batch)
     else {
       this.#report(batch)
+      const missed = batch.kind === 'changes' && batch.missedOffsets && this.state.checkpoint?.ledger?.missedOffsets
+      if (missed)
+        this.#parts.context.log.warn({ table: this.name }, describeMissedStart(this.name, this.settings.input, missed))
       // It may wait for an hour and retries by itself, so it holds no slot.
       await this.#store.followUp?.()
     }

@@ -45,7 +45,7 @@ async function shapeColumn(session: SqlSession, name: string, shape: (text: stri
 /** The rows with their values hashed, and the fields that are left out taken from their nested values. */
 export async function protect<T extends TableRows & { fills?: Fill[] }>(
   batch: T,
-  layout: TableLayout,
+  layout: Pick<TableLayout, 'ruleOf' | 'rules'>,
   shaping: Shaping,
 ): Promise<T> {
   const hashed: string[] = []

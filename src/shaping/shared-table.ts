@@ -160,7 +160,8 @@ class TablePart implements TableStore {
     const isAnew = !own || replacedBy(batch) === 'all' || !Object.keys(own.checkpoint.positions).length
     const scope = isAnew ? this.#settings.addColumns : own.scope
     if (!Object.keys(scope).length) return next
-    for (const other of others) this.#checkAlike(other, { scope, checkpoint: next })
+    // `alter` changes the mode of one input after another.
+    for (const other of next.ledger?.altering ? [] : others) this.#checkAlike(other, { scope, checkpoint: next })
     const { mode, key } =
       [...others.map(({ checkpoint }) => checkpoint.owner), next.owner].find((each) => each.mode) ?? {}
     const owner: Owner = {

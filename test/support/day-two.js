@@ -2,7 +2,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { parquetFile } from '#src/duckdb/parquet.js'
-import { query } from '#src/operations/shared/scratch-sql.js'
+import { copyTable } from '#src/operations/shared/table-rows.js'
+import { query, ScratchFolder } from '#src/operations/shared/scratch-sql.js'
 import { pruneTable } from '#src/operations/prune/prune.js'
 import { topicTableOf } from '#src/operations/shared/topic-table.js'
 import { connectorStatus } from '#src/operations/status/status.js'
@@ -43,6 +44,20 @@ export function operatedTable(table = {}, { type = 'warehouse', ...more } = {}) 
         .sort()
     },
     status: () => it.use(async ({ destination }) => (await connectorStatus(services(), destination)).tables),
+    /** `complete_through` in `onelake_sync.tables`, in seconds, by table. */
+    marks: () =>
+      it.use(async (resources) => {
+        const columns = [
+          { name: 'name', type: { kind: 'text' } },
+          { name: 'complete_through', type: { kind: 'timestamp' } },
+        ]
+        const settings = { table: { schema: 'onelake_sync', name: 'tables' }, addColumns: {} }
+        const rows = await ScratchFolder.use(async (folder) => {
+          const { relation } = await copyTable(resources, settings, columns, folder)
+          return query(`SELECT name, (epoch_ms(complete_through) - ${msAt(0)}) / 1000 AS second FROM ${relation}`)
+        })
+        return Object.fromEntries(rows.map(({ name, second }) => [name, second && Number(second)]))
+      }),
     prune: (second, options) => it.use((resources) => pruneTable(topicTableOf(resources, 't'), msAt(second), options)),
   })
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { pruneTable } from '../../operations/prune/prune.js'
 import { withResources } from '../../operations/shared/resources.js'
-import { findInput, topicTableOf } from '../../operations/shared/topic-table.js'
+import { findInputs, topicTableOf } from '../../operations/shared/topic-table.js'
 import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, TABLE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { parseTime } from '../options.js'
@@ -15,10 +15,12 @@ async function pruneCommand(
 ): Promise<ExitStatus> {
   const sinceMs = parseTime('--not-seen-since', notSeenSince)
   await withResources(await openConnector(file), async (resources) => {
-    const target = topicTableOf(resources, await findInput(resources, name))
-    const rows = counted(await pruneTable(target, sinceMs, { dryRun }), 'row')
-    const which = `${rows} of ${target.loader.name} that had no change since ${new Date(sinceMs).toISOString()}`
-    await printLine(dryRun ? `Would delete ${which}. ${DRY_RUN_NOTE}` : `Deleted ${which}.`)
+    for (const topic of await findInputs(resources, [name])) {
+      const target = topicTableOf(resources, topic)
+      const rows = counted(await pruneTable(target, sinceMs, { dryRun }), 'row')
+      const which = `${rows} of ${target.loader.name} that had no change since ${new Date(sinceMs).toISOString()}`
+      await printLine(dryRun ? `Would delete ${which}. ${DRY_RUN_NOTE}` : `Deleted ${which}.`)
+    }
   })
   return EXIT.done
 }

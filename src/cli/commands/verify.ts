@@ -44,6 +44,7 @@ function limitsOf({ rows, coverage }: Verification): string[] {
     [rows.uncovered, 'row', 'not checked: loaded from records that were not read'],
     [rows.partly, 'row', 'checked but for large values that are older than the log'],
     [rows.imported, 'row', 'not checked: written by a command such as import'],
+    [rows.earlier, 'row', 'not kept by the mode that the table had before'],
     [rows.pruned, 'row', 'deleted by a prune or a new snapshot'],
     [rows.changing, 'row', 'not checked: changed by the connector meanwhile'],
   ]

@@ -50,7 +50,7 @@ export class LakehouseDestination implements Destination {
     return this.#shared.storeFor(settings, () => this.#open(settings))
   }
 
-  #open(settings: Pick<TableSettings, 'table' | 'adopt'>): TableStore {
+  #open(settings: Pick<TableSettings, 'table' | 'adopt'>): LakehouseTable {
     const parts = {
       lake: this.lake,
       cache: this.#cache,
@@ -76,6 +76,18 @@ export class LakehouseDestination implements Destination {
       ? { schema: OWN_SCHEMA, name: 'tables' }
       : { schema: DEFAULT_SCHEMA, name: `${OWN_SCHEMA}_tables` }
     await storeMarks((this.#marks ??= this.#open({ table, adopt: false })), marks, this.#context.clock)
+  }
+
+  async dropTable(table: TableName): Promise<void> {
+    const folder = await this.folderOf(table)
+    // The log goes last, so that a second try still finds whose table it is.
+    for (const { path } of await this.lake.list(folder))
+      if (!/\/_(delta_log|onelake_sync)$/.test(path)) await this.lake.remove(path)
+    await this.lake.remove(folder)
+  }
+
+  dropColumns(table: TableName, names: string[]): Promise<void> {
+    return this.#open({ table, adopt: true }).dropColumns(names)
   }
 
   checks(): Check[] {

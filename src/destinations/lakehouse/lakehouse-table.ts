@@ -6,7 +6,7 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import type { ApplyOutcome, StagedBatch, TableState, TableStore, TextFilter } from '../../core/destination.js'
-import { isTransient, messageOf } from '../../core/errors.js'
+import { isTransient, messageOf, SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { onceItWorks } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
@@ -162,6 +162,17 @@ export class LakehouseTable implements TableStore {
     if (last?.tableId === done.tableId && last.version >= done.version) return
     await notebook.run(table, snapshot!.version)
     await retry(context, () => lake.write(path, Buffer.from(JSON.stringify(done))), table)
+  }
+
+  /** Without column mapping, a column leaves a Delta table only when its files are written anew. */
+  async dropColumns(names: string[]): Promise<void> {
+    await raiseMemoryLimit(MEMORY_BYTES)
+    const { writer, snapshot, progress } = await this.#look()
+    const fields = tableFields(snapshot!).filter(({ name }) => !names.includes(name))
+    const metaData = { ...snapshot!.metadata, schemaString: JSON.stringify({ type: 'struct', fields }) }
+    const actions = [{ metaData }, ...(await withWiderColumns(writer, snapshot!, fields, []))]
+    if (!(await commitProgress(writer, snapshot, progress!, 'DROP COLUMNS', actions)))
+      throw new SyncError('WRITE_CONFLICT', `Another writer committed to ${qualifiedName(this.#name)} first.`)
   }
 
   async purge(): Promise<void> {

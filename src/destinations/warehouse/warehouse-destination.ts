@@ -60,6 +60,18 @@ export class WarehouseDestination implements Destination {
     return this.#marks.add(marks)
   }
 
+  async dropTable(table: TableName): Promise<void> {
+    for (const each of [table, checkpointTableOf(table)])
+      await this.warehouse.run(dropTable(this.warehouse.dialect.table(each)))
+  }
+
+  async dropColumns(table: TableName, names: string[]): Promise<void> {
+    const { dialect } = this.warehouse
+    for (const { name } of (await this.warehouse.columnsOf(table)) ?? [])
+      if (names.includes(name))
+        await this.warehouse.run(`ALTER TABLE ${dialect.table(table)} DROP COLUMN ${dialect.name(name)}`)
+  }
+
   editKeptFiles({ connector, table }: TableHome, edit: RowsEdit): Promise<void> {
     return editKeptFiles(this.lake, stagingFolder(connector, table), this.warehouse.dialect, edit)
   }
@@ -93,8 +105,7 @@ export class WarehouseDestination implements Destination {
     const remove = async (): Promise<void> => {
       await this.#area.settled()
       await this.lake.remove(this.#area.folderOf(table))
-      for (const each of [table, checkpointTableOf(table)])
-        await this.warehouse.run(dropTable(this.warehouse.dialect.table(each)))
+      await this.dropTable(table)
     }
     const result = await use(table).catch(async (error: unknown) => {
       await remove().catch(() => {})

@@ -33,7 +33,17 @@ export class WarehouseTable implements TableStore {
     this.#context = context
   }
 
-  async inspect(): Promise<TableState> {
+  inspect(): Promise<TableState> {
+    const wasThere = this.#hasCheckpoint
+    return this.#inspect().catch((error: unknown) => {
+      if (!wasThere || isTransient(error)) throw error
+      // It may have been dropped, as when the table is renamed.
+      this.#hasCheckpoint = false
+      return this.#inspect()
+    })
+  }
+
+  async #inspect(): Promise<TableState> {
     const { table } = this.#settings
     if (!(await this.#findCheckpoint())) {
       const columns = await this.#warehouse.columnsOf(table)

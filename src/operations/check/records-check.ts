@@ -3,7 +3,9 @@ import { type ColumnSettings, namesIn, unmatchedNames } from '../../config/colum
 import { ownOptions, tableSettings } from '../../config/table-settings.js'
 import type { Destination } from '../../core/destination.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
+import { describeMissedStart } from '../../core/source-snapshot.js'
 import type { RecordLog } from '../../core/source.js'
+import { qualifiedName } from '../../core/table.js'
 import { checkNames, staleValuesWarning } from '../../shaping/applied-shaping.js'
 import { SettingsGuard } from '../run/settings-guard.js'
 import { firstBatch, topicsToLoad } from '../dry-run/topics.js'
@@ -36,6 +38,8 @@ async function sample(
   const warnings = (await destination.table(settings).warnings?.(batch)) ?? []
   const stale = staleValuesWarning(state, settings)
   if (stale) warnings.push(stale)
+  if (batch?.missedOffsets)
+    warnings.push(describeMissedStart(qualifiedName(settings.table), topic, batch.missedOffsets))
   await guard.confirm(settings, batch ? await checkNames(state, settings, batch) : [])
   if (!batch?.tally.applied) {
     const letter = batch?.deadLetters[0]

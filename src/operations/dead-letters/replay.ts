@@ -8,6 +8,7 @@ import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import { identityOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
 import { checkOwnership, ownerAfter } from '../../pipeline/fence.js'
+import { withCorrections } from '../shared/corrections.js'
 import { commitEdit } from '../shared/edits.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
@@ -223,7 +224,7 @@ export async function* replayTable(target: TopicTable, { dryRun }: { dryRun: boo
     const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, done)))
     if (!checkpoint || !round?.letters.length) return
     const fates = await ScratchFolder.use(async (folder) => {
-      const repair = await plan(target, folder, { checkpoint, columns }, round)
+      const repair = await plan(await withCorrections(target, checkpoint), folder, { checkpoint, columns }, round)
       return (dryRun || (await commit(target, { checkpoint, columns }, folder, repair))) && repair.fates
     })
     if (!fates) continue

@@ -9,7 +9,7 @@ import { checkNames } from '../../shaping/applied-shaping.js'
 import type { Access } from '../../connector/access.js'
 
 /** What a run would do first for one table. With no `batch`, it has nothing to load. */
-export interface PlannedLoad {
+export interface PlannedLoad extends Pick<TableFacts, 'settings' | 'state'> {
   table: string
   batch?: InputBatch
   /** Empty for a destination that takes no SQL. */
@@ -39,10 +39,12 @@ export async function planLoad(
 ): Promise<PlannedLoad> {
   const { settings, state } = facts
   const table = qualifiedName(settings.table)
-  if (!batch) return { table, statements: [] }
+  if (!batch) return { settings, state, table, statements: [] }
   await checkNames(state, settings, batch)
   const next = checkpointAfter(access, facts, batch)
   return {
+    settings,
+    state,
     table,
     batch,
     statements: await retry(access.context, () => destination.table(settings).explain(batch, state, next)),

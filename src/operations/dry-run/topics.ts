@@ -37,7 +37,7 @@ export async function firstBatch(
   destination: Destination,
   log: RecordLog,
   settings: TableSettings,
-): Promise<TableFacts & { batch: ChangeBatch | undefined }> {
+): Promise<TableFacts & { batch: ChangeBatch | undefined; isTable: boolean }> {
   const { connector, context } = services
   const { source } = connector
   const topic = settings.input
@@ -57,7 +57,10 @@ export async function firstBatch(
   const writer = { settings, state, forbiddenInNames: destination.forbiddenInNames }
   const batcher = new Batcher(facts, writer, services.schemaRegistry(), limits)
   await verifyBookmarks(log, topic, batcher.order.bookmarks())
-  return { ...writer, batch: await fill(batcher, ranges) }
+  await batcher.noteLogStarts()
+  const batch = await fill(batcher, ranges)
+  const isEmpty = ranges.every(({ start, end }) => start === end)
+  return { ...writer, batch, isTable: Boolean(batch ?? state.checkpoint) || facts.named || isEmpty }
 }
 
 export async function firstLoad(

@@ -10,15 +10,17 @@ import { unreadFrom } from '../../sources/positions.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
+import { markTable } from '../shared/marks.js'
 import type { FedTable } from '../shared/named-tables.js'
+import { findPlace, type Place } from './find-place.js'
 import { guardPeriods, guardTopicRows } from './reset-guard.js'
 import { announceReset } from '../shared/reset-notices.js'
 import { loaderFor, type Resources, type TopicTable, topicTableOf } from '../shared/topic-table.js'
 import { lastingNote, rangesOf, whyReplaced } from '../shared/topic-scan.js'
 
 export interface ResetRequest {
-  /** A number is a time, in milliseconds. */
-  from?: 'start' | 'end' | number
+  /** A number is a time, in milliseconds. `place` is the table's own in a topic that replaces its topic. */
+  from?: 'start' | 'end' | 'place' | number
   discardRows?: boolean
   acceptGap?: boolean
   /** With `acceptGap`: the only one to move. */
@@ -31,6 +33,7 @@ export interface ResetRequest {
 export interface ResetResult {
   table: string
   keptRows: boolean
+  foundBy?: Place['foundBy']
   /** Where reading goes on, for each partition that the reset placed. */
   moves: { partition: number; from?: number; to: number }[]
 }
@@ -55,7 +58,11 @@ function checkMayReset(
 ): void {
   const { checkpoint } = state
   const ours = { connector: connector.name, input: settings.input }
-  const owner = checkpoint && { ...checkpoint.owner, ...(request.takeOver && ours) }
+  const owner = checkpoint && {
+    ...checkpoint.owner,
+    ...(request.takeOver && ours),
+    ...(request.from === 'place' && { input: ours.input }),
+  }
   const rest = keepsRows(request) ? { owner: owner! } : { owner: { ...owner!, mode: undefined }, positions: {} }
   checkOwnership(
     { ...state, isRewound: false, checkpoint: checkpoint && { ...checkpoint, ...rest } },
@@ -117,6 +124,9 @@ async function commit(
   if (outcome === 'fenced')
     throw new SyncError('FAILED', `Someone else reset ${loader.name} meanwhile, so this reset was not made.`)
   await announceReset(resources, input)
+  const former = seen.checkpoint?.owner.input ?? input
+  if (former !== input) await markTable(resources, { ...loader.settings, input: former }, { isGone: true })
+  await markTable(resources, loader.settings)
 }
 
 /** Forgets every stream but those in `positions`. */
@@ -138,10 +148,23 @@ function restartAt(starts: Map<number, number> | undefined, ledger: (atMicros: n
       starts: Object.fromEntries(entries),
       formerTopicUntilMicros: undefined,
       edits: undefined,
+      modeSince: undefined,
       snapshot: starts && SNAPSHOT_AFTER_GAP,
       ...ledger(atMicros),
     },
   })
+}
+
+/** The new topic carries the same records, so what was learnt of the old one still holds. */
+function withNotes(plan: Plan): Plan {
+  return (checkpoint, atMicros) => {
+    const { spans, ledger } = plan(checkpoint, atMicros)
+    const noteOf = (stream: string): Position['note'] => lastingNote(positionOf(checkpoint?.positions, stream))
+    return {
+      ledger,
+      spans: spans.map((span) => ({ ...span, to: span.to && { ...span.to, note: noteOf(span.stream) } })),
+    }
+  }
 }
 
 /** Never moves a partition back, which would apply its records twice. */
@@ -218,11 +241,19 @@ export async function planTopicReset(
   }
 
   let plan: Plan
-  if (!keepsRows(request)) {
+  let foundBy: Place['foundBy'] | undefined
+  if (from === 'place') {
+    const hasGap = ranges.some(({ partition, start }) => (positionAt(partition) ?? start) < start)
+    if (!checkpoint || !(isReplaced || hasGap)) return undefined
+    ;({ starts, foundBy } = await findPlace(target, { checkpoint }, ranges))
+    plan = withNotes(restartAt(starts, (atMicros) => ({ formerTopicUntilMicros: atMicros })))
+  } else if (!keepsRows(request)) {
     if (!discardRows) await guardTopicRows(target, state, starts, !isReplaced)
     plan = restartAt(from === undefined || from === 'start' ? undefined : starts, () => ({
       hasUnplacedRows: undefined,
       importedFiles: undefined,
+      completeThroughMicros: undefined,
+      missedOffsets: undefined,
     }))
   } else if (isReplaced) {
     if (from === undefined || request.partition !== undefined) {
@@ -248,7 +279,7 @@ export async function planTopicReset(
   }
   const moves = [...starts].map(([partition, to]) => ({ partition, from: positionAt(partition), to }))
   return {
-    results: [{ table: loader.name, keptRows: keepsRows(request), moves }],
+    results: [{ table: loader.name, keptRows: keepsRows(request), moves, ...(foundBy && { foundBy }) }],
     commit: () => commit(resources, loader, state, request, plan),
   }
 }

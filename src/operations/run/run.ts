@@ -1,5 +1,6 @@
 import { SyncError } from '../../core/errors.js'
 import { Pipeline } from '../../pipeline/pipeline.js'
+import { MarkRecorder } from './mark-recorder.js'
 import { startMonitoring } from './monitoring.js'
 import { SettingsGuard } from './settings-guard.js'
 import { watchResets } from './reset-watch.js'
@@ -37,7 +38,8 @@ export async function run(services: Services, options: { once: boolean }): Promi
       throw new SyncError('USAGE', 'There is nothing to run: the connector file has no source and no syncs.')
     stops.push(await startMonitoring(services, pipeline))
     const settleSnapshots = watchSnapshots(services, destination, pipeline, options)
-    stops.push(settleSnapshots)
+    const marks = new MarkRecorder(services, destination, pipeline)
+    stops.push(() => marks.close(), settleSnapshots)
     if (!options.once) stops.push(await watchResets(services, destination, pipeline))
     // Run once, syncs come second, so that they deliver what the source has just loaded.
     if (options.once) {

@@ -5,6 +5,7 @@ import type { RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { OffsetSpan, PartitionRange } from '../../core/source.js'
 import { rangeOf, verifyBookmark } from '../../sources/positions.js'
+import { corrected } from './corrections.js'
 import type { TopicTable } from './topic-table.js'
 
 export type { OffsetSpan }
@@ -37,7 +38,7 @@ export function spansBetween(earlier: Checkpoint, later: Checkpoint, ranges: Par
 
 /** The records of each span in turn. After an outage it reads on from where it was. */
 export async function* scan(
-  { context, log, topic }: TopicTable,
+  { context, corrections, log, topic }: TopicTable,
   spans: OffsetSpan[],
   maxBytes?: number,
 ): AsyncGenerator<RecordRun> {
@@ -57,7 +58,7 @@ export async function* scan(
         const { done, value: run } = await retry(context, next)
         if (done) break
         position = run.next
-        yield run
+        yield* corrected(run, corrections)
       }
     } finally {
       await runs?.return?.()

@@ -2,6 +2,7 @@ import pLimit from 'p-limit'
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
 import type { Connector } from '../../config/connector.js'
 import { parseTableName, tableSettings } from '../../config/table-settings.js'
+import type { DeadLetter } from '../../core/batch.js'
 import { foldName } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
 import type { Destination } from '../../core/destination.js'
@@ -27,6 +28,8 @@ export interface TopicTable extends Resources {
   log: RecordLog
   loader: TableLoader
   topic: string
+  /** Read in place of the topic's records, in the order of their offsets. */
+  corrections?: DeadLetter[]
 }
 
 export function loaderFor(

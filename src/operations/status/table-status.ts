@@ -1,6 +1,6 @@
 import type { Destination, TableState } from '../../core/destination.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
-import { describeRowsLeft } from '../../core/source-snapshot.js'
+import { describeMissedStart, describeRowsLeft } from '../../core/source-snapshot.js'
 import type { Mode, TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import { checkNotRenamed } from '../../pipeline/former-names.js'
@@ -124,7 +124,8 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
   let foreseen: SyncError | undefined
   if (state) {
     status.mode = state.checkpoint?.owner.mode ?? status.mode
-    const snapshot = state.checkpoint?.ledger?.snapshot
+    const { snapshot, missedOffsets } = state.checkpoint?.ledger ?? {}
+    if (missedOffsets) status.warnings.push(describeMissedStart(status.table, settings.input, missedOffsets))
     if (snapshot?.rowsLeft) status.warnings.push(describeRowsLeft(status.table, snapshot, snapshot.rowsLeft))
     const stale = staleValuesWarning(state, settings)
     if (stale) status.warnings.push(stale)

@@ -6,7 +6,7 @@ import { quoteName, quoteText } from '../../core/sql.js'
 import type { TableSettings } from '../../core/table.js'
 import { editedKeys } from '../shared/edits.js'
 import { hasUnplacedRows } from '../shared/other-rows.js'
-import { editCases, importedTest, unlessEdited } from './edited-rows.js'
+import { editCases, importedTest, modeChangeCases, unlessEdited, unlessOfFormerMode } from './edited-rows.js'
 import { expectedRows } from './expected-rows.js'
 import { withFormerMark } from '../shared/former-topic.js'
 import type { HeldOffsets } from '../shared/held-offsets.js'
@@ -43,6 +43,8 @@ export type Finding =
   | 'uncovered'
   /** A command deleted it, and the topic has not brought it back. */
   | 'pruned'
+  /** It would be there had the table always been in its mode. */
+  | 'earlier'
   /** A command wrote it, as `import` does. */
   | 'imported'
   /** The connector changed it during the comparison. */
@@ -139,7 +141,8 @@ class ComparisonSql {
     // Only equalities, so that the join is a hash join.
     const samePlace = 'e._partition = a._partition AND e._offset = CASE WHEN NOT a._sync_former THEN a._offset END'
     const tests = this.#differing().map(
-      ([name, test]) => [name, edited ? unlessEdited(checkpoint, name, test) : test] as const,
+      ([name, test]) =>
+        [name, unlessOfFormerMode(checkpoint, name, edited ? unlessEdited(checkpoint, name, test) : test)] as const,
     )
     const names = tests.map(([name, test]) => `CASE WHEN ${test} THEN ${quoteText(name)} END`)
     const columns = `CASE WHEN _sync_finding = 'different' THEN list_filter([${names.join(', ')}], lambda n: n IS NOT NULL) END`
@@ -202,7 +205,7 @@ class ComparisonSql {
       // A tombstone is a row of its own only if no delete came just before it.
       if (!isWhole) when(`${noActual} AND e._op = 'd' AND NOT e._sync_read`, 'uncovered')
     }
-    cases.push(...ofEdits)
+    cases.push(...ofEdits, ...modeChangeCases(checkpoint))
     when(noActual, 'missing')
     if (ledger?.hasUnplacedRows) when(`a._offset IS NULL AND ${importedTest(owner)}`, 'imported')
     if (!isWhole) {
@@ -269,6 +272,7 @@ export async function compare(target: TopicTable, folder: ScratchFolder, sides: 
     uncovered: 0,
     changing: 0,
     pruned: 0,
+    earlier: 0,
     imported: 0,
   }
   const examples = new Map(DIFFERENCES.map((kind) => [kind, [] as string[]]))

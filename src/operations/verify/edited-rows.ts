@@ -39,3 +39,27 @@ export function importedTest(owner: Owner): string {
   if (!owner.key?.length) return 'TRUE'
   return `(s._sync_offset IS NULL OR NOT ${isLive(owner, 'a')})`
 }
+
+/** The expected row comes of a record that was loaded before `alter` changed the mode. */
+function isOfFormerMode({ ledger }: Checkpoint): string | undefined {
+  const ends = Object.entries(ledger?.modeSince ?? {}).map(
+    ([partition, next]) => `WHEN ${Number(partition)} THEN ${next}`,
+  )
+  return ends.length ? `coalesce(e._offset < CASE e._partition ${ends.join(' ')} END, FALSE)` : undefined
+}
+
+/** The former mode may not have kept old versions, deleted rows or events. */
+export function modeChangeCases(checkpoint: Checkpoint): [test: string, finding: Finding][] {
+  const [isEarlier, { owner }] = [isOfFormerMode(checkpoint), checkpoint]
+  const isPast = owner.key?.length ? `NOT ${isLive(owner, 'e')}` : 'TRUE'
+  return isEarlier ? [[`a._sync_found IS NULL AND ${isEarlier} AND ${isPast}`, 'earlier']] : []
+}
+
+/** Nor may it have kept where and when a row was deleted, or when a version began. */
+export function unlessOfFormerMode(checkpoint: Checkpoint, name: string, differs: string): string {
+  const isEarlier = isOfFormerMode(checkpoint)
+  if (!isEarlier) return differs
+  if (name === OWN.validFrom.name) return `(${differs} AND NOT ${isEarlier})`
+  const isOfDelete = [OWN.partition, OWN.offset, OWN.sourceTime].some((column) => column.name === name)
+  return isOfDelete ? `(${differs} AND NOT (${isEarlier} AND e._deleted IS TRUE))` : differs
+}

@@ -6,6 +6,7 @@ import type { Mode } from '../../core/table.js'
 import { unreadFrom } from '../../sources/positions.js'
 import { checkOwnership } from '../../pipeline/fence.js'
 import { unseenRows } from '../prune/unseen-rows.js'
+import { withCorrections } from '../shared/corrections.js'
 import { hasOtherRows } from '../shared/other-rows.js'
 import { compare, type Comparison } from './comparison.js'
 import { isFormerLetter } from '../shared/former-topic.js'
@@ -114,7 +115,7 @@ export function compareWithTopic(
     const rejects = (partition: number, offset: number): boolean => letters[partition]?.has(offset) ?? false
     let [deadLetters, unreadable] = [0, 0]
     const batches = readBatches(
-      target,
+      await withCorrections(target, checkpoint),
       copy,
       { spans },
       {

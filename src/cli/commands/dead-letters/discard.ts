@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import { discard } from '../../../operations/dead-letters/discard.js'
-import { SyncError } from '../../../core/errors.js'
 import { exiting, FILE, TABLE } from '../../action.js'
 import { EXIT, type ExitStatus } from '../../exit-status.js'
+import { wholeNumber } from '../../options.js'
 import { formatCount, printLine } from '../../output.js'
 import { openConnector } from '../../session.js'
 import { formatLetters } from './list.js'
@@ -12,12 +12,6 @@ interface Options {
   offset?: string
   file?: string
   dryRun?: boolean
-}
-
-function wholeNumber(option: string, text: string | undefined): number | undefined {
-  if (text === undefined) return undefined
-  if (/^\d{1,15}$/.test(text)) return Number(text)
-  throw new SyncError('USAGE', `--${option}: expected a whole number, as dead-letters list shows it.`)
 }
 
 async function discardCommand(file: string, name: string, options: Options): Promise<ExitStatus> {

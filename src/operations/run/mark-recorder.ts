@@ -1,0 +1,136 @@
+import { EventEmitter } from 'node:events'
+import { isDeepStrictEqual } from 'node:util'
+import pLimit from 'p-limit'
+import type { Services } from '../../connector/services.js'
+import { type Checkpoint, positionOf } from '../../core/checkpoint.js'
+import type { Destination } from '../../core/destination.js'
+import { messageOf } from '../../core/errors.js'
+import type { SyncEvents } from '../../core/events.js'
+import { retry } from '../../core/retry.js'
+import type { OwnedTopic, RecordLog } from '../../core/source.js'
+import type { TableMark } from '../../core/table-marks.js'
+import type { Pipeline } from '../../pipeline/pipeline.js'
+import type { TableLoader } from '../../pipeline/table-loader.js'
+import { markOf } from '../shared/marks.js'
+
+/** The loads of one tick share a write, which still comes in the minute for which the warehouse is awake. */
+const GATHER_MS = { folder: 1000, fabric: 5000 }
+const TOPICS_AT_ONCE = 8
+const PATIENCE_MS = 10_000
+
+interface Tracked {
+  loader: TableLoader
+  topic?: OwnedTopic
+  written?: TableMark
+  /** The latest reset when it was written. */
+  reset?: string
+}
+
+/** Keeps `onelake_sync.tables` up to date. It writes only after a table has been opened or loaded, and no load waits for it. */
+export class MarkRecorder {
+  readonly #services: Services
+  readonly #destination: Destination
+  readonly #pipeline: Pipeline
+  readonly #tables = new Map<string, Tracked>()
+  readonly #ending = new AbortController()
+  #log: Promise<RecordLog> | undefined
+  #isDue = false
+  #writing = Promise.resolve()
+
+  constructor(services: Services, destination: Destination, pipeline: Pipeline) {
+    this.#services = services
+    this.#destination = destination
+    this.#pipeline = pipeline
+    services.context.events
+      .on('opened', ({ table }) => this.#note(table))
+      .on('loaded', ({ table }) => this.#note(table))
+  }
+
+  /** Writes what is due at once. */
+  async close(): Promise<void> {
+    this.#ending.abort()
+    await this.#writing
+    await this.#log?.then(
+      (log) => log.close(),
+      () => {},
+    )
+  }
+
+  #note(table: string): void {
+    const { connector, context } = this.#services
+    const { topics, writers } = this.#pipeline
+    for (const { loader, topic } of [
+      ...topics.values(),
+      ...[...writers.values()].map((each) => ({ loader: each, topic: undefined })),
+    ])
+      if (loader.name === table) this.#tables.set(table, { ...this.#tables.get(table), loader, topic })
+    if (this.#isDue) return
+    this.#isDue = true
+    this.#writing = this.#writing.then(async () => {
+      await context.clock
+        .sleep(GATHER_MS[connector.destination.path ? 'folder' : 'fabric'], this.#ending.signal)
+        .catch(() => {})
+      this.#isDue = false
+      await this.#write().catch((error: unknown) =>
+        context.log.warn({}, `onelake_sync.tables stays behind until the next load: ${messageOf(error)}`),
+      )
+    })
+  }
+
+  async #write(): Promise<void> {
+    const { context } = this.#services
+    const loaded = [...this.#tables.values()].flatMap((tracked) => {
+      const { checkpoint } = tracked.loader.state
+      return checkpoint?.loadedAtMicros && checkpoint.owner.input === tracked.loader.settings.input
+        ? [{ tracked, checkpoint }]
+        : []
+    })
+    const reached = loaded.map(({ checkpoint }) => checkpoint.ledger?.completeThroughMicros ?? 0)
+    const newest = Math.min(Math.max(0, ...reached), context.clock.nowMs() * 1000)
+    const marks = await pLimit(TOPICS_AT_ONCE).map(loaded, ({ tracked, checkpoint }) =>
+      this.#markOf(tracked, checkpoint, newest),
+    )
+    const changed = marks.filter((mark, index) => !isDeepStrictEqual(mark, loaded[index]!.tracked.written))
+    // Its own events: a mark that cannot be written is no outage of the loads.
+    const quietly = {
+      ...context,
+      events: new EventEmitter<SyncEvents>(),
+      patienceMs: Math.min(context.patienceMs, PATIENCE_MS),
+    }
+    if (changed.length) await retry(quietly, () => this.#destination.markTables(changed))
+    for (const [index, { tracked, checkpoint }] of loaded.entries()) {
+      const [table, written] = [tracked.loader.name, marks[index]!]
+      Object.assign(this.#tables.get(table)!, { written, reset: checkpoint.ledger?.reset })
+      context.events.emit('marked', { table, completeThroughMicros: written.completeThroughMicros })
+    }
+  }
+
+  /**
+   * A table that has all of its topic is complete as far as any other table has come. That is a time in the source, so
+   * when Debezium stops, every mark stops too.
+   */
+  async #markOf(
+    { loader, topic, written, reset }: Tracked,
+    checkpoint: Checkpoint,
+    newest: number,
+  ): Promise<TableMark> {
+    const mark = markOf(loader.settings, checkpoint)
+    const earlier = reset === checkpoint.ledger?.reset ? written?.completeThroughMicros : undefined
+    const own = Math.max(mark.completeThroughMicros ?? 0, earlier ?? 0)
+    const isInSnapshot = checkpoint.ledger?.snapshot?.tables.length && !checkpoint.ledger.snapshot.hasEnded
+    const movesOn =
+      own < newest && topic && !isInSnapshot && (await this.#isAtEnd(topic, checkpoint).catch(() => false))
+    return { ...mark, completeThroughMicros: (movesOn ? newest : own) || undefined }
+  }
+
+  async #isAtEnd(topic: OwnedTopic, { positions }: Checkpoint): Promise<boolean> {
+    // The source's own connections end with it, and a change log is too long to read twice.
+    const log =
+      this.#services.connector.source?.type === 'file' ? topic.log : await (this.#log ??= this.#services.recordLog())
+    const ranges = await log.ranges(topic.name)
+    return (
+      ranges.length > 0 &&
+      ranges.every(({ partition, end }) => Number(positionOf(positions, String(partition))?.at ?? 0) >= end)
+    )
+  }
+}
