@@ -110,15 +110,19 @@ export class ChangeReader {
 
   /** Takes a record as a dead letter, without reading it. */
   reject(run: RecordRun, index: number, reason: string): Taken {
-    const [size, headers] = [sizeOf(run, index), copyOf(run, index, 'headersStart')]
+    const size = sizeOf(run, index)
+    // No replay could load it, and a copy would take several times its size in memory.
+    const isKept = size <= LIMITS.recordBytes
+    const headers = isKept && copyOf(run, index, 'headersStart')
     this.#deadLetters.push({
       topic: this.#topic,
       partition: run.partition,
       offset: run.offsets[index]!,
       timestampMs: run.timestampsMs[index]!,
       reason,
-      key: copyOf(run, index, 'keyStart'),
-      value: copyOf(run, index, 'valueStart'),
+      ...(isKept
+        ? { key: copyOf(run, index, 'keyStart'), value: copyOf(run, index, 'valueStart') }
+        : { key: null, value: null, isWithheld: true }),
       ...(headers && headers.length > 1 && { headers }),
     })
     this.#note.passed(undefined)
