@@ -12,7 +12,7 @@ const TIER_RATIO = 8
 const FIRST_TIER_BYTES = SMALL_BYTES / TIER_RATIO ** 3
 const FILES_TO_MERGE = 16
 /** A file is rewritten once this much of it is deleted. Under a backlog more will soon be, so it waits longer. */
-const DELETED = { share: 0.3, shareUnderBacklog: 0.8, leastRows: 1000 }
+const DELETED = { share: 0.3, shareUnderBacklog: 0.7, leastRows: 1000 }
 /** Half of what Direct Lake takes on small capacities. */
 const MOST_ROW_GROUPS = 500
 const COMMIT_ATTEMPTS = 5

@@ -11,18 +11,19 @@ import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { withSession } from '../../duckdb/engine.js'
 import { withinMemory } from '../../duckdb/memory.js'
-import { duckTypeName } from '../../duckdb/types.js'
-import { type MergeDialect, stagedName } from '../../modes/dialect.js'
+import type { MergeDialect } from '../../modes/dialect.js'
 import { describeMerge, type MergePlan } from '../../modes/merge-plan.js'
-import { controlColumns, RULES } from '../../modes/rules.js'
+import type { Merge } from '../../modes/merge-sql.js'
+import { RULES } from '../../modes/rules.js'
 import { duckdbDialect } from '../warehouse/duckdb-dialect.js'
 import { writeChangeData } from './change-feed.js'
 import { asField, fromField, workingType } from './delta-columns.js'
 import { withoutRows } from './rewrites.js'
+import { STAGED, stageRows } from './staged-rows.js'
 import { lookupFields, StoredRows } from './stored-rows.js'
 
-/** Temporary tables: the batch, the rows that it reaches as they were, and those rows as the plan leaves them. */
-const [STAGED, FOUND, MERGED] = ['staged', 'found', 'merged']
+/** Temporary tables: the rows that the batch reaches as they were, and those rows as the plan leaves them. */
+const [FOUND, MERGED] = ['found', 'merged']
 
 const DIALECT: MergeDialect = { ...duckdbDialect('temp'), table: () => MERGED, fromStaged: (value) => value }
 
@@ -37,7 +38,9 @@ export interface DeltaMerge {
 
 /** Writes the files that apply a batch to a table that has its columns, and returns the actions that commit them. */
 export function mergeIntoDelta(merge: DeltaMerge): Promise<Action[]> {
-  return withinMemory(() => withSession((session) => new Merger(session, merge).run()))
+  return withinMemory(() =>
+    withSession(async (session) => new Merger(session, merge, await stageRows(session, merge.batch)).run()),
+  )
 }
 
 class Merger {
@@ -49,10 +52,8 @@ class Merger {
   /** True of a row of MERGED that the plan added or changed. */
   readonly #isWritten: string
 
-  constructor(session: SqlSession, merge: DeltaMerge) {
+  constructor(session: SqlSession, merge: DeltaMerge, staged: Merge['staged']) {
     const { writer, snapshot, batch, loadedAtMicros } = merge
-    const rows = rowsOf(batch)
-    const staged = rows.rows && { relation: STAGED, columns: [...rows.columns, ...controlColumns(rows)] }
     this.#session = session
     this.#merge = merge
     this.#fields = tableFields(snapshot)
@@ -65,7 +66,6 @@ class Merger {
     const { writer, snapshot, batch, usesVectors } = this.#merge
     const { statements, lastInsert, reach, emptiesTable } = this.#plan
     const reachesRows = reach.keys.length + reach.conditions.length > 0
-    await this.#stage(reachesRows)
     // The last statement's rows go straight to the new file.
     const written = lastInsert
       ? [
@@ -98,26 +98,12 @@ class Merger {
     return [...emptied, ...(await withoutRows(writer, snapshot, gone, usesVectors)), ...added, ...changeData]
   }
 
-  async #stage(isReadAgain: boolean): Promise<void> {
-    const { batch } = this.#merge
-    const rows = rowsOf(batch)
-    if (!rows.rows) return
-    const values = [...rows.columns, ...controlColumns(rows)].map(({ name, type }, index) => {
-      const value = type.kind === 'other' ? quoteName(name) : `CAST(${quoteName(name)} AS ${duckTypeName(type)})`
-      return `${value} AS ${stagedName(index)}`
-    })
-    // A period's rows are parsed from its files each time that they are read. Others are in a table already.
-    const kind = isReadAgain && batch.kind === 'period' ? 'TABLE' : 'VIEW'
-    await this.#session.run(
-      `CREATE TEMP ${kind} ${STAGED} AS SELECT ${values.join(', ')} FROM (${await rows.rows(this.#session)})`,
-    )
-  }
-
   /** MERGED has every column, but holds values only in those that the plan names. */
   async #copyReachedRows(): Promise<void> {
     const { reach } = this.#plan
     const lookup = lookupFields(this.#fields, reach)
-    if (reach.keys.length) for (const { name } of lookup) this.#merge.writer.keyColumns.add(name)
+    const usual = reach.keys.length ? lookupFields(this.#fields, { ...reach, conditions: [] }) : []
+    for (const { name } of usual) this.#merge.writer.keyColumns.add(name)
     await this.#stored.find(FOUND, lookup, reach, STAGED)
     const further = this.#fields.filter((field) => reach.columns.has(field.name) && !lookup.includes(field))
     if (further.length) await this.#stored.fetch('further', further, FOUND)

@@ -13,6 +13,7 @@ const COMMITS_BETWEEN = { least: 10, most: 100 }
 export class Upkeep {
   readonly #writer: DeltaWriter
   #cleanedAtMs = -Infinity
+  #hadBacklog = false
 
   constructor(writer: DeltaWriter) {
     this.#writer = writer
@@ -28,7 +29,9 @@ export class Upkeep {
     const interval = Math.min(COMMITS_BETWEEN.least + loaded.tombstones.size / 1000, COMMITS_BETWEEN.most)
     const isDue = Math.abs(loaded.version - checkpointed) >= Math.floor(interval)
     if (isDue) await writeCheckpoint(writer, loaded)
-    await compact(writer, loaded, { hasBacklog })
+    // The load that ends a backlog is part of it.
+    await compact(writer, loaded, { hasBacklog: hasBacklog || this.#hadBacklog })
+    this.#hadBacklog = hasBacklog
     if (!isDue || writer.clock.nowMs() - this.#cleanedAtMs < ABANDONED_AFTER_MS) return
     this.#cleanedAtMs = writer.clock.nowMs()
     await vacuum(writer)
