@@ -14,7 +14,7 @@ import { UnknownSchema } from './framing.js'
 import type { ReadDocuments } from './mongo/document-updates.js'
 import type { ChangeOrder } from './order/change-order.js'
 import { EventReader } from './order/event-reader.js'
-import { CHANGE, isTaken, NEEDS_NEW_BATCH, type ReadResult, type Taken } from './read-result.js'
+import { CHANGE, isTaken, NEEDS_NEW_BATCH, OTHER_ROUTE, type ReadResult, type Taken } from './read-result.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { stagedRows } from './staging/staged-rows.js'
 import { StreamNote } from './stream-notes.js'
@@ -96,7 +96,7 @@ export class ChangeReader {
     } catch (interruption) {
       return this.#recover(interruption, run, index)
     }
-    if (!isTaken(result)) return result
+    if (!isTaken(result) || result === OTHER_ROUTE) return result
     tally.bytes += size
     if (result === CHANGE) tally.applied++
     else tally.skipped++

@@ -1,5 +1,6 @@
 import type { Truncation } from '../core/batch.js'
 import { hasKey, RANGE, type RecordRun } from '../core/records.js'
+import { UNROUTED } from '../core/routes.js'
 import type { TableFacts } from '../core/source.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
@@ -12,7 +13,16 @@ import type { Decoder } from './message.js'
 import type { DocumentUpdates } from './mongo/document-updates.js'
 import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
 import { ChangeOrder } from './order/change-order.js'
-import { CHANGE, isTaken, NEEDS_NEW_BATCH, NO_EFFECT, NOT_A_CHANGE, type ReadResult } from './read-result.js'
+import {
+  CHANGE,
+  isTaken,
+  NEEDS_NEW_BATCH,
+  NO_EFFECT,
+  NOT_A_CHANGE,
+  OTHER_ROUTE,
+  type ReadResult,
+} from './read-result.js'
+import { RouteReader } from './route-reader.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { SnapshotTracker } from './snapshot-tracker.js'
 import { storedKeyShapes, type StreamNote } from './stream-notes.js'
@@ -34,6 +44,7 @@ export class ChangeRules {
   readonly #settings: TableSettings
   readonly #target: ValueTarget
   readonly #framing: Framing
+  readonly #routes: RouteReader | undefined
   #wasSettled = false
 
   constructor(writer: RowWriter, table: TableFacts, schemas: SchemaSource | undefined) {
@@ -42,8 +53,9 @@ export class ChangeRules {
     this.#writer = writer
     this.snapshots = new SnapshotTracker(table.state.checkpoint?.ledger?.snapshot)
     this.#settings = settings
-    this.order = new ChangeOrder(settings.input, writer, table.state.checkpoint)
+    this.order = new ChangeOrder(settings, writer, table.state.checkpoint)
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
+    this.#routes = settings.route === undefined ? undefined : new RouteReader(settings, writer, schemas)
     this.#target = new ValueTarget(writer, this.keys, table)
     this.keyChanges = new KeyChanges(writer, this.keys, this.#target, table)
     this.defaults = new ColumnDefaults(writer, table)
@@ -71,6 +83,10 @@ export class ChangeRules {
 
   /** Throws `BadRecord`, `Outgrown`, `UnknownSchema`, or a `SyncError` that stops the table. Then call `undo`. */
   apply(run: RecordRun, index: number, note: StreamNote): ReadResult {
+    const fate = this.#routes?.fateFor(this.#settings.route!, run, index) ?? 'applies'
+    if (fate === 'deletes-elsewhere') note.passed(keyText(run, index))
+    if (fate === 'elsewhere' || fate === 'deletes-elsewhere') return OTHER_ROUTE
+    if (this.#settings.route === UNROUTED) throw new BadRecord(this.#routes!.reason)
     const target = this.#target
     const { message } = target
     const framing = this.#framing
@@ -84,11 +100,20 @@ export class ChangeRules {
     this.timeMicros = Number.isNaN(timeMicros) ? (target.flatMicros() ?? run.timestampsMs[index]! * 1000) : timeMicros
 
     const { kind } = message
-    const op = kind === 'envelope' ? message.op : kind === 'row' ? this.#target.flatOp(run, index) : DELETE
+    if (kind === 'envelope' && this.mode && this.mode !== 'append') this.order.checkTable(message, this.keys.columns!)
+    const op =
+      fate === 'deletes'
+        ? DELETE
+        : kind === 'envelope'
+          ? message.op
+          : kind === 'row'
+            ? this.#target.flatOp(run, index)
+            : DELETE
     const result =
       kind === 'not-a-change'
         ? NOT_A_CHANGE
-        : (this.order.judge(message, run, index) ?? this.#applyOp(op, run, index, note, decoder))
+        : (this.order.judge(message, run, index) ??
+          (fate === 'deletes' && !this.keys.columns?.length ? NO_EFFECT : this.#applyOp(op, run, index, note, decoder)))
     if (result !== CHANGE) this.undo()
     else if (op === SNAPSHOT)
       this.snapshots.note(message.source, run.partition, run.offsets[index]!, this.#wasSettled || this.#settings.adopt)

@@ -1,4 +1,5 @@
 import { RANGE, type RecordRun } from '../core/records.js'
+import { topicOf } from '../core/routes.js'
 import type { TableSettings } from '../core/table.js'
 import { AvroDecoder } from './avro/avro-decoder.js'
 import { ByteCursor } from './avro/byte-cursor.js'
@@ -54,7 +55,7 @@ export class Framing {
     schemas: SchemaSource | undefined,
   ) {
     this.#part = part
-    this.#subject = `${settings.input}-${part}`
+    this.#subject = `${topicOf(settings.input)}-${part}`
     this.#rangeAt = part === 'key' ? RANGE.keyStart : RANGE.valueStart
     this.#slots = slots
     this.#schemas = schemas

@@ -7,6 +7,7 @@ export type Taken =
   /** A change that can have no effect, such as a repeat or the tombstone after a delete. */
   | { kind: 'no-effect' }
   | { kind: 'not-a-change' }
+  | { kind: 'other-route' }
   | { kind: 'dead-letter'; reason: string }
 
 /** The event at this position of a database's log may be a repeat. The records before it will tell. */
@@ -33,7 +34,12 @@ export type ReadResult = Taken | NotTaken
 export const CHANGE = { kind: 'change' } as const
 export const NO_EFFECT = { kind: 'no-effect' } as const
 export const NOT_A_CHANGE = { kind: 'not-a-change' } as const
+export const OTHER_ROUTE = { kind: 'other-route' } as const
 export const NEEDS_NEW_BATCH = { kind: 'needs-new-batch' } as const
 
 export const isTaken = (result: ReadResult): result is Taken =>
-  result === CHANGE || result === NO_EFFECT || result === NOT_A_CHANGE || result.kind === 'dead-letter'
+  result === CHANGE ||
+  result === NO_EFFECT ||
+  result === NOT_A_CHANGE ||
+  result === OTHER_ROUTE ||
+  result.kind === 'dead-letter'

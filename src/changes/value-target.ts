@@ -2,22 +2,19 @@ import type { RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import { BadRecord } from './bad-record.js'
 import { FILLED } from './columns/column-buffer.js'
-import { NotingField } from './columns/field.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
-import { headerOf, headerText } from './headers.js'
+import { FlatMarks } from './flat-marks.js'
 import { entriesOf, isJsonObject, parseShallow, propertiesOf } from './json/properties.js'
 import { DOCUMENT_ID, type KeyReader } from './key-reader.js'
 import { Message, type Slots, type Target } from './message.js'
 import { DocumentUpdates } from './mongo/document-updates.js'
 import { editsOf } from './mongo/edits.js'
-import { CREATE, DELETE } from './ops.js'
 import { compactJson } from './schemas/plain-value.js'
 import { present, type Shape, shapeOf } from './schemas/shape.js'
 import { JsonText, toJson } from './values/value.js'
 
 const TEXT = shapeOf('string')
-const OP_HEADER = Buffer.from('__op')
 /** Where Debezium's flattening can put the time, best first. */
 const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
 
@@ -25,9 +22,7 @@ const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
 export class ValueTarget implements Slots, Target {
   readonly message = new Message()
   readonly updates: DocumentUpdates
-  /** What Debezium's flattening adds to a row. */
-  readonly #deletedMark = new NotingField()
-  readonly #opMark = new NotingField()
+  readonly #marks = new FlatMarks()
   /** Whether the record has a Kafka key, which then gives a MongoDB document its id. */
   #hasKey = false
   readonly #writer: RowWriter
@@ -52,9 +47,8 @@ export class ValueTarget implements Slots, Target {
 
   slotFor(field: string, shape: Shape, isFlat: boolean): Slot {
     const writer = this.#writer
-    if (isFlat && (field === '__deleted' || field === '__op')) {
-      return new Slot(writer, () => ({ field: field === '__op' ? this.#opMark : this.#deletedMark }))
-    }
+    const mark = isFlat && this.#marks.fieldFor(field)
+    if (mark) return new Slot(writer, () => ({ field: mark }))
     return new Slot(writer, (first) => {
       const { layout } = writer
       const name = layout.sourceNameOf(field)
@@ -98,7 +92,7 @@ export class ValueTarget implements Slots, Target {
   start(hasKey: boolean): void {
     this.#hasKey = hasKey
     this.updates.forget(this.#writer.rows.count)
-    this.#deletedMark.noted = this.#opMark.noted = undefined
+    this.#marks.reset()
   }
 
   undo(): void {
@@ -108,10 +102,7 @@ export class ValueTarget implements Slots, Target {
 
   /** Of the flat row just read. */
   flatOp(run: RecordRun, index: number): number {
-    if (this.#deletedMark.noted?.toLowerCase() === 'true') return DELETE
-    const header = this.#opMark.noted === undefined ? headerOf(run, index, OP_HEADER) : undefined
-    const op = header ? headerText(header) : this.#opMark.noted
-    return op === undefined ? CREATE : op.length === 1 ? op.charCodeAt(0) : 0
+    return this.#marks.op(run, index)
   }
 
   flatMicros(): number | undefined {

@@ -2,12 +2,13 @@ import type { z } from 'zod'
 import { foldName } from '../core/column-names.js'
 import { messageOf } from '../core/errors.js'
 import { inputPattern } from '../core/name-patterns.js'
+import { topicOf } from '../core/routes.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
 import { feedTableOptions } from './feed.js'
 import { topicOfFile } from './file-source.js'
 import { syncTable } from './sync-tables.js'
-import { tableSettings } from './table-settings.js'
+import { isRouted, tableSettings } from './table-settings.js'
 
 /** One mistake in a connector file. It never quotes the value, which may be a secret. */
 export interface Problem {
@@ -104,7 +105,8 @@ export function tableProblems(connector: Connector): Problem[] {
   ): void {
     try {
       const settings = settingsOf(connector, input)
-      if (!settings) return
+      // A routed topic's tables are not known until its records are.
+      if (!settings || isRouted(connector, input)) return
       const name = qualifiedName(settings.table)
       const others = inputsByTable.get(foldName(name)) ?? []
       const rival = others.find((other) => !canShare(other, settings))?.input.replace(/^sync:/, '')
@@ -118,14 +120,15 @@ export function tableProblems(connector: Connector): Problem[] {
 
   for (const input of new Set([...(listed ?? []), ...Object.keys(tables)])) {
     const path = Object.hasOwn(tables, input) ? ['tables', input] : ['source', 'topics', listed!.indexOf(input)]
-    if (listed && !listed.includes(input))
+    const topic = isRouted(connector, topicOf(input)) ? topicOf(input) : input
+    if (listed && !listed.includes(topic))
       problems.push({ path, message: `expected one of the source's topics: ${listed.join(', ')}` })
-    else if (topicPattern?.test(input) === false)
+    else if (topicPattern?.test(topic) === false)
       problems.push({ path, message: 'expected the whole name of a topic that source.topicPattern matches' })
     else claim(input, path, tableSettings)
   }
   for (const pattern of Object.keys(connector.tablePatterns)) {
-    if (listed && !listed.some((topic) => inputPattern(pattern).test(topic)))
+    if (listed && !listed.some((topic) => inputPattern(topicOf(pattern)).test(topic)))
       problems.push({ path: ['tables', pattern], message: `matches none of the source's topics: ${listed.join(', ')}` })
   }
   if (

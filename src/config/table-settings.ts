@@ -4,6 +4,7 @@ import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { inputPattern, snakeCase } from '../core/name-patterns.js'
 import { UNAVAILABLE_VALUE } from '../core/rescued.js'
+import { topicOf, UNROUTED } from '../core/routes.js'
 import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
 
@@ -12,15 +13,22 @@ const DEFAULT_EVERY_MS = { fabric: 300_000, embedded: 1000 }
 
 type TableOptions = NonNullable<Connector['tables'][string]>
 
-function fillTemplate(template: string, topic: string, naming?: TableOptions['naming']): string {
+function fillTemplate(
+  template: string,
+  topic: string,
+  route: string | undefined,
+  naming?: TableOptions['naming'],
+): string {
   const parts = topic.split('.')
   const values: Record<string, string> = {
     topic: parts.join('_'),
     database: parts.at(-3) ?? parts[0]!,
     schema: parts.at(-2) ?? DEFAULT_SCHEMA,
-    table: parts.at(-1)!,
+    // Routes need a table each, also under a template that is meant for all topics.
+    table: route !== undefined && !template.includes('{route}') ? route : parts.at(-1)!,
+    route: route ?? parts.at(-1)!,
   }
-  return template.replace(/\{(topic|database|schema|table)\}/g, (_, part: string) =>
+  return template.replace(/\{(topic|database|schema|table|route)\}/g, (_, part: string) =>
     naming ? snakeCase(values[part]!) : values[part]!,
   )
 }
@@ -74,17 +82,41 @@ export const ownOptions = (connector: Connector, input: string): TableOptions =>
 
 const namesIn = ({ include = [], exclude = [], hash = [] }: TableOptions): string[] => [...include, ...exclude, ...hash]
 
-/** The settings of the table that a topic, feed table or sync fills. */
+function checkRouting(settings: TableSettings, templates: string[]): void {
+  const { input, routeBy } = settings
+  if (!templates.some((template) => /\{(route|table)\}/.test(template)))
+    throw new SyncError('USAGE', `${input} has routeBy, so its name needs {route}, as in "dbo.{route}".`)
+  const field = routeBy!.replace(/^after\./, '')
+  const { fate } = new ColumnRules({ ...settings, include: undefined }).ruleFor([field])
+  if (fate !== 'kept')
+    throw new SyncError(
+      'USAGE',
+      `${input} is routed by ${field}, whose values would name tables, so it cannot be excluded or hashed.`,
+    )
+}
+
+/** Whether the topic fills a table for each route. */
+export function isRouted(connector: Connector, topic: string): boolean {
+  const { routeBy = 'none' } = { ...connector.tableDefaults, ...ownOptions(connector, topic) }
+  return routeBy !== 'none' && connector.source?.type !== 'feed'
+}
+
+/** The settings of the table that a route, topic, feed table or sync fills. */
 export function tableSettings(connector: Connector, input: string): TableSettings {
   const { batch, destination, tableDefaults } = connector
-  const options = combined([tableDefaults, ownOptions(connector, input)])
+  const topic = isRouted(connector, topicOf(input)) ? topicOf(input) : input
+  const route = topic === input ? undefined : input.slice(topic.length + 1)
+  const options = combined([tableDefaults, ...[...new Set([topic, input])].map((each) => ownOptions(connector, each))])
+  const nameOfRoute = route ?? (isRouted(connector, topic) ? UNROUTED : undefined)
   const { include, exclude = [], hash = [], where, rename = {}, naming, addColumns = {} } = options
   const ownNames = namesIn(exactOptions(connector, input))
   const settings: TableSettings = {
     input,
-    table: parseTableName(fillTemplate(options.name ?? '{table}', input, naming)),
+    table: parseTableName(fillTemplate(options.name ?? '{table}', topic, nameOfRoute, naming)),
     key: options.key,
     mode: options.mode,
+    routeBy: options.routeBy,
+    route,
     columns: new Map(Object.entries(options.columns ?? {})),
     include,
     exclude,
@@ -93,7 +125,7 @@ export function tableSettings(connector: Connector, input: string): TableSetting
     rename,
     naming,
     addColumns: Object.fromEntries(
-      Object.entries(addColumns).map(([name, value]) => [name, fillTemplate(value, input)]),
+      Object.entries(addColumns).map(([name, value]) => [name, fillTemplate(value, topic, nameOfRoute)]),
     ),
     sharedNames: namesIn(options).filter((name) => !ownNames.includes(name)),
     readHashKey: connector.readHashKey,
@@ -110,6 +142,7 @@ export function tableSettings(connector: Connector, input: string): TableSetting
       'USAGE',
       `${table} hashes ${hash.join(', ')}, which needs a secret. Set hashKey: { env: HASH_KEY }.`,
     )
+  if (nameOfRoute && !route) checkRouting(settings, [options.name ?? '{table}', ...Object.values(addColumns)])
   const hidden = settings.key?.find((name) => new ColumnRules(settings).isColumnLeftOut(name))
   if (hidden)
     throw new SyncError(

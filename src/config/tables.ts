@@ -49,6 +49,9 @@ const tableOptions = {
     .enum(['keep', 'replace'])
     .optional()
     .describe('replace deletes the rows that a later full snapshot did not bring'),
+  routeBy: text
+    .optional()
+    .describe('source.table, a field or header.NAME: each of its values fills a table of its own'),
   envelope: z
     .enum(ENVELOPE_SETTINGS)
     .optional()
@@ -69,10 +72,10 @@ export const table = z.strictObject({
 
 export const tableDefaults = z.strictObject({
   name: text
-    .refine((template) => /\{(topic|table)\}/.test(template), 'expected a template with {table} or {topic}')
+    .refine((template) => /\{(topic|table|route)\}/.test(template), 'expected a template with {table} or {topic}')
     .refine(
-      (template) => !/[{}]/.test(template.replace(/\{(topic|database|schema|table)\}/g, '')),
-      'expected only {topic}, {database}, {schema} and {table} in braces',
+      (template) => !/[{}]/.test(template.replace(/\{(topic|database|schema|table|route)\}/g, '')),
+      'expected only {topic}, {database}, {schema}, {table} and {route} in braces',
     )
     .optional(),
   ...tableOptions,

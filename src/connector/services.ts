@@ -16,7 +16,17 @@ import type { RecordLog, Source } from '../core/source.js'
 import type { Warehouse } from '../destinations/warehouse/warehouse.js'
 import type { Fabric } from '../fabric/fabric.js'
 import { FolderLake } from '../lake/folder-lake.js'
+import type { RoutingParts } from '../sources/routing/routing.js'
 import type { Access } from './access.js'
+
+const hasRoutes = ({ tableDefaults, tables, tablePatterns }: Connector): boolean =>
+  [tableDefaults, ...Object.values({ ...tables, ...tablePatterns })].some((options) => options?.routeBy)
+
+/** A warehouse's lake may be in another workspace. */
+const lakeOf = (settings: DestinationSettings): LakeLocation =>
+  settings.type === 'warehouse'
+    ? { ...settings, workspace: settings.lakehouseWorkspace ?? settings.workspace }
+    : settings
 
 /** Makes what a connector file describes. Client libraries are imported only when needed, to start quickly. */
 export class Services implements Access {
@@ -46,9 +56,8 @@ export class Services implements Access {
   async destination(settings: DestinationSettings = this.connector.destination): Promise<Destination> {
     if (settings.type === 'lakehouse') return (await import('./lakehouse.js')).openLakehouse(this, settings)
     const { WarehouseDestination } = await import('../destinations/warehouse/warehouse-destination.js')
-    const { workspace, lakehouseWorkspace = workspace, archive } = settings
-    const lake = await this.lake({ ...settings, workspace: lakehouseWorkspace })
-    const options = { connector: this.connector.name, archive }
+    const lake = await this.lake(lakeOf(settings))
+    const options = { connector: this.connector.name, archive: settings.archive }
     return new WarehouseDestination(await this.warehouse(settings), lake, options, this.context)
   }
 
@@ -59,12 +68,32 @@ export class Services implements Access {
 
   async source({ lake }: Destination): Promise<Source | undefined> {
     const { source } = this.connector
-    if (source?.type === 'kafka') return (await import('./kafka.js')).openKafkaSource(this, source)
+    if (source?.type === 'kafka')
+      return this.#routed(await (await import('./kafka.js')).openKafkaSource(this, source), lake)
     if (source?.type === 'feed') return (await import('./feeds.js')).openFeedSource(this, source, lake)
-    return source && new (await import('../sources/file/file-source.js')).FileSource(source, this.context)
+    return (
+      source &&
+      this.#routed(new (await import('../sources/file/file-source.js')).FileSource(source, this.context), lake)
+    )
   }
 
   async recordLog(): Promise<RecordLog> {
+    const log = await this.#topicLog()
+    if (!hasRoutes(this.connector)) return log
+    const parts = this.#routingParts(await this.lake(lakeOf(this.connector.destination)))
+    return (await import('../sources/routing/routing.js')).routedLog(log, parts)
+  }
+
+  async #routed(source: Source, lake: Lake): Promise<Source> {
+    if (!hasRoutes(this.connector)) return source
+    return (await import('../sources/routing/routing.js')).routedSource(source, this.#routingParts(lake))
+  }
+
+  #routingParts(lake: Lake): RoutingParts {
+    return { connector: this.connector, lake, schemas: this.schemaRegistry(), context: this.context }
+  }
+
+  async #topicLog(): Promise<RecordLog> {
     const { source } = this.connector
     if (source?.type === 'kafka') return (await import('./kafka.js')).openKafkaLog(this, source)
     if (source?.type === 'file') return (await import('../sources/file/change-log.js')).ChangeLog.open(source)

@@ -23,6 +23,7 @@ export type ErrorCode =
   | 'PAUSED'
   | 'KEY_CHANGED'
   | 'SHAPING_CHANGED'
+  | 'UNLIKE_TABLES'
   | 'TRUNCATE_UNORDERED'
   | 'TYPE_CONFLICT'
   | 'DEAD_LETTER_FLOOD'

@@ -7,4 +7,6 @@ export const LIMITS = {
   /** Fabric's 1,024, less room for our own columns. */
   columns: 1000,
   nameLength: 128,
+  /** Of one topic. */
+  routes: 500,
 } as const

@@ -95,6 +95,34 @@ export function packRun(partition: number, from: number | undefined, records: re
   }
 }
 
+/** A copy of some of a run's records, in memory of its own. */
+export function pickRecords(run: RecordRun, indexes: readonly number[]): RecordRun {
+  const [count, { size }] = [indexes.length, RANGE]
+  const [offsets, timestampsMs, ranges] = [
+    new Float64Array(count),
+    new Float64Array(count),
+    new Int32Array(count * size).fill(-1),
+  ]
+  let length = 0
+  for (const index of indexes)
+    for (let at = index * size; at < (index + 1) * size; at += 2) length += run.ranges[at + 1]! - run.ranges[at]!
+  const bytes = Buffer.allocUnsafe(length)
+  length = 0
+  indexes.forEach((index, picked) => {
+    offsets[picked] = run.offsets[index]!
+    timestampsMs[picked] = run.timestampsMs[index]!
+    for (let part = 0; part < size; part += 2) {
+      const start = run.ranges[index * size + part]!
+      const end = run.ranges[index * size + part + 1]!
+      if (start < 0) continue
+      ranges[picked * size + part] = length
+      if (end > start) length += run.bytes.copy(bytes, length, start, end)
+      ranges[picked * size + part + 1] = length
+    }
+  })
+  return { ...run, count, bytes, offsets, timestampsMs, ranges }
+}
+
 /** The records at offsets `from` up to but not including `until`, on the same memory. */
 export function sliceRun(run: RecordRun, from: number | undefined, until = Infinity): RecordRun {
   const indexAt = (offset: number): number => {

@@ -38,6 +38,10 @@ export interface TableSettings extends Shaping {
   table: TableName
   key?: string[]
   mode?: Mode
+  /** What tells the routes of its topic apart, or `none` if all its records are declared to be one table's. */
+  routeBy?: string
+  /** The one that this table takes. */
+  route?: string
   columns: ReadonlyMap<string, Declaration>
   /** The user made the table: load into it, and leave its types alone. */
   adopt: boolean

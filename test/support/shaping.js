@@ -32,7 +32,7 @@ export function event(op, row, { topic, partition, key = row && { id: row.id }, 
     lsn: seconds,
     ...origin,
   }
-  const value = { before: op === 'd' ? row : before, after: op === 'd' ? null : row, source, op }
+  const value = { before: op === 'd' ? row : before, after: op === 'd' ? null : row, source, op, ts_ms: timestampMs }
   return { topic, partition, timestampMs, key: key && toJson(key), value: toJson(value) }
 }
 

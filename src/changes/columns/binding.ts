@@ -21,6 +21,8 @@ export interface Binding {
   takesNull?: boolean
   /** Another source column fills the same cell, whose value a null must not replace. */
   isJoined?: boolean
+  /** A field that is no column, and still wants nested values. */
+  keepsNested?: boolean
 }
 
 export const DISCARDED: Binding = { field: new DiscardingField() }

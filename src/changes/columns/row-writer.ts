@@ -84,6 +84,14 @@ export class RowWriter {
     return { field, column: binding, isJoined: true }
   }
 
+  /** Whether a record that was read with no slot bound has added a column, and lacks one that the table had. */
+  get bringsOtherColumns(): boolean {
+    return (
+      this.layout.size > this.#columnsBefore &&
+      new Set([...this.#boundNames.value.keys(), ...this.#key]).size < this.layout.size
+    )
+  }
+
   /** Throws if `where` cannot be asked about the row being written. */
   checkFilterable(): void {
     for (const { states, column } of this.#filtered) {

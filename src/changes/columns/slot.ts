@@ -78,7 +78,8 @@ export class Slot {
 
   /** Whether an object or array is worth turning into JSON, which for an excluded column it is not. */
   keepsNested(): boolean {
-    return (this.#binding ?? this.#bindFor(EMPTY_OBJECT))?.column !== undefined
+    const binding = this.#binding ?? this.#bindFor(EMPTY_OBJECT)
+    return binding?.keepsNested ?? binding?.column !== undefined
   }
 
   /** A `JsonText` must be compact. */

@@ -1,6 +1,7 @@
 import type { Truncation } from '../../core/batch.js'
 import type { Checkpoint } from '../../core/checkpoint.js'
 import type { RecordRun } from '../../core/records.js'
+import type { TableSettings } from '../../core/table.js'
 import type { RowWriter } from '../columns/row-writer.js'
 import type { Message } from '../message.js'
 import { SNAPSHOT } from '../ops.js'
@@ -44,7 +45,7 @@ export class ChangeOrder {
   /** The last truncate of the whole table. */
   #truncate: StoredOrder['truncate']
 
-  constructor(topic: string, writer: RowWriter, checkpoint: Checkpoint | undefined) {
+  constructor(settings: TableSettings, writer: RowWriter, checkpoint: Checkpoint | undefined) {
     const positions = Object.entries(checkpoint?.positions ?? {})
     const notes = positions.flatMap(([, { note }]) => (note?.order as StoredOrder | undefined) ?? [])
     const [stored] = notes.sort((a, b) => b.serial - a.serial)
@@ -53,13 +54,22 @@ export class ChangeOrder {
     )
     this.#serial = stored?.serial ?? 0
     this.repeats = new Repeats(stored?.repeats, followsRecords)
-    this.#tables = new SourceTables(topic, writer, stored?.tables ?? (followsRecords ? { hasUnmarkedRows: true } : {}))
+    this.#tables = new SourceTables(
+      settings,
+      writer,
+      stored?.tables ?? (followsRecords ? { hasUnmarkedRows: true } : {}),
+    )
     this.#latest = { partition: 0, timestampMs: 0, ...stored?.latest }
     this.#truncate = stored?.truncate
   }
 
   get latestTimestampMs(): number {
     return this.#latest.timestampMs
+  }
+
+  /** Throws if a keyed table must not take an event of this source table. */
+  checkTable({ source, hasAfter }: Message, key: readonly string[]): void {
+    this.#tables.check(source, key, hasAfter)
   }
 
   /** Undefined if the record is to be applied. */

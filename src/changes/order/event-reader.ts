@@ -8,6 +8,7 @@ import { Slot } from '../columns/slot.js'
 import { Framing } from '../framing.js'
 import { Message, type Slots, type Target } from '../message.js'
 import { DELETE } from '../ops.js'
+import { RouteReader } from '../route-reader.js'
 import type { SchemaSource } from '../schemas/schema-source.js'
 import { type LogPosition, readPosition } from './log-position.js'
 
@@ -16,12 +17,18 @@ export class EventReader implements Slots, Target {
   readonly message = new Message()
   readonly #writer: RowWriter
   readonly #framing: Framing
+  /** Of a route's table. */
+  readonly #isElsewhere: ((run: RecordRun, index: number) => boolean) | undefined
   #kinds: 'none' | 'rows' | 'envelopes' = 'none'
 
   constructor(settings: TableSettings, writer: RowWriter, schemas: SchemaSource | undefined) {
     this.#writer = writer
     this.#framing = new Framing('value', settings, this, schemas)
     this.message.skipsRows = true
+    const { route } = settings
+    if (route === undefined) return
+    const routes = new RouteReader(settings, writer, schemas)
+    this.#isElsewhere = (run, index) => routes.fateFor(route, run, index).endsWith('elsewhere')
   }
 
   /** It has met only plain rows, which have no positions. */
@@ -29,11 +36,11 @@ export class EventReader implements Slots, Target {
     return this.#kinds === 'rows'
   }
 
-  /** Fills `message`. A record that cannot be read counts as a null: it is dealt with when its turn comes. */
+  /** Fills `message`. A record that cannot be read, or is another route's, counts as a null. */
   read(run: RecordRun, index: number): Message {
     const { message } = this
     try {
-      const decoder = this.#framing.open(run, index)
+      const decoder = this.#isElsewhere?.(run, index) ? undefined : this.#framing.open(run, index)
       if (decoder) decoder.readValue(run.bytes, this.#framing.start, this.#framing.end, this)
       else message.reset('null')
     } catch (error) {

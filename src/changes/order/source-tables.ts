@@ -2,9 +2,11 @@ import type { Truncation } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
+import type { TableSettings } from '../../core/table.js'
 import type { Rows } from '../columns/rows.js'
 import type { RowWriter } from '../columns/row-writer.js'
 import { SOURCE, type SourceInfo } from '../source-info.js'
+import { TableLikeness } from './table-likeness.js'
 
 /** Debezium's topic routing adds it to the key. Unless it is set otherwise, it holds the table's own topic's name. */
 const ROUTED_KEY = '__dbz__physicalTableIdentifier'
@@ -13,6 +15,8 @@ export interface StoredTables {
   /** The table whose rows have no `_source_table`. */
   first?: string
   hasOthers?: true
+  /** The latest tables that were found to be partitions of the same one. */
+  alike?: string[]
   /** Some rows were loaded before tables were told apart. */
   hasUnmarkedRows?: true
   /** By table, its value in the routed key, where that is not the usual one. */
@@ -24,6 +28,8 @@ export class SourceTables {
   readonly stored: StoredTables
   readonly #topic: string
   readonly #writer: RowWriter
+  readonly #likeness: TableLikeness | undefined
+  #routedKeyName: string | undefined
   #db: string | undefined
   #schema: string | undefined
   #table: string | undefined
@@ -32,10 +38,25 @@ export class SourceTables {
   #nameBytes = Buffer.alloc(0)
   #isNoted = false
 
-  constructor(topic: string, writer: RowWriter, stored: StoredTables) {
+  constructor({ input: topic, routeBy }: TableSettings, writer: RowWriter, stored: StoredTables) {
     this.#topic = topic
     this.#writer = writer
     this.stored = { ...stored }
+    this.#likeness = routeBy === 'none' ? undefined : new TableLikeness(topic, writer, stored.alike)
+  }
+
+  /** For a record that has been decoded. Debezium's own routed key keeps any tables' rows apart. */
+  check(source: SourceInfo, key: readonly string[], hasRow: boolean): void {
+    const name = this.#nameOf(source)
+    const { first = name } = this.stored
+    if (name === undefined || name === first || !this.#likeness || key.includes(this.#routedKey)) return
+    this.#likeness.check(name, first!, hasRow)
+    this.stored.alike = this.#likeness.alike
+  }
+
+  /** Its column's name. */
+  get #routedKey(): string {
+    return (this.#routedKeyName ??= this.#writer.layout.nameFor(ROUTED_KEY))
   }
 
   /** For a record whose rows have been written. */
@@ -43,7 +64,7 @@ export class SourceTables {
     const name = this.#nameOf(source)
     const { rows, firstRowOfRecord: firstRow } = this.#writer
     if (name === undefined || firstRow === rows.count) return
-    if (!this.#isNoted) this.#note(name, source, key.includes(ROUTED_KEY) ? rows : undefined, firstRow)
+    if (!this.#isNoted) this.#note(name, source, key.includes(this.#routedKey) ? rows : undefined, firstRow)
     if (name === this.stored.first || key.includes(ROUTED_KEY)) return
     const buffer = rows.bufferFor(OWN.sourceTable)
     const { length } = this.#nameBytes
@@ -56,7 +77,7 @@ export class SourceTables {
     const name = this.#nameOf(source)
     if (name === undefined) return undefined
     const { first = name, hasOthers, hasUnmarkedRows, routedAs = {} } = this.stored
-    const routed = key.includes(ROUTED_KEY) ? this.#writer.layout.get(ROUTED_KEY) : undefined
+    const routed = key.includes(ROUTED_KEY) ? this.#writer.layout.get(this.#routedKey) : undefined
     if (routed) return this.#only(routed, Object.hasOwn(routedAs, name) ? routedAs[name]! : ownTopicOf(source))
     if (name === first && !hasOthers) return undefined
     if (!hasUnmarkedRows) return this.#only(OWN.sourceTable, name === first ? null : name)

@@ -23,6 +23,7 @@ const ROUND = { letters: 20_000, bytes: 64 * 2 ** 20 }
 const MAX_PLANS = 20
 const WITHHELD =
   'the topic no longer holds it, and no copy is kept of a record that has protected values or is over the size limit'
+const OTHER_ROUTE = "it has a route now; reset that route's table to load it, and then discard it here"
 const FORMER_TOPIC = 'it came from a topic that has since been replaced, so nothing says what followed it'
 
 export interface Replayed extends Pick<StoredLetter, 'topic' | 'partition' | 'offset'> {
@@ -113,7 +114,8 @@ async function reread(
     {
       onRecord(_partition, _offset, result) {
         const letter = inOrder[index++]!
-        if (result.kind !== 'change')
+        if (result.kind === 'other-route') fates.set(letter, { reason: OTHER_ROUTE })
+        else if (result.kind !== 'change')
           fates.set(letter, result.kind === 'dead-letter' ? { reason: result.reason } : 'superseded')
       },
     },

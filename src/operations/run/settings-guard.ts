@@ -15,8 +15,8 @@ import { firstBatch } from '../dry-run/topics.js'
 import { findTables } from '../shared/named-tables.js'
 import { withResources } from '../shared/resources.js'
 
-/** Enough to meet a field that only some records have. */
-const SAMPLE_RECORDS = 10_000
+/** The second is enough to meet a field that only some records have. */
+const SAMPLE_RECORDS = [10, 10_000]
 const MAX_TYPING_ERRORS = 2
 
 const digitless = (name: string): string => name.replace(/\d+/g, '0')
@@ -66,9 +66,14 @@ export class SettingsGuard {
   }
 
   /** A key that matches nothing is allowed, since its topic may come later, unless it looks meant for this one. */
-  async #checkKeys({ input }: TableSettings): Promise<void> {
+  async #checkKeys({ input, route }: TableSettings): Promise<void> {
     const { connector } = this.#services
-    if (input.includes('/') || input.startsWith('sync:') || Object.hasOwn(connector.tables, input)) return
+    if (
+      input.startsWith('sync:') ||
+      (input.includes('/') && route === undefined) ||
+      Object.hasOwn(connector.tables, input)
+    )
+      return
     const keys = Object.keys({ ...connector.tables, ...connector.tablePatterns })
     const doubted = keys.filter((key) => !inputPattern(key).test(input) && resembles(connector, key, input))
     if (!doubted.length) return
@@ -108,13 +113,11 @@ export class SettingsGuard {
           wouldStop: () => {},
         })
       }
-      for (const settings of resources.log ? tables : []) {
+      const samples = SAMPLE_RECORDS.flatMap((maxRecords) => tables.map((settings) => ({ ...settings, maxRecords })))
+      for (const settings of resources.log ? samples : []) {
         if (isKnown(settings)) continue
         // A table that cannot be read says why in its own turn.
-        const first = await firstBatch(services, destination, resources.log!, {
-          ...settings,
-          maxRecords: SAMPLE_RECORDS,
-        }).catch(() => undefined)
+        const first = await firstBatch(services, destination, resources.log!, settings).catch(() => undefined)
         note(first?.batch?.sourceColumns?.seen)
       }
     })

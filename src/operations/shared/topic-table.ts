@@ -8,6 +8,7 @@ import type { Context } from '../../core/context.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
+import { topicOf } from '../../core/routes.js'
 import type { RecordLog } from '../../core/source.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { TableLoader } from '../../pipeline/table-loader.js'
@@ -53,13 +54,16 @@ export function topicTableOf(resources: Resources, topic: string): TopicTable {
 /** A topic that the connector file names counts even if it is gone, or its table would be passed over in silence. */
 async function topicsOf({ connector: { source }, context, log }: Resources): Promise<string[]> {
   const found = log ? await retry(context, () => log.topics()) : []
-  return [...new Set([...found, ...((source?.type === 'kafka' && source.topics) || [])])].toSorted()
+  const listed = (source?.type === 'kafka' && source.topics) || []
+  return [...found, ...listed.filter((topic) => !found.map(topicOf).includes(topic))].toSorted()
 }
 
 /** The topics that a user means by the name of their table, or one by its own name or that of its part of a table. */
 async function inputsNamed(resources: Resources, name: string): Promise<string[]> {
   const { connector } = resources
   const inputs = [...new Set([...(await topicsOf(resources)), ...Object.keys(connector.tables)])]
+  const routes = inputs.filter((input) => input !== name && topicOf(input) === name)
+  if (routes.length) return routes
   const named =
     inputs.find((input) => input === name) ??
     inputs.find((input) => name.includes('@') && labelOf(tableSettings(connector, input)) === name)

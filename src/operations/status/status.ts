@@ -4,6 +4,7 @@ import { syncTables } from '../../config/sync-tables.js'
 import { tableSettings } from '../../config/table-settings.js'
 import type { Destination } from '../../core/destination.js'
 import { messageOf } from '../../core/errors.js'
+import { topicOf } from '../../core/routes.js'
 import { retry } from '../../core/retry.js'
 import type { RecordLog } from '../../core/source.js'
 import { type Input, type TableStatus, tableStatus } from './table-status.js'
@@ -28,7 +29,8 @@ async function topicInputs(services: Services, log: RecordLog, problems: string[
   const required = choice?.required ?? []
   let topics: Set<string>
   try {
-    topics = new Set([...required, ...(await log.topics())])
+    const found = await log.topics()
+    topics = new Set([...required.filter((topic) => !found.map(topicOf).includes(topic)), ...found])
   } catch (error) {
     // Their last loads and stops are still worth seeing.
     if (!required.length) problems.push(`The source could not be read. ${messageOf(error)}`)

@@ -1,6 +1,6 @@
 import type { Context } from '../../core/context.js'
 import { isTransient } from '../../core/errors.js'
-import { Wakeup } from './wakeup.js'
+import { Wakeup } from '../wakeup.js'
 import { kafkaCodeOf } from './wire/failures.js'
 import type { Link } from './wire/link.js'
 

@@ -14,7 +14,7 @@ import { OnceRun } from './once-run.js'
 import { OpenTransactions } from './open-transactions.js'
 import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
 import { type TopicReaderParts, TopicReader } from './topic-reader.js'
-import { Wakeup } from './wakeup.js'
+import { Wakeup } from '../wakeup.js'
 import { RunReader } from './wire/run-reader.js'
 import { socketThread } from './wire/socket-thread.js'
 

@@ -4,7 +4,7 @@ import type { PartitionRange } from '../../core/source.js'
 import type { Share } from './group/assigner.js'
 import type { Membership } from './group/membership.js'
 import type { TopicReader } from './topic-reader.js'
-import type { Wakeup } from './wakeup.js'
+import type { Wakeup } from '../wakeup.js'
 
 export interface OnceParts {
   context: Context

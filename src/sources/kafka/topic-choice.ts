@@ -1,4 +1,5 @@
 import { SyncError } from '../../core/errors.js'
+import { topicOf } from '../../core/routes.js'
 
 /** Which of a cluster's topics a connector reads. */
 export interface TopicChoice {
@@ -22,7 +23,7 @@ export function topicChoice(
   return {
     required: [...listed],
     includes: (topic) => (pattern ? pattern.test(topic) && !INTERNAL.test(topic) : listed.has(topic)),
-    isNamed: (topic) => listed.has(topic) || described.includes(topic),
+    isNamed: (topic) => listed.has(topic) || described.includes(topic) || topic !== topicOf(topic),
   }
 }
 
@@ -34,7 +35,7 @@ export function missingTopic(topic: string): SyncError {
 
 /** For commands that do not wait for topics: returns those that were found, unless any is missing or there is none. */
 export function requireTopics({ required }: TopicChoice, found: string[]): string[] {
-  const missing = required.filter((topic) => !found.includes(topic))
+  const missing = required.filter((topic) => !found.map(topicOf).includes(topic))
   if (missing.length) throw new SyncError('FAILED', missing.map((topic) => missingTopic(topic).message).join(' '))
   if (!found.length) throw new SyncError('FAILED', NO_MATCH)
   return found

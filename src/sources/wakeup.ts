@@ -1,4 +1,4 @@
-import type { Clock } from '../../core/clock.js'
+import type { Clock } from '../core/clock.js'
 
 /** Lets a loop sleep until something has changed. A call that comes before the sleep is not lost. */
 export class Wakeup {
