@@ -179,9 +179,11 @@ export class KeyChanges {
     return deleted && this.#keyOf(row).every((text, part) => text === deleted[part]) ? deleted : undefined
   }
 
-  /** A key that is to be hashed must not stand in the checkpoint. */
+  /** A key that is to be hashed must not stand in the checkpoint, and a routed create may go to another table. */
   #isWorthHolding(): boolean {
     const { layout } = this.#writer
+    const { route, routeBy } = this.#table.settings
+    if (route !== undefined && !routeBy!.startsWith('source.')) return false
     if (this.#keys.columns!.some((name) => layout.ruleOf(name).fate === 'hashed')) return false
     return layout.columns.some(
       ({ name, type }) => ['text', 'binary'].includes(type.kind) && !this.#keys.columns!.includes(name),

@@ -6,7 +6,7 @@ import { TableLayout } from '../changes/columns/table-layout.js'
 import { Numeral } from '../changes/values/value.js'
 import { type Consumed, CONTROL, type DeadLetter, emptyTally, type TableRows } from '../core/batch.js'
 import { foldName, OWN } from '../core/column-names.js'
-import { type Column, type ColumnType, decimalType, isFloat, isNumber, sameType } from '../core/column-types.js'
+import { type Column, type ColumnType, decimalType, isFloat, isNumber, sameType, widen } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { RESCUED_SEPARATOR, rescuedEntry } from '../core/rescued.js'
@@ -113,6 +113,15 @@ function place(layout: TableLayout, { name, type }: RelationColumn): Column {
   }
 }
 
+/** A null never changes a type, so a source column that has no value takes its column's. */
+async function unlessEmpty(layout: TableLayout, { from }: Relation, source: RelationColumn): Promise<RelationColumn> {
+  const held = layout.get(layout.nameFor(source.name))?.type
+  if (!held || held.kind === 'other' || source.isChecked || sameType(widen(held, source.type), held)) return source
+  const anyValue = `SELECT 1 FROM ${from} AS source_row WHERE ${source.original ?? source.value} IS NOT NULL LIMIT 1`
+  const hasValue = (await withSession((session) => session.query(anyValue))).length > 0
+  return hasValue ? source : { name: source.name, type: held, value: `NULL::${duckTypeName(held)}` }
+}
+
 /** Between floats and long exact numbers, only the values tell whether a column's type holds them. */
 async function widenForValues(layout: TableLayout, { from }: Relation, source: RelationColumn): Promise<void> {
   const { name, type, value } = source
@@ -159,8 +168,9 @@ function fill(layout: TableLayout, source: RelationColumn): Filled {
 async function fillAll(layout: TableLayout, relation: Relation): Promise<Filled[]> {
   const { columns, from } = relation
   for (const name of relation.unread ?? []) layout.isExcluded(name)
-  const sources = columns.filter(({ name }) => !layout.isExcluded(name))
-  layout.separate(sources.map(({ name }) => name))
+  const wanted = columns.filter(({ name }) => !layout.isExcluded(name))
+  layout.separate(wanted.map(({ name }) => name))
+  const sources = await Promise.all(wanted.map((source) => unlessEmpty(layout, relation, source)))
   for (const source of sources) await widenForValues(layout, relation, source)
   const all = sources.map((source) => fill(layout, source))
   const filled: Filled[] = []

@@ -45,10 +45,22 @@ test('a column widens without loss, as far as text', async () => {
   const kindFor = async (value, type) => (await batchOf(`SELECT ${value} AS N`, {}, [{ name: 'n', type }])).columns[0]
   assert.equal((await kindFor("DATE '2024-01-01'", { kind: 'int' })).type.kind, 'text')
   assert.deepEqual(await kindFor('2::BIGINT', { kind: 'double' }), { name: 'n', type: { kind: 'double' } })
+  assert.equal((await kindFor('NULL', { kind: 'date' })).type.kind, 'date')
   assert.equal((await kindFor('9007199254740993', { kind: 'double' })).type.kind, 'decimal')
 })
 
 test('an infinite date is the first or last day', async () => {
   const { rows } = await batchOf("SELECT '-infinity'::DATE AS since, 'infinity'::DATE AS until")
   assert.deepEqual(rows, [['0001-01-01', '9999-12-31', null]])
+})
+
+test('a null in part of a key is a value, but not in all of it or for a value that does not fit', async () => {
+  const batch = await batchOf(
+    "FROM (VALUES (1, NULL, 'a'), (1, NULL, 'b'), (NULL, NULL, 'c'), (1, 'x', 'd')) AS t (sku, size, v)",
+    {
+      key: ['sku', 'size'],
+      columns: { size: 'int' },
+    },
+  )
+  assert.deepEqual([batch.rows, batch.deadLetters.length], [[['1', null, 'b', null, 'false']], 2])
 })

@@ -64,16 +64,16 @@ export class RowWriter {
     const shape = present(optional)
     const isConfigured = layout.configuredKey.some((each) => foldName(each) === foldName(name))
     const isKey = isConfigured || this.#key.includes(layout.nameFor(name))
-    const takesNull =
-      (isConfigured || part === 'key') && isKey && Math.max(this.#key.length, layout.configuredKey.length) > 1
+    const takesNull = isKey && Math.max(this.#key.length, layout.configuredKey.length) > 1
     const declared = (layout.pinned(name) ?? readingOf(shape))?.type
     // A key cannot wait for its column. Text holds whatever comes later.
-    const column = layout.columnFor(name, declared ?? (first === null && !takesNull ? undefined : inferType(first)))
+    const mayWait = first === null && !(takesNull && (isConfigured || part === 'key'))
+    const column = layout.columnFor(name, declared ?? (mayWait ? undefined : inferType(first)))
     if (!column) return undefined
     this.#claim(column.name, name, part)
     const type = layout.typeAfter(name, declared)
     if (!sameType(type, column.type)) {
-      if (first === null && !takesNull) return undefined
+      if (mayWait) return undefined
       this.outgrow(name, { name: column.name, type })
       return DISCARDED
     }
