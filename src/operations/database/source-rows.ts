@@ -1,12 +1,15 @@
 // A source table's rows as its table should have them.
 import { createWriteStream } from 'node:fs'
 import { rm } from 'node:fs/promises'
+import { fitted } from '../../changes/columns/fitting.js'
 import { OWN } from '../../core/column-names.js'
-import { type Column, type ColumnType, isFloat, isNumber } from '../../core/column-types.js'
+import { type Column, type ColumnType, isFloat, isNumber, sameType, widen } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
+import { protectsValues } from '../../core/shaping.js'
 import type { TableFacts } from '../../core/source.js'
 import type { Declaration, TimeUnit } from '../../core/table.js'
 import type { SourceDatabase, SourceTable, ValueFormat } from '../../database/source-database.js'
+import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { layoutOf, relationBatch, type RelationColumn } from '../../pipeline/relation-batch.js'
@@ -88,12 +91,12 @@ function parsed(text: string, type: ColumnType): string {
     : value
 }
 
-/** As `v0`, `v1`, … and, where a value is none of its type, its text as `t0`, `t1`, … */
+/** As `v0`, `v1`, … and, where no column of its type could hold a value, its text as `t0`, `t1`, … */
 async function typedCopy({ file, rows }: Download, read: ReadColumn[], folder: ScratchFolder): Promise<string> {
   const columns = `{first: 'VARCHAR'${read.map((_, index) => `, c${index}: 'VARCHAR'`).join('')}}`
   const values = read.map(
-    ({ format }, at) =>
-      `${parsed(`c${at}`, format.type)} AS v${at}, CASE WHEN v${at} IS NULL THEN c${at} END AS t${at}`,
+    ({ name, format: { type } }, at) =>
+      `${fitted(parsed(`c${at}`, type), type, { name, type })} AS v${at}, CASE WHEN v${at} IS NULL THEN c${at} END AS t${at}`,
   )
   for (const [attempt, bytes] of LINE_BYTES.entries()) {
     const lines = `read_csv(${fileLiteral(file)}, columns = ${columns}, auto_detect = false, header = false, delim = ',',
@@ -112,11 +115,24 @@ async function typedCopy({ file, rows }: Download, read: ReadColumn[], folder: S
   )
 }
 
-function relationColumn({ name, format: { type, unit }, held }: ReadColumn, index: number): RelationColumn {
-  const [value, original] = [`v${index}`, `coalesce(t${index}, v${index}::VARCHAR)`]
-  // Without a schema, a table has Debezium's count in place of the date or time.
-  if (!unit || !held || !isExact(held.type)) return { name, type, value, original }
-  return { name, type: { kind: 'bigint' }, value: `TRY(epoch_us(${value}) ${FROM_MICROS[unit]})`, original }
+function relationColumn(
+  { name, format: { type, unit }, held }: ReadColumn,
+  index: number,
+  hasMisfits: boolean,
+): RelationColumn {
+  const value = `v${index}`
+  const column = {
+    name,
+    type,
+    value,
+    isChecked: true,
+    ...(hasMisfits && { original: `coalesce(t${index}, ${value}::VARCHAR)` }),
+  }
+  if (!held || !isExact(held.type)) return column
+  // Without a schema, a table has Debezium's count in place of a date or time, and a bigint for any integer.
+  if (unit) return { ...column, type: { kind: 'bigint' }, value: `TRY(epoch_us(${value}) ${FROM_MICROS[unit]})` }
+  const isWider = isExact(type) && sameType(widen(type, held.type), held.type)
+  return isWider ? { ...column, type: held.type, value: `CAST(${value} AS ${duckTypeName(held.type)})` } : column
 }
 
 /** Fits and shapes the downloaded rows as a load would. A column widens only for a number that has outgrown it. */
@@ -129,13 +145,14 @@ export async function shapedRows(
   const from = await typedCopy(downloaded, read, folder)
   await rm(downloaded.file)
   const { rules } = layoutOf(facts)
-  const absent = read.flatMap(({ name, held }, index) => (held || rules.isLeftOut(name) ? [] : { name, index }))
-  const [counts] = await query(
-    `SELECT count(*) AS n ${absent.map(({ index }) => `, count(v${index}) + count(t${index}) AS n${index}`).join('')} FROM ${from}`,
-  )
-  const lacked = absent.filter(({ index }) => counts![`n${index}`] !== '0').map(({ name }) => name)
+  const counted = read.map(({ held }, at) => `count(t${at}) AS t${at}, ${held ? 0 : `count(v${at})`} AS v${at}`)
+  const [counts] = await query(`SELECT ${counted.join(', ')} FROM ${from}`)
+  const hasAny = (name: string): boolean => counts![name] !== '0'
+  const lacked = read
+    .filter(({ name, held }, at) => !held && !rules.isLeftOut(name) && (hasAny(`v${at}`) || hasAny(`t${at}`)))
+    .map(({ name }) => name)
 
-  const used = read.map((column, index) => ({ ...column, source: relationColumn(column, index) }))
+  const used = read.map((column, at) => ({ ...column, source: relationColumn(column, at, hasAny(`t${at}`)) }))
   const kept = used.filter(({ name, held }) => held || rules.isFilteredOn(name))
   const pinned = kept.flatMap(({ name, held, source }): [string, Declaration][] =>
     held && !(isExact(held.type) && isExact(source.type)) ? [[name, { type: held.type }]] : [],
@@ -150,9 +167,12 @@ export async function shapedRows(
   const batch = await relationBatch(target, {
     from,
     columns: kept.map(({ source }) => source),
-    rowCount: Number(counts!.n),
+    rowCount: downloaded.rows,
   })
   const names = new Set([OWN.rescued.name, ...read.flatMap(({ held }) => held?.name ?? [])])
   const columns = batch.columns.filter(({ name }) => names.has(name))
-  return { columns, lacked, relation: batch.rows ? await folder.save(batch.rows) : shapedAs(NO_ROWS, columns) }
+  if (!batch.rows) return { columns, lacked, relation: shapedAs(NO_ROWS, columns) }
+  // Hashing is dear, and needs its session. Other rows are quicker to work out again than to store.
+  const relation = protectsValues(facts.settings) ? await folder.save(batch.rows) : `(${await withSession(batch.rows)})`
+  return { columns, lacked, relation }
 }
