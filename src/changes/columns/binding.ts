@@ -2,7 +2,7 @@ import { type Column, isNumber, sameType, textFrom, type ColumnType } from '../.
 import { holdsEncodedValues, plainValue } from '../schemas/plain-value.js'
 import { exactNumber } from '../schemas/refinements.js'
 import { ANY, type Shape } from '../schemas/shape.js'
-import { type Reading, readingOf, isEncoded } from '../schemas/type-table.js'
+import { type Encoding, encodingOf, isEncoded } from '../schemas/type-table.js'
 import type { Value } from '../values/value.js'
 import { respellerFor, spellerFor } from './cell-text.js'
 import type { ColumnBuffer } from './column-buffer.js'
@@ -28,7 +28,7 @@ export interface Binding {
 export const DISCARDED: Binding = { field: new DiscardingField() }
 
 /** A `columns` decimal of over 38 digits is stored as text, but must still take numbers only. */
-function numbersOnly(pinned: Reading | undefined): Reading | undefined {
+function numbersOnly(pinned: Encoding | undefined): Encoding | undefined {
   const isWide = pinned?.type.kind === 'text' && pinned.type.numeric && pinned.bytesScale === undefined
   return isWide ? { ...pinned, refine: exactNumber } : pinned
 }
@@ -48,13 +48,13 @@ export class ColumnBinding {
   readonly needsPlainForm: boolean
   readonly #layout: TableLayout
   readonly #shape: Shape
-  readonly #encoding: Reading | undefined
+  readonly #encoding: Encoding | undefined
   readonly #respell: ((value: Value) => Value) | undefined
 
   constructor(source: SourceColumn, column: Column, layout: TableLayout, rows: Rows) {
     const { shape, isKey } = source
     const { type } = column
-    const [own, pinned] = [readingOf(shape), layout.pinned(source.name)].map((each) => layout.withTicks(each))
+    const [own, pinned] = [encodingOf(shape), layout.pinned(source.name)].map((each) => layout.withTicks(each))
     // The setting decides the column's type, but a schema knows best how its values are encoded.
     const followsSchema = own && (isEncoded(own) || shape.children.length > 0)
     const encoding = followsSchema ? own : (numbersOnly(pinned) ?? own ?? (layout.mayWiden ? undefined : { type }))

@@ -2,7 +2,7 @@ import { foldName } from '../../core/column-names.js'
 import { type Column, sameType } from '../../core/column-types.js'
 import { BadRecord } from '../bad-record.js'
 import { present, type Shape } from '../schemas/shape.js'
-import { readingOf } from '../schemas/type-table.js'
+import { encodingOf } from '../schemas/type-table.js'
 import { SOURCE, type SourceInfo } from '../source-info.js'
 import { Placeholder } from '../values/placeholder.js'
 import type { Value } from '../values/value.js'
@@ -65,7 +65,7 @@ export class RowWriter {
     const isConfigured = layout.configuredKey.some((each) => foldName(each) === foldName(name))
     const isKey = isConfigured || this.#key.includes(layout.nameFor(name))
     const takesNull = isKey && Math.max(this.#key.length, layout.configuredKey.length) > 1
-    const declared = (layout.pinned(name) ?? readingOf(shape))?.type
+    const declared = (layout.pinned(name) ?? encodingOf(shape))?.type
     // A key cannot wait for its column. Text holds whatever comes later.
     const mayWait = first === null && !(takesNull && (isConfigured || part === 'key'))
     const column = layout.columnFor(name, declared ?? (mayWait ? undefined : inferType(first)))

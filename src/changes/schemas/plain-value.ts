@@ -6,7 +6,7 @@ import { formatMoment, momentOfCount } from '../values/times.js'
 import { JsonText, numberText, Numeral, type Value } from '../values/value.js'
 import { numeralOfBytes } from './refinements.js'
 import { ANY, fieldOf, present, type Shape, shapeOf } from './shape.js'
-import { isEncoded, type Reading, readingOf } from './type-table.js'
+import { isEncoded, type Encoding, encodingOf } from './type-table.js'
 
 function plainDecimal(value: Value, scale: number): Value | undefined {
   const text = numberText(value)
@@ -17,7 +17,7 @@ function plainDecimal(value: Value, scale: number): Value | undefined {
   return unscaled === undefined ? value : new Numeral(formatDecimal(unscaled, scale))
 }
 
-function plainMoment(value: Value, { type: { kind }, unit, countsTicks }: Reading): Value | undefined {
+function plainMoment(value: Value, { type: { kind }, unit, countsTicks }: Encoding): Value | undefined {
   const text = numberText(value)
   if (!unit || !text || !/^-?\d{1,20}$/.test(text) || (kind !== 'date' && kind !== 'time' && kind !== 'timestamp'))
     return value
@@ -28,11 +28,11 @@ function plainMoment(value: Value, { type: { kind }, unit, countsTicks }: Readin
  * A value as people write it: decimals as numbers and times as ISO text, at any depth. Undefined if it is not what
  * its type says.
  */
-export function plainValue(value: Value, shape: Shape, reading: Reading | undefined): Value | undefined {
-  if (value === null || !reading) return value
-  if (reading.refine) return reading.refine(value, shape)
-  if (reading.bytesScale !== undefined) return plainDecimal(value, reading.bytesScale)
-  if (reading.unit) return plainMoment(value, reading)
+export function plainValue(value: Value, shape: Shape, encoding: Encoding | undefined): Value | undefined {
+  if (value === null || !encoding) return value
+  if (encoding.refine) return encoding.refine(value, shape)
+  if (encoding.bytesScale !== undefined) return plainDecimal(value, encoding.bytesScale)
+  if (encoding.unit) return plainMoment(value, encoding)
   return value instanceof JsonText ? rewritten(value, shape, plainJson) : value
 }
 
@@ -50,12 +50,12 @@ function rewritten({ bytes }: JsonText, shape: Shape, out: JsonWriter): JsonText
 function rewrite(scanner: JsonScanner, optional: Shape, out: JsonWriter, depth: number): void {
   checkDepth(depth)
   const shape = present(optional)
-  const reading = shape.meaning === undefined ? undefined : readingOf(shape)
+  const encoding = shape.meaning === undefined ? undefined : encodingOf(shape)
   const first = scanner.peek()
   const start = scanner.at
-  if (reading && isEncoded(reading)) {
+  if (encoding && isEncoded(encoding)) {
     const value = scanner.shallowValue(depth)
-    out.value(plainValue(value, shape, reading) ?? value)
+    out.value(plainValue(value, shape, encoding) ?? value)
   } else if (first === OPEN_OBJECT) {
     out.open('{')
     for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
@@ -87,7 +87,7 @@ export function holdsEncodedValues(shape: Shape, seen = new Set<Shape>()): boole
   if (seen.has(shape)) return false
   seen.add(shape)
   return shape.children.some((child) => {
-    const reading = readingOf(child)
-    return (reading !== undefined && isEncoded(reading)) || holdsEncodedValues(child, seen)
+    const encoding = encodingOf(child)
+    return (encoding !== undefined && isEncoded(encoding)) || holdsEncodedValues(child, seen)
   })
 }

@@ -12,24 +12,25 @@ import {
 } from './refinements.js'
 import { present, type Shape, type ShapeKind } from './shape.js'
 
-export interface Reading extends Declaration {
+/** A source type: its column type, and how its values are encoded. */
+export interface Encoding extends Declaration {
   /** Turns a rare type's value into an ordinary one. Undefined where it is not of that type. */
   refine?: (value: Value, shape: Shape) => Value | undefined
 }
 
 /** Whether its values mean nothing without their schema. */
-export function isEncoded({ refine, unit, bytesScale }: Reading): boolean {
+export function isEncoded({ refine, unit, bytesScale }: Encoding): boolean {
   return refine !== undefined || unit !== undefined || bytesScale !== undefined
 }
 
 const TEXT: ColumnType = { kind: 'text' }
-const moment = (kind: 'date' | 'time' | 'timestamp', unit?: TimeUnit): Reading => ({ type: { kind }, unit })
-const calendar = (kind: 'date' | 'time' | 'timestamp'): Reading => ({
+const moment = (kind: 'date' | 'time' | 'timestamp', unit?: TimeUnit): Encoding => ({ type: { kind }, unit })
+const calendar = (kind: 'date' | 'time' | 'timestamp'): Encoding => ({
   type: { kind },
   refine: (value) => structured(value, kind),
 })
 
-function decimal({ parameters }: Shape): Reading {
+function decimal({ parameters }: Shape): Encoding {
   const scale = Number(parameters?.scale ?? 0)
   const declared = Number(parameters?.['connect.decimal.precision'])
   if (!Number.isInteger(scale)) return { type: TEXT }
@@ -43,7 +44,7 @@ const TIME = 'io.debezium.time.'
 const DATA = 'io.debezium.data.'
 
 /** Semantic types. Any other keeps its plain type: Json, Uuid, Enum and Interval are text, Year is an int, and so on. */
-const BY_MEANING = new Map<string, Reading | ((shape: Shape) => Reading)>([
+const BY_MEANING = new Map<string, Encoding | ((shape: Shape) => Encoding)>([
   [`${CONNECT}Decimal`, decimal],
   [`${CONNECT}Date`, moment('date', 'days')],
   [`${CONNECT}Time`, moment('time', 'millis')],
@@ -98,7 +99,7 @@ const BY_KIND: Partial<Record<ShapeKind, ColumnType>> = {
 }
 
 /** The one table of types. Undefined where the schema leaves the type to the values. */
-export function readingOf(optional: Shape): Reading | undefined {
+export function encodingOf(optional: Shape): Encoding | undefined {
   const shape = present(optional)
   if (shape.kind === 'any' || shape.kind === 'null') return undefined
   const known = BY_MEANING.get(shape.meaning ?? '')

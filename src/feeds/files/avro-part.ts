@@ -7,7 +7,7 @@ import { AvroReader } from '../../changes/avro/avro-reader.js'
 import { avroShape, avroType } from '../../changes/schemas/avro-schema.js'
 import { plainValue } from '../../changes/schemas/plain-value.js'
 import { type Shape } from '../../changes/schemas/shape.js'
-import { readingOf } from '../../changes/schemas/type-table.js'
+import { encodingOf } from '../../changes/schemas/type-table.js'
 import { toJson } from '../../changes/values/value.js'
 import { codecOf, loadCodec } from '../../sources/kafka/wire/codecs.js'
 import { cellLines } from './json-part.js'
@@ -48,7 +48,7 @@ const CODECS: Record<string, (block: Buffer) => Promise<Buffer>> = {
 function nextText(reader: AvroReader, field: Shape): string | null {
   const shape = reader.branch(field)
   const value = reader.value(shape)
-  const plain = plainValue(value, shape, readingOf(shape)) ?? value
+  const plain = plainValue(value, shape, encodingOf(shape)) ?? value
   if (plain === null || typeof plain === 'string') return plain
   return Buffer.isBuffer(plain) ? plain.toString('base64') : typeof plain === 'number' ? String(plain) : toJson(plain)
 }
@@ -100,7 +100,7 @@ export async function avroPart({ files, options, scratchFile, found }: ReadConte
     if (rows !== promised) throw new Error('records are missing')
     const { names, children } = recordShape()
     found({ file: index, names, rows })
-    const types = children.map((field) => readingOf(field)?.type ?? { kind: 'text' as const })
+    const types = children.map((field) => encodingOf(field)?.type ?? { kind: 'text' as const })
     return { file, names, from: cellLines(path, names, longest), declared: { types, areText: true } }
   } catch (error) {
     throw asDamage(label, 'Avro', error)
