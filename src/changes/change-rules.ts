@@ -112,7 +112,7 @@ export class ChangeRules {
     const result =
       kind === 'not-a-change'
         ? NOT_A_CHANGE
-        : (this.order.judge(message, run, index) ??
+        : (this.order.judge(message, run, index, this.mode !== 'append') ??
           (fate === 'deletes' && !this.keys.columns?.length ? NO_EFFECT : this.#applyOp(op, run, index, note, decoder)))
     if (result !== CHANGE) this.undo()
     else if (op === SNAPSHOT)

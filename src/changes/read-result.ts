@@ -20,11 +20,18 @@ export interface NeedsEarlierRecords {
   sentMs: number
 }
 
+/** The record has come late. Those that Kafka stamped after this time, and that were taken before it, may outrank it. */
+export interface NeedsLaterRecords {
+  kind: 'needs-later-records'
+  sinceMs: number
+}
+
 /** Why a record was not taken. Unless it stops the table, it is read again once it has what it needs. */
 export type NotTaken =
   | { kind: 'needs-new-batch' }
   | { kind: 'needs-schema'; id: SchemaId }
   | NeedsEarlierRecords
+  | NeedsLaterRecords
   | { kind: 'stops-table'; code: ErrorCode; message: string }
 
 /** Plain data, so that it can pass between threads. */

@@ -30,6 +30,17 @@ export const SOURCE = {
 export type SourceField = (typeof SOURCE)[keyof typeof SOURCE]
 
 const FIELDS = Object.keys(SOURCE).length
+/** The first fields make up the origin. */
+const ORIGIN_FIELDS = SOURCE.collection + 1
+
+/** Where a change was made. It stays the same object for as long as that stays the same. */
+export interface Origin {
+  name: string | undefined
+  db: string | undefined
+  schema: string | undefined
+  /** In MongoDB, the collection. */
+  table: string | undefined
+}
 
 export const sourceFieldOf = (name: string): SourceField | undefined =>
   Object.hasOwn(SOURCE, name) ? SOURCE[name as keyof typeof SOURCE] : undefined
@@ -51,8 +62,14 @@ export class SourceInfo {
   readonly #lastBytes: Buffer[] = Array.from({ length: FIELDS }, () => Buffer.alloc(0))
   readonly #lastTexts: string[] = Array.from({ length: FIELDS }, () => '')
 
+  #origin: Origin = { name: undefined, db: undefined, schema: undefined, table: undefined }
+  /** For each of its fields, the length, or -1, and then the bytes. */
+  #originBytes = new Int32Array(ORIGIN_FIELDS).fill(-1)
+  #isOriginChecked = false
+
   reset(): void {
     this.#hasNumber = this.#hasText = this.#isEscaped = 0
+    this.#isOriginChecked = false
   }
 
   /** Takes a whole number. NaN stands for one that a double would round. */
@@ -106,6 +123,30 @@ export class SourceInfo {
 
   /** The table's name or, in MongoDB, the collection's. */
   get table(): string | undefined {
-    return this.text(SOURCE.table) ?? this.text(SOURCE.collection)
+    return this.origin.table
+  }
+
+  get origin(): Origin {
+    const isSame = this.#isOriginChecked || this.#hasSameOrigin()
+    this.#isOriginChecked = true
+    if (isSame) return this.#origin
+    const fields = Array.from({ length: ORIGIN_FIELDS }, (_, field) => field as SourceField)
+    const bytesOf = (field: SourceField): Buffer => this.bytes.subarray(this.starts[field], this.ends[field])
+    this.#originBytes = Int32Array.from(
+      fields.flatMap((field) => (this.hasText(field) ? [bytesOf(field).length, ...bytesOf(field)] : -1)),
+    )
+    const [name, db, schema, table, collection] = fields.map((field) => this.text(field))
+    return (this.#origin = { name, db, schema, table: table ?? collection })
+  }
+
+  #hasSameOrigin(): boolean {
+    const { bytes, starts, ends } = this
+    const expected = this.#originBytes
+    for (let field = 0, next = 0; field < ORIGIN_FIELDS; field++) {
+      const length = this.#hasText & (1 << field) ? ends[field]! - starts[field]! : -1
+      if (expected[next++] !== length) return false
+      for (let at = starts[field]!, end = at + length; at < end; at++) if (bytes[at] !== expected[next++]) return false
+    }
+    return true
   }
 }

@@ -19,7 +19,7 @@ export interface OwnedTopic {
   /** False if only a pattern caught it, so that it may turn out not to be a table. */
   named: boolean
   /** For reading records again. Each call makes one attempt. */
-  readonly log: Pick<RecordLog, 'ranges' | 'scan'>
+  readonly log: Pick<RecordLog, 'ranges' | 'offsetAt' | 'scan'>
   /** Throws `POSITION_OUT_OF_RANGE` or `TOPIC_RECREATED` if reading on from here would skip or repeat records. */
   verify(bookmarks: ReadonlyMap<number, Bookmark>): Promise<void>
   /** Mirrors committed positions (partition to next offset) for lag tools. A failure is only logged. */

@@ -5,6 +5,7 @@ import {
   isTaken,
   NEEDS_NEW_BATCH,
   type NeedsEarlierRecords,
+  type NeedsLaterRecords,
   type NotTaken,
   type Taken,
 } from '../changes/read-result.js'
@@ -98,8 +99,8 @@ export class Batcher {
     }
   }
 
-  /** Answers `needs-earlier-records`. */
-  async lookBack(need: NeedsEarlierRecords): Promise<void> {
+  /** Reads again what the table has taken, as far as the next record needs. */
+  async lookBack(need: NeedsEarlierRecords | NeedsLaterRecords): Promise<void> {
     const { log, name } = this.#topic
     const ends = new Map(
       this.order.queues.map((queue) => [queue.partition, queue.run?.offsets[queue.index] ?? queue.taken.next]),
@@ -108,8 +109,13 @@ export class Batcher {
       const from = Math.max(start, this.#firstOffsets[partition] ?? 0)
       return { partition, from, until: Math.max(from, ends.get(partition) ?? 0) }
     })
-    const seen = await new LookBack(this.#reader.events, this.#schemas, this.#scan).seenSince(need, taken)
-    this.#reader.order.repeats.recall(need.log, seen)
+    const { events, order } = this.#reader
+    const lookBack = new LookBack(events, this.#schemas, this.#scan)
+    if (need.kind === 'needs-earlier-records')
+      return order.repeats.recall(need.log, await lookBack.seenSince(need, taken))
+    for (const span of taken)
+      span.from = Math.max(span.from, await log.offsetAt(name, span.partition, need.sinceMs + 1))
+    order.overtaking = await lookBack.overtaking(need.sinceMs, taken)
   }
 
   /** For commands, which can wait: reads spans of the topic and yields the batches that fill. False if it is no table. */
@@ -182,7 +188,7 @@ export class Batcher {
       const stop = this.read()
       if (stop.kind === 'stops-table') throw new SyncError(stop.code, stop.message)
       if (stop.kind === 'needs-schema') await this.#schemas!.fetch(stop.id)
-      else if (stop.kind === 'needs-earlier-records') await this.lookBack(stop)
+      else if (stop.kind === 'needs-earlier-records' || stop.kind === 'needs-later-records') await this.lookBack(stop)
       else if (stop.kind === 'needs-new-batch') yield this.flush()!
       else return stop.kind === 'needs-records'
     }

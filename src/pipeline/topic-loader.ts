@@ -229,6 +229,7 @@ export class TopicLoader implements RecordSink {
       case 'needs-schema':
         return this.#waitFor(schemas!.fetch(stop.id))
       case 'needs-earlier-records':
+      case 'needs-later-records':
         return this.#waitFor(retry(context, () => batcher.lookBack(stop), this.loader.name))
       case 'not-a-table':
         return this.#ignore()

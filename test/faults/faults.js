@@ -49,7 +49,9 @@ const freezeAt = (match) => async (rig) => {
 async function join(rig) {
   if (rig.instances.live.length >= MOST_INSTANCES) await leave(rig)
   const joiner = rig.instances.start()
-  await rig.until('a load by the instance that joined', () => joiner.loads.length)
+  // A topic is never split, so one that finds no table left stands by.
+  const standsBy = () => joiner.lines.some(({ msg }) => msg === 'This instance reads 0 of the topics')
+  await rig.until('the instance that joined to load or stand by', () => joiner.loads.length || standsBy())
 }
 
 async function withCompany(rig) {

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { MODES } from '#src/core/table.js'
 import { BROKER_FAULTS } from './broker-faults.js'
+import { DEBEZIUM_FAULTS } from './database-traffic.js'
 import { DELTA_FAULTS, everyFault } from './faults.js'
 import { runFaults } from './run.js'
 
@@ -26,7 +27,10 @@ describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
       'lakehouse',
     ))
 
-  test('instances that share one table load each record once', (context) =>
+  test('when Debezium repeats and partitions are added, each mode equals the database', (context) =>
+    survives(context, MODES, [...Object.keys(DEBEZIUM_FAULTS), 'kill after COMMIT', 'lost COMMIT reply']))
+
+  test('instances that take one table from each other load each record once', (context) =>
     survives(
       context,
       ['append'],

@@ -10,12 +10,13 @@ import { servicesIn } from '../support/in-process.js'
 import { BrokerControl } from '../support/kafka/broker-control.js'
 import { startKafka, uniqueName } from '../support/kafka/cluster.js'
 import { ON_ONELAKE } from '../support/lakehouse.js'
-import { modelDeadLetters, modelRows, tableRows } from '../support/model.js'
+import { modelDeadLetters, tableRows } from '../support/model.js'
 import { seeded } from '../support/random.js'
 import { collect, findings } from '../support/recovery.js'
 import { startRegistry } from '../support/registry.js'
 import { scratch } from '../support/scratch.js'
 import { BROKER_FAULTS } from './broker-faults.js'
+import { DatabaseTraffic, DEBEZIUM_FAULTS } from './database-traffic.js'
 import { DELTA_FAULTS, PROCESS_FAULTS, SERVICE_FAULTS } from './faults.js'
 import { Follower } from './follower.js'
 import { Instances } from './instances.js'
@@ -26,7 +27,8 @@ const PATIENCE_MS = 240_000
 async function startRig({ seed, modes, env, into, faults }) {
   const nodes = faults.some((kind) => kind in BROKER_FAULTS) ? 3 : 1
   const [kafka, fabric, name] = [await startKafka({ nodes }), await startFabric(), uniqueName('faults')]
-  const traffic = await Traffic.create(kafka, name, seed, modes)
+  const isDatabase = faults.some((kind) => kind in DEBEZIUM_FAULTS)
+  const traffic = await (isDatabase ? DatabaseTraffic : Traffic).create(kafka, name, seed, modes)
   const registry = await startRegistry(traffic.schemas)
   const topics = traffic.tables.map(({ topic }) => topic)
   const destination = into === 'lakehouse' ? ON_ONELAKE : fabric.settings.destination
@@ -101,14 +103,10 @@ async function compareWithModel({ traffic }, site) {
   const { lake } = site.destination
   const letters = await collect(readDeadLetters(lake, site.connector.name))
   let count = 0
-  for (const { mode, name, topic, sent } of traffic.tables) {
-    const [rows, wanted] = [await tableRows(site.destination, { schema: 'dbo', name }), modelRows(sent, mode)]
-    assert.equal(
-      rows.length,
-      wanted.length,
-      `dbo.${name} differs from the model: ${rows.length} rows, not ${wanted.length}`,
-    )
-    assert.deepEqual(rows, wanted)
+  for (const table of traffic.tables) {
+    const { name, topic, sent } = table
+    const rows = await tableRows(site.destination, { schema: 'dbo', name })
+    traffic.check(table, rows)
     const places = letters
       .filter((letter) => letter.topic === topic)
       .map(({ partition, offset }) => [partition, offset])
@@ -140,7 +138,9 @@ export async function runFaults({ seed, modes, faults, env, into = 'warehouse' }
     traffic.start()
     await rig.untilLoaded(instances.all)
     follower = new Follower(services, traffic.tables)
-    await Promise.all([{ ...PROCESS_FAULTS, ...DELTA_FAULTS, ...BROKER_FAULTS }, SERVICE_FAULTS].map(strikeInTurn))
+    await Promise.all(
+      [{ ...PROCESS_FAULTS, ...DELTA_FAULTS, ...BROKER_FAULTS, ...DEBEZIUM_FAULTS }, SERVICE_FAULTS].map(strikeInTurn),
+    )
     await traffic.stop()
     await traffic.sendToAll()
     await settle(rig)

@@ -1,6 +1,8 @@
+import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import pLimit from 'p-limit'
 import { changeStream } from '../support/change-stream.js'
+import { modelRows } from '../support/model.js'
 
 const PACE_MS = 400
 const RECORDS_A_SEND = 12
@@ -34,7 +36,7 @@ export class Traffic {
     const traffic = new Traffic()
     traffic.#kafka = kafka
     for (const [index, mode] of modes.entries()) {
-      // Truncates need a topic of one partition, and a table is shared only if it has several.
+      // These records' timestamps come round again, so only one partition can place a truncate.
       const partitions = modes.length > 1 && (seed + index) % 2 ? 1 : 3
       const options = { count: 3000, keys: 200, format: 'avro', truncates: partitions === 1 && mode !== 'upsert' }
       const { records, schemas } = changeStream({ seed: seed + index, partitions, ...options })
@@ -65,6 +67,17 @@ export class Traffic {
 
   sendToAll() {
     return Promise.all(this.tables.map((table) => this.#sendNext(table)))
+  }
+
+  /** `rows` are in the form of `modelRows`. */
+  check({ mode, name, sent }, rows) {
+    const wanted = modelRows(sent, mode)
+    assert.equal(
+      rows.length,
+      wanted.length,
+      `dbo.${name} differs from the model: ${rows.length} rows, not ${wanted.length}`,
+    )
+    assert.deepEqual(rows, wanted)
   }
 
   sendBadRecord() {

@@ -4,25 +4,19 @@ import type { RecordRun } from '../../core/records.js'
 import type { TableSettings } from '../../core/table.js'
 import type { RowWriter } from '../columns/row-writer.js'
 import type { Message } from '../message.js'
-import { SNAPSHOT } from '../ops.js'
-import { type NeedsEarlierRecords, NO_EFFECT } from '../read-result.js'
+import { SNAPSHOT, TRUNCATE } from '../ops.js'
+import { NO_EFFECT, type ReadResult } from '../read-result.js'
 import { SOURCE } from '../source-info.js'
 import { LogEvent } from './log-event.js'
+import type { OvertakingChanges } from './overtaking.js'
 import { Repeats, type StoredRepeats } from './repeats.js'
 import { SourceTables, type StoredTables } from './source-tables.js'
-
-interface Stamp {
-  partition: number
-  timestampMs: number
-}
 
 /** Of the whole topic. Each batch stores it in the note of one of its partitions, and the highest `serial` counts. */
 export interface StoredOrder {
   serial: number
   tables: StoredTables
   repeats?: StoredRepeats
-  latest?: Stamp
-  truncate?: Stamp & { atMicros: number }
 }
 
 /** What still holds where reading starts at another place. */
@@ -31,19 +25,21 @@ export const lastingOrder = ({ serial, tables }: StoredOrder): StoredOrder => ({
   tables: { ...tables, hasUnmarkedRows: undefined },
 })
 
-/** What a change means in the light of those before it in the topic: repeats, and the reach of truncates. */
+/** What a change means in the light of those before it in the topic: repeats, latecomers and the reach of truncates. */
 export class ChangeOrder {
   readonly repeats: Repeats
   /** The source time of the last change, unless that was in the middle of a snapshot. */
   reachedMicros: number | undefined
+  /** Answers `needs-later-records`, until the topic moves on. */
+  overtaking: OvertakingChanges | undefined
   readonly #tables: SourceTables
   readonly #event = new LogEvent()
   #isLogEvent = false
   #serial: number
-  /** The record with the latest timestamp so far. */
-  readonly #latest: Stamp
-  /** The last truncate of the whole table. */
-  #truncate: StoredOrder['truncate']
+  /** The latest timestamp so far. */
+  #latestMs: number
+  /** By partition, its own latest timestamp. */
+  readonly #reachedMs: number[] = []
 
   constructor(settings: TableSettings, writer: RowWriter, checkpoint: Checkpoint | undefined) {
     const positions = Object.entries(checkpoint?.positions ?? {})
@@ -59,12 +55,12 @@ export class ChangeOrder {
       writer,
       stored?.tables ?? (followsRecords ? { hasUnmarkedRows: true } : {}),
     )
-    this.#latest = { partition: 0, timestampMs: 0, ...stored?.latest }
-    this.#truncate = stored?.truncate
+    for (const [stream, { last }] of positions) if (last) this.#reachedMs[Number(stream)] = last.timestampMs
+    this.#latestMs = Math.max(0, ...Object.values(this.#reachedMs))
   }
 
   get latestTimestampMs(): number {
-    return this.#latest.timestampMs
+    return this.#latestMs
   }
 
   /** Throws if a keyed table must not take an event of this source table. */
@@ -72,16 +68,18 @@ export class ChangeOrder {
     this.#tables.check(source, key, hasAfter)
   }
 
-  /** Undefined if the record is to be applied. */
-  judge(message: Message, run: RecordRun, index: number): typeof NO_EFFECT | NeedsEarlierRecords | undefined {
-    this.#isLogEvent = this.#event.read(message, run, index)
-    const isRepeat = this.#isLogEvent && this.repeats.isRepeat(this.#event)
+  /** Undefined if the record is to be applied. `isKeyed` unless the table appends. */
+  judge(message: Message, run: RecordRun, index: number, isKeyed: boolean): ReadResult | undefined {
+    const event = this.#event
+    if (!(this.#isLogEvent = event.read(message, run, index))) return undefined
+    const timestampMs = run.timestampsMs[index]!
+    const isLate = this.#isLate(run.partition, timestampMs)
+    const isRepeat = this.repeats.isRepeat(event, isLate)
     if (isRepeat) return isRepeat === true ? NO_EFFECT : isRepeat
-    // A record that was slow to reach its partition must not outlive a truncate that has overtaken it.
-    const truncate = this.#truncate
-    if (!truncate || run.timestampsMs[index]! >= truncate.timestampMs || run.partition === truncate.partition)
-      return undefined
-    return message.source.timeMicros < truncate.atMicros ? NO_EFFECT : undefined
+    if (!isLate || !isKeyed || event.op === TRUNCATE) return undefined
+    if (!this.overtaking || this.overtaking.sinceMs > timestampMs)
+      return { kind: 'needs-later-records', sinceMs: timestampMs }
+    return this.overtaking.overtake(event, timestampMs) ? NO_EFFECT : undefined
   }
 
   /** After `judge`, for a record that has been taken. `key` is empty in `append`, and undefined if nothing was applied. */
@@ -96,9 +94,12 @@ export class ChangeOrder {
     if (!key) return
     if (key.length) this.#tables.mark(source, key)
     if (op !== SNAPSHOT || source.text(SOURCE.snapshot)?.startsWith('last')) this.reachedMicros = timeMicros
-    if (run.timestampsMs[index]! <= this.#latest.timestampMs) return
-    this.#latest.timestampMs = run.timestampsMs[index]!
-    this.#latest.partition = run.partition
+    const timestampMs = run.timestampsMs[index]!
+    if (timestampMs <= this.#reachedMs[run.partition]!) return
+    this.#reachedMs[run.partition] = timestampMs
+    if (timestampMs <= this.#latestMs) return
+    this.#latestMs = timestampMs
+    this.overtaking = undefined
   }
 
   /** `wayOut` ends the message of a stop. */
@@ -110,15 +111,19 @@ export class ChangeOrder {
     atMicros: number,
     wayOut: () => string,
   ): Truncation {
-    const [{ partition }, timestampMs] = [run, run.timestampsMs[index]!]
+    const { partition } = run
     const only = this.#tables.rowsOf(source, key, wayOut)
-    const isLate = timestampMs < this.#latest.timestampMs && partition !== this.#latest.partition
-    if (!only) this.#truncate = { partition, timestampMs, atMicros }
+    const isLate = this.#isLate(partition, run.timestampsMs[index]!)
     return { partition, offset: run.offsets[index]!, atMicros, ...(only && { only }), ...(isLate && { isLate }) }
   }
 
   stored(): StoredOrder {
-    const [tables, latest] = [{ ...this.#tables.stored }, { ...this.#latest }]
-    return { serial: ++this.#serial, tables, repeats: this.repeats.stored(), latest, truncate: this.#truncate }
+    const tables = { ...this.#tables.stored }
+    return { serial: ++this.#serial, tables, repeats: this.repeats.stored() }
+  }
+
+  /** Whether a record reached its partition only after later ones had been taken from others. */
+  #isLate(partition: number, timestampMs: number): boolean {
+    return timestampMs < this.#latestMs && timestampMs >= (this.#reachedMs[partition] ?? 0)
   }
 }

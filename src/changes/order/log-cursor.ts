@@ -2,7 +2,7 @@ import type { LogEvent } from './log-event.js'
 import { comparePositions, copyPosition, type LogPosition, newPosition } from './log-position.js'
 
 /** Debezium takes longer than this to start again. */
-const RESTART_MS = 1000
+export const RESTART_MS = 1000
 
 interface Point {
   position: LogPosition

@@ -18,6 +18,12 @@ function hashOf(bytes: Buffer, start: number, end: number, seed: number, factor 
   return hash
 }
 
+/** 53 bits, which a number holds. */
+function fingerprintOf(parts: Buffer[]): number {
+  const half = (factor: number): number => parts.reduce((hash, part) => hashOf(part, 0, part.length, hash, factor), 1)
+  return (half(0x9e3779b1) >>> 0) * 2 ** 21 + (half(0x85ebca6b) >>> 11)
+}
+
 /** A change that Debezium read from a database's log. One is reused for all records. */
 export class LogEvent {
   readonly position = newPosition()
@@ -45,9 +51,9 @@ export class LogEvent {
     const { source, op } = message
     const sharing = message.kind === 'envelope' ? readPosition(source, this.position) : undefined
     if (!sharing || op === SNAPSHOT || op === MESSAGE) return false
-    const name = source.text(SOURCE.name) ?? ''
+    const { name = '', db } = source.origin
     // Each database of a SQL Server has a log of its own.
-    this.log = source.hasText(SOURCE.commit_lsn) ? `${name}.${source.text(SOURCE.db)}` : name
+    this.log = source.hasText(SOURCE.commit_lsn) ? `${name}.${db}` : name
     this.partition = run.partition
     this.op = op
     this.timeMicros = source.timeMicros || 0
@@ -64,19 +70,26 @@ export class LogEvent {
     return true
   }
 
-  /** 53 bits of all that a repeat has in common with its original. Only while the record is in hand. */
+  /** Its source table's full name. This and the fingerprints can be read only while the record is in hand. */
+  get table(): string {
+    const { db, schema, table } = this.#message!.source.origin
+    return `${db}.${schema}.${table}`
+  }
+
+  keyFingerprint(): number {
+    return fingerprintOf([Buffer.from(this.table), this.#bytes.subarray(this.#keyStart, this.#keyEnd)])
+  }
+
+  /** Of all that a repeat has in common with its original. */
   fingerprint(): number {
-    const { source, bytes, beforeStart, beforeEnd, afterStart, afterEnd } = this.#message!
+    const { bytes, beforeStart, beforeEnd, afterStart, afterEnd } = this.#message!
     // Postgres may name another commit as the one before, after a restart.
     const place = this.position.subarray(this.sharing === 'inserts' ? 1 : 0).join()
-    const facts = [place, this.op, this.timeMicros, source.text(SOURCE.db), source.text(SOURCE.schema), source.table]
-    const text = Buffer.from(facts.join())
-    const half = (factor: number): number => {
-      let hash = hashOf(text, 0, text.length, 1, factor)
-      hash = hashOf(this.#bytes, this.#keyStart, this.#keyEnd, hash, factor)
-      hash = hashOf(bytes, beforeStart, beforeEnd, hash, factor)
-      return hashOf(bytes, afterStart, afterEnd, hash, factor)
-    }
-    return (half(0x9e3779b1) >>> 0) * 2 ** 21 + (half(0x85ebca6b) >>> 11)
+    return fingerprintOf([
+      Buffer.from(`${place} ${this.op} ${this.timeMicros} ${this.table}`),
+      this.#bytes.subarray(this.#keyStart, this.#keyEnd),
+      bytes.subarray(beforeStart, beforeEnd),
+      bytes.subarray(afterStart, afterEnd),
+    ])
   }
 }

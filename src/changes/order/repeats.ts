@@ -1,6 +1,6 @@
 import { TRUNCATE } from '../ops.js'
 import type { NeedsEarlierRecords } from '../read-result.js'
-import { LogCursor, type StoredCursor } from './log-cursor.js'
+import { LogCursor, RESTART_MS, type StoredCursor } from './log-cursor.js'
 import type { LogEvent } from './log-event.js'
 import type { SeenEvents } from './seen-events.js'
 
@@ -44,13 +44,16 @@ export class Repeats {
       })
   }
 
-  /** Changes nothing, so that a record can be read again. */
-  isRepeat(event: LogEvent): boolean | NeedsEarlierRecords {
+  /** Changes nothing, so that a record can be read again. One that is late may belong to a retrace that is over. */
+  isRepeat(event: LogEvent, isLate: boolean): boolean | NeedsEarlierRecords {
     const log = this.#logOf(event.log)
-    if (!log.isUnknown && !log.cursor.isBehind(event)) return false
+    if (!isLate && !log.isUnknown && !log.cursor.isBehind(event)) return false
     if (!log.seen?.covers(event)) {
       const { position, timeMicros } = event
-      const sentMs = log.cursor.furthestSentMs ?? timeMicros / 1000
+      const sentMs = Math.min(
+        log.cursor.furthestSentMs ?? timeMicros / 1000,
+        isLate ? event.sentMs - RESTART_MS : Infinity,
+      )
       return { kind: 'needs-earlier-records', log: event.log, position: [...position], timeMicros, sentMs }
     }
     const mustFollow = event.op === TRUNCATE ? log.rewound.size > 0 : log.rewound.has(event.keyHash)

@@ -32,7 +32,7 @@ export class SeenEvents {
 
   has(event: LogEvent): boolean {
     const [now, earlier] = this.#countsOf(event.fingerprint(), this.cursor.pass + Number(this.cursor.goesBack(event)))
-    return now < earlier
+    return event.mayHaveTwin ? now < earlier : now + earlier > 0
   }
 
   add(event: LogEvent): void {

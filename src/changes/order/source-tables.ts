@@ -5,7 +5,7 @@ import { SyncError } from '../../core/errors.js'
 import type { TableSettings } from '../../core/table.js'
 import type { Rows } from '../columns/rows.js'
 import type { RowWriter } from '../columns/row-writer.js'
-import { SOURCE, type SourceInfo } from '../source-info.js'
+import { type Origin, SOURCE, type SourceInfo } from '../source-info.js'
 import { TableLikeness } from './table-likeness.js'
 
 /** Debezium's topic routing adds it to the key. Unless it is set otherwise, it holds the table's own topic's name. */
@@ -30,9 +30,7 @@ export class SourceTables {
   readonly #writer: RowWriter
   readonly #likeness: TableLikeness | undefined
   #routedKeyName: string | undefined
-  #db: string | undefined
-  #schema: string | undefined
-  #table: string | undefined
+  #origin: Origin | undefined
   /** Of the last record. */
   #name: string | undefined
   #nameBytes = Buffer.alloc(0)
@@ -65,7 +63,7 @@ export class SourceTables {
     const { rows, firstRowOfRecord: firstRow } = this.#writer
     if (name === undefined || firstRow === rows.count) return
     if (!this.#isNoted) this.#note(name, source, key.includes(this.#routedKey) ? rows : undefined, firstRow)
-    if (name === this.stored.first || key.includes(ROUTED_KEY)) return
+    if (name === this.stored.first || key.includes(this.#routedKey)) return
     const buffer = rows.bufferFor(OWN.sourceTable)
     const { length } = this.#nameBytes
     for (let row = firstRow; row < rows.count; row++)
@@ -77,7 +75,7 @@ export class SourceTables {
     const name = this.#nameOf(source)
     if (name === undefined) return undefined
     const { first = name, hasOthers, hasUnmarkedRows, routedAs = {} } = this.stored
-    const routed = key.includes(ROUTED_KEY) ? this.#writer.layout.get(this.#routedKey) : undefined
+    const routed = key.includes(this.#routedKey) ? this.#writer.layout.get(this.#routedKey) : undefined
     if (routed) return this.#only(routed, Object.hasOwn(routedAs, name) ? routedAs[name]! : ownTopicOf(source))
     if (name === first && !hasOthers) return undefined
     if (!hasUnmarkedRows) return this.#only(OWN.sourceTable, name === first ? null : name)
@@ -96,7 +94,7 @@ export class SourceTables {
     this.#isNoted = true
     stored.first ??= name
     if (name !== stored.first) stored.hasOthers = true
-    const buffer = routedRows?.buffers.get(ROUTED_KEY)
+    const buffer = routedRows?.buffers.get(this.#routedKey)
     const [start, length] = buffer?.usesHeap ? buffer.words.subarray(row * 2, row * 2 + 2) : []
     const value = length ? routedRows!.heap.bytes.toString('utf8', start, start! + length) : undefined
     if (value !== undefined && value !== ownTopicOf(source) && value !== stored.routedAs?.[name])
@@ -104,9 +102,11 @@ export class SourceTables {
   }
 
   #nameOf(source: SourceInfo): string | undefined {
-    const [db, schema, table] = [source.text(SOURCE.db), source.text(SOURCE.schema), source.table]
-    if (table === this.#table && schema === this.#schema && db === this.#db) return this.#name
-    ;[this.#db, this.#schema, this.#table, this.#isNoted] = [db, schema, table, false]
+    const { origin } = source
+    if (origin === this.#origin) return this.#name
+    const { db, schema, table } = origin
+    this.#origin = origin
+    this.#isNoted = false
     // A topic that is named after its table stays that table's when the database is restored under another name.
     const isOwnTopic = this.#topic.toLowerCase().endsWith(`.${schema ?? db}.${table}`.toLowerCase())
     this.#name = table && (isOwnTopic ? this.#topic : [db, schema, table].filter(Boolean).join('.').toLowerCase())
@@ -117,7 +117,7 @@ export class SourceTables {
 
 /** As Debezium names a table's topic. Only SQL Server's has both the database and the schema. */
 function ownTopicOf(source: SourceInfo): string {
-  const [db, schema] = [source.text(SOURCE.db), source.text(SOURCE.schema)]
+  const { name, db, schema, table } = source.origin
   const place = source.text(SOURCE.connector) === 'sqlserver' ? `${db}.${schema}` : (schema ?? db)
-  return `${source.text(SOURCE.name)}.${place}.${source.table}`.replace(/[^\w.-]/g, '_')
+  return `${name}.${place}.${table}`.replace(/[^\w.-]/g, '_')
 }

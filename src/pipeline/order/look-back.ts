@@ -3,6 +3,7 @@ import { SNAPSHOT } from '../../changes/ops.js'
 import type { EventReader } from '../../changes/order/event-reader.js'
 import { LogEvent } from '../../changes/order/log-event.js'
 import { comparePositions, newPosition } from '../../changes/order/log-position.js'
+import { OvertakingChanges } from '../../changes/order/overtaking.js'
 import { SeenEvents } from '../../changes/order/seen-events.js'
 import type { NeedsEarlierRecords } from '../../changes/read-result.js'
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
@@ -15,7 +16,7 @@ const FIRST_STEP = 16
 /** Changes this much older than an event came before it, whatever their positions say. */
 const SURELY_OLDER_MICROS = 3600e6
 
-/** Reads again what a table has taken, from just before the place to which Debezium went back. */
+/** Reads again what a table has taken, so that nothing need be remembered of each key or event. */
 export class LookBack {
   readonly #events: EventReader
   readonly #schemas: SchemaSource | undefined
@@ -28,23 +29,33 @@ export class LookBack {
     this.#scan = scan
   }
 
-  /** `taken` is all that the table has taken and the topic still holds. */
+  /** From just before the place to which Debezium went back. `taken` is all that the table has taken and the topic still holds. */
   async seenSince(need: NeedsEarlierRecords, taken: readonly OffsetSpan[]): Promise<SeenEvents> {
     const spans: OffsetSpan[] = []
     for (const span of taken) spans.push({ ...span, from: await this.#startOf(need, span) })
     const seen = new SeenEvents(newPosition(need.position), need.timeMicros)
+    await this.#eachEvent(spans, (event) => event.log === need.log && seen.add(event))
+    return seen
+  }
+
+  async overtaking(sinceMs: number, spans: readonly OffsetSpan[]): Promise<OvertakingChanges> {
+    const changes = new OvertakingChanges(sinceMs)
+    await this.#eachEvent(spans, (event, timestampMs) => changes.add(event, timestampMs))
+    return changes
+  }
+
+  async #eachEvent(spans: readonly OffsetSpan[], visit: (event: LogEvent, timestampMs: number) => void): Promise<void> {
     const order = new TimeOrder(startsOf(spans), this.#events)
     const scan = new OrderedScan(order, spans, this.#scan)
-    const addAll = (): void => {
+    const visitAll = (): void => {
       for (let queue; (queue = order.next()); queue.shift())
-        if (this.#read(queue.run!, queue.index) && this.#event.log === need.log) seen.add(this.#event)
+        if (this.#read(queue.run!, queue.index)) visit(this.#event, queue.run!.timestampsMs[queue.index]!)
     }
     try {
-      while (await scan.supply()) await this.#withSchemas(addAll)
+      while (await scan.supply()) await this.#withSchemas(visitAll)
     } finally {
       await scan.close()
     }
-    return seen
   }
 
   /** Goes back in growing steps, to a record that is older than any original of what is being repeated. */

@@ -3,7 +3,7 @@ import type { Bookmark, OffsetSpan } from '../../core/source.js'
 import type { TimeOrder } from './time-order.js'
 
 /** Of all the fetches that one scan of a topic holds. */
-const SCAN_BYTES = 16 * 2 ** 20
+const SCAN_BYTES = 8 * 2 ** 20
 
 /** Each run is lent until the next is asked for. */
 export type ScanSpan = (span: OffsetSpan, maxBytes: number) => AsyncIterable<RecordRun>

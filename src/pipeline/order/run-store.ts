@@ -5,6 +5,14 @@ export const RUNS_A_PARTITION = 2
 const MOST_RUN_BYTES = 2 ** 20
 const LEAST_RUN_BYTES = 2 ** 12
 
+/** For bytes that were copied from `start` to `at`. An empty range may lie before them. */
+function moveRanges(ranges: Int32Array, start: number, at: number): void {
+  for (let index = 0; index < ranges.length; index++) {
+    const place = ranges[index]!
+    if (place >= 0) ranges[index] = (place > start ? place - start : 0) + at
+  }
+}
+
 /**
  * Holds copies of the runs that wait for their turn, in a fixed room for each partition. However far one partition is
  * ahead of another, what does not fit stays with its broker.
@@ -27,7 +35,8 @@ export class RunStore {
   /** As many of a run's records as fit, and one at least. It takes the place of the partition's copy before last. */
   copy(run: RecordRun): RecordRun {
     if (!run.count) return run
-    const { count, start, end } = this.#fitting(run)
+    const { count, start, end } =
+      run.bytes.length <= this.#runBytes ? { count: run.count, start: 0, end: run.bytes.length } : this.#fitting(run)
     const room = this.#rooms.get(run.partition)!
     const isOversize = end - start > this.#runBytes
     const at = isOversize ? 0 : room.start + (room.copies % RUNS_A_PARTITION) * this.#runBytes
@@ -37,12 +46,7 @@ export class RunStore {
     room.copies++
     run.bytes.copy(bytes, at, start, end)
     const ranges = run.ranges.slice(0, count * RANGE.size)
-    for (let part = 0; part < ranges.length; part += 2) {
-      if (ranges[part]! < 0) continue
-      const length = ranges[part + 1]! - ranges[part]!
-      ranges[part] = length ? ranges[part]! - start + at : at
-      ranges[part + 1] = ranges[part]! + length
-    }
+    moveRanges(ranges, start, at)
     const next = count < run.count ? run.offsets[count - 1]! + 1 : run.next
     return {
       ...run,
@@ -59,7 +63,8 @@ export class RunStore {
   #fitting({ count: all, ranges }: RecordRun): { count: number; start: number; end: number } {
     let [count, start, end] = [0, Infinity, 0]
     for (; count < all; count++) {
-      let [least, most] = [start, end]
+      let least = start
+      let most = end
       for (let part = count * RANGE.size; part < (count + 1) * RANGE.size; part += 2) {
         if (ranges[part]! < 0 || ranges[part] === ranges[part + 1]) continue
         least = Math.min(least, ranges[part]!)

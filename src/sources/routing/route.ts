@@ -31,6 +31,7 @@ export class Route {
       named: true,
       log: {
         ranges: () => log.ranges(topic.name),
+        offsetAt: (_input, partition, timeMs) => log.offsetAt(topic.name, partition, timeMs),
         scan: (_input, ...span) => log.scan(topic.name, ...span),
       },
       verify: (bookmarks) => verifyBookmarks(log, topic.name, bookmarks),

@@ -1,0 +1,224 @@
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { findings, tableUnderTest } from '../support/recovery.js'
+
+const START_MS = 1767225600000
+const KEYED = ['upsert', 'soft-delete', 'history']
+const IS_LIVE = { 'soft-delete': 'NOT _deleted', history: '_valid_to IS NULL' }
+
+/** A Postgres event at second `at`, which Kafka got at second `sent`. With no `id` it has no key. */
+function event(op, id, v, at, { sent = at, partition, run, routed, ...source } = {}) {
+  const row = op === 't' ? null : { id, v }
+  const [timeMs, timestampMs] = [START_MS + at * 1000, START_MS + sent * 1000]
+  const place = { ts_ms: timeMs, lsn: at * 100, sequence: `["${at * 100 - 50}","${at * 100}"]` }
+  const origin = {
+    connector: 'postgresql',
+    name: 'shop',
+    db: 'shop',
+    schema: 'public',
+    table: 't',
+    ...place,
+    ...source,
+  }
+  const key = id === null ? null : JSON.stringify({ id, __dbz__physicalTableIdentifier: routed })
+  const value = {
+    before: op === 'd' ? row : null,
+    after: op === 'd' ? null : row,
+    source: origin,
+    op,
+    ts_ms: timestampMs,
+  }
+  return {
+    key,
+    value: JSON.stringify(value),
+    timestampMs,
+    partition,
+    headers: run && { '__debezium.context.runId': run },
+  }
+}
+
+const truncate = (at, more) => event('t', null, null, at, more)
+const live = async (it, mode) =>
+  (await it.sql(`SELECT v FROM dbo.t WHERE ${IS_LIVE[mode] ?? 'TRUE'} ORDER BY v`)).flat()
+const all = async (it) => (await it.sql('SELECT v FROM dbo.t ORDER BY v')).flat()
+
+async function loaded(table, ...runs) {
+  const it = tableUnderTest(table)
+  for (const records of runs) await it.load(records)
+  return it
+}
+
+async function assertVerified(it) {
+  assert.deepEqual(findings(await it.verify()), { equal: (await all(it)).length })
+}
+
+test('where timestamps are equal or missing, the position decides', async () => {
+  for (const timestampMs of [START_MS, undefined]) {
+    const records = [event('u', 1, 'new', 2), event('c', 1, 'old', 1, { partition: 1 })]
+    const it = await loaded(
+      { maxRecords: 1 },
+      records.map((record) => ({ ...record, timestampMs })),
+    )
+    assert.deepEqual(await all(it), ['new'])
+    await assertVerified(it)
+  }
+})
+
+test('timestamps that fall leave a partition in the order of its offsets', async () => {
+  const it = await loaded({}, [
+    event('c', 1, 'a', 1, { sent: 90 }),
+    event('u', 1, 'b', 2),
+    event('c', 2, 'c', 3, { partition: 1 }),
+  ])
+  assert.deepEqual(await all(it), ['b', 'c'])
+})
+
+for (const mode of KEYED) {
+  test(`${mode}: a change that comes late gives way to its key's newer one, and to a truncate`, async () => {
+    const first = [event('c', 9, 'old', 1), truncate(3), event('u', 1, 'new', 7), event('d', 2, null, 8)]
+    const late = [
+      event('c', 4, 'truncated', 2),
+      event('c', 1, 'stale', 4),
+      event('c', 2, 'deleted', 5),
+      event('c', 3, 'only', 6),
+    ]
+    const it = await loaded(
+      { mode },
+      first,
+      late.map((record) => ({ ...record, partition: 1 })),
+    )
+    assert.deepEqual(await live(it, mode), ['new', 'only'])
+  })
+
+  test(`${mode}: a truncate that comes late spares newer rows`, async () => {
+    const it = await loaded(
+      { mode },
+      [event('c', 1, 'old', 1), event('c', 2, 'new', 3)],
+      [truncate(2, { partition: 1 })],
+    )
+    assert.deepEqual(await live(it, mode), ['new'])
+    await assertVerified(it)
+  })
+
+  for (const [how, routed] of Object.entries({
+    'with no mark in the key': () => undefined,
+    "by Debezium's key field": (table) => `shop.public.${table}`,
+    'by a key field that was shortened': (table) => table.at(-1),
+  })) {
+    test(`${mode}: a truncate leaves the rows of other tables in its topic, ${how}`, async () => {
+      const insert = (table, id, at) =>
+        event('c', id, `${table} ${id}`, at, {
+          table: `orders_${table}`,
+          routed: routed(`orders_${table}`),
+          partition: id % 2,
+        })
+      const it = await loaded(
+        { mode },
+        [insert('a', 1, 1), insert('b', 2, 2), insert('c', 3, 3)],
+        [truncate(4, { table: 'orders_b' })],
+      )
+      assert.deepEqual(await live(it, mode), ['a 1', 'c 3'])
+      await it.load([truncate(5, { table: 'orders_a' }), truncate(5, { table: 'orders_unseen' }), insert('a', 4, 6)])
+      assert.deepEqual(await live(it, mode), ['a 4', 'c 3'])
+      await assertVerified(it)
+    })
+  }
+}
+
+const REPEATS = {
+  'the last event alone': ['history', [event('c', 1, 'a', 1), event('c', 1, 'a', 1, { sent: 60 })], ['a']],
+  'records that are the same byte for byte': [
+    'history',
+    [1, 2, 1, 2, 3].map((at) => event('u', 1, `v${at}`, at)),
+    ['v1', 'v2', 'v3'],
+  ],
+  'equal rows of one bulk insert are none': [
+    'append',
+    [1, 2, 60].map((sent) => event('c', null, 'a', 1, { sent })),
+    ['a', 'a', 'a'],
+  ],
+  'a bulk insert that another run finishes': [
+    'append',
+    ['x', 'x', 'y', 'y', 'y'].map((run) => event('c', null, 'a', 1, { run })),
+    ['a', 'a', 'a'],
+  ],
+  'an earlier position that was never seen is none': [
+    'append',
+    [event('c', null, 'b', 2), event('c', null, 'a', 1, { sent: 60 }), event('c', null, 'b', 2, { sent: 60 })],
+    ['a', 'b'],
+  ],
+  'a change that was never seen does not outlast a newer one': [
+    'upsert',
+    [event('u', 1, 'b', 2), event('u', 1, 'a', 1, { sent: 60 }), event('u', 1, 'b', 2, { sent: 60 })],
+    ['b'],
+  ],
+  "another database's positions are none": [
+    'append',
+    [event('c', null, 'a', 1), event('c', null, 'b', 2), event('c', null, 'a', 1, { sent: 60, name: 'other' })],
+    ['a', 'a', 'b'],
+  ],
+}
+
+for (const [name, [mode, records, rows]] of Object.entries(REPEATS)) {
+  test(`repeats: ${name}`, async () => {
+    for (const runs of [[records], records.map((record) => [record])]) {
+      const it = await loaded({ mode }, ...runs)
+      assert.deepEqual(await all(it), rows)
+      await assertVerified(it)
+    }
+  })
+}
+
+test('repeats are found far back, but not before the place that a reset chose', async () => {
+  const inserts = (from, sent) =>
+    Array.from({ length: 300 - from }, (_, n) =>
+      event('c', null, 'a', from + n, { sent: sent ?? from + n, partition: (n * (sent ? 7 : 1)) % 3 }),
+    )
+  const it = await loaded({}, inserts(1), inserts(20, 400))
+  assert.equal((await all(it)).length, 299)
+  await it.reset({ from: 'end', discardRows: true })
+  await it.load(inserts(290, 500))
+  assert.equal((await all(it)).length, 10)
+})
+
+test('a replay leaves out the repeats that followed its letter', async () => {
+  const records = [
+    event('c', 1, 'a', 1),
+    event('u', 1, 'b', 2),
+    event('u', 1, 'c', 3, { partition: 1 }),
+    event('u', 1, 'd', 4, { partition: 1 }),
+  ]
+  const repeats = [3, 4].map((at) => event('u', 1, 'abcd'[at - 1], at, { sent: 60, partition: 1 }))
+  const it = await loaded({ mode: 'history' }, [
+    ...records.with(1, { ...records[1], value: '{' }),
+    ...repeats,
+    event('c', 2, 'e', 70),
+  ])
+  it.rewrite((line) => (line.payload === '{' ? { ...line, payload: records[1].value } : line))
+  assert.deepEqual(
+    (await it.replay()).map(({ outcome }) => outcome),
+    ['replayed'],
+  )
+  assert.deepEqual(
+    [await all(it), await live(it, 'history')],
+    [
+      ['a', 'b', 'c', 'd', 'e'],
+      ['d', 'e'],
+    ],
+  )
+  await assertVerified(it)
+})
+
+test('the checkpoint says through which source time the table is complete', async () => {
+  const through = async (it) => (await it.state()).checkpoint.ledger?.completeThroughMicros / 1000 - START_MS
+  const it = await loaded({}, [event('r', 1, 'a', 1, { snapshot: 'first' })])
+  assert.equal(await through(it), NaN, 'not in mid-snapshot')
+  await it.load([
+    event('r', 2, 'a', 1, { snapshot: 'last' }),
+    event('u', 1, 'b', 4),
+    event('u', 2, 'b', 5, { partition: 1 }),
+  ])
+  assert.equal(await through(it), 5000)
+  await it.load([event('u', 1, 'b', 4, { sent: 60 })])
+  assert.equal(await through(it), 5000)
+})
