@@ -1,6 +1,7 @@
 import { foldName } from '../core/column-names.js'
 import { SyncError } from '../core/errors.js'
 import { hasKey, type RecordRun } from '../core/records.js'
+import { protectsValues } from '../core/shaping.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
 import { cellText } from './columns/cell-text.js'
@@ -45,6 +46,7 @@ export class KeyReader implements Slots {
   /** The `key` setting, except in `append`, which ignores it. */
   readonly #configuredKey: string[] | undefined
   readonly #plainSlot: Slot
+  readonly #mayRevealKey: boolean
   #buffers: ColumnBuffer[] = []
   #buffersGeneration = -1
 
@@ -59,6 +61,7 @@ export class KeyReader implements Slots {
     this.#key = new KafkaKey(settings, this, schemas)
     this.valueShapes = new SharedShapes(shapes)
     this.#configuredKey = settings.mode === 'append' ? undefined : settings.key
+    this.#mayRevealKey = protectsValues(settings) && writer.layout.rules.ruleFor([PLAIN_KEY]).fate === 'kept'
     this.#plainSlot = this.#configuredKey
       ? this.slotFor(this.#configuredKey[0]!, ANY)
       : this.slotFor(PLAIN_KEY, shapeOf('string'))
@@ -203,6 +206,7 @@ export class KeyReader implements Slots {
     const text = this.#plainText(run, index)
     const key = this.#configuredKey
     if (text === undefined || (key && key.length > 1)) return 0
+    if (!key && this.#mayRevealKey) this.#checkNotProtected(text)
     this.#plainSlot.value(key && NUMBER.test(text) ? new Numeral(text) : text)
     return 1
   }
@@ -258,6 +262,13 @@ export class KeyReader implements Slots {
     // Two serial numbers may agree by chance. A binary or a time is spelled otherwise in the key than in its column.
     if (own?.isSame) return document.isSame && document.kind === 'text'
     return document.isSame || !['text', 'int', 'bigint'].includes(document.kind)
+  }
+
+  #checkNotProtected(plainKey: string): void {
+    const column = this.#writer.protectedValues.columnWith(plainKey, this.#writer.rows)
+    if (column === undefined) return
+    const cause = `The Kafka key of ${this.#settings.input} is the value of ${column}, which would be stored in ${PLAIN_KEY} as it is.`
+    throw new SyncError('USAGE', `${cause} Add ${PLAIN_KEY} to hash, or set key to other columns.`)
   }
 
   #configuredName(name: string): string {

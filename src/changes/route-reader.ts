@@ -108,7 +108,9 @@ export class RouteReader implements Slots, Target {
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error
       this.reason = error.reason
-      return { route: UNROUTED, others: 'elsewhere' }
+      // A header can tell whose dead letter a broken record is.
+      const header = headerOf(run, index, this.#header)
+      return { route: header?.length ? routeFor(headerText(header)) : UNROUTED, others: 'elsewhere' }
     }
   }
 

@@ -39,6 +39,17 @@ test('a name that the records lack stops its table before anything is written', 
   await assertStopsUnwritten({ tables: { '*': { exclude: ['card_numbr'] } } }, [card('a')], /no table has card_numbr/)
 })
 
+test('a plain Kafka key that is a protected value is not stored as it is', async () => {
+  for (const value of [MARKER, new Raw(MARKER)]) {
+    const records = [{ key: MARKER, value: toJson({ card: value, n: 1 }) }]
+    for (const t of [{ exclude: ['card'] }, { hash: ['card'] }, { exclude: ['card'], mode: 'append' }])
+      await assertStopsUnwritten({ tables: { t } }, records, /is the value of card.*Add _key to hash/)
+    const site = shapedSite({ tables: { t: { exclude: ['card'], hash: ['_key'] } } })
+    await site.load(records)
+    assert.deepEqual(await site.rows('_key'), [hashOf(MARKER)])
+  }
+})
+
 test("a pattern may match nothing, a default may be another table's, and a column that was seen may go", async () => {
   const site = shapedSite({ tableDefaults: { exclude: ['CardNumber', '*ssn*'] }, tables: { b: { exclude: ['note'] } } })
   await site.load([

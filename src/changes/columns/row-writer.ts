@@ -10,6 +10,7 @@ import { type Binding, ColumnBinding, DISCARDED } from './binding.js'
 import { type ColumnBuffer, UNCHANGED } from './column-buffer.js'
 import { inferType } from './inference.js'
 import { JoinedField } from './joined-field.js'
+import { ProtectedValues } from './protected-values.js'
 import { Rows } from './rows.js'
 import { Outgrown, type TableLayout } from './table-layout.js'
 
@@ -21,6 +22,7 @@ export class RowWriter {
   rows = new Rows()
   readonly layout: TableLayout
   readonly placeholder: Placeholder
+  readonly protectedValues = new ProtectedValues()
   /** The slots that write to the open batch. */
   readonly bound = new Set<{ unbind(): void }>()
   /** Rises whenever slots are unbound. */
@@ -60,7 +62,7 @@ export class RowWriter {
   /** Finds, adds or widens the column for a source column. Undefined if that must wait for a value that is not null. */
   bind(name: string, optional: Shape, first: Value, part: 'key' | 'value'): Binding | undefined {
     const { layout } = this
-    if (layout.isExcluded(name)) return DISCARDED
+    if (layout.isExcluded(name)) return this.protectedValues.bindExcluded(name)
     const shape = present(optional)
     const isConfigured = layout.configuredKey.some((each) => foldName(each) === foldName(name))
     const isKey = isConfigured || this.#key.includes(layout.nameFor(name))
@@ -78,6 +80,7 @@ export class RowWriter {
       return DISCARDED
     }
     const binding = new ColumnBinding({ name, shape, isKey }, column, layout, this.rows)
+    if (layout.rules.ruleFor([name]).fate !== 'kept') this.protectedValues.add(name, binding.buffer)
     if (layout.rules.isFilteredOn(name)) this.#filtered.push(binding.buffer)
     if (part === 'key' || !this.#joined.has(column.name)) return { field: binding.field, column: binding, takesNull }
     const field = new JoinedField(binding.field, binding.buffer, this.rows.heap, () => layout.sourcesOf(column.name))
@@ -149,6 +152,7 @@ export class RowWriter {
         this.layout.largeIntegers!.push(column.name)
     }
     this.rows = new Rows(rows)
+    this.protectedValues.clear()
     this.unbindAll()
     return rows
   }
