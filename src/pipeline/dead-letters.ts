@@ -4,7 +4,6 @@ import { checkFormat } from '../core/stored-format.js'
 
 const FORMAT = 1
 /** Joined to a line as text, it would cost a copy of the line. */
-const NEWLINE = Buffer.from('\n')
 /** An empty file named for the commit's time and its load. After a `restart`, earlier entries no longer count. */
 const MARKER = /^(\d{17})-(\w+)\.(committed|restart)$/
 
@@ -29,6 +28,7 @@ type EncodedLetter = Omit<StoredLetter, 'key' | 'value' | 'headers' | 'storedAtM
 }
 
 type Line = { replacedPeriod: string } | { letter: EncodedLetter } | { verdict: Verdict }
+type LineToWrite = Exclude<Line, { letter: EncodedLetter }> | { letter: DeadLetter }
 
 const rootOf = (connector: string): string => `${connectorFolder(connector)}/dead-letters`
 
@@ -50,9 +50,33 @@ export const withheld = (letter: DeadLetter): DeadLetter => ({
 export const markerFor = (loadId: string, atMicros: number, restarts: boolean): string =>
   `${String(atMicros).padStart(17, '0')}-${loadId}.${restarts ? 'restart' : 'committed'}`
 
-function encode(table: string, { key, value, headers, ...facts }: DeadLetter): EncodedLetter {
-  const base64 = (bytes: Buffer | null): string | null => bytes && bytes.toString('base64')
-  return { ...facts, table, key: base64(key), value: base64(value), headers: headers?.toString('base64') }
+/** A multiple of 3, so that the pieces' base64 can be joined. */
+const BASE64_PIECE_BYTES = 3 * 2 ** 14
+
+/** Text, and bytes that are to be written as base64. */
+type Part = string | Buffer
+
+function partsOf(table: string, line: LineToWrite): Part[] {
+  if (!('letter' in line)) return [`${JSON.stringify({ format: FORMAT, ...line })}\n`]
+  const { key, value, headers, ...facts } = line.letter
+  const letter = { ...facts, table, key: key && key.toString('base64'), headers: headers?.toString('base64') }
+  const opening = JSON.stringify({ format: FORMAT, letter }).slice(0, -'}}'.length)
+  return value ? [`${opening},"value":"`, value, '"}}\n'] : [`${opening},"value":null}}\n`]
+}
+
+/** A record may have 64 MiB. As one string in JSON, it would be copied four times on its way to the file. */
+function joined(parts: Part[]): Buffer {
+  const sizeOf = (part: Part): number =>
+    typeof part === 'string' ? Buffer.byteLength(part) : 4 * Math.ceil(part.length / 3)
+  const content = Buffer.alloc(parts.reduce((sum, part) => sum + sizeOf(part), 0))
+  let length = 0
+  for (const part of parts) {
+    if (typeof part === 'string') length += content.write(part, length)
+    else
+      for (let at = 0; at < part.length; at += BASE64_PIECE_BYTES)
+        length += content.write(part.toString('base64', at, at + BASE64_PIECE_BYTES), length, 'latin1')
+  }
+  return content
 }
 
 function decode({ key, value, headers, ...facts }: EncodedLetter): Omit<StoredLetter, 'storedAtMicros'> {
@@ -116,9 +140,9 @@ export class Journal {
   }
 
   async store(loadId: string, { replacedPeriod, letters, verdicts = [] }: Entry): Promise<void> {
-    const lines: Line[] = [
+    const lines: LineToWrite[] = [
       ...(replacedPeriod === undefined ? [] : [{ replacedPeriod }]),
-      ...letters.map((letter) => ({ letter: encode(this.#table, letter) })),
+      ...letters.map((letter) => ({ letter })),
       ...verdicts.map((verdict) => ({ verdict })),
     ]
     await this.#write(`${this.#folder}/${loadId}.jsonl`, lines)
@@ -150,7 +174,7 @@ export class Journal {
       if (edited)
         await this.#write(
           path,
-          lines.map((line) => ('letter' in line ? { letter: encode(this.#table, edited[index++]!) } : line)),
+          lines.map((line) => ('letter' in line ? { letter: edited[index++]! } : line)),
         )
     }
   }
@@ -166,9 +190,8 @@ export class Journal {
     return this.#lake.remove(this.#folder)
   }
 
-  #write(path: string, lines: Line[]): Promise<void> {
-    const content = lines.flatMap((line) => [Buffer.from(JSON.stringify({ format: FORMAT, ...line })), NEWLINE])
-    return this.#lake.write(path, Buffer.concat(content))
+  #write(path: string, lines: LineToWrite[]): Promise<void> {
+    return this.#lake.write(path, joined(lines.flatMap((line) => partsOf(this.#table, line))))
   }
 
   async isEmpty(): Promise<boolean> {
