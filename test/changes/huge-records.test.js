@@ -30,7 +30,12 @@ const DATED = JSON.stringify(struct({ v: { type: 'array', items: struct({ day: t
 const avro = (items) => framed(1, Buffer.concat([Buffer.from(varint(2 * items)), Buffer.alloc(items, 2), Buffer.of(0)]))
 const protobuf = (items) => framed(2, Buffer.concat([Buffer.of(0), Buffer.alloc(2 * items, Buffer.of(0x0a, 0))]))
 
-const LEGAL = [`{"v":${list('{}', 15)}}`, `{"schema":${DATED},"payload":{"v":${list('{ }', 12)}}}`, avro(3e6), protobuf(3e6)]
+const LEGAL = [
+  `{"v":${list('{}', 15)}}`,
+  `{"schema":${DATED},"payload":{"v":${list('{ }', 12)}}}`,
+  avro(3e6),
+  protobuf(3e6),
+]
 const REFUSED = [
   `{"v":${list('{}', 45)}}`,
   `{"schema":${list('{}', 20)},"payload":{}}`,
@@ -50,5 +55,8 @@ test(`records of millions of nested items load or are refused under ${MAX_MIB} M
   const { mib } = await timeCli(['run', file, '--once'], { env: { NODE_OPTIONS: HEAP_CAP }, accepted: [3] })
   assert.ok(mib < MAX_MIB, `${mib} MiB`)
   const found = await sqlIn(folder, 'SELECT _offset, left(v, 7), length(v) > 9e6 FROM dbo.t ORDER BY _offset')
-  assert.deepEqual(found, LEGAL.map((_, offset) => [String(offset), '[{},{},', 'true']))
+  assert.deepEqual(
+    found,
+    LEGAL.map((_, offset) => [String(offset), '[{},{},', 'true']),
+  )
 })
