@@ -9,6 +9,7 @@ import { change } from '../support/debezium.js'
 import { startConnect } from '../support/kafka-connect.js'
 import { needs } from '../support/programs.js'
 import { findings, interceptCommits } from '../support/recovery.js'
+import { event } from '../support/shaping.js'
 
 const differing = ({ examples }) => [...new Set(examples.flatMap(({ columns = [] }) => columns))].sort()
 const row = (id, v, op = 'c') => change(op, { id, v })
@@ -265,6 +266,21 @@ describe('Postgres', needs('postgres'), () => {
     await assert.rejects(it.compare('t', { repair: true }), /though the events say live.* set database\.topicPrefix/)
     it.settings.database.topicPrefix = 'shop'
     assert.equal((await it.compare('t', { repair: true })).repaired, 20)
+  })
+
+  test('each route by table is compared with its own, and an erased key stays out', async () => {
+    const it = await setUp(
+      'CREATE SCHEMA crm; CREATE TABLE crm.people AS FROM_IDS; CREATE TABLE orders AS FROM_IDS'.replaceAll(
+        'FROM_IDS',
+        'SELECT generate_series(1, 30) AS id',
+      ),
+      { routeBy: 'source.table', name: 'dbo.{route}' },
+    )
+    const orders = Array.from({ length: 30 }, (_, id) => event('c', { id: id + 1 }, { table: 'orders' }))
+    await it.load([event('c', { id: 1 }, { schema: 'crm', table: 'people' }), ...orders])
+    const erased = await cli('erase', it.file(), 'dbo.people', '--key', 'id=1')
+    assert.equal(erased.code, 0, erased.stderr)
+    assert.deepEqual([await it.found('dbo.orders'), await it.found('dbo.people')], [{ equal: 30 }, { missing: 29 }])
   })
 
   test('the commands report, exit by what they found, and keep the URL to themselves', async () => {

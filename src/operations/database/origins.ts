@@ -7,6 +7,7 @@ import type { DatabaseSettings } from '../../config/database.js'
 import { SyncError } from '../../core/errors.js'
 import { looseName } from '../../core/name-patterns.js'
 import { retry } from '../../core/retry.js'
+import { routeFor, topicOf, UNROUTED } from '../../core/routes.js'
 import type { TableName } from '../../core/table.js'
 import type { Server, SourceDatabase, SourceTable } from '../../database/source-database.js'
 import { layoutOf } from '../../pipeline/relation-batch.js'
@@ -15,6 +16,7 @@ import type { TopicTable } from '../shared/topic-table.js'
 
 /** Enough to get past tombstones and the markers of transactions. */
 const LAST_RECORDS = 20
+const BY_TABLE = 'source.table'
 
 /** Where a topic's events say that they come from or, if they do not, where its name does. */
 export interface Origin {
@@ -31,19 +33,19 @@ async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
   const { loader, schemas } = target
   const layout = layoutOf({ settings: loader.settings, state: {}, forbiddenInNames: undefined })
   const reader = new EventReader(loader.settings, new RowWriter(layout, loader.settings.placeholder), schemas)
-  const spans = (await rangesOf(target)).map(({ partition, start, end }) => ({
-    partition,
-    from: Math.max(start, end - LAST_RECORDS),
-    until: end,
-  }))
+  const { route } = loader.settings
+  const whole = (await rangesOf(target)).map(({ partition, start, end }) => ({ partition, from: start, until: end }))
+  const ends = whole.map((span) => ({ ...span, from: Math.max(span.from, span.until - LAST_RECORDS) }))
+  // A quiet table's events may lie far back among those of the other routes.
+  const spans = route === undefined ? ends : [...ends, ...whole]
   for await (const run of scan(target, spans)) {
     for (let index = run.count - 1; index >= 0;) {
       try {
         const { kind, source } = reader.read(run, index)
-        if (kind === 'not-a-change') return { isNoTable: true }
+        if (kind === 'not-a-change' && route === undefined) return { isNoTable: true }
         const [database, name] = [source.text(SOURCE.db), source.table]
         const schema = source.text(SOURCE.schema) ?? database
-        if (kind === 'envelope' && schema && name)
+        if (kind === 'envelope' && schema && name && (route ?? routeFor(name)) === routeFor(name))
           return { prefix: source.text(SOURCE.name), database, table: { schema, name } }
         index--
       } catch (error) {
@@ -56,8 +58,11 @@ async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
 }
 
 export async function originOf(target: TopicTable): Promise<Origin> {
-  const [prefix, ...parts] = target.topic.split('.')
-  const byName = parts.length > 1 && { prefix, table: { schema: parts.at(-2)!, name: parts.at(-1)! } }
+  const { route, routeBy } = target.loader.settings
+  if (route === UNROUTED) return { target, isNoTable: true }
+  const [prefix, ...parts] = topicOf(target.topic).split('.')
+  const byName = parts.length > 1 && { prefix, table: { schema: parts.at(-2)!, name: route ?? parts.at(-1)! } }
+  if (route !== undefined && routeBy !== BY_TABLE) return { target, ...byName }
   // A topic that is gone fails its own table later, and no other.
   const exists = (await retry(target.context, () => target.log.topics())).includes(target.topic)
   return { target, ...byName, ...(exists && (await lastEvent(target))) }
@@ -81,21 +86,27 @@ export function fromDatabase(origins: Origin[], server: Server, { topicPrefix }:
 
 /** Throws, with the setting that decides, unless the topic stands for exactly one table of the database. */
 export async function sourceTableOf(
-  { target: { topic }, table }: Origin,
+  { target: { topic, loader }, table }: Origin,
   database: SourceDatabase,
   server: Server,
   { sourceTables }: DatabaseSettings,
 ): Promise<SourceTable> {
+  const { route, routeBy } = loader.settings
+  if (route !== undefined && routeBy !== BY_TABLE)
+    throw new SyncError(
+      'UNSUPPORTED',
+      `${topic} is routed by ${routeBy}, and only a route by ${BY_TABLE} is a whole table.`,
+    )
   const remedy = `Name its table under database.sourceTables, as "${topic}: schema.table".`
   const [, schema, name] = /^([^.]+)\.(.+)$/.exec(Object.hasOwn(sourceTables, topic) ? sourceTables[topic]! : '') ?? []
-  if (!name && table && !looseName(topic).endsWith(looseName(table.name)))
+  if (!name && route === undefined && table && !looseName(topic).endsWith(looseName(table.name)))
     throw new SyncError(
       'USAGE',
       `Topic ${topic} is not named after ${table.name}, so it may hold other tables' rows too. ${remedy}`,
     )
   const wanted = name
     ? { schema: schema!, name }
-    : (table ?? { schema: server.defaultSchema, name: topic.split('.').at(-1)! })
+    : (table ?? { schema: server.defaultSchema, name: route ?? topic.split('.').at(-1)! })
   const found = await database.describe(wanted)
   if (found) return found
   const cause = `The database has no table ${wanted.schema}.${wanted.name} that this user may see, for topic ${topic}.`

@@ -13,6 +13,7 @@ import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { layoutOf, relationBatch, type RelationColumn } from '../../pipeline/relation-batch.js'
+import { erasedCount, withoutErased } from '../../shaping/erased-keys.js'
 import { countOf, query, type RowSet, type ScratchFolder, shapedAs, NO_ROWS } from '../shared/scratch-sql.js'
 
 /** DuckDB's buffers grow with the longest line that it allows, so a longer one is allowed only once it is met. */
@@ -164,15 +165,19 @@ export async function shapedRows(
     settings: { ...facts.settings, mode: 'append', key: undefined, columns: new Map(pinned) },
     state: { ...facts.state, checkpoint: { ...checkpoint!, owner: { ...checkpoint!.owner, mode: 'append', key: [] } } },
   }
-  const batch = await relationBatch(target, {
+  const shaped = await relationBatch(target, {
     from,
     columns: kept.map(({ source }) => source),
     rowCount: downloaded.rows,
   })
+  const batch = withoutErased({ ...shaped, kind: 'changes', spans: [] }, checkpoint, facts.settings)
   const names = new Set([OWN.rescued.name, ...read.flatMap(({ held }) => held?.name ?? [])])
   const columns = batch.columns.filter(({ name }) => names.has(name))
   if (!batch.rows) return { columns, lacked, relation: shapedAs(NO_ROWS, columns) }
   // Hashing is dear, and needs its session. Other rows are quicker to work out again than to store.
-  const relation = protectsValues(facts.settings) ? await folder.save(batch.rows) : `(${await withSession(batch.rows)})`
+  const relation =
+    protectsValues(facts.settings) || erasedCount(checkpoint)
+      ? await folder.save(batch.rows)
+      : `(${await withSession(batch.rows)})`
   return { columns, lacked, relation }
 }
