@@ -152,6 +152,21 @@ test("by difference, a key's last row wins as others come and go", async () => {
   }
 })
 
+test('by difference, a key with a null part is deleted too, as a subtotal of ROLLUP has', async () => {
+  const query =
+    "SELECT id, note, count(*) AS n FROM ext_onelake('lake', 'events') WHERE is_new('c', ms) GROUP BY id, ROLLUP (note)"
+  const { table, copy, runOnce: sync } = setUp({ copy: { query, destination: { type: 'table', key: ['id', 'note'] } } })
+  const file = await table.write(atNoon(1, 2))
+  await sync()
+  assert.equal((await copy()).length, 4)
+  await table.write(atNoon(2), [file])
+  assert.equal((await sync()).stopped.size, 0)
+  assert.deepEqual(
+    (await copy()).map(([id]) => id),
+    ['2', '2'],
+  )
+})
+
 for (const adopt of [false, true])
   test(`a sync that moves to the difference path ${adopt ? 'keeps the other rows of an adopted table' : 'drops keys that had left'}`, async () => {
     const {

@@ -3,6 +3,7 @@ import { foldName } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import type { TableWriter } from '../../core/source.js'
+import { quoteName } from '../../core/sql.js'
 import { qualifiedName } from '../../core/table.js'
 import { parquetFile } from '../../duckdb/parquet.js'
 import { describeRelation, relationBatch } from '../../pipeline/relation-batch.js'
@@ -36,8 +37,9 @@ export class TableOutput implements Output {
   async deliver(result: Result, { signal }: Context): Promise<number> {
     const writer = this.#writer
     const file = result.sandbox.newFile()
-    const flagged = `(FROM ${result.relation} UNION ALL BY NAME 
-      SELECT *, true AS ${REMOVED} FROM ${result.removed} WHERE COLUMNS(*) IS NOT NULL)`
+    // A key that is all nulls was never loaded.
+    const flagged = `(FROM ${result.relation} UNION ALL BY NAME SELECT *, true AS ${REMOVED} FROM ${result.removed}
+      WHERE ${this.key.map((name) => `${quoteName(name)} IS NOT NULL`).join(' OR ')})`
     const rowCount = await writeParquet(result.removed ? { ...result, relation: flagged } : result, file)
     const { from: rows, columns } = await describeRelation(parquetFile(file))
     const relation = {
