@@ -49,6 +49,7 @@ export class KeyReader implements Slots {
   readonly #mayRevealKey: boolean
   #buffers: ColumnBuffer[] = []
   #buffersGeneration = -1
+  #isKeyedByDocumentId = false
 
   constructor(
     writer: RowWriter,
@@ -124,6 +125,7 @@ export class KeyReader implements Slots {
         `Column ${hidden} is part of the key, so it cannot be excluded. Let include and exclude keep it, and hash it if it must be hidden; or set key.`,
       )
     this.columns = columns
+    this.#isKeyedByDocumentId = columns?.length === 1 && columns[0] === this.#writer.layout.nameFor(DOCUMENT_ID)
     if (columns?.length && !this.#settings.key && columns[0] !== PLAIN_KEY) this.#key.expectFields()
     this.#writer.setKey(columns ?? [])
   }
@@ -192,7 +194,7 @@ export class KeyReader implements Slots {
     const filled: ColumnBuffer[] = []
     for (const buffer of buffers.values()) if (buffer.states[row] === FILLED) filled.push(buffer)
     try {
-      return this.#key.writeFields(run, index) === PLAIN || this.#isKeyedByDocumentId()
+      return this.#key.writeFields(run, index) === PLAIN || this.#isKeyedByDocumentId
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error
       return false
@@ -235,17 +237,13 @@ export class KeyReader implements Slots {
   #plainText(run: RecordRun, index: number): string | undefined {
     const text = this.#key.plainText(run, index)
     if (!this.#configuredKey) return text
-    if (text === undefined) return this.#isKeyedByDocumentId() ? this.#key.loneField(run, index, 'id') : undefined
+    if (text === undefined) return this.#isKeyedByDocumentId ? this.#key.loneField(run, index, 'id') : undefined
     const isInteger = ['smallint', 'int', 'bigint'].includes(this.buffers()[0]?.column.type.kind ?? '')
     return (isInteger && !NUMBER.test(text) && this.#key.binaryInteger(run, index)) || text
   }
 
-  #isKeyedByDocumentId(): boolean {
-    return this.columns?.length === 1 && this.columns[0] === this.#writer.layout.nameFor(DOCUMENT_ID)
-  }
-
   #sourceNameOf(field: string): string {
-    const isCopy = field === 'id' && !this.#settings.key && this.#isKeyedByDocumentId()
+    const isCopy = field === 'id' && !this.#settings.key && this.#isKeyedByDocumentId
     return isCopy ? DOCUMENT_ID : this.#writer.layout.sourceNameOf(field)
   }
 

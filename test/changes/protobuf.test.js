@@ -1,8 +1,12 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { Framing } from '#src/changes/framing.js'
+import { Message } from '#src/changes/message.js'
+import { protobufMessages } from '#src/changes/schemas/protobuf-schema.js'
+import { SOURCE } from '#src/changes/source-info.js'
 import { framed } from '../support/debezium.js'
 import { protobufBody, protobufType } from '../support/protobuf.js'
-import { tableInMemory } from '../support/topic-in-memory.js'
+import { runOf, tableInMemory } from '../support/topic-in-memory.js'
 
 const registered = (schema, references) => ({ schemaType: 'PROTOBUF', schema, references })
 const proto3 = (body) => `syntax = "proto3"; package shop; ${body}`
@@ -228,4 +232,21 @@ test('a schema that cannot be parsed or resolved, and endless nesting, are dead 
     [first(nested), { value: framed(2, [0]) }, { value: framed(3, [0]) }],
   )
   assert.match(reasons.join('\n'), /nested more than 100.*\n.*schema is not valid.*\n.*schema is not valid.*Gone/)
+})
+
+test("a source's position has MySQL's row 0, which is left out, and no lsn that may have been null", () => {
+  const text = proto3(`message Envelope { Source source = 1; string op = 2; }
+    message Source { string file = 1; int64 pos = 2; int32 row = 3; int64 lsn = 4; }`)
+  const schemas = { known: () => ({ format: 'protobuf', messages: protobufMessages(text) }) }
+  const framing = new Framing('value', { input: 't', envelope: 'auto' }, {}, schemas)
+  const [run, message] = [runOf([first(hex('0a05 0a0166 1004 120174'))]), new Message()]
+  framing.open(run, 0).readValue(run.bytes, framing.start, framing.end, { message })
+  const { source } = message
+  const found = [
+    source.text(SOURCE.file),
+    source.number(SOURCE.pos),
+    source.hasNumber(SOURCE.row),
+    source.hasNumber(SOURCE.lsn),
+  ]
+  assert.deepEqual(found, ['f', 4, true, false])
 })

@@ -6,7 +6,7 @@ import { type Form, formsOf, hasCells, isWrapping, type Wrapping } from '../enve
 import { JsonWriter } from '../json/json-writer.js'
 import { CELLS, type FormatDecoder, type Slots, type Target } from '../message.js'
 import type { Shape } from '../schemas/shape.js'
-import { type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
+import { SOURCE, type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import type { Value } from '../values/value.js'
 import type { MessageType, ProtobufField } from './message-type.js'
 import { MessageView } from './message-view.js'
@@ -103,7 +103,8 @@ export class ProtobufDecoder implements FormatDecoder {
 
   #readSource(view: MessageView, source: SourceInfo): void {
     for (const [field, known] of this.#sourceFields) {
-      if (!view.has(field)) continue
+      // A field that is left out may have been null or 0. Only MySQL's `row` is never null, and often 0.
+      if (!view.has(field) && known !== SOURCE.row) continue
       const value = field.type === 'string' ? undefined : scalarOf(view, field)
       if (typeof value === 'number') source.setNumber(known, value)
       else if (field.type === 'string') source.setText(known, view.bytes, view.low(field), view.high(field))
