@@ -181,6 +181,20 @@ test('repeats are found far back, but not before the place that a reset chose', 
   assert.equal((await all(it)).length, 10)
 })
 
+test('verify does not take a repeat for a difference once compaction has removed its original', async () => {
+  for (const mode of ['upsert', 'history', 'append']) {
+    const it = await loaded({ mode }, [
+      event('c', 1, 'a', 1),
+      event('c', 2, 'b', 2),
+      event('c', 1, 'a', 1, { sent: 60 }),
+      event('c', 2, 'b', 2, { sent: 60 }),
+      event('c', 3, 'c', 3, { sent: 60 }),
+    ])
+    it.rewrite((line) => line.offset > 1 && line)
+    assert.deepEqual(Object.keys(findings(await it.verify())), ['equal', 'uncovered'], mode)
+  }
+})
+
 test('a replay leaves out the repeats that followed its letter', async () => {
   const records = [
     event('c', 1, 'a', 1),

@@ -19,6 +19,13 @@ export interface StoredOrder {
   repeats?: StoredRepeats
 }
 
+export function storedOrder(checkpoint: Checkpoint | undefined): StoredOrder | undefined {
+  const notes = Object.values(checkpoint?.positions ?? {}).flatMap(
+    ({ note }) => (note?.order as StoredOrder | undefined) ?? [],
+  )
+  return notes.sort((a, b) => b.serial - a.serial)[0]
+}
+
 /** What still holds where reading starts at another place. */
 export const lastingOrder = ({ serial, tables }: StoredOrder): StoredOrder => ({
   serial,
@@ -43,8 +50,7 @@ export class ChangeOrder {
 
   constructor(settings: TableSettings, writer: RowWriter, checkpoint: Checkpoint | undefined) {
     const positions = Object.entries(checkpoint?.positions ?? {})
-    const notes = positions.flatMap(([, { note }]) => (note?.order as StoredOrder | undefined) ?? [])
-    const [stored] = notes.sort((a, b) => b.serial - a.serial)
+    const stored = storedOrder(checkpoint)
     const followsRecords = positions.some(
       ([stream, { at }]) => Number(at) > (checkpoint!.ledger?.starts?.[stream] ?? 0),
     )

@@ -1,5 +1,6 @@
+import { storedOrder } from '../../changes/order/change-order.js'
 import type { Checkpoint } from '../../core/checkpoint.js'
-import { foldName, OWN } from '../../core/column-names.js'
+import { foldName, isOwnColumn, OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import { quoteName, quoteText } from '../../core/sql.js'
@@ -108,6 +109,19 @@ class ComparisonSql {
     return this.#key.length ? [table, batches, changing.relation(this.#columns)] : [table, marked(batches, -1)]
   }
 
+  /** The table's rows whose records are gone, though Debezium's repeats of them may still be in the topic. */
+  originals(): string {
+    const [table, batches] = this.relations()
+    return `SELECT DISTINCT _source_ts, ${this.#digestOf('t')} AS _sync_digest FROM ${table} AS t
+      WHERE NOT _sync_read AND _source_ts >= (SELECT min(_source_ts) FROM ${batches})`
+  }
+
+  /** Of the values that a repeat has in common with its original. */
+  #digestOf(alias: string): string {
+    const names = this.#columns.map(({ name }) => name).filter((name) => !isOwnColumn(name))
+    return `hash(${nameList([...names, OWN.op.name, OWN.deleted.name], `${alias}.`)})`
+  }
+
   /** The keys in the table and in the batches. */
   allKeys(): { rows: string; key: Column[] } {
     const { actual, spool } = this.#sides
@@ -125,7 +139,7 @@ class ComparisonSql {
   }
 
   /** For a part of the relations, one row for each finding, with its count and a few examples. */
-  findings([table, batches, changing, edited]: string[]): string {
+  findings([table, batches, changing, edited]: string[], originals: string | undefined): string {
     const { spool, checkpoint } = this.#sides
     const either = (name: string): string => `coalesce(e.${quoteName(name)}, a.${quoteName(name)})`
     const onKey = (alias: string): string =>
@@ -147,12 +161,13 @@ class ComparisonSql {
     const names = tests.map(([name, test]) => `CASE WHEN ${test} THEN ${quoteText(name)} END`)
     const columns = `CASE WHEN _sync_finding = 'different' THEN list_filter([${names.join(', ')}], lambda n: n IS NOT NULL) END`
     return this
-      .#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '), edited ? editCases(checkpoint) : [])} AS _sync_finding,
+      .#summary(`SELECT ${this.#finding(tests.map(([, test]) => test).join(' OR '), [...(edited ? editCases(checkpoint) : []), ...(originals ? this.#repeatCases() : [])])} AS _sync_finding,
         CASE WHEN _sync_finding IN ('missing', 'extra', 'different')
           THEN to_json({ 'row': ${this.#rowOf(either)}, 'columns': ${columns} })::VARCHAR END AS example
       FROM (SELECT *, TRUE AS _sync_found FROM ${wanted}) AS e
       FULL JOIN ${this.#actual(table!)} AS a ON ${[...(this.#key.length ? [sameIn(this.#key, 'e', 'a')] : []), ...(this.#identity.length > this.#key.length ? [samePlace] : [])].join(' AND ')}
-      ${joins}`)
+      ${joins}
+      ${originals ? `LEFT JOIN ${originals} AS o ON o._source_ts = e._source_ts AND o._sync_digest = ${this.#digestOf('e')}` : ''}`)
   }
 
   duplicates([table]: string[]): string {
@@ -191,7 +206,14 @@ class ComparisonSql {
       FROM ${withFormerMark(checkpoint, table)} AS t)`
   }
 
-  #finding(isDifferent: string, ofEdits: [test: string, finding: Finding][]): string {
+  #repeatCases(): [test: string, finding: Finding][] {
+    const isRepeat = 'o._source_ts IS NOT NULL AND a._sync_held IS NOT TRUE'
+    const isOriginal = 'e._sync_found IS NULL AND NOT a._sync_held AND a._source_ts = s._sync_source_ts'
+    const isHistory = this.#sides.checkpoint.owner.mode === 'history'
+    return [[isHistory ? `${isRepeat} OR ${isOriginal}` : isRepeat, 'uncovered']]
+  }
+
+  #finding(isDifferent: string, exceptions: [test: string, finding: Finding][]): string {
     const { checkpoint, isWhole, spool, settings } = this.#sides
     const { ledger, owner } = checkpoint
     const [noActual, noExpected] = ['a._sync_found IS NULL', 'e._sync_found IS NULL']
@@ -205,7 +227,7 @@ class ComparisonSql {
       // A tombstone is a row of its own only if no delete came just before it.
       if (!isWhole) when(`${noActual} AND e._op = 'd' AND NOT e._sync_read`, 'uncovered')
     }
-    cases.push(...ofEdits, ...modeChangeCases(checkpoint))
+    cases.push(...exceptions, ...modeChangeCases(checkpoint))
     when(noActual, 'missing')
     if (ledger?.hasUnplacedRows) when(`a._offset IS NULL AND ${importedTest(owner)}`, 'imported')
     if (!isWhole) {
@@ -281,10 +303,12 @@ export async function compare(target: TopicTable, folder: ScratchFolder, sides: 
     sides.spool.rows +
     sides.changing.rows +
     (edited ? await countOf(edited) : 0)
+  const mayHaveRepeats = !sides.isWhole && storedOrder(sides.checkpoint)?.repeats?.length
+  const originals = mayHaveRepeats ? await folder.save(sql.originals()) : undefined
   const split = sql.split(Math.min(MOST_PART_BYTES, connector.batch.memory / 2))
   for await (const part of inParts(folder, [...sql.relations(), ...(edited ? [edited] : [])], total, split)) {
     context.signal.throwIfAborted()
-    for (const found of [...(await query(sql.findings(part))), ...(await query(sql.duplicates(part)))]) {
+    for (const found of [...(await query(sql.findings(part, originals))), ...(await query(sql.duplicates(part)))]) {
       const kind = found.finding as Difference
       rows[kind] += Number(found.n)
       const more = JSON.parse(found.examples ?? 'null') as string[] | null
