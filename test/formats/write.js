@@ -7,6 +7,7 @@ import { join } from 'node:path'
 import { systemClock } from '#src/core/clock.js'
 import { FolderLake } from '#src/lake/folder-lake.js'
 import { change } from '../support/debezium.js'
+import { event } from '../support/logged-event.js'
 import { eventTable, lakeSource, NOON } from '../support/reading.js'
 import { scratch } from '../support/scratch.js'
 import { feedSite, lakehouseSite, site, syncSite, WRITTEN_MS } from './site.js'
@@ -35,9 +36,15 @@ await letters.save(fileFor('dead-letters'))
 
 const stopped = site()
 await stopped.load([row(1, 'a'), row(2, 'b', { partition: 1 })])
-stopped.add([change('t', null)])
+stopped.add([row(3, 'c', { key: '{"code":3}' })])
 await stopped.run()
 await stopped.save(fileFor('stop'))
+
+// In the middle of Debezium's repeats, with a second table in the topic.
+const order = site({ mode: 'history' })
+const logged = (id, v, at, more) => event('u', id, v, at, { partition: id % 2, table: `t_${id}`, ...more })
+await order.load([logged(1, 'a', 1), logged(2, 'b', 2), logged(1, 'c', 3), logged(2, 'b', 2, { sent: 60 })])
+await order.save(fileFor('order'))
 
 const reset = site({ mode: 'append' })
 await reset.load([row(1, 'former'), row(2, 'former')])

@@ -1,41 +1,10 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { event, START_MS } from '../support/logged-event.js'
 import { findings, tableUnderTest } from '../support/recovery.js'
 
-const START_MS = 1767225600000
 const KEYED = ['upsert', 'soft-delete', 'history']
 const IS_LIVE = { 'soft-delete': 'NOT _deleted', history: '_valid_to IS NULL' }
-
-/** A Postgres event at second `at`, which Kafka got at second `sent`. With no `id` it has no key. */
-function event(op, id, v, at, { sent = at, partition, run, routed, ...source } = {}) {
-  const row = op === 't' ? null : { id, v }
-  const [timeMs, timestampMs] = [START_MS + at * 1000, START_MS + sent * 1000]
-  const place = { ts_ms: timeMs, lsn: at * 100, sequence: `["${at * 100 - 50}","${at * 100}"]` }
-  const origin = {
-    connector: 'postgresql',
-    name: 'shop',
-    db: 'shop',
-    schema: 'public',
-    table: 't',
-    ...place,
-    ...source,
-  }
-  const key = id === null ? null : JSON.stringify({ id, __dbz__physicalTableIdentifier: routed })
-  const value = {
-    before: op === 'd' ? row : null,
-    after: op === 'd' ? null : row,
-    source: origin,
-    op,
-    ts_ms: timestampMs,
-  }
-  return {
-    key,
-    value: JSON.stringify(value),
-    timestampMs,
-    partition,
-    headers: run && { '__debezium.context.runId': run },
-  }
-}
 
 const truncate = (at, more) => event('t', null, null, at, more)
 const live = async (it, mode) =>
