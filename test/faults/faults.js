@@ -85,6 +85,8 @@ async function registryOutage({ instances, registry: { state }, until }) {
 
 /** First a column is added, then two are widened; the instances die halfway through each. */
 function changeSchema(rig) {
+  // ALTER COLUMN is one step, and so has no halfway.
+  rig.fabric.faults.altersColumns = false
   const step =
     rig.traffic.stage === 0 ? sql('after', 'add column', /\[extra\]/) : sql('after', 'drop column', /\[(n|price)\]/)
   return killAt(step, undefined, ({ traffic }) => traffic.stage++)(rig)
