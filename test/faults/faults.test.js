@@ -5,11 +5,12 @@ import { BROKER_FAULTS } from './broker-faults.js'
 import { DEBEZIUM_FAULTS } from './database-traffic.js'
 import { DELTA_FAULTS, everyFault } from './faults.js'
 import { runFaults } from './run.js'
+import { shapedTraffic } from './shaped-traffic.js'
 
 const seed = Number(process.env.FAULT_SEED ?? 1)
 
-async function survives(context, modes, faults, into) {
-  const { fired, rows, reads } = await runFaults({ seed, modes, faults, into })
+async function survives(context, modes, faults, into, makeTraffic) {
+  const { fired, rows, reads } = await runFaults({ seed, modes, faults, into, makeTraffic })
   context.diagnostic(`seed ${seed}: ${fired.length} faults, ${rows} rows`)
   assert.deepEqual(fired.toSorted(), faults.toSorted())
   assert.ok(rows > 0 && reads > 0)
@@ -35,6 +36,15 @@ describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
       context,
       ['append'],
       ['an instance joins', 'freeze with a batch staged', 'kill one of several', 'lost COMMIT reply'],
+    ))
+
+  test('topics that share a table, and the routes of one topic, each equal the model', (context) =>
+    survives(
+      context,
+      [],
+      ['an instance joins', 'freeze with a batch staged', 'kill one of several', 'lost COMMIT reply', 'schema change'],
+      'warehouse',
+      shapedTraffic,
     ))
 
   const skip = process.env.KAFKA_BROKERS && !process.env.KAFKA_FAULT_COMMAND && 'KAFKA_FAULT_COMMAND is not set'

@@ -24,13 +24,13 @@ import { Traffic } from './traffic.js'
 
 const PATIENCE_MS = 240_000
 
-async function startRig({ seed, modes, env, into, faults }) {
+async function startRig({ seed, modes, env, into, faults, makeTraffic }) {
   const nodes = faults.some((kind) => kind in BROKER_FAULTS) ? 3 : 1
   const [kafka, fabric, name] = [await startKafka({ nodes }), await startFabric(), uniqueName('faults')]
   const isDatabase = faults.some((kind) => kind in DEBEZIUM_FAULTS)
-  const traffic = await (isDatabase ? DatabaseTraffic : Traffic).create(kafka, name, seed, modes)
+  const traffic = await (makeTraffic ?? (isDatabase ? DatabaseTraffic : Traffic).create)(kafka, name, seed, modes)
   const registry = await startRegistry(traffic.schemas)
-  const topics = traffic.tables.map(({ topic }) => topic)
+  const topics = [...new Set(traffic.tables.map(({ topic }) => topic))]
   const destination = into === 'lakehouse' ? ON_ONELAKE : fabric.settings.destination
   const settings = {
     name,
@@ -38,7 +38,7 @@ async function startRig({ seed, modes, env, into, faults }) {
     destination,
     source: kafka.source(topics, { schemaRegistry: { url: registry.url }, sessionTimeout: '2s' }),
     batch: { every: '200ms', maxRecords: 40 },
-    tables: Object.fromEntries(traffic.tables.map(({ topic, mode }) => [topic, { mode }])),
+    tables: traffic.settings ?? Object.fromEntries(traffic.tables.map(({ topic, mode }) => [topic, { mode }])),
     externalSources: { own: destination },
   }
   const folder = scratch()
@@ -51,10 +51,10 @@ async function startRig({ seed, modes, env, into, faults }) {
   const tablesLoadedBy = (some) => new Set(some.flatMap(({ loads }) => loads.map(({ table }) => table)))
   const services = servicesIn(folder, settings, { patienceMs: PATIENCE_MS, signal: ending.signal })
   async function untilCaughtUp(site) {
-    for (const { topic, ends } of traffic.tables) {
-      const [{ loader }, goals] = [topicTableOf(site, topic), [...ends]]
+    for (const { topic, input = topic, ends } of traffic.tables) {
+      const [{ loader }, goals] = [topicTableOf(site, input), [...ends]]
       await until(`the end of ${topic}`, async () => {
-        const { positions } = (await loader.inspect()).checkpoint
+        const { positions = {} } = (await loader.inspect()).checkpoint ?? {}
         return goals.every((end, partition) => Number(positions[partition]?.at ?? 0) >= end)
       })
     }
@@ -68,7 +68,13 @@ async function startRig({ seed, modes, env, into, faults }) {
     traffic,
     instances,
     until,
-    untilLoaded: (some) => until('a load of every table', () => tablesLoadedBy(some).size === modes.length),
+    untilLoaded: (some) =>
+      until(
+        'a load of every table',
+        () =>
+          tablesLoadedBy(some).size >=
+          traffic.tables.filter(({ silentTurns }) => !silentTurns || silentTurns < 0).length,
+      ),
     random: seeded(seed),
     services,
     async close(follower) {
@@ -104,25 +110,25 @@ async function compareWithModel({ traffic }, site) {
   const letters = await collect(readDeadLetters(lake, site.connector.name))
   let count = 0
   for (const table of traffic.tables) {
-    const { name, topic, sent } = table
-    const rows = await tableRows(site.destination, { schema: 'dbo', name })
+    const { name, topic, input = topic, addColumns, sent } = table
+    const rows = await tableRows(site.destination, { schema: 'dbo', name }, addColumns)
     traffic.check(table, rows)
     const places = letters
-      .filter((letter) => letter.topic === topic)
+      .filter((letter) => letter.topic === input)
       .map(({ partition, offset }) => [partition, offset])
     assert.deepEqual(
       places.sort((a, b) => a[0] - b[0] || a[1] - b[1]),
       modelDeadLetters(sent),
     )
-    assert.deepEqual(findings(await verifyTable(topicTableOf(site, topic))), { equal: rows.length })
+    assert.deepEqual(findings(await verifyTable(topicTableOf(site, input))), { equal: rows.length })
     count += rows.length
   }
   return count
 }
 
 /** Strikes with the named `faults` in turn, at one table for each of `modes`, `into` a warehouse or a lakehouse. */
-export async function runFaults({ seed, modes, faults, env, into = 'warehouse' }) {
-  const rig = await startRig({ seed, modes, env, into, faults })
+export async function runFaults({ seed, modes, faults, env, into = 'warehouse', makeTraffic }) {
+  const rig = await startRig({ seed, modes, env, into, faults, makeTraffic })
   const { instances, services, traffic } = rig
   const fired = []
   async function strikeInTurn(known) {
@@ -137,11 +143,15 @@ export async function runFaults({ seed, modes, faults, env, into = 'warehouse' }
     await traffic.sendToAll()
     traffic.start()
     await rig.untilLoaded(instances.all)
-    follower = new Follower(services, traffic.tables)
+    follower = new Follower(
+      services,
+      traffic.tables.filter(({ addColumns, sent }) => !addColumns && sent.length),
+    )
     await Promise.all(
       [{ ...PROCESS_FAULTS, ...DELTA_FAULTS, ...BROKER_FAULTS, ...DEBEZIUM_FAULTS }, SERVICE_FAULTS].map(strikeInTurn),
     )
     await traffic.stop()
+    for (const table of traffic.tables) table.silentTurns = 0
     await traffic.sendToAll()
     await settle(rig)
     const rows = await withResources(services, (site) => compareWithModel(rig, site))

@@ -20,6 +20,11 @@ function stagesOf(records) {
   return stages.filter((stage) => stage.length > 100)
 }
 
+export async function createTopic(kafka, name, partitions) {
+  const configEntries = [{ name: 'retention.ms', value: '-1' }]
+  return { topic: await kafka.createTopic({ name, partitions, configEntries }), ends: Array(partitions).fill(0) }
+}
+
 /** Keeps a trickle of Avro changes going to each table's topic, and remembers them for the model. */
 export class Traffic {
   /** Each is `{ mode, name, topic, sent }`. */
@@ -32,21 +37,27 @@ export class Traffic {
   #isFlowing = false
   #flow
 
+  constructor(kafka) {
+    this.#kafka = kafka
+  }
+
   static async create(kafka, prefix, seed, modes) {
-    const traffic = new Traffic()
-    traffic.#kafka = kafka
+    const traffic = new Traffic(kafka)
     for (const [index, mode] of modes.entries()) {
       // These records' timestamps come round again, so only one partition can place a truncate.
       const partitions = modes.length > 1 && (seed + index) % 2 ? 1 : 3
-      const options = { count: 3000, keys: 200, format: 'avro', truncates: partitions === 1 && mode !== 'upsert' }
-      const { records, schemas } = changeStream({ seed: seed + index, partitions, ...options })
       const name = mode.replace('-', '_')
-      const configEntries = [{ name: 'retention.ms', value: '-1' }]
-      const topic = await kafka.createTopic({ name: `${prefix}.${name}`, partitions, configEntries })
-      traffic.schemas = schemas
-      traffic.tables.push({ mode, name, topic, sent: [], stages: stagesOf(records), ends: Array(partitions).fill(0) })
+      const place = await createTopic(kafka, `${prefix}.${name}`, partitions)
+      traffic.addTable({ mode, name, ...place }, seed + index, partitions === 1 && mode !== 'upsert')
     }
     return traffic
+  }
+
+  addTable(table, seed, truncates) {
+    const options = { count: 3000, keys: 200, format: 'avro', partitions: table.ends.length }
+    const { records, schemas } = changeStream({ seed, truncates, ...options })
+    this.schemas = schemas
+    this.tables.push({ ...table, sent: [], stages: stagesOf(records) })
   }
 
   start() {
@@ -93,6 +104,7 @@ export class Traffic {
   }
 
   #sendNext(table) {
+    if (table.silentTurns-- > 0) return undefined
     const stage = table.stages[this.stage]
     const records = stage.splice(0, RECORDS_A_SEND)
     stage.push(...records)
@@ -103,7 +115,9 @@ export class Traffic {
     return this.#inTurn(async () => {
       // A restarted broker may lead only some partitions, and kafkajs would then send the others' records twice.
       for (const partition of table.ends.keys()) {
-        const own = records.filter((record) => record.partition === partition)
+        const own = records
+          .filter((record) => record.partition === partition)
+          .map((record) => ({ headers: table.headers, ...record }))
         await this.#kafka.produce(table.topic, own)
       }
       table.sent.push(...records.map((record) => ({ ...record, offset: table.ends[record.partition]++ })))

@@ -103,8 +103,8 @@ export function parquetRows(file) {
 }
 
 /** A table of any destination, in the form of `modelRows`. */
-export async function tableRows(destination, table = { schema: 'dbo', name: 't' }) {
-  const store = destination.table({ table, addColumns: {} })
+export async function tableRows(destination, table = { schema: 'dbo', name: 't' }, addColumns = {}) {
+  const store = destination.table({ table, addColumns })
   const { columns } = await store.inspect()
   if (!columns) return []
   const file = join(tmpdir(), `onelake-sync-test-${randomUUID()}.parquet`)
