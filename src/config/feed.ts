@@ -111,6 +111,11 @@ const pages = z.strictObject({
     .optional()
     .describe('The first page number, by default 1, or the first offset, by default 0'),
   total: text.or(z.literal(false)).optional().describe('Where a page says how many records there are in all'),
+  emptyPages: z
+    .int()
+    .min(1)
+    .optional()
+    .describe('How many empty pages in a row are the end, of an API that always gives a new cursor'),
   more: text.default('has_more').describe('Where a page says whether more follow, if it does'),
 })
 

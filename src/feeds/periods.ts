@@ -2,6 +2,7 @@ import { posix } from 'node:path'
 import type { Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { retry } from '../core/retry.js'
+import { qualifiedName } from '../core/table.js'
 import { isDataFile, passedOver } from './file-names.js'
 import { BadFile, UnfinishedFile } from './files/file-part.js'
 import { type KeptFile, loadKept, type TargetTable, noRows, type TableRun, withKeptBatch } from './loading.js'
@@ -68,7 +69,7 @@ export class PeriodLoader {
 
   /** Oldest first. A bad period does not hold up the others; it is thrown at the end. */
   async load(offers: AvailablePeriod[]): Promise<void> {
-    const { clock, log, signal } = this.#run.context
+    const { clock, events, log, signal } = this.#run.context
     const errors: BadFile[] = []
     const byPeriod = new Map(offers.map((offer) => [offer.period, offer]))
     this.#offered = [...byPeriod.keys()]
@@ -81,7 +82,10 @@ export class PeriodLoader {
       const error = await this.#refusal(offer)
       const isOnItsWay = error instanceof UnfinishedFile && clock.nowMs() - (offer.modifiedMs ?? 0) < ABANDONED_AFTER_MS
       if (error && !isOnItsWay) errors.push(error)
-      else if (error && error !== known) log.warn({ period: offer.period }, `${error.message} It waits for the rest.`)
+      else if (error && error !== known) {
+        log.warn({ period }, `${error.message} It waits for the rest.`)
+        events.emit('heldBack', { table: qualifiedName(this.#run.parent.settings.table), period })
+      }
     }
     if (errors.length)
       throw new SyncError(

@@ -103,6 +103,22 @@ test("a workbook's sheet is read like CSV, and one of several must be named", as
   assert.deepEqual(await feed.rows('code, price, day, seen'), ['007|1.234|2026-01-31|2026-01-31 10:20:31'])
 })
 
+test('a formula that failed, or was never calculated, is rescued', async () => {
+  const feed = feedIn()
+  const Sheet1 = [
+    ['id', 'n'],
+    [1, 5],
+    [2, { formula: '1/0', error: '#DIV/0!' }],
+    [3, { formula: 'B2*2' }],
+  ]
+  await feed.load({ 't/1/a.xlsx': workbook({ Sheet1 }) })
+  assert.deepEqual(await feed.rows('id, n, json(_rescued)'), [
+    '1|5|null',
+    '2|null|{"n":"#DIV/0!"}',
+    '3|null|{"n":"#UNCALCULATED!"}',
+  ])
+})
+
 test('a period does not load without a file that is cut short, damaged, too large or unknown', async () => {
   const cut = (bytes) => bytes.subarray(0, -9)
   const flipped = zip({ 'a.csv': 'id\n2\n' })

@@ -100,6 +100,28 @@ for (const [name, [pages, write, message]] of Object.entries(DEAD_ENDS))
     assert.equal(await feed.ids(), '1,2,3')
   })
 
+test('empty pages are the end only where the table says so', async (t) => {
+  const vendor = await startVendor(t, ({ query: { cursor = '0' } }) =>
+    json({ data: ['0', '110'].includes(cursor) ? [{ id: +cursor }] : [], next_cursor: +cursor + 1 }),
+  )
+  const pages = { path: 'x' }
+  const feed = feedFrom(vendor, { pages })
+  await assert.rejects(feed.fetch(), /101 empty pages.*emptyPages/)
+  pages.emptyPages = 10
+  await feed.fetch()
+  assert.equal(await feed.ids(), '0,110')
+})
+
+test('a last page may say that it has no records, and nothing else', async (t) => {
+  let message = 'Kontingent aufgebraucht'
+  const vendor = await api(t, byPage, (data) => json(data.length ? { data } : { data, message }))
+  const feed = feedFrom(vendor, { pages: { path: 'x', by: 'page' } })
+  await assert.rejects(feed.fetch(), /reports a failure/)
+  message = 'No records found'
+  await feed.fetch()
+  assert.equal(await feed.ids(), '1,2,3,4,5,6,7')
+})
+
 test('a numbered page that fills up between two requests loses no record', async (t) => {
   const vendor = await api(t, byPage, (rows) => ((vendor.count = 5), json(rows)))
   vendor.count = 2

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { appendFileSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { statusOf } from '#src/cli/commands/run.js'
 import { run } from '#src/operations/run/run.js'
 import { systemClock } from '#src/core/clock.js'
 import { Pipeline } from '#src/pipeline/pipeline.js'
@@ -63,7 +64,13 @@ const HALF_WRITTEN = {
 for (const [name, files] of Object.entries(HALF_WRITTEN))
   test(`a period waits for the rest of ${name}, and fails the run if that never comes`, async () => {
     const feed = feedIn()
-    await feed.load({ ...files, 't/2/a.csv': 'id\n9\n', 't/2/b.csv.part': 'id\n8\n', 't/2/.c.csv': 'id\n7\n' })
+    const result = await feed.load({
+      ...files,
+      't/2/a.csv': 'id\n9\n',
+      't/2/b.csv.part': 'id\n8\n',
+      't/2/.c.csv': 'id\n7\n',
+    })
+    assert.deepEqual([result.heldBack, statusOf(result)], [[{ table: 'dbo.t', period: '1' }], 3])
     assert.deepEqual(await feed.rows('id'), ['9'])
     feed.put(files, { ageMs: 2 * 3_600_000 })
     assert.match((await feed.attempt()).error.message, /Cannot load t\/1/)

@@ -40,11 +40,13 @@ const OFFICE = 'http://schemas.openxmlformats.org/officeDocument/2006/relationsh
 
 function cellXml(cell, ref) {
   if (cell instanceof Date) return `<c r="${ref}" s="1"><v>${cell.getTime() / 86_400_000 + 25_569}</v></c>`
+  if (cell.formula)
+    return `<c r="${ref}"${cell.error ? ' t="e"' : ''}><f>${cell.formula}</f><v>${cell.error ?? ''}</v></c>`
   if (typeof cell === 'number') return `<c r="${ref}"><v>${cell.toPrecision(17)}</v></c>`
   return `<c r="${ref}" t="inlineStr"><is><t>${cell}</t></is></c>`
 }
 
-/** A workbook of sheets by name, each a list of rows of text, numbers and dates. */
+/** A workbook of sheets by name, each a list of rows of text, numbers, dates and `{ formula, error }`. */
 export function workbook(sheets) {
   const each = (write) => Object.keys(sheets).map(write).join('')
   const rowXml = (row, at) =>

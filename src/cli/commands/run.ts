@@ -5,10 +5,10 @@ import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { openConnector } from '../session.js'
 
-export function statusOf({ stopped, deadLetters }: RunResult): ExitStatus {
+export function statusOf({ stopped, deadLetters, heldBack }: RunResult): ExitStatus {
   if (stopped.size)
     throw new SyncError('FAILED', [...stopped].map(([table, { message }]) => `${table} stopped. ${message}`).join('\n'))
-  return deadLetters ? EXIT.deadLetters : EXIT.done
+  return deadLetters || heldBack ? EXIT.deadLetters : EXIT.done
 }
 
 async function runCommand(

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { stat } from 'node:fs/promises'
-import { headerIndex } from './csv-header.js'
-import { countLines, type Dialect, type HeadRow, headRows, usualRows } from './csv-rows.js'
+import { findDelimiter, headerIndex } from './csv-header.js'
+import { countLines, type Dialect, type HeadRow, headRows } from './csv-rows.js'
 import { findTotals } from './csv-totals.js'
 import {
   Ambiguous,
@@ -40,7 +40,6 @@ export interface CsvBody {
   unitsAt: number | undefined
 }
 
-const DELIMITERS = [',', ';', '\t', '|']
 const HEAD_BYTES = 2 ** 20
 const OTHER_FORMATS = Object.entries({
   'a web page': /^\s*<(!doctype html|html)/i,
@@ -66,21 +65,6 @@ function pastLines(text: string, from: number, count: number): number {
   const lines = new RegExp(`(?:[^\\r\\n]*(?:\\r\\n?|\\n|$)){${count}}`, 'y')
   lines.lastIndex = from
   return lines.test(text) ? lines.lastIndex : text.length
-}
-
-/** The separator under which the first rows agree: best from the top, and otherwise most of them. */
-function findDelimiter(rowsUnder: (delimiter: string) => HeadRow[], hasTitle: boolean): string {
-  const [best, rival] = DELIMITERS.map((delimiter) => {
-    const rows = rowsUnder(delimiter)
-    const [first = 0, second = first] = rows.slice(0, 2).map(({ cells }) => cells.length)
-    const usual = usualRows(rows.filter(({ cells }) => cells.length > 1))
-    const isFromTop = first > 1 && first === second && usual.length * 2 >= rows.length
-    const isPossible = first > 1 || (hasTitle && usual.length * 2 >= rows.length - 2 && usual.length > 1)
-    return { delimiter, score: isPossible ? usual.length + (isFromTop ? rows.length : 0) : 0 }
-  }).sort((a, b) => b.score - a.score || Number(b.delimiter === '\t') - Number(a.delimiter === '\t'))
-  if (!best!.score) return ','
-  if (best!.score > rival!.score || best!.delimiter === '\t') return best!.delimiter
-  throw new Ambiguous(`its cells may be separated by "${best!.delimiter}" or by "${rival!.delimiter}"`, 'delimiter')
 }
 
 const namesIn = ({ cells }: HeadRow): string[] => cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
@@ -140,7 +124,8 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
     line: countLines(text.slice(0, start)) + 1,
     followsTitle: first.start > top,
     sampledRows: data.filter(({ cells, width }) => cells.length >= layout.leastCells && width <= names.length).length,
-    totalsAt: lastRow === 'data' ? undefined : await findTotals(local, size, layout, data, lastRow === 'totals'),
+    totalsAt:
+      lastRow === 'data' || !data[0] ? undefined : await findTotals(local, size, layout, data[0], lastRow === 'totals'),
     unitsAt: firstRow && firstRow !== 'data' ? data[0]?.start : undefined,
   }
   return { layout, body }

@@ -83,7 +83,8 @@ export const countLines = (text: string): number => text.match(/\r\n?|\n/g)?.len
 /** How many cells there are up to the last that holds something. */
 export const filledWidth = (cells: string[]): number => cells.findLastIndex((cell) => /[^ \t]/.test(cell)) + 1
 
-export const isFigure = (cell: string): boolean => /\d/.test(cell) && !/[a-z]{2}|^ *[a-z]/i.test(cell)
+export const isFigure = (cell: string): boolean =>
+  /\d/.test(cell) && !/[a-z]/i.test(cell.replace(/(?<=\d)([TZe]| ?[AP]M)/g, ''))
 
 /** One of a file's first rows that is not empty. It has no cells if its quotes are wrong. */
 export type HeadRow = Required<Row> & { start: number; width: number; followsGap: boolean }
@@ -99,10 +100,4 @@ export function headRows(text: string, from: number, dialect: Dialect, isWhole: 
     start = row.next
   }
   return rows
-}
-
-/** The rows that have the commonest number of cells. */
-export function usualRows(rows: HeadRow[]): HeadRow[] {
-  const alike = rows.map((row) => rows.filter(({ cells }) => cells.length === row.cells.length))
-  return alike.reduce((most, each) => (each.length > most.length ? each : most), [])
 }

@@ -74,6 +74,8 @@ export interface FileContents {
   names: string[]
   /** Its good rows. A large number may fall short of them. */
   rows: number
+  /** Its first line may be running text: it has one cell, or a space after each separator. */
+  mayBeProse?: boolean
 }
 
 /** What the readers of one load share. */

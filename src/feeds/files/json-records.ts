@@ -2,7 +2,7 @@ import { BadRecord } from '../../changes/bad-record.js'
 import { CLOSE_OBJECT, JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT } from '../../changes/json/json-scanner.js'
 import { numberText, type Value } from '../../changes/values/value.js'
 import { countNewlines } from '../../sources/newlines.js'
-import { isApology } from './messages.js'
+import { isApology, isSentence } from './messages.js'
 import { BadFile, markLength, UnfinishedFile } from './file-part.js'
 
 export type Range = [start: number, end: number]
@@ -13,6 +13,9 @@ const WRAPPERS = ['data', 'records', 'results', 'rows']
 /** Members that describe an answer, and are never its rows. */
 const ENVELOPE =
   /^(@.*|_?(meta(data)?|links)|(\w*_)?(count|cursor)|(total|next|prev(ious)?)(_?(count|cursor|pages?|results|size|token|url))?|page(_?size)?|paging|pagination|has_?more|limit|offset|ok|status|success|errors?|warnings)$/i
+/** All that a message may say beside an empty list. Only a page may also say that there is nothing more. */
+const ALL_IS_WELL = /^$|\b(ok|success(ful(ly)?)?|done|completed?)\b/i
+const NOTHING_MORE = /\bno (more |new )?(data|records?|results?|rows|items)\b(?!.*\b(yet|later)\b)/i
 /** The `records` setting for a document that is itself a row. */
 const WHOLE_DOCUMENT = '.'
 /** The longest token that fails at its start when it is cut short: a `\u` escape. */
@@ -69,7 +72,7 @@ export class JsonDocument {
     return this.#values.flatMap((value) => {
       const list = path === undefined ? this.#listIn(value, !mayBeRow) : this.#find(value, path)
       const rows = list && this.#isList(list) ? this.#items(list) : undefined
-      if (rows || path !== undefined || !mayBeRow) this.#refuseFailure(value, !rows?.length)
+      if (rows || path !== undefined || !mayBeRow) this.#refuseFailure(value, !rows?.length, !mayBeRow)
       if (rows) return rows
       const isPlainRow = this.#values.length > 1 || !this.#mayWrapRows(value)
       if (path === undefined && mayBeRow && (isPlainRow || mayBeRow([...this.#members(value).keys()]))) return [value]
@@ -83,18 +86,20 @@ export class JsonDocument {
   }
 
   /** Vendors also report a failure with status 200, beside no rows or only some. */
-  #refuseFailure(wrapper: Range, isEmpty: boolean): void {
+  #refuseFailure(wrapper: Range, isEmpty: boolean, isPage: boolean): void {
     for (const [name, range] of this.#members(wrapper)) {
-      if (!/^(errors?|ok|success|status|message)$/i.test(name)) continue
+      if (!/^(errors?|ok|success|status|message|msg|detail|reason|note|notice)$/i.test(name)) continue
       const value = this.#open(range).value(0)
       const text = typeof value === 'string' ? value : (numberText(value) ?? '')
       const isSet =
         value instanceof Map ? value.size : Array.isArray(value) ? value.length : value === true || /[^0]/.test(text)
+      const isExcuse = isApology(text) || (!/^status$/i.test(name) && !ALL_IS_WELL.test(text))
       const hasFailed = /^error/i.test(name)
         ? isSet
         : /^(ok|success)$/i.test(name)
           ? value === false
-          : /^(error|fail(ed|ure)?|pending|processing|[45]\d\d)$/i.test(text) || (isEmpty && isApology(text))
+          : /^(error|fail(ed|ure)?|pending|processing|[45]\d\d)$/i.test(text) ||
+            (isEmpty && isExcuse && !(isPage && NOTHING_MORE.test(text)))
       if (hasFailed) throw new BadFile(this.#label, `its member ${name} reports a failure. Ask the vendor.`)
     }
   }
@@ -103,6 +108,7 @@ export class JsonDocument {
     const members = [...this.#members(value)].map(([name, [start]]) => ({ name, first: this.#bytes[start]! }))
     return (
       members.every(({ first }) => first === OPEN_OBJECT) ||
+      (members.length === 1 && this.scalars(value).some(([, text]) => typeof text === 'string' && isSentence(text))) ||
       members.some(({ name, first }) => WRAPPERS.includes(name) && [OPEN_ARRAY, NULL_START].includes(first)) ||
       this.#listsIn(value).some((list) => this.#items(list).length)
     )

@@ -5,25 +5,28 @@ import { BadFile, type FileContents, type ReadContext } from './file-part.js'
 
 const APOLOGY =
   /\b(sorry|unavailable|not (yet )?(ready|found|available)|no (data|records|results|rows)|try (again|later)|maintenance|rate limit|unauthori[sz]ed|forbidden|denied|too many requests|timed? ?out)\b|(^|(server|an) )error(\W*$|[:.!]| \d| (occurred|has))/i
-const ERROR_TEXT = /^(err(or)?s?([_A-Z].*)?|message|msg|details?|fault|exception|reason)$/i
+const ERROR_TEXT = /^(err(or)?s?([_A-Z].*)?|message|msg|details?|fault|exception|reason|status_?code)$/i
 const ERROR_FACT =
-  /^((status|http)?_?(code|status)|title|type|instance|success|ok|timestamp|path|retry.*|(request|trace|correlation)_?id|.*_url)$/i
+  /^((status|http)?_?(code|status)|title|body|type|instance|success|ok|timestamp|path|retry.*|(request|trace|correlation)_?id|.*_url)$/i
 /** A message is this short. */
-const FEW_ROWS = 3
+const [FEW_ROWS, FEW_NAMES] = [3, 3]
+const IDENTIFIER = /^[a-z_]\w*$/
 
 export const isApology = (text: string): boolean => APOLOGY.test(text)
 
-function isMessage({ names, rows }: FileContents, isColumn: (name: string) => boolean): boolean {
+export const isSentence = (text: string): boolean => /(\S+ ){3}|\p{L}{4}\.$|[!\u3002]$/u.test(text)
+
+function isMessage({ names, rows, mayBeProse }: FileContents, isColumn: (name: string) => boolean): boolean {
   if (rows > FEW_ROWS) return false
   const isErrorObject =
     names.some((name) => ERROR_TEXT.test(name) && !isColumn(name)) &&
     names.every((name) => ERROR_TEXT.test(name) || ERROR_FACT.test(name))
-  const isSentence = (name: string): boolean =>
-    (isApology(name) && (names.length === 1 || name.includes(' '))) ||
-    (!rows && names.length <= 2 && /(\S+ ){3}|[a-z][.!]$/.test(name))
-  return (
-    (rows <= 1 && isErrorObject) || (rows > 0 && !names.length) || (names.some(isSentence) && !names.some(isColumn))
-  )
+  const isWorded = names.some((name) => isApology(name) || isSentence(name))
+  // With no row under it, a line is a header only if it plainly is one.
+  const isText = rows
+    ? mayBeProse && isWorded
+    : (names.length <= FEW_NAMES && isWorded) || (mayBeProse && !names.every((name) => IDENTIFIER.test(name)))
+  return (rows <= 1 && isErrorObject) || (rows > 0 && !names.length) || (Boolean(isText) && !names.some(isColumn))
 }
 
 /**

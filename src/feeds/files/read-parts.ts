@@ -26,7 +26,8 @@ async function groupsOf(context: ReadContext): Promise<Group[]> {
       const found = await readLayout(file, context)
       if (!found) continue
       const { layout, body } = found
-      context.found({ file: index, names: layout.names, rows: body.sampledRows })
+      const mayBeProse = layout.leastCells < 2 || layout.isPadded
+      context.found({ file: index, names: layout.names, rows: body.sampledRows, mayBeProse })
       if (last?.format === 'csv' && isDeepStrictEqual(last.layout, layout)) last.bodies.push({ file: index, body })
       else groups.push({ format: 'csv', layout, bodies: [{ file: index, body }] })
     }

@@ -1,5 +1,5 @@
 import { writeFile } from 'node:fs/promises'
-import { finished } from 'node:stream/promises'
+import { buffer } from 'node:stream/consumers'
 import type { Entry, ZipFile } from 'yauzl'
 import { BadFile, type FeedFile } from './file-part.js'
 
@@ -23,9 +23,19 @@ const numberText = (stored: string): string =>
 
 const csvCell = (cell: unknown): string => `"${textOf(cell).replaceAll('"', '""')}"`
 
+const ERROR_CELL = /(<(?:\w+:)?c\s[^<>]*\bt=["'])e(?=["'])/g
+const UNCALCULATED_CELL =
+  /<c (?![^<>]*t="str")[^<>]*?(r="\w+")[^<>]*><f[^<>]*(?:\/>|>[^<]*<\/f>)(?:<v ?\/>|<v><\/v>)?<\/c>/g
+
+/** The library gives null for a formula that failed or was never calculated. As text, it is rescued like CSV's `#REF!`. */
+function withErrorsAsText(xml: Buffer): Buffer {
+  const text = xml.toString('latin1').replace(ERROR_CELL, '$1str')
+  return Buffer.from(text.replace(UNCALCULATED_CELL, '<c $1 t="str"><v>#UNCALCULATED!</v></c>'), 'latin1')
+}
+
 /** Writes a workbook's one sheet, or the `wanted` one, to `path` as CSV, so that the same rules find its header. */
 export async function sheetAsCsv(
-  { label, local }: FeedFile,
+  { label }: FeedFile,
   zip: ZipFile,
   entries: Entry[],
   wanted: string | undefined,
@@ -33,10 +43,16 @@ export async function sheetAsCsv(
 ): Promise<string> {
   if (entries.reduce((sum, entry) => sum + entry.uncompressedSize, 0) > MAX_WORKBOOK_BYTES)
     throw new BadFile(label, `it unpacks to more than ${MAX_WORKBOOK_BYTES / 2 ** 20} MiB. Send it as CSV or Parquet.`)
-  // This fails if an entry is larger than it says.
-  for (const entry of entries) await finished((await zip.openReadStreamPromise(entry)).resume())
+  const parts: Record<string, Uint8Array> = {}
+  // Reading fails if an entry is larger than it says.
+  for (const entry of entries.filter(({ fileName }) => /\.(xml|rels)$/.test(fileName)))
+    parts[entry.fileName] = withErrorsAsText(await buffer(await zip.openReadStreamPromise(entry)))
+  const packed = (await import('fflate')).zipSync(parts, { level: 0 })
   const { default: readWorkbook } = await import('read-excel-file/node')
-  const sheets = await readWorkbook(local, { trim: false, parseNumber: numberText })
+  const sheets = await readWorkbook(Buffer.from(packed.buffer, packed.byteOffset, packed.length), {
+    trim: false,
+    parseNumber: numberText,
+  })
   const chosen = sheets.filter(({ sheet, data }) => (wanted === undefined ? data.length : sheet === wanted))
   if (chosen.length !== 1 && (wanted !== undefined || chosen.length))
     throw new BadFile(

@@ -30,7 +30,7 @@ type Fetch = (place: PagePlace & { mayBeMissing?: boolean }) => Promise<Page | u
 export const START: Bookmark = { taken: [], passed: [], count: 0 }
 const MAX_PASSED = 50
 /** Empty pages in a row. Some APIs give a new cursor at their end every time; others say that more follow. */
-const MAX_EMPTY_PAGES = { unsaid: 20, withMore: 10_000 }
+const MAX_EMPTY_PAGES = { unsaid: 100, withMore: 10_000 }
 const MAX_REPEATS = 3
 const REPEAT_PAUSE_MS = 500
 
@@ -109,8 +109,17 @@ export class Pager {
     this.#emptyPages = step.fresh ? 0 : this.#emptyPages + 1
 
     const isPromised = page.hasMore ?? (moves && next.url !== undefined)
-    if (this.#repeats > MAX_REPEATS || this.#emptyPages > MAX_EMPTY_PAGES[isPromised ? 'withMore' : 'unsaid'])
-      return isPromised || isStale ? this.#stuck(step) : this.#ending(step)
+    const hasAll = this.#total > 0 && this.#total <= (step.bookmark.count ?? 0)
+    if (!page.hashes.length && !page.hasMore && this.#emptyPages >= (this.#settings.emptyPages ?? Infinity))
+      return this.#ending(step)
+    if (this.#repeats > MAX_REPEATS) return isPromised || isStale ? this.#stuck(step) : this.#ending(step)
+    if (this.#emptyPages > MAX_EMPTY_PAGES[isPromised ? 'withMore' : 'unsaid'] && page.hasMore !== false) {
+      if (page.hasMore) return this.#stuck(step)
+      const doubt = `has given ${this.#emptyPages} empty pages in a row, each with a new cursor, and the next run goes on from there.`
+      if (hasAll) return this.#ending(step)
+      if (!this.#settings.emptyPages)
+        return this.#failing(step, `${doubt} If that is how it ends, set emptyPages under pages to 1.`)
+    }
     const goesOn = page.hasMore ?? (next !== undefined && (isStale || !isStill))
     if (goesOn && isStill) await this.#context.clock.sleep(REPEAT_PAUSE_MS, this.#context.signal)
     if (goesOn) return step

@@ -14,6 +14,8 @@ export interface RunResult {
   deadLetters: number
   /** Why each stopped table stopped. */
   stopped: Map<string, SyncError>
+  /** Set if a run with `once` left out periods of a feed that were not whole yet. */
+  heldBack?: { table: string; period: string }[]
 }
 
 /** Syncs until the context's signal aborts or, with `once`, until what was there at the start is loaded. */
@@ -22,6 +24,7 @@ export async function run(services: Services, options: { once: boolean }): Promi
   const result: RunResult = { applied: 0, deadLetters: 0, stopped: new Map() }
   context.events.on('stopped', ({ table, error }) => result.stopped.set(table, error))
   context.events.on('resumed', ({ table }) => result.stopped.delete(table))
+  if (options.once) context.events.on('heldBack', (held) => (result.heldBack ??= []).push(held))
   context.events.on('loaded', ({ tally }) => {
     result.applied += tally.applied
     result.deadLetters += tally.deadLetters
