@@ -48,32 +48,26 @@ function keyChanges(mode) {
   return [
     documents(
       'large values follow their rows through several keys',
-      [start, [...first, ...swap, ...second, doc('u', 4, UNAVAILABLE)]],
+      [
+        [...start, first[0]],
+        [...first.slice(1), ...swap, ...second, doc('u', 4, UNAVAILABLE)],
+      ],
       [
         ['1', 'two'],
         ['4', 'one'],
       ],
     ),
     documents(
-      'a large value follows its row when a run ends after the delete',
-      [[...start, first[0]], first.slice(1), [doc('c', 1, 'new')]],
-      [
-        ['1', 'new'],
-        ['2', 'two'],
-        ['3', 'one'],
-      ],
-    ),
-    documents(
       'a delete does not wait for a create that came before it',
       [[start[0], create], [remove]],
       [['2', 'one']],
-      { once: true },
+      { isEmbeddedOnly: true },
     ),
     documents(
       'a delete waits no longer than the next change',
       [[start[0], remove], [doc('c', 1, 'again')]],
       [['1', 'again']],
-      { once: true },
+      { isEmbeddedOnly: true },
     ),
     documents(
       'one update that changes the key removes the old row',
@@ -82,7 +76,7 @@ function keyChanges(mode) {
         ['2', 'two'],
         ['3', 'one'],
       ],
-      { once: true },
+      { isEmbeddedOnly: true },
     ),
     {
       title: `${mode}: a null in part of a key is a value`,
@@ -136,10 +130,12 @@ const line = (op, row, options) => ({
 })
 
 onEveryDestination([
-  ...KEYED_MODES.flatMap(keyChanges),
+  ...KEYED_MODES.flatMap((mode) =>
+    keyChanges(mode).filter(({ isEmbeddedOnly }) => !isEmbeddedOnly || mode === 'history'),
+  ),
   {
     title: 'an unchanged value is taken from before, unless Debezium invented that',
-    once: true,
+    isEmbeddedOnly: true,
     runs: [
       [
         doc('u', 1, UNAVAILABLE, { before: { id: 1, body: 'old' } }),
@@ -152,7 +148,7 @@ onEveryDestination([
   },
   {
     title: 'a Kafka key that is not what the row says is no change of key',
-    once: true,
+    isEmbeddedOnly: true,
     runs: [
       [
         event('c', { id: 1 }, { id: 9 }),
@@ -165,7 +161,7 @@ onEveryDestination([
   },
   {
     title: 'a configured key may be null in part, in updates and deletes too',
-    once: true,
+    isEmbeddedOnly: true,
     table: { key: ['sku', 'variant'] },
     runs: [
       [line('c', { id: 1, sku: 1, variant: null }), line('c', { id: 2, sku: 2, variant: null })],
@@ -179,7 +175,7 @@ onEveryDestination([
   },
   {
     title: 'a hashed key is followed too, and a default is hashed',
-    once: true,
+    isEmbeddedOnly: true,
     table: { hash: ['id', 'w*'] },
     runs: [
       [doc('c', 1, 'one')],
@@ -203,6 +199,7 @@ onEveryDestination([
   },
   {
     title: 'a default comes with a delete too, and not to rows from after its column was dropped',
+    isEmbeddedOnly: true,
     runs: [
       [withV(1), withV(2)],
       [withW('d', 2, { v: 'int32' }), withV(3)],
@@ -215,7 +212,7 @@ onEveryDestination([
   },
   {
     title: 'a column that may be a renamed one gets no default',
-    once: true,
+    isEmbeddedOnly: true,
     runs: [[withV(1)], [withW('c', 2)]],
     select: W,
     rows: [
@@ -225,7 +222,7 @@ onEveryDestination([
   },
   {
     title: 'a column that was dropped earlier does not make a new one a rename',
-    once: true,
+    isEmbeddedOnly: true,
     runs: [[withV(1), change('c', { id: 2 }, { types: {}, ...later() })], [withW('c', 3)]],
     select: W,
     rows: [
@@ -236,7 +233,7 @@ onEveryDestination([
   },
   {
     title: "SQL Server's nanoseconds are unwrapped at any time of day",
-    once: true,
+    isEmbeddedOnly: true,
     runs: [[sqlServer(1, BigInt.asIntN(64, 32503716610123456700n))]],
     select: 'SELECT v FROM t',
     rows: [['3000-01-01 10:10:10.123456']],

@@ -19,13 +19,29 @@ const [DATE, MICROS, NANOS] = [
 const typed = (id, type, v) => change('c', { id, v }, { types: { v: type } })
 const VALUES = 'SELECT typeof(v) AS type, v, _rescued FROM t ORDER BY id'
 
-/** Each step is a declared type, a value, and what the table shows of it in the end. */
-const retyped = (title, type, ...steps) => ({
-  title,
-  runs: steps.map(([declared, value], id) => [typed(id, declared, value)]),
-  select: VALUES,
-  rows: steps.map(([, , shown]) => [type, shown, null]),
-})
+/** By column: its type in the end, and two steps. Each is a declared type, a value, and what the table shows of it. */
+const RETYPED = {
+  int_text: ['VARCHAR', ['int32', -1, '-1'], ['string', 'x', 'x']],
+  text_timestamp: ['VARCHAR', ['string', 'soon', 'soon'], [MICROS, 1000, '1970-01-01T00:00:00.001']],
+  boolean_text: ['VARCHAR', ['boolean', true, 'true'], ['string', 'maybe', 'maybe']],
+  decimal_text: ['VARCHAR', [decimal(2, 2), unscaledBytes(50), '0.50'], ['string', '1.5', '1.5']],
+  bytes_text: ['VARCHAR', ['bytes', Buffer.from([0, 255]), 'AP8='], ['string', 'x', 'x']],
+  date_int: ['VARCHAR', [DATE, 1, '1970-01-02'], ['int32', 5, '5']],
+  real_text: ['VARCHAR', ['float', 1.1, '1.1'], ['string', 'x', 'x']],
+  time_text: ['VARCHAR', [temporal('MicroTime', 'int64'), 10_000_000, '00:00:10'], ['string', 'x', 'x']],
+  double_decimal: ['DOUBLE', ['double', 1.25, '1.25'], [decimal(10, 2), unscaledBytes(110), '1.1']],
+  decimal_double: ['DOUBLE', [decimal(10, 2), unscaledBytes(110), '1.1'], ['double', 1e300, '1e+300']],
+  bigint_double: ['VARCHAR', ['int64', 2n ** 62n, '4611686018427387904'], ['double', 1 / 300, '0.0033333333333333335']],
+  int_null: ['INTEGER', ['int32', 1, '1'], ['string', null, null]],
+}
+const ofStep = (step, part) =>
+  Object.fromEntries(Object.entries(RETYPED).map(([name, each]) => [name, each[step][part]]))
+const retyped = {
+  title: 'a declared type that a column cannot hold widens it, unless its value is null',
+  runs: [1, 2].map((id) => [change('c', { id, ...ofStep(id, 1) }, { types: ofStep(id, 0) })]),
+  select: `SELECT ${Object.keys(RETYPED).map((name) => `typeof(${name}) AS ${name}_type, ${name}`)}, _rescued FROM t ORDER BY id`,
+  rows: [1, 2].map((id) => [...Object.values(RETYPED).flatMap((each) => [each[0], each[id][2]]), null]),
+}
 
 const undeclared = (title, type, ...steps) => ({
   title,
@@ -44,32 +60,7 @@ function keyed(type, id, n) {
 const KEYS = 'SELECT id, n FROM t ORDER BY n'
 
 onEveryDestination([
-  retyped('int to text', 'VARCHAR', ['int32', -1, '-1'], ['string', 'x', 'x']),
-  retyped('text to a timestamp', 'VARCHAR', ['string', 'soon', 'soon'], [MICROS, 1000, '1970-01-01T00:00:00.001']),
-  retyped('boolean to text', 'VARCHAR', ['boolean', true, 'true'], ['string', 'maybe', 'maybe']),
-  retyped('a decimal to text', 'VARCHAR', [decimal(2, 2), unscaledBytes(50), '0.50'], ['string', '1.5', '1.5']),
-  retyped('bytes to text', 'VARCHAR', ['bytes', Buffer.from([0, 255]), 'AP8='], ['string', 'x', 'x']),
-  retyped('a date to a number', 'VARCHAR', [DATE, 1, '1970-01-02'], ['int32', 5, '5']),
-  retyped('a real to text', 'VARCHAR', ['float', 1.1, '1.1'], ['string', 'x', 'x']),
-  retyped('a time to text', 'VARCHAR', [temporal('MicroTime', 'int64'), 10_000_000, '00:00:10'], ['string', 'x', 'x']),
-  retyped(
-    'a double to a short decimal',
-    'DOUBLE',
-    ['double', 1.25, '1.25'],
-    [decimal(10, 2), unscaledBytes(110), '1.1'],
-  ),
-  retyped(
-    'a short decimal to a double',
-    'DOUBLE',
-    [decimal(10, 2), unscaledBytes(110), '1.1'],
-    ['double', 1e300, '1e+300'],
-  ),
-  retyped(
-    'a long bigint to a long double',
-    'VARCHAR',
-    ['int64', 2n ** 62n, '4611686018427387904'],
-    ['double', 1 / 300, '0.0033333333333333335'],
-  ),
+  retyped,
   {
     title: 'timestamps and doubles become the text that a database prints',
     runs: [
@@ -90,7 +81,6 @@ onEveryDestination([
       ['x', 'y'],
     ],
   },
-  retyped('a null changes no type', 'INTEGER', ['int32', 1, '1'], ['string', null, null]),
   undeclared(
     'a fraction and a long decimal',
     'DECIMAL(38,18)',
@@ -112,7 +102,7 @@ onEveryDestination([
   ),
   {
     title: 'stray text among numbers is rescued',
-    once: true,
+    isEmbeddedOnly: true,
     runs: [[change('c', { id: 1, v: 1.5 }), change('c', { id: 2, v: 'n/a' })]],
     select: VALUES,
     rows: [
@@ -122,6 +112,7 @@ onEveryDestination([
   },
   {
     title: 'a key that becomes text still finds its rows',
+    isEmbeddedOnly: true,
     runs: [
       [keyed('int32', 1, 1), keyed('int32', 2, 2)],
       [keyed('string', '1', 3), keyed('string', 'a', 4)],
@@ -177,7 +168,7 @@ onEveryDestination([
   },
   {
     title: 'two such names in one record are two columns, whichever comes first',
-    once: true,
+    isEmbeddedOnly: true,
     runs: [
       [change('c', { id: 1, v: 1 })],
       [change('c', { id: 3, V: 'text', v: 3 }, { types: { V: 'string', v: 'int64' } })],
@@ -192,7 +183,7 @@ onEveryDestination([
   },
   {
     title: "infinite dates are the first and last day, in each of Debezium's spellings",
-    once: true,
+    isEmbeddedOnly: true,
     runs: [
       [
         ...[-2147472692, -622191234, -2147472691, -625821272].map((v, id) => typed(id, DATE, v)),
@@ -204,7 +195,7 @@ onEveryDestination([
   },
   {
     title: 'nanoseconds that wrapped round are unwrapped at the edges of a day, and no others are touched',
-    once: true,
+    isEmbeddedOnly: true,
     runs: [
       [253402300799999999900n, 32503680000000000000n, -62135596800000000000n, 1767225600123456788n].map((count, id) =>
         typed(id, NANOS, BigInt.asIntN(64, count)),

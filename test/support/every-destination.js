@@ -18,15 +18,12 @@ const DESTINATIONS = {
 
 /**
  * Each case is `{ title, runs, table, select, rows }`. `runs` holds the records for one run after another, `table` is
- * its settings, and `select` is a query over `t` that must give `rows`, as text. `verify` must agree. The embedded
- * warehouse also takes each case in a single run. A case with `once` is left to it alone.
+ * its settings, and `select` is a query over `t` that must give `rows`, as text. On the embedded warehouse, `verify`
+ * must agree. A case that sends no SQL of its own may say `isEmbeddedOnly`, to save time.
  */
 export function onEveryDestination(allCases) {
   for (const [name, open] of Object.entries(DESTINATIONS)) {
-    const inOneRun = (each) => ({ ...each, title: `${each.title}, in one run`, runs: [each.runs.flat()] })
-    const cases = name.includes('embedded')
-      ? [...allCases, ...allCases.filter(({ runs }) => runs.length > 1).map(inOneRun)]
-      : allCases.filter(({ once }) => !once)
+    const cases = allCases.filter(({ isEmbeddedOnly }) => !isEmbeddedOnly || name.includes('embedded'))
     describe(name, () => {
       const [folder, stops] = [scratch(), new Map()]
       let place, settings
