@@ -41,7 +41,12 @@ const FAULTS = [
   ['a token that expires at OneLake', lake('append'), expireTokens, 'TOKEN_EXPIRED'],
   ['a connection cut after COPY', sql('copy', { when: 'after' }), 'drop', 'UNAVAILABLE'],
   ['a COPY that loses rows', sql('copy', { when: 'after' }), loseRows, 'UNAVAILABLE'],
-  ['a pause inside the transaction', sql('insert', { when: 'after' }), setCapacity('paused'), 'CAPACITY_PAUSED'],
+  [
+    'a pause inside the transaction',
+    sql('insert', { when: 'after', text: /\[dbo\]/ }),
+    setCapacity('paused'),
+    'CAPACITY_PAUSED',
+  ],
   ['a pause that a statement sees as any error', sql('delete'), pauseUnder, 'CAPACITY_PAUSED'],
   ['a bare 403 from OneLake', lake('append'), { status: 403, code: 'Forbidden' }, 'UNAVAILABLE'],
   ['a bare 401 from OneLake', lake('append'), { status: 401, code: 'Unauthorized' }, 'TOKEN_EXPIRED'],
@@ -53,7 +58,7 @@ const FAULTS = [
     { number: 1205, message: 'Deadlock.' },
     'WRITE_CONFLICT',
   ],
-  ['a write conflict at commit', sql('insert', { when: 'after' }), touchTable, 'WRITE_CONFLICT'],
+  ['a write conflict at commit', sql('insert', { when: 'after', text: /\[dbo\]/ }), touchTable, 'WRITE_CONFLICT'],
   ['a connection cut before COMMIT', sql('commit'), 'drop', 'COMMIT_UNKNOWN'],
   ['a lost reply to COMMIT', sql('commit', { when: 'after' }), 'drop', 'COMMIT_UNKNOWN'],
 ]
@@ -91,7 +96,9 @@ test('Kafka to Fabric gives the rows of the model, through each fault once', asy
       await eventually(`a load through ${name}`, () => counted.records >= Math.min(records.length, (index + 1) * share))
       assert.deepEqual([fault.fired, seen[0]], [true, code], name)
     }
-    await eventually('an empty staging area', () => fabric.tableNames().length === 2)
+    await eventually('an empty staging area', () => !fabric.tableNames().join().includes('staging'))
+    const isMarked = 'SELECT 1 FROM onelake_sync.tables AS m JOIN dbo.t AS t ON t._loaded_at = m.loaded_at'
+    await eventually('the mark of the last load', async () => (await fabric.sql(isMarked).catch(() => [])).length)
     const sent = fabric.roundTrips.length
     await new Promise((resolve) => setTimeout(resolve, 300))
     assert.equal(fabric.roundTrips.length, sent, 'idle ticks send no SQL')

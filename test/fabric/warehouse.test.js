@@ -31,7 +31,9 @@ test('a load in the steady state takes six round trips, in any mode', async (t) 
     [1, 2, 3, 4].map((id) => note(id)),
     { batch: { maxRecords: 1 }, tableDefaults: { mode: 'soft-delete' } },
   )
-  const starts = fabric.roundTrips.flatMap((sql, index) => (sql.includes('COPY INTO') ? [index] : []))
+  // The marks of completeness come apart from the loads, once for all tables.
+  const trips = fabric.roundTrips.filter((sql) => !sql.includes('table_marks'))
+  const starts = trips.flatMap((sql, index) => (sql.includes('COPY INTO') ? [index] : []))
   assert.equal(starts.length, 4)
   assert.equal(starts[3] - starts[2], 6)
 })

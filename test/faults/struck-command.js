@@ -11,8 +11,8 @@ import { Instances } from './instances.js'
 export const STEPS = {
   warehouse: { ready: { when: 'after', kind: 'copy' }, commit: { service: 'sql', kind: 'commit' } },
   lakehouse: {
-    ready: { service: 'onelake', when: 'after', kind: 'rename', text: /Tables\/.*\.parquet/ },
-    commit: { service: 'onelake', kind: 'PUT', text: /_delta_log\/\d+\.json$/ },
+    ready: { service: 'onelake', when: 'after', kind: 'rename', text: /Tables\/(dbo\/)?[tu]\/.*\.parquet/ },
+    commit: { service: 'onelake', kind: 'PUT', text: /\/[tu]\/_delta_log\/\d+\.json$/ },
   },
 }
 

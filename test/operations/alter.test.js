@@ -65,7 +65,7 @@ for (const type of DESTINATIONS) {
     process.env.ALTER_TEST_KEY = 'one secret that is long enough'
     const it = operatedTable({}, { type, hashKey: { env: 'ALTER_TEST_KEY' } })
     if (type === 'warehouse') it.settings.destination.archive = true
-    const row = (id) => ({ id, v: `${SECRET}-v`, n: 2.5, yes: true, card: SECRET, pay: { card: SECRET, kind: 'visa' } })
+    const row = (id) => ({ id, v: `${SECRET}-v`, n: 25, yes: true, card: SECRET, pay: { card: SECRET, kind: 'visa' } })
     await it.load([
       { ...event('c', 9, SECRET, 1), value: `{${SECRET}` },
       event('c', 1, '', 2, { row: row(1) }),
@@ -101,7 +101,9 @@ test('typed values get the hash that a load gives them', async () => {
   }
   const row = { id: 1, price: unscaledBytes(1250), day: 20_000, at: 1767225600120000, ratio: 3, raw: Buffer.from('ab') }
   await it.load([change('c', row, { types })])
-  it.settings.tables.t.hash = Object.keys(types)
+  it.settings.tables.t.hash = ['at']
+  await assert.rejects(alter(it.services(), 'dbo.t'), /values in at no longer tell/)
+  it.settings.tables.t.hash = ['id', 'price', 'day', 'raw']
   await alter(it.services(), 'dbo.t')
   assert.deepEqual(findings(await it.verify()), { equal: 1 })
 })

@@ -1,6 +1,7 @@
 import type { Checkpoint } from '../../core/checkpoint.js'
+import { foldName } from '../../core/column-names.js'
 import { ColumnRules } from '../../core/column-rules.js'
-import type { Column } from '../../core/column-types.js'
+import { type Column, sameType, WHOLE_OR_FRACTION } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import { type Mode, qualifiedName, type TableSettings } from '../../core/table.js'
 import { checkOwnership } from '../../pipeline/fence.js'
@@ -19,6 +20,13 @@ export interface Differences {
   removed: string[]
   /** Columns that are now hashed, or have fields that are now hashed or left out. */
   protected: string[]
+}
+
+/** A time or a float has many spellings, and so has a number that `columns` gave another meaning. */
+function keepsItsText({ name, type }: Column, settings: TableSettings): boolean {
+  const isDeclared = [...settings.columns.keys()].some((each) => foldName(each) === foldName(name))
+  if (['text', 'smallint', 'int', 'bigint', 'boolean', 'uuid'].includes(type.kind)) return true
+  return !isDeclared && ['date', 'binary', 'decimal'].includes(type.kind) && !sameType(type, WHOLE_OR_FRACTION)
 }
 
 function keyFor(
@@ -71,6 +79,13 @@ export async function differencesOf(
   if (unhashed) refuse(`The values of ${unhashed} are hashed, which cannot be undone. List it under hash again`)
 
   const removed = stale.filter((name) => rules.ruleFor(rules.sourcesOf(name)).fate === 'left-out')
+  const isHashed = ({ name }: Column): boolean =>
+    rehashed.includes(name) && rules.ruleFor(rules.sourcesOf(name)).fate === 'hashed'
+  const respelled = columns.find((column) => isHashed(column) && !keepsItsText(column, settings))
+  if (respelled)
+    refuse(
+      `A hash is that of the text that the source sent, which the values in ${respelled.name} no longer tell. Exclude it instead`,
+    )
   const changesMode = settings.mode && owner.mode && settings.mode !== owner.mode
   const becomes = changesMode ? { mode: settings.mode!, key: keyFor(state, settings, refuse) } : undefined
   const lostKey = (becomes?.key ?? owner.key)?.find((name) => removed.includes(name))

@@ -3,7 +3,7 @@ import { OWN } from '../../core/column-names.js'
 import { ColumnRules, type FieldRule } from '../../core/column-rules.js'
 import { type Column, textFrom } from '../../core/column-types.js'
 import { RESCUED_SEPARATOR, rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
-import { type AppliedShaping, WITHHELD_JSON } from '../../core/shaping.js'
+import type { AppliedShaping } from '../../core/shaping.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { TableSettings } from '../../core/table.js'
 import { widenedValue } from '../../duckdb/conversion.js'
@@ -12,16 +12,25 @@ import { nameList, type RowSet } from '../shared/scratch-sql.js'
 import { entriesIn } from '../verify/spool.js'
 import type { Differences } from './differences.js'
 
-/** SQL for `_rescued` without the entries of some columns, and without the values of others. */
+const isEntryOf = (name: string): string =>
+  `starts_with(entry, ${quoteText(rescuedEntry(name, ''))}) AND NOT ends_with(entry, ${quoteText(`:${UNAVAILABLE_JSON}`)})`
+const ENTRIES = entriesIn('_rescued[2:-2]')
+
+/** SQL for `_rescued` without the values of these columns. */
 function rescuedWithout(removed: string[], hidden: string[]): string {
-  const isOf = (name: string): string => `starts_with(entry, ${quoteText(rescuedEntry(name, ''))})`
-  const cases = [
-    ...removed.map((name) => `WHEN ${isOf(name)} THEN NULL`),
-    `WHEN ends_with(entry, ${quoteText(`:${UNAVAILABLE_JSON}`)}) THEN entry`,
-    ...hidden.map((name) => `WHEN ${isOf(name)} THEN ${quoteText(rescuedEntry(name, WITHHELD_JSON))}`),
+  const tests = [
+    ...removed.map((name) => `starts_with(entry, ${quoteText(rescuedEntry(name, ''))})`),
+    ...hidden.map(isEntryOf),
   ]
-  const entries = `list_transform(${entriesIn('_rescued[2:-2]')}, lambda entry: CASE ${cases.join(' ')} ELSE entry END)`
+  const entries = `list_filter(${ENTRIES}, lambda entry: NOT (${['FALSE', ...tests].join(' OR ')}))`
   return `'{' || nullif(array_to_string(${entries}, ${quoteText(RESCUED_SEPARATOR)}), '') || '}'`
+}
+
+/** SQL for the text of a column's value, or of the one in `_rescued` that did not fit its type. */
+function textOf({ name, type }: Column): string {
+  const json = `list_filter(${ENTRIES}, lambda entry: ${isEntryOf(name)})[1][${[...rescuedEntry(name, '')].length + 1}:]`
+  const rescued = `CASE WHEN starts_with(${json}, '"') THEN (${json} ->> '$') ELSE ${json} END`
+  return `coalesce(${type.kind === 'text' ? quoteName(name) : widenedValue(quoteName(name), type, textFrom(type))}, ${rescued})`
 }
 
 /** The rows as today's settings would have loaded them, to be inserted as they are. Nothing is hashed twice. */
@@ -38,11 +47,8 @@ export function protectedRows(
   const kept = table.columns.filter(({ name }) => name !== OWN.loadedAt.name && !differences.removed.includes(name))
   const isHashed = ({ name }: Column): boolean => ruleOf(name).fate === 'hashed'
   function valueOf(column: Column): string {
-    const { name, type } = column
-    if (name === OWN.rescued.name) return rescuedWithout(differences.removed, differences.protected)
-    return isHashed(column) && type.kind !== 'text'
-      ? widenedValue(quoteName(name), type, textFrom(type))
-      : quoteName(name)
+    if (column.name === OWN.rescued.name) return rescuedWithout(differences.removed, differences.protected)
+    return isHashed(column) ? textOf(column) : quoteName(column.name)
   }
   const query = `SELECT ${kept.map((column) => `${valueOf(column)} AS ${quoteName(column.name)}`).join(', ')} FROM ${table.relation}`
   const columns = kept.map((column): Column =>

@@ -1,6 +1,7 @@
 import type { Revision } from '../../core/batch.js'
 import type { Ledger } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
+import { ColumnRules } from '../../core/column-rules.js'
 import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
@@ -61,9 +62,13 @@ async function ledgerAfter(
   const leavesUnplaced =
     ledger.formerTopicUntilMicros !== undefined ||
     (becomes && (becomes.mode === 'append' || owner.mode === 'soft-delete'))
+  // A column that is dropped here has shown its name to be spelt right, even if no later record has it.
+  const rules = new ColumnRules(to.settings)
+  for (const name of removed) rules.isColumnLeftOut(name)
+  const shaping = await currentShaping(to.settings, state)
   return {
     ...ledger,
-    shaping: await currentShaping(to.settings, state),
+    shaping: shaping && { ...shaping, seen: [...new Set([...shaping.seen, ...rules.seen])] },
     // What an instance has read for the old table must not be loaded into the new one.
     reset: id,
     altering: {

@@ -21,7 +21,8 @@ export function editCases(checkpoint: Checkpoint): [test: string, finding: Findi
     [`${stands} AND x._sync_removed AND ${isLive(owner, 'a')}`, 'extra'],
     [`${stands} AND NOT x._sync_removed AND a._sync_found AND a._offset IS NULL`, 'imported'],
   ]
-  return RULES[owner.mode!].removesRows ? [...cases, [`${stands} AND x._sync_removed`, 'pruned']] : cases
+  const mayBeAbsent = RULES[owner.mode!].removesRows || checkpoint.ledger?.modeSince
+  return mayBeAbsent ? [...cases, [`${stands} AND x._sync_removed AND a._sync_found IS NULL`, 'pruned']] : cases
 }
 
 /** An edit ends a row at a time and place of its own, so there only the values are compared, and whether it is live. */
