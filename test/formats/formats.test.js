@@ -116,7 +116,9 @@ function checkFixtures(folder) {
     try {
       await eventually('the load', () => messages.some((message) => message.startsWith('Loaded')))
       await (await it.lake()).write(...notice)
-      await eventually('the notice', () => messages.some((message) => message.startsWith('dbo.t was reset')))
+      await eventually('the notice', () =>
+        messages.some((message) => message.startsWith('dbo.t was changed by a command')),
+      )
     } finally {
       stop.abort()
     }
@@ -180,7 +182,9 @@ function checkFixtures(folder) {
     const clock = steppingClock(WRITTEN_MS + 70_000)
     const { stopped } = await it.runWith({ clock })
     assert.match(stopped.get('dbo.events').message, /104 requests .* used up/)
-    assert.deepEqual([it.requests.length, clock.sleeps[0]], [1, 52_000])
+    // Other short waits move the same clock.
+    const untilRequest = clock.sleeps.slice(0, clock.sleeps.findIndex((ms) => ms > 10_000) + 1)
+    assert.deepEqual([it.requests.length, untilRequest.reduce((sum, ms) => sum + ms, 0)], [1, 52_000])
   })
 }
 

@@ -99,6 +99,21 @@ export async function lakehouseSite(t) {
   return it
 }
 
+/** Two routes of one topic, which share a table, with a hashed column and one that is left out. */
+export const shapedSite = () =>
+  site(
+    { routeBy: 'kind', name: 'dbo.t', addColumns: { part: '{route}' }, hash: ['email'], exclude: ['card'] },
+    { hashKey: 'k' },
+  )
+
+export const SHAPED_RECORDS = [
+  { id: 1, kind: 'a', email: 'kim', card: '4' },
+  { id: 1, kind: 'b', email: 'lee' },
+].map((row) => ({
+  key: JSON.stringify({ id: row.id }),
+  value: JSON.stringify(row),
+}))
+
 export const syncSite = () =>
   site(
     {},

@@ -10,7 +10,7 @@ import { change } from '../support/debezium.js'
 import { event } from '../support/logged-event.js'
 import { eventTable, lakeSource, NOON } from '../support/reading.js'
 import { scratch } from '../support/scratch.js'
-import { feedSite, lakehouseSite, site, syncSite, WRITTEN_MS } from './site.js'
+import { feedSite, lakehouseSite, SHAPED_RECORDS, shapedSite, site, syncSite, WRITTEN_MS } from './site.js'
 
 const [folder] = process.argv.slice(2)
 mkdirSync(folder)
@@ -45,6 +45,10 @@ const order = site({ mode: 'history' })
 const logged = (id, v, at, more) => event('u', id, v, at, { partition: id % 2, table: `t_${id}`, ...more })
 await order.load([logged(1, 'a', 1), logged(2, 'b', 2), logged(1, 'c', 3), logged(2, 'b', 2, { sent: 60 })])
 await order.save(fileFor('order'))
+
+const shaped = shapedSite()
+await shaped.load(SHAPED_RECORDS)
+await shaped.save(fileFor('shaping'))
 
 const reset = site({ mode: 'append' })
 await reset.load([row(1, 'former'), row(2, 'former')])

@@ -31,7 +31,7 @@ test('each command and option in the docs exists', async () => {
   const commands = found(/(?:^|`|npx )onelake-sync ([a-z][^`#\n]*)/gm)
   assert.ok(commands.length > 20)
   for (const { path, match } of commands) {
-    const [name] = /^(?:dead-letters|cursors) (?:list|replay|reset)|^[a-z-]+/.exec(match)
+    const [name] = /^(?:dead-letters|cursors) (?:list|replay|reset|correct|discard)|^[a-z-]+/.exec(match)
     if (!helps.has(name)) helps.set(name, (await cli(...name.split(' '), '--help')).stdout)
     assert.ok(helps.get(name).startsWith(`Usage: onelake-sync ${name}`), `${path}: ${name}`)
     for (const [option] of match.matchAll(/--[a-z-]+/g))
