@@ -1,4 +1,5 @@
 import { textOf } from './values/value.js'
+import { hashOf, viewOf, wordAt } from './words.js'
 
 /** The fields of Debezium's `source` that are read. */
 export const SOURCE = {
@@ -32,14 +33,21 @@ export type SourceField = (typeof SOURCE)[keyof typeof SOURCE]
 const FIELDS = Object.keys(SOURCE).length
 /** The first fields make up the origin. */
 const ORIGIN_FIELDS = SOURCE.collection + 1
+const MAX_ORIGINS = 4096
 
-/** Where a change was made. It stays the same object for as long as that stays the same. */
+/** Where a change was made. Records from one table mostly have the same object. */
 export interface Origin {
   name: string | undefined
   db: string | undefined
   schema: string | undefined
   /** In MongoDB, the collection. */
   table: string | undefined
+}
+
+interface KnownOrigin {
+  origin: Origin
+  /** For each of its fields, the length, or -1, and then the bytes. */
+  words: Int32Array
 }
 
 export const sourceFieldOf = (name: string): SourceField | undefined =>
@@ -61,10 +69,11 @@ export class SourceInfo {
   /** Most texts are the same as in the record before. */
   readonly #lastBytes: Buffer[] = Array.from({ length: FIELDS }, () => Buffer.alloc(0))
   readonly #lastTexts: string[] = Array.from({ length: FIELDS }, () => '')
-
-  #origin: Origin = { name: undefined, db: undefined, schema: undefined, table: undefined }
-  /** For each of its fields, the length, or -1, and then the bytes. */
-  #originBytes = new Int32Array(ORIGIN_FIELDS).fill(-1)
+  readonly #origins = new Map<number, KnownOrigin>()
+  #known: KnownOrigin = {
+    origin: { name: undefined, db: undefined, schema: undefined, table: undefined },
+    words: new Int32Array(ORIGIN_FIELDS).fill(-1),
+  }
   #isOriginChecked = false
 
   reset(): void {
@@ -127,26 +136,41 @@ export class SourceInfo {
   }
 
   get origin(): Origin {
-    const isSame = this.#isOriginChecked || this.#hasSameOrigin()
+    if (!this.#isOriginChecked && !this.#isFrom(this.#known)) this.#known = this.#lookUpOrigin()
     this.#isOriginChecked = true
-    if (isSame) return this.#origin
-    const fields = Array.from({ length: ORIGIN_FIELDS }, (_, field) => field as SourceField)
-    const bytesOf = (field: SourceField): Buffer => this.bytes.subarray(this.starts[field], this.ends[field])
-    this.#originBytes = Int32Array.from(
-      fields.flatMap((field) => (this.hasText(field) ? [bytesOf(field).length, ...bytesOf(field)] : -1)),
-    )
-    const [name, db, schema, table, collection] = fields.map((field) => this.text(field))
-    return (this.#origin = { name, db, schema, table: table ?? collection })
+    return this.#known.origin
   }
 
-  #hasSameOrigin(): boolean {
-    const { bytes, starts, ends } = this
-    const expected = this.#originBytes
+  #isFrom({ words }: KnownOrigin): boolean {
+    const { starts, ends } = this
+    const view = viewOf(this.bytes)
     for (let field = 0, next = 0; field < ORIGIN_FIELDS; field++) {
-      const length = this.#hasText & (1 << field) ? ends[field]! - starts[field]! : -1
-      if (expected[next++] !== length) return false
-      for (let at = starts[field]!, end = at + length; at < end; at++) if (bytes[at] !== expected[next++]) return false
+      const end = ends[field]!
+      const length = this.#hasText & (1 << field) ? end - starts[field]! : -1
+      if (words[next++] !== length) return false
+      for (let at = end - length; at < end; at += 4) if (wordAt(view, at, end) !== words[next++]) return false
     }
     return true
+  }
+
+  #lookUpOrigin(): KnownOrigin {
+    const { bytes, starts, ends } = this
+    let hash = 0
+    for (let field = 0; field < ORIGIN_FIELDS; field++)
+      if (this.#hasText & (1 << field)) hash = hashOf(bytes, starts[field]!, ends[field]!, hash + field)
+    const found = this.#origins.get(hash)
+    if (found && this.#isFrom(found)) return found
+    const words: number[] = []
+    const [name, db, schema, table, collection] = Array.from({ length: ORIGIN_FIELDS }, (_, field) => {
+      const text = this.text(field as SourceField)
+      const [start, end] = text === undefined ? [1, 0] : [starts[field]!, ends[field]!]
+      words.push(end - start)
+      for (let at = start; at < end; at += 4) words.push(wordAt(viewOf(bytes), at, end))
+      return text
+    })
+    const known = { origin: { name, db, schema, table: table ?? collection }, words: Int32Array.from(words) }
+    if (this.#origins.size >= MAX_ORIGINS) this.#origins.clear()
+    this.#origins.set(hash, known)
+    return known
   }
 }

@@ -161,7 +161,7 @@ for (const wrapping of ['flat', 'envelope', 'schema']) {
   })
 }
 
-test('a source block whose form has been learned is still checked, byte by byte', async () => {
+test('a source block whose names have been learned is still checked, byte by byte', async () => {
   const event = (n) =>
     `{"after":{"a":"x"},"source":{"db":"shop","seq":"[\\"${n}\\"]","tx":${n},"low":-${n},"bit":${n % 10},"at":1.${n}},"op":"c"}`
   const steady = Buffer.from(event(1234))

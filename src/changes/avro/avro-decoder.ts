@@ -6,9 +6,10 @@ import { FLAG, flagOf, type Form, formsOf, hasCells, isWrapping, type Wrapping }
 import { JsonWriter } from '../json/json-writer.js'
 import { CELLS, type FormatDecoder, type Slots, type Target } from '../message.js'
 import { type Shape, shapeOf } from '../schemas/shape.js'
-import { type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
+import type { SourceInfo } from '../source-info.js'
 import { textOf, type Value } from '../values/value.js'
 import { AvroReader } from './avro-reader.js'
+import { AvroSource } from './avro-source.js'
 
 /** What is known of a schema's record or, if the schema is a union, of one of its branches. */
 interface TopLevel {
@@ -48,8 +49,7 @@ export class AvroDecoder implements FormatDecoder {
   readonly #slotsByStruct = new Map<Shape, Slot[]>()
   readonly #reader = new AvroReader()
   #before: Shape | undefined
-  #sourceShape: Shape | undefined
-  #sourceFields: (SourceField | undefined)[] = []
+  #sourceReader: AvroSource | undefined
 
   constructor(schema: Shape, slots: Slots) {
     this.isStruct = schema.kind === 'struct'
@@ -147,18 +147,8 @@ export class AvroDecoder implements FormatDecoder {
   }
 
   #source(struct: Shape, source: SourceInfo): void {
-    if (struct !== this.#sourceShape)
-      [this.#sourceShape, this.#sourceFields] = [struct, struct.names.map(sourceFieldOf)]
-    const reader = this.#reader
-    const fields = this.#sourceFields
-    for (let index = 0; index < fields.length; index++) {
-      const shape = reader.branch(struct.children[index]!)
-      const field = fields[index]
-      if (field === undefined) reader.skip(shape, 2)
-      else if (shape.kind === 'string') source.setText(field, reader.bytes, reader.sized(), reader.at)
-      else if (shape.kind === 'int64' || shape.kind === 'int32') source.setNumber(field, reader.long())
-      else reader.skip(shape, 2)
-    }
+    if (struct !== this.#sourceReader?.struct) this.#sourceReader = new AvroSource(struct)
+    this.#sourceReader.read(this.#reader, source)
   }
 
   #image(shape: Shape, target: Target, hasEnough?: () => boolean): void {

@@ -1,8 +1,5 @@
 import type { JsonScanner } from './json-scanner.js'
 
-/** Stands for any digit. JSON holds no such byte. */
-export const ANY_DIGIT = 0
-const ZERO = 0x30
 /** From here on, a call into Node is quicker than a loop. */
 const LONG_BYTES = 512
 
@@ -11,35 +8,23 @@ const LONG_BYTES = 512
  * has the bits of a zero, and a NaN only fails to match.
  */
 export class BytePattern {
+  readonly #bytes: Buffer
   readonly #length: number
   /** Most are a name with its punctuation: a head and a tail, which need no loop. */
   readonly #isPair: boolean
   readonly #head: number
   readonly #tail: number
-  readonly #long: Buffer | undefined
-  /** Pairs of an offset and the double that is there. */
+  /** The double at each multiple of eight. */
   readonly #blocks: number[] = []
-  /** For what is too short or has digits in it: an offset, a word, and two masks. */
-  readonly #words: number[] = []
 
   constructor(bytes: Buffer) {
     const { length } = bytes
+    this.#bytes = Buffer.from(bytes)
     this.#length = length
-    if (length >= LONG_BYTES && !bytes.includes(ANY_DIGIT)) this.#long = Buffer.from(bytes)
-    for (let done = 0; done < length && !this.#long;) {
-      // The last block overlaps the one before where it must.
-      const at = Math.min(done, length - 8)
-      if (at >= 0 && !bytes.subarray(at, at + 8).includes(ANY_DIGIT)) {
-        this.#blocks.push(at, bytes.readDoubleLE(at))
-        done += 8
-      } else {
-        this.#addWord(bytes, Math.min(done, length - 4))
-        done += 4
-      }
-    }
-    this.#isPair = length >= 8 && length <= 16 && !this.#words.length
-    this.#head = this.#blocks[1] ?? NaN
-    this.#tail = this.#blocks.at(-1) ?? NaN
+    for (let at = 0; at + 8 <= length && length < LONG_BYTES; at += 8) this.#blocks.push(bytes.readDoubleLE(at))
+    this.#isPair = length >= 8 && length <= 16
+    this.#head = this.#blocks[0] ?? NaN
+    this.#tail = length >= 8 ? bytes.readDoubleLE(length - 8) : NaN
   }
 
   /** Passes them, if they are there. */
@@ -55,28 +40,15 @@ export class BytePattern {
   }
 
   #isAt({ at, bytes, view }: JsonScanner): boolean {
-    if (this.#long !== undefined) return this.#long.compare(bytes, at, at + this.#length) === 0
+    const length = this.#length
+    if (length >= LONG_BYTES) return this.#bytes.compare(bytes, at, at + length) === 0
+    if (length < 8) {
+      for (let index = 0; index < length; index++) if (bytes[at + index] !== this.#bytes[index]) return false
+      return true
+    }
     const blocks = this.#blocks
-    for (let index = 0; index < blocks.length; index += 2)
-      if (view.getFloat64(at + (blocks[index]! | 0), true) !== blocks[index + 1]) return false
-    const words = this.#words
-    for (let index = 0; index < words.length; index += 4) {
-      const difference = view.getInt32(at + words[index]!, true) ^ words[index + 1]!
-      if ((difference | (difference + words[index + 2]!)) & words[index + 3]!) return false
-    }
-    return true
-  }
-
-  /** A byte is a digit if neither its difference from `0`, nor that plus 6, reaches 16. */
-  #addWord(bytes: Buffer, at: number): void {
-    let [expected, addend, mask] = [0, 0, 0]
-    // A pattern that is shorter than a word takes in what comes before it, and ignores that.
-    for (let index = Math.max(0, -at); index < 4; index++) {
-      const byte = bytes[at + index]!
-      expected |= (byte === ANY_DIGIT ? ZERO : byte) << (8 * index)
-      addend |= (byte === ANY_DIGIT ? 6 : 0) << (8 * index)
-      mask |= (byte === ANY_DIGIT ? 0xf0 : 0xff) << (8 * index)
-    }
-    this.#words.push(at, expected, addend, mask)
+    for (let index = 0; index < blocks.length; index++)
+      if (view.getFloat64(at + index * 8, true) !== blocks[index]) return false
+    return view.getFloat64(at + length - 8, true) === this.#tail
   }
 }

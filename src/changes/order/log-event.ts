@@ -3,24 +3,21 @@ import { headerOf } from '../headers.js'
 import type { Message } from '../message.js'
 import { MESSAGE, SNAPSHOT } from '../ops.js'
 import { SOURCE } from '../source-info.js'
+import { hashOf } from '../words.js'
 import { newPosition, readPosition, type Sharing } from './log-position.js'
 
 const RUN_HEADER = Buffer.from('__debezium.context.runId')
 /** A key's values come last, after its schema or its schema's id. */
 const KEY_TAIL_BYTES = 32
 
-function hashOf(bytes: Buffer, start: number, end: number, seed: number, factor = 0x01000193): number {
-  let hash = seed
-  for (let at = start; at < end; at++) {
-    hash = Math.imul(hash ^ bytes[at]!, factor)
-    hash ^= hash >>> 15
-  }
-  return hash
-}
-
 /** 53 bits, which a number holds. */
-function fingerprintOf(parts: Buffer[]): number {
-  const half = (factor: number): number => parts.reduce((hash, part) => hashOf(part, 0, part.length, hash, factor), 1)
+function fingerprintOf(text: string, ...ranges: [bytes: Buffer, start: number, end: number][]): number {
+  const half = (factor: number): number => {
+    let hash = 1
+    for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ (hash >>> 15) ^ text.charCodeAt(at), factor)
+    for (const [bytes, start, end] of ranges) hash = hashOf(bytes, start, end, hash, factor)
+    return hash
+  }
   return (half(0x9e3779b1) >>> 0) * 2 ** 21 + (half(0x85ebca6b) >>> 11)
 }
 
@@ -66,7 +63,7 @@ export class LogEvent {
     this.sharing = sharing
     this.mayHaveTwin = sharing === 'any' || this.keyHash === 0
     const runId = this.mayHaveTwin ? headerOf(run, index, RUN_HEADER) : undefined
-    this.run = runId ? hashOf(runId, 0, runId.length, 1) : 0
+    this.run = runId ? runId.reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 1) : 0
     return true
   }
 
@@ -77,7 +74,7 @@ export class LogEvent {
   }
 
   keyFingerprint(): number {
-    return fingerprintOf([Buffer.from(this.table), this.#bytes.subarray(this.#keyStart, this.#keyEnd)])
+    return fingerprintOf(this.table, [this.#bytes, this.#keyStart, this.#keyEnd])
   }
 
   /** Of all that a repeat has in common with its original. */
@@ -85,11 +82,11 @@ export class LogEvent {
     const { bytes, beforeStart, beforeEnd, afterStart, afterEnd } = this.#message!
     // Postgres may name another commit as the one before, after a restart.
     const place = this.position.subarray(this.sharing === 'inserts' ? 1 : 0).join()
-    return fingerprintOf([
-      Buffer.from(`${place} ${this.op} ${this.timeMicros} ${this.table}`),
-      this.#bytes.subarray(this.#keyStart, this.#keyEnd),
-      bytes.subarray(beforeStart, beforeEnd),
-      bytes.subarray(afterStart, afterEnd),
-    ])
+    return fingerprintOf(
+      `${place} ${this.op} ${this.timeMicros} ${this.table}`,
+      [this.#bytes, this.#keyStart, this.#keyEnd],
+      [bytes, beforeStart, beforeEnd],
+      [bytes, afterStart, afterEnd],
+    )
   }
 }

@@ -3,7 +3,7 @@ import { SOURCE, type SourceField, type SourceInfo } from '../source-info.js'
 /** A place in a database's log, as numbers that are compared in turn. */
 export type LogPosition = Float64Array
 
-export const POSITION_PARTS = 5
+const POSITION_PARTS = 5
 
 export const newPosition = (parts: ArrayLike<number> = []): LogPosition => {
   const position = new Float64Array(POSITION_PARTS)
@@ -18,7 +18,11 @@ export function comparePositions(a: LogPosition, b: LogPosition): number {
 
 /** Quicker than `set`, for so few numbers. */
 export function copyPosition(from: LogPosition, to: LogPosition): void {
-  for (let part = 0; part < POSITION_PARTS; part++) to[part] = from[part]!
+  to[0] = from[0]!
+  to[1] = from[1]!
+  to[2] = from[2]!
+  to[3] = from[3]!
+  to[4] = from[4]!
 }
 
 /** Which events can have one position. */
@@ -67,7 +71,7 @@ function readHex(source: SourceInfo, field: SourceField, position: LogPosition, 
 
 /** Reads an event's position, telling the database by its fields. Undefined if it has none. */
 export function readPosition(source: SourceInfo, position: LogPosition): Sharing | undefined {
-  for (let part = 0; part < POSITION_PARTS; part++) position[part] = 0
+  position[0] = position[1] = position[2] = position[3] = position[4] = 0
   if (source.hasNumber(SOURCE.lsn)) {
     // Postgres sends transactions in the order of their commits, so only the commit before an event makes its lsn rise.
     position[1] = source.number(SOURCE.lsn)

@@ -23,6 +23,14 @@ export interface StoredTables {
   routedAs?: Record<string, string>
 }
 
+interface KnownTable {
+  /** As `_source_table` has it. */
+  name: string | undefined
+  bytes: Buffer
+  /** A row of it has been seen. */
+  isNoted: boolean
+}
+
 /** Tells apart the rows of tables that share a topic, so that the truncate of one leaves the others'. */
 export class SourceTables {
   readonly stored: StoredTables
@@ -30,11 +38,10 @@ export class SourceTables {
   readonly #writer: RowWriter
   readonly #likeness: TableLikeness | undefined
   #routedKeyName: string | undefined
+  readonly #known = new WeakMap<Origin, KnownTable>()
   #origin: Origin | undefined
   /** Of the last record. */
-  #name: string | undefined
-  #nameBytes = Buffer.alloc(0)
-  #isNoted = false
+  #table: KnownTable = { name: undefined, bytes: Buffer.alloc(0), isNoted: false }
 
   constructor({ input: topic, routeBy }: TableSettings, writer: RowWriter, stored: StoredTables) {
     this.#topic = topic
@@ -62,12 +69,12 @@ export class SourceTables {
     const name = this.#nameOf(source)
     const { rows, firstRowOfRecord: firstRow } = this.#writer
     if (name === undefined || firstRow === rows.count) return
-    if (!this.#isNoted) this.#note(name, source, key.includes(this.#routedKey) ? rows : undefined, firstRow)
+    if (!this.#table.isNoted) this.#note(name, source, key.includes(this.#routedKey) ? rows : undefined, firstRow)
     if (name === this.stored.first || key.includes(this.#routedKey)) return
     const buffer = rows.bufferFor(OWN.sourceTable)
-    const { length } = this.#nameBytes
+    const { length } = this.#table.bytes
     for (let row = firstRow; row < rows.count; row++)
-      buffer.setRange(row, rows.heap.add(this.#nameBytes, 0, length, false), length)
+      buffer.setRange(row, rows.heap.add(this.#table.bytes, 0, length, false), length)
   }
 
   /** Which rows a truncate removes. `wayOut` ends the message of a stop. */
@@ -91,7 +98,7 @@ export class SourceTables {
 
   #note(name: string, source: SourceInfo, routedRows: Rows | undefined, row: number): void {
     const { stored } = this
-    this.#isNoted = true
+    this.#table.isNoted = true
     stored.first ??= name
     if (name !== stored.first) stored.hasOthers = true
     const buffer = routedRows?.buffers.get(this.#routedKey)
@@ -103,15 +110,20 @@ export class SourceTables {
 
   #nameOf(source: SourceInfo): string | undefined {
     const { origin } = source
-    if (origin === this.#origin) return this.#name
-    const { db, schema, table } = origin
+    if (origin === this.#origin) return this.#table.name
     this.#origin = origin
-    this.#isNoted = false
+    this.#table = this.#known.get(origin) ?? this.#learn(origin)
+    return this.#table.name
+  }
+
+  #learn(origin: Origin): KnownTable {
+    const { db, schema, table } = origin
     // A topic that is named after its table stays that table's when the database is restored under another name.
     const isOwnTopic = this.#topic.toLowerCase().endsWith(`.${schema ?? db}.${table}`.toLowerCase())
-    this.#name = table && (isOwnTopic ? this.#topic : [db, schema, table].filter(Boolean).join('.').toLowerCase())
-    this.#nameBytes = Buffer.from(this.#name ?? '')
-    return this.#name
+    const name = table && (isOwnTopic ? this.#topic : [db, schema, table].filter(Boolean).join('.').toLowerCase())
+    const known = { name, bytes: Buffer.from(name ?? ''), isNoted: false }
+    this.#known.set(origin, known)
+    return known
   }
 }
 
