@@ -1,9 +1,12 @@
 import { execFile } from 'node:child_process'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { eventually } from '../cli.js'
 import { ByteQuota } from './byte-quota.js'
 
 const PATIENCE_MS = 240_000
+/** kafkajs may pick a frozen broker, and would wait for it for minutes. */
+const ANSWER_MS = 3000
 
 /**
  * Faults for a cluster of three brokers, numbered 0 to 2 in the order of `kafka.brokers`. A real one is driven by the
@@ -61,7 +64,9 @@ export class BrokerControl {
     const haveSettled = async () => {
       for (const address of healthy) {
         await this.#kafka.reconnect(address)
-        for (const topic of topics) if (!(await this.partitionsOf(topic)).every(isSettled)) return false
+        const described = this.#kafka.admin.fetchTopicMetadata({ topics })
+        const answer = await Promise.race([described, sleep(ANSWER_MS, undefined, { ref: false })])
+        if (!answer?.topics.every(({ partitions }) => partitions.every(isSettled))) return false
       }
       return true
     }
