@@ -10,7 +10,9 @@ const TABLES_A_QUERY = 200
 
 const idOf = (table: TableName): string => foldName(qualifiedName(table))
 
-async function checkpointTest(warehouse: Warehouse): Promise<{ all: TableName[]; has(table: TableName): boolean }> {
+export async function checkpointTest(
+  warehouse: Warehouse,
+): Promise<{ all: TableName[]; has(table: TableName): boolean }> {
   const all = await warehouse.tableNames()
   const ids = new Set(all.map(idOf))
   return { all, has: (table) => ids.has(idOf(checkpointTableOf(table))) }

@@ -5,12 +5,13 @@ import type { Destination, RowsEdit, TableState, TableStore } from '../../core/d
 import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
+import { onceItWorks } from '../../core/once.js'
 import type { TableMark } from '../../core/table-marks.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
 import { SharedTables, stateFor } from '../../shaping/shared-table.js'
 import { checkpointTableOf } from './checkpoint-table.js'
 import { editKeptFiles } from './kept-files.js'
-import { inspectTables, loadedTables } from './many-tables.js'
+import { checkpointTest, inspectTables, loadedTables } from './many-tables.js'
 import { StagingArea, stagingFolder } from './staging-area.js'
 import { TableMarks } from './table-marks.js'
 import { trialLoad } from './trial-load.js'
@@ -26,6 +27,7 @@ export class WarehouseDestination implements Destination {
   readonly #shared = new SharedTables()
   readonly #area: StagingArea
   readonly #marks: TableMarks
+  readonly #firstLook = onceItWorks(() => checkpointTest(this.warehouse))
   readonly #context: Context
 
   constructor(warehouse: Warehouse, lake: Lake, options: { connector: string; archive: boolean }, context: Context) {
@@ -40,7 +42,10 @@ export class WarehouseDestination implements Destination {
   table(settings: TableSettings): TableStore {
     return this.#shared.storeFor(
       settings,
-      () => new WarehouseTable(this.warehouse, this.#area, settings, this.#context),
+      () =>
+        new WarehouseTable(this.warehouse, this.#area, settings, this.#context, async () =>
+          (await this.#firstLook()).has(settings.table),
+        ),
     )
   }
 

@@ -24,17 +24,26 @@ export class WarehouseTable implements TableStore {
   readonly #area: StagingArea
   readonly #settings: TableSettings
   readonly #context: Context
-  #hasCheckpoint = false
+  readonly #hadCheckpoint: () => Promise<boolean>
+  #hasCheckpoint: boolean | undefined
 
-  constructor(warehouse: Warehouse, area: StagingArea, settings: TableSettings, context: Context) {
+  /** `hadCheckpoint` answers from one look that all tables share, which saves each a round trip at the start. */
+  constructor(
+    warehouse: Warehouse,
+    area: StagingArea,
+    settings: TableSettings,
+    context: Context,
+    hadCheckpoint: () => Promise<boolean>,
+  ) {
+    this.#hadCheckpoint = hadCheckpoint
     this.#warehouse = warehouse
     this.#area = area
     this.#settings = settings
     this.#context = context
   }
 
-  inspect(): Promise<TableState> {
-    const wasThere = this.#hasCheckpoint
+  async inspect(): Promise<TableState> {
+    const wasThere = (this.#hasCheckpoint ??= await this.#hadCheckpoint())
     return this.#inspect().catch((error: unknown) => {
       if (!wasThere || isTransient(error)) throw error
       // It may have been dropped, as when the table is renamed.

@@ -15,6 +15,8 @@ import { markOf } from '../shared/marks.js'
 
 /** The loads of one tick share a write, which still comes in the minute for which the warehouse is awake. */
 const GATHER_MS = { folder: 1000, fabric: 5000 }
+/** A run that ends by itself writes then, or after so long. */
+const ONCE_GATHER_MS = 60_000
 const TOPICS_AT_ONCE = 8
 const PATIENCE_MS = 10_000
 
@@ -31,13 +33,15 @@ export class MarkRecorder {
   readonly #services: Services
   readonly #destination: Destination
   readonly #pipeline: Pipeline
+  readonly #gatherMs: number
   readonly #tables = new Map<string, Tracked>()
   readonly #ending = new AbortController()
   #log: Promise<RecordLog> | undefined
   #isDue = false
   #writing = Promise.resolve()
 
-  constructor(services: Services, destination: Destination, pipeline: Pipeline) {
+  constructor(services: Services, destination: Destination, pipeline: Pipeline, { once }: { once: boolean }) {
+    this.#gatherMs = once ? ONCE_GATHER_MS : GATHER_MS[services.connector.destination.path ? 'folder' : 'fabric']
     this.#services = services
     this.#destination = destination
     this.#pipeline = pipeline
@@ -57,7 +61,7 @@ export class MarkRecorder {
   }
 
   #note(table: string): void {
-    const { connector, context } = this.#services
+    const { context } = this.#services
     const { topics, writers } = this.#pipeline
     for (const { loader, topic } of [
       ...topics.values(),
@@ -67,9 +71,7 @@ export class MarkRecorder {
     if (this.#isDue) return
     this.#isDue = true
     this.#writing = this.#writing.then(async () => {
-      await context.clock
-        .sleep(GATHER_MS[connector.destination.path ? 'folder' : 'fabric'], this.#ending.signal)
-        .catch(() => {})
+      await context.clock.sleep(this.#gatherMs, this.#ending.signal).catch(() => {})
       this.#isDue = false
       await this.#write().catch((error: unknown) =>
         context.log.warn({}, `onelake_sync.tables stays behind until the next load: ${messageOf(error)}`),

@@ -41,7 +41,7 @@ export async function run(services: Services, options: { once: boolean }): Promi
       throw new SyncError('USAGE', 'There is nothing to run: the connector file has no source and no syncs.')
     stops.push(await startMonitoring(services, pipeline))
     const settleSnapshots = watchSnapshots(services, destination, pipeline, options)
-    const marks = new MarkRecorder(services, destination, pipeline)
+    const marks = new MarkRecorder(services, destination, pipeline, options)
     stops.push(() => marks.close(), settleSnapshots)
     if (!options.once) stops.push(await watchResets(services, destination, pipeline))
     // Run once, syncs come second, so that they deliver what the source has just loaded.
