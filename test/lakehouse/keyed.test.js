@@ -119,6 +119,18 @@ test('keys are found by statistics, also when they are long, large or past the f
   assert.deepEqual(await table.rows('right(name, 1), note'), ['0|b', ...range(1, 7).map((n) => `${n}|a`), '7|b'])
 })
 
+test('a key with a null part is found among many rows', async () => {
+  const table = keyedLakehouse()
+  const row = (id, note) => {
+    const key = { id, part: id % 1000 === 500 ? null : id % 7 }
+    return { key: JSON.stringify(key), value: JSON.stringify({ ...key, note }) }
+  }
+  await table.load(range(0, 10_000).map((id) => row(id, 'a')))
+  await table.load([3, 500, 9500].map((id) => row(id, 'b')))
+  await table.load([row(1500, 'b')])
+  assert.deepEqual(await table.rows("count(*), count(*) FILTER (note = 'b')"), ['10000|4'])
+})
+
 test('with random keys, steady loads download nothing while the cache can hold the key columns', async (t) => {
   const scattered = (n) => (Math.imul(n, 0x9e3779b1) >>> 0).toString(16)
   const text = (n) =>

@@ -44,9 +44,9 @@ export class StoredRows {
 
     const typed = (rows: string): string =>
       `(SELECT ${[...fields.map(fromField), PLACE].join(', ')} FROM (${rows})) AS t`
-    // Only an inner join gives the scan a Bloom filter of the batch's keys.
+    // A Bloom filter of the batch's keys halves the search. DuckDB makes one only for an inner join with filtered rows.
     const keys = ({ columns }: KeyMatch): string =>
-      `(SELECT DISTINCT ON (${columns.map(({ value }) => value).join(', ')}) * FROM ${staged} AS s)`
+      `(SELECT DISTINCT ON (${columns.map(({ value }) => value).join(', ')}) * FROM ${staged} AS s WHERE random() >= 0)`
     const reached = (rows: string): string =>
       [
         ...reach.keys.map((match) => `SELECT t.* FROM ${typed(rows)} JOIN ${keys(match)} AS s ON ${match.condition}`),
