@@ -107,8 +107,7 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
   const delivered = load.files.find(isOwn)
   if (delivered && !contents.length && (await stat(delivered.local)).size)
     throw new UnfinishedFile(delivered.label, 'it is empty, with no header.')
-  if (!child && period !== undefined)
-    checkContents(context, contents, layout.size > 0, (file) => rejects.reasonIn(file))
+  if (!child && period !== undefined) checkContents(context, contents, layout.size, (file) => rejects.reasonIn(file))
   checkKey(layout, key, parts)
 
   const headers = parts.flatMap(({ names }) => names)

@@ -119,6 +119,14 @@ test('a formula that failed, or was never calculated, is rescued', async () => {
   ])
 })
 
+test("a note under a sheet's table is no row", async () => {
+  const feed = feedIn()
+  const { deadLetters } = await feed.load({
+    't/1/a.xlsx': workbook({ Sheet1: [['id', 'n'], [1, 5], [2], [3, 6], [], ['Source: shops']] }),
+  })
+  assert.deepEqual([await feed.rows('id + 1, n'), deadLetters], [['2|5', '3|null', '4|6'], 1])
+})
+
 test('a period does not load without a file that is cut short, damaged, too large or unknown', async () => {
   const cut = (bytes) => bytes.subarray(0, -9)
   const flipped = zip({ 'a.csv': 'id\n2\n' })
@@ -136,6 +144,7 @@ test('a period does not load without a file that is cut short, damaged, too larg
     ['b.avro', await idsInAvro(...Array(4000).fill(2)), /maxUnpacked/],
     ['b.parquet', await parquet('SELECT range AS id FROM range(4000)'), /maxUnpacked/],
     ['b.zip', zip({ 'a.pdf': '?' }), /b.zip\/a.pdf.*ignore/],
+    ['b.zip', zip({ 'a.csv': 'id\n2\n', 'manifest.json': '{"files":["a.csv","c.csv"]}' }), /lists c.csv/],
     ['b.csv.bz2', '?', /ignore/],
     ['old/b.csv', 'id\n2\n', /folder within/],
   ]

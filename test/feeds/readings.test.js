@@ -154,6 +154,14 @@ test('a JSON wrapper, a manifest or an error is never a row', () => {
     'as the only member': [json('{"Note":"Bitte versuchen Sie es morgen."}'), /records/],
     'a header alone': [{ '1/a.csv': 'Order ID,Name\n', '2/a.csv': 'Order ID,Name\n1,a\n' }, ['1|a']],
     'names that sound sorry': ['Maintenance cost,Time Out\n5,17:00\n', ['5|17:00']],
+    "in some of the table's columns": [
+      { '1/a.jsonl': '{"id":1,"status":"a"}\n', '2/a.json': '{"status":"pending"}' },
+      /error message/,
+    ],
+    "in all of the table's columns": [
+      { '1/a.csv': 'status,message\na,b\nc,d\n', '2/a.csv': 'status,message\ne,f\n' },
+      ['a|b', 'c|d', 'e|f'],
+    ],
     'a column named error': ['id,error\n1,none\n', ['1|none']],
   })
 })

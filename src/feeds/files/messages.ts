@@ -16,10 +16,15 @@ export const isApology = (text: string): boolean => APOLOGY.test(text)
 
 export const isSentence = (text: string): boolean => /(\S+ ){3}|\p{L}{4}\.$|[!\u3002]$/u.test(text)
 
-function isMessage({ names, rows, mayBeProse }: FileContents, isColumn: (name: string) => boolean): boolean {
+function isMessage(
+  { names, rows, mayBeProse }: FileContents,
+  isColumn: (name: string) => boolean,
+  columnCount: number,
+): boolean {
   if (rows > FEW_ROWS) return false
   const isErrorObject =
-    names.some((name) => ERROR_TEXT.test(name) && !isColumn(name)) &&
+    (names.length < columnCount || names.some((name) => ERROR_TEXT.test(name) && !isColumn(name))) &&
+    names.length > 0 &&
     names.every((name) => ERROR_TEXT.test(name) || ERROR_FACT.test(name))
   const isWorded = names.some((name) => isApology(name) || isSentence(name))
   // With no row under it, a line is a header only if it plainly is one.
@@ -30,13 +35,13 @@ function isMessage({ names, rows, mayBeProse }: FileContents, isColumn: (name: s
 }
 
 /**
- * Throws unless each file of a period plainly holds rows of its table. `hasColumns` says that the table has some to
- * compare with; until then the period's largest file stands for it.
+ * Throws unless each file of a period plainly holds rows of its table. Until the table has columns to compare
+ * with, the period's largest file stands for it.
  */
 export function checkContents(
   { files, isColumn }: Pick<ReadContext, 'files' | 'isColumn'>,
   contents: FileContents[],
-  hasColumns: boolean,
+  columnCount: number,
   whyBad: (file: number) => string | undefined,
 ): void {
   const largest = contents.reduce((most, each) => (each.rows > most.rows ? each : most), contents[0]!)
@@ -48,11 +53,11 @@ export function checkContents(
     if (reason) throw new BadFile(label, `it has no good row: in the first, ${reason}. The period keeps its rows.`)
     if (isPage) continue
     const common = names.filter(
-      (name) => isColumn(name) || ((!hasColumns || each !== largest) && shared.has(foldName(name))),
+      (name) => isColumn(name) || ((!columnCount || each !== largest) && shared.has(foldName(name))),
     )
     // A manifest shares a name or two by chance.
     const needed = format === 'json' && rows === 1 ? names.length / 2 : Math.min(names.length, 1)
-    if (common.length >= needed && !isMessage(each, isColumn)) continue
+    if (common.length >= needed && !isMessage(each, isColumn, columnCount)) continue
     throw new BadFile(
       label,
       "it does not have the table's columns, and may be an error message or a manifest. The period keeps its rows. List the file under the table's ignore, or its columns under columns if it does hold rows.",

@@ -23,6 +23,13 @@ const numberText = (stored: string): string =>
 
 const csvCell = (cell: unknown): string => `"${textOf(cell).replaceAll('"', '""')}"`
 
+/** Notes that stand apart under the table keep their one cell, so that they are no rows of it. */
+function csvOf(rows: unknown[][]): string {
+  const last = rows.findLastIndex((row) => row.some((cell, column) => column > 0 && cell !== null))
+  const end = last >= 0 && rows[last + 1]?.[0] === null ? last + 1 : rows.length
+  return rows.map((row, at) => `${(at < end ? row : row.slice(0, 1)).map(csvCell).join(',')}\n`).join('')
+}
+
 const ERROR_CELL = /(<(?:\w+:)?c\s[^<>]*\bt=["'])e(?=["'])/g
 const UNCALCULATED_CELL =
   /<c (?![^<>]*t="str")[^<>]*?(r="\w+")[^<>]*><f[^<>]*(?:\/>|>[^<]*<\/f>)(?:<v ?\/>|<v><\/v>)?<\/c>/g
@@ -59,6 +66,6 @@ export async function sheetAsCsv(
       label,
       `it has the sheets ${sheets.map(({ sheet }) => sheet).join(', ')}. Set the table's sheet to one.`,
     )
-  await writeFile(path, (chosen[0]?.data ?? []).map((row) => `${row.map(csvCell).join(',')}\n`).join(''))
+  await writeFile(path, csvOf(chosen[0]?.data ?? []))
   return path
 }

@@ -4,9 +4,11 @@ import { posix } from 'node:path'
 import { type Readable, Transform } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { crc32, createGunzip } from 'node:zlib'
+import pLimit from 'p-limit'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { hasSystemCode, messageOf, SyncError } from '../../core/errors.js'
-import { formatOf, isDataFile, naturalOrder, passedOver } from '../file-names.js'
+import { formatOf, isDataFile, isManifest, naturalOrder, passedOver } from '../file-names.js'
+import { checkManifest, hashed } from '../manifest.js'
 import { sheetAsCsv } from './sheets.js'
 import { BadFile, type FeedFile, inUtf8, readBytes, type ReadContext, UnfinishedFile } from './file-part.js'
 
@@ -95,13 +97,18 @@ class Unpacker {
       }
       const isPassedOver = passedOver(options)
       const files: FeedFile[] = []
+      const saved: { name: string; local: string }[] = []
       for (const entry of entries.sort((a, b) => naturalOrder(a.fileName, b.fileName))) {
         const label = `${file.label}/${entry.fileName}`
-        if (isPassedOver(entry.fileName) || posix.basename(label).toLowerCase() === 'manifest.json') continue
-        if (!isDataFile(label)) throw unknownFile(label)
+        if (isPassedOver(entry.fileName)) continue
+        if (!isDataFile(label) && !isManifest(label)) throw unknownFile(label)
         const local = await this.#save(label, 'zip', await zip.openReadStreamPromise(entry), checksum(entry.crc32))
-        files.push(...(await this.unpack({ ...file, label, local }, depth + 1)))
+        saved.push({ name: posix.basename(label), local })
+        if (!isManifest(label)) files.push(...(await this.unpack({ ...file, label, local }, depth + 1)))
       }
+      // Beside files of one name in several folders, it is not clear which a manifest means.
+      if (saved.some(({ name }) => isManifest(name)) && new Set(saved.map(({ name }) => name)).size === saved.length)
+        await checkManifest(await pLimit(1).map(saved, hashed), file.label, false)
       if (!files.length) throw new BadFile(file.label, 'it holds no data file.')
       return files
     } finally {
