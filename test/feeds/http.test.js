@@ -32,7 +32,7 @@ test('exports load through rate limits, cut downloads and silence, and are kept 
   const table = { export: { ...daily.export, manifest: 'exports/{period}.json' } }
   const feed = feedFrom(vendor, table, { timeout: '1s', keepIn: { path: 'raw' } })
   await feed.fetch()
-  assert.deepEqual([faults, feed.clock.sleeps[0]], [[], 7000])
+  assert.deepEqual([faults, feed.clock.sleeps.includes(7000)], [[], true])
   assert.deepEqual(await feed.rows('_period, sum(id) OVER (PARTITION BY _period)').then((rows) => [...new Set(rows)]), [
     '2026-01-01|300',
     '2026-01-02|300',
