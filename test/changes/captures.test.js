@@ -7,7 +7,7 @@ import { resetTables } from '#src/operations/reset/reset-tables.js'
 import { runOnce, servicesIn, sqlIn } from '../support/in-process.js'
 import { scratch } from '../support/scratch.js'
 
-const pathOf = (capture, file) => fileURLToPath(new URL(`../captures/debezium/${capture}/${file}`, import.meta.url))
+const pathOf = (capture, file) => fileURLToPath(new URL(`../captures/${capture}/${file}`, import.meta.url))
 const sortedKeys = (_, value) =>
   value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value
 const INFINITE = { date: '9999-12-31', 'timestamp with time zone': '9999-12-31 23:59:59.999999' }
