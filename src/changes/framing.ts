@@ -189,3 +189,15 @@ export class Framing {
       : new JsonDecoder(this.#slots, schema.shape)
   }
 }
+
+/** Runs a step again after each schema that it needs has been fetched. For readers that can wait. */
+export async function withSchemas<T>(schemas: SchemaSource | undefined, step: () => T): Promise<T> {
+  for (;;) {
+    try {
+      return step()
+    } catch (error) {
+      if (!(error instanceof UnknownSchema)) throw error
+      await schemas!.fetch(error.id)
+    }
+  }
+}

@@ -5,6 +5,3 @@ export const UPDATE = 'u'.charCodeAt(0)
 export const DELETE = 'd'.charCodeAt(0)
 export const TRUNCATE = 't'.charCodeAt(0)
 export const MESSAGE = 'm'.charCodeAt(0)
-
-export const isOp = (code: number): boolean =>
-  code === CREATE || code === UPDATE || code === DELETE || code === SNAPSHOT || code === TRUNCATE || code === MESSAGE

@@ -63,7 +63,7 @@ function combined(layers: TableOptions[]): TableOptions {
 }
 
 /** The patterns that match, the most specific last. */
-export function patternsFor({ tablePatterns }: Connector, input: string): string[] {
+function patternsFor({ tablePatterns }: Connector, input: string): string[] {
   const literalLength = (pattern: string): number => pattern.replaceAll('*', '').length
   return Object.keys(tablePatterns)
     .filter((pattern) => inputPattern(pattern).test(input))

@@ -6,16 +6,15 @@ import { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destin
 import { Notebook } from '../destinations/lakehouse/notebook.js'
 import type { Access } from './access.js'
 
+type LakehouseItem = { properties?: { defaultSchema?: string } }
+
 async function hasSchemas(
   access: Access,
   { schemas, path, workspace, lakehouse }: LakehouseSettings,
 ): Promise<boolean> {
   if (schemas !== undefined || path) return schemas ?? true
   const fabric = await access.fabric()
-  const { workspaceId, itemId } = await fabric.findItem(workspace!, 'Lakehouse', lakehouse!)
-  const { properties } = await fabric.get<{ properties?: { defaultSchema?: string } }>(
-    `workspaces/${workspaceId}/lakehouses/${itemId}`,
-  )
+  const { properties } = await fabric.describeItem<LakehouseItem>(workspace!, 'Lakehouse', lakehouse!)
   return Boolean(properties?.defaultSchema)
 }
 

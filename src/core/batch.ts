@@ -3,7 +3,7 @@ import { CONTROL_PREFIX } from './column-names.js'
 import type { ColumnNotes } from './column-notes.js'
 import type { Column } from './column-types.js'
 import type { TableState } from './destination.js'
-import type { SourceColumns } from './shaping.js'
+import type { Scope, SourceColumns } from './shaping.js'
 import type { SourceSnapshot } from './source-snapshot.js'
 import type { SqlSession } from './sql.js'
 import type { Mode } from './table.js'
@@ -87,9 +87,6 @@ export interface Truncation {
   /** Later changes from another partition have overtaken it, so rows that changed since `atMicros` stay. */
   isLate?: boolean
 }
-
-/** The values of `addColumns` that mark one input's rows in a shared table. */
-export type Scope = Record<string, string>
 
 /** Typed rows, and how they meet those of their table. */
 export interface TableRows {

@@ -1,9 +1,8 @@
 import type { SourceSnapshot } from './source-snapshot.js'
-import type { Scope } from './batch.js'
-import type { AppliedShaping } from './shaping.js'
+import type { AppliedShaping, Scope } from './shaping.js'
 import type { ColumnNotes } from './column-notes.js'
 import type { Column } from './column-types.js'
-import { checkFormat } from './stored-format.js'
+import { parseStored } from './stored-format.js'
 import type { Mode, TableName } from './table.js'
 
 const FORMAT = 1
@@ -167,7 +166,6 @@ export function encodeProgress({ owner, positions, ledger }: Checkpoint): string
 }
 
 export function decodeProgress(text: string): Pick<Checkpoint, 'owner' | 'positions' | 'ledger'> {
-  const { format, owner, positions, ledger } = JSON.parse(text) as { format: number } & Checkpoint
-  checkFormat('checkpoint', format, FORMAT)
+  const { owner, positions, ledger } = parseStored<Checkpoint>('checkpoint', text, FORMAT)
   return { owner, positions, ...(ledger && { ledger }) }
 }

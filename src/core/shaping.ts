@@ -45,3 +45,6 @@ export const isShaped = (shaping: Shaping): boolean =>
   protectsValues(shaping) ||
   Boolean(shaping.where ?? shaping.naming) ||
   Object.keys({ ...shaping.rename, ...shaping.addColumns }).length > 0
+
+/** The values of `addColumns` that mark one input's rows in a shared table. */
+export type Scope = Record<string, string>

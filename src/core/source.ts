@@ -14,8 +14,6 @@ export interface Bookmark {
 export interface OwnedTopic {
   name: string
   partitions: number[]
-  /** Of the whole topic, as it is now. */
-  readonly partitionCount: number
   /** False if only a pattern caught it, so that it may turn out not to be a table. */
   named: boolean
   /** For reading records again. Each call makes one attempt. */
@@ -87,7 +85,7 @@ export interface Intake {
 
 export interface Source {
   /**
-   * Feeds the intake until the context's signal aborts or, with `once`, until what was there at the start is loaded.
+   * Supplies the intake until the context's signal aborts or, with `once`, until what was there at the start is loaded.
    * Closes its sinks before it returns.
    */
   run(intake: Intake, options: { once: boolean }): Promise<void>

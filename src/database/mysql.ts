@@ -6,6 +6,7 @@ import { type ColumnType, decimalType } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
 import type { TableName } from '../core/table.js'
 import {
+  CONNECT_TIMEOUT_MS,
   type Hazard,
   isSet,
   type Server,
@@ -14,7 +15,6 @@ import {
   type ValueFormat,
 } from './source-database.js'
 
-const CONNECT_TIMEOUT_MS = 30_000
 const CHUNK_BYTES = 2 ** 18
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/
 const NEW_LINE = Buffer.from('\n')

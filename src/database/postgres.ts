@@ -6,6 +6,7 @@ import { quoteName } from '../core/sql.js'
 import type { TableName } from '../core/table.js'
 import { formatOf, type PostgresType } from './postgres-types.js'
 import {
+  CONNECT_TIMEOUT_MS,
   type Hazard,
   isSet,
   type Server,
@@ -13,8 +14,6 @@ import {
   type SourceTable,
   type ValueFormat,
 } from './source-database.js'
-
-const CONNECT_TIMEOUT_MS = 30_000
 
 // With row_security off, a policy that would hide rows is an error, where they would look deleted.
 const SESSION = `BEGIN READ ONLY; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3;

@@ -2,11 +2,13 @@ import type { Writable } from 'node:stream'
 import type { ColumnType } from '../core/column-types.js'
 import type { TableName, TimeUnit } from '../core/table.js'
 
+export const CONNECT_TIMEOUT_MS = 30_000
+
 /** How the values of one of the database's types are read, so that they compare with what Debezium sends. */
 export interface ValueFormat {
   /** What a load makes of the type. */
   type: ColumnType
-  /** The database's SQL for the value that `rows` writes as text which DuckDB casts to `type`. */
+  /** The database's SQL for the value that `copy` writes as text which DuckDB casts to `type`. */
   select: string
   /** In place of `select`, where Debezium has been set to send text. */
   selectText?: string

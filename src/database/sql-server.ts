@@ -5,6 +5,7 @@ import mssql from 'mssql'
 import { type ColumnType, decimalType } from '../core/column-types.js'
 import type { TableName } from '../core/table.js'
 import {
+  CONNECT_TIMEOUT_MS,
   type Hazard,
   isSet,
   type Server,
@@ -13,7 +14,6 @@ import {
   type ValueFormat,
 } from './source-database.js'
 
-const CONNECT_TIMEOUT_MS = 30_000
 const CHUNK_LENGTH = 2 ** 18
 
 const quote = (name: string): string => `[${name.replaceAll(']', ']]')}]`

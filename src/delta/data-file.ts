@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import type { Lake } from '../core/lake.js'
 import { quoteName, quoteText, type SqlSession } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
-import { fileLiteral, parquetFile } from '../duckdb/parquet.js'
+import { fileLiteral, parquetFile, ROW_GROUP, rowGroupRows } from '../duckdb/parquet.js'
 import type { AddFile, ChangeFile } from './actions.js'
 import { joinRowGroups, LARGE_GROUP_ROWS, PARQUET_OPTIONS } from './row-groups.js'
 import type { Field } from './schema.js'
@@ -27,8 +27,7 @@ export interface DataFileOptions {
   onWritten(path: string, localFile: string): Promise<void>
 }
 
-/** Each thread holds a row group in memory, so wide rows get smaller ones than DuckDB's own. */
-const ROW_GROUP = { bytes: 32 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }
+const ROW_GROUP_BYTES = 32 * 2 ** 20
 /** Without this mark of its own, Spark 3.5 refuses dates before 1582 and times before 1900. */
 const PARQUET = `${PARQUET_OPTIONS}, KV_METADATA { 'org.apache.spark.version': '3.5.0' }`
 /** Fabric's SQL endpoint cuts a lakehouse's text to this. */
@@ -126,7 +125,7 @@ export async function writeDataFile(
   { lake, table, fields, indexed, dataChange, nowMs, rowBytes = 0, isLarge, onWritten }: DataFileOptions,
 ): Promise<AddFile | undefined> {
   const path = `part-${randomUUID()}.snappy.parquet`
-  const groupRows = Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
+  const groupRows = rowGroupRows(rowBytes, ROW_GROUP_BYTES)
   const joinsGroups = isLarge && fields.every(({ type }) => typeof type === 'string')
   const copyTo = async (file: string): Promise<string> => {
     if (await session.run(`COPY (${query}) TO ${quoteText(file)} (${PARQUET}, ROW_GROUP_SIZE ${groupRows})`))

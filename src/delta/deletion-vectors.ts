@@ -83,10 +83,6 @@ export class DeletionVectors {
     }
   }
 
-  async forEachRow(vector: DeletionVector, visit: (row: number) => void): Promise<void> {
-    for (const row of await this.rowsOf(vector)) visit(row)
-  }
-
   /** Writes one file with a vector for each list of distinct rows. */
   async write(lists: Uint32Array[]): Promise<DeletionVector[]> {
     const pathOrInlineDv = encodeZ85(Buffer.from(randomUUID().replaceAll('-', ''), 'hex'))

@@ -1,26 +1,29 @@
 import { SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession } from '../core/sql.js'
-import { fileLiteral } from '../duckdb/parquet.js'
+import { fileLiteral, parquetFiles } from '../duckdb/parquet.js'
 import { type DeltaType, duckType, type Field, type Mapping, physicalName } from './schema.js'
 
 /** A node of a Parquet file's schema. */
-export interface Stored {
+export interface ParquetNode {
   name: string
   id: number | null
   /** As DuckDB reads it. Null for a group. */
   type: string | null
-  children: Stored[]
+  children: ParquetNode[]
 }
 
-type FlatNode = Omit<Stored, 'children'> & { count: number | null }
+type FlatNode = Omit<ParquetNode, 'children'> & { count: number | null }
 
-function tree(nodes: Iterator<FlatNode>): Stored {
+function tree(nodes: Iterator<FlatNode>): ParquetNode {
   const { count, ...node } = nodes.next().value as FlatNode
   return { ...node, children: Array.from({ length: count ?? 0 }, () => tree(nodes)) }
 }
 
 /** Groups local Parquet files by their schema. A table's files differ as columns were added, dropped and widened. */
-export async function layoutsOf(session: SqlSession, files: string[]): Promise<{ root: Stored; files: string[] }[]> {
+export async function layoutsOf(
+  session: SqlSession,
+  files: string[],
+): Promise<{ root: ParquetNode; files: string[] }[]> {
   const groups = await session.query(`SELECT nodes, to_json(list(file_name)) AS files FROM (
       SELECT file_name, to_json(list({name: name, id: field_id, type: duckdb_type, count: num_children} ORDER BY column_id)) AS nodes
       FROM parquet_schema([${[...new Set(files)].map(fileLiteral).join(', ')}]) GROUP BY file_name
@@ -31,7 +34,7 @@ export async function layoutsOf(session: SqlSession, files: string[]): Promise<{
   }))
 }
 
-function positionOf(field: Field, { children }: Stored, mapping: Mapping): number {
+function positionOf(field: Field, { children }: ParquetNode, mapping: Mapping): number {
   if (mapping === 'id') {
     if (children.every(({ id }) => id === null))
       throw new SyncError(
@@ -46,15 +49,15 @@ function positionOf(field: Field, { children }: Stored, mapping: Mapping): numbe
 }
 
 /** Older writers leave out the level between a list and its element. */
-function elementOf(list: Stored): Stored {
+function elementOf(list: ParquetNode): ParquetNode {
   const repeated = list.children[0] ?? list
   const isElement = repeated.children.length !== 1 || ['array', `${list.name}_tuple`].includes(repeated.name)
   return isElement ? repeated : repeated.children[0]!
 }
 
-function convert(value: string, type: DeltaType, stored: Stored, mapping: Mapping, depth: number): string {
+function convert(value: string, type: DeltaType, stored: ParquetNode, mapping: Mapping, depth: number): string {
   const item = `item_${depth}`
-  const inner = (part: string, partType: DeltaType, node: Stored): string =>
+  const inner = (part: string, partType: DeltaType, node: ParquetNode): string =>
     convert(part, partType, node, mapping, depth + 1)
   if (typeof type === 'string') {
     if (stored.type === duckType(type)) return value
@@ -77,7 +80,7 @@ function convert(value: string, type: DeltaType, stored: Stored, mapping: Mappin
 /** A field's value, with the table's names and types, from the group `parent` whose members `member` spells. */
 export function fieldValue(
   field: Field,
-  parent: Stored,
+  parent: ParquetNode,
   mapping: Mapping,
   member: (position: number) => string,
   depth = 0,
@@ -85,4 +88,10 @@ export function fieldValue(
   const position = positionOf(field, parent, mapping)
   if (position < 0) return `CAST(NULL AS ${duckType(field.type)})`
   return convert(member(position), field.type, parent.children[position]!, mapping, depth)
+}
+
+/** Files of one layout as `f`, with the columns `c0`, `c1`, … so that none can hide file_index or file_row_number. */
+export function filesByPosition(root: ParquetNode, files: { localFile: string }[]): string {
+  const names = root.children.map((_, position) => `c${position}`)
+  return `${parquetFiles(files.map(({ localFile }) => localFile))} AS f(${names.join(', ')})`
 }

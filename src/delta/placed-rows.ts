@@ -1,7 +1,6 @@
 import { CONTROL_PREFIX } from '../core/column-names.js'
 import { quoteName, type SqlSession } from '../core/sql.js'
-import { fileLiteral } from '../duckdb/parquet.js'
-import { fieldValue, layoutsOf, type Stored } from './file-layout.js'
+import { fieldValue, filesByPosition, layoutsOf, type ParquetNode } from './file-layout.js'
 import type { Field } from './schema.js'
 
 /** The columns that say where a row is stored: in which of the caller's files, and where in it, from 0. */
@@ -35,15 +34,12 @@ function filterFor({ only, without }: PlacedFile): string | undefined {
   return without?.length ? `NOT ${isAmong(row, without)}` : undefined
 }
 
-function selectFrom(root: Stored, files: PlacedFile[], fields: Field[], narrow: (rows: string) => string): string {
+function selectFrom(root: ParquetNode, files: PlacedFile[], fields: Field[], narrow: (rows: string) => string): string {
   const values = fields.map(
     (field) => `${fieldValue(field, root, 'none', (position) => `f.c${position}`)} AS ${quoteName(field.name)}`,
   )
-  const paths = files.map(({ localFile }) => fileLiteral(localFile)).join(', ')
-  // Renamed by position, no column can hide file_index or file_row_number.
-  const names = root.children.map((_, position) => `c${position}`).join(', ')
   const rows = `SELECT ${[...values, `f.file_index AS ${FILE}`, `f.file_row_number AS ${ROW}`].join(', ')}
-    FROM read_parquet([${paths}], hive_partitioning = false) AS f(${names}) WHERE ${filterFor(files[0]!) ?? 'TRUE'}`
+    FROM ${filesByPosition(root, files)} WHERE ${filterFor(files[0]!) ?? 'TRUE'}`
   const numbers = files.map(({ number }) => number).join(', ')
   return `SELECT * REPLACE ([${numbers}][${FILE}::INTEGER + 1] AS ${FILE}) FROM (${narrow(rows)})`
 }

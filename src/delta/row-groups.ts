@@ -29,7 +29,7 @@ const STATISTICS = { nulls: 3, greatest: 5, least: 6 }
 const INTEGER_TYPES = [1, 2]
 
 /** A row group of the small file, and the number of its first row. */
-interface Part {
+interface SmallGroup {
   chunks: Struct[]
   first: number
   rows: number
@@ -67,25 +67,25 @@ class Joiner {
     this.#writer = writer
   }
 
-  async join(parts: Part[]): Promise<void> {
+  async join(groups: SmallGroup[]): Promise<void> {
     const chunks: Struct[] = []
-    for (const column of parts[0]!.chunks.keys()) chunks.push(await this.#column(parts, column))
-    const rows = parts.reduce((sum, part) => sum + part.rows, 0)
+    for (const column of groups[0]!.chunks.keys()) chunks.push(await this.#column(groups, column))
+    const rows = groups.reduce((sum, group) => sum + group.rows, 0)
     this.#writer.addGroup(chunks, rows)
   }
 
   /** Plain pages can simply follow each other. A column has only one dictionary, so those are made anew or undone. */
-  async #column(parts: Part[], column: number): Promise<Struct> {
-    const small = parts.map(({ chunks }) => chunks[column]!)
+  async #column(groups: SmallGroup[], column: number): Promise<Struct> {
+    const small = groups.map(({ chunks }) => chunks[column]!)
     const hasDictionary = (chunk: Struct): boolean => chunk.has(CHUNK.dictionaryAt)
     const path = small[0]!.get(CHUNK.path)!
     if (small.every(hasDictionary) && sumOf(small, CHUNK.bytes) <= MOST_DICTIONARY_BYTES)
-      return (await this.#encode(parts, column, '')).set(CHUNK.path, path)
+      return (await this.#encode(groups, column, '')).set(CHUNK.path, path)
     const plain: Struct[] = []
     for (const [index, chunk] of small.entries())
       plain.push(
         await (hasDictionary(chunk)
-          ? this.#encode([parts[index]!], column, ', DICTIONARY_SIZE_LIMIT 0')
+          ? this.#encode([groups[index]!], column, ', DICTIONARY_SIZE_LIMIT 0')
           : this.#writer.copy(this.#small, chunk)),
       )
     const joined = new Map(plain[0]).set(CHUNK.path, path)
@@ -93,19 +93,19 @@ class Joiner {
     return joined.set(CHUNK.statistics, { type: TYPE.struct, value: joinedStatistics(plain) })
   }
 
-  /** Writes one column of neighbouring parts as one chunk. */
-  async #encode(parts: Part[], column: number, options: string): Promise<Struct> {
-    const [first, end] = [parts[0]!.first, parts.at(-1)!.first + parts.at(-1)!.rows]
-    const names = parts[0]!.chunks.map((_, index) => `c${index}`).join(', ')
+  /** Writes one column of neighbouring groups as one chunk. */
+  async #encode(groups: SmallGroup[], column: number, options: string): Promise<Struct> {
+    const [first, end] = [groups[0]!.first, groups.at(-1)!.first + groups.at(-1)!.rows]
+    const names = groups[0]!.chunks.map((_, index) => `c${index}`).join(', ')
     const values = `SELECT c${column} FROM ${parquetFile(this.#small.path)} AS f(${names}) WHERE file_row_number BETWEEN ${first} AND ${end - 1}`
     const path = `${this.#small.path}.column`
     await this.#session.run(
       `COPY (${values}) TO ${quoteText(path)} (${PARQUET_OPTIONS}, ROW_GROUP_SIZE ${end - first + 1}${options})`,
     )
     return withLocalSource(path, (source) => {
-      const groups = itemsOf(source.footer, FILE.rowGroups)
-      if (groups.length !== 1) throw new Error('DuckDB split a column that was to be one row group.')
-      return this.#writer.copy(source, chunksOf(groups[0]!)[0]!)
+      const written = itemsOf(source.footer, FILE.rowGroups)
+      if (written.length !== 1) throw new Error('DuckDB split a column that was to be one row group.')
+      return this.#writer.copy(source, chunksOf(written[0]!)[0]!)
     })
   }
 }
@@ -115,7 +115,7 @@ export function joinRowGroups(session: SqlSession, smallFile: string, largeFile:
   return withLocalSource(smallFile, async (small) => {
     const groups = itemsOf(small.footer, FILE.rowGroups)
     if (groups.length === 1) return copyFile(smallFile, largeFile)
-    const runs: Part[][] = []
+    const runs: SmallGroup[][] = []
     let first = 0
     for (const group of groups) {
       if (!runs.length || first - runs.at(-1)![0]!.first >= LARGE_GROUP_ROWS) runs.push([])
@@ -124,7 +124,7 @@ export function joinRowGroups(session: SqlSession, smallFile: string, largeFile:
     }
     await ChunkWriter.write(largeFile, small.footer, async (writer) => {
       const joiner = new Joiner(session, { ...small, path: smallFile }, writer)
-      for (const parts of runs) await joiner.join(parts)
+      for (const run of runs) await joiner.join(run)
     })
   })
 }

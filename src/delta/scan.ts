@@ -6,7 +6,7 @@ import { quoteName, quoteText, type SqlSession } from '../core/sql.js'
 import { fileLiteral } from '../duckdb/parquet.js'
 import type { AddFile } from './actions.js'
 import { DeletionVectors } from './deletion-vectors.js'
-import { fieldValue, layoutsOf, type Stored } from './file-layout.js'
+import { fieldValue, filesByPosition, layoutsOf, type ParquetNode } from './file-layout.js'
 import { duckType, type Field, type Mapping, mappingOf, physicalName, tableFields } from './schema.js'
 import type { Snapshot } from './snapshot.js'
 
@@ -65,10 +65,10 @@ async function withoutDeletedRows({ lake, table, scratch }: Scan, files: Scanned
   const path = join(scratch, `${randomUUID()}.csv`)
   for (const [index, { add }] of files.entries()) {
     const words = new Map<number, number>()
-    await vectors.forEachRow(add.deletionVector!, (row) => {
+    for (const row of await vectors.rowsOf(add.deletionVector)) {
       const word = Math.floor(row / WORD_BITS)
       words.set(word, (words.get(word) ?? 0) + 2 ** (row % WORD_BITS))
-    })
+    }
     await appendFile(path, Array.from(words, ([word, bits]) => `${index},${word},${bits}\n`).join(''))
   }
   const columns = "{file: 'UBIGINT', word: 'BIGINT', bits: 'BIGINT'}"
@@ -79,7 +79,7 @@ async function withoutDeletedRows({ lake, table, scratch }: Scan, files: Scanned
 
 function selectFrom(
   { snapshot, fields = tableFields(snapshot), label }: Scan,
-  root: Stored,
+  root: ParquetNode,
   files: ScannedFile[],
 ): string {
   const mapping = mappingOf(snapshot)
@@ -92,10 +92,7 @@ function selectFrom(
   })
   const labels = label && files.map(({ add }) => label.of(add))
   if (labels) values.push(`${perFile(labels, 'VARCHAR')} AS ${label.column}`)
-  const paths = files.map(({ localFile }) => fileLiteral(localFile)).join(', ')
-  // Renamed by position, no column can hide file_index or file_row_number.
-  const names = root.children.map((_, position) => `c${position}`).join(', ')
-  return `SELECT ${values.join(', ')} FROM read_parquet([${paths}], hive_partitioning = false) AS f(${names})`
+  return `SELECT ${values.join(', ')} FROM ${filesByPosition(root, files)}`
 }
 
 /** A DuckDB query for the live rows of some of a table's files, with the table's column names and types. */

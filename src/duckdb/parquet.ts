@@ -10,11 +10,11 @@ export const parquetFiles = (paths: string[]): string =>
 export const parquetFile = (path: string): string => parquetFiles([path])
 
 /** Each thread holds a row group in memory, so wide rows get smaller ones than DuckDB's own. */
-const ROW_GROUP = { bytes: 16 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }
+export const ROW_GROUP = { bytes: 16 * 2 ** 20, leastRows: 2048, mostRows: 122_880 }
 const SAMPLED_ROWS = 500
 
-export const rowGroupRows = (rowBytes: number): number =>
-  Math.min(Math.max(Math.floor(ROW_GROUP.bytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
+export const rowGroupRows = (rowBytes: number, groupBytes = ROW_GROUP.bytes): number =>
+  Math.min(Math.max(Math.floor(groupBytes / rowBytes), ROW_GROUP.leastRows), ROW_GROUP.mostRows)
 
 /** Copies a query's rows to a Parquet file, in any order, and in memory that does not grow with their number or width. */
 export async function copyToParquet(session: SqlSession, rows: string, file: string): Promise<void> {

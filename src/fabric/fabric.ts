@@ -86,6 +86,12 @@ export class Fabric {
     return { workspaceId, itemId: await this.#idOf(`workspaces/${workspaceId}/items?type=${type}`, item, what) }
   }
 
+  /** What Fabric says of a warehouse or lakehouse. This also shows that it exists, where a GUID is taken on trust. */
+  async describeItem<T>(workspace: string, type: string, item: string): Promise<T> {
+    const { workspaceId, itemId } = await this.findItem(workspace, type, item)
+    return this.get<T>(`workspaces/${workspaceId}/${type.toLowerCase()}s/${itemId}`)
+  }
+
   /** A successful reply. `path` is relative to `/v1/`, or a URL on the same host that Fabric gave us. */
   async rest(
     path: string,

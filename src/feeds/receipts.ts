@@ -3,7 +3,7 @@ import type { Column } from '../core/column-types.js'
 import type { TableState } from '../core/destination.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
-import { checkFormat } from '../core/stored-format.js'
+import { parseStored } from '../core/stored-format.js'
 import { noteOf, spanFrom } from './loading.js'
 import type { Convention } from './typing/value-patterns.js'
 
@@ -36,10 +36,7 @@ interface Note {
 async function readOlder(lake: Lake, path: string): Promise<Entry[]> {
   const content = await lake.read(path)
   // Every load replaces its period, so losing the file costs time and no more.
-  if (!content) return []
-  const { format, entries } = JSON.parse(content.toString()) as { format: number; entries: Entry[] }
-  checkFormat('list of loaded periods', format, FORMAT)
-  return entries
+  return content ? parseStored<{ entries: Entry[] }>('list of loaded periods', content, FORMAT).entries : []
 }
 
 /**

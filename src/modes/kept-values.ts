@@ -1,7 +1,16 @@
-import { CONTROL } from '../core/batch.js'
+import { CONTROL, type TableRows } from '../core/batch.js'
 import { OWN } from '../core/column-names.js'
 import { RESCUED_SEPARATOR, rescuedEntry, UNAVAILABLE_JSON } from '../core/rescued.js'
-import type { MergeSql } from './merge-sql.js'
+import type { MergeDialect } from './dialect.js'
+
+/** What is needed of `MergeSql`. */
+interface MergeValues {
+  dialect: MergeDialect
+  rows: TableRows
+  now: string
+  held(column: { name: string }): string
+  value(column: { name: string }): string
+}
 
 /** Longer than any text. */
 const THE_REST = 2_000_000_000
@@ -24,7 +33,7 @@ const inside = (alias: string, lines: string[]): string[] => [
  * `_rescued`. That object has one entry to a line, so text functions can find them; JSON ones would cut long values.
  */
 export function withKeptValues(
-  sql: MergeSql,
+  sql: MergeValues,
   values: Map<string, string>,
   from: string[],
   hasNoEarlierRow: string,

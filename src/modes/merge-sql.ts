@@ -13,7 +13,14 @@ import type { TextFilter } from '../core/destination.js'
 import type { TableName } from '../core/table.js'
 import { type MergeDialect, stagedName } from './dialect.js'
 import { withKeptValues } from './kept-values.js'
-import type { ModeRules } from './mode.js'
+
+/** What the statements need to know of their mode. */
+export interface RowRules {
+  /** Staged beside the rows, to steer its merge. */
+  control: Column[]
+  /** True of the row that stands for its key now. Absent where every row does. */
+  isLive?(column: (column: Column) => string, no: string): string
+}
 
 export interface Merge {
   table: TableName
@@ -96,10 +103,10 @@ export class MergeSql {
   lastInsert: Insert | undefined
   readonly #quote: MergeDialect['name']
   readonly #merge: Merge
-  readonly #rules: ModeRules
+  readonly #rules: RowRules
   readonly #target: string
 
-  constructor(dialect: MergeDialect, merge: Merge, rules: ModeRules) {
+  constructor(dialect: MergeDialect, merge: Merge, rules: RowRules) {
     this.#quote = dialect.name
     this.dialect = { ...dialect, name: (name) => (this.reach.columns.add(name), dialect.name(name)) }
     this.batch = merge.batch

@@ -1,6 +1,6 @@
 import type { Truncation } from '../core/batch.js'
 import type { Column } from '../core/column-types.js'
-import type { MergeSql } from './merge-sql.js'
+import type { MergeSql, RowRules } from './merge-sql.js'
 
 /** Stands for a row where there is none. */
 export const NONE = -1
@@ -33,19 +33,15 @@ export interface Replayed {
 }
 
 /** All that one mode does with changes. */
-export interface ModeRules {
+export interface ModeRules extends RowRules {
   /** The columns that it adds to a table. */
   columns: Column[]
-  /** Staged beside the rows, to steer its merge. */
-  control: Column[]
   /** Whether a key has a row for each of its changes. */
   keepsVersions: boolean
   /** Whether a deleted key's rows leave the table. */
   removesRows: boolean
   /** Reduces each key's changes in a batch to the rows that the merge needs. A mode without a key has none. */
   fold?(changes: KeyedChanges): void
-  /** True of the row that stands for its key now. Absent where every row does. */
-  isLive?(column: (column: Column) => string, no: string): string
   /** The statements that apply the staged rows. */
   merge(sql: MergeSql): string[]
   truncate(sql: MergeSql, truncation: Truncation): string[]

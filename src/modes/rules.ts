@@ -26,4 +26,5 @@ export function controlColumns({ mode = 'append', columns, kept, formerKey = [],
 }
 
 /** DuckDB's SQL that is true of the row that stands for its key now. */
-export const isLiveIn = (mode: Mode): string => RULES[mode].isLive?.(({ name }) => quoteName(name), 'FALSE') ?? 'TRUE'
+export const isLiveIn = (mode: Mode, alias = ''): string =>
+  RULES[mode].isLive?.(({ name }) => alias + quoteName(name), 'FALSE') ?? 'TRUE'

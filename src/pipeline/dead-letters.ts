@@ -1,9 +1,8 @@
 import type { DeadLetter, Verdict } from '../core/batch.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
-import { checkFormat } from '../core/stored-format.js'
+import { parseStored } from '../core/stored-format.js'
 
 const FORMAT = 1
-/** Joined to a line as text, it would cost a copy of the line. */
 /** An empty file named for the commit's time and its load. After a `restart`, earlier entries no longer count. */
 const MARKER = /^(\d{17})-(\w+)\.(committed|restart)$/
 
@@ -54,9 +53,9 @@ export const markerFor = (loadId: string, atMicros: number, restarts: boolean): 
 const BASE64_PIECE_BYTES = 3 * 2 ** 14
 
 /** Text, and bytes that are to be written as base64. */
-type Part = string | Buffer
+type Piece = string | Buffer
 
-function partsOf(table: string, line: LineToWrite): Part[] {
+function piecesOf(table: string, line: LineToWrite): Piece[] {
   if (!('letter' in line)) return [`${JSON.stringify({ format: FORMAT, ...line })}\n`]
   const { key, value, headers, ...facts } = line.letter
   const letter = { ...facts, table, key: key && key.toString('base64'), headers: headers?.toString('base64') }
@@ -65,16 +64,16 @@ function partsOf(table: string, line: LineToWrite): Part[] {
 }
 
 /** A record may have 64 MiB. As one string in JSON, it would be copied four times on its way to the file. */
-function joined(parts: Part[]): Buffer {
-  const sizeOf = (part: Part): number =>
-    typeof part === 'string' ? Buffer.byteLength(part) : 4 * Math.ceil(part.length / 3)
-  const content = Buffer.alloc(parts.reduce((sum, part) => sum + sizeOf(part), 0))
+function joined(pieces: Piece[]): Buffer {
+  const sizeOf = (piece: Piece): number =>
+    typeof piece === 'string' ? Buffer.byteLength(piece) : 4 * Math.ceil(piece.length / 3)
+  const content = Buffer.alloc(pieces.reduce((sum, piece) => sum + sizeOf(piece), 0))
   let length = 0
-  for (const part of parts) {
-    if (typeof part === 'string') length += content.write(part, length)
+  for (const piece of pieces) {
+    if (typeof piece === 'string') length += content.write(piece, length)
     else
-      for (let at = 0; at < part.length; at += BASE64_PIECE_BYTES)
-        length += content.write(part.toString('base64', at, at + BASE64_PIECE_BYTES), length, 'latin1')
+      for (let at = 0; at < piece.length; at += BASE64_PIECE_BYTES)
+        length += content.write(piece.toString('base64', at, at + BASE64_PIECE_BYTES), length, 'latin1')
   }
   return content
 }
@@ -91,9 +90,7 @@ async function* linesOf(lake: Lake, folder: string, marker: string): AsyncGenera
 
 function* linesIn(content: Buffer = Buffer.alloc(0)): Generator<Line> {
   for (let start = 0, end; (end = content.indexOf('\n', start)) >= 0; start = end + 1) {
-    const line = JSON.parse(content.toString('utf8', start, end)) as Line & { format: number }
-    checkFormat('dead letter', line.format, FORMAT)
-    yield line
+    yield parseStored<Line>('dead letter', content.toString('utf8', start, end), FORMAT)
   }
 }
 
@@ -191,7 +188,7 @@ export class Journal {
   }
 
   #write(path: string, lines: LineToWrite[]): Promise<void> {
-    return this.#lake.write(path, joined(lines.flatMap((line) => partsOf(this.#table, line))))
+    return this.#lake.write(path, joined(lines.flatMap((line) => piecesOf(this.#table, line))))
   }
 
   async isEmpty(): Promise<boolean> {

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
 import pLimit from 'p-limit'
-import { type Batch, replacedBy, rowsOf, type Scope } from '../core/batch.js'
+import { type Batch, replacedBy, rowsOf } from '../core/batch.js'
 import { type Checkpoint, firstCheckpoint, type Ledger, type Owner } from '../core/checkpoint.js'
 import { foldName } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import type { ApplyOutcome, StagedBatch, TableState, TableStore, TextFilter } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
+import type { Scope } from '../core/shaping.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 

@@ -33,7 +33,7 @@ const total = { rounds: 0, failed: 0, faults: 0, records: 0, rows: 0 }
 const byKind = new Map()
 do {
   const roundSeed = seed + total.rounds++
-  // Every other round has one table, so that instances share its partitions.
+  // Every other round has one table, so that instances take it over from each other.
   const modes = roundSeed % 2 ? [MODES[(roundSeed >> 1) % MODES.length]] : MODES
   const title = `${elapsedMinutes().toFixed(1)} min, seed ${roundSeed}, ${modes.join(' ')}`
   try {

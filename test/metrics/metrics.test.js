@@ -66,7 +66,7 @@ async function monitored(t) {
     report: (end, more) => events.emit('logRange', { topic: 't', partition: 0, start: 0, end, ...more }),
     own(topic = {}) {
       events.emit('rebalanced')
-      const defaults = { name: 't', partitions: [0], partitionCount: 2, named: true, log: { ranges: async () => [] } }
+      const defaults = { name: 't', partitions: [0], named: true, log: { ranges: async () => [] } }
       return pipeline.openTopic({ ...defaults, verify: idle, acknowledge: idle, wake() {}, ...topic })
     },
     async feed(topicLoader, records, timestampMs = rig.nowMs) {

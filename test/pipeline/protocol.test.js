@@ -32,7 +32,6 @@ async function openSink(pipeline, name = 't', more = {}) {
   const sink = pipeline.openTopic({
     name,
     partitions: [0],
-    partitionCount: 1,
     log: { ranges: async () => [] },
     named: true,
     verify: async () => {},

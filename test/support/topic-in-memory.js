@@ -34,7 +34,6 @@ export async function feed(pipeline, records, topic = {}) {
   const facts = {
     name: 't',
     partitions: [0],
-    partitionCount: 1,
     log: { ranges: async () => [] },
     named: true,
     verify: async () => {},

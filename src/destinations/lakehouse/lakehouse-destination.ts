@@ -51,15 +51,8 @@ export class LakehouseDestination implements Destination {
   }
 
   #open(settings: Pick<TableSettings, 'table' | 'adopt'>): LakehouseTable {
-    const parts = {
-      lake: this.lake,
-      cache: this.#cache,
-      deletionVectors: this.#options.deletionVectors,
-      folderOf: (name: TableName) => this.folderOf(name),
-      notebook: this.#options.notebook,
-      endpoint: this.#options.endpoint,
-      context: this.#context,
-    }
+    const folderOf = (name: TableName): Promise<string> => this.folderOf(name)
+    const parts = { ...this.#options, lake: this.lake, cache: this.#cache, folderOf, context: this.#context }
     return new LakehouseTable(settings, parts)
   }
 

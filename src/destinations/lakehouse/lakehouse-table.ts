@@ -11,7 +11,7 @@ import type { Lake } from '../../core/lake.js'
 import { onceItWorks } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import { quoteText } from '../../core/sql.js'
-import { checkFormat } from '../../core/stored-format.js'
+import { parseStored } from '../../core/stored-format.js'
 import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
 import type { Action } from '../../delta/actions.js'
@@ -35,8 +35,6 @@ import { checkedAgainstRows, withWiderColumns } from './rewrites.js'
 import { Upkeep } from './upkeep.js'
 
 const NOTEBOOK_FORMAT = 1
-/** Enough for most merges, whatever the size of the table. One that needs more gets it. */
-const MEMORY_BYTES = 128 * 2 ** 20
 
 export interface LakehouseParts {
   lake: Lake
@@ -100,7 +98,7 @@ export class LakehouseTable implements TableStore {
 
   /** Files hold `_loaded_at`, so nothing can be written before the checkpoint that they follow is known. */
   async stage(batch: Batch): Promise<StagedBatch> {
-    await raiseMemoryLimit(MEMORY_BYTES)
+    await raiseMemoryLimit()
     const apply = (state: TableState, next: Checkpoint): Promise<ApplyOutcome> =>
       this.#apply(batch, state, next).catch((error: unknown) => this.#outrunIfMoved(error))
     return { apply, discard: async () => {} }
@@ -157,8 +155,7 @@ export class LakehouseTable implements TableStore {
     const path = `${ownFolder(writer)}/notebook.json`
     const done = { format: NOTEBOOK_FORMAT, tableId: snapshot!.metadata.id, version: progress.rowsVersion }
     const stored = await retry(context, () => lake.read(path), table)
-    const last = stored && (JSON.parse(stored.toString()) as typeof done)
-    if (last) checkFormat('notebook mark', last.format, NOTEBOOK_FORMAT)
+    const last = stored && parseStored<typeof done>('notebook mark', stored, NOTEBOOK_FORMAT)
     if (last?.tableId === done.tableId && last.version >= done.version) return
     await notebook.run(table, snapshot!.version)
     await retry(context, () => lake.write(path, Buffer.from(JSON.stringify(done))), table)
@@ -166,7 +163,7 @@ export class LakehouseTable implements TableStore {
 
   /** Without column mapping, a column leaves a Delta table only when its files are written anew. */
   async dropColumns(names: string[]): Promise<void> {
-    await raiseMemoryLimit(MEMORY_BYTES)
+    await raiseMemoryLimit()
     const { writer, snapshot, progress } = await this.#look()
     const fields = tableFields(snapshot!).filter(({ name }) => !names.includes(name))
     const metaData = { ...snapshot!.metadata, schemaString: JSON.stringify({ type: 'struct', fields }) }
@@ -176,7 +173,7 @@ export class LakehouseTable implements TableStore {
   }
 
   async purge(): Promise<void> {
-    await raiseMemoryLimit(MEMORY_BYTES)
+    await raiseMemoryLimit()
     await purge((await this.#open()).writer)
   }
 

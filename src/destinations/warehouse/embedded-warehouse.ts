@@ -11,15 +11,10 @@ import { parseDuckType } from '../../duckdb/types.js'
 import { duckdbDialect } from './duckdb-dialect.js'
 import type { Dialect, StagedFile, Staging, StagingPlan, Warehouse } from './warehouse.js'
 
-/** Enough for most merges, whatever the size of the table. One that needs more gets it. */
-const MEMORY_BYTES = 128 * 2 ** 20
-
 function classify(error: unknown): unknown {
-  if (error instanceof SyncError) return error
   const message = messageOf(error)
-  if (/^TransactionContext Error.*conflict/is.test(message))
-    return new SyncError('WRITE_CONFLICT', message, { cause: error })
-  return error
+  const isConflict = !(error instanceof SyncError) && /^TransactionContext Error.*conflict/is.test(message)
+  return isConflict ? new SyncError('WRITE_CONFLICT', message, { cause: error }) : error
 }
 
 /** Of a folder that need not exist yet: only a load creates it. */
@@ -119,7 +114,7 @@ export class EmbeddedWarehouse implements Warehouse {
   }
 
   async #use<T>(work: (session: SqlSession) => Promise<T>): Promise<T> {
-    await raiseMemoryLimit(MEMORY_BYTES)
+    await raiseMemoryLimit()
     return withinMemory(() => this.#file.use(work)).catch((error: unknown) => Promise.reject(classify(error)))
   }
 }

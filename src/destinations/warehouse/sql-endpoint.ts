@@ -71,8 +71,7 @@ export class SqlEndpoint {
 
   async #find(workspace: string, warehouse: string): Promise<PoolSettings> {
     const fabric = this.#fabric
-    const { workspaceId, itemId } = await fabric.findItem(workspace, 'Warehouse', warehouse)
-    const item = await fabric.get<WarehouseItem>(`workspaces/${workspaceId}/warehouses/${itemId}`)
+    const item = await fabric.describeItem<WarehouseItem>(workspace, 'Warehouse', warehouse)
     const [server, port = SQL_PORT] = (fabric.endpoints.sql ?? item.properties.connectionString).split(/[,:]/)
     this.database = item.displayName
     const settings = {

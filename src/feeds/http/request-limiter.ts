@@ -2,7 +2,7 @@ import type { FeedSourceSettings } from '../../config/feed.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder, type Lake } from '../../core/lake.js'
-import { checkFormat } from '../../core/stored-format.js'
+import { parseStored } from '../../core/stored-format.js'
 
 const FORMAT = 1
 /** A minute, and a margin for a request that takes longer to arrive than a later one. */
@@ -37,9 +37,8 @@ export class RequestLimiter {
     const { clock, signal } = this.#context
     const content = await this.#lake.read(this.#path)
     const spent: Spent = content
-      ? (JSON.parse(content.toString()) as Spent)
+      ? parseStored<Spent>('count of requests', content, FORMAT)
       : { format: FORMAT, day: '', count: 0, recentMs: [] }
-    checkFormat('count of requests', spent.format, FORMAT)
     const waitMs = perMinute ? (spent.recentMs.at(-perMinute) ?? -Infinity) + WINDOW_MS - clock.nowMs() : 0
     if (waitMs > 0) await clock.sleep(Math.min(waitMs, WINDOW_MS), signal)
     const nowMs = clock.nowMs()

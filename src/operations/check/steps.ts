@@ -44,16 +44,11 @@ function tenantChecks(services: Services, settings: DestinationSettings): Check[
     return 'the tenant admits this identity'
   }
   async function findItems(): Promise<string> {
-    const fabric = await services.fabric()
     const { workspace, lakehouse } = settings
     const { warehouse, lakehouseWorkspace = workspace } = settings.type === 'warehouse' ? settings : {}
-    async function find(within: string, type: string, name: string): Promise<void> {
-      // A GUID would otherwise be taken on trust.
-      const { workspaceId, itemId } = await fabric.findItem(within, type, name)
-      await fabric.get(`workspaces/${workspaceId}/${type.toLowerCase()}s/${itemId}`)
-    }
-    if (warehouse) await find(workspace!, 'Warehouse', warehouse)
-    await find(lakehouseWorkspace!, 'Lakehouse', lakehouse!)
+    const fabric = await services.fabric()
+    if (warehouse) await fabric.describeItem(workspace!, 'Warehouse', warehouse)
+    await fabric.describeItem(lakehouseWorkspace!, 'Lakehouse', lakehouse!)
     return `found ${[warehouse, lakehouse].filter(Boolean).join(' and ')}`
   }
   return [

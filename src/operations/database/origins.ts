@@ -1,6 +1,6 @@
 // Which of the database's tables is behind which topic.
 import { RowWriter } from '../../changes/columns/row-writer.js'
-import { UnknownSchema } from '../../changes/framing.js'
+import { withSchemas } from '../../changes/framing.js'
 import { EventReader } from '../../changes/order/event-reader.js'
 import { SOURCE } from '../../changes/source-info.js'
 import type { DatabaseSettings } from '../../config/database.js'
@@ -39,19 +39,13 @@ async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
   // A quiet table's events may lie far back among those of the other routes.
   const spans = route === undefined ? ends : [...ends, ...whole]
   for await (const run of scan(target, spans)) {
-    for (let index = run.count - 1; index >= 0;) {
-      try {
-        const { kind, source } = reader.read(run, index)
-        if (kind === 'not-a-change' && route === undefined) return { isNoTable: true }
-        const [database, name] = [source.text(SOURCE.db), source.table]
-        const schema = source.text(SOURCE.schema) ?? database
-        if (kind === 'envelope' && schema && name && (route ?? routeFor(name)) === routeFor(name))
-          return { prefix: source.text(SOURCE.name), database, table: { schema, name } }
-        index--
-      } catch (error) {
-        if (!(error instanceof UnknownSchema)) throw error
-        await schemas!.fetch(error.id)
-      }
+    for (let index = run.count - 1; index >= 0; index--) {
+      const { kind, source } = await withSchemas(schemas, () => reader.read(run, index))
+      if (kind === 'not-a-change' && route === undefined) return { isNoTable: true }
+      const [database, name] = [source.text(SOURCE.db), source.table]
+      const schema = source.text(SOURCE.schema) ?? database
+      if (kind === 'envelope' && schema && name && (route ?? routeFor(name)) === routeFor(name))
+        return { prefix: source.text(SOURCE.name), database, table: { schema, name } }
     }
   }
   return {}

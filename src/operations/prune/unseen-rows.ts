@@ -1,6 +1,5 @@
 import { OWN } from '../../core/column-names.js'
-import { quoteName } from '../../core/sql.js'
-import { RULES } from '../../modes/rules.js'
+import { isLiveIn } from '../../modes/rules.js'
 import { keyColumnsOf } from '../shared/edits.js'
 import type { Snapshot } from '../shared/refold.js'
 import { type RowSet, type ScratchFolder, shapedAs } from '../shared/scratch-sql.js'
@@ -18,11 +17,10 @@ export interface Since {
 
 /** The live rows whose key has had no change since then, with their key and our own columns. */
 export function unseenRows(table: RowSet, snapshot: Snapshot, { sinceMicros, firstOffsets = {} }: Since): string {
-  const isLive = RULES[snapshot.checkpoint.owner.mode!].isLive?.(({ name }) => quoteName(name), 'FALSE')
   // Older rows have no time of their own, and cannot have changed after they were loaded.
   const changedAt = 'epoch_us(coalesce(_source_ts, _valid_from, _loaded_at))'
   const tests = [
-    isLive ?? 'TRUE',
+    isLiveIn(snapshot.checkpoint.owner.mode!),
     `coalesce(${changedAt} < ${sinceMicros}, TRUE)`,
     ...Object.entries(firstOffsets).map(
       ([id, first]) => `(_partition = ${Number(id)} AND _offset >= ${first}) IS NOT TRUE`,

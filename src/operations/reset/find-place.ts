@@ -1,6 +1,6 @@
 // Where a table goes on in a topic that has taken the place of its own, as on another cluster.
 import { ChangeReader } from '../../changes/change-reader.js'
-import { UnknownSchema } from '../../changes/framing.js'
+import { withSchemas } from '../../changes/framing.js'
 import type { Message } from '../../changes/message.js'
 import { DELETE, SNAPSHOT } from '../../changes/ops.js'
 import type { StoredOrder } from '../../changes/order/change-order.js'
@@ -111,15 +111,7 @@ async function firstNewRecords(target: TopicTable, snapshot: Snapshot, ranges: P
     let deletedKey: string | undefined
     for await (const run of scan(target, [{ partition, from: start, until: end }])) {
       for (let index = 0; index < run.count; index++) {
-        let message: Message
-        try {
-          message = events.read(run, index)
-        } catch (error) {
-          if (!(error instanceof UnknownSchema)) throw error
-          await schemas!.fetch(error.id)
-          index--
-          continue
-        }
+        const message = await withSchemas(schemas, () => events.read(run, index))
         const key =
           message.kind === 'null' || message.op === DELETE
             ? partOf(run, index, 'keyStart')?.toString('latin1')

@@ -10,16 +10,9 @@ import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { progressOf, readStopNote, removeStopNote, type StopNote, writeStopNote } from '../shared/stop-notes.js'
 
-interface OwnedTable {
-  loader: TableLoader
-  /** This instance's partitions, if others have the rest. */
-  share?: string[]
-}
-
-function noteOf({ loader, share }: OwnedTable, stoppedAtMs: number): StopNote {
-  const { code, message } = loader.failure!
-  const progress = loader.hasState ? progressOf(loader.state.checkpoint, share) : undefined
-  return { code, message: redact(message), stoppedAtMs, share, progress }
+function noteOf({ failure, hasState, state }: TableLoader, stoppedAtMs: number): StopNote {
+  const { code, message } = failure!
+  return { code, message: redact(message), stoppedAtMs, progress: hasState ? progressOf(state.checkpoint) : undefined }
 }
 
 /** Keeps the lake's notes in step with the tables that this process stops and opens. No load waits for it. */
@@ -30,7 +23,7 @@ export class StopRecorder {
   readonly #context: Context
   readonly #ending = new AbortController()
   readonly #opened = new WeakSet<TableLoader>()
-  readonly #stopped = new Map<string, OwnedTable & { atMs: number }>()
+  readonly #stopped = new Map<string, { loader: TableLoader; atMs: number }>()
   /** The last change to each table's note. They run in order, so a clearing never overtakes a stop. */
   readonly #changes = new Map<string, Promise<void>>()
 
@@ -41,11 +34,11 @@ export class StopRecorder {
     this.#context = context
     context.events.on('opened', ({ table }) => this.#clear(table))
     context.events.on('resumed', ({ table }) => {
-      for (const { loader } of this.#owned(table)) this.#opened.delete(loader)
+      for (const loader of this.#owned(table)) this.#opened.delete(loader)
     })
     context.events.on('stopped', ({ table }) => {
-      const owned = this.#owned(table).find(({ loader }) => loader.failure)
-      if (owned) this.#stopped.set(table, { ...owned, atMs: context.clock.nowMs() })
+      const loader = this.#owned(table).find(({ failure }) => failure)
+      if (loader) this.#stopped.set(table, { loader, atMs: context.clock.nowMs() })
       this.#record(table)
     })
     // Batches that were cut before a stop still load, which would make its note look out of date.
@@ -58,35 +51,29 @@ export class StopRecorder {
     await Promise.all(this.#changes.values())
   }
 
-  #owned(table: string): OwnedTable[] {
+  #owned(table: string): TableLoader[] {
     const { topics, writers } = this.#pipeline
-    const ofTopics = [...topics.values()]
-      .filter(({ loader }) => loader.name === table)
-      .map(({ loader, topic: { partitions, partitionCount } }) => ({
-        loader,
-        share: partitions.length < partitionCount ? partitions.map(String) : undefined,
-      }))
-    return [...ofTopics, ...[...writers.values()].filter(({ name }) => name === table).map((loader) => ({ loader }))]
+    return [...[...topics.values()].map(({ loader }) => loader), ...writers.values()].filter(
+      ({ name }) => name === table,
+    )
   }
 
   #record(table: string): void {
     const stopped = this.#stopped.get(table)
     if (!stopped?.loader.failure) return
-    const note = noteOf(stopped, stopped.atMs)
+    const note = noteOf(stopped.loader, stopped.atMs)
     this.#change(table, (lake) => writeStopNote(lake, this.#connector, table, note))
   }
 
   /** A table that opens is being tried again. If the cause is still there, it stops and is noted anew. */
   #clear(table: string): void {
     const owned = this.#owned(table)
-    const fresh = owned.find(({ loader }) => !this.#opened.has(loader))
-    if (!fresh || owned.some(({ loader }) => loader.failure)) return
-    this.#opened.add(fresh.loader)
+    const fresh = owned.find((loader) => !this.#opened.has(loader))
+    if (!fresh || owned.some(({ failure }) => failure)) return
+    this.#opened.add(fresh)
     this.#stopped.delete(table)
     this.#change(table, async (lake) => {
-      const note = await readStopNote(lake, this.#connector, table)
-      const isOfOthers = note?.share && fresh.share?.every((stream) => !note.share!.includes(stream))
-      if (note && !isOfOthers) await removeStopNote(lake, this.#connector, table)
+      if (await readStopNote(lake, this.#connector, table)) await removeStopNote(lake, this.#connector, table)
     })
   }
 

@@ -1,7 +1,7 @@
 import { connectorFolder, type Lake } from '../../core/lake.js'
 import { loadStartMs, newLoadId } from '../../core/load-id.js'
 import { retry } from '../../core/retry.js'
-import { checkFormat } from '../../core/stored-format.js'
+import { parseStored } from '../../core/stored-format.js'
 import type { Resources } from './topic-table.js'
 
 const FORMAT = 1
@@ -28,8 +28,5 @@ export async function listResetNotices(lake: Lake, connector: string): Promise<s
 /** The input whose table was reset. */
 export async function readResetNotice(lake: Lake, path: string): Promise<string | undefined> {
   const content = await lake.read(path)
-  if (!content) return undefined
-  const { format, input } = JSON.parse(content.toString()) as { format: number; input: string }
-  checkFormat('reset notice', format, FORMAT)
-  return input
+  return content && parseStored<{ input: string }>('reset notice', content, FORMAT).input
 }

@@ -9,8 +9,7 @@ import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 
-/** Beyond this DuckDB spills to disk. Each thread needs a share of it. */
-const MEMORY_BYTES = 128 * 2 ** 20
+/** Each thread needs a share of DuckDB's memory. */
 const THREADS = Math.min(availableParallelism(), 2)
 /** These files are read once. */
 const PARQUET_OPTIONS = ['FORMAT parquet', 'COMPRESSION lz4', 'DICTIONARY_SIZE_LIMIT 0', 'WRITE_BLOOM_FILTER false']
@@ -76,7 +75,7 @@ export class ScratchFolder {
   #paths = 0
 
   static async use<T>(work: (folder: ScratchFolder) => Promise<T>): Promise<T> {
-    await raiseMemoryLimit(MEMORY_BYTES)
+    await raiseMemoryLimit()
     await withSession((session) => session.run(`SET threads = ${THREADS}`))
     return withTemporaryFolder((folder) => work(new ScratchFolder(folder)))
   }

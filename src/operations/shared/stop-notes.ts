@@ -2,7 +2,7 @@ import { type Checkpoint, positionOf } from '../../core/checkpoint.js'
 import type { ErrorCode } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
 import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
-import { checkFormat } from '../../core/stored-format.js'
+import { parseStored } from '../../core/stored-format.js'
 
 const FORMAT = 1
 
@@ -11,7 +11,7 @@ export interface StopNote {
   code: ErrorCode
   message: string
   stoppedAtMs: number
-  /** The instance's partitions, if others had the rest. */
+  /** In a note of a release that could split a topic: the instance's partitions, if others had the rest. */
   share?: string[]
   /** `progressOf` the checkpoint then. Absent if it could not be read. */
   progress?: string
@@ -26,10 +26,7 @@ export function writeStopNote(lake: Lake, connector: string, table: string, note
 
 export async function readStopNote(lake: Lake, connector: string, table: string): Promise<StopNote | undefined> {
   const content = await lake.read(pathOf(connector, table))
-  if (!content) return undefined
-  const { format, ...note } = JSON.parse(content.toString()) as StopNote & { format: number }
-  checkFormat('note of a stopped table', format, FORMAT)
-  return note
+  return content && parseStored<StopNote>('note of a stopped table', content, FORMAT)
 }
 
 export function removeStopNote(lake: Lake, connector: string, table: string): Promise<void> {
@@ -37,7 +34,7 @@ export function removeStopNote(lake: Lake, connector: string, table: string): Pr
 }
 
 /** Changes with a reset or a load of these streams, and not with a replay or a load of other streams. */
-export function progressOf(checkpoint: Checkpoint | undefined, share: string[] | undefined): string {
+export function progressOf(checkpoint: Checkpoint | undefined, share?: string[]): string {
   const streams = share ?? Object.keys(checkpoint?.positions ?? {}).sort()
   const positions = streams.map((stream) => [stream, positionOf(checkpoint?.positions, stream)?.at])
   return shortHash(JSON.stringify([checkpoint?.ledger?.reset, positions]))

@@ -1,13 +1,12 @@
 // What verify expects of rows that a command has written or deleted. Its aliases are those of `ComparisonSql`.
 import type { Checkpoint, Owner } from '../../core/checkpoint.js'
 import { isOwnColumn, OWN } from '../../core/column-names.js'
-import { quoteName } from '../../core/sql.js'
-import { RULES } from '../../modes/rules.js'
+import { isLiveIn, RULES } from '../../modes/rules.js'
 import { isBeforeEdit } from '../shared/edits.js'
 import type { Finding } from './comparison.js'
 
 const isLive = ({ mode }: Owner, alias: string): string =>
-  `(${alias}._sync_found IS NOT NULL AND ${RULES[mode!].isLive?.(({ name }) => `${alias}.${quoteName(name)}`, 'FALSE') ?? 'TRUE'})`
+  `(${alias}._sync_found IS NOT NULL AND ${isLiveIn(mode!, `${alias}.`)})`
 
 /** Neither the topic nor a replay has changed the row since its key's edit. */
 const editStands = (checkpoint: Checkpoint): string => `(x._sync_edit IS NOT NULL

@@ -1,4 +1,4 @@
-import { UnknownSchema } from '../../changes/framing.js'
+import { withSchemas } from '../../changes/framing.js'
 import { SNAPSHOT } from '../../changes/ops.js'
 import type { EventReader } from '../../changes/order/event-reader.js'
 import { LogEvent } from '../../changes/order/log-event.js'
@@ -52,7 +52,7 @@ export class LookBack {
         if (this.#read(queue.run!, queue.index)) visit(this.#event, queue.run!.timestampsMs[queue.index]!)
     }
     try {
-      while (await scan.supply()) await this.#withSchemas(visitAll)
+      while (await scan.supply()) await withSchemas(this.#schemas, visitAll)
     } finally {
       await scan.close()
     }
@@ -62,7 +62,7 @@ export class LookBack {
   async #startOf(need: NeedsEarlierRecords, { partition, from, until }: OffsetSpan): Promise<number> {
     for (let step = FIRST_STEP; until - step > from; step *= 2) {
       for await (const run of this.#scan({ partition, from: until - step, until: until - step + FIRST_STEP }, 1))
-        if (await this.#withSchemas(() => this.#hasOlder(run, need))) return until - step
+        if (await withSchemas(this.#schemas, () => this.#hasOlder(run, need))) return until - step
     }
     return from
   }
@@ -82,16 +82,5 @@ export class LookBack {
 
   #read(run: RecordRun, index: number): boolean {
     return this.#event.read(this.#events.read(run, index), run, index)
-  }
-
-  async #withSchemas<T>(step: () => T): Promise<T> {
-    for (;;) {
-      try {
-        return step()
-      } catch (error) {
-        if (!(error instanceof UnknownSchema)) throw error
-        await this.#schemas!.fetch(error.id)
-      }
-    }
   }
 }

@@ -64,7 +64,6 @@ export class FileSource implements Source {
     const sink = intake.openTopic({
       name,
       partitions,
-      partitionCount: Math.max(...partitions) + 1,
       named: true,
       log,
       verify: (bookmarks) => verifyBookmarks(log, name, bookmarks),

@@ -21,9 +21,9 @@ function runOfLines(bytes: Buffer, firstLine: number): RecordRun {
   const [offsets, ranges]: [number[], number[]] = [[], []]
   let line = firstLine
   for (let start = 0; start < bytes.length; line++) {
-    const feed = bytes.indexOf(NEWLINE, start)
-    const next = feed < 0 ? bytes.length : feed + 1
-    let end = feed < 0 ? bytes.length : feed
+    const newline = bytes.indexOf(NEWLINE, start)
+    const next = newline < 0 ? bytes.length : newline + 1
+    let end = newline < 0 ? bytes.length : newline
     // Files that were joined can have a byte order mark on any line.
     if (bytes[start] === UTF8_MARK[0] && UTF8_MARK.equals(bytes.subarray(start, start + 3))) start += 3
     while (end > start && isBlank(bytes[end - 1])) end--
@@ -49,7 +49,7 @@ function runOfLines(bytes: Buffer, firstLine: number): RecordRun {
 
 /**
  * The lines from `cursor` to `endByte`, as records whose offset is the line's number. Blank lines are passed over.
- * A last line with no line feed is left for later unless `isFinal`.
+ * A last line with no line break is left for later unless `isFinal`.
  */
 export async function* lineRuns(
   path: string,

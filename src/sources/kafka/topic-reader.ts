@@ -60,7 +60,6 @@ export class TopicReader implements OwnedTopic {
   mirrored: ReadonlyMap<number, number> | undefined
   readonly #parts: TopicReaderParts
   #bookmarks: ReadonlyMap<number, Bookmark> = new Map()
-  #partitionCount = 0
   #isClosing = false
   #following: Promise<void> | undefined
   /** The partition that has to be seen to deliver before the topic is read on. */
@@ -77,10 +76,6 @@ export class TopicReader implements OwnedTopic {
     this.log = parts.log
     this.#parts = parts
     this.sink = openSink(this)
-  }
-
-  get partitionCount(): number {
-    return (this.#partitionCount = this.#parts.cluster.partitionsOf(this.name).length || this.#partitionCount)
   }
 
   /** Whether the sink has taken all that it is to get. */
@@ -101,7 +96,7 @@ export class TopicReader implements OwnedTopic {
     const { cluster } = this.#parts
     this.states = new Map()
     if (this.#isClosing) return
-    if (this.partitions.at(-1)! >= this.partitionCount) await cluster.refresh()
+    if (this.partitions.at(-1)! >= cluster.partitionsOf(this.name).length) await cluster.refresh()
     const owed = new Map(this.partitions.map((partition) => [partition, owedBookmark(this.log, bookmarks, partition)]))
     // No table is stopped on the word of a broker that may have been replaced since the last look.
     const states = await this.#verified(this.partitions, owed).catch(async (error: unknown) => {

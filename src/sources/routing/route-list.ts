@@ -1,7 +1,7 @@
 import { SyncError } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
 import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
-import { checkFormat } from '../../core/stored-format.js'
+import { parseStored } from '../../core/stored-format.js'
 import type { TableSettings } from '../../core/table.js'
 
 const FORMAT = 1
@@ -33,8 +33,7 @@ export class RouteList {
     const { input, routeBy } = this.#settings
     for (const { path } of await this.#lake.list(this.#folder)) {
       if (this.#known.has(path) || !path.endsWith('.json')) continue
-      const entry = JSON.parse((await this.#lake.read(path))!.toString()) as Entry
-      checkFormat('route', entry.format, FORMAT)
+      const entry = parseStored<Entry>('route', (await this.#lake.read(path))!, FORMAT)
       if (entry.routeBy !== routeBy) {
         const remedy = `Set routeBy back. Or delete ${this.#lake.locate(this.#folder)}, and reset or drop its tables.`
         throw new SyncError('SHAPING_CHANGED', `${input} has been routed by ${entry.routeBy}. ${remedy}`)

@@ -21,13 +21,12 @@ export class Route {
     intake: Intake,
     hooks: Pick<OwnedTopic, 'wake'> & { onAcknowledged(): Promise<void> },
   ) {
-    const { log, partitions, partitionCount } = topic
+    const { log, partitions } = topic
     this.#name = name
     this.isNew = isNew
     this.sink = intake.openTopic({
       name: routeInput(topic.name, name),
       partitions,
-      partitionCount,
       named: true,
       log: {
         ranges: () => log.ranges(topic.name),

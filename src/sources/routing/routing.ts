@@ -1,4 +1,4 @@
-import { UnknownSchema } from '../../changes/framing.js'
+import { withSchemas } from '../../changes/framing.js'
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
 import type { Connector } from '../../config/connector.js'
 import { isRouted, tableSettings } from '../../config/table-settings.js'
@@ -43,15 +43,8 @@ async function sampleRoutes(log: RecordLog, topic: string, { connector, schemas 
   const routes = new Set<string | undefined>()
   for (const { partition, start, end } of await log.ranges(topic)) {
     for await (const run of log.scan(topic, partition, start, Math.min(end, start + SAMPLE_RECORDS))) {
-      for (let index = 0; index < run.count && routes.size < LIMITS.routes;) {
-        try {
-          routes.add(reader.read(run, index).route)
-          index++
-        } catch (error) {
-          if (!(error instanceof UnknownSchema)) throw error
-          await schemas!.fetch(error.id)
-        }
-      }
+      for (let index = 0; index < run.count && routes.size < LIMITS.routes; index++)
+        routes.add((await withSchemas(schemas, () => reader.read(run, index))).route)
     }
   }
   return [...routes].filter((route) => route !== undefined)
