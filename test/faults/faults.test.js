@@ -57,7 +57,8 @@ describe(`faults from seed ${seed}`, { concurrency: 2 }, () => {
     const run = runFaults({
       seed,
       modes: ['append'],
-      faults: ['freeze with a batch staged', 'an instance leaves'],
+      // An owner whose first attempt fails, as after a widening, may lose its topic before it tries again.
+      faults: [...Array(3).fill('freeze with a batch staged'), 'an instance leaves'],
       env,
     })
     await assert.rejects(run, /dbo\.append differs from the model/)
