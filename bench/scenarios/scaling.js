@@ -52,20 +52,13 @@ async function measure(kafka, { tables, partitions, batches }, instanceCount) {
 
 export default async function scaling({ scale }) {
   const kafka = await startKafka({ ownProcess: true })
-  const shapes = [
-    { tables: 12, partitions: 1, batches: Math.ceil(4 * scale) },
-    { tables: 1, partitions: 3, batches: 3 * Math.ceil(4 * scale) },
-  ]
-  const rows = []
+  const shape = { tables: 12, partitions: 1, batches: Math.ceil(4 * scale) }
   try {
-    for (const shape of shapes) {
-      const [one, three] = [await measure(kafka, shape, 1), await measure(kafka, shape, 3)]
-      rows.push(
-        { tables: shape.tables, instances: 1, ...one },
-        { tables: shape.tables, instances: 3, ...three, 'against one': one.seconds / three.seconds },
-      )
-    }
-    return rows
+    const [one, three] = [await measure(kafka, shape, 1), await measure(kafka, shape, 3)]
+    return [
+      { tables: shape.tables, instances: 1, ...one },
+      { tables: shape.tables, instances: 3, ...three, 'against one': one.seconds / three.seconds },
+    ]
   } finally {
     await kafka.close()
   }
