@@ -25,3 +25,6 @@ export function exiting<Arguments extends unknown[]>(
 ): (...args: Arguments) => Promise<void> {
   return async (...args) => exit(await command(...args))
 }
+
+/** Gathers the values of an option that may be given several times. */
+export const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value]

@@ -6,10 +6,11 @@ import { withDatabase } from '../database/connect.js'
 import { fromDatabase, type Origin, originOf } from '../operations/database/origins.js'
 import { type DatabaseComparison, type Request, verifyAgainstDatabase } from '../operations/database/verify-database.js'
 import { findInputs, type Resources, topicTableOf } from '../operations/shared/topic-table.js'
-import { DIFFERENCES } from '../operations/verify/comparison.js'
+import { DIFFERENCES } from '../operations/verify/findings.js'
 import { DRY_RUN_NOTE } from './action.js'
+import { countDifferences, formatExamples } from './differences.js'
 import { EXIT, type ExitStatus } from './exit-status.js'
-import { counted, formatCount, formatTable, printLine } from './output.js'
+import { counted, printLine } from './output.js'
 
 const TOPICS_AT_ONCE = 8
 
@@ -41,22 +42,17 @@ function describe(report: Report, { repair, dryRun }: Request): string {
   if (!('rows' in report))
     return `${table}: ${report.result === 'not-loaded' ? `nothing has been loaded from ${topic}` : `not compared, since ${topic} comes from another database`}.`
   const { rows, source, examples, lackedColumns, uncomparedColumns, repaired } = report
-  const differences = DIFFERENCES.flatMap((kind) => (rows[kind] ? `${formatCount(rows[kind])} ${kind}` : []))
+  const differences = countDifferences(rows)
   const verdict = [
     ...differences,
     ...(lackedColumns.length ? [`${counted(lackedColumns.length, 'column')} missing`] : []),
   ]
-  const cells = examples.map(({ difference, row, columns = [] }) => [
-    difference,
-    JSON.stringify(row),
-    columns.join(', '),
-  ])
   const notes = [
     rows.pending && `${counted(rows.pending, 'row')} on the way: the topic has a later change`,
     lackedColumns.length &&
       `No column for ${lackedColumns.join(', ')}. Take a snapshot to bring it, or list it under exclude`,
     uncomparedColumns.length && `Not compared, because of their types: ${uncomparedColumns.join(', ')}`,
-    cells.length && formatTable(['FOR EXAMPLE', 'ROW', 'COLUMNS'], cells),
+    examples.length && formatExamples(examples),
     repaired &&
       (dryRun ? `Would repair ${counted(repaired, 'row')}. ${DRY_RUN_NOTE}` : `Repaired ${counted(repaired, 'row')}.`),
     repair &&

@@ -4,7 +4,7 @@ import { dryRunTopics } from '../operations/dry-run/topics.js'
 import { asSyncError, SyncError } from '../core/errors.js'
 import { EXIT, type ExitStatus } from './exit-status.js'
 import { formatCount, printLine } from './output.js'
-import { openConnector, withDestination } from './session.js'
+import { openConnector } from './session.js'
 
 function describe({ table, batch, statements }: PlannedLoad): string {
   if (!batch) return `-- ${table}: nothing to load\n`
@@ -22,7 +22,7 @@ export async function dryRunCommand(file: string): Promise<ExitStatus> {
     planned: (load) => printLine(describe(load)),
     wouldStop: (input, error) => stops.push(`${input} would stop. ${asSyncError(error).message}`),
   }
-  await withDestination(services, (destination) =>
+  await services.withDestination((destination) =>
     source?.type === 'feed'
       ? dryRunFeed(services, source, destination, findings)
       : dryRunTopics(services, destination, findings),

@@ -2,7 +2,6 @@ import type { Connector } from '../config/connector.js'
 import { loadConnector } from '../config/load.js'
 import { Services } from '../connector/services.js'
 import { type Context, createContext } from '../core/context.js'
-import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { EXIT } from './exit-status.js'
 import { createLog } from './logger.js'
@@ -59,16 +58,4 @@ export async function servicesFor(
 /** What every command that takes a connector file starts with. */
 export async function openConnector(file: string, options?: SessionOptions): Promise<Services> {
   return servicesFor(await loadConnector(file), options)
-}
-
-export async function withDestination<T>(
-  services: Services,
-  work: (destination: Destination) => Promise<T>,
-): Promise<T> {
-  const destination = await services.destination()
-  try {
-    return await work(destination)
-  } finally {
-    await destination.close()
-  }
 }

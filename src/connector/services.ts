@@ -61,6 +61,11 @@ export class Services implements Access {
     return new WarehouseDestination(await this.warehouse(settings), lake, options, this.context)
   }
 
+  async withDestination<T>(work: (destination: Destination) => Promise<T>, settings?: DestinationSettings): Promise<T> {
+    const destination = await this.destination(settings)
+    return work(destination).finally(() => destination.close())
+  }
+
   async warehouse(settings: WarehouseSettings): Promise<Warehouse> {
     if (!settings.path) return (await import('./fabric.js')).openFabricWarehouse(this, settings)
     return new (await import('../destinations/warehouse/embedded-warehouse.js')).EmbeddedWarehouse(settings.path)
@@ -82,6 +87,11 @@ export class Services implements Access {
     if (!hasRoutes(this.connector)) return log
     const parts = this.#routingParts(await this.lake(lakeOf(this.connector.destination)))
     return (await import('../sources/routing/routing.js')).routedLog(log, parts)
+  }
+
+  async withRecordLog<T>(work: (log: RecordLog) => Promise<T>): Promise<T> {
+    const log = await this.recordLog()
+    return work(log).finally(() => log.close())
   }
 
   async #routed(source: Source, lake: Lake): Promise<Source> {

@@ -134,6 +134,10 @@ export function positionOf(positions: Positions | undefined, stream: string): Po
   return positions && Object.hasOwn(positions, stream) ? positions[stream] : undefined
 }
 
+/** Of a topic's table: the next offset, by partition. */
+export const offsetsOf = (checkpoint: Checkpoint | undefined): Map<number, number> =>
+  new Map(Object.entries(checkpoint?.positions ?? {}).map(([partition, { at }]) => [Number(partition), Number(at)]))
+
 /** The checkpoint after a commit. Streams outside `spans` keep their positions. */
 export function advance(previous: Checkpoint, owner: Owner, spans: readonly Span[], nowMs: number): Checkpoint {
   const positions = new Map(Object.entries(previous.positions))

@@ -12,7 +12,7 @@ import { quoteName, quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import { duckTypeName } from '../duckdb/types.js'
-import type { Relation, RelationColumn } from '../pipeline/relation-batch.js'
+import type { Relation, RelationColumn } from '../pipeline/relation.js'
 import { jsonLines } from './files/json-part.js'
 import { TEXT } from './typing/column-type.js'
 

@@ -2,9 +2,11 @@ import { type Batch, type InputBatch, rowsOf } from '../core/batch.js'
 import { type Ledger, type Owner, positionOf } from '../core/checkpoint.js'
 import { foldName, isOwnColumn } from '../core/column-names.js'
 import { canBecome, sameType } from '../core/column-types.js'
-import type { TableState } from '../core/destination.js'
+import type { Destination, TableState } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { type Mode, qualifiedName, type TableSettings } from '../core/table.js'
+import { checkShaping } from '../shaping/applied-shaping.js'
+import { checkNotRenamed } from './former-names.js'
 
 /**
  * The fence. A batch may be applied only if each of its streams starts exactly where the checkpoint has it: anything
@@ -124,6 +126,18 @@ export function checkOwnership(
     throw new SyncError('TABLE_MISSING', `${cause} To go on, ${reload(table)}.`)
   }
   if (settings.mode) checkMode({ checkpoint }, settings, settings.mode)
+}
+
+/** Throws if a run would stop the table before its first batch. */
+export async function checkLoadable(
+  destination: Destination,
+  connector: string,
+  settings: TableSettings,
+  state: TableState,
+): Promise<void> {
+  checkOwnership(state, settings, connector)
+  await checkNotRenamed(destination, connector, settings, state)
+  await checkShaping(state, settings)
 }
 
 export function checkNotPaused({ checkpoint }: TableState, settings: TableSettings): void {

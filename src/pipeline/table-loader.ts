@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { LimitFunction } from 'p-limit'
 import type { ReadDocuments } from '../changes/mongo/document-updates.js'
-import { type Amendment, type Batch, type InputBatch, replacedBy, type Revision, rowsOf } from '../core/batch.js'
-import { advance, type Checkpoint, firstCheckpoint, type Ledger } from '../core/checkpoint.js'
+import { type Amendment, type Batch, type InputBatch, replacedBy, rowsOf } from '../core/batch.js'
+import type { Checkpoint } from '../core/checkpoint.js'
 import { describeType } from '../core/column-types.js'
 import type { Context } from '../core/context.js'
 import type { Destination, StagedBatch, TableState, TableStore } from '../core/destination.js'
@@ -13,18 +13,13 @@ import { protectsValues } from '../core/shaping.js'
 import { describeMissedStart } from '../core/source-snapshot.js'
 import type { TableWriter } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
-import {
-  checkNames,
-  checkShaping,
-  currentShaping,
-  shapingAfter,
-  staleValuesWarning,
-} from '../shaping/applied-shaping.js'
+import { checkNames, staleValuesWarning } from '../shaping/applied-shaping.js'
 import { erasedCount, erasureKey, withoutErased } from '../shaping/erased-keys.js'
 import { labelOf } from '../shaping/shared-table.js'
 import { type Entry, withheld, Journal, markerFor } from './dead-letters.js'
-import { checkNotPaused, checkOwnership, continuesFrom, ledgerAfter, ownerAfter, suits, wasApplied } from './fence.js'
-import { checkNotRenamed, forgetStoredTables } from './former-names.js'
+import { checkLoadable, checkNotPaused, checkOwnership, continuesFrom, wasApplied } from './fence.js'
+import { forgetStoredTables } from './former-names.js'
+import { nextCheckpoint, withLedger } from './next-checkpoint.js'
 import { storedDocuments } from './stored-documents.js'
 
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
@@ -51,10 +46,6 @@ interface Load {
   hasEntry?: boolean
   /** How many erased keys the checkpoint had when its files were written. */
   erased?: number
-}
-
-function withLedger(checkpoint: Checkpoint, changes: Ledger): Checkpoint {
-  return Object.keys(changes).length ? { ...checkpoint, ledger: { ...checkpoint.ledger, ...changes } } : checkpoint
 }
 
 /** The commit protocol for one table. */
@@ -98,6 +89,13 @@ export class TableLoader implements TableWriter {
   /** Reads the table's state, whoever owns it, and changes nothing. */
   inspect(): Promise<TableState> {
     return this.#persist(() => this.#store.inspect())
+  }
+
+  /** As `inspect`, for a command that may go on only if this connector loads the table as the settings say. */
+  async inspectOwn(): Promise<TableState> {
+    const state = await this.inspect()
+    checkOwnership(state, this.settings, this.#parts.connector)
+    return state
   }
 
   readonly readDocuments: ReadDocuments = (columns, ids) =>
@@ -190,11 +188,17 @@ export class TableLoader implements TableWriter {
   /** The commit path: fence, dead letters, stage, apply. */
   async #attempt(load: Load): Promise<Outcome> {
     const { batch, id } = load
+    const { connector, context } = this.#parts
     for (let preparations = 0; preparations < MAX_PREPARATIONS; preparations++) {
       if (!this.#isCurrent) await this.#readAndConfirm({ asOwner: batch.kind !== 'amendment' })
-      const { state } = this
+      const { settings, state } = this
       if (wasApplied(state, batch, id)) return 'applied'
-      const allowed = await this.#fence(load, state)
+      const allowed = await nextCheckpoint(state, load, {
+        connector,
+        settings,
+        reset: this.#reset,
+        nowMs: context.clock.nowMs(),
+      })
       // What it has written may hold a key that has been erased since.
       if (!allowed || (load.erased ??= erasedCount(state.checkpoint)) !== erasedCount(state.checkpoint)) return 'fenced'
       const next = await this.#storeDeadLetters(load, state, allowed)
@@ -214,36 +218,6 @@ export class TableLoader implements TableWriter {
       'FAILED',
       `Changes to the columns of ${this.name} do not show. Check that this identity may view its definition.`,
     )
-  }
-
-  /** The checkpoint that the batch would leave, or undefined if it may not be applied to this state. */
-  async #fence({ batch, id }: Load, state: TableState): Promise<Checkpoint | undefined> {
-    const { connector, context } = this.#parts
-    const previous = state.checkpoint ?? firstCheckpoint({ connector, input: this.settings.input })
-    const decidedAtMs = context.clock.nowMs()
-    const revision =
-      batch.kind === 'amendment'
-        ? await batch.revise(state, id, advance(previous, previous.owner, [], decidedAtMs).loadedAtMicros)
-        : await this.#continuation(state, batch)
-    if (!revision || !suits(state, batch)) return undefined
-    const spans = revision.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
-    const next = advance(previous, revision.owner, spans, decidedAtMs)
-    // An emptied table has no rows that were shaped otherwise.
-    const shaping =
-      replacedBy(batch) === 'all' ? await currentShaping(this.settings, state) : state.checkpoint?.ledger?.shaping
-    return withLedger(next, {
-      ...((shaping ?? next.ledger?.shaping) && { shaping }),
-      ...revision.ledger,
-      ...(batch.kind === 'amendment' && { amendment: id }),
-    })
-  }
-
-  async #continuation(state: TableState, batch: InputBatch): Promise<Revision | undefined> {
-    if (!continuesFrom(state, batch, this.#reset)) return undefined
-    const owner = ownerAfter(state, batch, this.#parts.connector, this.settings.input)
-    const shaping = await shapingAfter(this.settings, state, batch)
-    const ledger = { ...ledgerAfter(state, batch), ...((shaping ?? state.checkpoint?.ledger?.shaping) && { shaping }) }
-    return { owner, spans: batch.spans, ledger }
   }
 
   /** Dead letters go first: once the checkpoint has passed a record, nothing reads it again. Returns `next`, naming them. */
@@ -302,9 +276,7 @@ export class TableLoader implements TableWriter {
     if (asOwner) {
       const { connector, destination } = this.#parts
       checkNotPaused(this.state, this.settings)
-      checkOwnership(this.state, this.settings, connector)
-      await checkNotRenamed(destination, connector, this.settings, this.state)
-      await checkShaping(this.state, this.settings)
+      await checkLoadable(destination, connector, this.settings, this.state)
       await erasureKey(this.state.checkpoint?.ledger?.erased ?? {}, this.settings)
     }
     await this.#confirmDeadLetters()

@@ -1,12 +1,12 @@
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { ChangeBatch } from '../core/batch.js'
-import { positionOf } from '../core/checkpoint.js'
 import type { Context } from '../core/context.js'
-import { messageOf, SyncError } from '../core/errors.js'
+import { SyncError } from '../core/errors.js'
 import type { RecordRun } from '../core/records.js'
 import { retry } from '../core/retry.js'
+import { ticks } from '../core/schedule.js'
 import type { Bookmark, OwnedTopic, RecordSink } from '../core/source.js'
-import { timed } from '../core/timing.js'
+import { acknowledge } from './acknowledge.js'
 import { Batcher, type StopReason } from './batcher.js'
 import type { Budget } from './budget.js'
 import { Receiver } from './order/receiver.js'
@@ -287,17 +287,9 @@ export class TopicLoader implements RecordSink {
     this.#work()
   }
 
-  /** Ticks fall on multiples of the interval, so that all tables and instances wake the warehouse together. */
   async #tick(): Promise<void> {
-    const { clock, signal } = this.#parts.context
-    const { everyMs } = this.loader.settings
-    for (let dueMs = 0; !this.hasEnded;) {
-      dueMs = Math.max(dueMs + everyMs, (Math.floor(clock.nowMs() / everyMs) + 1) * everyMs)
-      try {
-        await clock.sleep(Math.min(dueMs - clock.nowMs(), 2 * everyMs), signal)
-      } catch {
-        return
-      }
+    for await (const _ of ticks(this.#parts.context, this.loader.settings.everyMs)) {
+      if (this.hasEnded) return
       // Behind a load in flight the batch goes on filling, and loads as soon as the loader has caught up again.
       if (this.#flushed.length) this.#pace = 'behind'
       // A backlog that is filling batches needs no tick.
@@ -343,26 +335,12 @@ export class TopicLoader implements RecordSink {
     this.#flushed.shift()
     batch.release?.()
     this.#freed()
-    await this.#acknowledge(batch.spans.map(({ stream }) => Number(stream)))
-  }
-
-  /** Kafka is told last, and only for lag tools: the checkpoint alone says where to read on. */
-  async #acknowledge(partitions: number[]): Promise<void> {
-    const { context } = this.#parts
-    const offsets = new Map<number, number>()
-    for (const partition of partitions) {
-      const position = positionOf(this.loader.state.checkpoint?.positions, String(partition))
-      if (position) offsets.set(partition, Number(position.at))
-    }
-    if (!offsets.size) return
-    try {
-      await timed(context, this.loader.settings.table, 'acknowledge', () => this.topic.acknowledge(offsets))
-    } catch (error) {
-      context.log.warn(
-        { topic: this.topic.name },
-        `The group's offsets were not updated, which only lag tools notice: ${messageOf(error)}`,
-      )
-    }
+    await acknowledge(
+      context,
+      this.topic,
+      this.loader,
+      batch.spans.map(({ stream }) => Number(stream)),
+    )
   }
 
   async #rewind(): Promise<void> {
@@ -382,7 +360,7 @@ export class TopicLoader implements RecordSink {
     await retry(context, verify, this.loader.name)
     if (!this.#is('rewinding')) return
     // A crash may have come between the last commit and its acknowledgement.
-    await this.#acknowledge(this.topic.partitions)
+    await acknowledge(context, this.topic, this.loader, this.topic.partitions)
     this.#pace = 'behind'
     if (this.#is('rewinding')) this.#enter({ name: 'reading', batcher, receiver })
   }

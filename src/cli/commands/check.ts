@@ -6,11 +6,11 @@ import { redact } from '../../core/redaction.js'
 import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { printLine } from '../output.js'
-import { openConnector, withDestination } from '../session.js'
+import { openConnector } from '../session.js'
 
 async function checkCommand(file: string): Promise<ExitStatus> {
   const services = await openConnector(file)
-  return withDestination(services, async (destination) => {
+  return services.withDestination(async (destination) => {
     const steps = await gatherChecks(services, destination)
     const width = Math.max(...steps.map(({ name }) => name.length))
     const failed = new Set<Check>()

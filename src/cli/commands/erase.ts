@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import type { Connector } from '../../config/connector.js'
 import { SyncError } from '../../core/errors.js'
 import { erase } from '../../operations/erase/erase.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, TABLE } from '../action.js'
+import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, repeatable, TABLE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { counted, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -54,10 +54,7 @@ export function define(command: Command): void {
   command
     .argument(...FILE)
     .argument(...TABLE)
-    .requiredOption('--key <column=value>', 'once for each column of the key', (text, all: string[] = []) => [
-      ...all,
-      text,
-    ])
+    .requiredOption('--key <column=value>', 'once for each column of the key', repeatable)
     .option(...DRY_RUN)
     .action(exiting(eraseCommand))
 }

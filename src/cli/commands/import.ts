@@ -5,7 +5,7 @@ import { SyncError } from '../../core/errors.js'
 import { importFiles, type ImportRequest, type ImportResult } from '../../operations/import/import.js'
 import { withResources } from '../../operations/shared/resources.js'
 import { findInput, topicTableOf } from '../../operations/shared/topic-table.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, TABLE } from '../action.js'
+import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, repeatable, TABLE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
 import { counted, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -50,11 +50,7 @@ export function define(command: Command): void {
     .argument(...FILE)
     .argument(...TABLE)
     .argument('<paths...>', 'an export of the source table: Parquet or CSV files, or folders of them')
-    .option(
-      '--set <name=value>',
-      'a setting for reading the files, such as dateOrder=dmy',
-      (value, earlier?: string[]) => [...(earlier ?? []), value],
-    )
+    .option('--set <name=value>', 'a setting for reading the files, such as dateOrder=dmy', repeatable)
     .option('--allow-missing-columns', "leave null the table's columns that the files lack")
     .option('--allow-old-files', 'import files that are older than all that the topic holds')
     .option(...DRY_RUN)

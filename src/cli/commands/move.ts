@@ -11,10 +11,8 @@ function describe({ table, moves, foundBy }: ResetResult): string {
     foundBy === 'start'
       ? 'The new topic has no change that the table has had, so it is read from its start. If changes can lie between the two topics, take a new snapshot.'
       : `Its place in the new topic was found by ${foundBy}.`
-  return `${table} keeps its rows. ${place}\n${formatTable(
-    ['PARTITION', 'READS ON AT'],
-    moves.map(({ partition, to }) => [partition, to]),
-  )}`
+  const rows = moves.map(({ partition, to }) => [partition, to])
+  return `${table} keeps its rows. ${place}\n${formatTable(['PARTITION', 'READS ON AT'], rows)}`
 }
 
 async function moveCommand(

@@ -10,7 +10,7 @@ import type { Path } from '../../read/query/cursor-path.js'
 import type { Result } from '../../read/reader.js'
 import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
-import { formatCount, formatTable, print } from '../output.js'
+import { counted, formatTable, print } from '../output.js'
 
 type Format = 'table' | 'jsonl' | 'csv' | 'parquet'
 
@@ -63,7 +63,7 @@ async function* tablePages(result: Result): AsyncGenerator<string> {
       count++
     }
   }
-  yield `${formatTable(header, page)}\n(${formatCount(count)} ${count === 1 ? 'row' : 'rows'})\n`
+  yield `${formatTable(header, page)}\n(${counted(count, 'row')})\n`
 }
 
 /** Text needs `@duckdb/node-api`, which Parquet is quicker without. */

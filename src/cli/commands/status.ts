@@ -6,8 +6,8 @@ import { redact } from '../../core/redaction.js'
 import type { TableStatus } from '../../operations/status/table-status.js'
 import { exiting, FILE } from '../action.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
-import { formatCount, formatTable, printLine } from '../output.js'
-import { servicesFor, withDestination } from '../session.js'
+import { counted, formatCount, formatTable, printLine } from '../output.js'
+import { servicesFor } from '../session.js'
 
 /** Whoever asks is waiting, and an outage is itself the answer. */
 const PATIENCE_MS = 2000
@@ -19,7 +19,7 @@ function formatAge(seconds: number): string {
 }
 
 function formatLag({ lagRecords, lagPeriods }: TableStatus): string {
-  if (lagPeriods !== null) return `${formatCount(lagPeriods)} period${lagPeriods === 1 ? '' : 's'}`
+  if (lagPeriods !== null) return counted(lagPeriods, 'period')
   return lagRecords === null ? '-' : formatCount(lagRecords)
 }
 
@@ -51,7 +51,7 @@ async function statusCommand(file: string, { json = false }: { json?: boolean })
   const connector = await loadConnector(file)
   const giveUpAfter = Math.min(connector.giveUpAfter, PATIENCE_MS)
   const services = await servicesFor({ ...connector, giveUpAfter }, { logLevel: 'error' })
-  const { tables, problems } = await withDestination(services, (destination) => connectorStatus(services, destination))
+  const { tables, problems } = await services.withDestination((destination) => connectorStatus(services, destination))
   if (json) for (const table of tables) await printLine(redact(JSON.stringify(table)))
   else if (tables.length) await printLine(redact(describe(tables)))
   else if (!problems.length) await printLine('This connector has no tables yet.')

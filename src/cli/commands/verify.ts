@@ -2,13 +2,13 @@ import type { Command } from 'commander'
 import { withResources } from '../../operations/shared/resources.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
-import { DIFFERENCES } from '../../operations/verify/comparison.js'
 import { findInputs, type TopicTable, topicTableOf } from '../../operations/shared/topic-table.js'
 import { isFullyChecked, resultOf } from '../../operations/verify/result.js'
 import { type Verification, verifyTable } from '../../operations/verify/verify.js'
 import { DRY_RUN, exiting, FILE, TABLES } from '../action.js'
+import { countDifferences, formatExamples } from '../differences.js'
 import { EXIT, type ExitStatus } from '../exit-status.js'
-import { counted, formatCount, formatTable, printLine } from '../output.js'
+import { counted, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
 type Report = { table: string; topic: string } & (
@@ -63,20 +63,15 @@ function describe(report: Report): string {
   if (report.result === 'not-loaded') return `${table}: nothing has been loaded from ${topic}.`
   if (report.result === 'failed') return `${table}: could not be verified. ${report.error}`
   const { rows, coverage, examples } = report
-  const differences = DIFFERENCES.flatMap((kind) => (rows[kind] ? `${formatCount(rows[kind])} ${kind}` : []))
+  const differences = countDifferences(rows)
   const agreeing = rows.equal + rows.partly
   const basis = `${counted(agreeing, 'row')} ${agreeing === 1 ? 'agrees' : 'agree'} with ${counted(coverage.records, 'record')} of ${topic}`
   const verdict = differences.join(', ') || verdictOf(report)
-  const cells = examples.map(({ difference, row, columns = [] }) => [
-    difference,
-    JSON.stringify(row),
-    columns.join(', '),
-  ])
   return [
     `${table}: ${verdict}; ${basis}.`,
     ...limitsOf(report),
     ...(report.leftBySnapshot ? [`  ${report.leftBySnapshot.message}`] : []),
-    ...(cells.length ? [formatTable(['FOR EXAMPLE', 'ROW', 'COLUMNS'], cells).replace(/^/gm, '  ')] : []),
+    ...(examples.length ? [formatExamples(examples).replace(/^/gm, '  ')] : []),
   ].join('\n')
 }
 

@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises'
 import { MAX_PRECISION } from '../../core/column-types.js'
 import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
-import { describeRelation } from '../../pipeline/relation-batch.js'
+import { describeRelation } from '../../pipeline/relation.js'
 import { BadFile, type FilePart, type ReadContext } from './file-part.js'
 import { asDamage, unpackedCounter } from './unpack.js'
 

@@ -148,8 +148,10 @@ export function alter(services: Services, name: string, { dryRun = false } = {})
       tables.flatMap((table) => table.family ?? [table]).map(({ settings }) => [settings.input, settings]),
     )
     const planned: Alteration[] = []
-    for (const settings of inputs.values())
-      planned.push(...[await plan(resources, settings)].filter((each) => each !== undefined))
+    for (const settings of inputs.values()) {
+      const alteration = await plan(resources, settings)
+      if (alteration) planned.push(alteration)
+    }
     if (!planned.length)
       throw new SyncError('FAILED', `Nothing has been loaded into ${name}, under this name or another.`)
     const changing = planned.filter(needsRewrite)

@@ -77,9 +77,8 @@ function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNa
 }
 
 /** Decodes the records that each table would load next, since only they show a wrong format, key, mode or column. */
-export async function checkRecords(services: Services, destination: Destination): Promise<string | Warning> {
-  const log = await services.recordLog()
-  try {
+export function checkRecords(services: Services, destination: Destination): Promise<string | Warning> {
+  return services.withRecordLog(async (log) => {
     const topics = await topicsToLoad(services, log)
     const guard = new SettingsGuard(services, destination)
     const outcomes = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) =>
@@ -92,7 +91,5 @@ export async function checkRecords(services: Services, destination: Destination)
     if (doubts.length) return { warning: doubts.join(' ') }
     const total = samples.reduce((sum, { decoded }) => sum + decoded, 0)
     return total ? `decoded ${total}; none was loaded` : 'no change is waiting'
-  } finally {
-    await log.close()
-  }
+  })
 }

@@ -97,12 +97,7 @@ async function checkExternalSource(services: Services, settings: DestinationSett
     if (existsSync(settings.path)) return 'found its folder'
     throw new SyncError('FAILED', `There is no folder ${settings.path}. Check its path.`)
   }
-  const source = await services.destination(settings)
-  try {
-    return await source.checkReading()
-  } finally {
-    await source.close()
-  }
+  return services.withDestination((source) => source.checkReading(), settings)
 }
 
 /** All that `check` tries, in order. */

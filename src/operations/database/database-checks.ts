@@ -4,6 +4,7 @@ import type { Services } from '../../connector/services.js'
 import type { Check, Warning } from '../../core/checks.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
+import type { RecordLog } from '../../core/source.js'
 import { withDatabase } from '../../database/connect.js'
 import {
   type DebeziumConnector,
@@ -12,7 +13,7 @@ import {
   settingHazards,
 } from '../../database/debezium-settings.js'
 import type { Hazard, SourceTable } from '../../database/source-database.js'
-import { layoutOf } from '../../pipeline/relation-batch.js'
+import { layoutOf } from '../../pipeline/relation-columns.js'
 import { firstBatch } from '../dry-run/topics.js'
 import { findInputs, topicTableOf } from '../shared/topic-table.js'
 import { fromDatabase, type Origin, originOf, sourceTableOf } from './origins.js'
@@ -76,46 +77,35 @@ export function databaseChecks(
   let origins: Origin[] = []
   let connectors: DebeziumConnector[] = []
 
-  async function checkCatalog(): Promise<string | Warning> {
-    const [url, log] = [await readSecret(settings.url), await services.recordLog()]
-    try {
-      const resources = { connector, context, destination, log, schemas: services.schemaRegistry() }
-      const all = await pLimit(TOPICS_AT_ONCE).map(await findInputs(resources, []), (topic) =>
-        originOf(topicTableOf(resources, topic)),
+  async function checkCatalog(log: RecordLog): Promise<string | Warning> {
+    const url = await readSecret(settings.url)
+    const resources = { connector, context, destination, log, schemas: services.schemaRegistry() }
+    const all = await pLimit(TOPICS_AT_ONCE).map(await findInputs(resources, []), (topic) =>
+      originOf(topicTableOf(resources, topic)),
+    )
+    return withDatabase(url, context, async (database) => {
+      const server = await database.server()
+      const hazards = [...server.hazards]
+      origins = fromDatabase(all, server, settings)
+      for (const origin of origins) {
+        const table = await sourceTableOf(origin, database, server, settings).catch((error: unknown) => {
+          if (!(error instanceof SyncError)) throw error
+          hazards.push({ cause: error.message, cure: '' })
+        })
+        const ofOrigin = connectors.filter(({ prefix }) => prefix === origin.prefix)
+        if (table) hazards.push(...(await hazardsFor(services, origin, table, ofOrigin)))
+      }
+      if (!origins.length)
+        hazards.push({
+          cause: 'No topic comes from this database yet.',
+          cure: 'Check again once Debezium has started.',
+          isWarning: true,
+        })
+      return verdictOn(
+        hazards,
+        `${server.product}: nothing in the catalog of ${origins.length} ${origins.length === 1 ? 'table' : 'tables'} would spoil their events`,
       )
-      return await withDatabase(url, context, async (database) => {
-        const server = await database.server()
-        const hazards = [...server.hazards]
-        origins = fromDatabase(all, server, settings)
-        for (const origin of origins) {
-          const table = await sourceTableOf(origin, database, server, settings).catch((error: unknown) => {
-            if (!(error instanceof SyncError)) throw error
-            hazards.push({ cause: error.message, cure: '' })
-          })
-          if (table)
-            hazards.push(
-              ...(await hazardsFor(
-                services,
-                origin,
-                table,
-                connectors.filter(({ prefix }) => prefix === origin.prefix),
-              )),
-            )
-        }
-        if (!origins.length)
-          hazards.push({
-            cause: 'No topic comes from this database yet.',
-            cure: 'Check again once Debezium has started.',
-            isWarning: true,
-          })
-        return verdictOn(
-          hazards,
-          `${server.product}: nothing in the catalog of ${origins.length} ${origins.length === 1 ? 'table' : 'tables'} would spoil their events`,
-        )
-      })
-    } finally {
-      await log.close()
-    }
+    })
   }
 
   async function listConnectors(): Promise<string> {
@@ -141,7 +131,7 @@ export function databaseChecks(
     return verdictOn(hazards, `the settings of ${ours.map(({ name }) => name).join(', ')} lose nothing`)
   }
 
-  const catalog = { name: 'Source database', run: checkCatalog, needs }
+  const catalog = { name: 'Source database', run: () => services.withRecordLog(checkCatalog), needs }
   if (!settings.connect) return [catalog]
   const connect = { name: 'Kafka Connect', run: listConnectors }
   return [connect, catalog, { name: "Debezium's settings", run: checkSettings, needs: [connect] }]

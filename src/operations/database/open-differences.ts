@@ -1,18 +1,15 @@
+import { offsetsOf } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import { readBatches, type Snapshot } from '../shared/refold.js'
 import { countOf, query, type ScratchFolder } from '../shared/scratch-sql.js'
 import { rangesOf } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
-import type { Comparison } from '../verify/comparison.js'
+import { type Example, EXAMPLES } from '../verify/findings.js'
 import { Spool } from '../verify/spool.js'
 import type { Differences } from './differences.js'
 
-const EXAMPLES = 5
-
-export type Example = Comparison['examples'][number]
-
-interface Parts {
+interface DifferenceParts {
   target: TopicTable
   /** From before either side was read. */
   snapshot: Snapshot
@@ -29,22 +26,21 @@ export class OpenDifferences {
   counts: Record<string, number> = {}
   examples: Example[] = []
   readonly #differences: Differences
-  readonly #parts: Parts
+  readonly #parts: DifferenceParts
   /** By partition, the offset up to which the topic has been looked at. */
   readonly #next: Map<number, number>
 
-  static async find(differences: Differences, parts: Parts): Promise<OpenDifferences> {
+  static async find(differences: Differences, parts: DifferenceParts): Promise<OpenDifferences> {
     const open = new OpenDifferences(differences, parts)
     if (differences.key.length) await open.#keep(await differences.find(parts.folder))
     else open.counts = await differences.counts()
     return open
   }
 
-  private constructor(differences: Differences, parts: Parts) {
+  private constructor(differences: Differences, parts: DifferenceParts) {
     this.#differences = differences
     this.#parts = parts
-    const positions = Object.entries(parts.snapshot.checkpoint.positions)
-    this.#next = new Map(positions.map(([partition, { at }]) => [Number(partition), Number(at)]))
+    this.#next = offsetsOf(parts.snapshot.checkpoint)
   }
 
   get total(): number {

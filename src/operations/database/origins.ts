@@ -10,7 +10,7 @@ import { retry } from '../../core/retry.js'
 import { routeFor, topicOf, UNROUTED } from '../../core/routes.js'
 import type { TableName } from '../../core/table.js'
 import type { Server, SourceDatabase, SourceTable } from '../../database/source-database.js'
-import { layoutOf } from '../../pipeline/relation-batch.js'
+import { layoutOf } from '../../pipeline/relation-columns.js'
 import { rangesOf, scan } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 

@@ -12,7 +12,9 @@ import type { SourceDatabase, SourceTable, ValueFormat } from '../../database/so
 import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
-import { layoutOf, relationBatch, type RelationColumn } from '../../pipeline/relation-batch.js'
+import { relationBatch } from '../../pipeline/relation-batch.js'
+import { layoutOf } from '../../pipeline/relation-columns.js'
+import type { RelationColumn } from '../../pipeline/relation.js'
 import { erasedCount, withoutErased } from '../../shaping/erased-keys.js'
 import { countOf, query, type RowSet, type ScratchFolder, shapedAs, NO_ROWS } from '../shared/scratch-sql.js'
 

@@ -5,14 +5,14 @@ import type { TableFacts } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
 import { withDatabase } from '../../database/connect.js'
 import { isLiveIn } from '../../modes/rules.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import { commitEdit } from '../shared/edits.js'
 import type { Snapshot } from '../shared/refold.js'
 import { countOf, nameList, type RowSet, ScratchFolder, shapedAs, unionOf } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
 import type { TopicTable } from '../shared/topic-table.js'
+import type { Example } from '../verify/findings.js'
 import { Differences } from './differences.js'
-import { type Example, OpenDifferences } from './open-differences.js'
+import { OpenDifferences } from './open-differences.js'
 import { type Origin, sourceTableOf } from './origins.js'
 import { repairOf } from './repair-rows.js'
 import { type ColumnPlan, type Download, download, planColumns, shapedRows } from './source-rows.js'
@@ -108,11 +108,10 @@ async function awaitChanges(
 /** Changes nothing, unless asked to repair. Undefined if nothing has been loaded from the topic. */
 export async function verifyAgainstDatabase(origin: Origin, request: Request): Promise<DatabaseComparison | undefined> {
   const { target } = origin
-  const { connector, loader } = target
+  const { loader } = target
   const { settings, forbiddenInNames } = loader
   // The checkpoint comes first: whatever either copy has that the other lacks is then in the topic after it.
-  const state = await loader.inspect()
-  checkOwnership(state, settings, connector.name)
+  const state = await loader.inspectOwn()
   const { checkpoint, columns } = state
   if (!checkpoint?.owner.mode || !columns) return undefined
   const snapshot = { checkpoint, columns }

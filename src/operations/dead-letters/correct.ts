@@ -5,7 +5,6 @@ import { packRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import { protectsValues } from '../../core/shaping.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { readBatches, type Snapshot } from '../shared/refold.js'
 import { withResources } from '../shared/resources.js'
@@ -63,10 +62,8 @@ async function checkReadable(target: TopicTable, snapshot: Snapshot, letter: Dea
 export function correctLetter(services: Services, name: string, correction: Correction): Promise<{ table: string }> {
   return withResources(services, async (resources) => {
     const target = topicTableOf(resources, await findInput(resources, name))
-    const { connector, context, loader } = target
-    const state = await loader.inspect()
-    checkOwnership(state, loader.settings, connector.name)
-    const { checkpoint, columns } = state
+    const { context, loader } = target
+    const { checkpoint, columns } = await loader.inspectOwn()
     if (!checkpoint)
       throw new SyncError('FAILED', `Nothing has been loaded into ${loader.name}, so it has no dead letters.`)
     if (protectsValues(loader.settings) || checkpoint.ledger?.erased)

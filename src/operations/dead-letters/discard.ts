@@ -48,9 +48,7 @@ export async function discardLetters(
   request: DiscardRequest,
 ): Promise<Discarded[]> {
   for (let plans = 0; plans < MAX_PLANS; plans++) {
-    const state = await loader.inspect()
-    checkOwnership(state, loader.settings, connector.name)
-    const { ledger } = state.checkpoint ?? {}
+    const { ledger } = (await loader.inspectOwn()).checkpoint ?? {}
     const letters = await retry(context, () => chosen(loader, ledger?.letters, request))
     if (request.dryRun || !letters.length) return letters
     const outcome = await loader.amend({

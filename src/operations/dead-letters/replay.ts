@@ -7,7 +7,7 @@ import { copyOf, partOf } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import { identityOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
-import { checkOwnership, ownerAfter } from '../../pipeline/fence.js'
+import { ownerAfter } from '../../pipeline/fence.js'
 import { withCorrections } from '../shared/corrections.js'
 import { commitEdit } from '../shared/edits.js'
 import { isFormerLetter } from '../shared/former-topic.js'
@@ -15,7 +15,7 @@ import { readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
 import { type Fate, inTimeOrder, placeOf, type Repair, Repairer, runsOf } from './repair.js'
 import type { Resources, TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
-import { loadedSpans, rangesOf, scan, type OffsetSpan, whyReplaced } from '../shared/topic-scan.js'
+import { loadedSpans, type OffsetSpan, rangesOfLoadedTopic, scan } from '../shared/topic-scan.js'
 import { query, type RowSet, unionOf, ScratchFolder } from '../shared/scratch-sql.js'
 
 /** How much of a table's dead letters one commit deals with. */
@@ -165,9 +165,7 @@ async function plan(
   found: Snapshot,
   { letters: round, discarded }: Round,
 ): Promise<Repair & { owner: Owner }> {
-  const ranges = await rangesOf(target)
-  const replaced = await whyReplaced(target, found.checkpoint, ranges)
-  if (replaced) throw replaced
+  const ranges = await rangesOfLoadedTopic(target, found.checkpoint)
   const loaded = loadedSpans(found.checkpoint, ranges)
   const isFormer = (letter: StoredLetter): boolean => isFormerLetter(found.checkpoint, letter)
   const current = round.filter((letter) => !isFormer(letter))
@@ -217,12 +215,10 @@ async function commit(
 
 /** Tries one table's dead letters again, and yields what became of each. */
 export async function* replayTable(target: TopicTable, { dryRun }: { dryRun: boolean }): AsyncGenerator<Replayed> {
-  const { connector, context, loader } = target
+  const { context, loader } = target
   const done = new Set<string>()
   for (let plans = 0; plans < MAX_PLANS; plans++) {
-    const state = await loader.inspect()
-    const { checkpoint, columns } = state
-    checkOwnership(state, loader.settings, connector.name)
+    const { checkpoint, columns } = await loader.inspectOwn()
     const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, done)))
     if (!checkpoint || !round?.letters.length) return
     const fates = await ScratchFolder.use(async (folder) => {

@@ -73,16 +73,13 @@ export async function firstLoad(
   return planLoad(services, destination, first, first.batch)
 }
 
-export async function dryRunTopics(services: Services, destination: Destination, findings: Findings): Promise<void> {
-  const log = await services.recordLog()
-  try {
+export function dryRunTopics(services: Services, destination: Destination, findings: Findings): Promise<void> {
+  return services.withRecordLog(async (log) => {
     for (const topic of await topicsToLoad(services, log)) {
       services.context.signal.throwIfAborted()
       await firstLoad(services, destination, log, topic).then(findings.planned, (error: unknown) =>
         findings.wouldStop(topic, error),
       )
     }
-  } finally {
-    await log.close()
-  }
+  })
 }

@@ -6,7 +6,7 @@ import { editedKeys } from '../shared/edits.js'
 import { readBatches, type Snapshot } from '../shared/refold.js'
 import { nameList, type ScratchFolder, shapedAs } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
-import { loadedSpans, type OffsetSpan, rangesOf, scan, whyReplaced } from '../shared/topic-scan.js'
+import { loadedSpans, type OffsetSpan, rangesOf, rangesOfLoadedTopic, scan } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import type { ExportFile } from './export-files.js'
@@ -37,9 +37,7 @@ export async function takenKeys(
 ): Promise<string> {
   const { checkpoint, columns = [] } = snapshot
   const { loader, topic } = target
-  const ranges = await rangesOf(target)
-  const replaced = await whyReplaced(target, checkpoint, ranges)
-  if (replaced) throw replaced
+  const ranges = await rangesOfLoadedTopic(target, checkpoint)
   const changed = await keysChangedIn(target, snapshot, folder, { key, spans: loadedSpans(checkpoint, ranges) })
   if (!changed)
     throw new SyncError(

@@ -3,7 +3,6 @@ import { NO_TABLE_ROWS, type TableRows } from '../../core/batch.js'
 import { type Checkpoint, firstCheckpoint, type Ledger } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import { hashed } from '../../feeds/manifest.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import { checkNames, checkShaping, shapingAfter } from '../../shaping/applied-shaping.js'
 import { readBatches, type Snapshot } from '../shared/refold.js'
 import { countOf, nameList, sameIn, ScratchFolder } from '../shared/scratch-sql.js'
@@ -60,8 +59,7 @@ async function firstLayout(target: TopicTable, snapshot: Snapshot): Promise<Tabl
 /** The table, which is made first if it is new, so that the export gets the types of the topic's own rows. */
 async function openTable(target: TopicTable, dryRun: boolean): Promise<Snapshot> {
   const { connector, loader } = target
-  const state = await loader.inspect()
-  checkOwnership(state, loader.settings, connector.name)
+  const state = await loader.inspectOwn()
   const checkpoint = state.checkpoint ?? firstCheckpoint({ connector: connector.name, input: loader.settings.input })
   await checkShaping(state, loader.settings)
   if (checkpoint.owner.mode) return { ...state, checkpoint }

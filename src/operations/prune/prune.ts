@@ -10,7 +10,7 @@ import type { TopicTable } from '../shared/topic-table.js'
 import { copyKeys, type Since, unseenRows } from './unseen-rows.js'
 
 /** Deletes of these rows' keys in the table's mode, as if the source had sent them at that time. */
-export function deletesOf(rows: string, snapshot: Snapshot, atMicros: number): TableRows {
+function deletesOf(rows: string, snapshot: Snapshot, atMicros: number): TableRows {
   const { mode, key } = snapshot.checkpoint.owner
   const time = `make_timestamp(${atMicros}::BIGINT)`
   const columns = [...keyColumnsOf(snapshot), OWN.partition, OWN.offset, OWN.sourceTime, ...RULES[mode!].columns]

@@ -93,8 +93,7 @@ export class SettingsGuard {
       const unlisted = new Services({ ...connector, tables: {} }, context)
       return (await openFeedSource(unlisted, connector.source, this.#destination.lake)).inputs()
     }
-    const log = await this.#services.recordLog()
-    return retry(context, () => log.topics()).finally(() => log.close())
+    return this.#services.withRecordLog((log) => retry(context, () => log.topics()))
   }
 
   /** Notes the names that each table has had, or that its next records have. */

@@ -1,7 +1,7 @@
 // How a command changes a table's rows beside running instances, and how verify and replay learn of it.
 import { copyFile } from 'node:fs/promises'
 import { CONTROL, type Revision, type TableRows, type Verdict } from '../../core/batch.js'
-import type { Checkpoint, KeyEdit, Ledger } from '../../core/checkpoint.js'
+import { type Checkpoint, type KeyEdit, type Ledger, offsetsOf } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
 import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
@@ -13,7 +13,6 @@ import { quoteText } from '../../core/sql.js'
 import { checkFormat } from '../../core/stored-format.js'
 import { keyText } from '../../duckdb/key-text.js'
 import { parquetFile } from '../../duckdb/parquet.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import { readBatches, type Snapshot } from './refold.js'
 import { countOf, nameList, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
@@ -96,7 +95,7 @@ export async function commitEdit(
     const changes = ledger ? ledger(checkpoint) : {}
     if (changes && file) {
       const edits = checkpoint.ledger?.edits ?? []
-      const positions = Object.fromEntries(Object.entries(checkpoint.positions).map(([id, { at }]) => [id, Number(at)]))
+      const positions = Object.fromEntries(offsetsOf(checkpoint))
       lapsed = edits.filter((edit) => !stillMatters(edit, ranges))
       const edit = { format: FORMAT, file, positions, atMicros, asOfMicros: decided.asOfMicros }
       changes.edits = [...edits.filter((each) => !lapsed.includes(each)), edit]
@@ -121,11 +120,9 @@ export async function editTable<Result>(
   plan: (snapshot: Snapshot, folder: ScratchFolder) => Promise<{ result?: Result; edit?: Edit }>,
   { dryRun = false } = {},
 ): Promise<Result | undefined> {
-  const { connector, loader } = target
+  const { loader } = target
   for (let plans = 0; plans < MAX_PLANS; plans++) {
-    const state = await loader.inspect()
-    const { checkpoint, columns } = state
-    checkOwnership(state, loader.settings, connector.name)
+    const { checkpoint, columns } = await loader.inspectOwn()
     if (!checkpoint?.owner.mode) return undefined
     const done = await ScratchFolder.use(async (folder) => {
       const { result, edit } = await plan({ checkpoint, columns }, folder)
@@ -138,7 +135,7 @@ export async function editTable<Result>(
 }
 
 /** The edits that `editedKeys` numbers. */
-export const editsOf = ({ ledger }: Checkpoint): KeyEdit[] => ledger?.edits ?? []
+const editsOf = ({ ledger }: Checkpoint): KeyEdit[] => ledger?.edits ?? []
 
 /** SQL that is true of a place in the topic that the table had passed when edit number `index` was made. */
 export function isBeforeEdit(checkpoint: Checkpoint, index: string, alias: string): string {

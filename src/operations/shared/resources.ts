@@ -1,16 +1,13 @@
+import type { RecordLog } from '../../core/source.js'
 import type { Resources } from './topic-table.js'
 import type { Services } from '../../connector/services.js'
 
-/** Lends the destination and the source's log to a recovery command. */
-export async function withResources<T>(services: Services, work: (resources: Resources) => Promise<T>): Promise<T> {
+/** Lends the destination and, where there are topics, their log to a command. */
+export function withResources<T>(services: Services, work: (resources: Resources) => Promise<T>): Promise<T> {
   const { connector, context } = services
-  const { source } = connector
-  const log = source && source.type !== 'feed' ? await services.recordLog() : undefined
-  try {
-    const destination = await services.destination()
-    const resources = { connector, context, destination, log, schemas: services.schemaRegistry() }
-    return await work(resources).finally(() => destination.close())
-  } finally {
-    await log?.close()
-  }
+  const lend = (log?: RecordLog): Promise<T> =>
+    services.withDestination((destination) =>
+      work({ connector, context, destination, log, schemas: services.schemaRegistry() }),
+    )
+  return connector.source && connector.source.type !== 'feed' ? services.withRecordLog(lend) : lend()
 }

@@ -89,6 +89,14 @@ export async function whyReplaced(
   return undefined
 }
 
+/** As `rangesOf`, but throws unless it is the topic that the checkpoint's positions count in. */
+export async function rangesOfLoadedTopic(target: TopicTable, checkpoint: Checkpoint): Promise<PartitionRange[]> {
+  const ranges = await rangesOf(target)
+  const replaced = await whyReplaced(target, checkpoint, ranges)
+  if (replaced) throw replaced
+  return ranges
+}
+
 /** What a position's note says of the whole stream, without what it says of the record before it. */
 export function lastingNote(position: Position | undefined): Position['note'] {
   const order = position?.note?.order as StoredOrder | undefined

@@ -2,9 +2,8 @@ import type { Destination, TableState } from '../../core/destination.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
 import { describeMissedStart, describeRowsLeft } from '../../core/source-snapshot.js'
 import type { Mode, TableSettings } from '../../core/table.js'
-import { checkOwnership } from '../../pipeline/fence.js'
-import { checkNotRenamed } from '../../pipeline/former-names.js'
-import { checkShaping, staleValuesWarning } from '../../shaping/applied-shaping.js'
+import { checkLoadable } from '../../pipeline/fence.js'
+import { staleValuesWarning } from '../../shaping/applied-shaping.js'
 import { labelOf } from '../../shaping/shared-table.js'
 import { readStopNote, stillHolds } from '../shared/stop-notes.js'
 
@@ -132,9 +131,7 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
     const loadedAtMicros = state.checkpoint?.loadedAtMicros
     if (loadedAtMicros) Object.assign(status, { state: 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
     await attempt(async () => {
-      checkOwnership(state, settings, connector)
-      await checkNotRenamed(destination, connector, settings, state)
-      await checkShaping(state, settings)
+      await checkLoadable(destination, connector, settings, state)
       await input.verify?.(state)
     })
     foreseen = problems.find(({ code }) => STOPS.includes(code))

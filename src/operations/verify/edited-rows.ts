@@ -3,7 +3,7 @@ import type { Checkpoint, Owner } from '../../core/checkpoint.js'
 import { isOwnColumn, OWN } from '../../core/column-names.js'
 import { isLiveIn, RULES } from '../../modes/rules.js'
 import { isBeforeEdit } from '../shared/edits.js'
-import type { Finding } from './comparison.js'
+import type { Finding } from './findings.js'
 
 const isLive = ({ mode }: Owner, alias: string): string =>
   `(${alias}._sync_found IS NOT NULL AND ${isLiveIn(mode!, `${alias}.`)})`

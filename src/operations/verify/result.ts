@@ -1,4 +1,4 @@
-import { DIFFERENCES } from './comparison.js'
+import { DIFFERENCES } from './findings.js'
 import type { Verification } from './verify.js'
 
 /** Whether every row was compared, with every record that it was made from. */

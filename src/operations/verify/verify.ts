@@ -4,18 +4,18 @@ import { retry } from '../../core/retry.js'
 import { describeRowsLeft } from '../../core/source-snapshot.js'
 import type { Mode } from '../../core/table.js'
 import { unreadFrom } from '../../sources/positions.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import { unseenRows } from '../prune/unseen-rows.js'
 import { withCorrections } from '../shared/corrections.js'
 import { hasOtherRows } from '../shared/other-rows.js'
-import { compare, type Comparison } from './comparison.js'
+import { compare } from './comparison.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
 import { readBatches, type Snapshot } from '../shared/refold.js'
+import type { Comparison } from './findings.js'
 import { Spool } from './spool.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
-import { loadedSpans, rangesOf, type OffsetSpan, spansBetween, whyReplaced } from '../shared/topic-scan.js'
+import { loadedSpans, type OffsetSpan, rangesOf, rangesOfLoadedTopic, spansBetween } from '../shared/topic-scan.js'
 import { keysTouchedBy, type TouchedKeys } from './touched-keys.js'
 import { countOf, type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
 
@@ -102,9 +102,7 @@ export function compareWithTopic(
     const { checkpoint, changing, rows: actual } = copy
     const { settings } = target.loader
     const letters = await retry(target.context, () => leftOut(target, copy))
-    const ranges = await rangesOf(target)
-    const replaced = await whyReplaced(target, checkpoint, ranges)
-    if (replaced) throw replaced
+    const ranges = await rangesOfLoadedTopic(target, checkpoint)
     const spans = loadedSpans(checkpoint, ranges).map(({ partition, from, until }) => ({
       partition,
       from: Math.min(until, Math.max(from, starts.get(partition) ?? 0)),
@@ -160,7 +158,6 @@ export function compareWithTopic(
 
 /** Changes nothing. Undefined if nothing has been loaded from the topic. */
 export async function verifyTable(target: TopicTable): Promise<Verification | undefined> {
-  const { connector, loader } = target
-  checkOwnership(await loader.inspect(), loader.settings, connector.name)
+  await target.loader.inspectOwn()
   return compareWithTopic(target)
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { discard } from '../../../operations/dead-letters/discard.js'
-import { exiting, FILE, TABLE } from '../../action.js'
+import { DRY_RUN_NOTE, exiting, FILE, TABLE } from '../../action.js'
 import { EXIT, type ExitStatus } from '../../exit-status.js'
 import { wholeNumber } from '../../options.js'
 import { formatCount, printLine } from '../../output.js'
@@ -19,7 +19,7 @@ async function discardCommand(file: string, name: string, options: Options): Pro
   const { table, letters } = await discard(await openConnector(file), name, { ...options, partition, offset })
   if (letters.length) {
     await printLine(formatLetters(letters))
-    const note = options.dryRun ? 'This was a dry run: nothing was changed.' : `${table} goes without their changes.`
+    const note = options.dryRun ? DRY_RUN_NOTE : `${table} goes without their changes.`
     await printLine(`${formatCount(letters.length)} discarded. ${note}`)
   } else await printLine(`${table} has no dead letters.`)
   return EXIT.done

@@ -4,7 +4,7 @@ import { readDeadLetters } from '../../../pipeline/dead-letters.js'
 import { exiting, FILE } from '../../action.js'
 import { EXIT, type ExitStatus } from '../../exit-status.js'
 import { formatTable, printLine } from '../../output.js'
-import { openConnector, withDestination } from '../../session.js'
+import { openConnector } from '../../session.js'
 
 type Listed = Pick<DeadLetter, 'topic' | 'partition' | 'offset' | 'reason' | 'file'>
 
@@ -17,7 +17,7 @@ export const formatLetters = (letters: Listed[]): string =>
 async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
   const services = await openConnector(file)
   const letters: Listed[] = []
-  await withDestination(services, async ({ lake }) => {
+  await services.withDestination(async ({ lake }) => {
     for await (const letter of readDeadLetters(lake, services.connector.name)) {
       const { topic, partition, offset, reason, table, key, value } = letter
       const facts = { topic, partition, offset, reason, table, file: letter.file }

@@ -3,7 +3,7 @@ import { withResources } from '../../../operations/shared/resources.js'
 import { messageOf, SyncError } from '../../../core/errors.js'
 import { replayTable, topicsWithLetters } from '../../../operations/dead-letters/replay.js'
 import { findInputs, topicTableOf } from '../../../operations/shared/topic-table.js'
-import { exiting, FILE, TABLES } from '../../action.js'
+import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, TABLES } from '../../action.js'
 import { EXIT, type ExitStatus } from '../../exit-status.js'
 import { formatCount, formatTable, printLine } from '../../output.js'
 import { openConnector } from '../../session.js'
@@ -38,7 +38,7 @@ async function replayCommand(
   if (rows.length) {
     const summary = Object.entries(counts).map(([outcome, count]) => `${formatCount(count)} ${outcome}`)
     await printLine(formatTable(['TOPIC', 'PARTITION', 'OFFSET', 'OUTCOME', 'REASON'], rows))
-    await printLine(`${summary.join(', ')}.${dryRun ? ' This was a dry run: nothing was changed.' : ''}`)
+    await printLine(`${summary.join(', ')}.${dryRun ? ` ${DRY_RUN_NOTE}` : ''}`)
     if (counts.kept) await printLine('Give up those that will never be read with onelake-sync dead-letters discard.')
   } else if (!json && !failures.length) await printLine('No dead letters.')
   if (failures.length) throw new SyncError('FAILED', failures.join('\n'))
@@ -49,7 +49,7 @@ export function define(command: Command): void {
   command
     .argument(...FILE)
     .argument(...TABLES)
-    .option('--dry-run', 'say what would happen, and change nothing')
+    .option(...DRY_RUN)
     .option('--json', 'one JSON object for each dead letter')
     .action(exiting(replayCommand))
 }
