@@ -29,11 +29,13 @@ for (const path of readdirSync('dist', { recursive: true }).toReversed()) {
   if (!existsSync(source)) rmSync(join('dist', path), { recursive: true })
 }
 
-await build({
-  ...options,
-  input: { cli: 'dist/cli/main.js', 'socket-worker': 'dist/sources/kafka/wire/socket-worker.js' },
-  output,
-})
+// One file reaches another's names through getters, so all that a record passes through goes into one.
+const groups = [
+  { name: 'start', tags: ['$initial'], test: /dist[\\/]core/ },
+  { name: 'records', test: /dist[\\/](pipeline[\\/](batcher|order)|changes[\\/]change-reader)/ },
+]
+await build({ ...options, input: { cli: 'dist/cli/main.js' }, output: { ...output, codeSplitting: { groups } } })
+await build({ ...options, input: { 'socket-worker': 'dist/sources/kafka/wire/socket-worker.js' }, output })
 await build({ ...options, external: () => true, input: { main: 'dist/cli/launch.js' }, output })
 chmodSync(join(FOLDER, 'main.js'), 0o755)
 writeFileSync(join(FOLDER, 'package.json'), '{ "type": "commonjs" }\n')
