@@ -20,7 +20,8 @@ export class Wakeup {
       const woken = new AbortController()
       if (longestMs !== undefined) this.#clock.sleep(Math.max(longestMs, 0), woken.signal).then(this.wake, () => {})
       await new Promise<void>((resolve) => (this.#resolve = resolve))
-      woken.abort()
+      // With no reason, each would cost a stack trace.
+      woken.abort('woken')
     }
     this.#isDue = false
     this.#resolve = undefined

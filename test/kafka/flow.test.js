@@ -55,6 +55,28 @@ test('a stuck table stops being fetched while the others load, and catches up by
   assert.equal(await countRows(folder, 'stuck'), 12_000)
 })
 
+for (const [name, paces] of Object.entries({ evenly: [1, 1, 1, 1], unevenly: [1, 1, 5, 20] })) {
+  test(`a backlog whose partitions fill ${name} is fetched once`, async (t) => {
+    const [kafka, folder] = [await standIn(t), scratch()]
+    kafka.standIn.createTopic('shop.t', paces.length)
+    const records = inserts(0, 10, { text: 'x'.repeat(20_000) })
+    let [batches, heldBytes, fetchedBytes] = [0, 0, 0]
+    for (let turn = 0; turn < 100; turn++) {
+      for (const [partition, pace] of paces.entries()) {
+        if (turn % pace) continue
+        const timeMs = 1e12 + batches++
+        const batch = encodeBatch(records, { baseTimestamp: timeMs, maxTimestamp: timeMs })
+        heldBytes += batch.length
+        kafka.standIn.topics.get('shop.t')[partition].append(batch)
+      }
+    }
+    kafka.standIn.on('response', ({ name: api, bytes }) => (fetchedBytes += api === 'Fetch' ? bytes : 0))
+    await runOnce(folder, { source: kafka.source(['shop.t']), tableDefaults: { mode: 'append', exclude: ['text'] } })
+    assert.equal(await countRows(folder), batches * records.length)
+    assert.ok(fetchedBytes < 1.2 * heldBytes, `fetched ${fetchedBytes} bytes of ${heldBytes}`)
+  })
+}
+
 test('among 200 topics, none waits for the backlog of another', async (t) => {
   const kafka = await standIn(t)
   const big = ['a', 'b'].map((name) => backlog(kafka, name, 100))

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import { copyBytes } from '../../core/records.js'
 import { checkUtf8 } from '../values/value.js'
 import { GROWTH, takeMemory } from './spare-memory.js'
 
@@ -65,7 +66,7 @@ export class Heap {
     this.reserve(count)
     const { view, length } = this
     let bitsSeen = 0x80
-    if (count > SHORT_BYTES || end + 3 > source.length) source.copy(this.bytes, length, start, end)
+    if (count > SHORT_BYTES || end + 3 > source.length) copyBytes(source, start, end, this.bytes, length)
     else {
       const from = sources.of(source)
       bitsSeen = 0

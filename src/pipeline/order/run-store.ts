@@ -1,4 +1,4 @@
-import { RANGE, type RecordRun } from '../../core/records.js'
+import { copyBytes, RANGE, type RecordRun } from '../../core/records.js'
 
 /** One run is read while the next arrives. */
 export const RUNS_A_PARTITION = 2
@@ -44,7 +44,7 @@ export class RunStore {
       ? Buffer.allocUnsafeSlow(end - start)
       : (this.#bytes ??= Buffer.allocUnsafeSlow(this.#totalBytes))
     room.copies++
-    run.bytes.copy(bytes, at, start, end)
+    copyBytes(run.bytes, start, end, bytes, at)
     const ranges = run.ranges.slice(0, count * RANGE.size)
     moveRanges(ranges, start, at)
     const next = count < run.count ? run.offsets[count - 1]! + 1 : run.next

@@ -51,6 +51,8 @@ const SMALLEST_FETCH_BYTES = 2 ** 20
 const USUAL_BATCH_BYTES = 2 ** 20
 /** Batches differ a little in size. */
 const BATCH_LEEWAY = 1.1
+/** In chunks. When one of a topic's partitions runs low, the others that are short come in the same response. */
+const SUPPLY = { low: 0.5, short: 1 }
 
 /** A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. */
 function shareOut(wants: readonly Want[], maxBytes: number): void {
@@ -112,9 +114,10 @@ export class BrokerFetcher {
     if (this.#ahead.isEnough) return undefined
     const { states, isComplete } = this.#plan()
     if (!states.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
-    if (this.#ahead.isFull) {
+    if (this.#ahead.isFull && !this.#ahead.moveOut()) {
       // What is dropped has to be fetched again, which only a partition with nothing in hand is worth.
-      if (states.every((state) => this.#ahead.holds(state))) return REST_AFTER_ERROR_MS
+      if (states.every((state) => this.#ahead.holds(state) || !state.reader.wants(state.partition)))
+        return REST_AFTER_ERROR_MS
       this.#ahead.makeRoom()
     }
     const offsetOf = this.#ahead.offsets()
@@ -147,14 +150,21 @@ export class BrokerFetcher {
   #plan(): { states: PartitionState[]; isComplete: boolean } {
     const { cluster, readers } = this.#parts
     const offsetOf = this.#ahead.offsets()
+    const [supplies, { hasSpareRoom }] = [this.#ahead.supplies(), this.#ahead]
+    const supplyOf = (state: PartitionState): number => supplies.get(state) ?? 0
     const states: PartitionState[] = []
     let isComplete = true
     for (const reader of readers.values()) {
       if (reader.sink.isOver) continue
       isComplete &&= reader.states.size > 0
-      for (const state of reader.states.values()) {
-        if (cluster.leaderOf(state) !== this.#nodeId) continue
-        const isWanted = reader.wants(state.partition)
+      const led = [...reader.states.values()].filter((state) => cluster.leaderOf(state) === this.#nodeId)
+      // A sink takes its partitions side by side. Fetched one by one, each would tie up a response of its own.
+      const isInStep = (state: PartitionState): boolean =>
+        hasSpareRoom && reader.states.size > 1 && offsetOf(state) < Math.min(state.end, state.until)
+      const isLow = led.some((state) => isInStep(state) && supplyOf(state) < SUPPLY.low) && reader.isReading()
+      for (const state of led) {
+        const hasRoom = reader.wants(state.partition)
+        const isWanted = isInStep(state) ? isLow && supplyOf(state) < SUPPLY.short : hasRoom
         if (offsetOf(state) >= state.until) continue
         if (isWanted && reader.isCurrent(state) && state.restUntilMs <= this.#clock.nowMs()) states.push(state)
         else {

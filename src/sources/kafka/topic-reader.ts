@@ -154,11 +154,16 @@ export class TopicReader implements OwnedTopic {
     return this.#bookmarks.get(partition)?.next
   }
 
-  /** Whether the sink would take a run of this partition now. */
-  wants(partition: number): boolean {
+  /** Whether the sink takes records now, though maybe not of every partition. */
+  isReading(): boolean {
     const bookmarks = this.sink.wanted()
     if (bookmarks) this.#bookmarks = bookmarks
-    return bookmarks !== undefined && this.sink.hasRoomFor(partition)
+    return bookmarks !== undefined
+  }
+
+  /** Whether the sink would take a run of this partition now. */
+  wants(partition: number): boolean {
+    return this.isReading() && this.sink.hasRoomFor(partition)
   }
 
   tellIfCaughtUp(): void {

@@ -2,6 +2,7 @@
 import { crc32c } from '@node-rs/crc32'
 import { messageOf, SyncError } from '../../../core/errors.js'
 import type { RecordOrigin } from '../../../core/checkpoint.js'
+import { copyBytes } from '../../../core/records.js'
 import { loadCodec } from './codecs.js'
 import type { FetchedPartition, FetchPosition, Place } from './fetch.js'
 import { readInt64 } from './fields.js'
@@ -58,7 +59,10 @@ export class RecordBatches implements Place {
     return batches
   }
 
-  private constructor({ topic, partition, bytes }: FetchedPartition, { offset, leader }: FetchPosition) {
+  private constructor(
+    { topic, partition, bytes }: Place & { bytes: Buffer },
+    { offset, leader }: Pick<FetchPosition, 'offset' | 'leader'>,
+  ) {
     this.#leader = leader
     this.topic = topic
     this.partition = partition
@@ -76,6 +80,23 @@ export class RecordBatches implements Place {
       else low = middle + 1
     }
     while (low < starts.length) yield starts[low++]!
+  }
+
+  /** Of the batches that hold committed records at or after this offset, and any between them. */
+  bytesFrom(offset: number): number {
+    const [first] = this.startsFrom(offset)
+    return first === undefined ? 0 : this.endOf(this.#starts.at(-1)!) - first
+  }
+
+  /** Those batches, in memory of their own. */
+  copyFrom(offset: number): RecordBatches {
+    const { topic, partition } = this
+    const [starts, bytes] = [[...this.startsFrom(offset)], Buffer.allocUnsafeSlow(this.bytesFrom(offset))]
+    const [first = 0] = starts
+    copyBytes(this.bytes, first, first + bytes.length, bytes, 0)
+    const copy = new RecordBatches({ topic, partition, bytes }, { offset: this.next, leader: this.#leader })
+    for (const at of starts) copy.#starts.push(at - first)
+    return copy
   }
 
   offsetOf(at: number): number {
