@@ -13,11 +13,13 @@ import {
 } from './parquet-footer.js'
 
 // The ids of fields in parquet.thrift.
-export const FILE = { schema: 2, rowGroups: 4, columnOrders: 7 }
+export const FILE = { version: 1, schema: 2, rows: 3, rowGroups: 4, columnOrders: 7 }
 export const GROUP = { columns: 1, bytes: 2, rows: 3 }
 export const CHUNK = {
   type: 1,
+  encodings: 2,
   path: 3,
+  codec: 4,
   values: 5,
   bytes: 6,
   storedBytes: 7,
@@ -26,7 +28,7 @@ export const CHUNK = {
   statistics: 12,
 }
 const COLUMN = { offset: 2, chunk: 3 }
-const NODE = { name: 4, children: 5 }
+export const NODE = { type: 1, length: 2, repetition: 3, name: 4, children: 5, meaning: 6, scale: 7, precision: 8 }
 const PIECE_BYTES = 16 * 2 ** 20
 
 export const get = <T extends Value = number>(struct: Struct, id: number): T => struct.get(id)?.value as T
@@ -35,7 +37,17 @@ export const chunksOf = (group: Struct): Struct[] =>
   itemsOf(group, GROUP.columns).map((column) => get(column, COLUMN.chunk))
 export const sumOf = (structs: Struct[], id: number): number => structs.reduce((sum, each) => sum + get(each, id), 0)
 export const long = (value: number): Entry => ({ type: TYPE.i64, value })
-const listOf = (items: Struct[]): Entry => ({ type: TYPE.list, value: { type: TYPE.struct, items } })
+export const listOf = (items: Struct[]): Entry => ({ type: TYPE.list, value: { type: TYPE.struct, items } })
+
+export function groupOf(chunks: Struct[], rows: number): Struct {
+  const columns = chunks.map((value): Struct =>
+    new Map().set(COLUMN.offset, long(0)).set(COLUMN.chunk, { type: TYPE.struct, value }),
+  )
+  return new Map()
+    .set(GROUP.columns, listOf(columns))
+    .set(GROUP.bytes, long(sumOf(chunks, CHUNK.bytes)))
+    .set(GROUP.rows, long(rows))
+}
 
 /** A Parquet file, wherever it is. */
 export interface ChunkSource {
@@ -90,15 +102,7 @@ export class ChunkWriter {
   }
 
   addGroup(chunks: Struct[], rows: number): void {
-    const columns = chunks.map((value): Struct =>
-      new Map().set(COLUMN.offset, long(0)).set(COLUMN.chunk, { type: TYPE.struct, value }),
-    )
-    this.#groups.push(
-      new Map()
-        .set(GROUP.columns, listOf(columns))
-        .set(GROUP.bytes, long(sumOf(chunks, CHUNK.bytes)))
-        .set(GROUP.rows, long(rows)),
-    )
+    this.#groups.push(groupOf(chunks, rows))
   }
 }
 

@@ -53,7 +53,7 @@ function decode(bytes: Buffer): Struct {
   return struct()
 }
 
-function encode(footer: Struct): Buffer {
+export function encode(root: Struct): Buffer {
   const bytes: number[] = []
   function varint(number: number): void {
     bytes.push(number < 128 ? number : 128 + (number % 128))
@@ -82,7 +82,7 @@ function encode(footer: Struct): Buffer {
     if (type === TYPE.binary) varint(given.length)
     for (const byte of given) bytes.push(byte)
   }
-  struct(footer)
+  struct(root)
   return Buffer.from(bytes)
 }
 

@@ -223,15 +223,21 @@ async function assertColumns(t, table, cases) {
   }
 }
 
-for (const format of ['json-schema', 'avro']) {
-  test(`Debezium's and Connect's types, in ${format}`, async (t) => {
+// DuckDB writes the files of an archive, and we write those that are not kept.
+for (const [format, archive] of [
+  ['json-schema', false],
+  ['avro', false],
+  ['avro', true],
+]) {
+  test(`Debezium's and Connect's types, in ${format}${archive ? ', archived' : ''}`, async (t) => {
     const { encode, schemas } = converter(format)
     const schema = envelopeSchema({
       id: 'int32',
       ...Object.fromEntries(Object.entries(DECLARED).map(([name, [type]]) => [name, type])),
     })
     const records = rowsOf(DECLARED).map((row) => ({ value: encode(schema, envelope('c', row)) }))
-    const table = await tableInMemory({ schemas })
+    const settings = { destination: { type: 'warehouse', path: 'data', archive } }
+    const table = await tableInMemory({ schemas, settings })
     assert.equal(await table.load(records), undefined)
     await assertColumns(t, table, DECLARED)
   })

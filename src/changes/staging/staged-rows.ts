@@ -13,6 +13,18 @@ import { fillFormerKeys, lineageOf } from './former-keys.js'
 import { chainByKey } from './key-groups.js'
 import { keepUnchanged } from './unchanged-values.js'
 
+/** The rows to stage, by their numbers, as they lie in memory. */
+export interface BufferedRows {
+  rows: Rows
+  order: Int32Array
+}
+
+type RowQuery = NonNullable<ChangeBatch['rows']>
+
+/** Whatever filters or changes a batch's rows gives it another query, for which this then has nothing. */
+export const bufferedRowsOf = (query: RowQuery & { buffered?: BufferedRows }): BufferedRows | undefined =>
+  query.buffered
+
 const byName = (a: ColumnBuffer, b: ColumnBuffer): number => (a.column.name < b.column.name ? -1 : 1)
 
 function setText({ heap }: Rows, buffer: ColumnBuffer, row: number, text: string): void {
@@ -106,11 +118,12 @@ export function stagedRows(
   const kept = fillKept(rows, order, sources)
   const hasFormerKeys = kept.length > 0 && lineage!.storedKeys.size > 0
   if (hasFormerKeys) fillFormerKeys(rows, keyBuffers, lineage!)
+  const query: RowQuery = (session) => appendRows(session, rows, order)
   return {
     columns,
     kept,
     ...(hasFormerKeys && { formerKey: key }),
-    rows: (session) => appendRows(session, rows, order),
+    rows: Object.assign(query, { buffered: { rows, order } }),
     release: () => rows.release(),
   }
 }

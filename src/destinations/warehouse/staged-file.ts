@@ -1,3 +1,4 @@
+import { bufferedRowsOf } from '../../changes/staging/staged-rows.js'
 import { type Batch, rowsOf, type TableRows } from '../../core/batch.js'
 import { CONTROL_PREFIX, OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
@@ -8,6 +9,7 @@ import { parquetFile, rowGroupRows } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { stagedName } from '../../modes/dialect.js'
 import { controlColumns } from '../../modes/rules.js'
+import { fitsScratchParquet, writeScratchParquet } from './scratch-parquet.js'
 import type { Dialect, StagedFile } from './warehouse.js'
 
 type Content = Omit<StagedFile, 'loadId' | 'location'>
@@ -70,13 +72,15 @@ async function measure(session: SqlSession, file: string, content: Content, key:
 }
 
 /** A scratch file is neither sent anywhere nor kept, so its size is not worth any time. */
-export function writeStagedFile(
+export async function writeStagedFile(
   batch: TableRows,
   dialect: Dialect,
   file: string,
   { isScratch = false } = {},
 ): Promise<Content> {
   const columns = [...batch.columns, ...controlColumns(batch)]
+  const buffered = isScratch && fitsScratchParquet(columns) && bufferedRowsOf(batch.rows!)
+  if (buffered) return { columns, rows: await writeScratchParquet(buffered, columns, file) }
   const values = columns.map(
     (column, index) => `CAST(${quoteName(column.name)} AS ${parquetType(column)}) AS ${stagedName(index)}`,
   )
