@@ -83,9 +83,9 @@ export class ChangeRules {
 
   /** Throws `BadRecord`, `Outgrown`, `UnknownSchema`, or a `SyncError` that stops the table. Then call `undo`. */
   apply(run: RecordRun, index: number, note: StreamNote): ReadResult {
-    const fate = this.#routes?.fateFor(this.#settings.route!, run, index) ?? 'applies'
-    if (fate === 'deletes-elsewhere') note.passed(keyText(run, index))
-    if (fate === 'elsewhere' || fate === 'deletes-elsewhere') return OTHER_ROUTE
+    const effect = this.#routes?.effectOn(this.#settings.route!, run, index) ?? 'applies'
+    if (effect === 'deletes-elsewhere') note.passed(keyText(run, index))
+    if (effect === 'elsewhere' || effect === 'deletes-elsewhere') return OTHER_ROUTE
     if (this.#settings.route === UNROUTED) throw new BadRecord(this.#routes!.reason)
     const target = this.#target
     const { message } = target
@@ -102,7 +102,7 @@ export class ChangeRules {
     const { kind } = message
     if (kind === 'envelope' && this.mode && this.mode !== 'append') this.order.checkTable(message, this.keys.columns!)
     const op =
-      fate === 'deletes'
+      effect === 'deletes'
         ? DELETE
         : kind === 'envelope'
           ? message.op
@@ -113,7 +113,9 @@ export class ChangeRules {
       kind === 'not-a-change'
         ? NOT_A_CHANGE
         : (this.order.judge(message, run, index, this.mode !== 'append') ??
-          (fate === 'deletes' && !this.keys.columns?.length ? NO_EFFECT : this.#applyOp(op, run, index, note, decoder)))
+          (effect === 'deletes' && !this.keys.columns?.length
+            ? NO_EFFECT
+            : this.#applyOp(op, run, index, note, decoder)))
     if (result !== CHANGE) this.undo()
     else if (op === SNAPSHOT)
       this.snapshots.note(message.source, run.partition, run.offsets[index]!, this.#wasSettled || this.#settings.adopt)

@@ -184,7 +184,7 @@ export class KeyChanges {
     const { layout } = this.#writer
     const { route, routeBy } = this.#table.settings
     if (route !== undefined && !routeBy!.startsWith('source.')) return false
-    if (this.#keys.columns!.some((name) => layout.ruleOf(name).fate === 'hashed')) return false
+    if (this.#keys.columns!.some((name) => layout.ruleOf(name).action === 'hashed')) return false
     return layout.columns.some(
       ({ name, type }) => ['text', 'binary'].includes(type.kind) && !this.#keys.columns!.includes(name),
     )

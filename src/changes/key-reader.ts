@@ -62,7 +62,7 @@ export class KeyReader implements Slots {
     this.#key = new KafkaKey(settings, this, schemas)
     this.valueShapes = new SharedShapes(shapes)
     this.#configuredKey = settings.mode === 'append' ? undefined : settings.key
-    this.#mayRevealKey = protectsValues(settings) && writer.layout.rules.ruleFor([PLAIN_KEY]).fate === 'kept'
+    this.#mayRevealKey = protectsValues(settings) && writer.layout.rules.ruleFor([PLAIN_KEY]).action === 'kept'
     this.#plainSlot = this.#configuredKey
       ? this.slotFor(this.#configuredKey[0]!, ANY)
       : this.slotFor(PLAIN_KEY, shapeOf('string'))

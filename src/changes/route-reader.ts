@@ -18,7 +18,7 @@ import { sourceFieldOf, SOURCE, type SourceField } from './source-info.js'
 import { JsonText, numberText, textOf, type Value } from './values/value.js'
 
 /** What a record means to one route's table. */
-export type Fate =
+export type RouteEffect =
   | 'applies'
   /** Its row has another route now, and may have had this one. */
   | 'deletes'
@@ -30,7 +30,7 @@ export interface Routing {
   /** The route that it applies to, unless it is for all or for none. */
   route?: string
   /** What it means to every other. */
-  others: Fate
+  others: RouteEffect
 }
 
 const FOR_ALL: Routing = { others: 'applies' }
@@ -97,7 +97,7 @@ export class RouteReader implements Slots, Target {
     this.message.skipsRows = header !== undefined || this.#sourceField !== undefined
   }
 
-  fateFor(route: string, run: RecordRun, index: number): Fate {
+  effectOn(route: string, run: RecordRun, index: number): RouteEffect {
     const routing = this.read(run, index)
     return routing.route === route ? 'applies' : route === UNROUTED ? 'elsewhere' : routing.others
   }

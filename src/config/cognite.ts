@@ -1,10 +1,9 @@
 import { z } from 'zod'
+import { isLoopback } from '../core/http.js'
 import { flag, httpUrl, secret, text } from './values.js'
 
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/
-
 const safeUrl = httpUrl.refine(
-  (url) => !URL.canParse(url) || url.startsWith('https:') || LOOPBACK.test(new URL(url).hostname),
+  (url) => !URL.canParse(url) || url.startsWith('https:') || isLoopback(new URL(url)),
   'expected an https URL, since secrets are sent to it',
 )
 

@@ -6,7 +6,7 @@ import { azureOptions } from './fabric.js'
 import { feedSource } from './feed.js'
 import { fileSource } from './file-source.js'
 import { kafkaSource } from './kafka.js'
-import { readingOptions } from './syncs.js'
+import { readBackOptions } from './syncs.js'
 import { maxRecords, table, tableDefaults } from './tables.js'
 import { interval, secret, size, text, wholeNumber } from './values.js'
 
@@ -40,7 +40,7 @@ export const connectorSchema = z.strictObject({
   stopTimeout: interval.prefault('25s').describe('How long a stop waits for the loads in flight'),
   metrics: z.strictObject({ port: wholeNumber(0, 65_535).optional(), host: text.default('127.0.0.1') }).prefault({}),
   externalSources: z.record(z.string(), externalSource).default({}),
-  ...readingOptions,
+  ...readBackOptions,
 })
 
 type Settings = z.output<typeof connectorSchema>

@@ -1,11 +1,10 @@
 import { z } from 'zod'
+import { isLoopback } from '../core/http.js'
 import { lakeLocation, pathOrFabricNames } from './fabric.js'
 import { flag, httpUrl, interval, secret, size, text, wholeNumber } from './values.js'
 
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/
-
 const isInTheClear = (url: string | undefined): boolean =>
-  url !== undefined && URL.canParse(url) && /^http:/i.test(url) && !LOOPBACK.test(new URL(url).hostname)
+  url !== undefined && URL.canParse(url) && /^http:/i.test(url) && !isLoopback(new URL(url))
 
 const isInside = (folder: string): boolean => !folder.split(/[/\\]/).includes('..')
 

@@ -95,7 +95,7 @@ export const topicName = z.string().regex(TOPIC, {
     `expected up to 249 letters, digits, dots, dashes and underscores${String(input).includes('*') ? '; to read many topics, use topicPattern' : ''}`,
 })
 
-function isPattern(pattern: string): boolean {
+function isRegExp(pattern: string): boolean {
   try {
     return Boolean(new RegExp(pattern))
   } catch {
@@ -108,10 +108,7 @@ export const kafkaSource = z
     type: z.literal('kafka'),
     ...kafkaConnection,
     topics: z.array(topicName).min(1).optional(),
-    topicPattern: text
-      .refine(isPattern, 'expected a regular expression')
-      .optional()
-      .describe('Must match a whole name'),
+    topicPattern: text.refine(isRegExp, 'expected a regular expression').optional().describe('Must match a whole name'),
     schemaRegistry: schemaRegistry.optional(),
     sessionTimeout: interval
       .prefault('10s')

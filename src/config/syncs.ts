@@ -55,7 +55,7 @@ const sync = z.strictObject({
 const syncName = z.string().regex(/^\w[\w-]{0,99}$/)
 
 /** Top-level keys of the connector file for reading back. */
-export const readingOptions = {
+export const readBackOptions = {
   read: read.prefault({}),
   syncs: z
     .record(syncName, sync, {

@@ -3,7 +3,7 @@ import { ColumnRules } from '../core/column-rules.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { inputPattern, snakeCase } from '../core/name-patterns.js'
-import { UNAVAILABLE_VALUE } from '../core/rescued.js'
+import { placeholderBytes, UNAVAILABLE_VALUE } from '../core/rescued.js'
 import { topicOf, UNROUTED } from '../core/routes.js'
 import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'
 import type { Connector } from './connector.js'
@@ -31,10 +31,6 @@ function fillTemplate(
   return template.replace(/\{(topic|database|schema|table|route)\}/g, (_, part: string) =>
     naming ? snakeCase(values[part]!) : values[part]!,
   )
-}
-
-function placeholderBytes(setting: string): Buffer {
-  return setting.startsWith('hex:') ? Buffer.from(setting.slice(4), 'hex') : Buffer.from(setting)
 }
 
 export function parseTableName(text: string): TableName {
@@ -87,8 +83,8 @@ function checkRouting(settings: TableSettings, templates: string[]): void {
   if (!templates.some((template) => /\{(route|table)\}/.test(template)))
     throw new SyncError('USAGE', `${input} has routeBy, so its name needs {route}, as in "dbo.{route}".`)
   const field = routeBy!.replace(/^after\./, '')
-  const { fate } = new ColumnRules({ ...settings, include: undefined }).ruleFor([field])
-  if (fate !== 'kept')
+  const { action } = new ColumnRules({ ...settings, include: undefined }).ruleFor([field])
+  if (action !== 'kept')
     throw new SyncError(
       'USAGE',
       `${input} is routed by ${field}, whose values would name tables, so it cannot be excluded or hashed.`,

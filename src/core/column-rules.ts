@@ -10,7 +10,7 @@ interface Path {
 }
 
 export interface FieldRule {
-  fate: 'kept' | 'left-out' | 'hashed'
+  action: 'kept' | 'left-out' | 'hashed'
   /** For a kept field, if any rule reaches into it. */
   inner?: FieldRules
 }
@@ -48,11 +48,11 @@ export class FieldRules {
       (each) => each && this.#follow(each, names),
     )
     const ends = (some: Path[] | undefined): boolean => some?.some(({ rest }) => !rest.length) ?? false
-    if (ends(exclude) || include?.length === 0) return { fate: 'left-out' }
-    if (ends(hash)) return { fate: 'hashed' }
+    if (ends(exclude) || include?.length === 0) return { action: 'left-out' }
+    if (ends(hash)) return { action: 'hashed' }
     const inner = { include: ends(include) ? undefined : include, exclude: exclude!, hash: hash! }
     const reachesIn = inner.include || inner.exclude.length || inner.hash.length
-    return { fate: 'kept', ...(reachesIn && { inner: new FieldRules(inner, this.#seen) }) }
+    return { action: 'kept', ...(reachesIn && { inner: new FieldRules(inner, this.#seen) }) }
   }
 
   /** A dot is also a separator, so `payment.card` matches a flattened `payment_card` to its end. */
@@ -92,7 +92,7 @@ export class ColumnRules {
   }
 
   isLeftOut(sourceName: string): boolean {
-    return !this.#documentRule([sourceName]) && this.#fields.of(sourceName).fate === 'left-out'
+    return !this.#documentRule([sourceName]) && this.#fields.of(sourceName).action === 'left-out'
   }
 
   /** Like `isLeftOut`, by the table's name for it or the source's. */
@@ -127,7 +127,7 @@ export class ColumnRules {
   /** For the column that these source columns fill. What is hashed under one of its names is under all. */
   ruleFor(sourceNames: string[]): FieldRule {
     const kept = sourceNames.filter((name) => !this.isLeftOut(name))
-    if (!kept.length) return { fate: 'left-out' }
+    if (!kept.length) return { action: 'left-out' }
     const others = kept.flatMap((name) => this.sourcesOf(this.targetOf(name))).filter((name) => !this.isLeftOut(name))
     return this.#documentRule(kept) ?? this.#fields.ofAny([...kept, ...others])
   }
@@ -143,6 +143,6 @@ export class ColumnRules {
     const namesIt = [...exclude, ...hash].some(({ written }) => looseName(written) === 'document')
     return namesIt
       ? undefined
-      : { fate: 'kept', ...((include || exclude.length || hash.length) && { inner: this.#fields }) }
+      : { action: 'kept', ...((include || exclude.length || hash.length) && { inner: this.#fields }) }
   }
 }

@@ -29,3 +29,5 @@ export function retryAfterMs({ headers }: Pick<Response, 'headers'>): number | u
   const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now()
   return ms > 0 ? Math.min(ms, LONGEST_RETRY_AFTER_MS) : undefined
 }
+
+export const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname)

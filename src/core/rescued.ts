@@ -1,5 +1,10 @@
 /** What Debezium sends in place of a large value that did not change. */
 export const UNAVAILABLE_VALUE = '__debezium_unavailable_value'
+/** Reads Debezium's `unavailable.value.placeholder`. */
+export function placeholderBytes(setting: string): Buffer {
+  return setting.startsWith('hex:') ? Buffer.from(setting.slice(4), 'hex') : Buffer.from(setting)
+}
+
 /** In `_rescued`: the source left this value out, and there was no earlier one to keep. */
 export const UNAVAILABLE_JSON = JSON.stringify(UNAVAILABLE_VALUE)
 

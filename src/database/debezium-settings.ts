@@ -2,7 +2,7 @@ import type { Context } from '../core/context.js'
 import { SyncError } from '../core/errors.js'
 import { request } from '../core/http.js'
 import { guardSecret } from '../core/redaction.js'
-import { UNAVAILABLE_VALUE } from '../core/rescued.js'
+import { placeholderBytes, UNAVAILABLE_VALUE } from '../core/rescued.js'
 import type { Hazard } from './source-database.js'
 
 type Settings = Record<string, string | undefined>
@@ -115,8 +115,7 @@ export function settingHazards({ name, settings, states }: DebeziumConnector, pl
     if (values.test(value))
       hazards.push({ cause: `${setting} is ${value}, so ${effect}.`, cure: `Set ${setting}=${safe}.` })
   }
-  const sent = settings['unavailable.value.placeholder'] ?? UNAVAILABLE_VALUE
-  const bytes = sent.startsWith('hex:') ? Buffer.from(sent.slice(4), 'hex') : Buffer.from(sent)
+  const bytes = placeholderBytes(settings['unavailable.value.placeholder'] ?? UNAVAILABLE_VALUE)
   if (placeholders.some((expected) => !expected.equals(bytes))) {
     const cause =
       'unavailable.value.placeholder is not the placeholder of its tables, so it would be loaded as a value.'

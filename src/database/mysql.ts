@@ -4,6 +4,7 @@ import { promisify } from 'node:util'
 import mysql from 'mysql2'
 import { type ColumnType, decimalType } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
+import { isLoopback } from '../core/http.js'
 import type { TableName } from '../core/table.js'
 import {
   CONNECT_TIMEOUT_MS,
@@ -16,7 +17,6 @@ import {
 } from './source-database.js'
 
 const CHUNK_BYTES = 2 ** 18
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/
 const NEW_LINE = Buffer.from('\n')
 const TEXT: ColumnType = { kind: 'text' }
 /** From this release on, what a foreign key does to other rows is in the binary log. */
@@ -233,7 +233,7 @@ export async function connect(url: URL): Promise<SourceDatabase> {
   const settings = {
     uri: url.href,
     connectTimeout: CONNECT_TIMEOUT_MS,
-    ...(LOOPBACK.test(url.hostname) && { allowPublicKeyRetrieval: true }),
+    ...(isLoopback(url) && { allowPublicKeyRetrieval: true }),
   }
   const connection = mysql.createConnection(settings).on('error', () => {})
   const database = new MySql(connection)

@@ -6,8 +6,13 @@ import duckdb from '@duckdb/node-bindings'
 import { newLoadId } from '../core/load-id.js'
 import type { SqlSession, TextRow } from '../core/sql.js'
 
-/** For any DuckDB instance of ours: only bundled extensions, and nothing downloaded. */
-export const OFFLINE = { autoinstall_known_extensions: 'false', allow_community_extensions: 'false' }
+/** Opens a DuckDB instance that has only bundled extensions, and downloads nothing. */
+export function openInstance(settings: Record<string, string>): Promise<duckdb.Database> {
+  const offline = { autoinstall_known_extensions: 'false', allow_community_extensions: 'false' }
+  const config = duckdb.create_config()
+  for (const [name, value] of Object.entries({ ...offline, ...settings })) duckdb.set_config(config, name, value)
+  return duckdb.open(':memory:', config)
+}
 
 /** A `duckdb_string_t` is a length and then up to this many bytes, or else the first four of them and a pointer. */
 export const INLINE_BYTES = 12
@@ -35,10 +40,7 @@ let shared: Promise<duckdb.Database> | undefined
 async function start(): Promise<duckdb.Database> {
   const spillFolder = join(tmpdir(), `onelake-sync-${newLoadId(Date.now())}`)
   process.once('exit', () => rmSync(spillFolder, { recursive: true, force: true }))
-  const config = duckdb.create_config()
-  for (const [name, value] of Object.entries({ ...OFFLINE, temp_directory: spillFolder }))
-    duckdb.set_config(config, name, value)
-  const database = await duckdb.open(':memory:', config)
+  const database = await openInstance({ temp_directory: spillFolder })
   const connection = await duckdb.connect(database)
   const statements = Object.entries(SETTINGS).map(([name, value]) => `SET GLOBAL ${name} = '${value}'`)
   await duckdb.query(connection, statements.join(';'))

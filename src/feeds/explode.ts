@@ -10,10 +10,10 @@ import { foldName, OWN } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
+import { jsonLinesFile } from '../duckdb/json-lines.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import { duckTypeName } from '../duckdb/types.js'
 import type { Relation, RelationColumn } from '../pipeline/relation.js'
-import { jsonLines } from './files/json-part.js'
 import { TEXT } from './typing/column-type.js'
 
 const ENTRY_COLUMNS: RelationColumn[] = ['entry_key', 'entry_value'].map((name) => ({
@@ -97,7 +97,7 @@ export async function explode(
     await session.run(`COPY (${cells}) TO ${quoteText(cellsFile)} (FORMAT json)`)
   })
   const types = "parent: 'BIGINT', entry_key: 'VARCHAR', entry_value: 'VARCHAR'"
-  const entries = jsonLines(entriesFile, types, await writeEntries(cellsFile, entriesFile))
+  const entries = jsonLinesFile(entriesFile, types, await writeEntries(cellsFile, entriesFile))
   return {
     from: `(FROM ${parquetFile(rowsFile)} ${mode === 'upsert' ? 'LEFT' : ''} JOIN ${entries} ON parent = ordinal)`,
     columns: [...keyColumns.map((column) => ({ ...column, isChecked: true })), ...ENTRY_COLUMNS],

@@ -28,7 +28,7 @@ function childOf(connector: Connector, parent: TableSettings, column: string): F
       'USAGE',
       `Table ${parent.input} has explode, so it needs a key by which its child rows point to it.`,
     )
-  if (new ColumnRules(parent).ruleFor([column]).fate !== 'kept')
+  if (new ColumnRules(parent).ruleFor([column]).action !== 'kept')
     throw new SyncError(
       'USAGE',
       `Table ${parent.input} leaves out or hashes ${column}, so explode cannot copy its values to another table. Name only the fields to protect, such as ${column}.email.`,

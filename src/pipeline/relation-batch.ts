@@ -125,7 +125,7 @@ export async function relationBatch(target: TableFacts, source: Relation): Promi
   const { relation, filteredOn } = target.settings.where
     ? await filtered(target, layout, source, read)
     : { relation: source, filteredOn: [] }
-  const filled = read.filter(({ column }) => layout.ruleOf(column.name).fate !== 'left-out')
+  const filled = read.filter(({ column }) => layout.ruleOf(column.name).action !== 'left-out')
   const key = mode === 'upsert' ? keyOf(target, layout, filled) : []
   const keyValues = key
     .map((name) => filled.findIndex(({ column }) => column.name === name))

@@ -80,9 +80,9 @@ function fill(layout: TableLayout, source: RelationColumn): Filled {
   const original =
     source.original ??
     (held === value ? undefined : fitted(value, type, { name, type: { kind: 'text' }, maxBytes: 2 ** 32 }))
-  const { fate, inner } = layout.ruleOf(column.name)
+  const { action, inner } = layout.ruleOf(column.name)
   const json =
-    fate === 'kept' && !inner
+    action === 'kept' && !inner
       ? `to_json(${original})::VARCHAR`
       : `CASE WHEN ${original} IS NOT NULL THEN '${WITHHELD_JSON}' END`
   return { source: name, column, value: held, original: original && json }

@@ -30,11 +30,11 @@ function treatmentsOf(rules: ShapingRules, before: AppliedShaping, columns: stri
   return columns.map((column) => {
     // A column that the user has already renamed in the table goes by its new source.
     const sources = [now.sourcesOf(column), then.sourcesOf(column), [column]].find((names) => names.length)!
-    const { fate, inner } = now.ruleFor(sources)
+    const { action, inner } = now.ruleFor(sources)
     return {
       name: now.sourcesOf(column).length ? now.targetOf(sources[0]!) : now.targetOf(column),
-      hashed: fate === 'hashed' ? [''] : written(inner?.paths.hash),
-      leftOut: fate === 'left-out' ? [''] : written(inner?.paths.exclude),
+      hashed: action === 'hashed' ? [''] : written(inner?.paths.hash),
+      leftOut: action === 'left-out' ? [''] : written(inner?.paths.exclude),
       included: inner?.paths.include && written(inner.paths.include),
     }
   })

@@ -28,14 +28,14 @@ function writeShaped(json: JsonWriter, scanner: JsonScanner, rules: FieldRules, 
   json.open('{')
   for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
     const name = scanner.name()
-    const { fate, inner } = rules.of(name)
-    if (fate !== 'left-out') json.name(name)
+    const { action, inner } = rules.of(name)
+    if (action !== 'left-out') json.name(name)
     if (inner) writeShaped(json, scanner, inner, key)
-    else if (fate === 'left-out') scanner.skip(0)
+    else if (action === 'left-out') scanner.skip(0)
     else {
       const value = compact(scanner.shallowValue(0))
       json.value(
-        fate === 'kept' || value === null ? value : key!.hash(typeof value === 'string' ? value : toJson(value)),
+        action === 'kept' || value === null ? value : key!.hash(typeof value === 'string' ? value : toJson(value)),
       )
     }
   }

@@ -52,7 +52,7 @@ export async function protect<T extends TableRows & { fills?: Fill[] }>(
   const nested = new Map<string, FieldRules>()
   for (const { name, type } of batch.columns) {
     const rule = isOwnColumn(name) ? undefined : layout.ruleOf(name)
-    if (rule?.fate === 'hashed') hashed.push(name)
+    if (rule?.action === 'hashed') hashed.push(name)
     else if (rule?.inner && type.kind === 'text') nested.set(name, rule.inner)
   }
   if (!hashed.length && !nested.size) return batch

@@ -4,6 +4,7 @@ import { foldName } from '../core/column-names.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { withSession } from '../duckdb/engine.js'
+import { objectsIn } from '../duckdb/syntax-tree.js'
 
 /** A table's `where`, ready to stand in a query. */
 export interface RowFilter {
@@ -26,10 +27,7 @@ const UNSTEADY = 'Its answer must depend on the row alone, or the table would de
 
 const compiled = new Map<string, Promise<RowFilter>>()
 
-function nodesIn(value: unknown): Node[] {
-  if (!value || typeof value !== 'object') return []
-  return [value as Node, ...Object.values(value).flatMap(nodesIn)]
-}
+const nodesIn = objectsIn<Node>
 
 async function compile(where: string): Promise<RowFilter> {
   const refuse = (cause: string): never => {

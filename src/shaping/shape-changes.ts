@@ -57,9 +57,9 @@ function deleteUnmatched({ unfolded: rows, mode, key, keyFields }: DecodedBatch,
 function withhold({ buffers }: Rows, { layout }: DecodedBatch): void {
   for (const [name, { rescued }] of buffers) {
     if (isOwnColumn(name)) continue
-    const { fate, inner } = layout.ruleOf(name)
-    if (fate === 'left-out') buffers.delete(name)
-    else if (fate === 'hashed' || inner) for (const row of rescued.keys()) rescued.set(row, WITHHELD_JSON)
+    const { action, inner } = layout.ruleOf(name)
+    if (action === 'left-out') buffers.delete(name)
+    else if (action === 'hashed' || inner) for (const row of rescued.keys()) rescued.set(row, WITHHELD_JSON)
   }
 }
 

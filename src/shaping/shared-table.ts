@@ -14,7 +14,7 @@ import { qualifiedName, type TableSettings } from '../core/table.js'
 const SEVERAL = 'several inputs, with addColumns'
 
 /** One input's rows in a shared table, and its checkpoint. */
-type Part = NonNullable<Ledger['parts']>[number]
+type InputPart = NonNullable<Ledger['parts']>[number]
 
 export const hasAddedColumns = ({ addColumns }: TableSettings): boolean => Object.keys(addColumns).length > 0
 
@@ -23,13 +23,13 @@ export const labelOf = ({ table, addColumns }: TableSettings): string =>
   [qualifiedName(table), ...Object.values(addColumns)].join('@')
 
 /** Every input's checkpoint in a table's: its own, unless the table is shared. */
-export function partsOf(whole: Checkpoint | undefined): Part[] {
+export function partsOf(whole: Checkpoint | undefined): InputPart[] {
   if (whole?.owner.input === SEVERAL) return whole.ledger?.parts ?? []
   return whole ? [{ scope: {}, checkpoint: whole }] : []
 }
 
 /** Any other that has the input's constants or its name is returned too, so that the fence stops the input. */
-function findPart(whole: Checkpoint | undefined, { input, addColumns }: TableSettings): Part | undefined {
+function findPart(whole: Checkpoint | undefined, { input, addColumns }: TableSettings): InputPart | undefined {
   const parts = partsOf(whole)
   return (
     parts.find(({ scope }) => isDeepStrictEqual(scope, addColumns)) ??
@@ -177,8 +177,8 @@ class TablePart implements TableStore {
     return { version, loadedAtMicros, owner, positions: {}, ledger: { ...aboutColumns(next.ledger), parts } }
   }
 
-  #checkAlike(other: Part, own: Part): void {
-    const describe = ({ scope, checkpoint: { owner } }: Part): string =>
+  #checkAlike(other: InputPart, own: InputPart): void {
+    const describe = ({ scope, checkpoint: { owner } }: InputPart): string =>
       `mode ${owner.mode} and key (${[...owner.key!.toSorted(), ...Object.keys(scope).toSorted()].join(', ')})`
     const [a, b] = [other.checkpoint.owner, own.checkpoint.owner]
     if (!a.mode || !b.mode || describe(other) === describe(own)) return

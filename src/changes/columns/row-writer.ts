@@ -80,7 +80,7 @@ export class RowWriter {
       return DISCARDED
     }
     const binding = new ColumnBinding({ name, shape, isKey }, column, layout, this.rows)
-    if (layout.rules.ruleFor([name]).fate !== 'kept') this.protectedValues.add(name, binding.buffer)
+    if (layout.rules.ruleFor([name]).action !== 'kept') this.protectedValues.add(name, binding.buffer)
     if (layout.rules.isFilteredOn(name)) this.#filtered.push(binding.buffer)
     if (part === 'key' || !this.#joined.has(column.name)) return { field: binding.field, column: binding, takesNull }
     const field = new JoinedField(binding.field, binding.buffer, this.rows.heap, () => layout.sourcesOf(column.name))

@@ -103,7 +103,7 @@ export class TableLayout {
     const kept = names.filter((name) => !this.rules.isLeftOut(name))
     if (kept.length < names.length && !this.#settings.include) return names.find((name) => !kept.includes(name))!
     const known = kept.find((name) => this.#columns.has(this.nameFor(name)))
-    return known ?? kept.find((name) => this.rules.ruleFor([name]).fate === 'hashed') ?? kept[0] ?? field
+    return known ?? kept.find((name) => this.rules.ruleFor([name]).action === 'hashed') ?? kept[0] ?? field
   }
 
   /** The source columns that have filled a column. */
@@ -137,7 +137,7 @@ export class TableLayout {
 
   /** What the `columns` setting says. A hash is that of the value's text. */
   pinned(sourceName: string): Declaration | undefined {
-    if (this.#settings.hash.length && this.rules.ruleFor([sourceName]).fate === 'hashed')
+    if (this.#settings.hash.length && this.rules.ruleFor([sourceName]).action === 'hashed')
       return { type: { kind: 'text' } }
     return this.#settings.columns.get(sourceName) ?? this.#pinned.get(foldName(sourceName))
   }

@@ -2,7 +2,7 @@
 import { BadRecord } from '../bad-record.js'
 import { SOURCE } from '../source-info.js'
 import { Numeral, type Value } from '../values/value.js'
-import type { EnvelopeParts, Parts } from './parts.js'
+import type { EnvelopeParts, Properties } from './parts.js'
 
 const PREFIX = 'iodebezium'
 const CHANGE_EVENT = /^io\.debezium\..*datachangeevent$/i
@@ -12,11 +12,11 @@ const SOURCE_NAMES = new Map(Object.keys(SOURCE).map((name) => [PREFIX + name.re
 const NUMBERS = new Set(['ts_ms', 'ts_us', 'txId', 'lsn', 'pos', 'row', 'event_serial_no', 'ssn', 'ord'])
 
 /** An outbox's events go through the same converter, with a type of their own and no `before` or `after`. */
-export const mayBeChange = (attributes: Parts): boolean =>
+export const mayBeChange = (attributes: Properties): boolean =>
   attributes.has(`${PREFIX}op`) || CHANGE_EVENT.test(String(attributes.get('type')))
 
-function sourceOf(attributes: Parts): Parts {
-  const source: Parts = new Map()
+function sourceOf(attributes: Properties): Properties {
+  const source: Properties = new Map()
   const timeMs = Date.parse(String(attributes.get('time')))
   if (timeMs >= 0) source.set('ts_ms', timeMs)
   for (const [attribute, value] of attributes) {
@@ -29,7 +29,7 @@ function sourceOf(attributes: Parts): Parts {
 }
 
 /** With `extension.attributes.enable=false`, only the images say what happened. */
-function opOf(data: Parts, hasKey: boolean): Value {
+function opOf(data: Properties, hasKey: boolean): Value {
   const has = (name: string): boolean => (data.get(name) ?? null) !== null
   if (has('after')) return has('before') ? 'u' : 'c'
   if (has('updateDescription')) return 'u'
@@ -39,7 +39,7 @@ function opOf(data: Parts, hasKey: boolean): Value {
   )
 }
 
-export function envelopeOfEvent(attributes: Parts, data: Parts, hasKey: boolean): EnvelopeParts {
+export function envelopeOfEvent(attributes: Properties, data: Properties, hasKey: boolean): EnvelopeParts {
   const op = attributes.get(`${PREFIX}op`) ?? opOf(data, hasKey)
-  return new Map<string, Value | Parts>([...data, ['source', sourceOf(attributes)], ['op', op]])
+  return new Map<string, Value | Properties>([...data, ['source', sourceOf(attributes)], ['op', op]])
 }

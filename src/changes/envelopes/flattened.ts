@@ -1,12 +1,12 @@
 import { ANY, type Shape } from '../schemas/shape.js'
-import { type EnvelopeParts, envelopeOf, type Parts, structOf } from './parts.js'
+import { type EnvelopeParts, envelopeOf, type Properties, structOf } from './parts.js'
 
 const NESTED_NAME = /^(before|after|source|updateDescription)[._](.+)$/s
 
 /** Undoes Kafka Connect's Flatten: `{ "after.id": 1 }` becomes `{ after: { id: 1 } }`. */
-export function unflatten(fields: Parts): EnvelopeParts {
+export function unflatten(fields: Properties): EnvelopeParts {
   const envelope: EnvelopeParts = new Map()
-  const nested = new Map<string, Parts>()
+  const nested = new Map<string, Properties>()
   for (const [name, value] of fields) {
     const [, outer, inner] = NESTED_NAME.exec(name) ?? []
     if (outer) nested.set(outer, (nested.get(outer) ?? new Map()).set(inner, value))

@@ -5,11 +5,11 @@ import { type Shape, shapeOf } from '../schemas/shape.js'
 import type { Value } from '../values/value.js'
 
 /** An object, taken apart one level deep. */
-export type Parts = Map<string, Value>
+export type Properties = Map<string, Value>
 /** An envelope that is being put together. */
-export type EnvelopeParts = Map<string, Value | Parts>
+export type EnvelopeParts = Map<string, Value | Properties>
 
-export function partsOf(value: Value | undefined, what: string): Parts {
+export function partsOf(value: Value | undefined, what: string): Properties {
   const parts = propertiesOf(value)
   if (!parts) throw new BadRecord(`${what} is not an object, or has more fields than a table can have columns`)
   return parts

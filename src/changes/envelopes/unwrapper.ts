@@ -16,7 +16,7 @@ import { JsonText, type Value } from '../values/value.js'
 import { envelopeOfEvent, mayBeChange } from './cloud-events.js'
 import { unflatten, unflattenShape } from './flattened.js'
 import { flagOf, FLAG, type Wrapping } from './forms.js'
-import { type EnvelopeParts, envelopeOf, type Parts, partsOf, writeParts } from './parts.js'
+import { type EnvelopeParts, envelopeOf, type Properties, partsOf, writeParts } from './parts.js'
 import { openCells, rowShapeOfCells } from './yugabyte.js'
 
 /** Part of a record, and the decoder for it. */
@@ -161,13 +161,13 @@ export class Unwrapper implements Decoder {
   }
 
   #binaryEvent(body: Body): Body | undefined {
-    const attributes: Parts = new Map()
+    const attributes: Properties = new Map()
     for (const [name, value] of headersOf(this.#run, this.#index))
       if (name.startsWith(CLOUD_EVENT_HEADER)) attributes.set(name.slice(CLOUD_EVENT_HEADER.length), headerText(value))
     return this.#change(attributes, body)
   }
 
-  #change(attributes: Parts, body: Body): Body | undefined {
+  #change(attributes: Properties, body: Body): Body | undefined {
     const data = propertiesOf(parse(body))
     const names = [...(data?.keys() ?? [])].map(flagOf)
     const isEnvelopeLike =
@@ -206,8 +206,8 @@ export class Unwrapper implements Decoder {
 const rewrittenJson = new JsonWriter(LIMITS.recordBytes)
 
 /** A row has its key among its own fields, and an envelope has it inside `before` or `after`. */
-function isKeyInImage(fields: Parts, key: string[]): boolean {
-  const holdsKey = (parts: Parts | undefined): boolean => {
+function isKeyInImage(fields: Properties, key: string[]): boolean {
+  const holdsKey = (parts: Properties | undefined): boolean => {
     const names = [...(parts?.keys() ?? [])].map(looseName)
     return key.every((name) => names.includes(looseName(name)))
   }

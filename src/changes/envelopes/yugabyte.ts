@@ -2,11 +2,11 @@
 import { propertiesOf } from '../json/properties.js'
 import { ANY, fieldOf, type Shape } from '../schemas/shape.js'
 import type { Value } from '../values/value.js'
-import { type Parts, partsOf, structOf } from './parts.js'
+import { type Properties, partsOf, structOf } from './parts.js'
 
 /** The columns that are set, and the names of those that are not. */
-export function openCells(image: Value): { row: Parts; unset: string[] } {
-  const row: Parts = new Map()
+export function openCells(image: Value): { row: Properties; unset: string[] } {
+  const row: Properties = new Map()
   const unset: string[] = []
   for (const [name, value] of partsOf(image, 'its row')) {
     const cell = propertiesOf(value)

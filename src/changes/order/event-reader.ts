@@ -28,7 +28,7 @@ export class EventReader implements Slots, Target {
     const { route } = settings
     if (route === undefined) return
     const routes = new RouteReader(settings, writer, schemas)
-    this.#isElsewhere = (run, index) => routes.fateFor(route, run, index).endsWith('elsewhere')
+    this.#isElsewhere = (run, index) => routes.effectOn(route, run, index).endsWith('elsewhere')
   }
 
   /** It has met only plain rows, which have no positions. */

@@ -6,8 +6,9 @@ import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteName } from '../../core/sql.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { withSession } from '../../duckdb/engine.js'
+import { jsonLinesFile } from '../../duckdb/json-lines.js'
 import { withinMemory } from '../../duckdb/memory.js'
-import { copyToParquet, fileLiteral } from '../../duckdb/parquet.js'
+import { copyToParquet } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { stagedName } from '../../modes/dialect.js'
 import type { SqlEndpoint } from './sql-endpoint.js'
@@ -15,8 +16,6 @@ import { tsqlType } from './tsql-types.js'
 import type { Dialect } from './warehouse.js'
 
 const CHUNK_LENGTH = 2 ** 18
-/** Each thread's buffers are a multiple of this. */
-const LEAST_LINE_BYTES = 2 ** 22
 
 /** The driver would round decimals to doubles and times to milliseconds, and drop a text's leading U+FEFF. */
 function exactly(value: string, { type, maxBytes }: Column): string {
@@ -86,9 +85,9 @@ export function exportToParquet(
   return withTemporaryFolder(async (folder) => {
     const lines = join(folder, 'rows.jsonl')
     const longest = await spool(endpoint, () => `SELECT ${selected} FROM ${from()}`, columns, lines)
-    const options = `format = 'newline_delimited', columns = {${each((_, alias) => `${alias}: 'VARCHAR'`)}}, hive_partitioning = false, maximum_object_size = ${Math.max(longest + 1, LEAST_LINE_BYTES)}`
+    const texts = each((_, alias) => `${alias}: 'VARCHAR'`)
     const typed = each((column, alias) => `${fromText(alias, column)} AS ${quoteName(column.name)}`)
-    const rows = `SELECT ${typed} FROM read_json(${fileLiteral(lines)}, ${options})`
+    const rows = `SELECT ${typed} FROM ${jsonLinesFile(lines, texts, longest)}`
     await withinMemory(() => withSession((session) => copyToParquet(session, rows, localFile)))
   })
 }

@@ -6,7 +6,7 @@ import { JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../../c
 import { PropertyIndex } from '../../changes/json/property-index.js'
 import { checkUtf8, toJson } from '../../changes/values/value.js'
 import { LIMITS } from '../../core/limits.js'
-import { fileLiteral } from '../../duckdb/parquet.js'
+import { jsonLinesFile } from '../../duckdb/json-lines.js'
 import { countNewlines, NEWLINE } from '../../sources/newlines.js'
 import { JsonDocument, type Range, stoppedShort } from './json-records.js'
 import {
@@ -29,16 +29,10 @@ export const MAX_DOCUMENT_BYTES = 256 * 2 ** 20
 /** With room for some that are excluded. */
 const MAX_NAMES = 4 * LIMITS.columns
 
-/** Lines of JSON as a table expression. `longest` is the longest line's length in bytes. */
-export function jsonLines(path: string, columns: string, longest: number): string {
-  return `read_json(${fileLiteral(path)}, format = 'newline_delimited', hive_partitioning = false, columns = {${columns}},
-    maximum_object_size = ${Math.max(longest + 1, 4 * CHUNK_BYTES)})`
-}
-
 /** Lines of `{ origin, cells }` as a part's table expression. */
 export function cellLines(path: string, names: string[], longest: number): string {
   const cells = names.map((_, index) => `, cells[${index + 1}] AS c${index}`)
-  return `(SELECT origin${cells.join('')} FROM ${jsonLines(path, "origin: 'VARCHAR', cells: 'VARCHAR[]'", longest)})`
+  return `(SELECT origin${cells.join('')} FROM ${jsonLinesFile(path, "origin: 'VARCHAR', cells: 'VARCHAR[]'", longest)})`
 }
 
 /** Rewrites records with every cell as a string, since DuckDB would pass their numbers through doubles. */

@@ -1,5 +1,12 @@
 import { BadRecord } from '../../changes/bad-record.js'
-import { CLOSE_OBJECT, JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT } from '../../changes/json/json-scanner.js'
+import {
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  JsonScanner,
+  NULL_START,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+} from '../../changes/json/json-scanner.js'
 import { numberText, type Value } from '../../changes/values/value.js'
 import { countNewlines } from '../../sources/newlines.js'
 import { isApology, isSentence } from './messages.js'
@@ -7,7 +14,6 @@ import { BadFile, markLength, UnfinishedFile } from './file-part.js'
 
 export type Range = [start: number, end: number]
 
-const CLOSE_ARRAY = 0x5d
 /** Members that hold the rows, rather than being a cell of one. */
 const WRAPPERS = ['data', 'records', 'results', 'rows']
 /** Members that describe an answer, and are never its rows. */

@@ -78,9 +78,9 @@ export async function differencesOf(
     : []
   if (unhashed) refuse(`The values of ${unhashed} are hashed, which cannot be undone. List it under hash again`)
 
-  const removed = stale.filter((name) => rules.ruleFor(rules.sourcesOf(name)).fate === 'left-out')
+  const removed = stale.filter((name) => rules.ruleFor(rules.sourcesOf(name)).action === 'left-out')
   const isHashed = ({ name }: Column): boolean =>
-    rehashed.includes(name) && rules.ruleFor(rules.sourcesOf(name)).fate === 'hashed'
+    rehashed.includes(name) && rules.ruleFor(rules.sourcesOf(name)).action === 'hashed'
   const respelled = columns.find((column) => isHashed(column) && !keepsItsText(column, settings))
   if (respelled)
     refuse(

@@ -43,9 +43,9 @@ export function protectedRows(
   const rules = new ColumnRules({ ...settings, hash: settings.hash.filter((name) => !before?.hash.includes(name)) })
   rules.isDocument = before?.isDocument ?? false
   const ruleOf = (name: string): FieldRule =>
-    differences.protected.includes(name) ? rules.ruleFor(rules.sourcesOf(name)) : { fate: 'kept' }
+    differences.protected.includes(name) ? rules.ruleFor(rules.sourcesOf(name)) : { action: 'kept' }
   const kept = table.columns.filter(({ name }) => name !== OWN.loadedAt.name && !differences.removed.includes(name))
-  const isHashed = ({ name }: Column): boolean => ruleOf(name).fate === 'hashed'
+  const isHashed = ({ name }: Column): boolean => ruleOf(name).action === 'hashed'
   function valueOf(column: Column): string {
     if (column.name === OWN.rescued.name) return rescuedWithout(differences.removed, differences.protected)
     return isHashed(column) ? textOf(column) : quoteName(column.name)

@@ -55,7 +55,7 @@ export function planColumns(facts: TableFacts, table: SourceTable): ColumnPlan {
   const read = wanted.flatMap(({ name, format, isSet }): ReadColumn[] => {
     const held = heldOf(name)
     if (!format) return held ? [] : [{ name, held, format: { type: { kind: 'int' }, select: isSet } }]
-    const isText = format.selectText && held?.type.kind === 'text' && layout.ruleOf(held.name).fate !== 'hashed'
+    const isText = format.selectText && held?.type.kind === 'text' && layout.ruleOf(held.name).action !== 'hashed'
     return [{ name, held, format: isText ? { type: held.type, select: format.selectText! } : format }]
   })
   const primaryKey = table.primaryKey.flatMap((name) => heldOf(name)?.name ?? [])

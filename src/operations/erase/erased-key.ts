@@ -52,7 +52,7 @@ export async function erasedKey(given: KeyValues, state: TableState, settings: T
   const parts = given
     .map(([name, text]) => {
       const column = columnFor(name, state, settings) ?? refuse(`${table} has no column ${name}.`)
-      const isHashed = rules.ruleFor(rules.sourcesOf(column.name)).fate === 'hashed'
+      const isHashed = rules.ruleFor(rules.sourcesOf(column.name)).action === 'hashed'
       return { column, literal: literalOf(column, isHashed ? hashKey!.hash(text) : text) }
     })
     .sort((a, b) => (a.column.name < b.column.name ? -1 : 1))

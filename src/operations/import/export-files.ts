@@ -89,7 +89,7 @@ function checkComplete({ loader }: TopicTable, snapshot: Snapshot, headers: stri
       (name) =>
         !isOwnColumn(name) &&
         !given.has(foldName(name)) &&
-        layout.ruleOf(name).fate !== 'left-out' &&
+        layout.ruleOf(name).action !== 'left-out' &&
         !(name in settings.addColumns),
     )
   if (!lacking.length) return

@@ -6,7 +6,7 @@ import { type RowSet, type ScratchFolder, shapedAs } from '../shared/scratch-sql
 import { copyTable } from '../shared/table-rows.js'
 import type { TopicTable } from '../shared/topic-table.js'
 
-const MARKS = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.loadedAt, OWN.deleted, OWN.validFrom, OWN.validTo]
+const TRACKING = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.loadedAt, OWN.deleted, OWN.validFrom, OWN.validTo]
 
 /** What parts the rows that are wanted from those that are not. */
 export interface Since {
@@ -26,11 +26,11 @@ export function unseenRows(table: RowSet, snapshot: Snapshot, { sinceMicros, fir
       ([id, first]) => `(_partition = ${Number(id)} AND _offset >= ${first}) IS NOT TRUE`,
     ),
   ]
-  return `(FROM ${shapedAs(table, [...keyColumnsOf(snapshot), ...MARKS])} WHERE ${tests.join(' AND ')})`
+  return `(FROM ${shapedAs(table, [...keyColumnsOf(snapshot), ...TRACKING])} WHERE ${tests.join(' AND ')})`
 }
 
 /** Copies no more of the table than `unseenRows` needs. */
 export function copyKeys(target: TopicTable, snapshot: Snapshot, folder: ScratchFolder): Promise<RowSet> {
-  const marks = snapshot.columns?.filter(({ name }) => MARKS.some((mark) => mark.name === name)) ?? []
-  return copyTable(target, target.loader.settings, [...keyColumnsOf(snapshot), ...marks], folder)
+  const tracking = snapshot.columns?.filter(({ name }) => TRACKING.some((column) => column.name === name)) ?? []
+  return copyTable(target, target.loader.settings, [...keyColumnsOf(snapshot), ...tracking], folder)
 }

@@ -12,18 +12,18 @@ import { rangesOf, scan } from '../shared/topic-scan.js'
 import { compareWithTopic } from '../verify/verify.js'
 import { countOf, shapedAs, ScratchFolder } from '../shared/scratch-sql.js'
 
-const MARKS = [OWN.partition, OWN.offset, OWN.period, OWN.loadedAt]
+const TRACKING = [OWN.partition, OWN.offset, OWN.period, OWN.loadedAt]
 
 /** Only our own columns say where a row came from. Of an adopted table that has none, any column gives the count. */
-async function copyMarks(
+async function copyTracking(
   resources: Resources,
   loader: TableLoader,
   { columns = [] }: TableState,
   folder: ScratchFolder,
 ): Promise<string> {
-  const marks = columns.filter(({ name }) => MARKS.some((mark) => mark.name === name))
+  const tracking = columns.filter(({ name }) => TRACKING.some((column) => column.name === name))
   const any = columns.filter(({ type }) => type.kind !== 'other').slice(0, 1)
-  return shapedAs(await copyTable(resources, loader.settings, marks.length ? marks : any, folder), MARKS)
+  return shapedAs(await copyTable(resources, loader.settings, tracking.length ? tracking : any, folder), TRACKING)
 }
 
 function refusal(table: string, loss: string, otherWay = ''): SyncError {
@@ -45,7 +45,7 @@ export async function guardTopicRows(
   const { loader, topic } = target
   const { checkpoint } = state
   const isWhole = await ScratchFolder.use(async (folder) => {
-    const rows = await copyMarks(target, loader, state, folder)
+    const rows = await copyTracking(target, loader, state, folder)
     const ranges = isSameTopic ? await rangesOf(target) : []
     const spans = ranges.map(({ partition, start, end }) => ({
       partition,
@@ -86,7 +86,7 @@ export function guardPeriods(
   periods: string[] | undefined,
 ): Promise<void> {
   return ScratchFolder.use(async (folder) => {
-    const rows = await copyMarks(resources, loader, state, folder)
+    const rows = await copyTracking(resources, loader, state, folder)
     const isKept = `coalesce(list_contains([${(periods ?? []).map(quoteText).join(', ')}]::VARCHAR[], _period), FALSE)`
     const lost = await countOf(`${rows} WHERE NOT ${isKept}`)
     if (!lost) return

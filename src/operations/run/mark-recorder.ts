@@ -11,7 +11,7 @@ import type { OwnedTopic, RecordLog } from '../../core/source.js'
 import type { TableMark } from '../../core/table-marks.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
-import { markOf } from '../shared/marks.js'
+import { tableMarkOf } from '../shared/marks.js'
 
 /** The loads of one tick share a write, which still comes in the minute for which the warehouse is awake. */
 const GATHER_MS = { folder: 1000, fabric: 5000 }
@@ -116,7 +116,7 @@ export class MarkRecorder {
     checkpoint: Checkpoint,
     newest: number,
   ): Promise<TableMark> {
-    const mark = markOf(loader.settings, checkpoint)
+    const mark = tableMarkOf(loader.settings, checkpoint)
     const earlier = reset === checkpoint.ledger?.reset ? written?.completeThroughMicros : undefined
     const own = Math.max(mark.completeThroughMicros ?? 0, earlier ?? 0)
     const isInSnapshot = checkpoint.ledger?.snapshot?.tables.length && !checkpoint.ledger.snapshot.hasEnded

@@ -4,7 +4,7 @@ import type { TableMark } from '../../core/table-marks.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { loaderFor, type Resources } from './topic-table.js'
 
-export function markOf({ input, table }: TableSettings, { loadedAtMicros, ledger }: Checkpoint): TableMark {
+export function tableMarkOf({ input, table }: TableSettings, { loadedAtMicros, ledger }: Checkpoint): TableMark {
   return { name: qualifiedName(table), input, loadedAtMicros, completeThroughMicros: ledger?.completeThroughMicros }
 }
 
@@ -13,7 +13,7 @@ export async function markTable(resources: Resources, settings: TableSettings, {
   const { context, destination } = resources
   const { checkpoint } = await loaderFor(resources, settings).inspect()
   if (!checkpoint) return
-  const mark = markOf(settings, checkpoint)
+  const mark = tableMarkOf(settings, checkpoint)
   const gone = { ...mark, loadedAtMicros: mark.loadedAtMicros + 1, isGone }
   await retry(context, () => destination.markTables([isGone ? gone : mark]))
 }

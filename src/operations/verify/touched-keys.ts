@@ -4,7 +4,7 @@ import type { Column } from '../../core/column-types.js'
 import { Spool } from './spool.js'
 import { nameList, type ScratchFolder } from '../shared/scratch-sql.js'
 
-const MARKS = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.validFrom, OWN.op]
+const TRACKING = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.validFrom, OWN.op]
 
 /** The keys that batches write or delete, each with its `_partition`, `_offset`, `_source_ts` and, in `history`, `_valid_from`. */
 export interface TouchedKeys {
@@ -19,13 +19,13 @@ export async function keysTouchedBy(
   folder: ScratchFolder,
   key: string[],
 ): Promise<TouchedKeys> {
-  const names = [...key, ...MARKS.map(({ name }) => name)]
+  const names = [...key, ...TRACKING.map(({ name }) => name)]
   const spool = await Spool.of(batches, folder, key, names)
   return {
     rows: spool.rows,
     truncations: spool.truncations,
     relation(columns) {
-      const wanted = [...columns.filter(({ name }) => key.includes(name)), ...MARKS]
+      const wanted = [...columns.filter(({ name }) => key.includes(name)), ...TRACKING]
       return `(SELECT ${nameList(wanted.map(({ name }) => name))} FROM ${spool.relation(wanted)})`
     },
   }

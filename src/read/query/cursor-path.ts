@@ -1,6 +1,14 @@
 import { quoteText, type SqlSession } from '../../core/sql.js'
 import type { References } from './references.js'
-import { conditionsOf, type Expression, type Part, partsOf, type QueryNode, sameName, type TableRef } from './syntax.js'
+import {
+  conditionsOf,
+  type Expression,
+  type SyntaxNode,
+  nodesOf,
+  type QueryNode,
+  sameName,
+  type TableRef,
+} from './syntax.js'
 
 /** How a query with `is_new` finds what to deliver. */
 export type Path =
@@ -31,9 +39,9 @@ const UNSTEADY_NAMES = /^(ago|age|current_(date|(local)?time(stamp)?)|localtime(
 const UNNESTING = /^(unnest|unlist|generate_subscripts|regexp_split_to_table)$/i
 
 /** Clauses by which a result row may depend on more than one row of a table. */
-const MIXING: [string, (part: Part) => unknown][] = [
-  ['a subquery in an expression', (part) => part.class === 'SUBQUERY'],
-  ['a window function', (part) => part.class === 'WINDOW'],
+const MIXING: [string, (node: SyntaxNode) => unknown][] = [
+  ['a subquery in an expression', (node) => node.class === 'SUBQUERY'],
+  ['a window function', (node) => node.class === 'WINDOW'],
   ['DISTINCT', ({ type }) => type === 'DISTINCT_MODIFIER'],
   ['HAVING', ({ having }) => having],
   ['a sample', ({ sample }) => sample],
@@ -68,7 +76,7 @@ function named(columns: Visible[], qualifier: string | undefined, aliases: strin
   )
 }
 
-/** Follows the first table of each FROM down to the driving table, and proves that each row's fate is its own. */
+/** Follows the first table of each FROM down to the driving table, and proves that no row depends on another. */
 class Proof {
   table: TableRef | undefined
   column: string | undefined
@@ -87,7 +95,7 @@ class Proof {
     const outputs: Visible[] = []
     for (const item of items!) {
       const isOwn = this.#isOwn(item, scope, outputs)
-      if (!isOwn && partsOf(item).some(({ function_name: name = '' }) => UNNESTING.test(name)))
+      if (!isOwn && nodesOf(item).some(({ function_name: name = '' }) => UNNESTING.test(name)))
         needsDifference("unnests a list that is not the row's own")
       outputs.push(...this.#outputs(item, scope, isOwn))
     }
@@ -111,7 +119,7 @@ class Proof {
 
   /** A name that is not found in `scope` may be anything there, or one of the SELECT's own `aliases`. */
   #isOwn(expression: unknown, scope: Visible[], aliases: Visible[] = []): boolean {
-    return partsOf(expression).every(({ class: kind, function_name: called, column_names: names, schema = 'main' }) => {
+    return nodesOf(expression).every(({ class: kind, function_name: called, column_names: names, schema = 'main' }) => {
       const found = names ? candidates(names, scope) : []
       if (found.length) return found.every(({ isOwn }) => isOwn)
       const name = called ?? names?.[0] ?? ''
@@ -139,7 +147,7 @@ class Proof {
 
   #join(left: Visible[], join: TableRef): Visible[] {
     if (join.join_type === 'LEFT') {
-      const qualifiers = partsOf(join.right).map(({ alias, table_name: name }) => alias ?? name)
+      const qualifiers = nodesOf(join.right).map(({ alias, table_name: name }) => alias ?? name)
       return [...left, ...[...new Set(qualifiers)].map((qualifier) => ({ qualifier, isOwn: false }))]
     }
     const isInner = join.join_type === 'INNER' && ['CROSS', 'REGULAR'].includes(join.ref_type!) && !join.using_columns
@@ -162,8 +170,11 @@ class Proof {
 }
 
 /** Of the functions that the query calls, the aggregates and those that may give another value in another run. */
-async function lookUp(session: SqlSession, parts: Part[]): Promise<Record<'aggregates' | 'unsteady', Set<string>>> {
-  const names = parts
+async function lookUp(
+  session: SqlSession,
+  nodes: SyntaxNode[],
+): Promise<Record<'aggregates' | 'unsteady', Set<string>>> {
+  const names = nodes
     .flatMap(({ function_name: name, is_operator: isOperator }) => (name && !isOperator ? name.toLowerCase() : []))
     .filter((name) => name !== 'is_new' && name !== 'ext_onelake')
   const found = !names.length
@@ -187,17 +198,17 @@ export async function choosePath(
 ): Promise<Path> {
   try {
     if (references.cursors.size > 1) needsDifference('has more than one is_new')
-    const parts = partsOf(root)
-    for (const [clause, isIt] of MIXING) if (parts.some(isIt)) needsDifference(`has ${clause}`)
-    const last = new Set(partsOf([root.select_list, root.modifiers]))
-    const limits = parts.filter(({ type }) => type === 'LIMIT_MODIFIER' || type === 'LIMIT_PERCENT_MODIFIER')
+    const nodes = nodesOf(root)
+    for (const [clause, isIt] of MIXING) if (nodes.some(isIt)) needsDifference(`has ${clause}`)
+    const last = new Set(nodesOf([root.select_list, root.modifiers]))
+    const limits = nodes.filter(({ type }) => type === 'LIMIT_MODIFIER' || type === 'LIMIT_PERCENT_MODIFIER')
     if (limits.some((limit) => !(allowed.limit && last.has(limit)))) needsDifference('has LIMIT or OFFSET')
 
-    const { aggregates, unsteady } = await lookUp(session, parts)
-    const calls = parts.filter(({ function_name: name = '' }) => aggregates.has(name.toLowerCase()))
-    const groups = parts.filter((part) => part.group_expressions || part.aggregate_handling === 'FORCE_AGGREGATES')
+    const { aggregates, unsteady } = await lookUp(session, nodes)
+    const calls = nodes.filter(({ function_name: name = '' }) => aggregates.has(name.toLowerCase()))
+    const groups = nodes.filter((node) => node.group_expressions || node.aggregate_handling === 'FORCE_AGGREGATES')
     const sumsUp = allowed.summary && calls.some((call) => last.has(call))
-    if ([...calls, ...groups].some((part) => !(sumsUp && (part === root || last.has(part)))))
+    if ([...calls, ...groups].some((node) => !(sumsUp && (node === root || last.has(node)))))
       needsDifference('groups or aggregates rows')
 
     const proof = new Proof(references, unsteady, columnsOf)

@@ -4,7 +4,7 @@ import {
   DIALECT,
   type Expression,
   isCallOf,
-  partsOf,
+  nodesOf,
   type QueryNode,
   refuse,
   type TableRef,
@@ -87,10 +87,10 @@ function checkTable(table: TableRef, scope: Scope, found: References): void {
 }
 
 /** Visits every object of the tree, with the CTEs that it sees. */
-function visit(part: unknown, outer: Scope, found: References): void {
-  if (!part || typeof part !== 'object') return
+function visit(node: unknown, outer: Scope, found: References): void {
+  if (!node || typeof node !== 'object') return
   let scope = outer
-  for (const { key, value } of (part as QueryNode).cte_map?.map ?? []) {
+  for (const { key, value } of (node as QueryNode).cte_map?.map ?? []) {
     const withIt = new Map(scope).set(key.toLowerCase(), value)
     const { type, left, right, ...rest } = value.query.node
     // A CTE sees itself only in the recursive term; elsewhere DuckDB would take the name for a file's.
@@ -100,17 +100,17 @@ function visit(part: unknown, outer: Scope, found: References): void {
     } else visit(value, scope, found)
     scope = withIt
   }
-  if ('class' in part) checkExpression(part as Expression, found)
-  else checkTable(part as TableRef, scope, found)
-  for (const [key, child] of Object.entries(part))
+  if ('class' in node) checkExpression(node as Expression, found)
+  else checkTable(node as TableRef, scope, found)
+  for (const [key, child] of Object.entries(node))
     if (key !== 'cte_map') visit(key === 'function' ? (child as Expression).children : child, scope, found)
 }
 
 /** By difference `is_new` is always true, which means something only where it lets rows through. */
 function checkPlaces(root: QueryNode, { cursors }: References): void {
-  const parts = partsOf(root)
-  if (parts.some(({ type }) => type === 'SHOW_REF')) refuse('DESCRIBE and SUMMARIZE take a query without is_new.')
-  const clauses = parts.flatMap((part) => [part.where_clause, part.condition, part.having, part.qualify])
+  const nodes = nodesOf(root)
+  if (nodes.some(({ type }) => type === 'SHOW_REF')) refuse('DESCRIBE and SUMMARIZE take a query without is_new.')
+  const clauses = nodes.flatMap((node) => [node.where_clause, node.condition, node.having, node.qualify])
   const conditions = new Set(clauses.flatMap((clause) => conditionsOf(clause, 'CONJUNCTION_AND', 'CONJUNCTION_OR')))
   for (const [call, name] of cursors)
     if (!conditions.has(call))

@@ -1,5 +1,6 @@
 import { SyncError } from '../../core/errors.js'
 import { quoteText, type SqlSession } from '../../core/sql.js'
+import { objectsIn } from '../../duckdb/syntax-tree.js'
 
 // The parts of DuckDB's syntax tree that we look at. It leaves out whatever is null or empty.
 
@@ -63,7 +64,7 @@ export interface QueryNode {
 }
 
 /** Any object of the tree. */
-export type Part = Partial<Expression & Omit<TableRef & QueryNode, 'left' | 'right'>>
+export type SyntaxNode = Partial<Expression & Omit<TableRef & QueryNode, 'left' | 'right'>>
 
 export interface ParsedQuery {
   /** What the tree's locations refer to. */
@@ -92,13 +93,7 @@ export function textLiteral({ class: kind, alias, value }: Expression): string |
   return (value!.value as string | undefined) ?? ''
 }
 
-/** Every object in a part of the tree, whatever its kind, so that syntax we do not know hides nothing. */
-export function partsOf(part: unknown, found: Part[] = []): Part[] {
-  if (!part || typeof part !== 'object') return found
-  found.push(part)
-  for (const child of Object.values(part)) partsOf(child, found)
-  return found
-}
+export const nodesOf = objectsIn<SyntaxNode>
 
 /** The conditions that a clause joins by these conjunctions. */
 export function conditionsOf(clause: Expression | undefined, ...conjunctions: string[]): Expression[] {

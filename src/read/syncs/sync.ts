@@ -2,6 +2,7 @@ import { Cron } from 'croner'
 import type { SyncSettings } from '../../config/syncs.js'
 import type { Context } from '../../core/context.js'
 import { asSyncError } from '../../core/errors.js'
+import { nextTickMs, sleepUntil } from '../../core/schedule.js'
 import { Emptied, type Output } from '../outputs/output.js'
 import type { Reader } from '../reader.js'
 import type { Versioned } from '../versioned.js'
@@ -17,12 +18,10 @@ export interface SyncParts {
 }
 
 const BUSY_POLL_MS = 1000
-/** Timers cannot wait for weeks, and the clock may be set meanwhile. */
-const LONGEST_SLEEP_MS = 60_000
 
 /** The first scheduled time after `afterMs`. An interval is aligned to the clock, as loads are. */
 export function nextDueMs({ schedule, timezone = 'UTC' }: SyncSettings, afterMs: number): number | undefined {
-  if (typeof schedule === 'number') return (Math.floor(afterMs / schedule) + 1) * schedule
+  if (typeof schedule === 'number') return nextTickMs(schedule, afterMs)
   return schedule ? new Cron(schedule, { timezone }).nextRun(new Date(afterMs))?.getTime() : undefined
 }
 
@@ -46,7 +45,7 @@ export class Sync {
       if (once || typeof schedule !== 'string') await this.#runNow({ isLast: once || !schedule })
       if (once) return
       for (let dueMs; (dueMs = nextDueMs(this.#settings, clock.nowMs())) !== undefined;) {
-        while (clock.nowMs() < dueMs) await clock.sleep(Math.min(dueMs - clock.nowMs(), LONGEST_SLEEP_MS), signal)
+        await sleepUntil(this.#parts.context, dueMs)
         await this.#runNow({ dueMs })
       }
     } catch (error) {

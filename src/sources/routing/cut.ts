@@ -21,7 +21,7 @@ export function readersFor(
 }
 
 /** One partition's records in a cut. */
-interface Part {
+interface PartitionCut {
   run: RecordRun
   /** Of the records in `run`, like those in `own` and `shared`. */
   indexes: number[]
@@ -38,7 +38,7 @@ export class Cut {
   readonly routes = new Set<string>()
   readonly from: ReadonlyMap<number, number | undefined>
   readonly to = new Map<number, number | undefined>()
-  readonly #parts = new Map<number, Part>()
+  readonly #parts = new Map<number, PartitionCut>()
 
   constructor(from: ReadonlyMap<number, number | undefined>) {
     this.from = from
