@@ -1,7 +1,6 @@
 import { DuckDBInstance } from '@duckdb/node-api'
 import pLimit from 'p-limit'
 import { quoteText } from '#src/core/sql.js'
-import { OFFLINE } from '#src/duckdb/engine.js'
 import { SYSTEM_VIEWS } from './system-views.js'
 import { SqlError } from './tsql-reader.js'
 
@@ -10,7 +9,7 @@ export const COLLATIONS = {
   caseInsensitive: 'Latin1_General_100_CI_AS_KS_WS_SC_UTF8',
 }
 
-const engine = await DuckDBInstance.create(':memory:', OFFLINE)
+const engine = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' })
 let lastId = 0
 /** Numbers tables and columns. DuckDB knows them by these alone, so its own rules for names never apply. */
 export const newId = () => ++lastId
