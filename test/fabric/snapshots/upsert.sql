@@ -165,3 +165,14 @@ IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
 THROW;
 END CATCH
 GO
+IF OBJECT_ID('[onelake_sync].[table_marks]') IS NULL EXEC('CREATE TABLE [onelake_sync].[table_marks] (name varchar(1025), input varchar(1025), loaded_at datetime2(6), complete_through datetime2(6), is_gone int)');
+IF OBJECT_ID('[onelake_sync].[tables]') IS NULL EXEC('CREATE VIEW [onelake_sync].[tables] AS SELECT name, MAX(loaded_at) AS loaded_at,
+  CASE WHEN COUNT(complete_through) = COUNT(*) THEN MIN(complete_through) END AS complete_through
+FROM (SELECT name, MAX(loaded_at) AS loaded_at, MAX(complete_through) AS complete_through
+  FROM onelake_sync.table_marks AS t WHERE is_gone = 0 AND NOT EXISTS (SELECT 1 FROM onelake_sync.table_marks AS n WHERE n.name = t.name AND n.input = t.input AND n.loaded_at > t.loaded_at) GROUP BY name, input) AS inputs
+GROUP BY name')
+GO
+SELECT COUNT(*) AS n FROM [Sales].[onelake_sync].[table_marks]
+GO
+INSERT INTO [Sales].[onelake_sync].[table_marks] VALUES ('dbo.t', 't', CAST('2026-01-01T00:00:00.000005' AS datetime2(6)), CAST('2025-12-31T23:59:59.999999' AS datetime2(6)), 0)
+GO
