@@ -6,6 +6,11 @@ import { EventEmitter } from 'node:events'
 import { join } from 'node:path'
 import { systemClock } from '#src/core/clock.js'
 import { FolderLake } from '#src/lake/folder-lake.js'
+import { erase } from '#src/operations/erase/erase.js'
+import { pruneTable } from '#src/operations/prune/prune.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
+import { msAt } from '../support/day-two.js'
+import { servicesIn } from '../support/in-process.js'
 import { change } from '../support/debezium.js'
 import { event } from '../support/logged-event.js'
 import { eventTable, lakeSource, NOON } from '../support/reading.js'
@@ -49,6 +54,12 @@ await order.save(fileFor('order'))
 const shaped = shapedSite()
 await shaped.load(SHAPED_RECORDS)
 await shaped.save(fileFor('shaping'))
+
+const commands = site()
+await commands.load([event('c', 1, 'old', 1), event('c', 2, 'erased', 8), event('c', 3, 'kept', 9)])
+await commands.use((resources) => pruneTable(topicTableOf(resources, 't'), msAt(5)))
+await erase(servicesIn(commands.folder, commands.settings), 'dbo.t', [['id', '2']])
+await commands.save(fileFor('commands'))
 
 const reset = site({ mode: 'append' })
 await reset.load([row(1, 'former'), row(2, 'former')])

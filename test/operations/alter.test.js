@@ -130,3 +130,14 @@ test('a shared table is renamed and changes its mode for all its inputs', async 
   await it.load([event('u', 7, 'n2', 3, { topic: 'north.t' })])
   assert.deepEqual([await it.live(), (await rowsIn(it)).length, await rowsIn(it, 'old')], [['7=n2', '7=s'], 3, []])
 })
+
+test('a delete that waits for the create of its new key outlasts an alter', async () => {
+  const it = operatedTable()
+  const headers = (name, id) => [`__debezium.${name}`, JSON.stringify({ id })]
+  await it.load([event('c', 1, 'a', 1), { ...event('d', 1, 'a', 2), headers: headers('newkey', 2) }])
+  assert.ok((await it.state()).checkpoint.ledger.keyChange.heldDelete)
+  it.settings.tables.t.mode = 'history'
+  await alter(it.services(), 'dbo.t')
+  await it.load([{ ...event('c', 2, 'a', 2), headers: headers('oldkey', 1) }])
+  assert.deepEqual(await it.live(), ['2=a'])
+})

@@ -2,11 +2,14 @@ import assert from 'node:assert/strict'
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
+import { alter } from '#src/operations/alter/alter.js'
+import { erase } from '#src/operations/erase/erase.js'
+import { pauseTables } from '#src/operations/pause/pause.js'
 import { resetTables } from '#src/operations/reset/reset-tables.js'
 import { run } from '#src/operations/run/run.js'
 import { cli, eventually, writeConnector } from '../support/cli.js'
 import { feedIn } from '../support/feed.js'
-import { servicesIn } from '../support/in-process.js'
+import { servicesIn, sqlIn } from '../support/in-process.js'
 
 const resetOf = (feed, name, request = {}) => resetTables(servicesIn(feed.folder, feed.settings), [name], request)
 
@@ -62,4 +65,19 @@ test("a feed's letters are not replayed, and leave the list when their file is c
     (await feed.letters()).map(({ file }) => file),
     ['t/2026-02/a.jsonl'],
   )
+})
+
+test("a feed's table can be paused, renamed and have a key erased", async () => {
+  const feed = feedIn({ t: { key: ['id'] } })
+  const services = () => servicesIn(feed.folder, feed.settings)
+  await feed.load({ 't/2026-01-01/a.csv': 'id,v\n1,a\n2,a\n' })
+  await pauseTables(services(), ['t'], true)
+  await feed.load({ 't/2026-01-02/a.csv': 'id,v\n1,b\n3,b\n' })
+  await erase(services(), 't', [['id', '1']])
+  feed.settings.tables.t.name = 'dbo.u'
+  await alter(services(), 'dbo.u')
+  assert.deepEqual(await sqlIn(feed.folder, 'SELECT id FROM dbo.u'), [['2']])
+  await pauseTables(services(), ['t'], false)
+  await feed.load({})
+  assert.deepEqual(await sqlIn(feed.folder, 'SELECT id FROM dbo.u ORDER BY id'), [['2'], ['3']])
 })

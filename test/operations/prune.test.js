@@ -79,3 +79,19 @@ test('a history table agrees with a new topic whose offsets collide with those o
   await it.sql("UPDATE dbo.t SET v = 'edited' WHERE v = 'x' AND id = 1")
   assert.deepEqual(findings(await it.verify()), { equal: 2, different: 1, uncovered: 3 })
 })
+
+test("a replay never overwrites a former topic's version that has its offset", async () => {
+  const it = operatedTable({ mode: 'history' })
+  await it.load([event('c', 1, 'a', 1)])
+  it.recreate([])
+  const records = [event('u', 1, 'x', 11), event('c', 2, 'x', 12), event('c', 3, 'x', 13)]
+  it.add(records.map((record, index) => (index < 2 ? { ...record, value: '{' } : record)))
+  await it.reset({ acceptGap: true, from: 'start' })
+  await it.load()
+  it.rewrite((line) => ({ ...line, payload: records[line.offset].value }))
+  assert.deepEqual(
+    (await it.replay()).map(({ outcome }) => outcome),
+    ['kept', 'replayed'],
+  )
+  assert.deepEqual(await it.live(), ['1=a', '2=x', '3=x'])
+})

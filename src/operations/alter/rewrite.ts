@@ -8,6 +8,7 @@ import { retry } from '../../core/retry.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { currentShaping } from '../../shaping/applied-shaping.js'
 import { withFormerMark } from '../shared/former-topic.js'
+import { restartKeepingRows } from '../shared/restart.js'
 import { type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
 import type { Resources } from '../shared/topic-table.js'
@@ -70,7 +71,7 @@ async function ledgerAfter(
     ...ledger,
     shaping: shaping && { ...shaping, seen: [...new Set([...shaping.seen, ...rules.seen])] },
     // What an instance has read for the old table must not be loaded into the new one.
-    reset: id,
+    ...restartKeepingRows(ledger, id),
     altering: {
       columns: [...removed, ...differences.protected],
       removed,

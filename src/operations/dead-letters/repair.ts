@@ -9,7 +9,7 @@ import type { ModeRules } from '../../modes/mode.js'
 import { isLiveIn, RULES } from '../../modes/rules.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { editedKeys, isBeforeEdit, touchesKeys } from '../shared/edits.js'
-import { isFormerRow } from '../shared/former-topic.js'
+import { isFormerRow, withFormerMark } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
 import { readBatches, type DecodeOptions, type Records, ScratchTable, type Snapshot } from '../shared/refold.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -31,6 +31,7 @@ import {
 const HINDRANCES = {
   truncate: 'it is a truncate, which cannot be applied out of turn; reset the table to load it',
   unknown: 'the topic no longer holds what followed it, and its row may have been deleted since',
+  collides: 'its key has a version from a replaced topic at one of the same offsets, which it could overwrite',
 } as const
 
 export type Fate = 'replayed' | 'superseded' | { reason: string }
@@ -117,6 +118,7 @@ export class Repairer {
     const changes = await this.#changesOf(letters)
     await this.#ruleOut(changes)
     await this.#ruleOutEdited(changes)
+    await this.#ruleOutColliding(changes, later)
 
     const active = letters.filter((letter) => !this.#fates.has(letter))
     const [activeChanges, key] = [await this.#changesOf(active), nameList(this.#key)]
@@ -269,6 +271,21 @@ export class Repairer {
     const keys =
       this.#input.snapshot.checkpoint.owner.mode === 'history' ? `(FROM ${written} WHERE _valid_to IS NULL)` : written
     return touchesKeys(this.#target, this.#input.snapshot, this.#folder, { keys, columns: this.#columns }, since)
+  }
+
+  /** Versions are written by their key and place, which one from a replaced topic can have too. */
+  async #ruleOutColliding(changes: string, later: string): Promise<void> {
+    const { letters, snapshot } = this.#input
+    if (!this.#rules.keepsVersions || snapshot.checkpoint.ledger?.formerTopicUntilMicros === undefined) return
+    const names = nameList([...this.#key, ...PLACE])
+    const places = `SELECT ${names}, _sync_former FROM ${withFormerMark(snapshot.checkpoint, this.#table)}
+      UNION ALL SELECT ${names}, FALSE FROM (FROM ${changes} UNION ALL FROM ${later})`
+    const shared = `(SELECT ${names} FROM (${places}) GROUP BY ALL HAVING bool_or(_sync_former) AND NOT bool_and(_sync_former))`
+    const found = await query(`SELECT _partition, _offset FROM ${this.#only(shared, changes)}`)
+    const colliding = new Set(found.map((row) => placeOf(row._partition, row._offset)))
+    for (const letter of letters)
+      if (colliding.has(placeOf(letter.partition, letter.offset)))
+        this.#fates.set(letter, { reason: HINDRANCES.collides })
   }
 
   /** A letter from before a command decided its key must not undo that. */

@@ -1,10 +1,8 @@
-import { type DeadLetter, NO_TABLE_ROWS, type Revision } from '../../core/batch.js'
-import { type Checkpoint, type Ledger, type Position, positionOf, type Span } from '../../core/checkpoint.js'
+import { type DeadLetter, NO_TABLE_ROWS } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
-import { SNAPSHOT_AFTER_GAP } from '../../core/source-snapshot.js'
 import type { PartitionRange } from '../../core/source.js'
 import { unreadFrom } from '../../sources/positions.js'
 import { checkOwnership } from '../../pipeline/fence.js'
@@ -12,11 +10,13 @@ import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { markTable } from '../shared/marks.js'
 import type { FedTable } from '../shared/named-tables.js'
+import { restartKeepingRows } from '../shared/restart.js'
 import { findPlace, type Place } from './find-place.js'
+import { beforeLostDeletes, type Plan, restartAt, skipTo, spansTo, withNotes } from './new-positions.js'
 import { guardPeriods, guardTopicRows } from './reset-guard.js'
 import { announceReset } from '../shared/reset-notices.js'
 import { loaderFor, type Resources, type TopicTable, topicTableOf } from '../shared/topic-table.js'
-import { lastingNote, rangesOf, whyReplaced } from '../shared/topic-scan.js'
+import { rangesOf, whyReplaced } from '../shared/topic-scan.js'
 
 export interface ResetRequest {
   /** A number is a time, in milliseconds. `place` is the table's own in a topic that replaces its topic. */
@@ -43,8 +43,6 @@ export interface PlannedReset {
   results: ResetResult[]
   commit(): Promise<void>
 }
-
-type Plan = (checkpoint: Checkpoint | undefined, atMicros: number) => Omit<Revision, 'owner'>
 
 const keepsRows = ({ acceptGap, takeOver, from, discardRows }: ResetRequest): boolean =>
   Boolean(acceptGap || (takeOver && from === undefined && !discardRows))
@@ -118,7 +116,11 @@ async function commit(
         ...(former !== connector.name && { formerNames }),
         ...(request.forgetErased && { erased: undefined }),
       }
-      return { owner, spans, ledger: { ...ledger, ...more, reset: id } }
+      return {
+        owner,
+        spans,
+        ledger: { ...ledger, ...more, ...restartKeepingRows(keeps ? checkpoint?.ledger : {}, id) },
+      }
     },
   })
   if (outcome === 'fenced')
@@ -127,79 +129,6 @@ async function commit(
   const former = seen.checkpoint?.owner.input ?? input
   if (former !== input) await markTable(resources, { ...loader.settings, input: former }, { isGone: true })
   await markTable(resources, loader.settings)
-}
-
-/** Forgets every stream but those in `positions`. */
-function spansTo(checkpoint: Checkpoint | undefined, positions: Map<string, Position>): Span[] {
-  return [...new Set([...Object.keys(checkpoint?.positions ?? {}), ...positions.keys()])].map((stream) => ({
-    stream,
-    from: positionOf(checkpoint?.positions, stream)?.at,
-    to: positions.get(stream),
-  }))
-}
-
-/** Places each partition at `starts`, or with none at the start of its log, wherever that is by then. */
-function restartAt(starts: Map<number, number> | undefined, ledger: (atMicros: number) => Ledger): Plan {
-  const entries = [...(starts ?? [])]
-  const positions = new Map(entries.map(([partition, offset]) => [String(partition), { at: String(offset) }]))
-  return (checkpoint, atMicros) => ({
-    spans: spansTo(checkpoint, positions),
-    ledger: {
-      starts: Object.fromEntries(entries),
-      formerTopicUntilMicros: undefined,
-      edits: undefined,
-      modeSince: undefined,
-      snapshot: starts && SNAPSHOT_AFTER_GAP,
-      ...ledger(atMicros),
-    },
-  })
-}
-
-/** The new topic carries the same records, so what was learnt of the old one still holds. */
-function withNotes(plan: Plan): Plan {
-  return (checkpoint, atMicros) => {
-    const { spans, ledger } = plan(checkpoint, atMicros)
-    const noteOf = (stream: string): Position['note'] => lastingNote(positionOf(checkpoint?.positions, stream))
-    return {
-      ledger,
-      spans: spans.map((span) => ({ ...span, to: span.to && { ...span.to, note: noteOf(span.stream) } })),
-    }
-  }
-}
-
-/** Never moves a partition back, which would apply its records twice. */
-function skipTo(starts: Map<number, number>): Plan {
-  return (checkpoint) => {
-    const spans = [...starts].flatMap(([partition, offset]): Span[] => {
-      const position = positionOf(checkpoint?.positions, String(partition))
-      const to = { at: String(offset), note: lastingNote(position) }
-      return Number(position?.at ?? 0) <= offset ? [{ stream: String(partition), from: position?.at, to }] : []
-    })
-    const moved = Object.fromEntries(spans.map(({ stream, to }) => [stream, Number(to!.at)]))
-    return {
-      spans,
-      ledger: {
-        starts: { ...checkpoint?.ledger?.starts, ...moved },
-        ...(spans.length && { snapshot: SNAPSHOT_AFTER_GAP }),
-      },
-    }
-  }
-}
-
-/** The positions after which compaction may have removed deletes. Placed there anew, a partition has no mark to stop at. */
-async function beforeLostDeletes(
-  { log, topic }: TopicTable,
-  checkpoint: Checkpoint | undefined,
-  ranges: PartitionRange[],
-): Promise<Map<number, number>> {
-  const offsets = new Map<number, number>()
-  for (const range of ranges) {
-    const { at, last } = checkpoint?.positions[range.partition] ?? {}
-    const next = Number(at)
-    if (next >= range.start && (await log.mayHaveLostDeletes?.(topic, range, { next, last })))
-      offsets.set(range.partition, next)
-  }
-  return offsets
 }
 
 async function offsetsFor(
