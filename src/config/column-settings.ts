@@ -1,6 +1,6 @@
 import type { ChangeBatch } from '../core/batch.js'
+import type { TableState } from '../core/checkpoint.js'
 import { columnNameFor, foldName } from '../core/column-names.js'
-import type { TableState } from '../core/destination.js'
 
 /** The settings of a table, or of `tableDefaults`, that name columns and do nothing if a name is misspelt. */
 export interface ColumnSettings {

@@ -73,7 +73,7 @@ export interface TableHome {
 
 /** What a checkpoint remembers besides positions. A commit carries on whatever it does not change. */
 export interface Ledger extends ColumnNotes {
-  /** See `Batch.largeIntegers`. */
+  /** See `ChangeBatch.largeIntegers`. */
   largeIntegers?: string[]
   /** Every change up to this source time that the topic held is in the table, or among its dead letters. */
   completeThroughMicros?: number
@@ -117,6 +117,14 @@ export interface Checkpoint {
   owner: Owner
   positions: Positions
   ledger?: Ledger
+}
+
+/** A table and its checkpoint as last read. Either may not exist. */
+export interface TableState {
+  checkpoint?: Checkpoint
+  columns?: Column[]
+  /** Another engine has restored or replaced its rows, so they are behind the checkpoint. */
+  isRewound?: boolean
 }
 
 /** One stream's move in a batch. With no `from` it had no position yet; with no `to` it is forgotten. */

@@ -1,18 +1,10 @@
 import type { Batch, TableRows } from './batch.js'
-import type { Checkpoint, TableHome } from './checkpoint.js'
+import type { Checkpoint, TableHome, TableState } from './checkpoint.js'
 import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
 import type { Lake } from './lake.js'
 import type { TableMark } from './table-marks.js'
 import type { TableName, TableSettings } from './table.js'
-
-/** A table and its checkpoint as last read. Either may not exist. */
-export interface TableState {
-  checkpoint?: Checkpoint
-  columns?: Column[]
-  /** Another engine has restored or replaced its rows, so they are behind the checkpoint. */
-  isRewound?: boolean
-}
 
 export type ApplyOutcome =
   | 'committed'

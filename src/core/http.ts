@@ -24,6 +24,8 @@ export async function request(service: string, url: URL | string, init: RequestI
   }
 }
 
+export const isTransientStatus = (status: number): boolean => status === 408 || status === 429 || status >= 500
+
 export function retryAfterMs({ headers }: Pick<Response, 'headers'>): number | undefined {
   const value = headers.get('retry-after') ?? ''
   const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now()

@@ -33,8 +33,7 @@ export function columnMatcher(wanted: string): (name: string) => boolean {
   return (name) => pattern.test(wordsOf(name).join(' '))
 }
 
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
+
 /** For topics and feed tables. A star stands for any text but the slash that starts a route or child table. */
-export function inputPattern(key: string, flags = ''): RegExp {
-  const literal = (text: string): string => text.replace(/[\\^$.+?()[\]{}|]/g, '\\$&')
-  return new RegExp(`^${key.split('*').map(literal).join('[^/]*')}$`, flags)
-}
+export const inputPattern = (key: string): RegExp => new RegExp(`^${key.split('*').map(escapeRegExp).join('[^/]*')}$`)

@@ -1,6 +1,6 @@
 import type { Context } from './context.js'
 import { SyncError } from './errors.js'
-import { request, retryAfterMs } from './http.js'
+import { isTransientStatus, request, retryAfterMs } from './http.js'
 import { guardSecret } from './redaction.js'
 
 const RENEW_EARLY_MS = 60_000
@@ -48,7 +48,7 @@ export class ClientCredentials {
     const response = await request(provider, tokenUrl, { method: 'POST', body, signal, redirect: 'manual' })
     const { ok, status } = response
     const answer = (await response.json().catch(() => undefined)) as TokenAnswer | undefined
-    if (status === 408 || status === 429 || status >= 500 || (ok && !answer))
+    if (isTransientStatus(status) || (ok && !answer))
       throw new SyncError(
         'UNAVAILABLE',
         `Cannot sign in yet: ${provider} answered ${status}${ok ? ' with no JSON' : ''}.`,

@@ -1,6 +1,5 @@
 import type { InputBatch } from './batch.js'
-import type { RecordMark } from './checkpoint.js'
-import type { TableState } from './destination.js'
+import type { RecordMark, TableState } from './checkpoint.js'
 import type { RecordRun } from './records.js'
 import type { TableSettings } from './table.js'
 

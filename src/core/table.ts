@@ -28,10 +28,10 @@ export interface Declaration {
   bytesScale?: number
 }
 
-/** What the connector file says about one table, defaults applied. */
 export const ENVELOPE_SETTINGS = ['auto', 'debezium', 'none'] as const
 export type EnvelopeSetting = (typeof ENVELOPE_SETTINGS)[number]
 
+/** What the connector file says about one table, defaults applied. */
 export interface TableSettings extends Shaping {
   /** The topic, feed table or sync that fills it. */
   input: string

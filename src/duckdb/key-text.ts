@@ -2,8 +2,8 @@ import type { Column } from '../core/column-types.js'
 import { quoteName } from '../core/sql.js'
 import { duckTypeName } from './types.js'
 
-function valueText({ name, type }: Column, alias: string): string {
-  const column = alias + quoteName(name)
+function valueText({ name, type }: Column): string {
+  const column = quoteName(name)
   if (type.kind === 'timestamp' || type.kind === 'date') return `epoch_us(${column})::VARCHAR`
   const value = `CAST(${column} AS ${duckTypeName(type)})`
   if (type.kind === 'binary') return `hex(${value})`
@@ -12,7 +12,7 @@ function valueText({ name, type }: Column, alias: string): string {
 }
 
 /** SQL for one text that stands for a key. It stays the same when a number or a date is widened. */
-export function keyText(columns: Column[], alias = ''): string {
-  const parts = columns.map((column) => valueText(column, alias))
+export function keyText(columns: Column[]): string {
+  const parts = columns.map(valueText)
   return `concat(${parts.map((text) => `coalesce(strlen(${text}) || ':' || ${text}, '-')`).join(', ')})`
 }

@@ -1,6 +1,5 @@
-import type { Span } from '../core/checkpoint.js'
+import type { Span, TableState } from '../core/checkpoint.js'
 import type { Column } from '../core/column-types.js'
-import type { TableState } from '../core/destination.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
 import { parseStored } from '../core/stored-format.js'

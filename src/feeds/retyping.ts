@@ -2,9 +2,9 @@
 // periods are loaded again with the right values, and then the column is narrowed. Each step is a commit of its own.
 
 import { emptyTally } from '../core/batch.js'
+import type { TableState } from '../core/checkpoint.js'
 import { foldName, isOwnColumn } from '../core/column-names.js'
 import { type Column, type ColumnType, sameType } from '../core/column-types.js'
-import type { TableState } from '../core/destination.js'
 import { BadFile } from './files/file-part.js'
 import { type KeptFile, type TableRun, withKeptBatch } from './loading.js'
 import type { Receipts } from './receipts.js'

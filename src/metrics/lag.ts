@@ -1,5 +1,4 @@
-import { positionOf } from '../core/checkpoint.js'
-import type { TableState } from '../core/destination.js'
+import { positionOf, type TableState } from '../core/checkpoint.js'
 import type { SyncEvents } from '../core/events.js'
 import type { Bookmark } from '../core/source.js'
 

@@ -1,5 +1,6 @@
+import type { TableState } from '../core/checkpoint.js'
 import { foldName } from '../core/column-names.js'
-import type { Destination, TableState } from '../core/destination.js'
+import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import { onceItWorks } from '../core/once.js'
 import { OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../core/table.js'

@@ -1,6 +1,5 @@
 import { type Batch, type InputBatch, replacedBy, type Revision } from '../core/batch.js'
-import { advance, type Checkpoint, firstCheckpoint, type Ledger } from '../core/checkpoint.js'
-import type { TableState } from '../core/destination.js'
+import { advance, type Checkpoint, firstCheckpoint, type Ledger, type TableState } from '../core/checkpoint.js'
 import type { TableSettings } from '../core/table.js'
 import { currentShaping, shapingAfter } from '../shaping/applied-shaping.js'
 import { continuesFrom, ledgerAfter, ownerAfter, suits } from './fence.js'

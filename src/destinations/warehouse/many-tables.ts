@@ -1,6 +1,6 @@
 // Looks at many tables in a few round trips.
+import type { TableState } from '../../core/checkpoint.js'
 import { foldName } from '../../core/column-names.js'
-import type { TableState } from '../../core/destination.js'
 import { qualifiedName, type TableName } from '../../core/table.js'
 import { checkpointTableOf, readCheckpoints } from './checkpoint-table.js'
 import type { Warehouse } from './warehouse.js'

@@ -1,7 +1,6 @@
 import { join } from 'node:path'
 import { type Batch, rowsOf } from '../../core/batch.js'
-import { type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
-import type { TableState } from '../../core/destination.js'
+import { type Checkpoint, firstCheckpoint, type TableState } from '../../core/checkpoint.js'
 import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { createCheckpoint, moveCheckpoint } from './checkpoint-table.js'

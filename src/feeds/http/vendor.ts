@@ -2,7 +2,7 @@ import type { FeedSourceSettings } from '../../config/feed.js'
 import type { SecretReader } from '../../config/values.js'
 import type { Context } from '../../core/context.js'
 import { messageOf, SyncError } from '../../core/errors.js'
-import { retryAfterMs } from '../../core/http.js'
+import { isTransientStatus, retryAfterMs } from '../../core/http.js'
 import { ClientCredentials } from '../../core/oauth.js'
 import { retry } from '../../core/retry.js'
 import type { RequestLimiter } from './request-limiter.js'
@@ -27,8 +27,7 @@ export const describeUrl = ({ origin, pathname }: URL): string => origin + pathn
 function refusal(url: URL, response: Response): SyncError {
   const { status } = response
   const cause = `${describeUrl(url)} answered ${status}.`
-  if (status === 408 || status === 429 || status >= 500)
-    return new SyncError('UNAVAILABLE', cause, { retryAfterMs: retryAfterMs(response) })
+  if (isTransientStatus(status)) return new SyncError('UNAVAILABLE', cause, { retryAfterMs: retryAfterMs(response) })
   if (status === 401 || status === 403)
     return new SyncError(
       'FORBIDDEN',

@@ -1,5 +1,6 @@
 import type { Connector } from '../../config/connector.js'
-import type { Destination, TableState } from '../../core/destination.js'
+import type { TableState } from '../../core/checkpoint.js'
+import type { Destination } from '../../core/destination.js'
 import type { TableSettings } from '../../core/table.js'
 import { checkLoadable } from '../../pipeline/fence.js'
 

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import type { FeedSourceSettings } from '../../config/feed.js'
-import type { Destination, TableState } from '../../core/destination.js'
+import type { TableState } from '../../core/checkpoint.js'
+import type { Destination } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'

@@ -1,4 +1,5 @@
 import type { DeadLetter } from '../../core/batch.js'
+import { escapeRegExp } from '../../core/name-patterns.js'
 import { packRun } from '../../core/records.js'
 import { quoteName } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
@@ -38,7 +39,7 @@ async function readKeys(
 function mayHold({ key, value }: DeadLetter, given: KeyValues): boolean {
   const text = `${key ?? ''} ${value ?? ''}`
   const has = (form: string): boolean =>
-    new RegExp(`(?<![\\p{L}\\p{N}])${form.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')}(?![\\p{L}\\p{N}])`, 'iu').test(text)
+    new RegExp(`(?<![\\p{L}\\p{N}])${escapeRegExp(form)}(?![\\p{L}\\p{N}])`, 'iu').test(text)
   return /[\0\uFFFD]|\\u/.test(text) || given.some(([, each]) => has(each) || has(JSON.stringify(each).slice(1, -1)))
 }
 

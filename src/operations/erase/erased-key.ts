@@ -1,7 +1,7 @@
+import type { TableState } from '../../core/checkpoint.js'
 import { foldName, isOwnColumn } from '../../core/column-names.js'
 import { ColumnRules } from '../../core/column-rules.js'
 import { type Column, describeType } from '../../core/column-types.js'
-import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'

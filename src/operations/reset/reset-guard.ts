@@ -1,5 +1,5 @@
+import type { TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
-import type { TableState } from '../../core/destination.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteText } from '../../core/sql.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'

@@ -1,6 +1,6 @@
 import { type DeadLetter, NO_TABLE_ROWS } from '../../core/batch.js'
+import type { TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
-import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'

@@ -1,9 +1,8 @@
 // How a command changes a table's rows beside running instances, and how verify and replay learn of it.
 import { copyFile } from 'node:fs/promises'
 import { CONTROL, type Revision, type TableRows, type Verdict } from '../../core/batch.js'
-import { type Checkpoint, type KeyEdit, type Ledger, offsetsOf } from '../../core/checkpoint.js'
+import { type Checkpoint, type KeyEdit, type Ledger, offsetsOf, type TableState } from '../../core/checkpoint.js'
 import type { Column } from '../../core/column-types.js'
-import type { TableState } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'

@@ -1,4 +1,5 @@
-import type { Destination, TableState } from '../../core/destination.js'
+import type { TableState } from '../../core/checkpoint.js'
+import type { Destination } from '../../core/destination.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
 import { describeMissedStart, describeRowsLeft } from '../../core/source-snapshot.js'
 import type { Mode, TableSettings } from '../../core/table.js'

@@ -1,5 +1,5 @@
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
-import type { TableState } from '../../core/destination.js'
+import type { TableState } from '../../core/checkpoint.js'
 import type { RecordRun } from '../../core/records.js'
 import type { PartitionRange, RecordLog } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'

@@ -2,7 +2,7 @@ import type { CogniteSettings } from '../../config/cognite.js'
 import type { SecretReader } from '../../config/values.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
-import { request, retryAfterMs } from '../../core/http.js'
+import { isTransientStatus, request, retryAfterMs } from '../../core/http.js'
 import { ClientCredentials } from '../../core/oauth.js'
 import { retry } from '../../core/retry.js'
 
@@ -24,7 +24,7 @@ async function post(url: string, init: RequestInit): Promise<{ status: number; a
   const isMarked =
     response.headers.get('cdf-is-auto-retryable') === 'true' ||
     (typeof answer?.error === 'object' && answer.error?.isAutoRetryable)
-  if ((!ok && isMarked) || status === 408 || status === 429 || status >= 500 || (ok && !answer)) {
+  if ((!ok && isMarked) || isTransientStatus(status) || (ok && !answer)) {
     const message = `Cognite is busy or unwell: it answered ${status}${ok ? ' with no JSON' : ''}.`
     throw new SyncError('UNAVAILABLE', message, { retryAfterMs: retryAfterMs(response) })
   }
