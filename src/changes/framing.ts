@@ -11,6 +11,7 @@ import type { Decoder, FormatDecoder, Slots } from './message.js'
 import { MessageChoice } from './protobuf/message-choice.js'
 import type { SchemaId, SchemaSource } from './schemas/schema-source.js'
 import { formatUuid } from './values/value.js'
+import { viewOf } from './words.js'
 
 /** The record in hand can be read once the registry has been asked for this schema. */
 export class UnknownSchema {
@@ -22,6 +23,8 @@ export class UnknownSchema {
 }
 
 const MAX_DECODERS = 1000
+/** Byte 0 and a schema's id. */
+const ID_BYTES = 5
 /** Kafka's serialiser of longs writes 8 bytes and a binary UUID has 16. Either may start as a schema's id does. */
 const PLAIN_KEY_BYTES = [8, 16]
 
@@ -44,6 +47,8 @@ export class Framing {
   readonly #unwrapper: Unwrapper
   readonly #cursor = new ByteCursor()
   readonly #decoders = new Map<number | string, FormatDecoder | MessageChoice>()
+  /** Most records name the same schema as the one before. */
+  #lastAvro: { id: SchemaId['id']; decoder: FormatDecoder } | undefined
   /** The id last read. */
   #kind: SchemaId['kind'] = 'id'
   #id: SchemaId['id'] = 0
@@ -91,6 +96,13 @@ export class Framing {
   }
 
   #byPrefix(bytes: Buffer, start: number, end: number): FormatDecoder {
+    const last = this.#lastAvro
+    if (last && end - start >= ID_BYTES && bytes[start] === 0 && viewOf(bytes).getInt32(start + 1) === last.id) {
+      this.start = start + ID_BYTES
+      this.end = end
+      this.isFramed = true
+      return last.decoder
+    }
     const cursor = this.#cursor.open(bytes, (this.start = start), (this.end = end))
     const isKey = this.#part === 'key'
     // With no registry, a key that looks framed is a plain binary one.
@@ -100,6 +112,9 @@ export class Framing {
     const decoder = this.#decoderAt(cursor, false)
     this.namesSchemas = true
     this.start = cursor.at
+    // An id of 0 may be the start of a longer one.
+    if (this.#kind === 'id' && this.#id !== 0 && decoder instanceof AvroDecoder)
+      this.#lastAvro = { id: this.#id, decoder }
     return decoder
   }
 
@@ -146,13 +161,13 @@ export class Framing {
   /** Passes byte 0 and an id, or byte 1 and a GUID, if one is there. No JSON starts with either. */
   #readId(cursor: ByteCursor): boolean {
     const { bytes, at, end } = cursor
-    if (end - at >= 5 && bytes[at] === 0) {
+    if (end - at >= ID_BYTES && bytes[at] === 0) {
       this.#id = bytes.readInt32BE(at + 1)
       // No schema has the id 0, so four zeros are the first half of one of Apicurio's 8-byte ids.
       const isLong = this.#id === 0 && end - at >= 9
       this.#kind = isLong ? 'globalId' : 'id'
       if (isLong) this.#id = bytes.readUInt32BE(at + 5)
-      cursor.at += isLong ? 9 : 5
+      cursor.at += isLong ? 9 : ID_BYTES
     } else if (end - at >= 17 && bytes[at] === 1) {
       this.#kind = 'guid'
       this.#id = formatUuid(bytes.subarray(at + 1, (cursor.at += 17)))

@@ -1,12 +1,23 @@
-import { setTimeout } from 'node:timers/promises'
-
 export interface Clock {
   nowMs(): number
   /** Rejects with its reason when the signal aborts. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>
 }
 
-export const systemClock: Clock = {
-  nowMs: Date.now,
-  sleep: (ms, signal) => setTimeout(ms, undefined, { signal }).catch(() => signal!.throwIfAborted()),
+/** Node's own promise of a timer makes an error, with a stack, for each that is cut short. */
+function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted()
+    const timer = setTimeout(() => {
+      signal?.removeEventListener('abort', abort)
+      resolve()
+    }, ms)
+    function abort(): void {
+      clearTimeout(timer)
+      reject(signal!.reason)
+    }
+    signal?.addEventListener('abort', abort, { once: true })
+  })
 }
+
+export const systemClock: Clock = { nowMs: Date.now, sleep }

@@ -47,6 +47,8 @@ export class AvroDecoder implements FormatDecoder {
   #top: TopLevel
   #branchSlot: Slot | undefined
   readonly #slotsByStruct = new Map<Shape, Slot[]>()
+  #lastStruct: Shape | undefined
+  #lastSlots: Slot[] = []
   readonly #reader = new AvroReader()
   #before: Shape | undefined
   #sourceReader: AvroSource | undefined
@@ -159,14 +161,20 @@ export class AvroDecoder implements FormatDecoder {
   }
 
   #row(struct: Shape, isFlat: boolean, hasEnough?: () => boolean): void {
-    const { children, names } = struct
+    const { children } = struct
+    const slots = struct === this.#lastStruct ? this.#lastSlots : this.#slotsOf(struct, isFlat)
+    for (let index = 0; index < slots.length && !hasEnough?.(); index++)
+      this.#reader.into(slots[index]!, children[index]!)
+  }
+
+  #slotsOf(struct: Shape, isFlat: boolean): Slot[] {
     let slots = this.#slotsByStruct.get(struct)
     if (!slots) {
       this.#slots.noteFields?.(struct)
-      slots = children.map((shape, index) => this.#slots.slotFor(names[index]!, shape, isFlat))
+      slots = Array.from(struct.children, (shape, index) => this.#slots.slotFor(struct.names[index]!, shape, isFlat))
       this.#slotsByStruct.set(struct, slots)
     }
-    for (let index = 0; index < slots.length && !hasEnough?.(); index++)
-      this.#reader.into(slots[index]!, children[index]!)
+    this.#lastStruct = struct
+    return (this.#lastSlots = slots)
   }
 }

@@ -3,6 +3,7 @@ import type { Slot } from '../columns/slot.js'
 import { JsonWriter } from '../json/json-writer.js'
 import type { Shape } from '../schemas/shape.js'
 import { Numeral, textOf, type Value } from '../values/value.js'
+import { viewOf } from '../words.js'
 import { ByteCursor } from './byte-cursor.js'
 
 const mismatch = (what: string): BadRecord => new BadRecord(`its Avro data does not match its schema: ${what}`)
@@ -34,7 +35,7 @@ export class AvroReader extends ByteCursor {
   /** The branch that is there, if the shape is a union. */
   branch(shape: Shape): Shape {
     if (shape.kind !== 'union') return shape
-    const branch = shape.children[this.long()]
+    const branch = shape.children[this.small()]
     if (!branch || branch.kind === 'union') throw mismatch('a union has no such branch')
     return branch
   }
@@ -58,7 +59,7 @@ export class AvroReader extends ByteCursor {
       case 'bytes':
         return slot.binary(this.bytes, this.sized(), this.at)
       case 'double':
-        return slot.float(this.bytes.readDoubleLE(this.take(8)))
+        return slot.float(viewOf(this.bytes).getFloat64(this.take(8), true))
       case 'boolean':
         return slot.boolean(this.#boolean())
       default:

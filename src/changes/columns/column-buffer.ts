@@ -44,13 +44,13 @@ export class ColumnBuffer {
     this.usesHeap = ['text', 'binary', 'uuid'].includes(column.type.kind)
     this.states = takeArray(Uint8Array, capacity).fill(NULL)
     this.words = takeArray(Int32Array, capacity * this.width)
-    this.doubles = new Float64Array(this.words.buffer, 0, this.words.length / 2)
+    this.doubles = new Float64Array(this.words.buffer, this.words.byteOffset, this.words.length / 2)
   }
 
   grow(capacity: number): void {
     this.states = grown(this.states, capacity).fill(NULL, this.states.length)
     this.words = grown(this.words, capacity * this.width)
-    this.doubles = new Float64Array(this.words.buffer, 0, this.words.length / 2)
+    this.doubles = new Float64Array(this.words.buffer, this.words.byteOffset, this.words.length / 2)
   }
 
   /** `value` is a safe integer that the column can hold. */

@@ -3,10 +3,13 @@ export const GROWTH = 1.4
 /** Smaller arrays are cheap to make. */
 const SMALLEST_BYTES = 16 * 1024
 const MOST_SPARE_BYTES = 48 * 2 ** 20
+const CACHE_LINE_BYTES = 64
+const PAGE_BYTES = 4096
 
 // New memory for each batch would have V8 collect all its garbage each time, and the kernel clear every page.
 const spares: ArrayBuffer[] = []
 let spareBytes = 0
+let stagger = 0
 
 /** At least `bytes` long, and not zeroed. */
 export function takeMemory(bytes: number): ArrayBuffer {
@@ -36,7 +39,11 @@ interface ArrayType<T> {
 
 /** Not zeroed. */
 export function takeArray<T extends NumberArray>(Type: ArrayType<T>, length: number): T {
-  return new Type(takeMemory(length * Type.BYTES_PER_ELEMENT), 0, length)
+  const bytes = length * Type.BYTES_PER_ELEMENT
+  if (bytes < SMALLEST_BYTES) return new Type(takeMemory(bytes), 0, length)
+  // A row's cells would otherwise all lie at the same place in their pages, and push each other out of the cache.
+  stagger = (stagger + 3 * CACHE_LINE_BYTES) % PAGE_BYTES
+  return new Type(takeMemory(bytes + PAGE_BYTES), stagger, length)
 }
 
 /** A longer copy, whose new part is not zeroed. */

@@ -3,28 +3,35 @@ import type { JsonScanner } from './json-scanner.js'
 /** From here on, a call into Node is quicker than a loop. */
 const LONG_BYTES = 512
 
-/**
- * Bytes of JSON that are expected next. They are compared eight at a time as doubles, which is exact for text: it never
- * has the bits of a zero, and a NaN only fails to match.
- */
+/** Most are a name with its punctuation. Four words cover those, overlapping where they must, with no loop. */
+const SHORT_BYTES = { least: 4, most: 16 }
+
+/** Bytes of JSON that are expected next. */
 export class BytePattern {
   readonly #bytes: Buffer
   readonly #length: number
-  /** Most are a name with its punctuation: a head and a tail, which need no loop. */
-  readonly #isPair: boolean
-  readonly #head: number
-  readonly #tail: number
-  /** The double at each multiple of eight. */
+  readonly #isShort: boolean
+  readonly #secondAt: number
+  readonly #thirdAt: number
+  readonly #first: number
+  readonly #second: number
+  readonly #third: number
+  readonly #last: number
+  /** The double at each multiple of eight. Text never has the bits of a zero, and a NaN only fails to match. */
   readonly #blocks: number[] = []
 
   constructor(bytes: Buffer) {
     const { length } = bytes
     this.#bytes = Buffer.from(bytes)
     this.#length = length
-    for (let at = 0; at + 8 <= length && length < LONG_BYTES; at += 8) this.#blocks.push(bytes.readDoubleLE(at))
-    this.#isPair = length >= 8 && length <= 16
-    this.#head = this.#blocks[0] ?? NaN
-    this.#tail = length >= 8 ? bytes.readDoubleLE(length - 8) : NaN
+    this.#isShort = length >= SHORT_BYTES.least && length <= SHORT_BYTES.most
+    const wordAt = (at: number): number => (length < 4 ? 0 : bytes.readInt32LE(at))
+    this.#first = wordAt(0)
+    this.#second = wordAt((this.#secondAt = Math.min(4, length - 4)))
+    this.#third = wordAt((this.#thirdAt = Math.min(8, length - 4)))
+    this.#last = wordAt(length - 4)
+    for (let at = 0; at < length && length > SHORT_BYTES.most && length < LONG_BYTES; at += 8)
+      this.#blocks.push(bytes.readDoubleLE(Math.min(at, length - 8)))
   }
 
   /** Passes them, if they are there. */
@@ -32,8 +39,11 @@ export class BytePattern {
     const { at, view } = scanner
     const end = at + this.#length
     if (end > scanner.end) return false
-    const isThere = this.#isPair
-      ? view.getFloat64(at, true) === this.#head && view.getFloat64(end - 8, true) === this.#tail
+    const isThere = this.#isShort
+      ? view.getInt32(at, true) === this.#first &&
+        view.getInt32(at + this.#secondAt, true) === this.#second &&
+        view.getInt32(at + this.#thirdAt, true) === this.#third &&
+        view.getInt32(end - 4, true) === this.#last
       : this.#isAt(scanner)
     if (isThere) scanner.at = end
     return isThere
@@ -41,14 +51,10 @@ export class BytePattern {
 
   #isAt({ at, bytes, view }: JsonScanner): boolean {
     const length = this.#length
-    if (length >= LONG_BYTES) return this.#bytes.compare(bytes, at, at + length) === 0
-    if (length < 8) {
-      for (let index = 0; index < length; index++) if (bytes[at + index] !== this.#bytes[index]) return false
-      return true
-    }
     const blocks = this.#blocks
-    for (let index = 0; index < blocks.length; index++)
-      if (view.getFloat64(at + index * 8, true) !== blocks[index]) return false
-    return view.getFloat64(at + length - 8, true) === this.#tail
+    if (!blocks.length) return this.#bytes.compare(bytes, at, at + length) === 0
+    const last = blocks.length - 1
+    for (let index = 0; index < last; index++) if (view.getFloat64(at + index * 8, true) !== blocks[index]) return false
+    return view.getFloat64(at + length - 8, true) === blocks[last]
   }
 }

@@ -78,7 +78,7 @@ function fillPlaces(rows: Rows): void {
 
 function everyEvent(rows: Rows, stage: (row: number) => void): void {
   const buffer = rows.bufferFor(OWN.op)
-  const start = rows.heap.add(Buffer.from(rows.ops.buffer, 0, rows.count), 0, rows.count, false)
+  const start = rows.heap.add(Buffer.from(rows.ops.buffer, rows.ops.byteOffset, rows.count), 0, rows.count, false)
   for (let row = 0; row < rows.count; row++) {
     buffer.setRange(row, start + row, 1)
     if (!rows.dropped.has(row)) stage(row)
