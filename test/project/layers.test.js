@@ -20,6 +20,23 @@ test('imports point one way, up the table of folders in the architecture', () =>
   assert.deepEqual(backwards, [])
 })
 
+test('no file imports itself by way of others', () => {
+  const importsOf = new Map(
+    files.map(({ path, text }) => [
+      path,
+      [...text.matchAll(/from '(\.[^']+)\.js'/g)].map(([, target]) => join(dirname(path), `${target}.ts`)),
+    ]),
+  )
+  const checked = new Set()
+  function check(path, trail) {
+    assert.ok(!trail.includes(path), [...trail, path].join(' imports '))
+    if (checked.has(path)) return
+    checked.add(path)
+    for (const target of importsOf.get(path) ?? []) check(target, [...trail, path])
+  }
+  for (const path of importsOf.keys()) check(path, [])
+})
+
 test('only the command line prints or exits', () => {
   const others = files.filter(
     ({ path, text }) => layerOf(path) !== 'cli' && /process\.(stdout|stderr|exit)\b/.test(text),

@@ -1,7 +1,7 @@
 import { offsetsOf } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { quoteName, quoteText } from '../../core/sql.js'
-import { readBatches, type Snapshot } from '../shared/refold.js'
+import { readBatches, type Baseline } from '../shared/refold.js'
 import { countOf, query, type ScratchFolder } from '../shared/scratch-sql.js'
 import { rangesOf } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -12,7 +12,7 @@ import type { Differences } from './differences.js'
 interface DifferenceParts {
   target: TopicTable
   /** From before either side was read. */
-  snapshot: Snapshot
+  baseline: Baseline
   folder: ScratchFolder
   /** The database's time when its last row had been read. */
   readAtMicros: number
@@ -40,7 +40,7 @@ export class OpenDifferences {
   private constructor(differences: Differences, parts: DifferenceParts) {
     this.#differences = differences
     this.#parts = parts
-    this.#next = offsetsOf(parts.snapshot.checkpoint)
+    this.#next = offsetsOf(parts.baseline.checkpoint)
   }
 
   get total(): number {
@@ -49,7 +49,7 @@ export class OpenDifferences {
 
   /** Sets aside those that new records explain. True if one is from before the read, so that Debezium may have more. */
   async explain(): Promise<boolean> {
-    const { target, snapshot, folder, readAtMicros } = this.#parts
+    const { target, baseline, folder, readAtMicros } = this.#parts
     const { key } = this.#differences
     const spans = (await rangesOf(target)).map(({ partition, start, end }) => {
       const from = Math.max(start, this.#next.get(partition) ?? 0)
@@ -57,7 +57,7 @@ export class OpenDifferences {
       return { partition, from, until: Math.max(from, end) }
     })
     const names = key.map(({ name }) => name)
-    const spool = await Spool.of(readBatches(target, snapshot, { spans }), folder, names, [
+    const spool = await Spool.of(readBatches(target, baseline, { spans }), folder, names, [
       ...names,
       OWN.sourceTime.name,
     ])

@@ -3,11 +3,11 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { RULES } from '../../modes/rules.js'
 import type { Edit } from '../shared/edits.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { nameList } from '../shared/scratch-sql.js'
 
 /** Writes or deletes each differing row in the table's mode, as if the source had sent it when it was read. */
-export function repairOf(findings: string, columns: Column[], { checkpoint }: Snapshot, asOfMicros: number): Edit {
+export function repairOf(findings: string, columns: Column[], { checkpoint }: Baseline, asOfMicros: number): Edit {
   const { mode, key } = checkpoint.owner
   const [time, removed] = [`make_timestamp(${asOfMicros}::BIGINT)`, CONTROL.removed.name]
   const isExtra = "_sync_finding = 'extra'"

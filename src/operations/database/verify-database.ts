@@ -6,7 +6,7 @@ import { qualifiedName } from '../../core/table.js'
 import { withDatabase } from '../../database/connect.js'
 import { isLiveIn } from '../../modes/rules.js'
 import { commitEdit } from '../shared/edits.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { countOf, nameList, type RowSet, ScratchFolder, shapedAs, unionOf } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -53,7 +53,7 @@ interface SourceRead {
 }
 
 /** The rows that stand for the source's now. In `append` that is each key's last event. */
-async function liveRows(table: RowSet, { checkpoint }: Snapshot, key: string[]): Promise<RowSet> {
+async function liveRows(table: RowSet, { checkpoint }: Baseline, key: string[]): Promise<RowSet> {
   const { mode } = checkpoint.owner
   const columns = unionOf([OWN.op, OWN.sourceTime, OWN.offset, OWN.deleted, OWN.validTo], table.columns)
   const rows = `(FROM ${shapedAs(table, columns)} WHERE ${isLiveIn(mode!)})`
@@ -114,7 +114,7 @@ export async function verifyAgainstDatabase(origin: Origin, request: Request): P
   const state = await loader.inspectOwn()
   const { checkpoint, columns } = state
   if (!checkpoint?.owner.mode || !columns) return undefined
-  const snapshot = { checkpoint, columns }
+  const baseline = { checkpoint, columns }
   const facts = { settings, state, forbiddenInNames }
 
   return ScratchFolder.use(async (folder) => {
@@ -129,9 +129,9 @@ export async function verifyAgainstDatabase(origin: Origin, request: Request): P
     if (!key.every((each) => source.columns.some((column) => column.name === each)))
       throw new SyncError('UNSUPPORTED', `${itsKey} is not among the columns of ${name} that can be compared.`)
     const formats = new Map(plan.read.flatMap(({ held, format }) => (held ? [[held.name, format]] : [])))
-    const differences = new Differences({ source, table: await liveRows(copy, snapshot, key), key, formats })
+    const differences = new Differences({ source, table: await liveRows(copy, baseline, key), key, formats })
 
-    const open = await OpenDifferences.find(differences, { target, snapshot, folder, readAtMicros: untilMicros })
+    const open = await OpenDifferences.find(differences, { target, baseline, folder, readAtMicros: untilMicros })
     if (open.counts.ambiguous)
       throw new SyncError(
         'FAILED',
@@ -150,7 +150,7 @@ export async function verifyAgainstDatabase(origin: Origin, request: Request): P
     for (let commits = 0; repairs && !request.dryRun && open.total; commits++) {
       if (commits === MAX_COMMITS)
         throw new SyncError('FAILED', `${loader.name} kept changing, and was not repaired. Try again.`)
-      if (await commitEdit(target, snapshot, folder, repairOf(open.rows, differences.columns, snapshot, fromMicros)))
+      if (await commitEdit(target, baseline, folder, repairOf(open.rows, differences.columns, baseline, fromMicros)))
         break
       await open.explain()
     }

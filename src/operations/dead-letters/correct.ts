@@ -6,7 +6,7 @@ import { retry } from '../../core/retry.js'
 import { protectsValues } from '../../core/shaping.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { isFormerLetter } from '../shared/former-topic.js'
-import { readBatches, type Snapshot } from '../shared/refold.js'
+import { readBatches, type Baseline } from '../shared/refold.js'
 import { withResources } from '../shared/resources.js'
 import { findInput, type TopicTable, topicTableOf } from '../shared/topic-table.js'
 
@@ -21,7 +21,7 @@ export interface Correction {
 
 async function findLetter(
   { loader }: TopicTable,
-  { checkpoint }: Snapshot,
+  { checkpoint }: Baseline,
   { partition, offset }: Correction,
 ): Promise<StoredLetter> {
   const found: StoredLetter[] = []
@@ -41,12 +41,12 @@ async function findLetter(
   )
 }
 
-async function checkReadable(target: TopicTable, snapshot: Snapshot, letter: DeadLetter): Promise<void> {
+async function checkReadable(target: TopicTable, baseline: Baseline, letter: DeadLetter): Promise<void> {
   const runs = [packRun(letter.partition, letter.offset, [letter])]
   let reason: string | undefined
   const batches = readBatches(
     target,
-    snapshot,
+    baseline,
     { runs },
     {
       onRecord: (_partition, _offset, result) =>

@@ -11,7 +11,7 @@ import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { editedKeys, isBeforeEdit, touchesKeys } from '../shared/edits.js'
 import { isFormerRow, withFormerMark } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
-import { readBatches, type DecodeOptions, type Records, ScratchTable, type Snapshot } from '../shared/refold.js'
+import { readBatches, type DecodeOptions, type Records, ScratchTable, type Baseline } from '../shared/refold.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import type { OffsetSpan } from '../shared/topic-scan.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
@@ -34,10 +34,10 @@ const HINDRANCES = {
   collides: 'its key has a version from a replaced topic at one of the same offsets, which it could overwrite',
 } as const
 
-export type Fate = 'replayed' | 'superseded' | { reason: string }
+export type Outcome = 'replayed' | 'superseded' | { reason: string }
 
 export interface Repair {
-  fates: Map<StoredLetter, Fate>
+  outcomes: Map<StoredLetter, Outcome>
   /** Without rows if the table needs no change. */
   batch: TableRows
   /** Whether records that were loaded after the plan was made would be overwritten by it. */
@@ -45,8 +45,8 @@ export interface Repair {
 }
 
 export interface RepairInput {
-  snapshot: Snapshot
-  /** The table at the snapshot's checkpoint or later. */
+  baseline: Baseline
+  /** The table at the baseline's checkpoint or later. */
   table: RowSet
   /** The columns that the letters fill. */
   filled: Column[]
@@ -96,10 +96,10 @@ export class Repairer {
   readonly #table: string
   readonly #held: HeldOffsets
   readonly #truncatedAtMicros: number[] = []
-  readonly #fates = new Map<StoredLetter, Fate>()
+  readonly #outcomes = new Map<StoredLetter, Outcome>()
 
   constructor(target: TopicTable, folder: ScratchFolder, input: RepairInput) {
-    const { mode, key } = input.snapshot.checkpoint.owner
+    const { mode, key } = input.baseline.checkpoint.owner
     this.#target = target
     this.#folder = folder
     this.#input = input
@@ -112,7 +112,7 @@ export class Repairer {
   }
 
   async plan(): Promise<Repair> {
-    const { letters, followed, snapshot } = this.#input
+    const { letters, followed, baseline } = this.#input
     const tails = await this.#tails()
     const later = await this.#laterChanges(tails)
     const changes = await this.#changesOf(letters)
@@ -120,18 +120,18 @@ export class Repairer {
     await this.#ruleOutEdited(changes)
     await this.#ruleOutColliding(changes, later)
 
-    const active = letters.filter((letter) => !this.#fates.has(letter))
+    const active = letters.filter((letter) => !this.#outcomes.has(letter))
     const [activeChanges, key] = [await this.#changesOf(active), nameList(this.#key)]
     const keys = await this.#folder.save(`SELECT DISTINCT ${key} FROM ${activeChanges} WHERE _op IS NULL`)
     const isInTail = ({ partition, offset }: StoredLetter): boolean =>
       tails.some((tail) => tail.partition === partition && offset >= tail.from)
     const stored = runsOf(active.filter((letter) => !followed.has(letter) || !isInTail(letter)))
-    const rejects = this.#leavingOut([...this.#fates.keys()])
+    const rejects = this.#leavingOut([...this.#outcomes.keys()])
     const filled = new Set<string>()
     const refolded = await ScratchTable.fill(this.#target, this.#folder, async (scratch) => {
       await scratch.load(this.#seed(keys, later))
       for (const records of [{ runs: stored }, { spans: tails }]) {
-        for await (const { rows, ...batch } of readBatches(this.#target, snapshot, records, { rejects })) {
+        for await (const { rows, ...batch } of readBatches(this.#target, baseline, records, { rejects })) {
           for (const { name } of batch.columns) filled.add(name)
           const ofKeys: TableRows['rows'] =
             rows && (async (session) => `FROM ${this.#only(keys, `(${await rows(session)})`)}`)
@@ -141,7 +141,7 @@ export class Repairer {
     })
     const { batch, written } = await this.#difference(keys, refolded, filled)
     await this.#judge(active, activeChanges, later, written)
-    return { fates: this.#fates, batch, collides: (since) => this.#collides(written, since) }
+    return { outcomes: this.#outcomes, batch, collides: (since) => this.#collides(written, since) }
   }
 
   #leavingOut(letters: StoredLetter[]): DecodeOptions['rejects'] {
@@ -157,7 +157,7 @@ export class Repairer {
   }
 
   async #touchedBy(records: Records, options?: DecodeOptions): Promise<string> {
-    const batches = readBatches(this.#target, this.#input.snapshot, records, options)
+    const batches = readBatches(this.#target, this.#input.baseline, records, options)
     const touched = await keysTouchedBy(batches, this.#folder, this.#key)
     this.#truncatedAtMicros.push(...touched.truncations.map(({ atMicros }) => atMicros))
     return touched.relation(this.#columns)
@@ -196,8 +196,8 @@ export class Repairer {
 
   /** Settles the letters that must not be applied. Where the topic cannot say what followed one, only its row can. */
   async #ruleOut(changes: string): Promise<void> {
-    const { letters, followed, loaded, snapshot } = this.#input
-    const offset = `CASE WHEN NOT ${isFormerRow(snapshot.checkpoint, 't')} THEN _offset END`
+    const { letters, followed, loaded, baseline } = this.#input
+    const offset = `CASE WHEN NOT ${isFormerRow(baseline.checkpoint, 't')} THEN _offset END`
     const rows = `(SELECT * REPLACE (${offset} AS _offset), ${isLiveIn(this.#mode)} AS _sync_live FROM ${this.#table} AS t)`
     const logStart = `CASE p._partition WHEN -1 THEN 0 ${loaded.map(({ partition, from }) => `WHEN ${partition} THEN ${from}`).join(' ')} END`
     const found = await query(`SELECT l._partition AS partition, l._offset AS "offset", any_value(l._op) AS op,
@@ -208,18 +208,18 @@ export class Repairer {
     const byPlace = new Map(found.map((row) => [placeOf(row.partition, row.offset), row]))
     for (const letter of letters) {
       const { op, newer, moved, live } = byPlace.get(placeOf(letter.partition, letter.offset)) ?? {}
-      if (op === 't') this.#fates.set(letter, { reason: HINDRANCES.truncate })
+      if (op === 't') this.#outcomes.set(letter, { reason: HINDRANCES.truncate })
       // Its key went on in a partition that no longer holds that change.
-      else if (moved === 'true') this.#fates.set(letter, 'superseded')
+      else if (moved === 'true') this.#outcomes.set(letter, 'superseded')
       else if (followed.has(letter)) continue
-      else if (newer === 'true' || (op === 'd' && live !== 'true')) this.#fates.set(letter, 'superseded')
-      else if (live !== 'true') this.#fates.set(letter, { reason: HINDRANCES.unknown })
+      else if (newer === 'true' || (op === 'd' && live !== 'true')) this.#outcomes.set(letter, 'superseded')
+      else if (live !== 'true') this.#outcomes.set(letter, { reason: HINDRANCES.unknown })
     }
   }
 
   /** The rows of these keys, with whatever is about to be folded again undone as far as its result depends on that. */
   #seed(keys: string, later: string): TableRows {
-    const { checkpoint } = this.#input.snapshot
+    const { checkpoint } = this.#input.baseline
     const isAppliedAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
     const rows = `${this.#held.marked(this.#only(keys, this.#table))} AS t`
     const hasLaterChange = (test: (time: string) => string): string =>
@@ -263,42 +263,42 @@ export class Repairer {
       FROM ${this.#only(written, changes)} AS l ${this.#rules.keepsVersions ? '' : `WHERE NOT ${isOvertaken}`}`)
     const replayed = new Set(found.map((row) => placeOf(row.partition, row.offset)))
     for (const letter of active)
-      this.#fates.set(letter, replayed.has(placeOf(letter.partition, letter.offset)) ? 'replayed' : 'superseded')
+      this.#outcomes.set(letter, replayed.has(placeOf(letter.partition, letter.offset)) ? 'replayed' : 'superseded')
   }
 
   #collides(written: string, since: OffsetSpan[]): Promise<boolean> {
     // Later changes leave closed versions alone.
     const keys =
-      this.#input.snapshot.checkpoint.owner.mode === 'history' ? `(FROM ${written} WHERE _valid_to IS NULL)` : written
-    return touchesKeys(this.#target, this.#input.snapshot, this.#folder, { keys, columns: this.#columns }, since)
+      this.#input.baseline.checkpoint.owner.mode === 'history' ? `(FROM ${written} WHERE _valid_to IS NULL)` : written
+    return touchesKeys(this.#target, this.#input.baseline, this.#folder, { keys, columns: this.#columns }, since)
   }
 
   /** Versions are written by their key and place, which one from a replaced topic can have too. */
   async #ruleOutColliding(changes: string, later: string): Promise<void> {
-    const { letters, snapshot } = this.#input
-    if (!this.#rules.keepsVersions || snapshot.checkpoint.ledger?.formerTopicUntilMicros === undefined) return
+    const { letters, baseline } = this.#input
+    if (!this.#rules.keepsVersions || baseline.checkpoint.ledger?.formerTopicUntilMicros === undefined) return
     const names = nameList([...this.#key, ...PLACE])
-    const places = `SELECT ${names}, _sync_former FROM ${withFormerMark(snapshot.checkpoint, this.#table)}
+    const places = `SELECT ${names}, _sync_former FROM ${withFormerMark(baseline.checkpoint, this.#table)}
       UNION ALL SELECT ${names}, FALSE FROM (FROM ${changes} UNION ALL FROM ${later})`
     const shared = `(SELECT ${names} FROM (${places}) GROUP BY ALL HAVING bool_or(_sync_former) AND NOT bool_and(_sync_former))`
     const found = await query(`SELECT _partition, _offset FROM ${this.#only(shared, changes)}`)
     const colliding = new Set(found.map((row) => placeOf(row._partition, row._offset)))
     for (const letter of letters)
       if (colliding.has(placeOf(letter.partition, letter.offset)))
-        this.#fates.set(letter, { reason: HINDRANCES.collides })
+        this.#outcomes.set(letter, { reason: HINDRANCES.collides })
   }
 
   /** A letter from before a command decided its key must not undo that. */
   async #ruleOutEdited(changes: string): Promise<void> {
-    const { letters, snapshot } = this.#input
+    const { letters, baseline } = this.#input
     const key = this.#key.map((name) => this.#columns.find((column) => column.name === name)!)
-    const edited = await editedKeys(this.#target, snapshot.checkpoint, this.#folder, { rows: changes, key })
+    const edited = await editedKeys(this.#target, baseline.checkpoint, this.#folder, { rows: changes, key })
     if (!edited) return
     const found = await query(`SELECT l._partition AS partition, l._offset AS "offset"
       FROM ${changes} AS l JOIN ${edited} AS x ON ${sameIn(this.#key, 'l', 'x')}
-      WHERE ${isBeforeEdit(snapshot.checkpoint, 'x._sync_edit', 'l')} AND epoch_us(l._source_ts) < x._sync_as_of`)
+      WHERE ${isBeforeEdit(baseline.checkpoint, 'x._sync_edit', 'l')} AND epoch_us(l._source_ts) < x._sync_as_of`)
     const older = new Set(found.map((row) => placeOf(row.partition, row.offset)))
     for (const letter of letters)
-      if (older.has(placeOf(letter.partition, letter.offset))) this.#fates.set(letter, 'superseded')
+      if (older.has(placeOf(letter.partition, letter.offset))) this.#outcomes.set(letter, 'superseded')
   }
 }

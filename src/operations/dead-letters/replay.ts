@@ -11,8 +11,8 @@ import { ownerAfter } from '../../pipeline/fence.js'
 import { withCorrections } from '../shared/corrections.js'
 import { commitEdit } from '../shared/edits.js'
 import { isFormerLetter } from '../shared/former-topic.js'
-import { readBatches, ScratchTable, type Snapshot } from '../shared/refold.js'
-import { type Fate, inTimeOrder, placeOf, type Repair, Repairer, runsOf } from './repair.js'
+import { readBatches, ScratchTable, type Baseline } from '../shared/refold.js'
+import { type Outcome, inTimeOrder, placeOf, type Repair, Repairer, runsOf } from './repair.js'
 import type { Resources, TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
 import { loadedSpans, type OffsetSpan, rangesOfLoadedTopic, scan } from '../shared/topic-scan.js'
@@ -100,29 +100,29 @@ async function lookUp(
 /** Reads letters with today's settings, and settles those that are still bad or are no change at all. */
 async function reread(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   letters: StoredLetter[],
-  fates: Map<StoredLetter, Fate>,
+  outcomes: Map<StoredLetter, Outcome>,
 ): Promise<{ owner: Owner; filled: Column[] }> {
   const { connector, topic } = target
-  let [{ owner }, filled, index] = [snapshot.checkpoint, [] as Column[], 0]
+  let [{ owner }, filled, index] = [baseline.checkpoint, [] as Column[], 0]
   const inOrder = inTimeOrder(letters)
   const batches = readBatches(
     target,
-    snapshot,
+    baseline,
     { runs: runsOf(inOrder) },
     {
       onRecord(_partition, _offset, result) {
         const letter = inOrder[index++]!
-        if (result.kind === 'other-route') fates.set(letter, { reason: OTHER_ROUTE })
+        if (result.kind === 'other-route') outcomes.set(letter, { reason: OTHER_ROUTE })
         else if (result.kind !== 'change')
-          fates.set(letter, result.kind === 'dead-letter' ? { reason: result.reason } : 'superseded')
+          outcomes.set(letter, result.kind === 'dead-letter' ? { reason: result.reason } : 'superseded')
       },
     },
   )
   for await (const batch of batches) {
     if (!batch.rows) continue
-    owner = ownerAfter(snapshot, batch, connector.name, topic)
+    owner = ownerAfter(baseline, batch, connector.name, topic)
     filled = unionOf(filled, batch.columns)
   }
   return { owner, filled }
@@ -132,13 +132,13 @@ async function reread(
 async function planAppends(
   target: TopicTable,
   folder: ScratchFolder,
-  snapshot: Snapshot,
+  baseline: Baseline,
   letters: StoredLetter[],
   beforeTombstone: Set<StoredLetter>,
 ): Promise<Repair> {
   const rowsOf = (some: StoredLetter[]): Promise<RowSet> =>
     ScratchTable.fill(target, folder, async (table) => {
-      for await (const batch of readBatches(target, snapshot, { runs: runsOf(some) })) await table.load(batch)
+      for await (const batch of readBatches(target, baseline, { runs: runsOf(some) })) await table.load(batch)
     })
   const doubted = await rowsOf(letters.filter((letter) => beforeTombstone.has(letter)))
   const deletes = doubted.columns.length
@@ -153,7 +153,7 @@ async function planAppends(
     columns: columns.filter(({ name }) => name !== OWN.loadedAt.name),
   }
   return {
-    fates: new Map(letters.map((letter) => [letter, isNew(letter) ? 'replayed' : 'superseded'])),
+    outcomes: new Map(letters.map((letter) => [letter, isNew(letter) ? 'replayed' : 'superseded'])),
     batch: columns.length ? { ...batch, rows: async () => `FROM ${relation}` } : NO_TABLE_ROWS,
     collides: async () => false,
   }
@@ -162,7 +162,7 @@ async function planAppends(
 async function plan(
   target: TopicTable,
   folder: ScratchFolder,
-  found: Snapshot,
+  found: Baseline,
   { letters: round, discarded }: Round,
 ): Promise<Repair & { owner: Owner }> {
   const ranges = await rangesOfLoadedTopic(target, found.checkpoint)
@@ -171,22 +171,23 @@ async function plan(
   const current = round.filter((letter) => !isFormer(letter))
   const { followed, beforeTombstone } = await lookUp(target, current, loaded, ranges)
 
-  const fates = new Map<StoredLetter, Fate>()
-  for (const letter of round) if (letter.isWithheld) fates.set(letter, { reason: WITHHELD })
+  const outcomes = new Map<StoredLetter, Outcome>()
+  for (const letter of round) if (letter.isWithheld) outcomes.set(letter, { reason: WITHHELD })
   const { owner, filled } = await reread(
     target,
     found,
-    round.filter((letter) => !fates.has(letter)),
-    fates,
+    round.filter((letter) => !outcomes.has(letter)),
+    outcomes,
   )
-  const snapshot = { ...found, checkpoint: { ...found.checkpoint, owner } }
-  if (owner.mode !== 'append') for (const letter of round.filter(isFormer)) fates.set(letter, { reason: FORMER_TOPIC })
-  const letters = round.filter((letter) => !fates.has(letter))
-  if (!letters.length) return { owner, fates, batch: NO_TABLE_ROWS, collides: async () => false }
+  const baseline = { ...found, checkpoint: { ...found.checkpoint, owner } }
+  if (owner.mode !== 'append')
+    for (const letter of round.filter(isFormer)) outcomes.set(letter, { reason: FORMER_TOPIC })
+  const letters = round.filter((letter) => !outcomes.has(letter))
+  if (!letters.length) return { owner, outcomes, batch: NO_TABLE_ROWS, collides: async () => false }
   const copy = (): Promise<RowSet> => copyTable(target, target.loader.settings, found.columns, folder)
   const repair = owner.key?.length
     ? await new Repairer(target, folder, {
-        snapshot,
+        baseline,
         table: await copy(),
         filled,
         letters,
@@ -194,23 +195,24 @@ async function plan(
         followed,
         loaded,
       }).plan()
-    : await planAppends(target, folder, snapshot, letters, beforeTombstone)
-  return { ...repair, owner, fates: new Map([...fates, ...repair.fates]) }
+    : await planAppends(target, folder, baseline, letters, beforeTombstone)
+  return { ...repair, owner, outcomes: new Map([...outcomes, ...repair.outcomes]) }
 }
 
 /** Rows and verdicts are one commit, so a crash leaves a letter either listed and unapplied, or neither. */
 async function commit(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   folder: ScratchFolder,
   repair: Repair & { owner: Owner },
 ): Promise<boolean> {
-  const { batch, fates, collides, owner } = repair
-  const verdicts = [...fates].flatMap(([letter, fate]): Verdict[] => {
+  const { batch, outcomes, collides, owner } = repair
+  const verdicts = [...outcomes].flatMap(([letter, outcome]): Verdict[] => {
     const of = identityOf(letter)
-    return typeof fate === 'string' ? [{ of, settled: fate }] : fate.reason === letter.reason ? [] : [{ of, ...fate }]
+    if (typeof outcome === 'string') return [{ of, settled: outcome }]
+    return outcome.reason === letter.reason ? [] : [{ of, ...outcome }]
   })
-  return !verdicts.length || commitEdit(target, snapshot, folder, { rows: batch, verdicts, collides, owner })
+  return !verdicts.length || commitEdit(target, baseline, folder, { rows: batch, verdicts, collides, owner })
 }
 
 /** Tries one table's dead letters again, and yields what became of each. */
@@ -221,20 +223,20 @@ export async function* replayTable(target: TopicTable, { dryRun }: { dryRun: boo
     const { checkpoint, columns } = await loader.inspectOwn()
     const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, done)))
     if (!checkpoint || !round?.letters.length) return
-    const fates = await ScratchFolder.use(async (folder) => {
+    const outcomes = await ScratchFolder.use(async (folder) => {
       const repair = await plan(await withCorrections(target, checkpoint), folder, { checkpoint, columns }, round)
-      return (dryRun || (await commit(target, { checkpoint, columns }, folder, repair))) && repair.fates
+      return (dryRun || (await commit(target, { checkpoint, columns }, folder, repair))) && repair.outcomes
     })
-    if (!fates) continue
+    if (!outcomes) continue
     plans = 0
     for (const letter of round.letters) {
-      const [{ topic, partition, offset }, fate] = [letter, fates.get(letter)!]
+      const [{ topic, partition, offset }, outcome] = [letter, outcomes.get(letter)!]
       done.add(identityOf(letter))
       yield {
         topic,
         partition,
         offset,
-        ...(typeof fate === 'string' ? { outcome: fate } : { outcome: 'kept', ...fate }),
+        ...(typeof outcome === 'string' ? { outcome } : { outcome: 'kept', ...outcome }),
       }
     }
   }

@@ -5,22 +5,22 @@ import { quoteName } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
 import { withheld } from '../../pipeline/dead-letters.js'
 import { placeOf } from '../dead-letters/repair.js'
-import { readBatches, type Snapshot } from '../shared/refold.js'
+import { readBatches, type Baseline } from '../shared/refold.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import type { ErasedKey, KeyValues } from './erased-key.js'
 
 /** By `placeOf`, whether a letter's Kafka key is the erased one. Letters whose key does not tell are left out. */
 async function readKeys(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   letters: DeadLetter[],
   key: ErasedKey,
 ): Promise<Map<string, boolean>> {
   const runs = letters.flatMap(({ partition, offset, key: bytes }) =>
     bytes ? packRun(partition, offset, [{ offset, key: bytes, value: null }]) : [],
   )
-  const { checkpoint } = snapshot
-  const unerased = { ...snapshot, checkpoint: { ...checkpoint, ledger: { ...checkpoint.ledger, erased: undefined } } }
+  const { checkpoint } = baseline
+  const unerased = { ...baseline, checkpoint: { ...checkpoint, ledger: { ...checkpoint.ledger, erased: undefined } } }
   const isWhole = key.columns.map(({ name }) => `${quoteName(name)} IS NOT NULL`).join(' AND ')
   const found = new Map<string, boolean>()
   for await (const { rows, columns } of readBatches(target, unerased, { runs }, { asEvents: true })) {
@@ -49,9 +49,9 @@ function mayHold({ key, value }: DeadLetter, given: KeyValues): boolean {
  */
 export async function withoutKey(
   letters: DeadLetter[],
-  { target, snapshot, key, given }: { target?: TopicTable; snapshot: Snapshot; key: ErasedKey; given: KeyValues },
+  { target, baseline, key, given }: { target?: TopicTable; baseline: Baseline; key: ErasedKey; given: KeyValues },
 ): Promise<DeadLetter[]> {
-  const isOfKey = target ? await readKeys(target, snapshot, letters, key) : new Map<string, boolean>()
+  const isOfKey = target ? await readKeys(target, baseline, letters, key) : new Map<string, boolean>()
   return letters.map((letter) => {
     const matches = isOfKey.get(placeOf(letter.partition, letter.offset))
     if (matches) return { ...withheld(letter), reason: 'its key was erased', settled: 'discarded' }

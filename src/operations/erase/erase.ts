@@ -14,7 +14,7 @@ import { digestIn, erasedCount } from '../../shaping/erased-keys.js'
 import { HashKey } from '../../shaping/hash-key.js'
 import { editKeptCopies } from '../shared/kept-copies.js'
 import { findTables } from '../shared/named-tables.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { withResources } from '../shared/resources.js'
 import { countOf, ScratchFolder } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
@@ -99,22 +99,22 @@ async function withoutRowsOf(
 async function eraseFrom(
   resources: Resources,
   loader: TableLoader,
-  snapshot: Snapshot,
+  baseline: Baseline,
   given: KeyValues,
   dryRun: boolean,
 ): Promise<Erasure> {
   const { context, destination } = resources
   const { settings, name: table } = loader
-  const key = await erasedKey(given, snapshot, settings)
+  const key = await erasedKey(given, baseline, settings)
   const rows = await ScratchFolder.use(async (folder) =>
     countOf(`${(await copyTable(resources, settings, key.columns, folder)).relation} WHERE ${key.matches}`),
   )
   if (!dryRun) await commit(resources, loader, key)
   const target =
     resources.log && !settings.input.startsWith('sync:') ? topicTableOf(resources, settings.input) : undefined
-  const copies = await editKeptCopies(resources, settings, snapshot.checkpoint, {
+  const copies = await editKeptCopies(resources, settings, baseline.checkpoint, {
     dryRun,
-    letters: (letters) => withoutKey(letters, { target, snapshot, key, given }),
+    letters: (letters) => withoutKey(letters, { target, baseline, key, given }),
     rows: (file) => withoutRowsOf(key, settings, file),
   })
   if (!dryRun) await retry(context, async () => destination.table(settings).purge?.(), table)

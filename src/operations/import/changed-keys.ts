@@ -3,7 +3,7 @@ import type { Column } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import { editedKeys } from '../shared/edits.js'
-import { readBatches, type Snapshot } from '../shared/refold.js'
+import { readBatches, type Baseline } from '../shared/refold.js'
 import { nameList, type ScratchFolder, shapedAs } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
 import { loadedSpans, type OffsetSpan, rangesOf, rangesOfLoadedTopic, scan } from '../shared/topic-scan.js'
@@ -14,14 +14,14 @@ import type { ExportFile } from './export-files.js'
 /** The keys that these records change, as a relation. Undefined after a truncate, which changes them all. */
 export async function keysChangedIn(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   folder: ScratchFolder,
   { key, spans }: { key: Column[]; spans: OffsetSpan[] },
 ): Promise<string | undefined> {
   const names = key.map(({ name }) => name)
   // In `append` every change has left a row, and an imported one overwrites none.
-  const records = { spans: snapshot.checkpoint.owner.key?.length ? spans : [] }
-  const touched = await keysTouchedBy(readBatches(target, snapshot, records), folder, names)
+  const records = { spans: baseline.checkpoint.owner.key?.length ? spans : [] }
+  const touched = await keysTouchedBy(readBatches(target, baseline, records), folder, names)
   return touched.truncations.length ? undefined : `(SELECT ${nameList(names)} FROM ${touched.relation(key)})`
 }
 
@@ -31,14 +31,14 @@ export async function keysChangedIn(
  */
 export async function takenKeys(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   folder: ScratchFolder,
   { key, rows }: { key: Column[]; rows: string },
 ): Promise<string> {
-  const { checkpoint, columns = [] } = snapshot
+  const { checkpoint, columns = [] } = baseline
   const { loader, topic } = target
   const ranges = await rangesOfLoadedTopic(target, checkpoint)
-  const changed = await keysChangedIn(target, snapshot, folder, { key, spans: loadedSpans(checkpoint, ranges) })
+  const changed = await keysChangedIn(target, baseline, folder, { key, spans: loadedSpans(checkpoint, ranges) })
   if (!changed)
     throw new SyncError(
       'FAILED',

@@ -12,7 +12,7 @@ import { BadFile } from '../../feeds/files/file-part.js'
 import { unknownFile } from '../../feeds/files/unpack.js'
 import { layoutOf } from '../../pipeline/relation-columns.js'
 import { withoutErased } from '../../shaping/erased-keys.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { nameList, NO_ROWS, type RowSet, type ScratchFolder } from '../shared/scratch-sql.js'
 import type { TopicTable } from '../shared/topic-table.js'
 
@@ -79,11 +79,11 @@ function checkTypes(table: Column[], { columns, tally }: FileBatch): void {
   }
 }
 
-function checkComplete({ loader }: TopicTable, snapshot: Snapshot, headers: string[]): void {
+function checkComplete({ loader }: TopicTable, baseline: Baseline, headers: string[]): void {
   const { settings, forbiddenInNames } = loader
-  const layout = layoutOf({ settings, state: snapshot, forbiddenInNames })
+  const layout = layoutOf({ settings, state: baseline, forbiddenInNames })
   const given = new Set(headers.map((name) => foldName(layout.nameFor(name))))
-  const lacking = (snapshot.columns ?? [])
+  const lacking = (baseline.columns ?? [])
     .map(({ name }) => name)
     .filter(
       (name) =>
@@ -102,13 +102,13 @@ function checkComplete({ loader }: TopicTable, snapshot: Snapshot, headers: stri
 /** Reads the files as a feed reads a period, and throws unless all their rows suit the table. */
 export async function readExport(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   folder: ScratchFolder,
   files: ExportFile[],
   { reading, allowMissingColumns }: { reading: FeedTableOptions; allowMissingColumns?: boolean },
 ): Promise<ExportRows> {
   const { settings, forbiddenInNames } = target.loader
-  const { checkpoint, columns: held = [] } = snapshot
+  const { checkpoint, columns: held = [] } = baseline
   const key = checkpoint.owner.key?.length ? checkpoint.owner.key : settings.key
   const mode = key ? 'upsert' : 'append'
   const state = {
@@ -137,7 +137,7 @@ export async function readExport(
   checkTypes(held, batch)
   const facts = { read: batch.tally.applied, key: batch.key, rowBytes: batch.rowBytes, batch }
   if (!batch.rows) return { ...NO_ROWS, ...facts }
-  if (!allowMissingColumns) checkComplete(target, snapshot, batch.headers)
+  if (!allowMissingColumns) checkComplete(target, baseline, batch.headers)
   const columns = batch.columns.filter(({ name }) => name !== OWN.period.name)
   const matching = key ? `WHERE NOT ${CONTROL.removed.name}` : ''
   const relation = await folder.save(

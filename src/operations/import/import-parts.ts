@@ -6,7 +6,7 @@ import { quoteName } from '../../core/sql.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { RULES } from '../../modes/rules.js'
 import { commitEdit } from '../shared/edits.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { countOf, query, type RowSet, sameIn, type ScratchFolder } from '../shared/scratch-sql.js'
 import { type OffsetSpan, rangesOf, spansBetween } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -37,18 +37,18 @@ export class PartImporter {
   readonly #export: { columns: Column[]; key: Column[]; rowBytes?: number }
   readonly #ledger: (checkpoint: Checkpoint) => Ledger
   /** Its checkpoint is the one up to which `#changed` is known. */
-  #snapshot: Snapshot
+  #baseline: Baseline
   #changed: string | undefined
 
   constructor(
     target: TopicTable,
-    snapshot: Snapshot,
+    baseline: Baseline,
     folder: ScratchFolder,
     exported: { columns: Column[]; key: Column[]; rowBytes?: number },
     ledger: (checkpoint: Checkpoint) => Ledger,
   ) {
     this.#target = target
-    this.#snapshot = snapshot
+    this.#baseline = baseline
     this.#folder = folder
     this.#export = exported
     this.#ledger = ledger
@@ -80,21 +80,21 @@ export class PartImporter {
       return isTooLarge
     }
     const rows = { ...this.#tableRows({ relation: part, columns: this.#export.columns }), skipped }
-    if (!(await commitEdit(this.#target, this.#snapshot, this.#folder, { rows, collides, ledger: this.#ledger }))) {
+    if (!(await commitEdit(this.#target, this.#baseline, this.#folder, { rows, collides, ledger: this.#ledger }))) {
       if (isTooLarge) return false
       throw new Overtaken()
     }
     this.imported += count - skipped.size
     // The commit may be known only from a later checkpoint, so the positions stay where they were seen.
-    const { checkpoint } = this.#snapshot
+    const { checkpoint } = this.#baseline
     const ledger = { ...checkpoint.ledger, amendment: loader.state.checkpoint!.ledger!.amendment }
-    this.#snapshot = { ...this.#snapshot, checkpoint: { ...checkpoint, ledger } }
+    this.#baseline = { ...this.#baseline, checkpoint: { ...checkpoint, ledger } }
     return true
   }
 
   /** In `append`, whatever the table's mode: their keys have no rows to replace. */
   #tableRows({ relation, columns }: RowSet): TableRows {
-    const own = [OWN.partition, OWN.offset, OWN.sourceTime, ...RULES[this.#snapshot.checkpoint.owner.mode!].columns]
+    const own = [OWN.partition, OWN.offset, OWN.sourceTime, ...RULES[this.#baseline.checkpoint.owner.mode!].columns]
     const values = own.map(
       ({ name, type }) => `${OWN_VALUES[name] ?? 'NULL'}::${duckTypeName(type)} AS ${quoteName(name)}`,
     )
@@ -109,16 +109,16 @@ export class PartImporter {
 
   async #catchUp(): Promise<void> {
     const { checkpoint, columns } = await this.#target.loader.inspect()
-    const before = this.#snapshot.checkpoint
+    const before = this.#baseline.checkpoint
     if (!checkpoint || checkpoint.ledger?.amendment !== before.ledger?.amendment) throw new Overtaken()
     const since = spansBetween(before, checkpoint, await rangesOf(this.#target))
-    this.#snapshot = { checkpoint, columns }
+    this.#baseline = { checkpoint, columns }
     if (this.#export.key.length && since.some(({ from, until }) => from < until)) await this.#noteChanges(since)
   }
 
   /** Returns the keys that these records change. */
   async #noteChanges(spans: OffsetSpan[]): Promise<string> {
-    const changed = await keysChangedIn(this.#target, this.#snapshot, this.#folder, { key: this.#export.key, spans })
+    const changed = await keysChangedIn(this.#target, this.#baseline, this.#folder, { key: this.#export.key, spans })
     if (!changed) throw new Overtaken()
     this.#changed = await this.#folder.save(`FROM ${changed} UNION FROM ${this.#changed ?? changed}`)
     return changed

@@ -4,7 +4,7 @@ import { type Checkpoint, firstCheckpoint, type Ledger } from '../../core/checkp
 import { SyncError } from '../../core/errors.js'
 import { hashed } from '../../feeds/manifest.js'
 import { checkNames, checkShaping, shapingAfter } from '../../shaping/applied-shaping.js'
-import { readBatches, type Snapshot } from '../shared/refold.js'
+import { readBatches, type Baseline } from '../shared/refold.js'
 import { countOf, nameList, sameIn, ScratchFolder } from '../shared/scratch-sql.js'
 import { rangesOf } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -43,10 +43,10 @@ export interface ImportResult {
 }
 
 /** The mode, key and columns that a table's first load will give it: by the topic's first records, or else its settings. */
-async function firstLayout(target: TopicTable, snapshot: Snapshot): Promise<TableRows> {
+async function firstLayout(target: TopicTable, baseline: Baseline): Promise<TableRows> {
   const { loader, topic } = target
   const spans = (await rangesOf(target)).map(({ partition, start, end }) => ({ partition, from: start, until: end }))
-  for await (const { mode, key, columns } of readBatches(target, snapshot, { spans }))
+  for await (const { mode, key, columns } of readBatches(target, baseline, { spans }))
     if (mode === 'append' || key.length) return { mode, key, columns }
   const { key, mode = key && 'upsert' } = loader.settings
   if (mode === 'append' || key) return { ...NO_TABLE_ROWS, mode, key: mode === 'append' ? [] : key! }
@@ -57,7 +57,7 @@ async function firstLayout(target: TopicTable, snapshot: Snapshot): Promise<Tabl
 }
 
 /** The table, which is made first if it is new, so that the export gets the types of the topic's own rows. */
-async function openTable(target: TopicTable, dryRun: boolean): Promise<Snapshot> {
+async function openTable(target: TopicTable, dryRun: boolean): Promise<Baseline> {
   const { connector, loader } = target
   const state = await loader.inspectOwn()
   const checkpoint = state.checkpoint ?? firstCheckpoint({ connector: connector.name, input: loader.settings.input })
@@ -93,12 +93,12 @@ async function attempt(
   before: { imported: number },
 ): Promise<ImportResult> {
   const { dryRun = false, onProgress, reading = {} } = request
-  const snapshot = await openTable(target, dryRun)
-  const hasKey = Boolean(snapshot.checkpoint.owner.key?.length || target.loader.settings.key)
-  const unseen = hasKey ? undefined : await unseenFiles(given, snapshot.checkpoint)
+  const baseline = await openTable(target, dryRun)
+  const hasKey = Boolean(baseline.checkpoint.owner.key?.length || target.loader.settings.key)
+  const unseen = hasKey ? undefined : await unseenFiles(given, baseline.checkpoint)
   const files = unseen ? [...unseen.values()] : given
   const repeatedFiles = given.filter((file) => !files.includes(file)).map(({ label }) => label)
-  const exported = await readExport(target, snapshot, folder, files, { ...request, reading })
+  const exported = await readExport(target, baseline, folder, files, { ...request, reading })
   const { read, relation: rows, columns, rowBytes, batch } = exported
   const total = await countOf(rows)
   const result = (imported: number): ImportResult => ({
@@ -111,16 +111,16 @@ async function attempt(
   if (!total) return result(0)
 
   const asLoad = { ...batch, kind: 'changes' as const, spans: [] }
-  await checkNames(snapshot, target.loader.settings, asLoad)
-  const shaping = await shapingAfter(target.loader.settings, snapshot, asLoad)
+  await checkNames(baseline, target.loader.settings, asLoad)
+  const shaping = await shapingAfter(target.loader.settings, baseline, asLoad)
   const key = exported.key.map((name) => columns.find((column) => column.name === name)!)
   const ledger = ({ ledger: now }: Checkpoint): Ledger => ({
     hasUnplacedRows: true,
     ...(shaping && !now?.shaping && { shaping }),
     ...(unseen && { importedFiles: [...(now?.importedFiles ?? []), ...unseen.keys()].slice(-MAX_REMEMBERED_FILES) }),
   })
-  const importer = new PartImporter(target, snapshot, folder, { columns, key, rowBytes }, ledger)
-  const relations = hasKey ? [rows, await takenKeys(target, snapshot, folder, { key, rows })] : [rows]
+  const importer = new PartImporter(target, baseline, folder, { columns, key, rowBytes }, ledger)
+  const relations = hasKey ? [rows, await takenKeys(target, baseline, folder, { key, rows })] : [rows]
   const partRows = request.partRows ?? Math.min(PART.mostRows, Math.ceil(PART.bytes / (rowBytes || 1)))
   // With no key there is one commit, since nothing could tell a second try which rows the first had added.
   const size = hasKey ? total + (await countOf(relations[1]!)) : 0

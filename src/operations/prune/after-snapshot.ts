@@ -5,7 +5,7 @@ import { retry } from '../../core/retry.js'
 import { describeRowsLeft, type SourceSnapshot } from '../../core/source-snapshot.js'
 import type { TableSettings } from '../../core/table.js'
 import { type Edit, editTable } from '../shared/edits.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import type { ScratchFolder } from '../shared/scratch-sql.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { planPrune } from './prune.js'
@@ -29,7 +29,7 @@ export async function settleSnapshot(target: TopicTable): Promise<void> {
   const { context, loader } = target
   type Settled = { snapshot: SourceSnapshot; removed: number }
 
-  async function plan(table: Snapshot, folder: ScratchFolder): Promise<{ result?: Settled; edit?: Edit }> {
+  async function plan(table: Baseline, folder: ScratchFolder): Promise<{ result?: Settled; edit?: Edit }> {
     const { checkpoint } = table
     if (!awaitsSettling(checkpoint, loader.settings)) return {}
     const seen = checkpoint.ledger!.snapshot!

@@ -4,16 +4,16 @@ import { OWN } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
 import { RULES } from '../../modes/rules.js'
 import { type Edit, editTable, keyColumnsOf } from '../shared/edits.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { countOf, nameList, type ScratchFolder } from '../shared/scratch-sql.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { copyKeys, type Since, unseenRows } from './unseen-rows.js'
 
 /** Deletes of these rows' keys in the table's mode, as if the source had sent them at that time. */
-function deletesOf(rows: string, snapshot: Snapshot, atMicros: number): TableRows {
-  const { mode, key } = snapshot.checkpoint.owner
+function deletesOf(rows: string, baseline: Baseline, atMicros: number): TableRows {
+  const { mode, key } = baseline.checkpoint.owner
   const time = `make_timestamp(${atMicros}::BIGINT)`
-  const columns = [...keyColumnsOf(snapshot), OWN.partition, OWN.offset, OWN.sourceTime, ...RULES[mode!].columns]
+  const columns = [...keyColumnsOf(baseline), OWN.partition, OWN.offset, OWN.sourceTime, ...RULES[mode!].columns]
   const values = `${nameList(key!)}, _partition, _offset, ${time} AS _source_ts, TRUE AS _deleted, ${time} AS _valid_from,
     NULL::TIMESTAMP AS _valid_to, TRUE AS ${CONTROL.removed.name}, TRUE AS ${CONTROL.first.name},
     (row_number() OVER ())::INTEGER AS ${CONTROL.keyId.name}`
@@ -23,16 +23,16 @@ function deletesOf(rows: string, snapshot: Snapshot, atMicros: number): TableRow
 /** The edit that removes the rows which were not seen since then, and their number. */
 export async function planPrune(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   folder: ScratchFolder,
   since: Since,
 ): Promise<{ count: number; edit: Edit }> {
-  const unseen = await folder.save(`FROM ${unseenRows(await copyKeys(target, snapshot, folder), snapshot, since)}`)
+  const unseen = await folder.save(`FROM ${unseenRows(await copyKeys(target, baseline, folder), baseline, since)}`)
   const count = await countOf(unseen)
   if (!count) return { count, edit: { rows: NO_TABLE_ROWS } }
   const keys = `(SELECT *, TRUE AS ${CONTROL.removed.name} FROM ${unseen})`
   const asOfMicros = since.sinceMicros
-  return { count, edit: { rows: deletesOf(unseen, snapshot, asOfMicros), decided: { keys, asOfMicros } } }
+  return { count, edit: { rows: deletesOf(unseen, baseline, asOfMicros), decided: { keys, asOfMicros } } }
 }
 
 /** What a snapshot left behind is older than its start, so a prune from then on takes all of it. */
@@ -51,8 +51,8 @@ export async function pruneTable(target: TopicTable, sinceMs: number, { dryRun =
       '--not-seen-since is in the future, so every row would go. Give the time at which the snapshot began.',
     )
 
-  async function plan(snapshot: Snapshot, folder: ScratchFolder): Promise<{ result: number; edit?: Edit }> {
-    const { ledger, owner } = snapshot.checkpoint
+  async function plan(baseline: Baseline, folder: ScratchFolder): Promise<{ result: number; edit?: Edit }> {
+    const { ledger, owner } = baseline.checkpoint
     if (!owner.key?.length)
       throw new SyncError(
         'USAGE',
@@ -63,9 +63,9 @@ export async function pruneTable(target: TopicTable, sinceMs: number, { dryRun =
         { table: loader.name },
         `The last snapshot of ${topic} has not ended. Rows that it has yet to bring are gone until it does.`,
       )
-    const { count, edit } = await planPrune(target, snapshot, folder, { sinceMicros })
+    const { count, edit } = await planPrune(target, baseline, folder, { sinceMicros })
     const settles = (checkpoint: Checkpoint): Ledger => withoutRowsLeft(checkpoint, sinceMicros)
-    const isNeeded = count > 0 || 'snapshot' in settles(snapshot.checkpoint)
+    const isNeeded = count > 0 || 'snapshot' in settles(baseline.checkpoint)
     return { result: count, edit: isNeeded ? { ...edit, ledger: settles } : undefined }
   }
   const count = await editTable(target, plan, { dryRun })

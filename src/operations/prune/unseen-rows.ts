@@ -1,7 +1,7 @@
 import { OWN } from '../../core/column-names.js'
 import { isLiveIn } from '../../modes/rules.js'
 import { keyColumnsOf } from '../shared/edits.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { type RowSet, type ScratchFolder, shapedAs } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -16,21 +16,21 @@ export interface Since {
 }
 
 /** The live rows whose key has had no change since then, with their key and our own columns. */
-export function unseenRows(table: RowSet, snapshot: Snapshot, { sinceMicros, firstOffsets = {} }: Since): string {
+export function unseenRows(table: RowSet, baseline: Baseline, { sinceMicros, firstOffsets = {} }: Since): string {
   // Older rows have no time of their own, and cannot have changed after they were loaded.
   const changedAt = 'epoch_us(coalesce(_source_ts, _valid_from, _loaded_at))'
   const tests = [
-    isLiveIn(snapshot.checkpoint.owner.mode!),
+    isLiveIn(baseline.checkpoint.owner.mode!),
     `coalesce(${changedAt} < ${sinceMicros}, TRUE)`,
     ...Object.entries(firstOffsets).map(
       ([id, first]) => `(_partition = ${Number(id)} AND _offset >= ${first}) IS NOT TRUE`,
     ),
   ]
-  return `(FROM ${shapedAs(table, [...keyColumnsOf(snapshot), ...TRACKING])} WHERE ${tests.join(' AND ')})`
+  return `(FROM ${shapedAs(table, [...keyColumnsOf(baseline), ...TRACKING])} WHERE ${tests.join(' AND ')})`
 }
 
 /** Copies no more of the table than `unseenRows` needs. */
-export function copyKeys(target: TopicTable, snapshot: Snapshot, folder: ScratchFolder): Promise<RowSet> {
-  const tracking = snapshot.columns?.filter(({ name }) => TRACKING.some((column) => column.name === name)) ?? []
-  return copyTable(target, target.loader.settings, [...keyColumnsOf(snapshot), ...tracking], folder)
+export function copyKeys(target: TopicTable, baseline: Baseline, folder: ScratchFolder): Promise<RowSet> {
+  const tracking = baseline.columns?.filter(({ name }) => TRACKING.some((column) => column.name === name)) ?? []
+  return copyTable(target, target.loader.settings, [...keyColumnsOf(baseline), ...tracking], folder)
 }

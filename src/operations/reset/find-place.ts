@@ -10,7 +10,7 @@ import type { Checkpoint, RecordMark } from '../../core/checkpoint.js'
 import { markOf, partOf, type RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
-import type { Snapshot } from '../shared/refold.js'
+import type { Baseline } from '../shared/refold.js'
 import { scan } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 
@@ -98,13 +98,13 @@ class AppliedChanges {
   }
 }
 
-async function firstNewRecords(target: TopicTable, snapshot: Snapshot, ranges: PartitionRange[]): Promise<Place> {
+async function firstNewRecords(target: TopicTable, baseline: Baseline, ranges: PartitionRange[]): Promise<Place> {
   const { loader, schemas } = target
   const { events } = new ChangeReader(
     { settings: loader.settings, state: {}, forbiddenInNames: loader.forbiddenInNames },
     schemas,
   )
-  const applied = new AppliedChanges(snapshot.checkpoint)
+  const applied = new AppliedChanges(baseline.checkpoint)
   const starts = new Map(ranges.map(({ partition, start }) => [partition, start]))
 
   async function skipApplied({ partition, start, end }: PartitionRange): Promise<void> {
@@ -131,8 +131,8 @@ async function firstNewRecords(target: TopicTable, snapshot: Snapshot, ranges: P
   return { starts, foundBy: !hasOverlap ? 'start' : applied.usedPositions ? 'source position' : 'time' }
 }
 
-export async function findPlace(target: TopicTable, snapshot: Snapshot, ranges: PartitionRange[]): Promise<Place> {
-  const marks = marksOf(snapshot.checkpoint)
+export async function findPlace(target: TopicTable, baseline: Baseline, ranges: PartitionRange[]): Promise<Place> {
+  const marks = marksOf(baseline.checkpoint)
   const starts = new Map(ranges.map(({ partition, start }) => [partition, start]))
   let copies = 0
   for (const [partition, mark] of marks) {
@@ -147,5 +147,5 @@ export async function findPlace(target: TopicTable, snapshot: Snapshot, ranges: 
     copies > 0 &&
     copies === marks.length &&
     ranges.every(({ partition, start, end }) => start === end || marks.some(([each]) => each === partition))
-  return isMirror ? { starts, foundBy: 'copied records' } : firstNewRecords(target, snapshot, ranges)
+  return isMirror ? { starts, foundBy: 'copied records' } : firstNewRecords(target, baseline, ranges)
 }

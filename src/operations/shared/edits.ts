@@ -13,7 +13,7 @@ import { checkFormat } from '../../core/stored-format.js'
 import { keyText } from '../../duckdb/key-text.js'
 import { parquetFile } from '../../duckdb/parquet.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
-import { readBatches, type Snapshot } from './refold.js'
+import { readBatches, type Baseline } from './refold.js'
 import { countOf, nameList, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
 import { type OffsetSpan, rangesOf, spansBetween } from './topic-scan.js'
 import type { TopicTable } from './topic-table.js'
@@ -37,30 +37,30 @@ export interface Edit {
   ledger?(checkpoint: Checkpoint): Ledger | undefined
 }
 
-export const keyColumnsOf = ({ checkpoint, columns = [] }: Snapshot): Column[] =>
+export const keyColumnsOf = ({ checkpoint, columns = [] }: Baseline): Column[] =>
   (checkpoint.owner.key ?? []).flatMap((name) => columns.find((column) => column.name === name) ?? [])
 
 /** Whether these records change any of the keys in a relation. */
 export async function touchesKeys(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   folder: ScratchFolder,
-  { keys, columns = keyColumnsOf(snapshot) }: { keys: string; columns?: Column[] },
+  { keys, columns = keyColumnsOf(baseline) }: { keys: string; columns?: Column[] },
   since: OffsetSpan[],
 ): Promise<boolean> {
-  const key = snapshot.checkpoint.owner.key!
-  const touched = await keysTouchedBy(readBatches(target, snapshot, { spans: since }), folder, key)
+  const key = baseline.checkpoint.owner.key!
+  const touched = await keysTouchedBy(readBatches(target, baseline, { spans: since }), folder, key)
   const both = `${keys} AS k SEMI JOIN ${touched.relation(columns)} AS n ON ${sameIn(key, 'k', 'n')}`
   return touched.truncations.length > 0 || (await countOf(both)) > 0
 }
 
 const digestOf = (file: string, key: Column[]): string => `md5(${quoteText(file)} || ${keyText(key)})`
 
-async function storeKeys(target: TopicTable, snapshot: Snapshot, folder: ScratchFolder, keys: string): Promise<string> {
+async function storeKeys(target: TopicTable, baseline: Baseline, folder: ScratchFolder, keys: string): Promise<string> {
   const { connector, context, destination } = target
   const file = `${connectorFolder(connector.name)}/edits/${newLoadId(context.clock.nowMs())}.parquet`
   const local = folder.newPath()
-  const rows = `SELECT ${digestOf(file, keyColumnsOf(snapshot))} AS digest, ${CONTROL.removed.name} AS removed FROM ${keys}`
+  const rows = `SELECT ${digestOf(file, keyColumnsOf(baseline))} AS digest, ${CONTROL.removed.name} AS removed FROM ${keys}`
   await writeParquet(async () => rows, local)
   await retry(context, () => destination.lake.publish(file, (draft) => copyFile(local, draft)))
   return file
@@ -73,14 +73,14 @@ const stillMatters = ({ positions }: KeyEdit, ranges: PartitionRange[]): boolean
 /** One fenced commit. False if the table has changed in a way that calls for another plan. */
 export async function commitEdit(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   folder: ScratchFolder,
   { rows, decided, collides, verdicts, owner, ledger }: Edit,
 ): Promise<boolean> {
   const { context, destination, loader } = target
-  const planned = snapshot.checkpoint
-  const isSpoiled = collides ?? (decided && ((since) => touchesKeys(target, snapshot, folder, decided, since)))
-  const file = decided && (await storeKeys(target, snapshot, folder, decided.keys))
+  const planned = baseline.checkpoint
+  const isSpoiled = collides ?? (decided && ((since) => touchesKeys(target, baseline, folder, decided, since)))
+  const file = decided && (await storeKeys(target, baseline, folder, decided.keys))
   let [checked, lapsed] = [planned, [] as KeyEdit[]]
 
   async function revise({ checkpoint }: TableState, _id: string, atMicros: number): Promise<Revision | undefined> {
@@ -116,7 +116,7 @@ export async function commitEdit(
  */
 export async function editTable<Result>(
   target: TopicTable,
-  plan: (snapshot: Snapshot, folder: ScratchFolder) => Promise<{ result?: Result; edit?: Edit }>,
+  plan: (baseline: Baseline, folder: ScratchFolder) => Promise<{ result?: Result; edit?: Edit }>,
   { dryRun = false } = {},
 ): Promise<Result | undefined> {
   const { loader } = target

@@ -21,8 +21,8 @@ import type { RowSet, ScratchFolder } from './scratch-sql.js'
 
 const MOST_BATCH_BYTES = 16 * 2 ** 20
 
-/** A table as it was read at one time. */
-export interface Snapshot {
+/** A table as a command read it at one time, which is what the command plans from. */
+export interface Baseline {
   checkpoint: Checkpoint
   columns?: Column[]
 }
@@ -37,7 +37,7 @@ export interface DecodeOptions extends Pick<BatchOptions, 'rejects' | 'onRecord'
 
 function batcherFor(
   target: TopicTable,
-  { checkpoint, columns }: Snapshot,
+  { checkpoint, columns }: Baseline,
   spans: OffsetSpan[],
   options: DecodeOptions & Pick<BatchOptions, 'readDocuments'>,
 ): Batcher {
@@ -72,19 +72,19 @@ function batcherFor(
 /** Decodes and folds records as the connector does, with the types that the table has now. Each batch is only lent. */
 export async function* readBatches(
   target: TopicTable,
-  snapshot: Snapshot,
+  baseline: Baseline,
   records: Records,
   options: DecodeOptions = {},
 ): AsyncGenerator<ChangeBatch> {
-  const documents = new DocumentSpool(documentColumnsIn(snapshot.checkpoint.positions), target.loader.readDocuments)
+  const documents = new DocumentSpool(documentColumnsIn(baseline.checkpoint.positions), target.loader.readDocuments)
   const spans = 'spans' in records ? records.spans : []
-  const batcher = batcherFor(target, snapshot, spans, { ...options, readDocuments: documents.read })
+  const batcher = batcherFor(target, baseline, spans, { ...options, readDocuments: documents.read })
   async function* lend(batch: ChangeBatch | undefined): AsyncGenerator<ChangeBatch> {
     if (!batch) return
     await documents.add(batch)
     yield withoutErased(
       { ...batch, spans: [], deadLetters: [], release: undefined },
-      snapshot.checkpoint,
+      baseline.checkpoint,
       target.loader.settings,
     )
     batch.release?.()

@@ -10,7 +10,7 @@ import { hasOtherRows } from '../shared/other-rows.js'
 import { compare } from './comparison.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
-import { readBatches, type Snapshot } from '../shared/refold.js'
+import { readBatches, type Baseline } from '../shared/refold.js'
 import type { Comparison } from './findings.js'
 import { Spool } from './spool.js'
 import type { TopicTable } from '../shared/topic-table.js'
@@ -47,7 +47,7 @@ export interface Verification extends Comparison {
   leftBySnapshot?: { rows: number; message: string }
 }
 
-interface Copy extends Snapshot {
+interface Copy extends Baseline {
   rows: RowSet
   changing: TouchedKeys
 }
@@ -72,7 +72,7 @@ async function copyAtCheckpoint(target: TopicTable, folder: ScratchFolder): Prom
 }
 
 /** The offsets, by partition, of the records that the table went without. */
-async function leftOut({ loader }: TopicTable, { checkpoint }: Snapshot): Promise<Set<number>[]> {
+async function leftOut({ loader }: TopicTable, { checkpoint }: Baseline): Promise<Set<number>[]> {
   const { ledger, owner } = checkpoint
   const offsets: Set<number>[] = []
   for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
