@@ -13,7 +13,7 @@ import {
 } from './parquet-footer.js'
 
 // The ids of fields in parquet.thrift.
-export const FILE = { version: 1, schema: 2, rows: 3, rowGroups: 4, columnOrders: 7 }
+export const FILE = { version: 1, schema: 2, rows: 3, rowGroups: 4, keyValues: 5, columnOrders: 7 }
 export const GROUP = { columns: 1, bytes: 2, rows: 3 }
 export const CHUNK = {
   type: 1,

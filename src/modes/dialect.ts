@@ -27,3 +27,6 @@ export interface MergeDialect {
 
 /** COPY INTO matches by name and loads NULL on a mismatch, so users' names stay out of the staged columns. */
 export const stagedName = (index: number): string => `c${index}`
+
+/** The key in a staged file's metadata that lists the names of its columns. */
+export const STAGED_NAMES_KEY = 'onelake_sync_columns'

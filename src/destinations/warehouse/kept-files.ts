@@ -6,6 +6,7 @@ import { quoteName } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { parseDuckType } from '../../duckdb/types.js'
+import { STAGED_NAMES_KEY } from '../../modes/dialect.js'
 import { writeStagedFile } from './staged-file.js'
 import type { Dialect } from './warehouse.js'
 
@@ -13,7 +14,7 @@ import type { Dialect } from './warehouse.js'
 function rowsIn(file: string): Promise<TableRows> {
   return withSession(async (session) => {
     const [listed] = await session.query(
-      `SELECT decode(value) AS names FROM parquet_kv_metadata(${fileLiteral(file)}) WHERE key = 'onelake_sync_columns'`,
+      `SELECT decode(value) AS names FROM parquet_kv_metadata(${fileLiteral(file)}) WHERE key = '${STAGED_NAMES_KEY}'`,
     )
     const names = JSON.parse(listed!.names!) as string[]
     const types = await session.query(`FROM (DESCRIBE FROM ${parquetFile(file)})`)

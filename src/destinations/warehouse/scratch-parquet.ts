@@ -8,12 +8,13 @@ import type { BufferedRows } from '../../changes/staging/staged-rows.js'
 import type { Column } from '../../core/column-types.js'
 import { CHUNK, FILE, groupOf, listOf, long, NODE } from '../../delta/column-chunks.js'
 import { encode, type Entry, footerBytes, PARQUET_MAGIC, type Struct, TYPE } from '../../delta/parquet-footer.js'
-import { stagedName } from '../../modes/dialect.js'
+import { STAGED_NAMES_KEY, stagedName } from '../../modes/dialect.js'
 import { plainPage } from './plain-page.js'
 
 // The numbers of parquet.thrift.
 const PAGE = { type: 1, bytes: 2, storedBytes: 3, data: 5 }
 const DATA_PAGE = { type: 0, values: 1, encoding: 2, definitionEncoding: 3, repetitionEncoding: 4 }
+const PAIR = { key: 1, value: 2 }
 const ENCODING = { plain: 0, levels: 3 }
 const STORED = { boolean: 0, int32: 1, int64: 2, float: 4, double: 5, bytes: 6, fixed: 7 }
 const MEANING = { text: 0, decimal: 5, date: 6, timeMicros: 8, timestampMicros: 10, int16: 16 }
@@ -136,11 +137,13 @@ export async function writeScratchParquet(
       groups.push(groupOf(descriptions, part.length))
     }
     const root = structOf({ [NODE.name]: text('schema'), [NODE.children]: buffers.length })
+    const names = text(JSON.stringify(columns.map(({ name }) => name)))
     const footer = structOf({
       [FILE.version]: 1,
       [FILE.schema]: listOf([root, ...buffers.map(schemaNode)]),
       [FILE.rows]: long(order.length),
       [FILE.rowGroups]: listOf(groups),
+      [FILE.keyValues]: listOf([structOf({ [PAIR.key]: text(STAGED_NAMES_KEY), [PAIR.value]: names })]),
     })
     await handle.appendFile(footerBytes(footer))
   } finally {

@@ -7,7 +7,7 @@ import { withSession } from '../../duckdb/engine.js'
 import { withinMemory } from '../../duckdb/memory.js'
 import { parquetFile, rowGroupRows } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
-import { stagedName } from '../../modes/dialect.js'
+import { STAGED_NAMES_KEY, stagedName } from '../../modes/dialect.js'
 import { controlColumns } from '../../modes/rules.js'
 import { fitsScratchParquet, writeScratchParquet } from './scratch-parquet.js'
 import type { Dialect, StagedFile } from './warehouse.js'
@@ -89,7 +89,7 @@ export async function writeStagedFile(
     PARQUET_OPTIONS,
     isScratch ? PLAIN : COMPACT,
     `ROW_GROUP_SIZE ${rowGroupRows(batch.rowBytes ?? 0)}`,
-    `KV_METADATA { onelake_sync_columns: ${names} }`,
+    `KV_METADATA { ${STAGED_NAMES_KEY}: ${names} }`,
   ].join(', ')
   const write = async (session: SqlSession): Promise<Content> => {
     const query = `SELECT ${values.join(', ')} FROM (${await batch.rows!(session)})`
