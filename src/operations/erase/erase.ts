@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { Services } from '../../connector/services.js'
-import { CONTROL, type TableRows } from '../../core/batch.js'
-import type { ErasedKeys } from '../../core/checkpoint.js'
+import { CONTROL, formerKeyColumn, type TableRows } from '../../core/batch.js'
+import type { Checkpoint, ErasedKeys, Ledger } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { quoteName, quoteText } from '../../core/sql.js'
@@ -49,6 +49,12 @@ async function remember(held: ErasedKeys | undefined, key: ErasedKey, settings: 
   return { ...erased, keys: [...erased.keys.filter((each) => each !== same), { columns, digests }] }
 }
 
+/** A delete that waits for the other half of its key change has its key in the checkpoint. */
+function withoutHeldDelete({ owner, ledger }: Checkpoint, { texts }: ErasedKey): Ledger {
+  const isErased = ledger?.keyChange?.heldDelete?.key.every((text, part) => text === texts[owner.key![part]!])
+  return isErased ? { keyChange: { ...ledger!.keyChange!, heldDelete: undefined } } : {}
+}
+
 /** Deletes the key's rows and remembers it, in one commit. From then on no load can bring it back. */
 async function commit({ connector }: Resources, loader: TableLoader, key: ErasedKey): Promise<void> {
   const outcome = await loader.amend({
@@ -70,7 +76,10 @@ async function commit({ connector }: Resources, loader: TableLoader, key: Erased
         checkpoint && {
           owner: checkpoint.owner,
           spans: [],
-          ledger: { erased: await remember(checkpoint.ledger?.erased, key, loader.settings) },
+          ledger: {
+            erased: await remember(checkpoint.ledger?.erased, key, loader.settings),
+            ...withoutHeldDelete(checkpoint, key),
+          },
         }
       )
     },
@@ -79,9 +88,10 @@ async function commit({ connector }: Resources, loader: TableLoader, key: Erased
     throw new SyncError('FAILED', `${loader.name} changed its columns meanwhile, and nothing was erased. Try again.`)
 }
 
-/** A shared table's files have the rows of all its inputs. */
+/** A shared table's files have the rows of all its inputs. A row whose key has changed also has its former one. */
 async function withoutRowsOf(
   key: ErasedKey,
+  tableKey: string[],
   { addColumns }: TableSettings,
   file: TableRows,
 ): Promise<TableRows | undefined> {
@@ -90,10 +100,15 @@ async function withoutRowsOf(
   const constants = Object.entries(addColumns).flatMap(([name, value]) =>
     has(name) ? `${quoteName(name)} = ${quoteText(value)}` : [],
   )
-  const isOfKey = `(${[`TRY(${key.matches})`, ...constants].join(' AND ')}) IS TRUE`
+  const meets = (test: string): string => `(${[`TRY(${test})`, ...constants].join(' AND ')}) IS TRUE`
+  const former = key.columns.map((column) => formerKeyColumn(column, tableKey.indexOf(column.name)))
+  const hasFormer = former.every(({ name }) => has(name))
+  const [isOfKey, wasOfKey] = [meets(key.matches), hasFormer ? meets(key.matchesIn(former)) : 'FALSE']
   const query = await withSession(file.rows!)
-  const hasKey = await countOf(`(${query}) WHERE ${isOfKey}`)
-  return hasKey ? { ...file, rows: async () => `FROM (${query}) WHERE NOT (${isOfKey})` } : undefined
+  if (!(await countOf(`(${query}) WHERE ${isOfKey} OR ${wasOfKey}`))) return undefined
+  const emptied = former.map(({ name }) => `CASE WHEN NOT (${wasOfKey}) THEN ${name} END AS ${name}`)
+  const values = hasFormer ? `* REPLACE (${emptied.join(', ')})` : '*'
+  return { ...file, rows: async () => `SELECT ${values} FROM (${query}) WHERE NOT (${isOfKey})` }
 }
 
 async function eraseFrom(
@@ -115,7 +130,7 @@ async function eraseFrom(
   const copies = await editKeptCopies(resources, settings, baseline.checkpoint, {
     dryRun,
     letters: (letters) => withoutKey(letters, { target, baseline, key, given }),
-    rows: (file) => withoutRowsOf(key, settings, file),
+    rows: (file) => withoutRowsOf(key, baseline.checkpoint.owner.key ?? [], settings, file),
   })
   if (!dryRun) await retry(context, async () => destination.table(settings).purge?.(), table)
   return { table, rows, ...copies }

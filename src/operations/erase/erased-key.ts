@@ -3,7 +3,7 @@ import { foldName, isOwnColumn } from '../../core/column-names.js'
 import { ColumnRules } from '../../core/column-rules.js'
 import { type Column, describeType } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
-import { quoteName, quoteText } from '../../core/sql.js'
+import { quoteName, quoteText, type TextRow } from '../../core/sql.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { keyText } from '../../duckdb/key-text.js'
 import { duckTypeName } from '../../duckdb/types.js'
@@ -20,6 +20,10 @@ export interface ErasedKey {
   relation: string
   /** SQL that is true of its rows, in any relation that has the columns. */
   matches: string
+  /** The same, where its parts stand in these columns, in the order of `columns`. */
+  matchesIn(parts: Column[]): string
+  /** By column. */
+  texts: TextRow
 }
 
 /** DuckDB's casts round, which would erase a neighbour. */
@@ -67,5 +71,6 @@ export async function erasedKey(given: KeyValues, state: TableState, settings: T
   const unfit = columns.find(({ name }) => row![name] === null)
   if (unfit) refuse(`The value for ${unfit.name} is not of its type, ${describeType(unfit.type)}.`)
   const [found] = await query(`SELECT ${keyText(columns)} AS text FROM ${relation}`)
-  return { columns, relation, matches: `${keyText(columns)} = ${quoteText(found!.text!)}` }
+  const matchesIn = (others: Column[]): string => `${keyText(others)} = ${quoteText(found!.text!)}`
+  return { columns, relation, matches: matchesIn(columns), matchesIn, texts: row! }
 }
