@@ -28,8 +28,9 @@ const withoutLeader = (how) => async (rig) => {
 async function quota(rig) {
   const { brokers, instances, kafka, traffic, until } = rig
   await instances.kill()
-  for (let round = 0; round < (kafka.standIn ? 8 : 60); round++) await traffic.sendToAll()
-  await brokers.quota(kafka.standIn ? 5000 : 4000)
+  for (let round = 0; round < 60; round++) await traffic.sendToAll()
+  // 40 kB in a window, which the stand-in shortens to a second. The largest batch must fit in one.
+  await brokers.quota(kafka.standIn ? 40_000 : 4000)
   const { lines } = instances.start()
   await until('a dropped fetch', () => lines.some(({ msg }) => /holds this client to a quota/.test(msg)))
   await rig.untilLoaded(instances.live)

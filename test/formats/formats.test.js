@@ -5,6 +5,7 @@ import { EventEmitter } from 'node:events'
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
+import { setTimeout } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { run } from '#src/operations/run/run.js'
 import { connectorStatus } from '#src/operations/status/status.js'
@@ -180,6 +181,9 @@ function checkFixtures(folder) {
     const it = await restored(await feedSite(t, { perDay: 104, perMinute: 43 }), 'feed')
     it.ids.push(4, 5)
     const clock = steppingClock(WRITTEN_MS + 70_000)
+    // The minute for which the marks wait, beside the feed, must not pass at a stroke.
+    const { sleep } = clock
+    clock.sleep = (ms, signal) => (ms < 60_000 ? sleep(ms, signal) : setTimeout(ms, undefined, { signal }))
     const { stopped } = await it.runWith({ clock })
     assert.match(stopped.get('dbo.events').message, /104 requests .* used up/)
     // Other short waits move the same clock.

@@ -38,15 +38,17 @@ test('the SQL endpoint is refreshed after a new table or column, and a refusal s
   t.after(() => fabric.close())
   const table = keyedLakehouse({ ...fabric.access, destination: ON_ONELAKE }, fabric.lakehouse.folder)
   const refreshesAfter = async (row) => (await table.load([change('u', row)]), fabric.lakehouse.refreshes)
-  assert.equal(await refreshesAfter({ id: 1 }), 1)
-  assert.equal(await refreshesAfter({ id: 2 }), 1)
-  assert.equal(await refreshesAfter({ id: 3, note: 'a' }), 2)
+  // The first load also makes onelake_sync.tables, which may get a request of its own.
+  const first = await refreshesAfter({ id: 1 })
+  assert.ok(first === 1 || first === 2)
+  assert.equal(await refreshesAfter({ id: 2 }), first)
+  assert.equal(await refreshesAfter({ id: 3, note: 'a' }), first + 1)
 
   const refusal = fabric.faults.once(
     { service: 'rest', text: /refreshMetadata/ },
     { status: 403, code: 'InsufficientPrivileges' },
   )
-  assert.equal(await refreshesAfter({ id: 4, more: 'a' }), 2)
+  assert.equal(await refreshesAfter({ id: 4, more: 'a' }), first + 1)
   assert.ok(refusal.fired)
   assert.match(table.warnings.join(), /SQL endpoint of Staging was not refreshed/)
   assert.deepEqual(await table.rows('id'), ['1', '2', '3', '4'])
