@@ -55,13 +55,15 @@ test('on Kafka, a table stopped by a gap resumes after a reset, and watching for
 
   const clock = { ...systemClock, sleep: (ms, signal) => systemClock.sleep(Math.min(ms, 200), signal) }
   const services = servicesIn(folder, settings, { signal: stop.signal, clock })
-  let [applied, stopped] = [0, undefined]
+  let [applied, stopped, isMarked] = [0, undefined, false]
   services.context.events
     .on('loaded', ({ tally }) => (applied += tally.applied))
     .on('stopped', ({ error }) => (stopped = error))
+    .on('marked', () => (isMarked = true))
   const running = run(services, { once: false })
   context.after(() => (stop.abort(), running.finally(() => kafka.close())))
   assert.equal((await eventually('the stop', () => stopped)).code, 'POSITION_OUT_OF_RANGE')
+  await eventually("the start's one write of onelake_sync.tables", () => isMarked)
 
   const looks = () => fabric.faults.steps.filter(({ text }) => text.includes('/resets')).length
   const [looksBefore, statements] = [looks(), fabric.roundTrips.length]

@@ -10,7 +10,7 @@ import { scratch } from '../support/scratch.js'
 const skip = !existsSync('/dev/full') && 'needs /dev/full'
 
 for (const type of ['warehouse', 'lakehouse']) {
-  test(`a ${type} waits while DuckDB finds the disk full, and then goes on`, { skip }, async (t) => {
+  test(`a ${type} waits while the disk is full, and then goes on`, { skip }, async (t) => {
     const folder = scratch()
     const { source, add } = changeLogIn(folder)
     add([change('c', { id: 1 })])
@@ -31,7 +31,7 @@ for (const type of ['warehouse', 'lakehouse']) {
       { clock: hurriedClock, log },
     )
     assert.deepEqual([...stopped], [])
-    assert.equal(said.filter((text) => text.endsWith('No space left on device. Free some disk space.')).length, 3)
+    assert.equal(said.filter((text) => /no space left on device.*\. Free some disk space\.$/i.test(text)).length, 3)
     assert.ok(said.includes('Loaded 1 records into dbo.t'))
   })
 }
