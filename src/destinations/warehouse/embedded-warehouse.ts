@@ -89,8 +89,7 @@ export class EmbeddedWarehouse implements Warehouse {
   transact(guard: string, statements: string[], { moreFollows = false } = {}): Promise<boolean> {
     // Closing the session rolls back whatever was not committed.
     return this.#use(async (session) => {
-      await session.run('BEGIN')
-      if ((await session.run(guard)) !== 1) return false
+      if ((await session.run(`BEGIN;\n${guard}`)) !== 1) return false
       await session.run([...statements, 'COMMIT'].join(';\n'))
       if (moreFollows) this.#file.expectMore()
       return true

@@ -90,7 +90,7 @@ function writeValues(out: DataView, buffer: ColumnBuffer, heap: Heap, rows: Int3
 export function plainPage(buffer: ColumnBuffer, heap: Heap, order: Int32Array): Buffer {
   const bits = new Uint8Array(Math.ceil(order.length / 8))
   const found = takeArray(Int32Array, order.length)
-  const filled = found.subarray(0, findFilled(buffer.states, order, bits, found))
+  const filled = found.subarray(0, buffer.states.includes(FILLED) ? findFilled(buffer.states, order, bits, found) : 0)
   // Either one level for all rows, or a bit for each.
   const isUniform = filled.length === 0 || filled.length === order.length
   const [run, levels] = isUniform ? [order.length * 2, [bits[0]! & 1]] : [bits.length * 2 + 1, bits]

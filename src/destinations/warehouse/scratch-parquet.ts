@@ -1,6 +1,6 @@
 // DuckDB takes rows only into a table, and copying them there and out again costs a sixth of a whole load. A file that
 // only DuckDB will read needs no compression, dictionary or statistics, and is then little more than the columns.
-import { open } from 'node:fs/promises'
+import { type FileHandle, open } from 'node:fs/promises'
 import type { ColumnBuffer } from '../../changes/columns/column-buffer.js'
 import type { Heap } from '../../changes/columns/heap.js'
 import { giveBack } from '../../changes/columns/spare-memory.js'
@@ -106,7 +106,29 @@ function chunkOf(buffer: ColumnBuffer, index: number, heap: Heap, order: Int32Ar
   return { header, page, bytes, description }
 }
 
-export const fitsScratchParquet = (columns: Column[]): boolean => columns.every(({ type }) => type.kind in TYPES)
+function footerOf(buffers: ColumnBuffer[], groups: Struct[], rows: number): Buffer {
+  const root = structOf({ [NODE.name]: text('schema'), [NODE.children]: buffers.length })
+  const names = text(JSON.stringify(buffers.map(({ column }) => column.name)))
+  return footerBytes(
+    structOf({
+      [FILE.version]: 1,
+      [FILE.schema]: listOf([root, ...buffers.map(schemaNode)]),
+      [FILE.rows]: long(rows),
+      [FILE.rowGroups]: listOf(groups),
+      [FILE.keyValues]: listOf([structOf({ [PAIR.key]: text(STAGED_NAMES_KEY), [PAIR.value]: names })]),
+    }),
+  )
+}
+
+async function writeAll(file: FileHandle, pieces: Buffer[]): Promise<void> {
+  const { bytesWritten } = await file.writev(pieces)
+  // A disk that fills up takes a part, and says why only at the next write.
+  if (bytesWritten < pieces.reduce((sum, { length }) => sum + length, 0))
+    await file.appendFile(Buffer.concat(pieces).subarray(bytesWritten))
+}
+
+export const fitsScratchParquet = ({ order }: BufferedRows, columns: Column[]): boolean =>
+  order.length > 0 && columns.every(({ type }) => type.kind in TYPES)
 
 /** Writes rows to a Parquet file straight from their buffers, under their staged names. Returns how many. */
 export async function writeScratchParquet(
@@ -117,35 +139,25 @@ export async function writeScratchParquet(
   const buffers = columns.map(({ name }) => rows.buffers.get(name)!)
   const groupRows = Math.ceil((GROUP_BYTES * rows.count) / rows.bytes)
   const groups: Struct[] = []
-  const handle = await open(file, 'w')
   let at = PARQUET_MAGIC.length
+  const handle = await open(file, 'w')
   try {
-    await handle.appendFile(PARQUET_MAGIC)
     for (let done = 0; done < order.length; done += groupRows) {
-      const [part, groupAt] = [order.subarray(done, done + groupRows), at]
+      const part = order.subarray(done, done + groupRows)
       const chunks = buffers.map((buffer, index) => {
         const chunk = chunkOf(buffer, index, rows.heap, part, at)
         at += chunk.bytes
         return chunk
       })
-      const pieces = chunks.flatMap(({ header, page }) => [header, page])
-      const { bytesWritten } = await handle.writev(pieces)
-      // A disk that fills up takes a part, and says why only at the next write.
-      if (groupAt + bytesWritten < at) await handle.appendFile(Buffer.concat(pieces).subarray(bytesWritten))
-      giveBack(...chunks.map(({ page }) => page))
       const descriptions = chunks.map(({ description }) => description)
       groups.push(groupOf(descriptions, part.length))
+      // Each write waits its turn behind the decoder, so most files take only one.
+      const pieces = chunks.flatMap(({ header, page }) => [header, page])
+      if (!done) pieces.unshift(PARQUET_MAGIC)
+      if (done + groupRows >= order.length) pieces.push(footerOf(buffers, groups, order.length))
+      await writeAll(handle, pieces)
+      giveBack(...chunks.map(({ page }) => page))
     }
-    const root = structOf({ [NODE.name]: text('schema'), [NODE.children]: buffers.length })
-    const names = text(JSON.stringify(columns.map(({ name }) => name)))
-    const footer = structOf({
-      [FILE.version]: 1,
-      [FILE.schema]: listOf([root, ...buffers.map(schemaNode)]),
-      [FILE.rows]: long(order.length),
-      [FILE.rowGroups]: listOf(groups),
-      [FILE.keyValues]: listOf([structOf({ [PAIR.key]: text(STAGED_NAMES_KEY), [PAIR.value]: names })]),
-    })
-    await handle.appendFile(footerBytes(footer))
   } finally {
     await handle.close()
   }

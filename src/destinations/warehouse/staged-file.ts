@@ -79,8 +79,9 @@ export async function writeStagedFile(
   { isScratch = false } = {},
 ): Promise<Content> {
   const columns = [...batch.columns, ...controlColumns(batch)]
-  const buffered = isScratch && fitsScratchParquet(columns) && bufferedRowsOf(batch.rows!)
-  if (buffered) return { columns, rows: await writeScratchParquet(buffered, columns, file) }
+  const buffered = isScratch && bufferedRowsOf(batch.rows!)
+  if (buffered && fitsScratchParquet(buffered, columns))
+    return { columns, rows: await writeScratchParquet(buffered, columns, file) }
   const values = columns.map(
     (column, index) => `CAST(${quoteName(column.name)} AS ${parquetType(column)}) AS ${stagedName(index)}`,
   )
