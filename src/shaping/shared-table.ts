@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import pLimit from 'p-limit'
+import { withConstants } from '../changes/staging/staged-rows.js'
 import { type Batch, replacedBy, rowsOf } from '../core/batch.js'
 import { type Checkpoint, firstCheckpoint, type Ledger, type Owner, type TableState } from '../core/checkpoint.js'
 import { foldName } from '../core/column-names.js'
@@ -7,7 +8,6 @@ import type { Column } from '../core/column-types.js'
 import type { ApplyOutcome, StagedBatch, TableStore, TextFilter } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
 import type { Scope } from '../core/shaping.js'
-import { quoteName, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 
 /** Owns a shared table's checkpoint. No topic has spaces in its name. */
@@ -145,13 +145,12 @@ class TablePart implements TableStore {
         `${input} has a column ${clash.name} of its own, and addColumns has one too. Rename one of them.`,
       )
     if (batch.kind === 'positions') return batch
-    const constants = names.map((name) => `${quoteText(addColumns[name]!)} AS ${quoteName(name)}`).join(', ')
     return {
       ...batch,
       scope: this.#scopeIn(state),
       columns: [...names.map((name): Column => ({ name, type: { kind: 'text' } })), ...columns],
       key: key.length ? [...key, ...names] : key,
-      rows: rows && (async (session) => `SELECT ${constants}, * FROM (${await rows(session)})`),
+      rows: rows && withConstants(rows, addColumns),
     }
   }
 

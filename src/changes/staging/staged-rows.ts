@@ -2,6 +2,7 @@ import { type ChangeBatch, CONTROL } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, rescuedObject, UNAVAILABLE_JSON } from '../../core/rescued.js'
+import { quoteName, quoteText } from '../../core/sql.js'
 import type { Mode } from '../../core/table.js'
 import { RULES } from '../../modes/rules.js'
 import { type ColumnBuffer, FILLED, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
@@ -17,6 +18,8 @@ import { keepUnchanged } from './unchanged-values.js'
 export interface BufferedRows {
   rows: Rows
   order: Int32Array
+  /** Further columns, each with one text for all rows. */
+  constants?: Record<string, string>
 }
 
 type RowQuery = NonNullable<ChangeBatch['rows']>
@@ -24,6 +27,13 @@ type RowQuery = NonNullable<ChangeBatch['rows']>
 /** Whatever filters or changes a batch's rows gives it another query, for which this then has nothing. */
 export const bufferedRowsOf = (query: RowQuery & { buffered?: BufferedRows }): BufferedRows | undefined =>
   query.buffered
+
+export function withConstants(query: RowQuery, constants: Record<string, string>): RowQuery {
+  const values = Object.entries(constants).map(([name, text]) => `${quoteText(text)} AS ${quoteName(name)}`)
+  const widened: RowQuery = async (session) => `SELECT ${values.join(', ')}, * FROM (${await query(session)})`
+  const buffered = bufferedRowsOf(query)
+  return Object.assign(widened, { buffered: buffered && { ...buffered, constants } })
+}
 
 const byName = (a: ColumnBuffer, b: ColumnBuffer): number => (a.column.name < b.column.name ? -1 : 1)
 

@@ -1,8 +1,9 @@
 // DuckDB takes rows only into a table, and copying them there and out again costs a sixth of a whole load. A file that
 // only DuckDB will read needs no compression, dictionary or statistics, and is then little more than the columns.
 import { type FileHandle, open } from 'node:fs/promises'
-import type { ColumnBuffer } from '../../changes/columns/column-buffer.js'
+import { ColumnBuffer } from '../../changes/columns/column-buffer.js'
 import type { Heap } from '../../changes/columns/heap.js'
+import type { Rows } from '../../changes/columns/rows.js'
 import { giveBack } from '../../changes/columns/spare-memory.js'
 import type { BufferedRows } from '../../changes/staging/staged-rows.js'
 import type { Column } from '../../core/column-types.js'
@@ -106,6 +107,13 @@ function chunkOf(buffer: ColumnBuffer, index: number, heap: Heap, order: Int32Ar
   return { header, page, bytes, description }
 }
 
+function constantBuffer({ heap, count, ops }: Rows, column: Column, value: string): ColumnBuffer {
+  const [buffer, bytes] = [new ColumnBuffer(column, ops.length), Buffer.from(value)]
+  const start = heap.add(bytes, 0, bytes.length, false)
+  for (let row = 0; row < count; row++) buffer.setRange(row, start, bytes.length)
+  return buffer
+}
+
 function footerOf(buffers: ColumnBuffer[], groups: Struct[], rows: number): Buffer {
   const root = structOf({ [NODE.name]: text('schema'), [NODE.children]: buffers.length })
   const names = text(JSON.stringify(buffers.map(({ column }) => column.name)))
@@ -132,11 +140,15 @@ export const fitsScratchParquet = ({ order }: BufferedRows, columns: Column[]): 
 
 /** Writes rows to a Parquet file straight from their buffers, under their staged names. Returns how many. */
 export async function writeScratchParquet(
-  { rows, order }: BufferedRows,
+  { rows, order, constants = {} }: BufferedRows,
   columns: Column[],
   file: string,
 ): Promise<number> {
-  const buffers = columns.map(({ name }) => rows.buffers.get(name)!)
+  const buffers = columns.map((column) =>
+    Object.hasOwn(constants, column.name)
+      ? constantBuffer(rows, column, constants[column.name]!)
+      : rows.buffers.get(column.name)!,
+  )
   const groupRows = Math.ceil((GROUP_BYTES * rows.count) / rows.bytes)
   const groups: Struct[] = []
   let at = PARQUET_MAGIC.length
