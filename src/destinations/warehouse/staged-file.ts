@@ -1,4 +1,5 @@
-import { bufferedRowsOf } from '../../changes/staging/staged-rows.js'
+import { FILLED } from '../../changes/columns/column-buffer.js'
+import { type BufferedRows, bufferedRowsOf } from '../../changes/staging/staged-rows.js'
 import { type Batch, rowsOf, type TableRows } from '../../core/batch.js'
 import { CONTROL_PREFIX, OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
@@ -43,6 +44,15 @@ export function measuredColumns(batch: Batch, file: Content | undefined): Column
   })
 }
 
+const mayBeNullKey = (name: string, key: string[]): boolean =>
+  key.length > 1 && (key.includes(name) || name.startsWith(CONTROL_PREFIX))
+
+/** As `measure` finds them. A merge on parts that are never null can pass over most of its table. */
+function nullKeysOf({ rows, order }: BufferedRows, key: string[]): string[] {
+  const parts = [...rows.buffers].filter(([name]) => mayBeNullKey(name, key))
+  return parts.filter(([, { states }]) => order.some((row) => states[row] !== FILLED)).map(([name]) => name)
+}
+
 /** Sizes text and binary columns, and finds the key's range, by which Fabric skips files in a merge. */
 async function measure(session: SqlSession, file: string, content: Content, key: string[]): Promise<Content> {
   const figures = content.columns.flatMap((each, index) => {
@@ -54,9 +64,7 @@ async function measure(session: SqlSession, file: string, content: Content, key:
     return [`coalesce(max(${kind === 'text' ? 'strlen' : 'octet_length'}(${column})), 0) AS ${column}`]
   })
   const parts = content.columns.flatMap(({ name }, index) =>
-    key.length > 1 && (key.includes(name) || name.startsWith(CONTROL_PREFIX))
-      ? [{ name, staged: stagedName(index) }]
-      : [],
+    mayBeNullKey(name, key) ? [{ name, staged: stagedName(index) }] : [],
   )
   const nulls = parts.map(({ staged }) => `count(${staged}) < count(*) AS ${staged}_has_null`)
   const [found] = await session.query(
@@ -81,7 +89,11 @@ export async function writeStagedFile(
   const columns = [...batch.columns, ...controlColumns(batch)]
   const buffered = isScratch && bufferedRowsOf(batch.rows!)
   if (buffered && fitsScratchParquet(buffered, columns))
-    return { columns, rows: await writeScratchParquet(buffered, columns, file) }
+    return {
+      columns,
+      rows: await writeScratchParquet(buffered, columns, file),
+      nullKeys: nullKeysOf(buffered, batch.key),
+    }
   const values = columns.map(
     (column, index) => `CAST(${quoteName(column.name)} AS ${parquetType(column)}) AS ${stagedName(index)}`,
   )
