@@ -29,11 +29,12 @@ test('the exit status tells done, dead letters, a stopped table and bad usage ap
   }
 })
 
-test('the demo checks its tables, can be run again, and prints a query that works', async () => {
+test('the demo survives a kill, checks its tables, can be run again, and prints a query that works', async () => {
   const folder = join(scratch(), 'demo')
   await cli('demo', '--folder', folder, '--changes', '500')
   const { code, stdout } = await cli('demo', '--folder', folder, '--changes', '3001')
-  assert.match(stdout, /Loaded 3,001 changes/)
+  assert.match(stdout, /Killed the connector.*Loaded 3,001 changes/s)
+  assert.equal(stdout.match(/: no differences; /g).length, 3)
   assert.deepEqual([code, stdout.match(/every row matches/g).length], [0, 3])
   const [, file, sql] = /onelake-sync read (".*?") "(.*)"/.exec(stdout)
   assert.equal(jsonLines((await cli('read', JSON.parse(file), sql)).stdout).length, 4)

@@ -5,11 +5,13 @@ import type { Command } from 'commander'
 import { stringify } from 'yaml'
 import { tableSettings } from '../../config/table-settings.js'
 import { run } from '../../operations/run/run.js'
+import { withResources } from '../../operations/shared/resources.js'
 import type { Services } from '../../connector/services.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { qualifiedName } from '../../core/table.js'
 import { compareWithSource } from '../../demo/compare.js'
 import { generateChangeLog, type SourceTable } from '../../demo/generate.js'
+import { runUntilKilled } from '../../demo/killed-run.js'
 import { SHOP } from '../../demo/shop.js'
 import { EmbeddedWarehouse } from '../../destinations/warehouse/embedded-warehouse.js'
 import { exiting } from '../action.js'
@@ -17,12 +19,14 @@ import { EXIT, type ExitStatus } from '../exit-status.js'
 import { formatCount, formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 import { statusOf } from './run.js'
+import { printVerified } from './verify.js'
 
 const HEADING = '# Written by onelake-sync demo, which replaces it, changes.jsonl and data/ each time.\n'
 const MAX_CHANGES = 2_000_000
+const BATCHES = 12
 
 /** Only ever clears what an earlier demo left. */
-async function prepareFolder(folder: string): Promise<string> {
+async function prepareFolder(folder: string, changes: number): Promise<string> {
   const file = join(folder, 'demo.yaml')
   await mkdir(folder, { recursive: true }).catch((cause: unknown) => {
     const remedy = 'Choose another with --folder.'
@@ -36,7 +40,7 @@ async function prepareFolder(folder: string): Promise<string> {
     name: 'demo',
     source: { type: 'file', path: 'changes.jsonl', format: 'kcat' },
     destination: { type: 'warehouse', path: 'data' },
-    batch: { maxRecords: 25_000 },
+    batch: { maxRecords: Math.ceil(changes / BATCHES) },
     tables: Object.fromEntries(SHOP.map(({ topic, columns }) => [topic, { columns }])),
     externalSources: { shop: { type: 'warehouse', path: 'data' } },
   }
@@ -44,18 +48,21 @@ async function prepareFolder(folder: string): Promise<string> {
   return file
 }
 
-/** Returns how many seconds it took. */
-async function loadWithProgress(services: Services, records: number): Promise<number> {
+async function loadWithProgress(services: Services, records: number): Promise<void> {
   const bar = new SingleBar(
     { format: 'Loading {bar} {percentage}%', stream: process.stderr, noTTYOutput: true },
     Presets.shades_classic,
   )
   services.context.events.on('loaded', ({ tally }) => bar.increment(tally.applied + tally.skipped))
   bar.start(records, 0)
-  const startMs = performance.now()
-  statusOf(await run(services, { once: true }).finally(() => bar.stop()))
-  services.context.signal.throwIfAborted()
-  return (performance.now() - startMs) / 1000
+  try {
+    statusOf(await run(services, { once: true }))
+    services.context.signal.throwIfAborted()
+    // What the killed run had loaded is not loaded again.
+    bar.update(records)
+  } finally {
+    bar.stop()
+  }
 }
 
 /** Returns whether every table is right. */
@@ -84,21 +91,25 @@ async function demoCommand(options: { folder: string; changes: string }): Promis
   if (!Number.isInteger(wanted) || wanted < 100 || wanted > MAX_CHANGES) {
     throw new SyncError('USAGE', `--changes: expected a whole number from 100 to ${MAX_CHANGES}.`)
   }
-  const file = await prepareFolder(options.folder)
+  const file = await prepareFolder(options.folder, wanted)
   process.stderr.write(`Generating ${formatCount(wanted)} Debezium changes in ${options.folder}\n`)
   const sources = await generateChangeLog(join(options.folder, 'changes.jsonl'), wanted)
   const total = (figure: 'changes' | 'records'): number => sources.reduce((sum, source) => sum + source[figure], 0)
 
   const services = await openConnector(file)
-  const seconds = await loadWithProgress(services, total('records'))
+  const startMs = performance.now()
+  if (await runUntilKilled(file, services.context.signal))
+    await printLine('Killed the connector (SIGKILL) just after its first load. Starting it again.')
+  await loadWithProgress(services, total('records'))
+  const seconds = (performance.now() - startMs) / 1000
   if (!(await printTables(services, sources))) return EXIT.failed
   const query = `SELECT status, count(*) AS orders, sum(amount) AS amount FROM ext_onelake('shop', 'orders') GROUP BY status`
-  await printLine(
-    `Loaded ${formatCount(total('changes'))} changes in ${seconds.toFixed(1)} s (${formatCount(total('changes') / seconds)} a second).`,
-  )
+  await printLine(`Loaded ${formatCount(total('changes'))} changes in ${seconds.toFixed(1)} s, with both starts.`)
+  await printLine(`\n$ onelake-sync verify ${JSON.stringify(file)}`)
+  const status = await withResources(await openConnector(file), (resources) => printVerified(resources, []))
   await printLine(`\nQuery them:\n  npx onelake-sync read ${JSON.stringify(file)} "${query}"`)
   await printLine(`or open ${join(options.folder, 'data', 'warehouse.duckdb')} in DuckDB.`)
-  return EXIT.done
+  return status
 }
 
 export function define(command: Command): void {

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import type { Resources } from '../../operations/shared/topic-table.js'
 import { withResources } from '../../operations/shared/resources.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
@@ -75,6 +76,20 @@ function describe(report: Report): string {
   ].join('\n')
 }
 
+/** Compares the tables with their topics. */
+export async function printVerified(resources: Resources, names: string[], json = false): Promise<ExitStatus> {
+  const topics = await findInputs(resources, names)
+  if (!topics.length)
+    throw new SyncError('FAILED', "The connector's source has no topics, so there is nothing to verify.")
+  let status: ExitStatus = EXIT.done
+  for (const topic of topics) {
+    const report = await reportOn(topicTableOf(resources, topic))
+    if (['differs', 'unchecked', 'failed'].includes(report.result)) status = EXIT.failed
+    await printLine(json ? JSON.stringify(report) : describe(report))
+  }
+  return status
+}
+
 interface Options {
   json?: boolean
   database?: boolean
@@ -91,16 +106,7 @@ async function verifyCommand(file: string, names: string[], options: Options): P
     if (!resources.log)
       throw new SyncError('USAGE', 'verify compares tables with topics, so it needs a kafka or file source.')
     if (database) return (await import('../database-report.js')).reportOnDatabase(services, resources, names, options)
-    const topics = await findInputs(resources, names)
-    if (!topics.length)
-      throw new SyncError('FAILED', "The connector's source has no topics, so there is nothing to verify.")
-    let status: ExitStatus = EXIT.done
-    for (const topic of topics) {
-      const report = await reportOn(topicTableOf(resources, topic))
-      if (['differs', 'unchecked', 'failed'].includes(report.result)) status = EXIT.failed
-      await printLine(json ? JSON.stringify(report) : describe(report))
-    }
-    return status
+    return printVerified(resources, names, json)
   })
 }
 
