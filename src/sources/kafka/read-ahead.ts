@@ -17,8 +17,8 @@ export interface Chunk {
   deletesSinceMs: number
 }
 
-/** One being decoded, one arriving, and one that waits for a sink with no room. */
-const MAX_FRAMES = 3
+/** Two being decoded, as partitions are never quite in step, one arriving, and one for a sink with no room. */
+const MAX_FRAMES = 4
 /** For what is left of older responses. */
 const MAX_MOVED_BYTES = 2 * FETCH_BYTES
 
