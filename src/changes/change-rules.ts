@@ -84,7 +84,7 @@ export class ChangeRules {
   /** Throws `BadRecord`, `Outgrown`, `UnknownSchema`, or a `SyncError` that stops the table. Then call `undo`. */
   apply(run: RecordRun, index: number, note: StreamNote): ReadResult {
     const effect = this.#routes?.effectOn(this.#settings.route!, run, index) ?? 'applies'
-    if (effect === 'deletes-elsewhere') note.passed(keyText(run, index))
+    if (effect === 'deletes-elsewhere') note.deleteElsewhere.set(keyText(run, index))
     if (effect === 'elsewhere' || effect === 'deletes-elsewhere') return OTHER_ROUTE
     if (this.#settings.route === UNROUTED) throw new BadRecord(this.#routes!.reason)
     const target = this.#target
@@ -100,6 +100,11 @@ export class ChangeRules {
     this.timeMicros = Number.isNaN(timeMicros) ? (target.flatMicros() ?? run.timestampsMs[index]! * 1000) : timeMicros
 
     const { kind } = message
+    if (effect === 'applies-to-all' && kind === 'null' && note.deleteElsewhere.isOf(keyText(run, index))) {
+      this.undo()
+      note.deleteElsewhere.set(undefined)
+      return OTHER_ROUTE
+    }
     if (kind === 'envelope' && this.mode && this.mode !== 'append') this.order.checkTable(message, this.keys.columns!)
     const op =
       effect === 'deletes'
@@ -142,7 +147,7 @@ export class ChangeRules {
     if (op === MESSAGE) return NOT_A_CHANGE
     if (op !== DELETE)
       throw new BadRecord('its op is not one of c, r, u, d, t and m; if it is a plain row, set envelope: none')
-    if (kind === 'null' && (!hasKey(run, index) || note.repeatsDelete(keyText(run, index)))) return NO_EFFECT
+    if (kind === 'null' && (!hasKey(run, index) || note.delete.isOf(keyText(run, index)))) return NO_EFFECT
     if (hasAfter) this.#writer.rows.clear()
     return this.#delete(run, index, note, decoder)
   }

@@ -20,6 +20,8 @@ import { JsonText, numberText, textOf, type Value } from './values/value.js'
 /** What a record means to one route's table. */
 export type RouteEffect =
   | 'applies'
+  /** It names no route: a tombstone without a header, for example. */
+  | 'applies-to-all'
   /** Its row has another route now, and may have had this one. */
   | 'deletes'
   /** Another route's delete. The tombstone that repeats it must not be taken for one of this route's. */
@@ -33,7 +35,7 @@ export interface Routing {
   others: RouteEffect
 }
 
-const FOR_ALL: Routing = { others: 'applies' }
+const FOR_ALL: Routing = { others: 'applies-to-all' }
 const FOR_NONE: Routing = { others: 'elsewhere' }
 
 /** Keeps the text at a path in its value. */

@@ -63,6 +63,27 @@ test('a route is a field, a path or a header, and its text stays a name', async 
   }
 })
 
+test("another route's delete neither hides a route's tombstone nor makes a row of it, in any batches", async () => {
+  const to = (route, record) => ({ ...record, headers: ['route', route] })
+  const [first, second] = [event('d', { id: 1 }), event('d', { id: 2 })]
+  const records = [
+    to('log', event('c', { id: 1 })),
+    to('current', event('c', { id: 2 })),
+    to('log', first),
+    to('other', second),
+    to('log', tombstoneAfter(first)),
+    to('other', tombstoneAfter(second)),
+    to('current', tombstoneAfter(second)),
+  ]
+  for (const loads of [[records], records.map((record) => [record])]) {
+    const site = routed('header.route')
+    site.settings.tables['t/log'] = { mode: 'append' }
+    for (const load of loads) await site.load(load)
+    assert.deepEqual([await site.rows('_op', 'log'), await site.rows('id', 'current')], [['c', 'd'], []])
+    await assertVerifies(site)
+  }
+})
+
 test("a row whose field changes moves to its new route's table, and a tombstone finds it there", async () => {
   const site = routed('region')
   await site.load([1, 2, 3].map((id) => event('c', { id, region: 'eu' })))

@@ -100,5 +100,12 @@ export async function rangesOfLoadedTopic(target: TopicTable, checkpoint: Checkp
 /** What a position's note says of the whole stream, without what it says of the record before it. */
 export function lastingNote(position: Position | undefined): Position['note'] {
   const order = position?.note?.order as StoredOrder | undefined
-  return position?.note && { ...position.note, deleted: undefined, order: order && lastingOrder(order) }
+  return (
+    position?.note && {
+      ...position.note,
+      deleted: undefined,
+      deletedElsewhere: undefined,
+      order: order && lastingOrder(order),
+    }
+  )
 }
