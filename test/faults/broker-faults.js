@@ -77,10 +77,14 @@ const uncleanElection = (isHeld) => async (rig) => {
   await loadsOn(rig)
 }
 
-export const BROKER_FAULTS = {
+export const LEADER_FAULTS = {
   'leader kill': withoutLeader('kill'),
   'frozen broker': withoutLeader('freeze'),
   'cut-off broker': withoutLeader('cut'),
+}
+
+export const BROKER_FAULTS = {
+  ...LEADER_FAULTS,
   quota,
   'unclean election': uncleanElection(false),
   'unclean election while the warehouse is down': uncleanElection(true),

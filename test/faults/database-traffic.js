@@ -42,6 +42,10 @@ export class DatabaseTraffic {
     await this.#flow
   }
 
+  whilePaused(work) {
+    return this.#inTurn(work)
+  }
+
   sendToAll() {
     return this.toAll((debezium) => debezium.stream())
   }

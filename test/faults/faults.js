@@ -13,14 +13,18 @@ const sql = (when, kind, text = /^/) => ({ service: 'sql', when, kind, text })
 const lake = (when, text) => ({ service: 'onelake', when, text })
 const upload = (when) => ({ ...lake(when, /load_date=/), kind: 'flush' })
 
+/** A second fault at one step might find its process dead already. */
+const struckSteps = new WeakSet()
+
 /** Gives `outcome` to the next such step, and waits until that is done. */
 async function strike(rig, match, outcome) {
   let [isArmed, struck] = [true, undefined]
   const remove = rig.fabric.faults.hook((step) => {
     const { text = /^/, ...fields } = match
-    if (!isArmed || !text.test(step.text)) return undefined
+    if (!isArmed || struckSteps.has(step) || !text.test(step.text)) return undefined
     if (Object.entries(fields).some(([field, value]) => step[field] !== value)) return undefined
     isArmed = false
+    struckSteps.add(step)
     return (struck = Promise.resolve(typeof outcome === 'function' ? outcome(step) : outcome))
   })
   await rig.until(`the step ${match.when} ${match.kind ?? match.text}`, () => !isArmed).finally(remove)
@@ -174,18 +178,40 @@ export const SERVICE_FAULTS = {
   'lost upload reply': fail(upload('after'), 'drop'),
 }
 
-/**
- * Every kind, with both schema changes, in an order drawn from the seed. A real broker is restarted only by
- * KAFKA_RESTART_COMMAND. `more` are further kinds to mix in.
- */
-export function everyFault(seed, more = []) {
+/** A real broker is restarted only by KAFKA_RESTART_COMMAND. */
+export function inDrawnOrder(seed, kinds) {
   const mayRestart = !process.env.KAFKA_BROKERS || process.env.KAFKA_RESTART_COMMAND
-  // A service's faults are over sooner, so each comes twice.
-  const kinds = [PROCESS_FAULTS, SERVICE_FAULTS, SERVICE_FAULTS].flatMap(Object.keys).concat('schema change', more)
   const random = seeded(seed)
   return kinds
     .filter((kind) => mayRestart || kind !== 'broker restart')
     .map((kind) => [random(), kind])
     .sort(([a], [b]) => a - b)
     .map(([, kind]) => kind)
+}
+
+/** Every kind that a warehouse can meet, with both schema changes. `more` are further kinds to mix in. */
+export function everyFault(seed, more = []) {
+  // A service's faults are over sooner, so each comes twice.
+  const kinds = [PROCESS_FAULTS, SERVICE_FAULTS, SERVICE_FAULTS].flatMap(Object.keys)
+  return inDrawnOrder(seed, kinds.concat('schema change', more))
+}
+
+const NEED_VECTORS = ['kill after writing vectors', 'freeze with vectors written', "another engine's OPTIMIZE"]
+const IN_ANY_DESTINATION = [
+  'kill after storing dead letters',
+  'kill before confirming dead letters',
+  'kill one of several',
+  'an instance joins',
+  'an instance leaves',
+  'broker restart',
+  'registry outage',
+  'paused capacity',
+]
+
+/** As `everyFault`, for a lakehouse with tables in these modes. */
+export function everyLakehouseFault(seed, modes, more = []) {
+  const hasVectors = modes.some((mode) => mode !== 'append')
+  // They are fewer, so each comes twice.
+  const own = Object.keys(DELTA_FAULTS).filter((kind) => hasVectors || !NEED_VECTORS.includes(kind))
+  return inDrawnOrder(seed, [...own, ...own, ...IN_ANY_DESTINATION, ...more])
 }

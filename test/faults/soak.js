@@ -1,11 +1,10 @@
 // Usage: npm run soak -- [--minutes 30] [--faults 500] [--seed S]
-// Runs rounds of every fault until both figures are reached. Round n has the seed S + n, and can be run again by it.
+// Runs rounds until both figures are reached. Round n has the seed S + n, and can be run again by it.
 import { randomInt } from 'node:crypto'
 import { parseArgs } from 'node:util'
 import { formatCount, formatTable } from '#src/cli/output.js'
-import { MODES } from '#src/core/table.js'
-import { BROKER_FAULTS } from './broker-faults.js'
 import { everyFault } from './faults.js'
+import { mayStrikeBrokers, roundOf } from './rounds.js'
 import { runFaults } from './run.js'
 
 const DEFAULTS = { minutes: 30, faults: 0, seed: randomInt(1e9) }
@@ -20,28 +19,21 @@ if (![minutes, faults, seed].every((value) => value >= 0)) {
   process.exit(2)
 }
 
-const { KAFKA_BROKERS, KAFKA_FAULT_COMMAND } = process.env
-const brokerFaults = KAFKA_BROKERS && !KAFKA_FAULT_COMMAND ? [] : Object.keys(BROKER_FAULTS)
+const { KAFKA_BROKERS } = process.env
 console.log(
   `Seed ${seed}, on ${KAFKA_BROKERS ? `Kafka at ${KAFKA_BROKERS}` : 'the Kafka stand-in'} and the Fabric stand-in.`,
 )
 if (!everyFault(seed).includes('broker restart')) console.log('No broker restarts: KAFKA_RESTART_COMMAND is not set.')
-if (!brokerFaults.length) console.log('No elections, quotas or cut-off brokers: KAFKA_FAULT_COMMAND is not set.')
+if (!mayStrikeBrokers) console.log('No elections, quotas or cut-off brokers: KAFKA_FAULT_COMMAND is not set.')
 
 const elapsedMinutes = () => performance.now() / 60_000
 const total = { rounds: 0, failed: 0, faults: 0, records: 0, rows: 0 }
 const byKind = new Map()
 do {
-  const roundSeed = seed + total.rounds++
-  // Every other round has one table, so that instances take it over from each other.
-  const modes = roundSeed % 2 ? [MODES[(roundSeed >> 1) % MODES.length]] : MODES
-  const title = `${elapsedMinutes().toFixed(1)} min, seed ${roundSeed}, ${modes.join(' ')}`
+  const round = roundOf(seed + total.rounds++)
+  const title = `${elapsedMinutes().toFixed(1)} min, seed ${round.seed}, ${round.into}, ${round.title}`
   try {
-    const { fired, records, rows } = await runFaults({
-      seed: roundSeed,
-      modes,
-      faults: everyFault(roundSeed, brokerFaults),
-    })
+    const { fired, records, rows } = await runFaults(round)
     for (const kind of fired) byKind.set(kind, (byKind.get(kind) ?? 0) + 1)
     Object.assign(total, {
       faults: total.faults + fired.length,
