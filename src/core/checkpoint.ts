@@ -17,6 +17,8 @@ export interface Position {
   last?: RecordMark
   /** What the stream's reader must remember between batches. */
   note?: Record<string, unknown>
+  /** `last` and `note`, as a table that depends on `hashKey` stores them. */
+  encrypted?: string
 }
 
 /** What Kafka tells of the log that a record was read from, where the broker offers it. */

@@ -1,9 +1,8 @@
-import { rmSync } from 'node:fs'
+import { mkdtempSync, rmSync } from 'node:fs'
 import { availableParallelism, tmpdir } from 'node:os'
 import { join } from 'node:path'
 // The bindings under @duckdb/node-api load several times faster than it does, and a load needs no more.
 import duckdb from '@duckdb/node-bindings'
-import { newLoadId } from '../core/load-id.js'
 import type { SqlSession, TextRow } from '../core/sql.js'
 
 /** Opens a DuckDB instance that has only bundled extensions, and downloads nothing. */
@@ -38,7 +37,8 @@ const SETTINGS = {
 let shared: Promise<duckdb.Database> | undefined
 
 async function start(): Promise<duckdb.Database> {
-  const spillFolder = join(tmpdir(), `onelake-sync-${newLoadId(Date.now())}`)
+  // Spilled rows may not be hashed yet. A folder that DuckDB made itself could be read by every user.
+  const spillFolder = mkdtempSync(join(tmpdir(), 'onelake-sync-spill-'))
   process.once('exit', () => rmSync(spillFolder, { recursive: true, force: true }))
   const database = await openInstance({ temp_directory: spillFolder })
   const connection = await duckdb.connect(database)

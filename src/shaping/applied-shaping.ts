@@ -7,6 +7,7 @@ import { SyncError } from '../core/errors.js'
 import { isPattern } from '../core/name-patterns.js'
 import { type AppliedShaping, isShaped, type ShapingRules } from '../core/shaping.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
+import { hasEncryptedPositions } from './encrypted-positions.js'
 import { hashKeyOf } from './protection.js'
 import { withFilter } from './row-filter.js'
 
@@ -100,7 +101,8 @@ export async function shapingAfter(
 /** Throws if loading on would mix rows that were shaped one way with rows shaped another. */
 export async function checkShaping(state: TableState, settings: TableSettings): Promise<void> {
   const stored = state.checkpoint?.ledger?.shaping
-  if (!stored && !isShaped(settings)) return
+  const isUnreadable = hasEncryptedPositions(state.checkpoint)
+  if (!stored && !isShaped(settings) && !isUnreadable) return
   const key = await hashKeyOf(settings)
   if (settings.where) await withFilter(settings, async () => {})
   if (!hasLoaded(state.checkpoint)) return
@@ -121,6 +123,7 @@ export async function checkShaping(state: TableState, settings: TableSettings): 
       `The values in ${rehashed.join(', ')} of ${table} were loaded under another hash setting, and would be mixed with new ones`,
       `To hash what is not hashed yet, run onelake-sync alter FILE ${table}. Otherwise set it back`,
     )
+  if (isUnreadable) stop(`The checkpoint of ${table} can only be read with the hashKey that it was loaded with`)
   if (spaced(before.where) !== spaced(settings.where))
     stop(`The rows of ${table} were loaded under ${before.where ? `where: ${before.where}` : 'no where'}`)
   if (!isDeepStrictEqual(before.addColumns, settings.addColumns))

@@ -1,7 +1,8 @@
-import { createHash, createHmac } from 'node:crypto'
+import { createCipheriv, createDecipheriv, createHash, createHmac, randomBytes } from 'node:crypto'
 import type { SqlSession } from '../core/sql.js'
 
 const BLOCK_BYTES = 64
+const CIPHER = 'aes-256-gcm'
 
 /** The hex HMAC-SHA-256 of a value's text, for single values and for whole columns. */
 export class HashKey {
@@ -19,6 +20,28 @@ export class HashKey {
 
   hash(text: string | Buffer): string {
     return createHmac('sha256', this.#key).update(text).digest('hex')
+  }
+
+  /** Gives this key's id, the nonce, the encrypted text and its tag, joined by dots. */
+  encrypt(text: string): string {
+    const nonce = randomBytes(12)
+    const cipher = createCipheriv(CIPHER, this.#cipherKey, nonce)
+    const parts = [nonce, Buffer.concat([cipher.update(text), cipher.final()]), cipher.getAuthTag()]
+    return [this.id, ...parts.map((part) => part.toString('base64'))].join('.')
+  }
+
+  /** Undefined if another key encrypted it. */
+  decrypt(encrypted: string): string | undefined {
+    const [id, ...parts] = encrypted.split('.')
+    if (id !== this.id) return undefined
+    const [nonce, bytes, tag] = parts.map((part) => Buffer.from(part, 'base64'))
+    const decipher = createDecipheriv(CIPHER, this.#cipherKey, nonce!).setAuthTag(tag!)
+    return Buffer.concat([decipher.update(bytes!), decipher.final()]).toString()
+  }
+
+  /** As with `id`, no value's hash can equal it. */
+  get #cipherKey(): Buffer {
+    return Buffer.from(this.hash(Buffer.of(0xfe)), 'hex')
   }
 
   /**

@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict'
+import { statSync } from 'node:fs'
 import { test } from 'node:test'
 import { parseConnector } from '#src/config/load.js'
 import { tableSettings } from '#src/config/table-settings.js'
+import { shortHash } from '#src/core/hash.js'
+import { withSession } from '#src/duckdb/engine.js'
 import { Raw, toJson } from '../support/debezium.js'
 import { seeded } from '../support/random.js'
 import { tableUnderTest } from '../support/recovery.js'
@@ -215,4 +218,39 @@ test('a marker in protected fields of good and broken records is in no file, log
     assert.match(everything, /Kept \d+ records as dead letters/, `seed ${seed}: ${stops}`)
     assert.equal(everything.includes(MARKER), seed === 8, `seed ${seed}`)
   }
+})
+
+test('a checkpoint holds no hash by which a hashed key could be guessed', async () => {
+  const key = toJson({ id: 4711 })
+  const records = () => [insert({ id: 4711 }), event('d', { id: 4711 })]
+  const holdsHashes = async (site) => {
+    const stored = await site.content()
+    return [shortHash(key), 'keyHash'].map((text) => stored.includes(text))
+  }
+  const plain = shapedSite({}, 'lakehouse')
+  await plain.load(records())
+  assert.deepEqual(await holdsHashes(plain), [true, true])
+
+  for (const type of ['lakehouse', 'warehouse']) {
+    const site = shapedSite({ tables: { t: { hash: ['id'], mode: 'append' } } }, type)
+    await site.load(records())
+    assert.deepEqual(await holdsHashes(site), [false, false])
+    // Only the checkpoint can tell the next run that this tombstone repeats the delete.
+    await site.load([{ key, value: null }])
+    assert.deepEqual(await site.rows('_op'), ['c', 'd'])
+  }
+})
+
+test('a table stops if its checkpoint needs a hashKey that is gone', async () => {
+  const site = shapedSite({ tables: { t: { hash: ['email'] } } })
+  await site.load([insert({ id: 1, email: 'kim' })])
+  Object.assign(site.settings, { hashKey: undefined, tables: { t: { exclude: ['email'] } } })
+  assert.match((await site.attempt())[0], /can only be read with the hashKey/)
+})
+
+test("only the connector's user can read what DuckDB spills", { skip: process.platform === 'win32' }, async () => {
+  const [{ folder }] = await withSession((session) =>
+    session.query("SELECT current_setting('temp_directory') AS folder"),
+  )
+  assert.equal(statSync(folder).mode & 0o777, 0o700)
 })

@@ -8,6 +8,7 @@ import type { Lake } from '../../core/lake.js'
 import type { TableMark } from '../../core/table-marks.js'
 import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { FileCache } from '../../delta/file-cache.js'
+import { withEncryptedPositions } from '../../shaping/encrypted-positions.js'
 import { SharedTables } from '../../shaping/shared-table.js'
 import type { EndpointRefresh } from './endpoint-refresh.js'
 import { LakehouseTable } from './lakehouse-table.js'
@@ -48,7 +49,8 @@ export class LakehouseDestination implements Destination {
   }
 
   table(settings: TableSettings): TableStore {
-    return this.#shared.storeFor(settings, () => this.#open(settings))
+    const store = this.#shared.storeFor(settings, () => this.#open(settings))
+    return withEncryptedPositions(store, settings)
   }
 
   #open(settings: Pick<TableSettings, 'table' | 'adopt'>): LakehouseTable {

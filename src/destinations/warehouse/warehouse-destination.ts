@@ -8,6 +8,7 @@ import { newLoadId } from '../../core/load-id.js'
 import { onceItWorks } from '../../core/once.js'
 import type { TableMark } from '../../core/table-marks.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
+import { decryptPositions, withEncryptedPositions } from '../../shaping/encrypted-positions.js'
 import { SharedTables, stateFor } from '../../shaping/shared-table.js'
 import { checkpointTableOf } from './checkpoint-table.js'
 import { editKeptFiles } from './kept-files.js'
@@ -40,13 +41,14 @@ export class WarehouseDestination implements Destination {
   }
 
   table(settings: TableSettings): TableStore {
-    return this.#shared.storeFor(
+    const store = this.#shared.storeFor(
       settings,
       () =>
         new WarehouseTable(this.warehouse, this.#area, settings, this.#context, async () =>
           (await this.#firstLook()).has(settings.table),
         ),
     )
+    return withEncryptedPositions(store, settings)
   }
 
   async inspectTables(tables: TableSettings[]): Promise<TableState[]> {
@@ -54,7 +56,7 @@ export class WarehouseDestination implements Destination {
       this.warehouse,
       tables.map(({ table }) => table),
     )
-    return states.map((state, index) => stateFor(state, tables[index]!))
+    return Promise.all(tables.map((settings, index) => decryptPositions(stateFor(states[index]!, settings), settings)))
   }
 
   loadedTables(): Promise<TableName[]> {
