@@ -1,6 +1,6 @@
 // Draws the main job's figures. Usage: npm run bench -- main-job --json FILE && node bench/chart.js FILE > docs/speed.svg
 import { readFileSync } from 'node:fs'
-import { formatCount } from '#src/cli/output.js'
+import { formatCount } from '#src/core/wording.js'
 
 const { machine, scenarios } = JSON.parse(readFileSync(process.argv[2], 'utf8'))
 const rows = scenarios['main-job']

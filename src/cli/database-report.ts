@@ -1,42 +1,32 @@
 import pLimit from 'p-limit'
 import type { Services } from '../connector/services.js'
-import { asSyncError, SyncError } from '../core/errors.js'
-import { redact } from '../core/redaction.js'
+import { SyncError } from '../core/errors.js'
+import { counted } from '../core/wording.js'
 import { withDatabase } from '../database/connect.js'
 import { fromDatabase, type Origin, originOf } from '../operations/database/origins.js'
 import { type DatabaseComparison, type Request, verifyAgainstDatabase } from '../operations/database/verify-database.js'
 import { findInputs, type Resources, topicTableOf } from '../operations/shared/topic-table.js'
 import { DIFFERENCES } from '../operations/verify/findings.js'
-import { DRY_RUN_NOTE } from './action.js'
-import { countDifferences, formatExamples } from './differences.js'
-import { EXIT, type ExitStatus } from './exit-status.js'
-import { counted, printLine } from './output.js'
+import { DRY_RUN_NOTE } from './arguments.js'
+import { countDifferences, formatExamples, type Report, reportOn, rowsAgreeing } from './verify-report.js'
+import { EXIT } from './exit-status.js'
+import { printLine } from './output.js'
 
 const TOPICS_AT_ONCE = 8
 
-type Report = { table: string; topic: string } & (
-  | ({ result: 'equal' | 'differs' | 'repaired' } & DatabaseComparison)
-  | { result: 'not-loaded' | 'other-database' }
-  | { result: 'failed'; error: string }
-)
+type Found =
+  ({ result: 'equal' | 'differs' | 'repaired' } & DatabaseComparison) | { result: 'not-loaded' | 'other-database' }
 
-async function reportOn(origin: Origin, request: Request | undefined): Promise<Report> {
-  const { loader, topic, context } = origin.target
-  const names = { table: loader.name, topic }
-  try {
-    const found = request && (await verifyAgainstDatabase(origin, request))
-    if (!found) return { ...names, result: request ? 'not-loaded' : 'other-database' }
-    const differs = DIFFERENCES.some((kind) => found.rows[kind])
-    const isMended = found.repaired !== undefined && !request.dryRun
-    const result = found.lackedColumns.length || (differs && !isMended) ? 'differs' : differs ? 'repaired' : 'equal'
-    return { ...names, result, ...found }
-  } catch (error) {
-    context.signal.throwIfAborted()
-    return { ...names, result: 'failed', error: redact(asSyncError(error).message) }
-  }
+async function compare(origin: Origin, request: Request | undefined): Promise<Found> {
+  const found = request && (await verifyAgainstDatabase(origin, request))
+  if (!found) return { result: request ? 'not-loaded' : 'other-database' }
+  const differs = DIFFERENCES.some((kind) => found.rows[kind])
+  const isMended = found.repaired !== undefined && !request.dryRun
+  const result = found.lackedColumns.length || (differs && !isMended) ? 'differs' : differs ? 'repaired' : 'equal'
+  return { result, ...found }
 }
 
-function describe(report: Report, { repair, dryRun }: Request): string {
+function describe(report: Report<Found>, { repair, dryRun }: Request): string {
   const { table, topic } = report
   if ('error' in report) return `${table}: could not be verified. ${report.error}`
   if (!('rows' in report))
@@ -60,9 +50,8 @@ function describe(report: Report, { repair, dryRun }: Request): string {
       differences.length &&
       'Not repaired: in mode append the table keeps events as they came',
   ]
-  const basis = `${counted(rows.equal, 'row')} ${rows.equal === 1 ? 'agrees' : 'agree'} with ${source}`
   return [
-    `${table}: ${verdict.join(', ') || 'no differences'}; ${basis}.`,
+    `${table}: ${verdict.join(', ') || 'no differences'}; ${rowsAgreeing(rows.equal)} with ${source}.`,
     ...notes.flatMap((note) => (note ? note.replace(/^/gm, '  ') : [])),
   ].join('\n')
 }
@@ -73,7 +62,7 @@ export async function reportOnDatabase(
   resources: Resources,
   names: string[],
   { json, repair, dryRun }: { json?: boolean; repair?: boolean; dryRun?: boolean },
-): Promise<ExitStatus> {
+): Promise<void> {
   const settings = connector.database
   if (!settings)
     throw new SyncError('USAGE', 'verify --database needs database: { url: { env: NAME } } in the connector file.')
@@ -84,14 +73,13 @@ export async function reportOnDatabase(
   const topics = [...new Set([...wanted, ...(await findInputs(resources, []))])]
   const origins = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) => originOf(topicTableOf(resources, topic)))
   const ours = fromDatabase(origins, server, settings)
-  let [status, compared] = [EXIT.done as ExitStatus, 0]
+  let compared = 0
   for (const origin of origins.slice(0, wanted.length).filter(({ isNoTable }) => !isNoTable)) {
-    const report = await reportOn(origin, ours.includes(origin) ? request : undefined)
+    const report = await reportOn(origin.target, compare(origin, ours.includes(origin) ? request : undefined))
     if (report.result !== 'other-database') compared++
-    if (['differs', 'failed', 'not-loaded'].includes(report.result)) status = EXIT.failed
+    if (['differs', 'failed', 'not-loaded'].includes(report.result)) process.exitCode = EXIT.failed
     await printLine(json ? JSON.stringify(report) : describe(report, request))
   }
   if (!compared)
     throw new SyncError('FAILED', 'None of the topics comes from database.url, so there is nothing to verify.')
-  return status
 }

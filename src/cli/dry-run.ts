@@ -1,9 +1,9 @@
+import { formatCount } from '../core/wording.js'
 import { dryRunFeed } from '../operations/dry-run/feeds.js'
 import type { Findings, PlannedLoad } from '../operations/dry-run/planned-load.js'
 import { dryRunTopics } from '../operations/dry-run/topics.js'
 import { asSyncError, SyncError } from '../core/errors.js'
-import { EXIT, type ExitStatus } from './exit-status.js'
-import { formatCount, printLine } from './output.js'
+import { printLine } from './output.js'
 import { openConnector } from './session.js'
 
 function describe({ table, batch, statements }: PlannedLoad): string {
@@ -14,7 +14,7 @@ function describe({ table, batch, statements }: PlannedLoad): string {
 }
 
 /** Prints the SQL for each table's first batch, and changes nothing. */
-export async function dryRunCommand(file: string): Promise<ExitStatus> {
+export async function dryRunCommand(file: string): Promise<void> {
   const services = await openConnector(file)
   const { source } = services.connector
   const stops: string[] = []
@@ -28,5 +28,4 @@ export async function dryRunCommand(file: string): Promise<ExitStatus> {
       : dryRunTopics(services, destination, findings),
   )
   if (stops.length) throw new SyncError('FAILED', stops.join('\n'))
-  return EXIT.done
 }

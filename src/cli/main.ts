@@ -3,7 +3,6 @@ import { availableParallelism } from 'node:os'
 import { Command, CommanderError } from 'commander'
 import { asSyncError } from '../core/errors.js'
 import { redact } from '../core/redaction.js'
-import { exit } from './action.js'
 import { COMMANDS } from './command-list.js'
 import { EXIT } from './exit-status.js'
 
@@ -13,6 +12,11 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 // for two seconds, which adds a third to the process's peak.
 const arenas = Math.ceil(availableParallelism() / 8)
 process.env.DUCKDB_JE_MALLOC_CONF ??= `narenas:${arenas},lg_extent_max_active_fit:30,dirty_decay_ms:300,muzzy_decay_ms:0`
+
+function exit(status: number): void {
+  // A pipe may still be taking the output.
+  process.stdout.write('', () => process.stderr.write('', () => process.exit(status)))
+}
 
 function fail(error: unknown): void {
   if (error instanceof CommanderError) return exit(error.exitCode ? EXIT.usage : EXIT.done)
@@ -30,6 +34,7 @@ async function main(): Promise<void> {
     if (name === named) (await load()).define(command)
   }
   await program.parseAsync()
+  exit(Number(process.exitCode ?? EXIT.done))
 }
 
 process.on('uncaughtException', fail)

@@ -13,8 +13,10 @@ export function parseTime(option: string, text: string, others = ''): number {
   )
 }
 
-export function wholeNumber(option: string, text: string | undefined): number | undefined {
-  if (text === undefined) return undefined
-  if (/^\d{1,15}$/.test(text)) return Number(text)
-  throw new SyncError('USAGE', `--${option}: expected a whole number, as dead-letters list shows it.`)
-}
+/** Commander's parser for an option that takes a partition or an offset. */
+export const placeNumber =
+  (option: string) =>
+  (text: string): number => {
+    if (/^\d{1,15}$/.test(text)) return Number(text)
+    throw new SyncError('USAGE', `--${option}: expected a whole number, as dead-letters list shows it.`)
+  }

@@ -13,10 +13,6 @@ export function print(text: string | Uint8Array): Promise<void> {
 
 export const printLine = (text = ''): Promise<void> => print(`${text}\n`)
 
-export const formatCount = (count: number): string => Math.round(count).toLocaleString('en-US')
-
-export const counted = (count: number, noun: string): string => `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`
-
 /** Aligned columns under a header. Control characters are escaped, since a terminal would obey them. */
 export function formatTable(header: string[], rows: (string | number)[][]): string {
   const escape = (character: string): string => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`

@@ -1,3 +1,5 @@
+import { counted, formatCount } from './wording.js'
+
 /** The latest full snapshot that Debezium took of a table, as its checkpoint remembers it. */
 export interface SourceSnapshot {
   /** The source times of its first and last rows. */
@@ -36,11 +38,10 @@ export const SNAPSHOT_AFTER_GAP: SourceSnapshot = {
 /** What the log, `status` and `verify` say of the rows that a snapshot did not bring. */
 export function describeRowsLeft(table: string, { sinceMicros, doubt }: SourceSnapshot, rows: number): string {
   const since = new Date(Math.floor(sinceMicros / 1000)).toISOString()
-  const count = rows === 1 ? '1 row that the' : `${rows.toLocaleString('en-US')} rows that the`
   const caution = doubt ? `, but ${DOUBTS[doubt]}` : ''
-  return `${table} has ${count} snapshot of ${since} did not bring${caution}. If that snapshot was whole, the source no longer has them: run onelake-sync prune FILE ${table} --not-seen-since ${since}.`
+  return `${table} has ${counted(rows, 'row')} that the snapshot of ${since} did not bring${caution}. If that snapshot was whole, the source no longer has them: run onelake-sync prune FILE ${table} --not-seen-since ${since}.`
 }
 
 /** What `check`, the log and `status` say of a table whose first load cannot start where its topic did. */
 export const describeMissedStart = (table: string, topic: string, offsets: number): string =>
-  `Retention had removed the first ${offsets.toLocaleString('en-US')} offsets of ${topic} before the first load of ${table}, so it lacks rows that have not changed since. Take a new snapshot, or backfill with onelake-sync import.`
+  `Retention had removed the first ${formatCount(offsets)} offsets of ${topic} before the first load of ${table}, so it lacks rows that have not changed since. Take a new snapshot, or backfill with onelake-sync import.`

@@ -2,7 +2,8 @@
 // Runs rounds until both figures are reached. Round n has the seed S + n, and can be run again by it.
 import { randomInt } from 'node:crypto'
 import { parseArgs } from 'node:util'
-import { formatCount, formatTable } from '#src/cli/output.js'
+import { formatTable } from '#src/cli/output.js'
+import { formatCount } from '#src/core/wording.js'
 import { everyFault } from './faults.js'
 import { mayStrikeBrokers, roundOf } from './rounds.js'
 import { runFaults } from './run.js'

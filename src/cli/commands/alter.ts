@@ -1,7 +1,6 @@
 import type { Command } from 'commander'
 import { alter, type Altered } from '../../operations/alter/alter.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE } from '../arguments.js'
 import { printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
@@ -16,10 +15,9 @@ function describe({ table, formerName, modes, removed, protected: hidden, wasUnf
   return `${table} ${changes.join('; ') || 'is as the connector file says'}.`
 }
 
-async function alterCommand(file: string, name: string, { dryRun }: { dryRun?: boolean }): Promise<ExitStatus> {
+async function alterCommand(file: string, name: string, { dryRun }: { dryRun?: boolean }): Promise<void> {
   for (const altered of await alter(await openConnector(file), name, { dryRun })) await printLine(describe(altered))
   await printLine(dryRun ? DRY_RUN_NOTE : 'Start each instance that still runs with the old connector file again.')
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -27,5 +25,5 @@ export function define(command: Command): void {
     .argument(...FILE)
     .argument('<table>', 'its name in the connector file now, or its topic')
     .option(...DRY_RUN)
-    .action(exiting(alterCommand))
+    .action(alterCommand)
 }

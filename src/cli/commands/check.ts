@@ -3,12 +3,12 @@ import { gatherChecks } from '../../operations/check/steps.js'
 import type { Check } from '../../core/checks.js'
 import { messageOf } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
-import { exiting, FILE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
+import { FILE } from '../arguments.js'
+import { EXIT } from '../exit-status.js'
 import { printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
-async function checkCommand(file: string): Promise<ExitStatus> {
+async function checkCommand(file: string): Promise<void> {
   const services = await openConnector(file)
   return services.withDestination(async (destination) => {
     const steps = await gatherChecks(services, destination)
@@ -24,16 +24,13 @@ async function checkCommand(file: string): Promise<ExitStatus> {
             (error: unknown) => ['FAILED', messageOf(error)],
           )
       if (verdict === 'FAILED') failed.add(step)
-      await printLine(
-        redact(
-          `${verdict.padEnd(7)}  ${step.name.padEnd(width)}  ${found.replaceAll('\n', `\n${' '.repeat(width + 11)}`)}`,
-        ),
-      )
+      const indented = found.replaceAll('\n', `\n${' '.repeat(width + 11)}`)
+      await printLine(redact(`${verdict.padEnd(7)}  ${step.name.padEnd(width)}  ${indented}`))
     }
-    return failed.size ? EXIT.failed : EXIT.done
+    if (failed.size) process.exitCode = EXIT.failed
   })
 }
 
 export function define(command: Command): void {
-  command.argument(...FILE).action(exiting(checkCommand))
+  command.argument(...FILE).action(checkCommand)
 }

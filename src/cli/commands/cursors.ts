@@ -2,8 +2,7 @@ import type { Command } from 'commander'
 import { withReader } from '../../connector/reading.js'
 import { SyncError } from '../../core/errors.js'
 import { describeCursor, type CursorPosition } from '../../read/cursors/cursor-store.js'
-import { exiting, FILE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
+import { FILE } from '../arguments.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
@@ -14,7 +13,7 @@ function markText({ mark, unit }: CursorPosition): string | null {
   return new Date(ms).toJSON()?.replace('Z', `${micros}Z`) ?? String(mark)
 }
 
-async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<void> {
   const states = await withReader(await openConnector(file), ({ cursors }) => cursors.list())
   const rows = states.map(({ name, sync = null, updatedMs, position }) => ({
     name,
@@ -28,14 +27,13 @@ async function listCommand(file: string, { json = false }: { json?: boolean }): 
   if (json) for (const row of rows) await printLine(JSON.stringify(row))
   else if (!rows.length) await printLine('No cursors.')
   else await printLine(formatTable(['NAME', 'SYNC', 'TABLE', 'COLUMN', 'MARK', 'ADVANCED'], cells))
-  return EXIT.done
 }
 
 async function resetCommand(
   file: string,
   name: string | undefined,
   { sync, all = false }: { sync?: string; all?: boolean },
-): Promise<ExitStatus> {
+): Promise<void> {
   if (all === Boolean(name ?? sync))
     throw new SyncError('USAGE', "Say which cursors to reset: a cursor's name, --sync SYNC, both, or else --all.")
   await withReader(await openConnector(file), async ({ cursors }) => {
@@ -50,7 +48,6 @@ async function resetCommand(
       await printLine(`Reset ${describeCursor(cursor)}. Its next run reads everything.`)
     }
   })
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -59,7 +56,7 @@ export function define(command: Command): void {
     .description('show where each cursor stands')
     .argument(...FILE)
     .option('--json', 'one JSON object on each line')
-    .action(exiting(listCommand))
+    .action(listCommand)
   command
     .command('reset')
     .description('rewind cursors, so that their next run reads everything')
@@ -67,5 +64,5 @@ export function define(command: Command): void {
     .argument('[name]', 'the name given to is_new')
     .option('--sync <sync>', "a sync's cursors, in place of those of read")
     .option('--all', 'every cursor of the connector')
-    .action(exiting(resetCommand))
+    .action(resetCommand)
 }

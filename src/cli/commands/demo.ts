@@ -4,6 +4,7 @@ import { Presets, SingleBar } from 'cli-progress'
 import type { Command } from 'commander'
 import { stringify } from 'yaml'
 import { tableSettings } from '../../config/table-settings.js'
+import { formatCount } from '../../core/wording.js'
 import { run } from '../../operations/run/run.js'
 import { withResources } from '../../operations/shared/resources.js'
 import type { Services } from '../../connector/services.js'
@@ -14,9 +15,8 @@ import { generateChangeLog, type SourceTable } from '../../demo/generate.js'
 import { runUntilKilled } from '../../demo/killed-run.js'
 import { SHOP } from '../../demo/shop.js'
 import { EmbeddedWarehouse } from '../../destinations/warehouse/embedded-warehouse.js'
-import { exiting } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { formatCount, formatTable, printLine } from '../output.js'
+import { EXIT } from '../exit-status.js'
+import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 import { statusOf } from './run.js'
 import { printVerified } from './verify.js'
@@ -86,7 +86,7 @@ async function printTables({ connector }: Services, sources: SourceTable[]): Pro
   return allRight
 }
 
-async function demoCommand(options: { folder: string; changes: string }): Promise<ExitStatus> {
+async function demoCommand(options: { folder: string; changes: string }): Promise<void> {
   const wanted = Number(options.changes)
   if (!Number.isInteger(wanted) || wanted < 100 || wanted > MAX_CHANGES) {
     throw new SyncError('USAGE', `--changes: expected a whole number from 100 to ${MAX_CHANGES}.`)
@@ -102,19 +102,18 @@ async function demoCommand(options: { folder: string; changes: string }): Promis
     await printLine('Killed the connector (SIGKILL) just after its first load. Starting it again.')
   await loadWithProgress(services, total('records'))
   const seconds = (performance.now() - startMs) / 1000
-  if (!(await printTables(services, sources))) return EXIT.failed
+  if (!(await printTables(services, sources))) return void (process.exitCode = EXIT.failed)
   const query = `SELECT status, count(*) AS orders, sum(amount) AS amount FROM ext_onelake('shop', 'orders') GROUP BY status`
   await printLine(`Loaded ${formatCount(total('changes'))} changes in ${seconds.toFixed(1)} s, with both starts.`)
   await printLine(`\n$ onelake-sync verify ${JSON.stringify(file)}`)
-  const status = await withResources(await openConnector(file), (resources) => printVerified(resources, []))
+  await withResources(await openConnector(file), (resources) => printVerified(resources, []))
   await printLine(`\nQuery them:\n  npx onelake-sync read ${JSON.stringify(file)} "${query}"`)
   await printLine(`or open ${join(options.folder, 'data', 'warehouse.duckdb')} in DuckDB.`)
-  return status
 }
 
 export function define(command: Command): void {
   command
     .option('--folder <path>', 'where it keeps its files', 'onelake-sync-demo')
     .option('--changes <count>', 'how many to generate', '300000')
-    .action(exiting(demoCommand))
+    .action(demoCommand)
 }

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import type { Connector } from '../../config/connector.js'
 import { SyncError } from '../../core/errors.js'
+import { counted } from '../../core/wording.js'
 import { erase } from '../../operations/erase/erase.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, repeatable, TABLE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { counted, printLine } from '../output.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE, repeatable, TABLE } from '../arguments.js'
+import { printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
 function parseKey(text: string): [column: string, value: string] {
@@ -38,7 +38,7 @@ async function eraseCommand(
   file: string,
   name: string,
   { key, dryRun }: { key: string[]; dryRun?: boolean },
-): Promise<ExitStatus> {
+): Promise<void> {
   const given = key.map(parseKey)
   const services = await openConnector(file)
   for (const { table, rows, deadLetters, files } of await erase(services, name, given, { dryRun })) {
@@ -47,7 +47,6 @@ async function eraseCommand(
   }
   await printLine(dryRun ? DRY_RUN_NOTE : 'It will not be loaded again.')
   await printLine(['What is still kept elsewhere:', ...keptElsewhere(services.connector)].join('\n  '))
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -56,5 +55,5 @@ export function define(command: Command): void {
     .argument(...TABLE)
     .requiredOption('--key <column=value>', 'once for each column of the key', repeatable)
     .option(...DRY_RUN)
-    .action(exiting(eraseCommand))
+    .action(eraseCommand)
 }

@@ -2,12 +2,12 @@ import { Presets, SingleBar } from 'cli-progress'
 import type { Command } from 'commander'
 import { parseReadingOptions } from '../../config/reading-options.js'
 import { SyncError } from '../../core/errors.js'
+import { counted } from '../../core/wording.js'
 import { importFiles, type ImportRequest, type ImportResult } from '../../operations/import/import.js'
 import { withResources } from '../../operations/shared/resources.js'
 import { findInput, topicTableOf } from '../../operations/shared/topic-table.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, repeatable, TABLE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { counted, printLine } from '../output.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE, repeatable, TABLE } from '../arguments.js'
+import { printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
 type Options = Pick<ImportRequest, 'dryRun' | 'allowMissingColumns' | 'allowOldFiles'> & { set?: string[] }
@@ -27,7 +27,7 @@ function describe(table: string, result: ImportResult, dryRun: boolean | undefin
   ].flat()
 }
 
-async function importCommand(file: string, name: string, paths: string[], options: Options): Promise<ExitStatus> {
+async function importCommand(file: string, name: string, paths: string[], options: Options): Promise<void> {
   const reading = parseReadingOptions(options.set ?? [])
   await withResources(await openConnector(file), async (resources) => {
     if (!resources.log)
@@ -42,7 +42,6 @@ async function importCommand(file: string, name: string, paths: string[], option
     const result = await importFiles(target, { ...options, paths, reading, onProgress }).finally(() => bar.stop())
     await printLine(describe(target.loader.name, result, options.dryRun).join('\n'))
   })
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -54,5 +53,5 @@ export function define(command: Command): void {
     .option('--allow-missing-columns', "leave null the table's columns that the files lack")
     .option('--allow-old-files', 'import files that are older than all that the topic holds')
     .option(...DRY_RUN)
-    .action(exiting(importCommand))
+    .action(importCommand)
 }

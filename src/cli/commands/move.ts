@@ -1,8 +1,7 @@
 import type { Command } from 'commander'
 import type { ResetResult } from '../../operations/reset/reset.js'
 import { resetTables } from '../../operations/reset/reset-tables.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, namesOrAll, SOME_TABLES } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE, namesOrAll, SOME_TABLES } from '../arguments.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
@@ -19,13 +18,12 @@ async function moveCommand(
   file: string,
   names: string[],
   { all, ...options }: { all?: boolean; takeOver?: boolean; dryRun?: boolean },
-): Promise<ExitStatus> {
+): Promise<void> {
   const chosen = namesOrAll(names, all)
   const request = { ...options, acceptGap: true, from: 'place' as const }
   const results = await resetTables(await openConnector(file), chosen, request, (result) => printLine(describe(result)))
   const next = options.dryRun ? DRY_RUN_NOTE : 'Start the connector with this file.'
   await printLine(results.length ? next : 'No table needs to move: each can read on from where it is.')
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -35,5 +33,5 @@ export function define(command: Command): void {
     .option('--all', 'every table that a topic fills')
     .option('--take-over', 'the connector has another name too')
     .option(...DRY_RUN)
-    .action(exiting(moveCommand))
+    .action(moveCommand)
 }

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import { redact } from '../../core/redaction.js'
 import { planTables, type TablePlan } from '../../operations/plan/plan.js'
-import { exiting, FILE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
+import { FILE } from '../arguments.js'
+import { EXIT } from '../exit-status.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
@@ -29,16 +29,16 @@ function describe(plans: TablePlan[]): string {
   return notes.length ? `${overview}\n\n${formatTable(['INPUT', 'WHAT IS WRONG'], notes)}` : overview
 }
 
-async function planCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+async function planCommand(file: string, { json = false }: { json?: boolean }): Promise<void> {
   const plans = await planTables(await openConnector(file))
   if (json) for (const plan of plans) await printLine(redact(JSON.stringify(plan)))
   else await printLine(plans.length ? redact(describe(plans)) : 'This connector has no tables yet.')
-  return plans.some(({ problem }) => problem) ? EXIT.failed : EXIT.done
+  if (plans.some(({ problem }) => problem)) process.exitCode = EXIT.failed
 }
 
 export function define(command: Command): void {
   command
     .argument(...FILE)
     .option('--json', "one JSON object on each line, with all of a table's columns")
-    .action(exiting(planCommand))
+    .action(planCommand)
 }

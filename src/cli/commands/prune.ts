@@ -1,18 +1,18 @@
 import type { Command } from 'commander'
+import { counted } from '../../core/wording.js'
 import { pruneTable } from '../../operations/prune/prune.js'
 import { withResources } from '../../operations/shared/resources.js'
 import { findInputs, topicTableOf } from '../../operations/shared/topic-table.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, TABLE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE, TABLE } from '../arguments.js'
 import { parseTime } from '../options.js'
-import { counted, printLine } from '../output.js'
+import { printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
 async function pruneCommand(
   file: string,
   name: string,
   { notSeenSince, dryRun }: { notSeenSince: string; dryRun?: boolean },
-): Promise<ExitStatus> {
+): Promise<void> {
   const sinceMs = parseTime('--not-seen-since', notSeenSince)
   await withResources(await openConnector(file), async (resources) => {
     for (const topic of await findInputs(resources, [name])) {
@@ -22,7 +22,6 @@ async function pruneCommand(
       await printLine(dryRun ? `Would delete ${which}. ${DRY_RUN_NOTE}` : `Deleted ${which}.`)
     }
   })
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -31,5 +30,5 @@ export function define(command: Command): void {
     .argument(...TABLE)
     .requiredOption('--not-seen-since <time>', 'a time in the source, such as the start of the last snapshot')
     .option(...DRY_RUN)
-    .action(exiting(pruneCommand))
+    .action(pruneCommand)
 }

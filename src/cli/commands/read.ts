@@ -3,14 +3,14 @@ import { writeFile } from 'node:fs/promises'
 import { basename, dirname, extname, resolve } from 'node:path'
 import { type Command, Option } from 'commander'
 import { SyncError } from '../../core/errors.js'
+import { counted } from '../../core/wording.js'
 import { FolderLake } from '../../lake/folder-lake.js'
 import { openDatabase } from '../../read/database.js'
 import { writeParquet } from '../../read/outputs/parquet.js'
 import type { Path } from '../../read/query/cursor-path.js'
 import type { Result } from '../../read/reader.js'
-import { exiting, FILE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { counted, formatTable, print } from '../output.js'
+import { FILE } from '../arguments.js'
+import { formatTable, print } from '../output.js'
 
 type Format = 'table' | 'jsonl' | 'csv' | 'parquet'
 
@@ -84,7 +84,7 @@ function describePath(path: Path): string {
   )
 }
 
-async function readCommand(file: string, sql: string, options: Options): Promise<ExitStatus> {
+async function readCommand(file: string, sql: string, options: Options): Promise<void> {
   const format = formatOf(options)
   const path = options.output && outputPath(options.output)
   async function deliver(result: Result): Promise<void> {
@@ -111,7 +111,6 @@ async function readCommand(file: string, sql: string, options: Options): Promise
     // The process must not end while it opens.
     await database
   }
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -122,5 +121,5 @@ export function define(command: Command): void {
     .option('--preview', 'leave the is_new marks where they are, and say how the query finds its new rows')
     .option('-o, --output <file>', 'write a .csv, .parquet or .jsonl file')
     .addOption(format.choices(['table', 'jsonl', 'csv', 'parquet']))
-    .action(exiting(readCommand))
+    .action(readCommand)
 }

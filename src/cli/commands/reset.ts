@@ -2,8 +2,7 @@ import type { Command } from 'commander'
 import { resetTables } from '../../operations/reset/reset-tables.js'
 import { SyncError } from '../../core/errors.js'
 import type { ResetRequest } from '../../operations/reset/reset.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, namesOrAll, SOME_TABLES } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE, namesOrAll, SOME_TABLES } from '../arguments.js'
 import { parseTime } from '../options.js'
 import { formatTable, printLine } from '../output.js'
 import { openConnector } from '../session.js'
@@ -22,7 +21,7 @@ async function resetCommand(
   file: string,
   names: string[],
   options: Omit<ResetRequest, 'from' | 'partition'> & { from?: string; partition?: string; all?: boolean },
-): Promise<ExitStatus> {
+): Promise<void> {
   if (options.acceptGap && options.discardRows)
     throw new SyncError('USAGE', '--accept-gap keeps the rows and --discard-rows removes them. Give one of the two.')
   const request = {
@@ -37,16 +36,13 @@ async function resetCommand(
     const rows = moves.map(({ partition, from, to }) => [partition, from ?? '-', to])
     if (rows.length) await printLine(formatTable(['PARTITION', 'WAS AT', 'READS ON AT'], rows))
   })
-  if (!results.length || options.dryRun) {
-    await printLine(results.length ? DRY_RUN_NOTE : 'No table needs this reset. Nothing was changed.')
-    return EXIT.done
-  }
+  if (!results.length) return printLine('No table needs this reset. Nothing was changed.')
+  if (options.dryRun) return printLine(DRY_RUN_NOTE)
   if (options.acceptGap)
     await printLine(
       'Changes that were skipped are not in the table. A new snapshot brings its rows up to date, but for deleted ones.',
     )
   await printLine('A running connector goes on by itself. Otherwise, start it.')
-  return EXIT.done
 }
 
 export function define(command: Command): void {
@@ -61,5 +57,5 @@ export function define(command: Command): void {
     .option('--take-over', 'make this connector the owner of a table that another one loaded')
     .option('--forget-erased', 'let erased keys be loaded again')
     .option(...DRY_RUN)
-    .action(exiting(resetCommand))
+    .action(resetCommand)
 }

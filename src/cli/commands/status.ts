@@ -1,12 +1,13 @@
 import type { Command } from 'commander'
 import { loadConnector } from '../../config/load.js'
+import { counted, formatCount } from '../../core/wording.js'
 import { connectorStatus } from '../../operations/status/status.js'
 import { SyncError } from '../../core/errors.js'
 import { redact } from '../../core/redaction.js'
 import type { TableStatus } from '../../operations/status/table-status.js'
-import { exiting, FILE } from '../action.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { counted, formatCount, formatTable, printLine } from '../output.js'
+import { FILE } from '../arguments.js'
+import { EXIT } from '../exit-status.js'
+import { formatTable, printLine } from '../output.js'
 import { servicesFor } from '../session.js'
 
 /** Whoever asks is waiting, and an outage is itself the answer. */
@@ -47,7 +48,7 @@ function describe(tables: TableStatus[]): string {
   return reasons.length ? `${overview}\n\n${formatTable(['TABLE', 'WHY'], reasons)}` : overview
 }
 
-async function statusCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+async function statusCommand(file: string, { json = false }: { json?: boolean }): Promise<void> {
   const connector = await loadConnector(file)
   const giveUpAfter = Math.min(connector.giveUpAfter, PATIENCE_MS)
   const services = await servicesFor({ ...connector, giveUpAfter }, { logLevel: 'error' })
@@ -56,12 +57,12 @@ async function statusCommand(file: string, { json = false }: { json?: boolean })
   else if (tables.length) await printLine(redact(describe(tables)))
   else if (!problems.length) await printLine('This connector has no tables yet.')
   if (problems.length) throw new SyncError('FAILED', problems.join('\n'))
-  return tables.some(({ state }) => state === 'unknown') ? EXIT.failed : EXIT.done
+  if (tables.some(({ state }) => state === 'unknown')) process.exitCode = EXIT.failed
 }
 
 export function define(command: Command): void {
   command
     .argument(...FILE)
     .option('--json', 'one JSON object on each line, for each table')
-    .action(exiting(statusCommand))
+    .action(statusCommand)
 }

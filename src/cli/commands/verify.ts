@@ -1,33 +1,22 @@
 import type { Command } from 'commander'
+import { counted } from '../../core/wording.js'
 import type { Resources } from '../../operations/shared/topic-table.js'
 import { withResources } from '../../operations/shared/resources.js'
-import { asSyncError, SyncError } from '../../core/errors.js'
-import { redact } from '../../core/redaction.js'
+import { SyncError } from '../../core/errors.js'
 import { findInputs, type TopicTable, topicTableOf } from '../../operations/shared/topic-table.js'
 import { isFullyChecked, resultOf } from '../../operations/verify/result.js'
 import { type Verification, verifyTable } from '../../operations/verify/verify.js'
-import { DRY_RUN, exiting, FILE, TABLES } from '../action.js'
-import { countDifferences, formatExamples } from '../differences.js'
-import { EXIT, type ExitStatus } from '../exit-status.js'
-import { counted, printLine } from '../output.js'
+import { DRY_RUN, FILE, TABLES } from '../arguments.js'
+import { countDifferences, formatExamples, type Report, reportOn, rowsAgreeing } from '../verify-report.js'
+import { EXIT } from '../exit-status.js'
+import { printLine } from '../output.js'
 import { openConnector } from '../session.js'
 
-type Report = { table: string; topic: string } & (
-  | ({ result: ReturnType<typeof resultOf> } & Verification)
-  | { result: 'not-loaded' }
-  | { result: 'failed'; error: string }
-)
+type Found = ({ result: ReturnType<typeof resultOf> } & Verification) | { result: 'not-loaded' }
 
-async function reportOn(target: TopicTable): Promise<Report> {
-  const names = { table: target.loader.name, topic: target.topic }
-  try {
-    const found = await verifyTable(target)
-    if (!found) return { ...names, result: 'not-loaded' }
-    return { ...names, result: resultOf(found), ...found }
-  } catch (error) {
-    target.context.signal.throwIfAborted()
-    return { ...names, result: 'failed', error: redact(asSyncError(error).message) }
-  }
+async function compare(target: TopicTable): Promise<Found> {
+  const found = await verifyTable(target)
+  return found ? { result: resultOf(found), ...found } : { result: 'not-loaded' }
 }
 
 function limitsOf({ rows, coverage }: Verification): string[] {
@@ -59,14 +48,13 @@ function verdictOf(found: Verification): string {
   return isFullyChecked(found) ? 'no differences' : 'checked in part'
 }
 
-function describe(report: Report): string {
+function describe(report: Report<Found>): string {
   const { table, topic } = report
   if (report.result === 'not-loaded') return `${table}: nothing has been loaded from ${topic}.`
   if (report.result === 'failed') return `${table}: could not be verified. ${report.error}`
   const { rows, coverage, examples } = report
   const differences = countDifferences(rows)
-  const agreeing = rows.equal + rows.partly
-  const basis = `${counted(agreeing, 'row')} ${agreeing === 1 ? 'agrees' : 'agree'} with ${counted(coverage.records, 'record')} of ${topic}`
+  const basis = `${rowsAgreeing(rows.equal + rows.partly)} with ${counted(coverage.records, 'record')} of ${topic}`
   const verdict = differences.join(', ') || verdictOf(report)
   return [
     `${table}: ${verdict}; ${basis}.`,
@@ -77,27 +65,21 @@ function describe(report: Report): string {
 }
 
 /** Compares the tables with their topics. */
-export async function printVerified(resources: Resources, names: string[], json = false): Promise<ExitStatus> {
+export async function printVerified(resources: Resources, names: string[], json = false): Promise<void> {
   const topics = await findInputs(resources, names)
   if (!topics.length)
     throw new SyncError('FAILED', "The connector's source has no topics, so there is nothing to verify.")
-  let status: ExitStatus = EXIT.done
   for (const topic of topics) {
-    const report = await reportOn(topicTableOf(resources, topic))
-    if (['differs', 'unchecked', 'failed'].includes(report.result)) status = EXIT.failed
+    const target = topicTableOf(resources, topic)
+    const report = await reportOn(target, compare(target))
+    if (['differs', 'unchecked', 'failed'].includes(report.result)) process.exitCode = EXIT.failed
     await printLine(json ? JSON.stringify(report) : describe(report))
   }
-  return status
 }
 
-interface Options {
-  json?: boolean
-  database?: boolean
-  repair?: boolean
-  dryRun?: boolean
-}
+type Options = Partial<Record<'json' | 'database' | 'repair' | 'dryRun', boolean>>
 
-async function verifyCommand(file: string, names: string[], options: Options): Promise<ExitStatus> {
+async function verifyCommand(file: string, names: string[], options: Options): Promise<void> {
   const { json, database, repair, dryRun } = options
   if ((repair && !database) || (dryRun && !repair))
     throw new SyncError('USAGE', '--repair goes with --database, and --dry-run with --repair.')
@@ -118,5 +100,5 @@ export function define(command: Command): void {
     .option('--repair', 'with --database: mend the differences')
     .option(...DRY_RUN)
     .option('--json', 'one JSON object for each table')
-    .action(exiting(verifyCommand))
+    .action(verifyCommand)
 }

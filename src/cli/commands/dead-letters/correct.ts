@@ -4,15 +4,14 @@ import type { Command } from 'commander'
 import { messageOf, SyncError } from '../../../core/errors.js'
 import { LIMITS } from '../../../core/limits.js'
 import { correctLetter } from '../../../operations/dead-letters/correct.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, TABLE } from '../../action.js'
-import { EXIT, type ExitStatus } from '../../exit-status.js'
-import { wholeNumber } from '../../options.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE, TABLE } from '../../arguments.js'
+import { placeNumber } from '../../options.js'
 import { printLine } from '../../output.js'
 import { openConnector } from '../../session.js'
 
 interface Options {
-  partition?: string
-  offset: string
+  partition?: number
+  offset: number
   key?: string
   value?: string
   dryRun?: boolean
@@ -31,24 +30,22 @@ async function bytesOf(option: string, path: string | undefined): Promise<Buffer
   }
 }
 
-async function correctCommand(file: string, name: string, options: Options): Promise<ExitStatus> {
-  const [partition, offset] = [wholeNumber('partition', options.partition), wholeNumber('offset', options.offset)!]
+async function correctCommand(file: string, name: string, options: Options): Promise<void> {
   const [key, value] = [await bytesOf('key', options.key), await bytesOf('value', options.value)]
   if (!key && !value) throw new SyncError('USAGE', 'Give the corrected record with --value PATH, --key PATH or both.')
-  const { table } = await correctLetter(await openConnector(file), name, { ...options, partition, offset, key, value })
+  const { table } = await correctLetter(await openConnector(file), name, { ...options, key, value })
   const next = options.dryRun ? DRY_RUN_NOTE : `To load it, run onelake-sync dead-letters replay ${file} ${table}.`
   await printLine(`The corrected record can be read. ${next}`)
-  return EXIT.done
 }
 
 export function define(command: Command): void {
   command
     .argument(...FILE)
     .argument(...TABLE)
-    .requiredOption('--offset <number>', "the letter's offset")
-    .option('--partition <number>', 'its partition, if several have a letter there')
+    .requiredOption('--offset <number>', "the letter's offset", placeNumber('offset'))
+    .option('--partition <number>', 'its partition, if several have a letter there', placeNumber('partition'))
     .option('--value <path>', "a file with the record's value as it should have been")
     .option('--key <path>', 'the same for its key')
     .option(...DRY_RUN)
-    .action(exiting(correctCommand))
+    .action(correctCommand)
 }

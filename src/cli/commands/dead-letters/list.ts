@@ -1,8 +1,7 @@
 import type { Command } from 'commander'
 import type { DeadLetter } from '../../../core/batch.js'
 import { readDeadLetters } from '../../../pipeline/dead-letters.js'
-import { exiting, FILE } from '../../action.js'
-import { EXIT, type ExitStatus } from '../../exit-status.js'
+import { FILE } from '../../arguments.js'
 import { formatTable, printLine } from '../../output.js'
 import { openConnector } from '../../session.js'
 
@@ -14,7 +13,7 @@ export const formatLetters = (letters: Listed[]): string =>
     letters.map(({ topic, partition, offset, reason, file }) => [file ?? topic, partition, offset, reason]),
   )
 
-async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<ExitStatus> {
+async function listCommand(file: string, { json = false }: { json?: boolean }): Promise<void> {
   const services = await openConnector(file)
   const letters: Listed[] = []
   await services.withDestination(async ({ lake }) => {
@@ -29,12 +28,11 @@ async function listCommand(file: string, { json = false }: { json?: boolean }): 
     }
   })
   if (!json) await printLine(letters.length ? formatLetters(letters) : 'No dead letters.')
-  return EXIT.done
 }
 
 export function define(command: Command): void {
   command
     .argument(...FILE)
     .option('--json', 'one JSON object on each line, with the key and value in base64')
-    .action(exiting(listCommand))
+    .action(listCommand)
 }

@@ -1,11 +1,12 @@
 import type { Command } from 'commander'
+import { formatCount } from '../../../core/wording.js'
 import { withResources } from '../../../operations/shared/resources.js'
 import { messageOf, SyncError } from '../../../core/errors.js'
 import { replayTable, topicsWithLetters } from '../../../operations/dead-letters/replay.js'
 import { findInputs, topicTableOf } from '../../../operations/shared/topic-table.js'
-import { DRY_RUN, DRY_RUN_NOTE, exiting, FILE, TABLES } from '../../action.js'
-import { EXIT, type ExitStatus } from '../../exit-status.js'
-import { formatCount, formatTable, printLine } from '../../output.js'
+import { DRY_RUN, DRY_RUN_NOTE, FILE, TABLES } from '../../arguments.js'
+import { EXIT } from '../../exit-status.js'
+import { formatTable, printLine } from '../../output.js'
 import { openConnector } from '../../session.js'
 
 const FEED_ADVICE =
@@ -15,7 +16,7 @@ async function replayCommand(
   file: string,
   names: string[],
   { dryRun = false, json = false }: { dryRun?: boolean; json?: boolean },
-): Promise<ExitStatus> {
+): Promise<void> {
   const rows: (string | number)[][] = []
   const counts = { replayed: 0, superseded: 0, kept: 0 }
   const failures: string[] = []
@@ -42,7 +43,7 @@ async function replayCommand(
     if (counts.kept) await printLine('Give up those that will never be read with onelake-sync dead-letters discard.')
   } else if (!json && !failures.length) await printLine('No dead letters.')
   if (failures.length) throw new SyncError('FAILED', failures.join('\n'))
-  return counts.kept ? EXIT.deadLetters : EXIT.done
+  if (counts.kept) process.exitCode = EXIT.deadLetters
 }
 
 export function define(command: Command): void {
@@ -51,5 +52,5 @@ export function define(command: Command): void {
     .argument(...TABLES)
     .option(...DRY_RUN)
     .option('--json', 'one JSON object for each dead letter')
-    .action(exiting(replayCommand))
+    .action(replayCommand)
 }

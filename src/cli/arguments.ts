@@ -1,5 +1,4 @@
 import { SyncError } from '../core/errors.js'
-import type { ExitStatus } from './exit-status.js'
 
 export const FILE = ['<file>', 'connector file'] as const
 export const TABLE = ['<table>', 'the table, or its topic'] as const
@@ -12,18 +11,6 @@ export const DRY_RUN_NOTE = 'This was a dry run: nothing was changed.'
 export function namesOrAll(names: string[], all = false): string[] {
   if (all === !names.length) return names
   throw new SyncError('USAGE', 'Name one or more tables, or else give --all.')
-}
-
-export function exit(status: ExitStatus): void {
-  // A pipe may still be taking the output.
-  process.stdout.write('', () => process.stderr.write('', () => process.exit(status)))
-}
-
-/** Ends the process with the status that the command returns. */
-export function exiting<Arguments extends unknown[]>(
-  command: (...args: Arguments) => Promise<ExitStatus>,
-): (...args: Arguments) => Promise<void> {
-  return async (...args) => exit(await command(...args))
 }
 
 /** Gathers the values of an option that may be given several times. */
