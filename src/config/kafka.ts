@@ -114,6 +114,9 @@ export const kafkaSource = z
       .prefault('10s')
       .describe('How long an instance may be silent before others take its tables'),
     refreshEvery: interval.prefault('5s').describe('How often new topics and partitions are looked for'),
+    deleteRetention: interval
+      .optional()
+      .describe("Compacted topics' delete.retention.ms, for where Kafka does not tell it"),
   })
   .refine(({ topics, topicPattern }) => !topics !== !topicPattern, 'expected either topics or topicPattern')
 

@@ -18,8 +18,12 @@ import { targetOf } from './load-target.js'
 const REBALANCE_TIMEOUT_MS = 3000
 const EVENT_HUBS_HOST = /\.servicebus\./
 
-function clusterSettings(access: Access, settings: KafkaConnectionSettings & { topics?: string[] }): ClusterSettings {
-  return { brokers: settings.brokers, topics: settings.topics, security: () => kafkaSecurity(access, settings) }
+function clusterSettings(
+  access: Access,
+  settings: KafkaConnectionSettings & Partial<Pick<KafkaSourceSettings, 'topics' | 'deleteRetention'>>,
+): ClusterSettings {
+  const { brokers, topics, deleteRetention: deleteRetentionMs } = settings
+  return { brokers, topics, deleteRetentionMs, security: () => kafkaSecurity(access, settings) }
 }
 
 function choiceOf({ connector }: Access, settings: KafkaSourceSettings): TopicChoice {

@@ -17,8 +17,8 @@ export interface SyncEvents {
   /** A step that had been failing went through. */
   recovered: [{ table?: string; error: SyncError }]
   stopped: [{ table: string; error: SyncError }]
-  /** A feed's period was not loaded, since it is not whole yet. */
-  heldBack: [{ table: string; period: string }]
+  /** A feed's period is not whole yet, or a topic's records wait behind an open transaction. They were not loaded. */
+  heldBack: [{ table: string; period?: string }]
   /** A stopped table goes on, after a reset. */
   resumed: [{ table: string }]
   /** One run of a named sync ended. With `error` it failed, its marks stayed, and it runs again on schedule. */

@@ -15,6 +15,8 @@ export interface OwnedTopic {
   partitions: number[]
   /** False if only a pattern caught it, so that it may turn out not to be a table. */
   named: boolean
+  /** This run ends before an open transaction, which may hold more changes of the last one's time. */
+  readonly isCutShort?: boolean
   /** For reading records again. Each call makes one attempt. */
   readonly log: Pick<RecordLog, 'ranges' | 'offsetAt' | 'scan'>
   /** Throws `POSITION_OUT_OF_RANGE` or `TOPIC_RECREATED` if reading on from here would skip or repeat records. */
@@ -99,6 +101,14 @@ export interface PartitionRange {
   withheld?: number
 }
 
+/** What lies behind an open transaction. */
+export interface Withheld {
+  /** When the earliest of it was produced. */
+  sinceMs?: number
+  /** Whether it may hold more than records of open transactions. */
+  hidesCommitted: boolean
+}
+
 /** Offsets `from` up to but not including `until`. */
 export interface OffsetSpan {
   partition: number
@@ -119,8 +129,7 @@ export interface RecordLog {
   offsetAt(topic: string, partition: number, timeMs: number): Promise<number>
   /** The records at offsets `from` up to but not including `until`. Each run is lent until the next is asked for. */
   scan(topic: string, partition: number, from: number, until: number, maxBytes?: number): AsyncIterable<RecordRun>
-  /** When the first withheld record was produced. */
-  withheldSinceMs?(topic: string, range: PartitionRange): Promise<number | undefined>
+  withheld?(topic: string, range: PartitionRange): Promise<Withheld>
   /** Whether compaction has removed unread records that may be older than the topic's tombstones live. */
   mayHaveLostDeletes?(topic: string, range: PartitionRange, bookmark: Bookmark): Promise<boolean>
   close(): Promise<void>

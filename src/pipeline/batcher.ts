@@ -31,7 +31,7 @@ export interface BatchOptions {
   onRecord?(partition: number, offset: number, result: Taken): void
 }
 
-type TopicFacts = Pick<OwnedTopic, 'name' | 'partitions' | 'named' | 'log'>
+type TopicFacts = Pick<OwnedTopic, 'name' | 'partitions' | 'named' | 'log' | 'isCutShort'>
 
 export type StopReason = NotTaken | { kind: 'needs-records' | 'no-room' | 'not-a-table' }
 
@@ -145,7 +145,7 @@ export class Batcher {
     const { reachedMicros = 0 } = this.#reader.order
     const { completeDocuments, ...decoded } = this.#reader.take()
     // While records or a delete wait, more changes of the last one's time may be among them.
-    const isSettled = this.order.isAtEnd && !decoded.columnNotes?.keyChange?.heldDelete
+    const isSettled = this.order.isAtEnd && !this.#topic.isCutShort && !decoded.columnNotes?.keyChange?.heldDelete
     const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (isSettled ? 0 : 1) }
     const missedOffsets = this.#isFirstLoad ? [...this.#logStarts.values()].reduce((sum, start) => sum + start, 0) : 0
     this.#isFirstLoad = false

@@ -1,12 +1,13 @@
 // Leaders that change, and brokers that cannot be believed.
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
-import { kafkaChecks } from '#src/connector/kafka.js'
+import { systemClock } from '#src/core/clock.js'
+import { gatherChecks } from '#src/operations/check/steps.js'
+import { eventually } from '../support/cli.js'
 import { runOnce, servicesIn, sqlIn } from '../support/in-process.js'
 import { encodeBatch, TRANSACTIONAL } from '../support/kafka/batches.js'
 import { KAFKA_1_0_VERSIONS } from '../support/kafka/messages.js'
-import { BRISK, inserts, loadGate, startConnector, topicOnStandIn } from '../support/kafka/running.js'
-import { scratch } from '../support/scratch.js'
+import { inserts, loadGate, startConnector, topicOnStandIn } from '../support/kafka/running.js'
 
 const range = (from, until) => Array.from({ length: until - from }, (_, index) => from + index)
 const idsIn = async (folder) => (await sqlIn(folder, 'SELECT id FROM dbo.t ORDER BY _offset')).flat().map(Number)
@@ -176,18 +177,51 @@ describe('a broker that is cut off from the controllers', { concurrency: 2 }, ()
   })
 })
 
-test('a frozen first broker is named, and holds up neither a run nor check', async (t) => {
-  const { standIn, log, add, folder, settings, count } = await topicOnStandIn(t, { nodes: 3 })
-  add(0, 10)
-  log.leader = 0
-  standIn.cutOff(0)
-  standIn.frozen.add(0)
-  const services = servicesIn(scratch(), settings, { patienceMs: 0 })
-  const [, ...checks] = await kafkaChecks(services, services.connector.source)
-  const connector = startConnector(t, folder, { ...settings, source: { ...settings.source, ...BRISK } }, { once: true })
-  const found = await Promise.all(checks.map((check) => check.run()))
-  assert.equal(found[0], 'can read t')
-  assert.equal((await connector.done).applied, 10)
-  assert.equal(count.nodeIds[0], 0)
-  assert.ok(connector.seen.warnings.includes(`Kafka at ${standIn.brokers[0]} does not answer. Asking other brokers.`))
+describe('a frozen first broker', { concurrency: 2 }, () => {
+  async function frozenFirst(t) {
+    const rig = await topicOnStandIn(t, { nodes: 3 })
+    rig.add(0, 10)
+    rig.log.leader = 0
+    rig.standIn.cutOff(0)
+    rig.standIn.frozen.add(0)
+    return rig
+  }
+
+  test('is named, and does not hold up a run', async (t) => {
+    const { standIn, folder, settings, count } = await frozenFirst(t)
+    const connector = startConnector(t, folder, settings, { once: true })
+    assert.equal((await connector.done).applied, 10)
+    assert.equal(count.nodeIds[0], 0)
+    assert.ok(connector.seen.warnings.includes(`Kafka at ${standIn.brokers[0]} does not answer. Asking other brokers.`))
+  })
+
+  test('is a warning of check, whose other steps do not wait for it', async (t) => {
+    const { standIn, folder, settings, count } = await frozenFirst(t)
+    // No socket's deadline passes until the test lets it.
+    const deadlines = new Set()
+    const sleep = (ms, signal) =>
+      ms < 10_000
+        ? systemClock.sleep(ms, signal)
+        : new Promise((pass) => {
+            deadlines.add(pass)
+            signal.addEventListener('abort', () => deadlines.delete(pass))
+          })
+    const services = servicesIn(folder, settings, { clock: { ...systemClock, sleep }, patienceMs: 0 })
+    await services.withDestination(async (destination) => {
+      const [brokers, ...others] = await gatherChecks(services, destination)
+      const found = new Map(await Promise.all(others.map(async ({ name, run }) => [name, await run()])))
+      assert.deepEqual([count.nodeIds[0], found.get('Kafka topics')], [0, 'can read t'])
+      assert.match(found.get('Next records'), /10/)
+
+      const asked = count.Metadata
+      const checking = brokers.run()
+      await eventually(
+        'only the frozen broker to be awaited',
+        () => count.Metadata >= asked + 3 && deadlines.size === 1,
+      )
+      for (const pass of deadlines) pass()
+      const { warning } = await checking
+      assert.match(warning, new RegExp(`^reached .*Cannot reach Kafka at ${standIn.brokers[0]}: no answer in 10 s`))
+    })
+  })
 })

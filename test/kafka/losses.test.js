@@ -2,22 +2,15 @@
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
 import { systemClock } from '#src/core/clock.js'
-import { connectorStatus } from '#src/operations/status/status.js'
 import { cli, writeConnector } from '../support/cli.js'
-import { runOnce, servicesIn, sqlIn } from '../support/in-process.js'
+import { runOnce, servicesIn } from '../support/in-process.js'
 import { encodeBatch, TRANSACTIONAL } from '../support/kafka/batches.js'
-import { countRows, inserts, startConnector, topicOnStandIn } from '../support/kafka/running.js'
+import { countRows, inserts, startConnector, statusOf, topicOnStandIn } from '../support/kafka/running.js'
 import { scratch } from '../support/scratch.js'
 
 const DAY_MS = 86_400_000
 const stopOf = ({ stopped }) => stopped.get('dbo.t')
 const later = (ms) => ({ clock: { ...systemClock, nowMs: () => Date.now() + ms } })
-
-async function statusOf(folder, settings) {
-  const services = servicesIn(folder, settings)
-  const destination = await services.destination()
-  return (await connectorStatus(services, destination).finally(() => destination.close())).tables[0]
-}
 
 describe('retention on a partition that has no position yet', () => {
   for (const [name, partitions, start] of [
@@ -101,46 +94,17 @@ describe('a compacted topic', () => {
     }
   })
 
-  test('warns, and reads on, where the broker does not tell its settings', async (t) => {
-    const { standIn, folder, settings } = await compacted(t)
+  test('where the broker does not tell its settings, stops until the connector file does', async (t) => {
+    const { standIn, folder, settings, count } = await compacted(t)
     standIn.hidesSettings = true
-    const { done, seen } = startConnector(t, folder, settings, { once: true })
-    assert.equal((await done).applied, 10)
-    assert.match(seen.warnings.join(), /Grant DescribeConfigs/)
+    const hourLater = later(3_600_000)
+    const { message } = stopOf(await runOnce(folder, settings, hourLater))
+    assert.match(message, /after offset 10 .*Grant DescribeConfigs.*source\.deleteRetention/)
+    assert.deepEqual([await countRows(folder), count.DescribeConfigs], [10, 1])
+    const told = (deleteRetention) => ({ ...settings, source: { ...settings.source, deleteRetention } })
+    assert.match(stopOf(await runOnce(folder, told('30m'), hourLater)).message, /--accept-gap/)
+    assert.equal((await runOnce(folder, told('1d'), hourLater)).applied, 10)
   })
-})
-
-test('records behind a hung transaction count as lag, and are named in status and the log', async (t) => {
-  const { log, add, folder, settings } = await topicOnStandIn(t)
-  add(0, 10)
-  const timeMs = Date.now() - 3_600_000
-  log.append(encodeBatch(inserts(10, 11), { attributes: TRANSACTIONAL, producerId: 1, maxTimestamp: timeMs }))
-  add(11, 30)
-  const said = /open transaction at offset 10 of partition 0 of t holds back 20 records/
-  const { done, seen } = startConnector(t, folder, settings, { once: true })
-  assert.equal((await done).applied, 10)
-  assert.match(seen.warnings.join(), said)
-  const { state, lagRecords, lagSeconds, message } = await statusOf(folder, settings)
-  assert.deepEqual([state, lagRecords, lagSeconds >= 3600], ['behind', 20, true])
-  assert.match(message, said)
-  log.endTransaction(1, false)
-  assert.equal((await runOnce(folder, settings)).applied, 19)
-  assert.equal((await statusOf(folder, settings)).state, 'ok')
-})
-
-test("a change behind an open transaction is not overtaken by the key's later change in another partition", async (t) => {
-  const { log, add, folder, settings, count } = await topicOnStandIn(t, { partitions: 2 })
-  add(0, 1, { state: 'first' })
-  const connector = startConnector(t, folder, settings)
-  await connector.hasApplied(1)
-  const older = { attributes: TRANSACTIONAL, producerId: 1, baseTimestamp: Date.now() - 1 }
-  log.append(encodeBatch(inserts(0, 1, { state: 'older' }), older))
-  add(0, 1, { state: 'newest' }, 1)
-  const fetches = count.Fetch
-  await connector.until('more fetches', () => count.Fetch > fetches + 5)
-  log.endTransaction(1, true)
-  await connector.hasApplied(3)
-  assert.deepEqual(await sqlIn(folder, 'SELECT state FROM dbo.t'), [['newest']])
 })
 
 test("a listed topic of Debezium's transaction notes is not behind", async (t) => {

@@ -132,7 +132,9 @@ export class MarkRecorder {
     const ranges = await log.ranges(topic.name)
     return (
       ranges.length > 0 &&
-      ranges.every(({ partition, end }) => Number(positionOf(positions, String(partition))?.at ?? 0) >= end)
+      ranges.every(
+        ({ partition, end, withheld }) => !withheld && Number(positionOf(positions, String(partition))?.at ?? 0) >= end,
+      )
     )
   }
 }

@@ -14,8 +14,8 @@ export interface RunResult {
   deadLetters: number
   /** Why each stopped table stopped. */
   stopped: Map<string, SyncError>
-  /** Set if a run with `once` left out periods of a feed that were not whole yet. */
-  heldBack?: { table: string; period: string }[]
+  /** Set if a run with `once` left out a feed's periods that were not whole yet, or records behind an open transaction. */
+  heldBack?: { table: string; period?: string }[]
 }
 
 /** Syncs until the context's signal aborts or, with `once`, until what was there at the start is loaded. */

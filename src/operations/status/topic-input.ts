@@ -48,7 +48,7 @@ export class TopicInput implements Input {
           { partition, start: Math.max(start, next ?? 0), end },
           ({ timestampsMs }) => timestampsMs[0],
         )) ??
-        (withheld && (await this.#log.withheldSinceMs?.(this.settings.input, range)))
+        (withheld && (await this.#log.withheld?.(this.settings.input, range))?.sinceMs)
       if (producedMs && producedMs > 0) oldestMs = Math.min(oldestMs ?? Infinity, producedMs)
     }
     return oldestMs

@@ -246,8 +246,9 @@ export class BrokerFetcher {
 
   /** For records with offsets missing between them. Stops the table if those may have been tombstones. */
   async #hasAllDeletes(want: Want, ageMs: number): Promise<boolean> {
-    if (ageMs <= (await this.#parts.tombstoneLives.of(want.topic))) return true
-    if (want.state.reader.isCurrent(want.state)) this.#unreadable(want, lostDeletes(want, want.offset))
+    const life = await this.#parts.tombstoneLives.of(want.topic)
+    if (ageMs <= life.ms) return true
+    if (want.state.reader.isCurrent(want.state)) this.#unreadable(want, lostDeletes(want, want.offset, life))
     return false
   }
 

@@ -14,6 +14,8 @@ export interface ClusterSettings {
   security: SecuritySource
   /** The topics to describe; by default, all. */
   topics?: readonly string[]
+  /** The topics' `delete.retention.ms`, for where the brokers do not tell it. */
+  deleteRetentionMs?: number | undefined
 }
 
 /** A broker answers a connection's requests in order, so each kind that may wait has a connection of its own. */
@@ -24,7 +26,7 @@ export class Cluster implements ClusterView {
   topics: ClusterView['topics'] = new Map()
   brokers: ClusterView['brokers'] = new Map()
   readonly context: Context
-  readonly #settings: ClusterSettings
+  readonly settings: ClusterSettings
   readonly #poll: BrokerPoll
   /** The shared ones, by purpose and address. */
   readonly #links = new Map<string, Link>()
@@ -37,14 +39,14 @@ export class Cluster implements ClusterView {
   #isClosed = false
 
   constructor(settings: ClusterSettings, context: Context) {
-    this.#settings = settings
+    this.settings = settings
     this.context = context
     this.#poll = new BrokerPoll(context)
   }
 
   /** A connection that the caller closes, unless its broker leaves the cluster first. */
   newLink(address: Address, openSocket?: OpenSocket): Link {
-    const link = new Link(address, this.#settings.security, openSocket)
+    const link = new Link(address, this.settings.security, this.context.clock, openSocket)
     for (const each of this.#ownLinks) if (each.isClosed) this.#ownLinks.delete(each)
     this.#ownLinks.add(link)
     return link
@@ -61,7 +63,7 @@ export class Cluster implements ClusterView {
 
   /** The answer of any one broker, preferably the one whose view is held. */
   async askAny<T>(question: (link: Link) => Promise<T>): Promise<T> {
-    const [answer] = await this.#ask([...this.#inTurn(this), ...this.#settings.brokers], 1, question)
+    const [answer] = await this.#ask([...this.#inTurn(this), ...this.settings.brokers], 1, question)
     return answer!
   }
 
@@ -124,7 +126,7 @@ export class Cluster implements ClusterView {
 
   /** No one broker's word is taken: at first most of them are asked, and then always two. */
   async #views(): Promise<ToldView[]> {
-    const { brokers: bootstrap, topics } = this.#settings
+    const { brokers: bootstrap, topics } = this.settings
     const describe = async (link: Link): Promise<ToldView> => ({
       ...(await viewFrom(link, topics)),
       from: link.address,

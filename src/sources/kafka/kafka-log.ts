@@ -3,7 +3,7 @@ import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
-import type { Bookmark, PartitionRange, RecordLog } from '../../core/source.js'
+import type { Bookmark, PartitionRange, RecordLog, Withheld } from '../../core/source.js'
 import type { Continuity } from '../positions.js'
 import type { Cluster } from './cluster.js'
 import { deletesSinceMs, TombstoneLives } from './compaction.js'
@@ -18,9 +18,8 @@ import {
   READ_COMMITTED,
   READ_UNCOMMITTED,
 } from './wire/fetch.js'
-import { readInt64 } from './wire/fields.js'
 import { FETCH_BYTES } from './wire/frame-pool.js'
-import { HEADER, RecordBatches } from './wire/record-batches.js'
+import { describeWithheldBatches, RecordBatches } from './wire/record-batches.js'
 import { RunReader } from './wire/run-reader.js'
 import { recycleFrame } from './wire/socket-thread.js'
 
@@ -28,6 +27,8 @@ import { recycleFrame } from './wire/socket-thread.js'
 type Persist = <T>(step: () => Promise<T>) => Promise<T>
 
 const SCAN_WAIT_MS = 100
+/** How much of what lies behind an open transaction is looked at. */
+const WITHHELD_BYTES = 2 ** 20
 
 function orThrow<T>(outcome: T | SyncError): T {
   if (outcome instanceof SyncError) throw outcome
@@ -72,12 +73,17 @@ export class KafkaLog implements RecordLog {
   }
 
   async offsetAt(topic: string, partition: number, timeMs: number): Promise<number> {
-    // The end comes first: a record that arrives between the two requests must not be passed over.
-    const { end } = (await this.ranges(topic))[partition]!
+    return (await this.offsetsAt(topic, timeMs))[partition]!
+  }
+
+  /** `offsetAt` for each partition. */
+  async offsetsAt(topic: string, timeMs: number): Promise<number[]> {
+    // The ends come first: a record that arrives between the two requests must not be passed over.
+    const ranges = await this.ranges(topic)
     const offsets = await this.#persist(async () =>
       orThrow((await offsetsAt(this.#cluster, [topic], Math.max(timeMs, 0))).get(topic)!),
     )
-    return offsets[partition]! < 0 ? end : offsets[partition]!
+    return ranges.map(({ partition, end }) => (offsets[partition]! < 0 ? end : offsets[partition]!))
   }
 
   async *scan(
@@ -132,8 +138,8 @@ export class KafkaLog implements RecordLog {
   async mayHaveLostDeletes(topic: string, { partition, end }: PartitionRange, bookmark: Bookmark): Promise<boolean> {
     const sinceMs = deletesSinceMs(bookmark.last)
     if (sinceMs === undefined) return false
-    const lifeMs = await this.#persist(() => new TombstoneLives(this.#cluster).of(topic))
-    if (this.#cluster.context.clock.nowMs() - sinceMs <= lifeMs) return false
+    const life = await this.#persist(() => new TombstoneLives(this.#cluster).of(topic))
+    if (this.#cluster.context.clock.nowMs() - sinceMs <= life.ms) return false
     for (let position = bookmark.next!; position < end;) {
       const batches = await this.#persist(() => this.#fetch({ topic, partition }, position, FETCH_BYTES))
       if (!batches) break
@@ -144,12 +150,13 @@ export class KafkaLog implements RecordLog {
     return false
   }
 
-  async withheldSinceMs(topic: string, { partition, end }: PartitionRange): Promise<number | undefined> {
-    const { fetched } = await this.#persist(() => this.#request({ topic, partition }, end, 1, READ_UNCOMMITTED))
-    if (!fetched || fetched.bytes.length < HEADER.size) return undefined
-    const timeMs = readInt64(fetched.bytes, HEADER.maxTimestamp)
+  async withheld(topic: string, { partition, end, withheld = 0 }: PartitionRange): Promise<Withheld> {
+    const place = { topic, partition }
+    const { fetched } = await this.#persist(() => this.#request(place, end, WITHHELD_BYTES, READ_UNCOMMITTED))
+    if (!fetched) return { hidesCommitted: true }
+    const found = describeWithheldBatches(fetched.bytes, end + withheld)
     recycleFrame(fetched.bytes)
-    return timeMs
+    return found
   }
 
   async close(): Promise<void> {

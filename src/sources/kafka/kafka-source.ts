@@ -2,7 +2,7 @@ import { once as eventOnce } from 'node:events'
 import type { Context } from '../../core/context.js'
 import { asSyncError, isTransient, messageOf, SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
-import type { Intake, Source } from '../../core/source.js'
+import type { Intake, PartitionRange, Source } from '../../core/source.js'
 import { BrokerFetcher } from './broker-fetcher.js'
 import { Cluster, type ClusterSettings } from './cluster.js'
 import { TombstoneLives } from './compaction.js'
@@ -66,11 +66,12 @@ class Consumption {
     this.#staleness = new Wakeup(context.clock)
     this.#cluster = new Cluster(parts.cluster, this.#context)
     this.#tombstoneLives = new TombstoneLives(this.#cluster)
-    this.#openTransactions = new OpenTransactions(context, { once })
+    this.#openTransactions = new OpenTransactions(context)
     this.#membership = new Membership(this.#cluster, parts.group, context, (share) => this.#rebalanced(share))
     if (!once) return
     this.#once = new OnceRun({
       context: this.#context,
+      log: new KafkaLog(this.#cluster, parts.choice),
       membership: this.#membership,
       readers: this.#readers,
       progress: this.#progress,
@@ -165,14 +166,13 @@ class Consumption {
     const asked = chosen.filter(
       (topic) => this.#readers.has(topic) || once?.hasEnd(topic) === false || !cluster.partitionsOf(topic).length,
     )
-    for (const [topic, ranges] of await rangesOf(cluster, asked)) {
-      if (!(ranges instanceof SyncError)) {
-        once?.noteEnds(topic, ranges)
-        for (const range of ranges) this.#openTransactions.note(topic, range)
-        this.#readers.get(topic)?.report(ranges)
-      } else if (isTransient(ranges)) troubles.push(ranges)
-      else this.#refuse(topic, ranges)
-    }
+    const noting = [...(await rangesOf(cluster, asked))].map(([topic, ranges]) =>
+      this.#noteRanges(topic, ranges).catch((error: unknown) => {
+        if (isTransient(error)) troubles.push(error)
+        else if (!this.#context.signal.aborted) this.#refuse(topic, asSyncError(error))
+      }),
+    )
+    await Promise.all(noting)
     for (const [topic, { code }] of this.#refused) {
       if (code !== 'FORBIDDEN' || once || !cluster.partitionsOf(topic).length) continue
       this.#refused.delete(topic)
@@ -181,6 +181,13 @@ class Consumption {
     if (once && !troubles.length) once.hasAllEnds = true
     this.#wake()
     return troubles[0]
+  }
+
+  async #noteRanges(topic: string, ranges: PartitionRange[] | SyncError): Promise<void> {
+    if (ranges instanceof SyncError) throw ranges
+    for (const range of ranges) this.#openTransactions.note(topic, range)
+    this.#readers.get(topic)?.report(ranges)
+    await this.#once?.noteEnds(topic, ranges)
   }
 
   #fetchFrom(nodeId: number): void {

@@ -3,11 +3,15 @@ import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import type { Share } from './group/assigner.js'
 import type { Membership } from './group/membership.js'
+import type { KafkaLog } from './kafka-log.js'
+import { type OnceEnds, onceEnds } from './once-ends.js'
 import type { TopicReader } from './topic-reader.js'
 import type { Wakeup } from '../wakeup.js'
 
 export interface OnceParts {
   context: Context
+  /** Makes one attempt at each call. */
+  log: KafkaLog
   membership: Membership
   readers: ReadonlyMap<string, TopicReader>
   progress: Wakeup
@@ -26,6 +30,7 @@ export class OnceRun {
   hasAllEnds = false
   readonly #parts: OnceParts
   readonly #ends = new Map<string, readonly number[]>()
+  readonly #finding = new Map<string, Promise<OnceEnds>>()
   readonly #left = new Map<string, Set<number>>()
   #others = { offsets: '', sinceMs: 0 }
 
@@ -42,20 +47,14 @@ export class OnceRun {
     return this.#ends.has(topic)
   }
 
-  /** Returns the ends from the first call for this topic. */
-  noteEnds(topic: string, ranges: readonly PartitionRange[]): readonly number[] {
-    if (!this.hasEnd(topic)) {
-      this.#ends.set(
-        topic,
-        ranges.map(({ end }) => end),
-      )
-      this.#left.set(topic, new Set(ranges.filter(({ start, end }) => start < end).map(({ partition }) => partition)))
-    }
-    return this.#ends.get(topic)!
+  /** Returns the ends that the first call for this topic found, unless that one failed. */
+  noteEnds(topic: string, ranges: readonly PartitionRange[]): Promise<OnceEnds> {
+    if (!this.#finding.has(topic)) this.#finding.set(topic, this.#findEnds(topic, ranges))
+    return this.#finding.get(topic)!
   }
 
   giveUp(topic: string): void {
-    this.noteEnds(topic, [])
+    if (!this.hasEnd(topic)) this.#ends.set(topic, [])
     this.#left.delete(topic)
   }
 
@@ -66,6 +65,19 @@ export class OnceRun {
       if (this.left.size) await this.#watchOthers()
       if (!this.left.size) return
     }
+  }
+
+  async #findEnds(topic: string, ranges: readonly PartitionRange[]): Promise<OnceEnds> {
+    const { context, log } = this.#parts
+    const ends = await onceEnds(log, topic, ranges, context).catch((error: unknown) => {
+      this.#finding.delete(topic)
+      throw error
+    })
+    if (this.hasEnd(topic)) return ends
+    this.#ends.set(topic, ends.offsets)
+    const unread = ranges.filter(({ partition, start }) => start < ends.offsets[partition]!)
+    this.#left.set(topic, new Set(unread.map(({ partition }) => partition)))
+    return ends
   }
 
   async #hasLoadedOwn(): Promise<boolean> {

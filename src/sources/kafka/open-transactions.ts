@@ -12,14 +12,11 @@ export function describeWithheld(topic: string, { partition, end, withheld }: Pa
 /** Warns of each transaction that stays open, since all that is written after it waits unseen. */
 export class OpenTransactions {
   readonly #context: Context
-  readonly #patienceMs: number
   /** By partition and topic. */
   readonly #open = new Map<string, { offset: number; sinceMs: number; isTold?: boolean }>()
 
-  /** A run that is made once ends without those records, so it says so at once. */
-  constructor(context: Context, { once }: { once: boolean }) {
+  constructor(context: Context) {
     this.#context = context
-    this.#patienceMs = once ? 0 : LONG_OPEN_MS
   }
 
   note(topic: string, range: PartitionRange): void {
@@ -28,7 +25,7 @@ export class OpenTransactions {
     if (!range.withheld) return void this.#open.delete(id)
     let open = this.#open.get(id)
     if (open?.offset !== range.end) this.#open.set(id, (open = { offset: range.end, sinceMs: clock.nowMs() }))
-    if (open.isTold || clock.nowMs() - open.sinceMs < this.#patienceMs) return
+    if (open.isTold || clock.nowMs() - open.sinceMs < LONG_OPEN_MS) return
     open.isTold = true
     log.warn({ topic, partition: range.partition }, describeWithheld(topic, range))
   }

@@ -4,6 +4,7 @@ import type { Bookmark, OwnedTopic, PartitionRange, RecordSink } from '../../cor
 import { owedBookmark, rangeOf, verifyBookmark } from '../positions.js'
 import type { Cluster } from './cluster.js'
 import type { KafkaLog } from './kafka-log.js'
+import type { OnceEnds } from './once-ends.js'
 import { kafkaCodeOf } from './wire/failures.js'
 import type { Leadership } from './wire/metadata.js'
 
@@ -13,7 +14,7 @@ export interface TopicReaderParts {
   log: KafkaLog
   context: Context
   /** Where to stop reading each partition, if anywhere, given the topic's ranges as they are now. */
-  endsOf(topic: string, ranges: readonly PartitionRange[]): readonly number[] | undefined
+  endsOf(topic: string, ranges: readonly PartitionRange[]): Promise<OnceEnds> | undefined
   commit(topic: string, offsets: ReadonlyMap<number, number>): Promise<void>
   wake(): void
   /** Leaders may have moved. */
@@ -58,6 +59,7 @@ export class TopicReader implements OwnedTopic {
   states = new Map<number, PartitionState>()
   /** The group's committed offsets, -1 for none, once they are known. */
   mirrored: ReadonlyMap<number, number> | undefined
+  isCutShort = false
   readonly #parts: TopicReaderParts
   #bookmarks: ReadonlyMap<number, Bookmark> = new Map()
   #isClosing = false
@@ -250,14 +252,18 @@ export class TopicReader implements OwnedTopic {
     // Taken first: an election during the check then calls for another.
     const leaders = partitions.map((partition) => cluster.leadershipOf({ topic, partition }) ?? NO_LEADER)
     const watchedAtMs = context.clock.nowMs()
-    const ranges = await this.log.ranges(topic)
+    let ranges = await this.log.ranges(topic)
     this.report(ranges)
+    const ends = await endsOf(topic, ranges)
+    this.isCutShort = ends?.heldBy !== undefined
+    // A transaction may have been waited for.
+    if (ranges.some(({ partition, end }) => end < (ends?.offsets[partition] ?? 0)))
+      ranges = await this.log.ranges(topic)
     for (const partition of partitions) await this.#check(rangeOf(ranges, partition), bookmarks.get(partition) ?? {})
-    const ends = endsOf(topic, ranges)
     return partitions.map((partition, index) => {
       const range = rangeOf(ranges, partition)
       // A log that has since been cut back would never get there.
-      const until = ends ? Math.min(ends[partition] ?? 0, range.end) : Infinity
+      const until = ends ? Math.min(ends.offsets[partition] ?? 0, range.end) : Infinity
       const facts = { topic, reader: this, leader: leaders[index]!, until, endSeen: range.end, watchedAtMs }
       return { ...range, ...facts, restUntilMs: 0, turn: 0 }
     })

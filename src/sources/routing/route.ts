@@ -28,6 +28,9 @@ export class Route {
       name: routeInput(topic.name, name),
       partitions,
       named: true,
+      get isCutShort() {
+        return topic.isCutShort
+      },
       log: {
         ranges: () => log.ranges(topic.name),
         offsetAt: (_input, partition, timeMs) => log.offsetAt(topic.name, partition, timeMs),

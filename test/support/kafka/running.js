@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { run } from '#src/operations/run/run.js'
+import { connectorStatus } from '#src/operations/status/status.js'
 import { eventually } from '../cli.js'
 import { change } from '../debezium.js'
 import { servicesIn, sqlIn } from '../in-process.js'
@@ -42,16 +43,27 @@ export async function countRows(folder, table = 't') {
   return Number(exists) && Number((await sqlIn(folder, `SELECT count(*) FROM dbo."${table}"`))[0][0])
 }
 
+/** What `status` says of the first table. */
+export async function statusOf(folder, settings) {
+  const services = servicesIn(folder, settings)
+  return services.withDestination(async (destination) => (await connectorStatus(services, destination)).tables[0])
+}
+
 /**
  * Runs a connector in this process until it ends or the test does. `seen` collects its events by name, and its
  * `warnings`; `prepare` may change its services first, and a `gate` holds its loads.
  */
-export function startConnector(t, folder, settings, { once: isOnce = false, gate, prepare = gate?.prepare } = {}) {
+export function startConnector(
+  t,
+  folder,
+  settings,
+  { once: isOnce = false, gate, prepare = gate?.prepare, context } = {},
+) {
   const stopper = new AbortController()
   const seen = { warnings: [], loaded: [], stopped: [], retrying: [], recovered: [], rebalanced: [], logRange: [] }
   const log = { debug() {}, info() {}, warn: (_, message) => seen.warnings.push(message), error() {} }
   const batch = { every: '100ms', ...settings.batch }
-  const services = servicesIn(folder, { ...settings, batch }, { log, signal: stopper.signal })
+  const services = servicesIn(folder, { ...settings, batch }, { log, signal: stopper.signal, ...context })
   for (const name of Object.keys(seen)) services.context.events.on(name, (event) => seen[name].push(event))
   prepare?.(services)
   const done = run(services, { once: isOnce })

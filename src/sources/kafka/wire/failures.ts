@@ -7,7 +7,7 @@ const LOST_CONNECTION = /Closed connection|Connection (error|closed)|Not connect
 const UNREACHED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|ETIMEDOUT|Connection timeout/
 /** An id that is unknown, or no longer the topic's. kafkajs is older than these codes. */
 const TOPIC_ID_ERRORS = [100, 103]
-const UNKNOWN_TOPIC = 3
+export const UNKNOWN_TOPIC = 3
 
 /** Kafka's name for the error code behind a failure, if a broker sent one. */
 export function kafkaCodeOf(error: unknown): string | undefined {

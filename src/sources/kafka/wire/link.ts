@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net'
 import type { Writable } from 'node:stream'
+import type { Clock } from '../../../core/clock.js'
 import { SyncError } from '../../../core/errors.js'
 import { brokerFailure } from './failures.js'
 import { RequestWriter, ResponseReader } from './fields.js'
@@ -64,15 +65,17 @@ const asItIs = (decoded: unknown): unknown => decoded
 export class Link {
   readonly address: Address
   readonly #security: SecuritySource
+  readonly #clock: Clock
   readonly #openSocket: OpenSocket
   #session: Promise<Session> | undefined
   #socket: Writable | undefined
   /** Why, once it has been closed for good. */
   #closed: string | undefined
 
-  constructor(address: Address, security: SecuritySource, openSocket: OpenSocket = frameSocket) {
+  constructor(address: Address, security: SecuritySource, clock: Clock, openSocket: OpenSocket = frameSocket) {
     this.address = address
     this.#security = security
+    this.#clock = clock
     this.#openSocket = openSocket
   }
 
@@ -186,13 +189,15 @@ export class Link {
   /** A broker answers in order, so a request that timed out would hold up all later ones: the connection goes too. */
   async #within<T>(session: Session, timeoutMs: number, work: () => Promise<T>): Promise<T> {
     const giveUp = (): unknown => session.socket.destroy(new Error(`no answer in ${timeoutMs / 1000} s (ETIMEDOUT)`))
-    const timer = setTimeout(giveUp, timeoutMs)
+    const ended = new AbortController()
+    this.#clock.sleep(timeoutMs, ended.signal).then(giveUp, () => {})
     try {
       return await work()
     } catch (error) {
       throw brokerFailure(error, this.name, session.security)
     } finally {
-      clearTimeout(timer)
+      // With no reason, each would cost a stack trace.
+      ended.abort('answered')
     }
   }
 }

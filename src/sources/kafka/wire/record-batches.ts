@@ -3,6 +3,7 @@ import { crc32c } from '@node-rs/crc32'
 import { messageOf, SyncError } from '../../../core/errors.js'
 import type { RecordOrigin } from '../../../core/checkpoint.js'
 import { copyBytes } from '../../../core/records.js'
+import type { Withheld } from '../../../core/source.js'
 import { loadCodec } from './codecs.js'
 import type { FetchedPartition, FetchPosition, Place } from './fetch.js'
 import { readInt64 } from './fields.js'
@@ -35,7 +36,27 @@ export const WRONG_CHECKSUM = 'it does not match its checksum, so a disk or the 
 const endOfBatch = (bytes: Buffer, at: number): number =>
   at + HEADER.length + 4 + bytes.readUInt32BE(at + HEADER.length)
 
+/** The time of a batch's first record. */
+export function baseTimeOf(bytes: Buffer, at: number): number {
+  const isAppendTime = bytes.readInt16BE(at + HEADER.attributes) & ATTRIBUTE.logAppendTime
+  return readInt64(bytes, at + (isAppendTime ? HEADER.maxTimestamp : HEADER.baseTimestamp))
+}
+
 export const firstBatchBytes = (bytes: Buffer): number => (bytes.length < HEADER.size ? 0 : endOfBatch(bytes, 0))
+
+/** For the batches from an open transaction's first, up to offset `until`. Any that are not in `bytes` may be committed. */
+export function describeWithheldBatches(bytes: Buffer, until: number): Withheld {
+  const found: Withheld = { hidesCommitted: false }
+  let next = 0
+  for (let at = 0; at + HEADER.size <= bytes.length && next < until; at = endOfBatch(bytes, at)) {
+    const attributes = bytes.readInt16BE(at + HEADER.attributes)
+    found.sinceMs = Math.min(found.sinceMs ?? Infinity, baseTimeOf(bytes, at))
+    found.hidesCommitted ||= (attributes & (ATTRIBUTE.transactional | ATTRIBUTE.control)) !== ATTRIBUTE.transactional
+    next = readInt64(bytes, at + HEADER.baseOffset) + bytes.readInt32BE(at + HEADER.lastOffsetDelta) + 1
+  }
+  found.hidesCommitted ||= next < until
+  return found
+}
 
 /** One partition's part of a fetch response: whole batches, found by their headers alone. */
 export class RecordBatches implements Place {

@@ -1,8 +1,7 @@
 import { RANGE, type RecordRun } from '../../../core/records.js'
 import { codecOf } from './codecs.js'
-import { readInt64 } from './fields.js'
 import { MAX_BATCH_BYTES } from './frame-socket.js'
-import { ATTRIBUTE, HEADER, type RecordBatches, WRONG_CHECKSUM } from './record-batches.js'
+import { ATTRIBUTE, baseTimeOf, HEADER, type RecordBatches, WRONG_CHECKSUM } from './record-batches.js'
 
 /** This much stays in the processor's cache until it is decoded, and holds the event loop for a few milliseconds. */
 const RUN_BYTES = 2 ** 19
@@ -119,7 +118,7 @@ export class RunReader {
   #readRecords(batches: RecordBatches, at: number, end: number, from: number, until: number): void {
     const baseOffset = batches.offsetOf(at)
     const isAppendTime = batches.attributesOf(at) & ATTRIBUTE.logAppendTime
-    const baseMs = readInt64(batches.bytes, at + (isAppendTime ? HEADER.maxTimestamp : HEADER.baseTimestamp))
+    const baseMs = baseTimeOf(batches.bytes, at)
     const records = batches.bytes.readUInt32BE(at + HEADER.count)
     if (records * SHORTEST_RECORD_BYTES > end - this.#at) throw damaged()
     if (records > MAX_BATCH_RECORDS) throw new Error(`it holds over ${MAX_BATCH_RECORDS.toLocaleString('en')} records`)
