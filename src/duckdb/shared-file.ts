@@ -21,8 +21,9 @@ const ROW_GROUP_ROWS = 15 * 2048
 const POLL_MS = 20
 const LOCK_PATIENCE_MS = 15_000
 
+/** A query of this process that began before the last release holds the file too, until it ends. */
 const isLockError = (error: unknown): boolean =>
-  /set lock on file|being used by another process/i.test(messageOf(error))
+  /set lock on file|being used by another process|in the process of being detached/i.test(messageOf(error))
 
 /** After a failed checkpoint, DuckDB refuses a file until it has been attached again. Its log still holds every commit. */
 const isInvalidated = (error: unknown): boolean => /has been invalidated/.test(messageOf(error))
