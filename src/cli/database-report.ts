@@ -1,18 +1,15 @@
-import pLimit from 'p-limit'
-import type { Services } from '../connector/services.js'
 import { SyncError } from '../core/errors.js'
 import { counted } from '../core/wording.js'
 import { withDatabase } from '../database/connect.js'
 import { fromDatabase, type Origin, originOf } from '../operations/database/origins.js'
 import { type DatabaseComparison, type Request, verifyAgainstDatabase } from '../operations/database/verify-database.js'
+import { mapSideBySide } from '../operations/shared/resources.js'
 import { findInputs, type Resources, topicTableOf } from '../operations/shared/topic-table.js'
 import { DIFFERENCES } from '../operations/verify/findings.js'
 import { DRY_RUN_NOTE } from './arguments.js'
 import { countDifferences, formatExamples, type Report, reportOn, rowsAgreeing } from './verify-report.js'
 import { EXIT } from './exit-status.js'
 import { printLine } from './output.js'
-
-const TOPICS_AT_ONCE = 8
 
 type Found =
   ({ result: 'equal' | 'differs' | 'repaired' } & DatabaseComparison) | { result: 'not-loaded' | 'other-database' }
@@ -58,11 +55,11 @@ function describe(report: Report<Found>, { repair, dryRun }: Request): string {
 
 /** `verify --database`. */
 export async function reportOnDatabase(
-  { connector, context, readSecret }: Services,
   resources: Resources,
   names: string[],
   { json, repair, dryRun }: { json?: boolean; repair?: boolean; dryRun?: boolean },
 ): Promise<void> {
+  const { connector, context, readSecret } = resources.services
   const settings = connector.database
   if (!settings)
     throw new SyncError('USAGE', 'verify --database needs database: { url: { env: NAME } } in the connector file.')
@@ -71,7 +68,7 @@ export async function reportOnDatabase(
   // All topics, since only the others show that a named one might come from another database.
   const wanted = await findInputs(resources, names)
   const topics = [...new Set([...wanted, ...(await findInputs(resources, []))])]
-  const origins = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) => originOf(topicTableOf(resources, topic)))
+  const origins = await mapSideBySide(topics, (topic) => originOf(topicTableOf(resources, topic)))
   const ours = fromDatabase(origins, server, settings)
   let compared = 0
   for (const origin of origins.slice(0, wanted.length).filter(({ isNoTable }) => !isNoTable)) {

@@ -3,6 +3,7 @@ import { dryRunFeed } from '../operations/dry-run/feeds.js'
 import type { Findings, PlannedLoad } from '../operations/dry-run/planned-load.js'
 import { dryRunTopics } from '../operations/dry-run/topics.js'
 import { asSyncError, SyncError } from '../core/errors.js'
+import { withResources } from '../operations/shared/resources.js'
 import { printLine } from './output.js'
 import { openConnector } from './session.js'
 
@@ -22,10 +23,10 @@ export async function dryRunCommand(file: string): Promise<void> {
     planned: (load) => printLine(describe(load)),
     wouldStop: (input, error) => stops.push(`${input} would stop. ${asSyncError(error).message}`),
   }
-  await services.withDestination((destination) =>
+  await withResources(services, (resources) =>
     source?.type === 'feed'
-      ? dryRunFeed(services, source, destination, findings)
-      : dryRunTopics(services, destination, findings),
+      ? dryRunFeed(services, source, resources.destination, findings)
+      : dryRunTopics(resources, findings),
   )
   if (stops.length) throw new SyncError('FAILED', stops.join('\n'))
 }

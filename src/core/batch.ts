@@ -171,8 +171,8 @@ export interface PositionBatch extends Consumed {
 
 /** What a commit changes in the checkpoint. */
 export interface Revision {
-  owner: Owner
-  spans: readonly Span[]
+  owner?: Owner
+  spans?: readonly Span[]
   ledger?: Ledger
 }
 

@@ -144,6 +144,9 @@ export function positionOf(positions: Positions | undefined, stream: string): Po
   return positions && Object.hasOwn(positions, stream) ? positions[stream] : undefined
 }
 
+export const hasPositions = (checkpoint: Checkpoint | undefined): boolean =>
+  Object.keys(checkpoint?.positions ?? {}).length > 0
+
 /** Of a topic's table: the next offset, by partition. */
 export const offsetsOf = (checkpoint: Checkpoint | undefined): Map<number, number> =>
   new Map(Object.entries(checkpoint?.positions ?? {}).map(([partition, { at }]) => [Number(partition), Number(at)]))

@@ -21,6 +21,12 @@ export interface Column {
   maxBytes?: number
 }
 
+export const namesOf = (columns: readonly Column[]): string[] => columns.map(({ name }) => name)
+
+/** In the order of `names`. One that no column has is passed over. */
+export const columnsNamed = (columns: readonly Column[], names: readonly string[]): Column[] =>
+  names.flatMap((name) => columns.find((column) => column.name === name) ?? [])
+
 export const MAX_PRECISION = 38
 export const NUMERIC_TEXT: ColumnType = { kind: 'text', numeric: true }
 /** Holds every bigint and ordinary fractions, which a double would not. */

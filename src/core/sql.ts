@@ -16,3 +16,5 @@ export interface SqlSession {
 export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`
 
 export const quoteText = (text: string): string => `'${text.replaceAll("'", "''")}'`
+
+export const timestampLiteral = (micros: number): string => `make_timestamp(${micros}::BIGINT)`

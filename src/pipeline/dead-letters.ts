@@ -1,3 +1,4 @@
+import { posix } from 'node:path'
 import type { DeadLetter, Verdict } from '../core/batch.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { parseStored } from '../core/stored-format.js'
@@ -13,11 +14,11 @@ export interface StoredLetter extends DeadLetter {
 }
 
 /** What one commit adds to the journal. */
-export interface Entry {
+interface Entry {
   /** A feed's letters whose `file` is in `<table>/<this period>/` no longer count. */
   replacedPeriod?: string
   letters: DeadLetter[]
-  verdicts?: Verdict[]
+  verdicts: Verdict[]
 }
 
 type EncodedLetter = Omit<StoredLetter, 'key' | 'value' | 'headers' | 'storedAtMicros'> & {
@@ -30,8 +31,6 @@ type Line = { replacedPeriod: string } | { letter: EncodedLetter } | { verdict: 
 type LineToWrite = Exclude<Line, { letter: EncodedLetter }> | { letter: DeadLetter }
 
 const rootOf = (connector: string): string => `${connectorFolder(connector)}/dead-letters`
-
-const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
 
 /** The time tells a letter from one at the same offset of a recreated topic. */
 export const identityOf = (letter: Omit<DeadLetter, 'key' | 'value' | 'headers'>): string =>
@@ -84,10 +83,6 @@ function decode({ key, value, headers, ...facts }: EncodedLetter): Omit<StoredLe
   return { ...facts, ...parts }
 }
 
-async function* linesOf(lake: Lake, folder: string, marker: string): AsyncGenerator<Line> {
-  yield* linesIn(await lake.read(`${folder}/${MARKER.exec(marker)![2]}.jsonl`))
-}
-
 function* linesIn(content: Buffer = Buffer.alloc(0)): Generator<Line> {
   for (let start = 0, end; (end = content.indexOf('\n', start)) >= 0; start = end + 1) {
     yield parseStored<Line>('dead letter', content.toString('utf8', start, end), FORMAT)
@@ -96,12 +91,14 @@ function* linesIn(content: Buffer = Buffer.alloc(0)): Generator<Line> {
 
 /** Two passes, so that only one entry's records are in memory at a time. */
 async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncGenerator<StoredLetter> {
-  const names = (await lake.list(folder)).map(({ path }) => nameOf(path))
+  const names = (await lake.list(folder)).map(({ path }) => posix.basename(path))
   const all = [...new Set([...names, latest ?? ''])].filter((name) => MARKER.test(name)).sort()
   const restart = all.findLastIndex((name) => name.endsWith('.restart'))
+  const linesOf = async (marker: string): Promise<Iterable<Line>> =>
+    linesIn(await lake.read(`${folder}/${MARKER.exec(marker)![2]}.jsonl`))
   const current = new Map<string, { marker: string; file?: string; facts: Partial<StoredLetter> }>()
   for (const marker of all.slice(Math.max(restart, 0))) {
-    for await (const line of linesOf(lake, folder, marker)) {
+    for (const line of await linesOf(marker)) {
       if ('letter' in line) current.set(identityOf(line.letter), { marker, file: line.letter.file, facts: {} })
       else if ('verdict' in line) {
         const { of, ...facts } = line.verdict
@@ -110,7 +107,7 @@ async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncG
     }
   }
   for (const marker of new Set([...current.values()].map((each) => each.marker))) {
-    for await (const line of linesOf(lake, folder, marker)) {
+    for (const line of await linesOf(marker)) {
       if (!('letter' in line)) continue
       const found = current.get(identityOf(line.letter))
       if (found?.marker !== marker) continue
@@ -136,7 +133,7 @@ export class Journal {
     this.#table = table
   }
 
-  async store(loadId: string, { replacedPeriod, letters, verdicts = [] }: Entry): Promise<void> {
+  async store(loadId: string, { replacedPeriod, letters, verdicts }: Entry): Promise<void> {
     const lines: LineToWrite[] = [
       ...(replacedPeriod === undefined ? [] : [{ replacedPeriod }]),
       ...letters.map((letter) => ({ letter })),
@@ -179,7 +176,10 @@ export class Journal {
   /** Copies every entry and marker to another journal. */
   async copyTo(other: Journal): Promise<void> {
     for (const { path } of await this.#lake.list(this.#folder))
-      await this.#lake.write(`${other.#folder}/${nameOf(path)}`, (await this.#lake.read(path)) ?? Buffer.alloc(0))
+      await this.#lake.write(
+        `${other.#folder}/${posix.basename(path)}`,
+        (await this.#lake.read(path)) ?? Buffer.alloc(0),
+      )
     await other.rewrite(async (letters) => letters)
   }
 
@@ -192,7 +192,7 @@ export class Journal {
   }
 
   async isEmpty(): Promise<boolean> {
-    return !(await this.#lake.list(this.#folder)).some(({ path }) => MARKER.test(nameOf(path)))
+    return !(await this.#lake.list(this.#folder)).some(({ path }) => MARKER.test(posix.basename(path)))
   }
 }
 

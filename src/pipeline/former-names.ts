@@ -1,4 +1,4 @@
-import type { TableState } from '../core/checkpoint.js'
+import { hasPositions, type TableState } from '../core/checkpoint.js'
 import { foldName } from '../core/column-names.js'
 import type { Destination } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
@@ -54,7 +54,7 @@ export async function checkNotRenamed(
   settings: TableSettings,
   { checkpoint }: TableState,
 ): Promise<void> {
-  if (Object.keys(checkpoint?.positions ?? {}).length) return
+  if (hasPositions(checkpoint)) return
   const former = await formerTable(destination, connector, settings)
   if (!former) return
   const [was, now] = [qualifiedName(former.table), qualifiedName(settings.table)]

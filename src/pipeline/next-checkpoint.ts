@@ -41,8 +41,8 @@ export async function nextCheckpoint(
       ? await batch.revise(state, id, advance(previous, previous.owner, [], nowMs).loadedAtMicros)
       : await continuation(state, batch, committer)
   if (!revision || !suits(state, batch)) return undefined
-  const spans = revision.spans.map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
-  const next = advance(previous, revision.owner, spans, nowMs)
+  const spans = (revision.spans ?? []).map((span) => ({ ...span, to: span.to && { ...span.to, load: id } }))
+  const next = advance(previous, revision.owner ?? previous.owner, spans, nowMs)
   // An emptied table has no rows that were shaped otherwise.
   const shaping =
     replacedBy(batch) === 'all' ? await currentShaping(settings, state) : state.checkpoint?.ledger?.shaping

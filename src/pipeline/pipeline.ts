@@ -44,6 +44,11 @@ export class Pipeline implements Intake {
     setMaxListeners(0, context.signal)
   }
 
+  /** Of every table that this process has now. */
+  get loaders(): TableLoader[] {
+    return [...[...this.topics.values()].map(({ loader }) => loader), ...this.writers.values()]
+  }
+
   openTopic(topic: OwnedTopic): RecordSink {
     const previous = this.#latest.get(topic.name)?.close()
     const closing = new AbortController()

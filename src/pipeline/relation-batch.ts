@@ -11,7 +11,7 @@ import { qualifiedName, type TableSettings } from '../core/table.js'
 import { withSession } from '../duckdb/engine.js'
 import { protect } from '../shaping/protection.js'
 import { withFilter } from '../shaping/row-filter.js'
-import { checkKey, checkMode } from './fence.js'
+import { checkKey, checkMode } from './ownership.js'
 import { fillAll, type Filled, layoutOf } from './relation-columns.js'
 import type { Relation } from './relation.js'
 

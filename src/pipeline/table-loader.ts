@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { LimitFunction } from 'p-limit'
 import type { ReadDocuments } from '../changes/mongo/document-updates.js'
-import { type Amendment, type Batch, type InputBatch, replacedBy, rowsOf } from '../core/batch.js'
+import { type Amendment, type Batch, type InputBatch, NO_TABLE_ROWS, rowsOf } from '../core/batch.js'
 import type { Checkpoint, TableState } from '../core/checkpoint.js'
 import { describeType } from '../core/column-types.js'
 import type { Context } from '../core/context.js'
@@ -9,17 +9,18 @@ import type { Destination, StagedBatch, TableStore } from '../core/destination.j
 import { asSyncError, messageOf, SyncError } from '../core/errors.js'
 import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
 import { retry } from '../core/retry.js'
-import { protectsValues } from '../core/shaping.js'
-import { describeMissedStart } from '../core/source-snapshot.js'
 import type { TableWriter } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
 import { checkNames, staleValuesWarning } from '../shaping/applied-shaping.js'
 import { erasedCount, erasureKey, withoutErased } from '../shaping/erased-keys.js'
 import { labelOf } from '../shaping/shared-table.js'
-import { type Entry, withheld, Journal, markerFor } from './dead-letters.js'
-import { checkLoadable, checkNotPaused, checkOwnership, continuesFrom, wasApplied } from './fence.js'
+import { Journal, markerFor, type StoredLetter } from './dead-letters.js'
+import { continuesFrom, wasApplied } from './fence.js'
 import { forgetStoredTables } from './former-names.js'
+import { restartsJournal, storeEntry } from './journal-entry.js'
+import { reportLoad } from './load-report.js'
 import { nextCheckpoint, withLedger } from './next-checkpoint.js'
+import { checkLoadable, checkMode, checkNotPaused, checkOwnership } from './ownership.js'
 import { storedDocuments } from './stored-documents.js'
 
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
@@ -94,8 +95,14 @@ export class TableLoader implements TableWriter {
   /** As `inspect`, for a command that may go on only if this connector loads the table as the settings say. */
   async inspectOwn(): Promise<TableState> {
     const state = await this.inspect()
-    checkOwnership(state, this.settings, this.#parts.connector)
+    this.checkOwner(state)
+    checkMode(state, this.settings)
     return state
+  }
+
+  /** Throws unless the table is this connector's and this input's, in whatever mode. */
+  checkOwner(state: TableState): void {
+    checkOwnership(state, this.settings, this.#parts.connector)
   }
 
   readonly readDocuments: ReadDocuments = (columns, ids) =>
@@ -106,25 +113,28 @@ export class TableLoader implements TableWriter {
     return new Journal(this.#parts.destination.lake, connector, this.name)
   }
 
+  /** The letters as of a checkpoint, settled ones too. */
+  deadLetters({ owner, ledger }: Checkpoint): AsyncGenerator<StoredLetter> {
+    return this.journal(owner.connector).letters(ledger?.letters)
+  }
+
   async load(batch: InputBatch): Promise<Outcome> {
     const unseen = await checkNames(this.state, this.settings, batch)
     await this.#parts.confirmSettings?.(this.settings, unseen)
     const outcome = await this.#commit(batch)
     if (outcome === 'fenced') this.#noteFenced(batch)
     else {
-      this.#report(batch)
-      const missed = batch.kind === 'changes' && batch.missedOffsets && this.state.checkpoint?.ledger?.missedOffsets
-      if (missed)
-        this.#parts.context.log.warn({ table: this.name }, describeMissedStart(this.name, this.settings.input, missed))
+      reportLoad(this.#parts.context, this, batch)
       // It may wait for an hour and retries by itself, so it holds no slot.
       await this.#store.followUp?.()
     }
     return outcome
   }
 
-  amend(amendment: Amendment): Promise<Outcome> {
+  /** Without rows, it changes only the checkpoint. */
+  amend(amendment: Partial<Amendment> & Pick<Amendment, 'revise'>): Promise<Outcome> {
     this.#isCurrent = false
-    return this.#commit(amendment)
+    return this.#commit({ ...NO_TABLE_ROWS, ...amendment, kind: 'amendment' })
   }
 
   stop(cause: unknown): void {
@@ -201,7 +211,7 @@ export class TableLoader implements TableWriter {
       })
       // What it has written may hold a key that has been erased since.
       if (!allowed || (load.erased ??= erasedCount(state.checkpoint)) !== erasedCount(state.checkpoint)) return 'fenced'
-      const next = await this.#storeDeadLetters(load, state, allowed)
+      const next = await this.#storeDeadLetters(load, allowed)
       const staged = await this.#stage(load)
       // Whatever happens short of a plain success, the checkpoint is read again and the fence applied again.
       this.#isCurrent = false
@@ -221,26 +231,11 @@ export class TableLoader implements TableWriter {
   }
 
   /** Dead letters go first: once the checkpoint has passed a record, nothing reads it again. Returns `next`, naming them. */
-  async #storeDeadLetters(load: Load, { checkpoint }: TableState, next: Checkpoint): Promise<Checkpoint> {
+  async #storeDeadLetters(load: Load, next: Checkpoint): Promise<Checkpoint> {
     const { batch, id } = load
-    const [journal, replaced] = [this.journal(), replacedBy(batch)]
-    if (load.hasEntry === undefined) {
-      const entry: Entry = {
-        letters: batch.deadLetters ?? [],
-        verdicts: batch.kind === 'amendment' ? batch.verdicts : [],
-      }
-      if (protectsValues(this.settings) || checkpoint?.ledger?.erased) entry.letters = entry.letters.map(withheld)
-      if (typeof replaced === 'object' && !(await journal.isEmpty())) entry.replacedPeriod = replaced.period
-      const hasEntry = Boolean(entry.letters.length || entry.verdicts?.length || entry.replacedPeriod)
-      if (hasEntry) await journal.store(id, entry)
-      load.hasEntry = hasEntry
-    }
-    // Letters can outlive a table that was dropped together with its checkpoint, or that another connector had.
-    const isNew =
-      checkpoint?.owner.connector !== this.#parts.connector ||
-      (!checkpoint.ledger && !Object.keys(checkpoint.positions).length)
-    const goesOn = batch.kind === 'amendment' && batch.keepsDeadLetters
-    const restarts = (isNew || replaced === 'all') && !goesOn && !(await journal.isEmpty())
+    const journal = this.journal()
+    load.hasEntry ??= await storeEntry(journal, load, this)
+    const restarts = await restartsJournal(journal, batch, this.state, this.#parts.connector)
     return load.hasEntry || restarts
       ? withLedger(next, { letters: markerFor(id, next.loadedAtMicros, restarts) })
       : next
@@ -280,23 +275,5 @@ export class TableLoader implements TableWriter {
       await erasureKey(this.state.checkpoint?.ledger?.erased ?? {}, this.settings)
     }
     await this.#confirmDeadLetters()
-  }
-
-  #report({ tally }: InputBatch): void {
-    const { clock, events, log } = this.#parts.context
-    const { applied, skipped, deadLetters, rescued } = tally
-    const table = this.name
-    log.info({ table, applied, skipped, deadLetters }, `Loaded ${applied} records into ${table}`)
-    if (deadLetters)
-      log.warn(
-        { table, deadLetters },
-        `Kept ${deadLetters} records as dead letters. See onelake-sync dead-letters list.`,
-      )
-    if (rescued.size)
-      log.warn(
-        { table, rescued: Object.fromEntries(rescued) },
-        'Some values did not fit their columns, and are in _rescued.',
-      )
-    events.emit('loaded', { table, tally, loadedAtMs: clock.nowMs() })
   }
 }

@@ -5,6 +5,7 @@ import { test } from 'node:test'
 import { gatherChecks } from '#src/operations/check/steps.js'
 import { describeRhythm } from '#src/operations/check/rhythm.js'
 import { firstLoad, topicsToLoad } from '#src/operations/dry-run/topics.js'
+import { withResources } from '#src/operations/shared/resources.js'
 import { cli, startCli, writeConnector } from '../support/cli.js'
 import { change } from '../support/debezium.js'
 import { connectorOnFabric } from '../support/fabric/connector.js'
@@ -204,11 +205,8 @@ test('a dry run prints what the load then sends, and changes nothing', async (t)
     sql.replace(/\d{14}_[\da-f]{16}/g, 'LOAD').replace(/'\d{4}-[\d:.T-]+'|'\{"format".*\}'/g, 'VALUE')
   for (const note of ['short', 'x'.repeat(2000)]) {
     add([change('c', { id: 1, note }), { key: null, value: '{"bad' }])
-    const own = services()
-    const destination = await own.destination()
     fabric.faults.steps.length = 0
-    const { statements, batch } = await firstLoad(own, destination, await own.recordLog(), 't')
-    await destination.close()
+    const { statements, batch } = await withResources(services(), (resources) => firstLoad(resources, 't'))
     assert.deepEqual([batch.tally.applied, batch.tally.deadLetters], [1, 1])
     assert.deepEqual(
       fabric.faults.steps.filter(({ service, kind }) => service !== 'token' && !['GET', 'select'].includes(kind)),
@@ -259,9 +257,9 @@ test('a dry run fails where a run would wait or stop: on missing topics, and on 
     [kafka.source('shop.t'), /was recreated/],
   ]) {
     const services = servicesIn(folder, { name: 'shop', source })
-    const [destination, log] = [await services.destination(), await services.recordLog()]
-    t.after(() => Promise.all([log.close(), destination.close()]))
-    const rehearsal = topicsToLoad(services, log).then(([topic]) => firstLoad(services, destination, log, topic))
+    const rehearsal = withResources(services, async (resources) =>
+      firstLoad(resources, (await topicsToLoad(resources))[0]),
+    )
     await assert.rejects(rehearsal, message)
   }
 })

@@ -95,7 +95,7 @@ export function shapedSite(given, type = 'warehouse') {
     verify: () =>
       use(async (resources) => {
         const found = {}
-        for (const { settings: each } of await findTables(servicesIn(folder, settings), resources, [])) {
+        for (const { settings: each } of await findTables(resources, [])) {
           const verification = await verifyTable(topicTableOf(resources, each.input))
           if (verification) found[each.input] = findings(verification)
         }

@@ -83,11 +83,10 @@ async function verifyCommand(file: string, names: string[], options: Options): P
   const { json, database, repair, dryRun } = options
   if ((repair && !database) || (dryRun && !repair))
     throw new SyncError('USAGE', '--repair goes with --database, and --dry-run with --repair.')
-  const services = await openConnector(file)
-  return withResources(services, async (resources) => {
+  return withResources(await openConnector(file), async (resources) => {
     if (!resources.log)
       throw new SyncError('USAGE', 'verify compares tables with topics, so it needs a kafka or file source.')
-    if (database) return (await import('../database-report.js')).reportOnDatabase(services, resources, names, options)
+    if (database) return (await import('../database-report.js')).reportOnDatabase(resources, names, options)
     return printVerified(resources, names, json)
   })
 }

@@ -1,12 +1,11 @@
 import type { Services } from '../../connector/services.js'
-import { NO_TABLE_ROWS } from '../../core/batch.js'
-import type { Ledger } from '../../core/checkpoint.js'
+import { hasPositions, type Ledger } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { type Mode, qualifiedName, type TableSettings } from '../../core/table.js'
 import { withheld } from '../../pipeline/dead-letters.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import { formerTable } from '../../pipeline/former-names.js'
+import { checkOwnership } from '../../pipeline/ownership.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { partsOf } from '../../shaping/shared-table.js'
 import { editKeptCopies } from '../shared/kept-copies.js'
@@ -31,7 +30,7 @@ export interface Altered {
 }
 
 const hasLoaded = ({ checkpoint, columns }: Partial<StoredState>): boolean =>
-  Boolean(columns && Object.keys(checkpoint?.positions ?? {}).length)
+  columns !== undefined && hasPositions(checkpoint)
 
 const needsRewrite = ({ from, to, differences: { becomes, removed, protected: hidden } }: Alteration): boolean =>
   from !== to || becomes !== undefined || removed.length + hidden.length > 0
@@ -44,7 +43,7 @@ async function plan(resources: Resources, settings: TableSettings): Promise<Alte
   const former = hasLoaded(held)
     ? undefined
     : await retry(context, () => formerTable(destination, connector.name, settings))
-  checkOwnership(held, { ...settings, mode: undefined, adopt: settings.adopt && !former }, connector.name)
+  checkOwnership(held, { ...settings, adopt: settings.adopt && !former }, connector.name)
   const from = former ? loaderFor(resources, { ...settings, table: former.table }) : to
   const found = former ? await from.inspect() : held
   if (!hasLoaded(found)) return undefined
@@ -58,10 +57,8 @@ async function amendLedger(
   change: (ledger: Ledger, atMicros: number) => Ledger,
 ): Promise<void> {
   await loader.amend({
-    ...NO_TABLE_ROWS,
-    kind: 'amendment',
     revise: async ({ checkpoint }, _id, atMicros) =>
-      checkpoint && { owner: checkpoint.owner, spans: [], ledger: change(checkpoint.ledger ?? {}, atMicros) },
+      checkpoint && { ledger: change(checkpoint.ledger ?? {}, atMicros) },
   })
   await announceReset(resources, loader.settings.input)
 }
@@ -141,9 +138,9 @@ function describe({ from, to, state, differences: { becomes, ...columns } }: Alt
  */
 export function alter(services: Services, name: string, { dryRun = false } = {}): Promise<Altered[]> {
   return withResources(services, async (resources) => {
-    const named = await findTables(services, resources, [name])
+    const named = await findTables(resources, [name])
     // Columns are dropped for all of a shared table's inputs, whichever was named.
-    const tables = await findTables(services, resources, [qualifiedName(named[0]!.settings.table)])
+    const tables = await findTables(resources, [qualifiedName(named[0]!.settings.table)])
     const inputs = new Map(
       tables.flatMap((table) => table.family ?? [table]).map(({ settings }) => [settings.input, settings]),
     )

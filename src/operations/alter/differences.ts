@@ -4,7 +4,7 @@ import { ColumnRules } from '../../core/column-rules.js'
 import { type Column, sameType, WHOLE_OR_FRACTION } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import { type Mode, qualifiedName, type TableSettings } from '../../core/table.js'
-import { checkOwnership } from '../../pipeline/fence.js'
+import { checkOwnership } from '../../pipeline/ownership.js'
 import { checkShaping, shapingChanges } from '../../shaping/applied-shaping.js'
 
 export interface StoredState {
@@ -59,7 +59,7 @@ export async function differencesOf(
   }
   const { checkpoint, columns } = state
   const { ledger, owner } = checkpoint
-  checkOwnership(state, { ...settings, mode: undefined }, connector)
+  checkOwnership(state, settings, connector)
   const before = ledger?.shaping
   // Everything but what is newly hashed or left out must be as it was.
   await checkShaping(state, {

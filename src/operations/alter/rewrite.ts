@@ -1,5 +1,5 @@
 import type { Revision } from '../../core/batch.js'
-import type { Ledger, TableState } from '../../core/checkpoint.js'
+import { type Ledger, offsetsOf, type TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { ColumnRules } from '../../core/column-rules.js'
 import { SyncError } from '../../core/errors.js'
@@ -56,9 +56,8 @@ async function ledgerAfter(
   id: string,
   atMicros: number,
 ): Promise<Ledger> {
-  const { ledger = {}, owner, positions } = state.checkpoint
+  const { ledger = {}, owner } = state.checkpoint
   const { becomes, removed } = differences
-  const offsets = Object.fromEntries(Object.entries(positions).map(([stream, { at }]) => [stream, Number(at)]))
   const leavesUnplaced =
     ledger.formerTopicUntilMicros !== undefined ||
     (becomes && (becomes.mode === 'append' || owner.mode === 'soft-delete'))
@@ -78,7 +77,7 @@ async function ledgerAfter(
       keepsPause: ledger.altering?.keepsPause,
     },
     edits: ledger.edits?.map((edit) => ({ ...edit, atMicros })),
-    ...(becomes && { modeSince: offsets }),
+    ...(becomes && { modeSince: Object.fromEntries(offsetsOf(state.checkpoint)) }),
     ...(leavesUnplaced && { hasUnplacedRows: true }),
     ...(from !== to && {
       formerNames: [...(ledger.formerNames ?? []), { connector: owner.connector, table: from.settings.table }],
@@ -98,11 +97,7 @@ export function rewrite(resources: Resources, alteration: Alteration): Promise<b
     const facts = ({ checkpoint: each }: TableState): string =>
       JSON.stringify([each?.ledger?.amendment, each?.positions])
     if (facts(source) !== facts(state)) return undefined
-    const spans = Object.entries(checkpoint.positions).map(([stream, position]) => ({
-      stream,
-      from: undefined,
-      to: position,
-    }))
+    const spans = Object.entries(checkpoint.positions).map(([stream, to]) => ({ stream, from: undefined, to }))
     return { owner: { ...checkpoint.owner, ...becomes }, spans, ledger: await ledgerAfter(alteration, id, atMicros) }
   }
 
@@ -111,8 +106,6 @@ export function rewrite(resources: Resources, alteration: Alteration): Promise<b
     const table = becomes ? inMode(stored, checkpoint, becomes) : stored
     const rows = await protectedRows(table, differences, to.settings, checkpoint.ledger?.shaping)
     if (from !== to) await retry(resources.context, () => from.journal().copyTo(to.journal()))
-    return (
-      (await to.amend({ ...rows, kind: 'amendment', emptiesTable: true, keepsDeadLetters: true, revise })) === 'applied'
-    )
+    return (await to.amend({ ...rows, emptiesTable: true, keepsDeadLetters: true, revise })) === 'applied'
   })
 }

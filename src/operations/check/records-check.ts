@@ -1,16 +1,14 @@
-import pLimit from 'p-limit'
 import { type ColumnSettings, namesIn, unmatchedNames } from '../../config/column-settings.js'
 import { ownOptions, tableSettings } from '../../config/table-settings.js'
-import type { Destination } from '../../core/destination.js'
 import { asSyncError, SyncError } from '../../core/errors.js'
 import { describeMissedStart } from '../../core/source-snapshot.js'
-import type { RecordLog } from '../../core/source.js'
 import { qualifiedName } from '../../core/table.js'
 import { checkNames, staleValuesWarning } from '../../shaping/applied-shaping.js'
 import { SettingsGuard } from '../run/settings-guard.js'
 import { firstBatch, topicsToLoad } from '../dry-run/topics.js'
-import type { Services } from '../../connector/services.js'
 import type { Warning } from '../../core/checks.js'
+import { mapSideBySide } from '../shared/resources.js'
+import type { Resources } from '../shared/topic-table.js'
 
 interface Sample {
   topic: string
@@ -24,18 +22,11 @@ interface Sample {
 }
 
 const SAMPLE_RECORDS = 1000
-const TOPICS_AT_ONCE = 8
 
-async function sample(
-  services: Services,
-  destination: Destination,
-  log: RecordLog,
-  guard: SettingsGuard,
-  topic: string,
-): Promise<Sample> {
-  const settings = { ...tableSettings(services.connector, topic), maxRecords: SAMPLE_RECORDS }
-  const { state, batch } = await firstBatch(services, destination, log, settings)
-  const warnings = (await destination.table(settings).warnings?.(batch)) ?? []
+async function sample(resources: Resources, guard: SettingsGuard, topic: string): Promise<Sample> {
+  const settings = { ...tableSettings(resources.connector, topic), maxRecords: SAMPLE_RECORDS }
+  const { state, batch } = await firstBatch(resources, settings)
+  const warnings = (await resources.destination.table(settings).warnings?.(batch)) ?? []
   const stale = staleValuesWarning(state, settings)
   if (stale) warnings.push(stale)
   if (batch?.missedOffsets)
@@ -57,11 +48,11 @@ function failureOf(topic: string, error: unknown): SyncError {
   return new SyncError(code, message.includes(` ${topic} `) ? message : `${topic}: ${message}`)
 }
 
-function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNames }: Destination): string[] {
+function doubtsAbout(samples: Sample[], { connector, destination }: Resources): string[] {
   function unmatched(settings: ColumnSettings, among: Sample[], target: string): string[] {
     if (!among.length || among.some(({ columns }) => !columns)) return []
     const present = among.flatMap(({ columns }) => columns!)
-    const names = unmatchedNames(settings, present, forbiddenInNames)
+    const names = unmatchedNames(settings, present, destination.forbiddenInNames)
     return names.length ? [`No sampled record of ${target} has ${names.join(' or ')}; check the spelling.`] : []
   }
   return [
@@ -77,19 +68,16 @@ function doubtsAbout(samples: Sample[], { connector }: Services, { forbiddenInNa
 }
 
 /** Decodes the records that each table would load next, since only they show a wrong format, key, mode or column. */
-export function checkRecords(services: Services, destination: Destination): Promise<string | Warning> {
-  return services.withRecordLog(async (log) => {
-    const topics = await topicsToLoad(services, log)
-    const guard = new SettingsGuard(services, destination)
-    const outcomes = await pLimit(TOPICS_AT_ONCE).map(topics, (topic) =>
-      sample(services, destination, log, guard, topic).catch((error: unknown) => failureOf(topic, error)),
-    )
-    const failures = outcomes.filter((each) => each instanceof SyncError)
-    if (failures.length) throw new SyncError(failures[0]!.code, failures.map(({ message }) => message).join(' '))
-    const samples = outcomes as Sample[]
-    const doubts = doubtsAbout(samples, services, destination)
-    if (doubts.length) return { warning: doubts.join(' ') }
-    const total = samples.reduce((sum, { decoded }) => sum + decoded, 0)
-    return total ? `decoded ${total}; none was loaded` : 'no change is waiting'
-  })
+export async function checkRecords(resources: Resources): Promise<string | Warning> {
+  const guard = new SettingsGuard(resources.services, resources.destination)
+  const outcomes = await mapSideBySide(await topicsToLoad(resources), (topic) =>
+    sample(resources, guard, topic).catch((error: unknown) => failureOf(topic, error)),
+  )
+  const failures = outcomes.filter((each) => each instanceof SyncError)
+  if (failures.length) throw new SyncError(failures[0]!.code, failures.map(({ message }) => message).join(' '))
+  const samples = outcomes as Sample[]
+  const doubts = doubtsAbout(samples, resources)
+  if (doubts.length) return { warning: doubts.join(' ') }
+  const total = samples.reduce((sum, { decoded }) => sum + decoded, 0)
+  return total ? `decoded ${total}; none was loaded` : 'no change is waiting'
 }

@@ -1,12 +1,13 @@
 import type { Connector } from '../../config/connector.js'
 import { tableSettings } from '../../config/table-settings.js'
+import { formatCount } from '../../core/wording.js'
 
 const MINUTE_MS = 60_000
 const DAY_MINUTES = 1440
 /** What Fabric meters for one node of a warehouse while it is awake. */
 const NODE_CAPACITY_UNITS = 2.12
 
-const perDay = (everyMs: number): string => Math.ceil((DAY_MINUTES * MINUTE_MS) / everyMs).toLocaleString('en-US')
+const perDay = (everyMs: number): string => formatCount(Math.ceil((DAY_MINUTES * MINUTE_MS) / everyMs))
 
 /** How often tables that keep changing load, and so how long a Fabric Warehouse is awake and metered. */
 export function describeRhythm(connector: Connector): string {

@@ -10,6 +10,7 @@ import { SCOPES } from '../../fabric/identity.js'
 import { feedTable, listedInputs } from '../../feeds/feed-tables.js'
 import type { Services } from '../../connector/services.js'
 import { databaseChecks } from '../database/database-checks.js'
+import { withResources } from '../shared/resources.js'
 import { checkLake } from './lake-check.js'
 import { checkRecords } from './records-check.js'
 import { describeRhythm } from './rhythm.js'
@@ -112,7 +113,7 @@ export async function gatherChecks(services: Services, destination: Destination)
   if (!connector.source || connector.source.type === 'feed') return [...ends, ...externals]
   return [
     ...ends,
-    { name: 'Next records', run: () => checkRecords(services, destination), needs: ends },
+    { name: 'Next records', run: () => withResources(services, checkRecords, destination), needs: ends },
     ...(connector.database ? databaseChecks(services, destination, connector.database, source) : []),
     ...externals,
     { name: 'Loads per day', run: async () => describeRhythm(connector) },

@@ -2,7 +2,7 @@ import type { Connector } from '../../config/connector.js'
 import type { TableState } from '../../core/checkpoint.js'
 import type { Destination } from '../../core/destination.js'
 import type { TableSettings } from '../../core/table.js'
-import { checkLoadable } from '../../pipeline/fence.js'
+import { checkLoadable } from '../../pipeline/ownership.js'
 
 /** Throws if a run would not load the table. Unlike opening it for a run, this writes nothing. */
 export async function inspectTable(

@@ -1,10 +1,9 @@
-import pLimit from 'p-limit'
 import type { DatabaseSettings } from '../../config/database.js'
 import type { Services } from '../../connector/services.js'
 import type { Check, Warning } from '../../core/checks.js'
 import type { Destination } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
-import type { RecordLog } from '../../core/source.js'
+import { counted } from '../../core/wording.js'
 import { withDatabase } from '../../database/connect.js'
 import {
   type DebeziumConnector,
@@ -15,10 +14,10 @@ import {
 import type { Hazard, SourceTable } from '../../database/source-database.js'
 import { layoutOf } from '../../pipeline/relation-columns.js'
 import { firstBatch } from '../dry-run/topics.js'
-import { findInputs, topicTableOf } from '../shared/topic-table.js'
+import { mapSideBySide, withResources } from '../shared/resources.js'
+import { findInputs, type Resources, topicTableOf } from '../shared/topic-table.js'
 import { fromDatabase, type Origin, originOf, sourceTableOf } from './origins.js'
 
-const TOPICS_AT_ONCE = 8
 const SAMPLE_RECORDS = 100
 
 /** One hazard a line, after the first. */
@@ -35,18 +34,11 @@ function verdictOn(hazards: Hazard[], found: string): string | Warning {
 }
 
 /** Those of a source table's hazards that concern the table as the connector file and the records make it. */
-async function hazardsFor(
-  services: Services,
-  { target }: Origin,
-  table: SourceTable,
-  connectors: DebeziumConnector[],
-): Promise<Hazard[]> {
-  const { destination, loader, log } = target
+async function hazardsFor({ target }: Origin, table: SourceTable, connectors: DebeziumConnector[]): Promise<Hazard[]> {
+  const { loader } = target
   const { settings } = loader
   const needsTypes = table.hazards.some(({ isUnsigned }) => isUnsigned) && !connectors.length
-  const first = needsTypes
-    ? await firstBatch(services, destination, log, { ...settings, maxRecords: SAMPLE_RECORDS })
-    : undefined
+  const first = needsTypes ? await firstBatch(target, { ...settings, maxRecords: SAMPLE_RECORDS }) : undefined
   const layout = layoutOf({
     settings,
     state: { columns: first?.batch?.columns ?? first?.state.columns },
@@ -73,14 +65,13 @@ export function databaseChecks(
   settings: DatabaseSettings,
   needs: Check[],
 ): Check[] {
-  const { connector, context, readSecret } = services
+  const { context, readSecret } = services
   let origins: Origin[] = []
   let connectors: DebeziumConnector[] = []
 
-  async function checkCatalog(log: RecordLog): Promise<string | Warning> {
+  async function checkCatalog(resources: Resources): Promise<string | Warning> {
     const url = await readSecret(settings.url)
-    const resources = { connector, context, destination, log, schemas: services.schemaRegistry() }
-    const all = await pLimit(TOPICS_AT_ONCE).map(await findInputs(resources, []), (topic) =>
+    const all = await mapSideBySide(await findInputs(resources, []), (topic) =>
       originOf(topicTableOf(resources, topic)),
     )
     return withDatabase(url, context, async (database) => {
@@ -93,7 +84,7 @@ export function databaseChecks(
           hazards.push({ cause: error.message, cure: '' })
         })
         const ofOrigin = connectors.filter(({ prefix }) => prefix === origin.prefix)
-        if (table) hazards.push(...(await hazardsFor(services, origin, table, ofOrigin)))
+        if (table) hazards.push(...(await hazardsFor(origin, table, ofOrigin)))
       }
       if (!origins.length)
         hazards.push({
@@ -101,10 +92,8 @@ export function databaseChecks(
           cure: 'Check again once Debezium has started.',
           isWarning: true,
         })
-      return verdictOn(
-        hazards,
-        `${server.product}: nothing in the catalog of ${origins.length} ${origins.length === 1 ? 'table' : 'tables'} would spoil their events`,
-      )
+      const found = `nothing in the catalog of ${counted(origins.length, 'table')} would spoil their events`
+      return verdictOn(hazards, `${server.product}: ${found}`)
     })
   }
 
@@ -131,7 +120,7 @@ export function databaseChecks(
     return verdictOn(hazards, `the settings of ${ours.map(({ name }) => name).join(', ')} lose nothing`)
   }
 
-  const catalog = { name: 'Source database', run: () => services.withRecordLog(checkCatalog), needs }
+  const catalog = { name: 'Source database', run: () => withResources(services, checkCatalog, destination), needs }
   if (!settings.connect) return [catalog]
   const connect = { name: 'Kafka Connect', run: listConnectors }
   return [connect, catalog, { name: "Debezium's settings", run: checkSettings, needs: [connect] }]

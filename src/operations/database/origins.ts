@@ -11,7 +11,7 @@ import { routeFor, topicOf, UNROUTED } from '../../core/routes.js'
 import type { TableName } from '../../core/table.js'
 import type { Server, SourceDatabase, SourceTable } from '../../database/source-database.js'
 import { layoutOf } from '../../pipeline/relation-columns.js'
-import { rangesOf, scan } from '../shared/topic-scan.js'
+import { rangesOf, scan, spansFrom } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 
 /** Enough to get past tombstones and the markers of transactions. */
@@ -34,7 +34,7 @@ async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
   const layout = layoutOf({ settings: loader.settings, state: {}, forbiddenInNames: undefined })
   const reader = new EventReader(loader.settings, new RowWriter(layout, loader.settings.placeholder), schemas)
   const { route } = loader.settings
-  const whole = (await rangesOf(target)).map(({ partition, start, end }) => ({ partition, from: start, until: end }))
+  const whole = spansFrom(await rangesOf(target))
   const ends = whole.map((span) => ({ ...span, from: Math.max(span.from, span.until - LAST_RECORDS) }))
   // A quiet table's events may lie far back among those of the other routes.
   const spans = route === undefined ? ends : [...ends, ...whole]

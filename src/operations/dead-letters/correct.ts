@@ -1,12 +1,12 @@
 import type { Services } from '../../connector/services.js'
-import { type DeadLetter, NO_TABLE_ROWS } from '../../core/batch.js'
+import type { DeadLetter } from '../../core/batch.js'
 import { SyncError } from '../../core/errors.js'
 import { packRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import { protectsValues } from '../../core/shaping.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { isFormerLetter } from '../shared/former-topic.js'
-import { readBatches, type Baseline } from '../shared/refold.js'
+import { type Baseline, type DecodeOptions, readBatches } from '../shared/refold.js'
 import { withResources } from '../shared/resources.js'
 import { findInput, type TopicTable, topicTableOf } from '../shared/topic-table.js'
 
@@ -25,7 +25,7 @@ async function findLetter(
   { partition, offset }: Correction,
 ): Promise<StoredLetter> {
   const found: StoredLetter[] = []
-  for await (const letter of loader.journal().letters(checkpoint.ledger?.letters)) {
+  for await (const letter of loader.deadLetters(checkpoint)) {
     const isThere = letter.offset === offset && letter.partition === (partition ?? letter.partition)
     if (isThere && !letter.settled && !isFormerLetter(checkpoint, letter)) found.push(letter)
   }
@@ -44,16 +44,9 @@ async function findLetter(
 async function checkReadable(target: TopicTable, baseline: Baseline, letter: DeadLetter): Promise<void> {
   const runs = [packRun(letter.partition, letter.offset, [letter])]
   let reason: string | undefined
-  const batches = readBatches(
-    target,
-    baseline,
-    { runs },
-    {
-      onRecord: (_partition, _offset, result) =>
-        void (reason = result.kind === 'dead-letter' ? result.reason : undefined),
-    },
-  )
-  for await (const _ of batches);
+  const onRecord: DecodeOptions['onRecord'] = (_partition, _offset, result) =>
+    void (reason = result.kind === 'dead-letter' ? result.reason : undefined)
+  for await (const _ of readBatches(target, baseline, { runs }, { onRecord }));
   if (reason)
     throw new SyncError('FAILED', `The corrected record cannot be read either: ${reason}. Nothing was changed.`)
 }
@@ -84,11 +77,9 @@ export function correctLetter(services: Services, name: string, correction: Corr
     await checkReadable(target, { checkpoint, columns }, letter)
     if (correction.dryRun) return { table: loader.name }
     const outcome = await loader.amend({
-      ...NO_TABLE_ROWS,
-      kind: 'amendment',
       deadLetters: [letter],
       revise: async ({ checkpoint: now }) =>
-        now && now.ledger?.amendment === checkpoint.ledger?.amendment ? { owner: now.owner, spans: [] } : undefined,
+        now && now.ledger?.amendment === checkpoint.ledger?.amendment ? {} : undefined,
     })
     if (outcome === 'applied') return { table: loader.name }
     throw new SyncError(

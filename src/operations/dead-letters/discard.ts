@@ -1,9 +1,7 @@
 import type { Services } from '../../connector/services.js'
-import { NO_TABLE_ROWS } from '../../core/batch.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { identityOf, type StoredLetter } from '../../pipeline/dead-letters.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { findTables } from '../shared/named-tables.js'
 import { withResources } from '../shared/resources.js'
@@ -43,7 +41,7 @@ async function chosen(loader: TableLoader, latest: string | undefined, request: 
 
 /** Takes letters off the list for good. It is a commit, so that a replay in flight cannot apply them after all. */
 export async function discardLetters(
-  { connector, context }: Resources,
+  { context }: Resources,
   loader: TableLoader,
   request: DiscardRequest,
 ): Promise<Discarded[]> {
@@ -52,19 +50,15 @@ export async function discardLetters(
     const letters = await retry(context, () => chosen(loader, ledger?.letters, request))
     if (request.dryRun || !letters.length) return letters
     const outcome = await loader.amend({
-      ...NO_TABLE_ROWS,
-      kind: 'amendment',
       verdicts: letters.map((letter) => ({ of: identityOf(letter), settled: 'discarded' })),
       async revise(now) {
-        checkOwnership(now, loader.settings, connector.name)
+        loader.checkOwner(now)
         if (!now.checkpoint)
           throw new SyncError(
             'FAILED',
             `${loader.name} is gone with its checkpoint. Its next load clears its dead letters.`,
           )
-        return now.checkpoint.ledger?.amendment === ledger?.amendment
-          ? { owner: now.checkpoint.owner, spans: [] }
-          : undefined
+        return now.checkpoint.ledger?.amendment === ledger?.amendment ? {} : undefined
       },
     })
     if (outcome === 'applied') return letters
@@ -81,7 +75,7 @@ export function discard(
   request: DiscardRequest,
 ): Promise<{ table: string; letters: Discarded[] }> {
   return withResources(services, async (resources) => {
-    const [table] = await findTables(services, resources, [name])
+    const [table] = await findTables(resources, [name])
     const loader = loaderFor(resources, table!.settings)
     return { table: loader.name, letters: await discardLetters(resources, loader, request) }
   })

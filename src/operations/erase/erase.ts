@@ -7,7 +7,6 @@ import { retry } from '../../core/retry.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { TableSettings } from '../../core/table.js'
 import { withSession } from '../../duckdb/engine.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { checkShaping } from '../../shaping/applied-shaping.js'
 import { digestIn, erasedCount } from '../../shaping/erased-keys.js'
@@ -56,32 +55,24 @@ function withoutHeldDelete({ owner, ledger }: Checkpoint, { texts }: ErasedKey):
 }
 
 /** Deletes the key's rows and remembers it, in one commit. From then on no load can bring it back. */
-async function commit({ connector }: Resources, loader: TableLoader, key: ErasedKey): Promise<void> {
+async function commit(loader: TableLoader, key: ErasedKey): Promise<void> {
   const outcome = await loader.amend({
-    kind: 'amendment',
     // Whatever the table's mode, this removes every row that has the key.
     mode: 'upsert',
     key: key.columns.map(({ name }) => name),
     columns: key.columns,
     rows: async () => `SELECT *, TRUE AS ${CONTROL.removed.name} FROM ${key.relation}`,
     async revise(state) {
-      checkOwnership(state, { ...loader.settings, mode: undefined }, connector.name)
+      loader.checkOwner(state)
       const { checkpoint } = state
       if (erasedCount(checkpoint) >= MOST_ERASED_KEYS)
         throw new SyncError(
           'UNSUPPORTED',
           `${loader.name} remembers ${MOST_ERASED_KEYS} erased keys, which is the most. Once its source no longer holds them, run onelake-sync reset FILE ${loader.name} --forget-erased.`,
         )
-      return (
-        checkpoint && {
-          owner: checkpoint.owner,
-          spans: [],
-          ledger: {
-            erased: await remember(checkpoint.ledger?.erased, key, loader.settings),
-            ...withoutHeldDelete(checkpoint, key),
-          },
-        }
-      )
+      if (!checkpoint) return undefined
+      const erased = await remember(checkpoint.ledger?.erased, key, loader.settings)
+      return { ledger: { erased, ...withoutHeldDelete(checkpoint, key) } }
     },
   })
   if (outcome === 'fenced')
@@ -124,7 +115,7 @@ async function eraseFrom(
   const rows = await ScratchFolder.use(async (folder) =>
     countOf(`${(await copyTable(resources, settings, key.columns, folder)).relation} WHERE ${key.matches}`),
   )
-  if (!dryRun) await commit(resources, loader, key)
+  if (!dryRun) await commit(loader, key)
   const target =
     resources.log && !settings.input.startsWith('sync:') ? topicTableOf(resources, settings.input) : undefined
   const copies = await editKeptCopies(resources, settings, baseline.checkpoint, {
@@ -147,7 +138,7 @@ export function erase(
   // The command's own staged file holds the key.
   const destination = { ...connector.destination, archive: false }
   return withResources(new Services({ ...connector, destination }, context), async (resources) => {
-    const inputs = await findTables(services, resources, [name])
+    const inputs = await findTables(resources, [name])
     const constants = Object.keys(inputs[0]!.settings.addColumns)
     const lacking = constants.find((constant) => !values.some(([column]) => column === constant))
     if (lacking && inputs.length > 1)
@@ -162,7 +153,7 @@ export function erase(
       for (const { settings } of table.family ?? [table]) {
         const loader = loaderFor(resources, settings)
         const state = await loader.inspect()
-        checkOwnership(state, { ...settings, mode: undefined }, resources.connector.name)
+        loader.checkOwner(state)
         // A value that is hashed here and plain there would not be found.
         await checkShaping(state, settings)
         const { checkpoint, columns } = state

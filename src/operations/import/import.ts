@@ -6,7 +6,7 @@ import { hashed } from '../../feeds/manifest.js'
 import { checkNames, checkShaping, shapingAfter } from '../../shaping/applied-shaping.js'
 import { readBatches, type Baseline } from '../shared/refold.js'
 import { countOf, nameList, sameIn, ScratchFolder } from '../shared/scratch-sql.js'
-import { rangesOf } from '../shared/topic-scan.js'
+import { rangesOf, spansFrom } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { inParts } from '../verify/parts.js'
 import { checkFreshness, takenKeys } from './changed-keys.js'
@@ -45,7 +45,7 @@ export interface ImportResult {
 /** The mode, key and columns that a table's first load will give it: by the topic's first records, or else its settings. */
 async function firstLayout(target: TopicTable, baseline: Baseline): Promise<TableRows> {
   const { loader, topic } = target
-  const spans = (await rangesOf(target)).map(({ partition, start, end }) => ({ partition, from: start, until: end }))
+  const spans = spansFrom(await rangesOf(target))
   for await (const { mode, key, columns } of readBatches(target, baseline, { spans }))
     if (mode === 'append' || key.length) return { mode, key, columns }
   const { key, mode = key && 'upsert' } = loader.settings
@@ -66,12 +66,7 @@ async function openTable(target: TopicTable, dryRun: boolean): Promise<Baseline>
   const { mode, key, columns } = await firstLayout(target, { ...state, checkpoint })
   const owner = { ...checkpoint.owner, mode, key }
   if (dryRun) return { columns: state.columns ?? columns, checkpoint: { ...checkpoint, owner } }
-  await loader.amend({
-    ...NO_TABLE_ROWS,
-    kind: 'amendment',
-    columns,
-    revise: async (now) => (now.checkpoint?.owner.mode ? undefined : { owner, spans: [] }),
-  })
+  await loader.amend({ columns, revise: async (now) => (now.checkpoint?.owner.mode ? undefined : { owner }) })
   throw new Overtaken()
 }
 

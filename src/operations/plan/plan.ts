@@ -1,4 +1,3 @@
-import pLimit from 'p-limit'
 import { syncTables } from '../../config/sync-tables.js'
 import { tableSettings } from '../../config/table-settings.js'
 import type { Services } from '../../connector/services.js'
@@ -14,11 +13,10 @@ import { labelOf } from '../../shaping/shared-table.js'
 import { dryRunFeed } from '../dry-run/feeds.js'
 import { firstBatch, topicsToLoad } from '../dry-run/topics.js'
 import { findTables } from '../shared/named-tables.js'
-import { withResources } from '../shared/resources.js'
+import { mapSideBySide, withResources } from '../shared/resources.js'
 import type { Resources } from '../shared/topic-table.js'
 
 const SAMPLE_RECORDS = 100
-const TOPICS_AT_ONCE = 8
 
 /** What one input becomes. Null stands for what no record has settled yet. */
 export interface TablePlan {
@@ -58,13 +56,7 @@ async function planOf({ settings, state = {}, batch, error }: Sample): Promise<T
     ...added.map((name) => [name, 'text'] as const),
     ...found.map(({ name, type }) => [name, describeType(type)] as const),
   ])
-  const failure =
-    error ??
-    (batch &&
-      (await checkNames(state, settings, batch).then(
-        () => undefined,
-        (cause: unknown) => cause,
-      )))
+  const failure = error ?? (batch && (await checkNames(state, settings, batch).then(() => {}, asSyncError)))
   const letter = !rows?.rows && !state.checkpoint ? batch?.deadLetters[0] : undefined
   return {
     input: settings.input,
@@ -82,28 +74,25 @@ async function planOf({ settings, state = {}, batch, error }: Sample): Promise<T
   }
 }
 
-async function sampleTopics(services: Services, { connector, destination, log }: Resources): Promise<Sample[]> {
-  if (!log) return []
-  const samples = await pLimit(TOPICS_AT_ONCE).map(
-    await topicsToLoad(services, log),
-    async (topic): Promise<Sample[]> => {
-      const settings = { ...tableSettings(connector, topic), maxRecords: SAMPLE_RECORDS }
-      try {
-        const { isTable, ...sample } = await firstBatch(services, destination, log, settings)
-        return isTable ? [sample] : []
-      } catch (error) {
-        return [{ settings, error }]
-      }
-    },
-  )
+async function sampleTopics(resources: Resources): Promise<Sample[]> {
+  if (!resources.log) return []
+  const samples = await mapSideBySide(await topicsToLoad(resources), async (topic): Promise<Sample[]> => {
+    const settings = { ...tableSettings(resources.connector, topic), maxRecords: SAMPLE_RECORDS }
+    try {
+      const { isTable, ...sample } = await firstBatch(resources, settings)
+      return isTable ? [sample] : []
+    } catch (error) {
+      return [{ settings, error }]
+    }
+  })
   return samples.flat()
 }
 
-async function sampleFeed(services: Services, resources: Resources): Promise<Sample[]> {
-  const { connector, destination } = resources
+async function sampleFeed(resources: Resources): Promise<Sample[]> {
+  const { services, connector, destination } = resources
   if (connector.source?.type !== 'feed') return []
   const samples: Sample[] = []
-  const tables = await findTables(services, resources, [])
+  const tables = await findTables(resources, [])
   await dryRunFeed(services, connector.source, destination, {
     planned: (load) => samples.push(load),
     wouldStop: (input, error) =>
@@ -119,8 +108,8 @@ export function planTables(services: Services): Promise<TablePlan[]> {
     const synced = syncTables(connector)
     const states = synced.length ? await destination.inspectTables(synced) : []
     const samples = [
-      ...(await sampleTopics(services, resources)),
-      ...(await sampleFeed(services, resources)),
+      ...(await sampleTopics(resources)),
+      ...(await sampleFeed(resources)),
       ...synced.map((settings, index) => ({ settings, state: states[index] })),
     ]
     context.signal.throwIfAborted()

@@ -17,8 +17,8 @@ export function awaitsSettling(checkpoint: Checkpoint | undefined, { onSnapshot 
   return snapshot.rowsLeft === undefined || (snapshot.rowsLeft > 0 && onSnapshot === 'replace' && !snapshot.doubt)
 }
 
-async function hasLettersSince({ loader }: TopicTable, { ledger }: Checkpoint, sinceMicros: number): Promise<boolean> {
-  for await (const { settled, timestampMs } of loader.journal().letters(ledger?.letters))
+async function hasLettersSince({ loader }: TopicTable, checkpoint: Checkpoint, sinceMicros: number): Promise<boolean> {
+  for await (const { settled, timestampMs } of loader.deadLetters(checkpoint))
     if ((!settled || settled === 'discarded') && (timestampMs || Infinity) >= Math.floor(sinceMicros / 1000))
       return true
   return false

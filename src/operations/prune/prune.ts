@@ -1,24 +1,12 @@
-import { CONTROL, NO_TABLE_ROWS, type TableRows } from '../../core/batch.js'
+import { CONTROL, NO_TABLE_ROWS } from '../../core/batch.js'
 import type { Checkpoint, Ledger } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
-import { RULES } from '../../modes/rules.js'
-import { type Edit, editTable, keyColumnsOf } from '../shared/edits.js'
+import { asChanges, type Edit, editTable, keyColumnsOf } from '../shared/edits.js'
 import type { Baseline } from '../shared/refold.js'
-import { countOf, nameList, type ScratchFolder } from '../shared/scratch-sql.js'
+import { countOf, type ScratchFolder } from '../shared/scratch-sql.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { copyKeys, type Since, unseenRows } from './unseen-rows.js'
-
-/** Deletes of these rows' keys in the table's mode, as if the source had sent them at that time. */
-function deletesOf(rows: string, baseline: Baseline, atMicros: number): TableRows {
-  const { mode, key } = baseline.checkpoint.owner
-  const time = `make_timestamp(${atMicros}::BIGINT)`
-  const columns = [...keyColumnsOf(baseline), OWN.partition, OWN.offset, OWN.sourceTime, ...RULES[mode!].columns]
-  const values = `${nameList(key!)}, _partition, _offset, ${time} AS _source_ts, TRUE AS _deleted, ${time} AS _valid_from,
-    NULL::TIMESTAMP AS _valid_to, TRUE AS ${CONTROL.removed.name}, TRUE AS ${CONTROL.first.name},
-    (row_number() OVER ())::INTEGER AS ${CONTROL.keyId.name}`
-  return { mode, key: key!, columns, rows: async () => `SELECT ${values} FROM ${rows}` }
-}
 
 /** The edit that removes the rows which were not seen since then, and their number. */
 export async function planPrune(
@@ -32,7 +20,9 @@ export async function planPrune(
   if (!count) return { count, edit: { rows: NO_TABLE_ROWS } }
   const keys = `(SELECT *, TRUE AS ${CONTROL.removed.name} FROM ${unseen})`
   const asOfMicros = since.sinceMicros
-  return { count, edit: { rows: deletesOf(unseen, baseline, asOfMicros), decided: { keys, asOfMicros } } }
+  const columns = [...keyColumnsOf(baseline), OWN.partition, OWN.offset]
+  const rows = asChanges(baseline, { relation: unseen, columns }, { isDelete: 'TRUE', atMicros: asOfMicros })
+  return { count, edit: { rows, decided: { keys, asOfMicros } } }
 }
 
 /** What a snapshot left behind is older than its start, so a prune from then on takes all of it. */

@@ -1,4 +1,5 @@
 import { OWN } from '../../core/column-names.js'
+import { columnsNamed, namesOf } from '../../core/column-types.js'
 import { isLiveIn } from '../../modes/rules.js'
 import { keyColumnsOf } from '../shared/edits.js'
 import type { Baseline } from '../shared/refold.js'
@@ -31,6 +32,6 @@ export function unseenRows(table: RowSet, baseline: Baseline, { sinceMicros, fir
 
 /** Copies no more of the table than `unseenRows` needs. */
 export function copyKeys(target: TopicTable, baseline: Baseline, folder: ScratchFolder): Promise<RowSet> {
-  const tracking = baseline.columns?.filter(({ name }) => TRACKING.some((column) => column.name === name)) ?? []
+  const tracking = columnsNamed(baseline.columns ?? [], namesOf(TRACKING))
   return copyTable(target, target.loader.settings, [...keyColumnsOf(baseline), ...tracking], folder)
 }

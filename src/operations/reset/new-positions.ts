@@ -1,4 +1,3 @@
-import type { Revision } from '../../core/batch.js'
 import { type Checkpoint, type Ledger, type Position, positionOf, type Span } from '../../core/checkpoint.js'
 import { SNAPSHOT_AFTER_GAP } from '../../core/source-snapshot.js'
 import type { PartitionRange } from '../../core/source.js'
@@ -6,7 +5,7 @@ import { lastingNote } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 
 /** Where a reset puts a table, given the checkpoint that it will follow. */
-export type Plan = (checkpoint: Checkpoint | undefined, atMicros: number) => Omit<Revision, 'owner'>
+export type Plan = (checkpoint: Checkpoint | undefined, atMicros: number) => { spans: Span[]; ledger?: Ledger }
 
 /** Forgets every stream but those in `positions`. */
 export function spansTo(checkpoint: Checkpoint | undefined, positions: Map<string, Position>): Span[] {

@@ -1,5 +1,6 @@
 import type { TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
+import { columnsNamed, namesOf } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteText } from '../../core/sql.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
@@ -8,7 +9,7 @@ import { HeldOffsets } from '../shared/held-offsets.js'
 import { hasOtherRows } from '../shared/other-rows.js'
 import { loaderFor, type Resources, type TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
-import { rangesOf, scan } from '../shared/topic-scan.js'
+import { rangesOf, scan, spansFrom } from '../shared/topic-scan.js'
 import { compareWithTopic } from '../verify/verify.js'
 import { countOf, shapedAs, ScratchFolder } from '../shared/scratch-sql.js'
 
@@ -21,7 +22,7 @@ async function copyTracking(
   { columns = [] }: TableState,
   folder: ScratchFolder,
 ): Promise<string> {
-  const tracking = columns.filter(({ name }) => TRACKING.some((column) => column.name === name))
+  const tracking = columnsNamed(columns, namesOf(TRACKING))
   const any = columns.filter(({ type }) => type.kind !== 'other').slice(0, 1)
   return shapedAs(await copyTable(resources, loader.settings, tracking.length ? tracking : any, folder), TRACKING)
 }
@@ -33,7 +34,7 @@ function refusal(table: string, loss: string, otherWay = ''): SyncError {
   )
 }
 
-const rowsOf = (count: number): string => (count === 1 ? '1 of its rows' : `${count} of its rows`)
+const rowsOf = (count: number): string => `${count} of its rows`
 
 /** Throws if emptying the table and reading on from `starts` would lose something for good. */
 export async function guardTopicRows(
@@ -47,11 +48,7 @@ export async function guardTopicRows(
   const isWhole = await ScratchFolder.use(async (folder) => {
     const rows = await copyTracking(target, loader, state, folder)
     const ranges = isSameTopic ? await rangesOf(target) : []
-    const spans = ranges.map(({ partition, start, end }) => ({
-      partition,
-      from: starts.get(partition) ?? start,
-      until: end,
-    }))
+    const spans = spansFrom(ranges, (partition) => starts.get(partition))
     const hasGap = ranges.some(({ partition, start }) => Number(checkpoint?.positions[partition]?.at ?? start) < start)
     const accept = isSameTopic ? hasGap && '--accept-gap' : '--accept-gap --from start'
     const otherWay = accept ? `, or ${accept} to keep the rows and read on` : ''

@@ -12,7 +12,7 @@ export function resetTables(
   onReset: (result: ResetResult) => unknown = () => {},
 ): Promise<ResetResult[]> {
   return withResources(services, async (resources) => {
-    const found = familiesOf(await findTables(services, resources, names))
+    const found = familiesOf(await findTables(resources, names))
     // Only a topic has a gap or a place.
     const tables = names.length || !request.acceptGap ? found : found.filter(({ family }) => !family)
     const planned: PlannedReset[] = []

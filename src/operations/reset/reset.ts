@@ -1,11 +1,11 @@
-import { type DeadLetter, NO_TABLE_ROWS } from '../../core/batch.js'
-import type { TableState } from '../../core/checkpoint.js'
+import type { DeadLetter } from '../../core/batch.js'
+import { offsetsOf, type TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
+import { checkMode } from '../../pipeline/ownership.js'
 import { unreadFrom } from '../../sources/positions.js'
-import { checkOwnership } from '../../pipeline/fence.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { markTable } from '../shared/marks.js'
@@ -48,25 +48,17 @@ const keepsRows = ({ acceptGap, takeOver, from, discardRows }: ResetRequest): bo
   Boolean(acceptGap || (takeOver && from === undefined && !discardRows))
 
 /** A reset is the way out of a dropped table and of a changed mode, but not a way into someone else's table. */
-function checkMayReset(
-  { connector }: Resources,
-  { settings }: TableLoader,
-  state: TableState,
-  request: ResetRequest,
-): void {
+function checkMayReset({ connector }: Resources, loader: TableLoader, state: TableState, request: ResetRequest): void {
   const { checkpoint } = state
-  const ours = { connector: connector.name, input: settings.input }
-  const owner = checkpoint && {
-    ...checkpoint.owner,
+  const ours = { connector: connector.name, input: loader.settings.input }
+  const owner = {
+    ...checkpoint?.owner,
     ...(request.takeOver && ours),
     ...(request.from === 'place' && { input: ours.input }),
   }
-  const rest = keepsRows(request) ? { owner: owner! } : { owner: { ...owner!, mode: undefined }, positions: {} }
-  checkOwnership(
-    { ...state, isRewound: false, checkpoint: checkpoint && { ...checkpoint, ...rest } },
-    settings,
-    connector.name,
-  )
+  const changes = { owner: { ...ours, ...owner }, ...(!keepsRows(request) && { positions: {} }) }
+  loader.checkOwner({ ...state, isRewound: false, checkpoint: checkpoint && { ...checkpoint, ...changes } })
+  if (keepsRows(request)) checkMode(state, loader.settings)
 }
 
 /** A renamed connector keeps its dead letters in another folder. */
@@ -76,9 +68,8 @@ async function lettersToCarry(
   { checkpoint }: TableState,
 ): Promise<DeadLetter[]> {
   if (!checkpoint || checkpoint.owner.connector === connector.name) return []
-  const { ledger, owner } = checkpoint
   const letters: DeadLetter[] = []
-  for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
+  for await (const letter of loader.deadLetters(checkpoint)) {
     const { storedAtMicros: _, ...facts } = letter
     // A discarded one is still what tells `verify` that the table went without its record.
     if ((!letter.settled || letter.settled === 'discarded') && !isFormerLetter(checkpoint, letter)) letters.push(facts)
@@ -97,8 +88,6 @@ async function commit(
   const { input } = loader.settings
   const keeps = keepsRows(request)
   const outcome = await loader.amend({
-    ...NO_TABLE_ROWS,
-    kind: 'amendment',
     columns: [OWN.rescued],
     ...(keeps ? { deadLetters: await lettersToCarry(resources, loader, seen) } : { emptiesTable: true }),
     async revise(state, id, atMicros) {
@@ -164,15 +153,12 @@ export async function planTopicReset(
   const isReplaced =
     checkpoint && (checkpoint.owner.input !== topic || (await whyReplaced(target, checkpoint, ranges)) !== undefined)
   let starts = await offsetsFor(target, chosen, from)
-  const positionAt = (partition: number): number | undefined => {
-    const position = isReplaced ? undefined : checkpoint?.positions[partition]
-    return position && Number(position.at)
-  }
+  const loaded = offsetsOf(isReplaced ? undefined : checkpoint)
 
   let plan: Plan
   let foundBy: Place['foundBy'] | undefined
   if (from === 'place') {
-    const hasGap = ranges.some(({ partition, start }) => (positionAt(partition) ?? start) < start)
+    const hasGap = ranges.some(({ partition, start }) => (loaded.get(partition) ?? start) < start)
     if (!checkpoint || !(isReplaced || hasGap)) return undefined
     ;({ starts, foundBy } = await findPlace(target, { checkpoint }, ranges))
     plan = withNotes(restartAt(starts, (atMicros) => ({ formerTopicUntilMicros: atMicros })))
@@ -195,7 +181,7 @@ export async function planTopicReset(
   } else {
     const isAhead = ([partition, offset]: [number, number]): boolean =>
       offset >
-      (positionAt(partition) ?? (from === undefined ? (unreadFrom(target.log, checkpoint?.positions) ?? Infinity) : 0))
+      (loaded.get(partition) ?? (from === undefined ? (unreadFrom(target.log, checkpoint?.positions) ?? Infinity) : 0))
     starts = new Map(acceptGap ? [...starts].filter(isAhead) : [])
     if (acceptGap) starts = new Map([...(await beforeLostDeletes(target, checkpoint, chosen)), ...starts])
     if (!starts.size && !request.takeOver && !isAlone) return undefined
@@ -206,7 +192,7 @@ export async function planTopicReset(
       )
     plan = skipTo(starts)
   }
-  const moves = [...starts].map(([partition, to]) => ({ partition, from: positionAt(partition), to }))
+  const moves = [...starts].map(([partition, to]) => ({ partition, from: loaded.get(partition), to }))
   return {
     results: [{ table: loader.name, keptRows: keepsRows(request), moves, ...(foundBy && { foundBy }) }],
     commit: () => commit(resources, loader, state, request, plan),

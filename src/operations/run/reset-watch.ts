@@ -1,5 +1,6 @@
 import type { Destination } from '../../core/destination.js'
 import { messageOf } from '../../core/errors.js'
+import { ticks } from '../../core/schedule.js'
 import { forgetStoredTables } from '../../pipeline/former-names.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import { listResetNotices, readResetNotice } from '../shared/reset-notices.js'
@@ -42,14 +43,11 @@ export async function watchResets(
     look().catch((error: unknown) => context.log.debug({}, `Could not look for resets: ${messageOf(error)}`))
 
   async function watch(): Promise<void> {
-    for (;;) {
-      await context.clock.sleep(pollMs, stop.signal)
-      await tryLooking()
-    }
+    for await (const _ of ticks({ ...context, signal: stop.signal }, pollMs)) await tryLooking()
   }
 
   // No table is open yet, so earlier resets are only noted.
   await tryLooking()
-  watch().catch(() => {})
+  void watch()
   return async () => stop.abort()
 }

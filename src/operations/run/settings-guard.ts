@@ -14,6 +14,7 @@ import { dryRunFeed } from '../dry-run/feeds.js'
 import { firstBatch } from '../dry-run/topics.js'
 import { findTables } from '../shared/named-tables.js'
 import { withResources } from '../shared/resources.js'
+import type { Resources } from '../shared/topic-table.js'
 
 /** The second is enough to meet a field that only some records have. */
 const SAMPLE_RECORDS = [10, 10_000]
@@ -54,7 +55,9 @@ export class SettingsGuard {
     this.#confirmedInputs.add(settings.input)
     const lacking = (): string | undefined => unseen.find((name) => !this.#seen.has(name))
     if (lacking() === undefined) return
-    await (this.#survey ??= onceItWorks(() => this.#noteNames()))()
+    await (this.#survey ??= onceItWorks(() =>
+      withResources(this.#services, (each) => this.#noteNames(each), this.#destination),
+    ))()
     const name = lacking()
     if (name === undefined) return
     // After a reset the source is looked at anew.
@@ -97,28 +100,25 @@ export class SettingsGuard {
   }
 
   /** Notes the names that each table has had, or that its next records have. */
-  async #noteNames(): Promise<void> {
-    const [services, destination] = [this.#services, this.#destination]
-    const { connector, context } = services
+  async #noteNames(resources: Resources): Promise<void> {
+    const { services, connector, context, destination } = resources
     const note = (names: Iterable<string> = []): void => [...names].forEach((name) => this.#seen.add(name))
-    await withResources(services, async (resources) => {
-      const tables = (await findTables(services, resources, [])).map(({ settings }) => settings)
-      const states = await retry(context, () => destination.inspectTables(tables))
-      tables.forEach((settings, index) => note(namesSeen(states[index]!, settings)))
-      const isKnown = ({ sharedNames }: TableSettings): boolean => sharedNames.every((name) => this.#seen.has(name))
-      if (connector.source?.type === 'feed' && !tables.every(isKnown)) {
-        return dryRunFeed(services, connector.source, destination, {
-          planned: ({ batch }) => note(batch && rowsOf(batch).sourceColumns?.seen),
-          wouldStop: () => {},
-        })
-      }
-      const samples = SAMPLE_RECORDS.flatMap((maxRecords) => tables.map((settings) => ({ ...settings, maxRecords })))
-      for (const settings of resources.log ? samples : []) {
-        if (isKnown(settings)) continue
-        // A table that cannot be read says why in its own turn.
-        const first = await firstBatch(services, destination, resources.log!, settings).catch(() => undefined)
-        note(first?.batch?.sourceColumns?.seen)
-      }
-    })
+    const tables = (await findTables(resources, [])).map(({ settings }) => settings)
+    const states = await retry(context, () => destination.inspectTables(tables))
+    tables.forEach((settings, index) => note(namesSeen(states[index]!, settings)))
+    const isKnown = ({ sharedNames }: TableSettings): boolean => sharedNames.every((name) => this.#seen.has(name))
+    if (connector.source?.type === 'feed' && !tables.every(isKnown)) {
+      return dryRunFeed(services, connector.source, destination, {
+        planned: ({ batch }) => note(batch && rowsOf(batch).sourceColumns?.seen),
+        wouldStop: () => {},
+      })
+    }
+    const samples = SAMPLE_RECORDS.flatMap((maxRecords) => tables.map((settings) => ({ ...settings, maxRecords })))
+    for (const settings of resources.log ? samples : []) {
+      if (isKnown(settings)) continue
+      // A table that cannot be read says why in its own turn.
+      const first = await firstBatch(resources, settings).catch(() => undefined)
+      note(first?.batch?.sourceColumns?.seen)
+    }
   }
 }

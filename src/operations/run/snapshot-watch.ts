@@ -4,6 +4,7 @@ import type { Destination } from '../../core/destination.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { awaitsSettling, settleSnapshot } from '../prune/after-snapshot.js'
+import { withResources } from '../shared/resources.js'
 import { topicTableOf } from '../shared/topic-table.js'
 
 /**
@@ -16,15 +17,14 @@ export function watchSnapshots(
   pipeline: Pipeline,
   { once }: { once: boolean },
 ): () => Promise<void> {
-  const { connector, context } = services
+  const { context } = services
   const waiting = new Set<TableLoader>()
   let working = Promise.resolve()
 
   async function settle(loader: TableLoader): Promise<void> {
     if (!waiting.delete(loader) || context.signal.aborted) return
-    const log = await services.recordLog()
-    const resources = { connector, context, destination, log, schemas: services.schemaRegistry() }
-    await settleSnapshot(topicTableOf(resources, loader.settings.input)).finally(() => log.close())
+    const { input } = loader.settings
+    await withResources(services, (resources) => settleSnapshot(topicTableOf(resources, input)), destination)
   }
 
   function start(loader: TableLoader): void {

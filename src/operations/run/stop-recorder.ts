@@ -52,10 +52,7 @@ export class StopRecorder {
   }
 
   #owned(table: string): TableLoader[] {
-    const { topics, writers } = this.#pipeline
-    return [...[...topics.values()].map(({ loader }) => loader), ...writers.values()].filter(
-      ({ name }) => name === table,
-    )
+    return this.#pipeline.loaders.filter(({ name }) => name === table)
   }
 
   #record(table: string): void {

@@ -9,7 +9,7 @@ import type { TopicTable } from './topic-table.js'
 export function withCorrections(target: TopicTable, checkpoint: Checkpoint): Promise<TopicTable> {
   return retry(target.context, async () => {
     const corrections: DeadLetter[] = []
-    for await (const letter of target.loader.journal(checkpoint.owner.connector).letters(checkpoint.ledger?.letters))
+    for await (const letter of target.loader.deadLetters(checkpoint))
       if (letter.isCorrected && !letter.isWithheld && !isFormerLetter(checkpoint, letter)) corrections.push(letter)
     return { ...target, corrections: corrections.sort((a, b) => a.offset - b.offset) }
   })

@@ -2,20 +2,22 @@
 import { copyFile } from 'node:fs/promises'
 import { CONTROL, type Revision, type TableRows, type Verdict } from '../../core/batch.js'
 import { type Checkpoint, type KeyEdit, type Ledger, offsetsOf, type TableState } from '../../core/checkpoint.js'
-import type { Column } from '../../core/column-types.js'
+import { OWN } from '../../core/column-names.js'
+import { type Column, columnsNamed, namesOf } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { retry } from '../../core/retry.js'
-import type { PartitionRange } from '../../core/source.js'
-import { quoteText } from '../../core/sql.js'
+import type { OffsetSpan, PartitionRange } from '../../core/source.js'
+import { quoteText, timestampLiteral } from '../../core/sql.js'
 import { checkFormat } from '../../core/stored-format.js'
 import { keyText } from '../../duckdb/key-text.js'
 import { parquetFile } from '../../duckdb/parquet.js'
+import { RULES } from '../../modes/rules.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import { readBatches, type Baseline } from './refold.js'
-import { countOf, nameList, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
-import { type OffsetSpan, rangesOf, spansBetween } from './topic-scan.js'
+import { countOf, nameList, type RowSet, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
+import { rangesOf, spansBetween } from './topic-scan.js'
 import type { TopicTable } from './topic-table.js'
 
 const FORMAT = 1
@@ -38,7 +40,7 @@ export interface Edit {
 }
 
 export const keyColumnsOf = ({ checkpoint, columns = [] }: Baseline): Column[] =>
-  (checkpoint.owner.key ?? []).flatMap((name) => columns.find((column) => column.name === name) ?? [])
+  columnsNamed(columns, checkpoint.owner.key ?? [])
 
 /** Whether these records change any of the keys in a relation. */
 export async function touchesKeys(
@@ -99,10 +101,10 @@ export async function commitEdit(
       const edit = { format: FORMAT, file, positions, atMicros, asOfMicros: decided.asOfMicros }
       changes.edits = [...edits.filter((each) => !lapsed.includes(each)), edit]
     }
-    return changes && { owner: owner ?? checkpoint.owner, spans: [], ledger: changes }
+    return changes && { owner, ledger: changes }
   }
 
-  const isApplied = (await loader.amend({ ...rows, kind: 'amendment', verdicts, revise })) === 'applied'
+  const isApplied = (await loader.amend({ ...rows, verdicts, revise })) === 'applied'
   // An attempt whose reply was lost may have committed, before another command's commit hid that.
   const isNamed = isApplied || loader.state.checkpoint?.ledger?.edits?.some((edit) => edit.file === file)
   for (const unused of isNamed ? (isApplied ? lapsed : []) : file ? [{ file }] : [])
@@ -133,12 +135,9 @@ export async function editTable<Result>(
   throw new SyncError('FAILED', `The rows of ${loader.name} that this command concerns kept changing. ${remedy}`)
 }
 
-/** The edits that `editedKeys` numbers. */
-const editsOf = ({ ledger }: Checkpoint): KeyEdit[] => ledger?.edits ?? []
-
 /** SQL that is true of a place in the topic that the table had passed when edit number `index` was made. */
 export function isBeforeEdit(checkpoint: Checkpoint, index: string, alias: string): string {
-  const tests = editsOf(checkpoint).flatMap(({ positions }, number) =>
+  const tests = (checkpoint.ledger?.edits ?? []).flatMap(({ positions }, number) =>
     Object.entries(positions).map(
       ([partition, next]) => `WHEN ${index} = ${number} AND ${alias}._partition = ${Number(partition)} THEN ${next}`,
     ),
@@ -156,9 +155,9 @@ export async function editedKeys(
   folder: ScratchFolder,
   { rows, key }: { rows: string; key: Column[] },
 ): Promise<string | undefined> {
-  const edits = editsOf(checkpoint)
+  const edits = checkpoint.ledger?.edits ?? []
   if (!edits.length || !key.length) return undefined
-  const names = nameList(key.map(({ name }) => name))
+  const names = nameList(namesOf(key))
   const found: string[] = []
   for (const [number, { format, file, atMicros, asOfMicros }] of edits.entries()) {
     checkFormat('list of edited keys', format, FORMAT)
@@ -172,4 +171,18 @@ export async function editedKeys(
   return folder.save(
     `FROM (${found.join(' UNION ALL ')}) QUALIFY row_number() OVER (PARTITION BY ${names} ORDER BY _sync_edit DESC) = 1`,
   )
+}
+
+/** Rows for an edit that writes or deletes keys in the table's mode, as if the source had sent them at that time. */
+export function asChanges(
+  { checkpoint }: Baseline,
+  { relation, columns }: RowSet,
+  { isDelete, atMicros }: { isDelete: string; atMicros: number },
+): TableRows {
+  const { mode, key } = checkpoint.owner
+  const time = timestampLiteral(atMicros)
+  const query = `SELECT ${nameList(namesOf(columns))}, ${isDelete} AS ${CONTROL.removed.name}, ${isDelete} AS _deleted,
+    ${time} AS _source_ts, ${time} AS _valid_from, NULL::TIMESTAMP AS _valid_to,
+    TRUE AS ${CONTROL.first.name}, (row_number() OVER ())::INTEGER AS ${CONTROL.keyId.name} FROM ${relation}`
+  return { mode, key: key!, columns: [...columns, OWN.sourceTime, ...RULES[mode!].columns], rows: async () => query }
 }

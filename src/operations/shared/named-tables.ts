@@ -1,6 +1,5 @@
 import { syncTables } from '../../config/sync-tables.js'
 import { tableSettings } from '../../config/table-settings.js'
-import type { Services } from '../../connector/services.js'
 import { foldName } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
@@ -26,7 +25,7 @@ const nameOf = ({ settings }: NamedTable): string => qualifiedName(settings.tabl
 /** A child table's input is `<table>/<column>`. */
 const parentOf = ({ settings }: FedTable): string => settings.input.split('/')[0]!
 
-async function fedTables(services: Services, { connector, destination }: Resources): Promise<NamedTable[]> {
+async function fedTables({ services, connector, destination }: Resources): Promise<NamedTable[]> {
   const { source } = connector
   const ofFeed =
     source?.type === 'feed'
@@ -37,9 +36,9 @@ async function fedTables(services: Services, { connector, destination }: Resourc
 }
 
 /** The tables that a user means by their names, or by those of their inputs. With no names, all of them. */
-export async function findTables(services: Services, resources: Resources, names: string[]): Promise<NamedTable[]> {
+export async function findTables(resources: Resources, names: string[]): Promise<NamedTable[]> {
   const { connector, log } = resources
-  const fed = await fedTables(services, resources)
+  const fed = await fedTables(resources)
   const ofTopic = (topic: string): NamedTable => ({ settings: tableSettings(connector, topic) })
   if (!names.length) return [...(await findInputs(resources, [])).map(ofTopic), ...fed]
 

@@ -8,8 +8,6 @@ import { rangeOf, verifyBookmark } from '../../sources/positions.js'
 import { corrected } from './corrections.js'
 import type { TopicTable } from './topic-table.js'
 
-export type { OffsetSpan }
-
 export function rangesOf({ context, log, topic }: TopicTable): Promise<PartitionRange[]> {
   return retry(context, async () => {
     await log.refresh?.()
@@ -18,6 +16,15 @@ export function rangesOf({ context, log, topic }: TopicTable): Promise<Partition
     throw new SyncError('FAILED', `Topic ${topic} does not exist. Create it, or take it out of source.topics.`)
   })
 }
+
+export type { OffsetSpan }
+
+/** Each partition to its end: from its start, or from where `startOf` says. */
+export const spansFrom = (
+  ranges: PartitionRange[],
+  startOf?: (partition: number) => number | undefined,
+): OffsetSpan[] =>
+  ranges.map(({ partition, start, end }) => ({ partition, from: startOf?.(partition) ?? start, until: end }))
 
 /** What the table has taken without a gap, and the log still holds. */
 export function loadedSpans({ ledger, positions }: Checkpoint, ranges: PartitionRange[]): OffsetSpan[] {

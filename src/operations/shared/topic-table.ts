@@ -2,6 +2,7 @@ import pLimit from 'p-limit'
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
 import type { Connector } from '../../config/connector.js'
 import { parseTableName, tableSettings } from '../../config/table-settings.js'
+import { Services } from '../../connector/services.js'
 import type { DeadLetter } from '../../core/batch.js'
 import { foldName } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
@@ -14,8 +15,9 @@ import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { TableLoader } from '../../pipeline/table-loader.js'
 import { hasAddedColumns, labelOf } from '../../shaping/shared-table.js'
 
-/** What the recovery commands work with. */
+/** What commands work with. */
 export interface Resources {
+  services: Services
   connector: Connector
   context: Context
   destination: Destination
@@ -41,14 +43,14 @@ export function loaderFor(
   return new TableLoader(settings, { connector: connector.name, destination, slots: pLimit(1), context })
 }
 
+export function logOf({ log }: Resources): RecordLog {
+  if (log) return log
+  throw new SyncError('USAGE', 'This command needs a connector with a kafka or file source.')
+}
+
 export function topicTableOf(resources: Resources, topic: string): TopicTable {
-  if (!resources.log) throw new SyncError('USAGE', 'This command needs a connector with a kafka or file source.')
-  return {
-    ...resources,
-    log: resources.log,
-    topic,
-    loader: loaderFor(resources, tableSettings(resources.connector, topic)),
-  }
+  const log = logOf(resources)
+  return { ...resources, log, topic, loader: loaderFor(resources, tableSettings(resources.connector, topic)) }
 }
 
 /** A topic that the connector file names counts even if it is gone, or its table would be passed over in silence. */

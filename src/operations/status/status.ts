@@ -1,4 +1,3 @@
-import pLimit from 'p-limit'
 import type { FeedSourceSettings } from '../../config/feed.js'
 import { syncTables } from '../../config/sync-tables.js'
 import { tableSettings } from '../../config/table-settings.js'
@@ -7,13 +6,13 @@ import { messageOf } from '../../core/errors.js'
 import { topicOf } from '../../core/routes.js'
 import { retry } from '../../core/retry.js'
 import type { RecordLog } from '../../core/source.js'
+import { mapSideBySide, withResources } from '../shared/resources.js'
+import type { Resources } from '../shared/topic-table.js'
 import { type Input, type TableStatus, tableStatus } from './table-status.js'
 import { TopicInput } from './topic-input.js'
 import { readDeadLetters } from '../../pipeline/dead-letters.js'
 import { topicChoice } from '../../sources/kafka/topic-choice.js'
 import type { Services } from '../../connector/services.js'
-
-const TABLES_AT_ONCE = 8
 
 interface ConnectorStatus {
   connector: string
@@ -22,8 +21,7 @@ interface ConnectorStatus {
   problems: string[]
 }
 
-async function topicInputs(services: Services, log: RecordLog, problems: string[]): Promise<Input[]> {
-  const { connector } = services
+async function topicInputs({ connector, schemas }: Resources, log: RecordLog, problems: string[]): Promise<Input[]> {
   const { source } = connector
   const choice = source?.type === 'kafka' ? topicChoice(source, Object.keys(connector.tables)) : undefined
   const required = choice?.required ?? []
@@ -39,8 +37,7 @@ async function topicInputs(services: Services, log: RecordLog, problems: string[
       backlog: () => Promise.reject(error),
     }))
   }
-  const schemas = services.schemaRegistry()
-  const inputs = await pLimit(TABLES_AT_ONCE).map([...topics], async (topic) => {
+  const inputs = await mapSideBySide([...topics], async (topic) => {
     const input = new TopicInput(tableSettings(connector, topic), connector.name, log, schemas)
     // In doubt, as when the registry is down, it is shown.
     const isTable = !choice || choice.isNamed(topic) || (await input.holdsChanges().catch(() => true))
@@ -49,45 +46,41 @@ async function topicInputs(services: Services, log: RecordLog, problems: string[
   return inputs.flat()
 }
 
-async function feedInputs(services: Services, feed: FeedSourceSettings, { lake }: Destination): Promise<Input[]> {
+async function feedInputs({ services, context, destination }: Resources, feed: FeedSourceSettings): Promise<Input[]> {
   const { feedTables } = await import('../../connector/feeds.js')
-  const tables = await retry(services.context, () => feedTables(services, feed, lake))
+  const tables = await retry(context, () => feedTables(services, feed, destination.lake))
   return tables.map(({ settings, pending }) => ({
     settings,
     backlog: async (state) => ({ periods: await pending?.(state) }),
   }))
 }
 
-async function countDeadLetters({ connector }: Services, { lake }: Destination): Promise<Map<string, number>> {
+async function countDeadLetters({ connector, destination: { lake } }: Resources): Promise<Map<string, number>> {
   const counts = new Map<string, number>()
   for await (const { table } of readDeadLetters(lake, connector.name)) counts.set(table, (counts.get(table) ?? 0) + 1)
   return counts
 }
 
-/** Looks at every table from outside, so it needs no running connector and disturbs none. */
-export async function connectorStatus(services: Services, destination: Destination): Promise<ConnectorStatus> {
-  const { connector, context } = services
+async function statusOf(resources: Resources): Promise<ConnectorStatus> {
+  const { connector, context, destination, log } = resources
   const { name, source } = connector
   const problems: string[] = []
-  const persist = <T>(step: () => Promise<T>): Promise<T> => retry(context, step)
-  const counting = persist(() => countDeadLetters(services, destination)).catch(
+  const counting = retry(context, () => countDeadLetters(resources)).catch(
     (error: unknown) => void problems.push(`Dead letters could not be read. ${messageOf(error)}`),
   )
-  const log = source?.type === 'kafka' || source?.type === 'file' ? await services.recordLog() : undefined
-  try {
-    const inputs = [
-      ...(log ? await topicInputs(services, log, problems) : []),
-      ...(source?.type === 'feed' ? await feedInputs(services, source, destination) : []),
-      ...syncTables(connector).map((settings) => ({ settings })),
-    ]
-    const parts = { connector: name, destination, nowMs: () => context.clock.nowMs(), persist }
-    // If this fails, each table is looked at alone, which tells whose fault it is.
-    const states = await destination.inspectTables(inputs.map(({ settings }) => settings)).catch(() => [])
-    const tables = await pLimit(TABLES_AT_ONCE).map(inputs, (input, index) => tableStatus(input, parts, states[index]))
-    const deadLetters = await counting
-    if (deadLetters) for (const status of tables) status.deadLetters = deadLetters.get(status.table) ?? 0
-    return { connector: name, tables: tables.sort((a, b) => a.table.localeCompare(b.table, 'en')), problems }
-  } finally {
-    await log?.close()
-  }
+  const inputs = [
+    ...(log ? await topicInputs(resources, log, problems) : []),
+    ...(source?.type === 'feed' ? await feedInputs(resources, source) : []),
+    ...syncTables(connector).map((settings) => ({ settings })),
+  ]
+  // If this fails, each table is looked at alone, which tells whose fault it is.
+  const states = await destination.inspectTables(inputs.map(({ settings }) => settings)).catch(() => [])
+  const tables = await mapSideBySide(inputs, (input, index) => tableStatus(resources, input, states[index]))
+  const deadLetters = await counting
+  if (deadLetters) for (const status of tables) status.deadLetters = deadLetters.get(status.table) ?? 0
+  return { connector: name, tables: tables.sort((a, b) => a.table.localeCompare(b.table, 'en')), problems }
 }
+
+/** Looks at every table from outside, so it needs no running connector and disturbs none. */
+export const connectorStatus = (services: Services, destination?: Destination): Promise<ConnectorStatus> =>
+  withResources(services, statusOf, destination)

@@ -1,12 +1,13 @@
 import type { TableState } from '../../core/checkpoint.js'
-import type { Destination } from '../../core/destination.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
 import { describeMissedStart, describeRowsLeft } from '../../core/source-snapshot.js'
 import type { Mode, TableSettings } from '../../core/table.js'
-import { checkLoadable } from '../../pipeline/fence.js'
+import { checkLoadable } from '../../pipeline/ownership.js'
 import { staleValuesWarning } from '../../shaping/applied-shaping.js'
 import { labelOf } from '../../shaping/shared-table.js'
 import { readStopNote, stillHolds } from '../shared/stop-notes.js'
+import type { Resources } from '../shared/topic-table.js'
 
 export interface PartitionStatus {
   partition: number
@@ -55,14 +56,6 @@ export interface TableStatus {
   warnings: string[]
 }
 
-export interface StatusParts {
-  connector: string
-  destination: Destination
-  nowMs(): number
-  /** Waits out a short outage. */
-  persist<T>(step: () => Promise<T>): Promise<T>
-}
-
 /** Found without any run having met it, so that it shows before the next one does. */
 const STOPS: ErrorCode[] = [
   'TABLE_NOT_OURS',
@@ -95,8 +88,8 @@ function describeBacklog(
 }
 
 /** Never throws: whatever could be found is reported, with the reason for the rest. */
-export async function tableStatus(input: Input, parts: StatusParts, known?: TableState): Promise<TableStatus> {
-  const { connector, destination, nowMs, persist } = parts
+export async function tableStatus(resources: Resources, input: Input, known?: TableState): Promise<TableStatus> {
+  const { connector, context, destination } = resources
   const { settings } = input
   const status: TableStatus = {
     table: labelOf(settings),
@@ -115,11 +108,11 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
   }
   const problems: SyncError[] = []
   const attempt = <T>(step: () => Promise<T>): Promise<T | undefined> =>
-    persist(step).catch((error: unknown) => void problems.push(outageBehind(asSyncError(error))))
+    retry(context, step).catch((error: unknown) => void problems.push(outageBehind(asSyncError(error))))
 
   const [state, note] = await Promise.all([
     known ?? attempt(() => destination.table(settings).inspect()),
-    attempt(() => readStopNote(destination.lake, connector, status.table)),
+    attempt(() => readStopNote(destination.lake, connector.name, status.table)),
   ])
   let foreseen: SyncError | undefined
   if (state) {
@@ -132,13 +125,13 @@ export async function tableStatus(input: Input, parts: StatusParts, known?: Tabl
     const loadedAtMicros = state.checkpoint?.loadedAtMicros
     if (loadedAtMicros) Object.assign(status, { state: 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
     await attempt(async () => {
-      await checkLoadable(destination, connector, settings, state)
+      await checkLoadable(destination, connector.name, settings, state)
       await input.verify?.(state)
     })
     foreseen = problems.find(({ code }) => STOPS.includes(code))
     const backlog = (await attempt(async () => input.backlog?.(state))) ?? {}
     const oldestMs = backlog.records ? await attempt(async () => input.oldestMs?.(state)) : undefined
-    Object.assign(status, describeBacklog(backlog, oldestMs, nowMs()))
+    Object.assign(status, describeBacklog(backlog, oldestMs, context.clock.nowMs()))
   }
   if (state?.checkpoint?.ledger?.pausedAtMicros !== undefined) status.state = 'paused'
   const noted = note && stillHolds(note, state?.checkpoint) ? note : undefined

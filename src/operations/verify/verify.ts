@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { describeRowsLeft } from '../../core/source-snapshot.js'
+import type { OffsetSpan } from '../../core/source.js'
 import type { Mode } from '../../core/table.js'
 import { unreadFrom } from '../../sources/positions.js'
 import { unseenRows } from '../prune/unseen-rows.js'
@@ -15,7 +16,7 @@ import type { Comparison } from './findings.js'
 import { Spool } from './spool.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
-import { loadedSpans, type OffsetSpan, rangesOf, rangesOfLoadedTopic, spansBetween } from '../shared/topic-scan.js'
+import { loadedSpans, rangesOf, rangesOfLoadedTopic, spansBetween } from '../shared/topic-scan.js'
 import { keysTouchedBy, type TouchedKeys } from './touched-keys.js'
 import { countOf, type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
 
@@ -73,11 +74,10 @@ async function copyAtCheckpoint(target: TopicTable, folder: ScratchFolder): Prom
 
 /** The offsets, by partition, of the records that the table went without. */
 async function leftOut({ loader }: TopicTable, { checkpoint }: Baseline): Promise<Set<number>[]> {
-  const { ledger, owner } = checkpoint
   const offsets: Set<number>[] = []
-  for await (const letter of loader.journal(owner.connector).letters(ledger?.letters)) {
+  for await (const letter of loader.deadLetters(checkpoint)) {
     const { partition, offset, settled } = letter
-    const isInTable = settled === 'replayed' || (settled === 'superseded' && owner.mode !== 'append')
+    const isInTable = settled === 'replayed' || (settled === 'superseded' && checkpoint.owner.mode !== 'append')
     if (!isInTable && !isFormerLetter(checkpoint, letter)) (offsets[partition] ??= new Set()).add(offset)
   }
   return offsets
