@@ -1,10 +1,12 @@
-// Many small loads into one Delta table, and what is left to open and read afterwards. A year of hourly loads at scale 1.
+// Many small loads into one Delta table, and what is left to open and read along the way. A year of hourly loads at scale 1.
 import assert from 'node:assert/strict'
+import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
+import { replay } from '#src/delta/snapshot.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { writeConnector } from '../../test/support/cli.js'
 import { changeLogIn } from '../../test/support/in-process.js'
-import { deltaAt } from '../../test/support/lakehouse.js'
+import { deltaAt, TABLE } from '../../test/support/lakehouse.js'
 import { seeded } from '../../test/support/random.js'
 import { scratch } from '../../test/support/scratch.js'
 import { median, timeCli } from '../support/measure.js'
@@ -12,26 +14,58 @@ import { median, timeCli } from '../support/measure.js'
 const LOADS = 8760
 const ROWS_IN_LOAD = 100
 const UPDATES = 0.4
+const QUARTERS = 4
+/** In each quarter. A prime, so that they do not fall in step with compaction. */
+const SAMPLES = 13
+const READS = 9
 
-/** Opens the table, and then reads every value. */
-async function read(root) {
-  const startMs = performance.now()
-  const writer = deltaAt(root)
-  const snapshot = await writer.log.snapshot()
-  const openedMs = performance.now()
-  const [{ rows }] = await writer.withRows(snapshot, [...snapshot.files.values()], (query) =>
+/** CPU time, which gives several files no credit for being read side by side. */
+async function timeMs(work) {
+  const before = process.cpuUsage()
+  await work()
+  const { user, system } = process.cpuUsage(before)
+  return (user + system) / 1000
+}
+
+/** Reads every value, and returns the number of rows. */
+async function read(root, snapshot) {
+  const [{ rows }] = await deltaAt(root).withRows(snapshot, [...snapshot.files.values()], (query) =>
     withSession(async (session) =>
       session.query(`SELECT count(*) AS rows, max(COLUMNS(*)) FROM (${await query(session)})`),
     ),
   )
-  return { openMs: openedMs - startMs, ms: performance.now() - openedMs, rows: Number(rows), snapshot }
+  return Number(rows)
 }
 
-async function medianRead(root) {
-  const reads = []
-  for (let repeat = 0; repeat < 7; repeat++) reads.push(await read(root))
-  return { ...reads[0], openMs: median(reads.map(({ openMs }) => openMs)), ms: median(reads.map(({ ms }) => ms)) }
+/** The table as each load and its upkeep left it. */
+async function* afterEachLoad(root) {
+  const { log } = deltaAt(root)
+  let [snapshot, isLoaded] = []
+  for (let version = 0, actions; (actions = await log.commit(version)); version++) {
+    const isLoad = actions.some(({ commitInfo }) => commitInfo?.operation === 'WRITE')
+    if (isLoad && isLoaded) yield snapshot
+    isLoaded ||= isLoad
+    snapshot = replay(snapshot && { ...snapshot, tombstones: undefined }, actions, version, root)
+  }
+  yield snapshot
 }
+
+/** Reads a version in turns with the same rows in one file, and takes the quickest read of each. */
+async function againstOneFile(root, snapshot) {
+  const writer = deltaAt(root)
+  const merged = await writer.rewrite(snapshot, [...snapshot.files.values()], { dataChange: false })
+  const versions = [snapshot, replay(snapshot, merged, snapshot.version + 1, root)]
+  const [least, rows] = [[Infinity, Infinity], []]
+  for (let repeat = 0; repeat < READS; repeat++)
+    for (const [at, version] of versions.entries())
+      least[at] = Math.min(least[at], await timeMs(async () => (rows[at] = await read(root, version))))
+  assert.equal(rows[0], rows[1])
+  await writer.abandon(merged)
+  return { ms: least[0], ratio: least[0] / least[1], rows: rows[0] }
+}
+
+const bytesUnder = (folder) =>
+  readdirSync(folder, { recursive: true }).reduce((sum, path) => sum + statSync(join(folder, path)).size, 0)
 
 async function smallLoads(mode, loads) {
   const [folder, random] = [scratch(), seeded(1)]
@@ -49,27 +83,40 @@ async function smallLoads(mode, loads) {
     tableDefaults: { mode },
     batch: { maxRecords: ROWS_IN_LOAD, every: '1h' },
   })
-  const { seconds, mib } = await timeCli(['run', file, '--once'])
-
-  const { ms, openMs, rows, snapshot } = await medianRead(root)
-  assert.equal(rows, mode === 'append' ? loads * ROWS_IN_LOAD : keys)
-  const writer = deltaAt(root)
-  const merged = await writer.rewrite(snapshot, [...snapshot.files.values()], { dataChange: false })
-  assert.ok(await writer.commit(snapshot.version + 1, { operation: 'OPTIMIZE' }, merged))
-  const compacted = await medianRead(root)
-  const figures = {
-    'ms a load': (seconds * 1000) / loads,
+  const { cpuSeconds, mib } = await timeCli(['run', file, '--once'])
+  // Nothing is old enough to have been vacuumed, so the folder holds all that was written.
+  const whole = {
+    'CPU ms a load': (cpuSeconds * 1000) / loads,
+    'kB written a load': bytesUnder(join(root, TABLE)) / 1000 / loads,
     MiB: mib,
-    files: snapshot.files.size,
-    'open ms': openMs,
-    'read ms': ms,
+    'open ms': await timeMs(() => deltaAt(root).log.snapshot()),
   }
-  return { mode, loads, ...figures, 'against one file': ms / compacted.ms }
+
+  const count = QUARTERS * SAMPLES
+  const sampled = new Set(Array.from({ length: count }, (_, index) => Math.ceil(((index + 1) * loads) / count)))
+  const quarters = Array.from({ length: QUARTERS }, () => ({ files: 0, reads: [] }))
+  let done = 0
+  for await (const snapshot of afterEachLoad(root)) {
+    const quarter = quarters[Math.floor((done++ * QUARTERS) / loads)]
+    Object.assign(quarter, { loads: done, files: Math.max(quarter.files, snapshot.files.size) })
+    if (sampled.has(done)) quarter.reads.push(await againstOneFile(root, snapshot))
+  }
+  assert.equal(quarters.at(-1).reads.at(-1).rows, mode === 'append' ? loads * ROWS_IN_LOAD : keys)
+  return quarters.map(({ loads: until, files, reads }) => ({
+    mode,
+    'up to load': until,
+    'most files': files,
+    'last read, ms': reads.at(-1).ms,
+    'against one file: last': reads.at(-1).ratio,
+    median: median(reads.map(({ ratio }) => ratio)),
+    worst: Math.max(...reads.map(({ ratio }) => ratio)),
+    ...(until === loads && whole),
+  }))
 }
 
 export default async function lakehouse({ scale }) {
   const rows = []
   for (const mode of ['append', 'upsert'].filter((each) => each.includes(process.env.SHAPE ?? '')))
-    rows.push(await smallLoads(mode, Math.ceil(LOADS * scale)))
+    rows.push(...(await smallLoads(mode, Math.ceil(LOADS * scale))))
   return rows
 }

@@ -6,29 +6,43 @@ import { purgeOf } from './purge.js'
 import { fileKey, type Snapshot } from './snapshot.js'
 import { storedRows } from './statistics.js'
 
+/** How fast rows are coming. The slower they come, the less it costs to keep the table tidy. */
+export type Pace = 'trickle' | 'steady' | 'backlog'
+
 const SMALL_BYTES = 64 * 2 ** 20
 /** Only files of like size are merged, so that a row is rewritten a few times in all, and not by every merge. */
 const TIER_RATIO = 8
 const FIRST_TIER_BYTES = SMALL_BYTES / TIER_RATIO ** 3
-const FILES_TO_MERGE = 16
-/** A file is rewritten once this much of it is deleted. Under a backlog more will soon be, so it waits longer. */
-const DELETED = { share: 0.3, shareUnderBacklog: 0.7, leastRows: 1000 }
+/** Each file slows a read as much as a few thousand rows do, so a small table can afford fewer. */
+const FILES_TO_MERGE = { most: 16, least: 6, tableBytesForEach: 2 ** 20 }
+/**
+ * A file is rewritten once this share of it is deleted. Under a backlog more will soon be, so it waits longer. A
+ * trickle writes the file's vector anew at each load, which soon costs more than writing the file.
+ */
+const DELETED_SHARE: Record<Pace, number> = { trickle: 0.05, steady: 0.3, backlog: 0.7 }
+const LEAST_DELETED_ROWS = 1000
 /** Half of what Direct Lake takes on small capacities. */
 const MOST_ROW_GROUPS = 500
 const COMMIT_ATTEMPTS = 5
 
-function smallFiles(files: AddFile[]): AddFile[] {
+function smallFiles(files: AddFile[], pace: Pace): AddFile[] {
+  const affordable = files.reduce((sum, { size }) => sum + size, 0) / FILES_TO_MERGE.tableBytesForEach
+  const enough = Math.min(
+    pace === 'trickle' ? Math.max(affordable, FILES_TO_MERGE.least) : Infinity,
+    FILES_TO_MERGE.most,
+  )
   for (let least = 0, limit = FIRST_TIER_BYTES; limit <= SMALL_BYTES; least = limit, limit *= TIER_RATIO) {
     const tier = files.filter(({ size }) => size >= least && size < limit)
-    if (tier.length >= FILES_TO_MERGE) return tier
+    if (tier.length >= enough) return tier
   }
   return []
 }
 
-function thinnedFiles(files: AddFile[], share: number): AddFile[] {
+function thinnedFiles(files: AddFile[], pace: Pace): AddFile[] {
   return files.filter((file) => {
     const deleted = file.deletionVector?.cardinality ?? 0
-    return deleted >= DELETED.leastRows && deleted >= share * (storedRows(file) ?? Infinity)
+    const share = DELETED_SHARE[pace === 'trickle' && file.size >= SMALL_BYTES ? 'steady' : pace]
+    return deleted >= LEAST_DELETED_ROWS && deleted >= share * (storedRows(file) ?? Infinity)
   })
 }
 
@@ -40,10 +54,10 @@ function finelyGroupedFiles(files: AddFile[]): AddFile[] {
 }
 
 /** Rewrites one group of files that are small or thinned by deletes, if there is one, and changes no row. */
-export async function compact(writer: DeltaWriter, snapshot: Snapshot, { hasBacklog = false } = {}): Promise<void> {
+export async function compact(writer: DeltaWriter, snapshot: Snapshot, pace: Pace = 'steady'): Promise<void> {
   const all = [...snapshot.files.values()]
-  const thinned = thinnedFiles(all, hasBacklog ? DELETED.shareUnderBacklog : DELETED.share)
-  const [files] = binsOf([smallFiles(all), thinned, finelyGroupedFiles(all)].find(({ length }) => length) ?? [])
+  const groups = [smallFiles(all, pace), thinnedFiles(all, pace), finelyGroupedFiles(all)]
+  const [files] = binsOf(groups.find(({ length }) => length) ?? [])
   if (!files) return
   writer.checkWritable(snapshot, { removes: false })
   const actions = await writer.rewrite(snapshot, files, { dataChange: false })

@@ -1,6 +1,7 @@
 import { CONTROL_PREFIX } from '../core/column-names.js'
 import { quoteName, type SqlSession } from '../core/sql.js'
 import { fieldValue, filesByPosition, layoutsOf, type ParquetNode } from './file-layout.js'
+import { bitmapOf } from './live-rows.js'
 import type { Field } from './schema.js'
 
 /** The columns that say where a row is stored: in which of the caller's files, and where in it, from 0. */
@@ -21,8 +22,7 @@ export interface PlacedFile {
 function isAmong(row: string, rows: Uint32Array): string {
   if (!rows.length) return 'FALSE'
   const [first, last] = [rows[0]!, rows.at(-1)!]
-  const bits = Buffer.alloc(((last - first) >>> 3) + 1)
-  for (const each of rows) bits[(each - first) >>> 3]! |= 0x80 >>> ((each - first) & 7)
+  const bits = bitmapOf(rows, first)
   const isSet = `get_bit(from_base64('${bits.toString('base64')}')::BIT, (${row} - ${first})::INTEGER) = 1`
   return `CASE WHEN ${row} BETWEEN ${first} AND ${last} THEN ${isSet} ELSE FALSE END`
 }

@@ -1,12 +1,9 @@
-import { randomUUID } from 'node:crypto'
-import { appendFile } from 'node:fs/promises'
-import { join } from 'node:path'
 import type { Lake } from '../core/lake.js'
 import { quoteName, quoteText, type SqlSession } from '../core/sql.js'
-import { fileLiteral } from '../duckdb/parquet.js'
 import type { AddFile } from './actions.js'
 import { DeletionVectors } from './deletion-vectors.js'
 import { fieldValue, filesByPosition, layoutsOf, type ParquetNode } from './file-layout.js'
+import { liveRowFilters } from './live-rows.js'
 import { duckType, type Field, type Mapping, mappingOf, physicalName, tableFields } from './schema.js'
 import type { Snapshot } from './snapshot.js'
 
@@ -28,7 +25,6 @@ export interface Scan {
   label?: { column: string; of: (add: AddFile) => string }
 }
 
-const WORD_BITS = 32
 /** DuckDB goes through a whole list for every file that picks from it, so one long list would take quadratic time. */
 const FILES_PER_LIST = 256
 
@@ -59,24 +55,6 @@ function partitionValue(files: ScannedFile[], field: Field, mapping: Mapping): s
   return `unhex(${perFile(digits, 'VARCHAR')})`
 }
 
-/** Deleted rows go to disk as words of bits, so that a join, which can spill, takes them out. */
-async function withoutDeletedRows({ lake, table, scratch }: Scan, files: ScannedFile[]): Promise<string> {
-  const vectors = new DeletionVectors(lake, table)
-  const path = join(scratch, `${randomUUID()}.csv`)
-  for (const [index, { add }] of files.entries()) {
-    const words = new Map<number, number>()
-    for (const row of await vectors.rowsOf(add.deletionVector)) {
-      const word = Math.floor(row / WORD_BITS)
-      words.set(word, (words.get(word) ?? 0) + 2 ** (row % WORD_BITS))
-    }
-    await appendFile(path, Array.from(words, ([word, bits]) => `${index},${word},${bits}\n`).join(''))
-  }
-  const columns = "{file: 'UBIGINT', word: 'BIGINT', bits: 'BIGINT'}"
-  return `LEFT JOIN read_csv(${fileLiteral(path)}, columns = ${columns}, header = false, auto_detect = false, hive_partitioning = false) AS d
-    ON d.file = f.file_index AND d.word = f.file_row_number // ${WORD_BITS}
-    WHERE (coalesce(d.bits, 0) >> (f.file_row_number % ${WORD_BITS})) & 1 = 0`
-}
-
 function selectFrom(
   { snapshot, fields = tableFields(snapshot), label }: Scan,
   root: ParquetNode,
@@ -102,6 +80,7 @@ export async function scanFiles(session: SqlSession, scan: Scan, files: ScannedF
     const values = fields.map(({ name, type }) => `NULL::${duckType(type)} AS ${quoteName(name)}`)
     return `SELECT ${values.join(', ')}${scan.label ? `, '' AS ${scan.label.column}` : ''} WHERE false`
   }
+  const vectors = new DeletionVectors(scan.lake, scan.table)
   const selects: string[] = []
   const localFiles = files.map(({ localFile }) => localFile)
   let unread = files.length
@@ -111,8 +90,8 @@ export async function scanFiles(session: SqlSession, scan: Scan, files: ScannedF
     const whole = alike.filter(({ add }) => !add.deletionVector?.cardinality)
     const thinned = alike.filter(({ add }) => add.deletionVector?.cardinality)
     if (whole.length) selects.push(selectFrom(scan, layout.root, whole))
-    if (thinned.length)
-      selects.push(`${selectFrom(scan, layout.root, thinned)} ${await withoutDeletedRows(scan, thinned)}`)
+    for await (const { files: group, isLive } of liveRowFilters(vectors, thinned, scan.scratch))
+      selects.push(`${selectFrom(scan, layout.root, group)} WHERE ${isLive}`)
     unread -= alike.length
   }
   if (unread) throw new Error('DuckDB did not describe every data file.')

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { systemClock } from '#src/core/clock.js'
 import { purge } from '#src/delta/purge.js'
+import { tableFields } from '#src/delta/schema.js'
 import { storedRows } from '#src/delta/statistics.js'
 import { pathsOf, storedFiles } from '#src/delta/vacuum.js'
 import { withSession } from '#src/duckdb/engine.js'
@@ -89,11 +90,48 @@ test('a file is rewritten once enough of it is deleted, and old vectors go after
   assert.deepEqual(await table.rows('count(*), count(DISTINCT id)'), ['4008|4008'])
 })
 
+test('a trickle of small loads keeps few files and few deleted rows, even in a backlog', async () => {
+  const table = keyedLakehouse()
+  await table.load(writes(range(0, 20_000), 'a'))
+  await table.load(writes(range(0, 1100), 'b'), { batch: { maxRecords: 100 } })
+  const files = [...(await table.snapshot()).files.values()]
+  assert.ok(files.length <= 6, `${files.length} files`)
+  assert.ok(files.reduce((sum, file) => sum + storedRows(file), 0) <= 20_100)
+  assert.deepEqual(await table.rows("count(DISTINCT id), count(*) FILTER (note = 'b'), count(*)"), ['20000|1100|20000'])
+})
+
+test('deleted rows are left out of long and short files alike, and the rows after the last are kept', async () => {
+  const table = keyedLakehouse()
+  await table.load(writes([0], 'a'))
+  const { delta } = table
+  const first = await table.snapshot()
+  const one = join(table.root, delta.pathOf([...first.files.values()][0]))
+  const files = [
+    [200_000, [0, 7, 8, 199_999]],
+    [150_000, [120_007]],
+    [100, [7]],
+    [20, [0, 15]],
+  ]
+  const vectors = await delta.vectors.write(files.map(([, deleted]) => Uint32Array.from(deleted)))
+  const actions = delta.removals([...first.files.values()], true)
+  for (const [index, [count]] of files.entries()) {
+    const rows = `SELECT t.* REPLACE (i AS id, '${index}' AS note) FROM range(${count}) AS ids(i), '${one}' AS t ORDER BY i`
+    const [{ add }] = await withSession((session) => delta.write(session, tableFields(first), rows, {}))
+    actions.push({ add: { ...add, dataChange: true, deletionVector: vectors[index] } })
+  }
+  await delta.commit(first.version + 1, {}, actions)
+  const sum = (numbers) => numbers.reduce((a, b) => a + b)
+  assert.deepEqual(
+    await table.rows(files.map((_, index) => `sum(id + 1) FILTER (note = '${index}') AS "${index}"`).join()),
+    [files.map(([count, deleted]) => (count * (count + 1)) / 2 - sum(deleted) - deleted.length).join('|')],
+  )
+})
+
 test('a log checkpoint guards every recent file from vacuums, with fewer tombstones than vectors', async () => {
   const table = keyedLakehouse()
   await table.load(writes(range(0, 60), 'a'), { batch: { maxRecords: 20 } })
   await table.load(
-    range(0, 7).flatMap((n) => writes([n, 20 + n, 40 + n], 'b')),
+    range(0, 7).flatMap((n) => [n, 20 + n, 40 + n].map((id) => change('d', { id }))),
     { batch: { maxRecords: 3 } },
   )
   const { version, files, tombstones } = await table.snapshot()

@@ -1,3 +1,4 @@
+import type { TextFilter } from '../../core/destination.js'
 import { quoteText, type SqlSession } from '../../core/sql.js'
 import type { AddFile } from '../../delta/actions.js'
 import type { Field } from '../../delta/schema.js'
@@ -51,6 +52,24 @@ export async function filesWithKeys(
     const field = fields.find((each) => each.name === name)!
     left = await inRange(session, left, field, `SELECT ${value} FROM ${staged} AS s`)
   }
+  return left
+}
+
+/** The files that may hold rows which pass a filter. */
+export async function filesWithValues(
+  session: SqlSession,
+  files: AddFile[],
+  fields: Field[],
+  only: TextFilter,
+): Promise<AddFile[]> {
+  let left = files
+  for (const field of fields.filter(({ name }) => Object.hasOwn(only, name)))
+    left = await inRange(
+      session,
+      left,
+      field,
+      `SELECT unnest([${[only[field.name]!].flat().map(quoteText).join(', ')}])`,
+    )
   return left
 }
 

@@ -15,6 +15,7 @@ import { parseStored } from '../../core/stored-format.js'
 import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
 import type { Action } from '../../delta/actions.js'
+import type { Pace } from '../../delta/compaction.js'
 import { DeltaWriter } from '../../delta/delta-writer.js'
 import type { FileCache } from '../../delta/file-cache.js'
 import { isDecidedOnVectors, PLAIN_PROTOCOL, takesVectors, withVectors } from '../../delta/protocol.js'
@@ -25,6 +26,7 @@ import { withSession } from '../../duckdb/engine.js'
 import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
 import { inScope } from '../../modes/merge-sql.js'
 import { duckdbDialect } from '../warehouse/duckdb-dialect.js'
+import { filesWithValues } from './candidate-files.js'
 import { columnOf, fieldsFor, fromField } from './delta-columns.js'
 import { mergeIntoDelta } from './delta-merge.js'
 import type { EndpointRefresh } from './endpoint-refresh.js'
@@ -32,7 +34,7 @@ import { longTextInBatch, longTextInFiles, longTextWarning } from './long-text.j
 import type { Notebook } from './notebook.js'
 import { commitProgress, ownFolder, type Progress, progressId, readProgress, wasRewound } from './progress.js'
 import { checkedAgainstRows, withWiderColumns } from './rewrites.js'
-import { Upkeep } from './upkeep.js'
+import { paceOf, Upkeep } from './upkeep.js'
 
 const NOTEBOOK_FORMAT = 1
 
@@ -71,7 +73,7 @@ export class LakehouseTable implements TableStore {
   readonly #open: () => Promise<{ writer: DeltaWriter; upkeep: Upkeep }>
   readonly #isAdopted: boolean
   #last: Look | undefined
-  #hasBacklog = false
+  #pace: Pace = 'steady'
   #hasNewSchema = false
   /** The columns whose long text the log has named. */
   readonly #longText = new Set<string>()
@@ -108,11 +110,14 @@ export class LakehouseTable implements TableStore {
     return []
   }
 
-  async exportRows(columns: Column[], localFile: string, only?: TextFilter): Promise<void> {
+  async exportRows(columns: Column[], localFile: string, only: TextFilter = {}): Promise<void> {
     const { writer, snapshot } = await this.#look()
     const fields = new Map(tableFields(snapshot!).map((field) => [field.name, field]))
     const names = columns.map(({ name }) => fromField(fields.get(name)!)).join(', ')
-    await writer.withRows(snapshot!, [...snapshot!.files.values()], (rows) =>
+    const files = await withSession((session) =>
+      filesWithValues(session, [...snapshot!.files.values()], [...fields.values()], only),
+    )
+    await writer.withRows(snapshot!, files, (rows) =>
       withinMemory(() =>
         withSession(async (session) =>
           session.run(
@@ -139,7 +144,7 @@ export class LakehouseTable implements TableStore {
     this.#hasNewSchema = false
     if (signal.aborted) return
     try {
-      await (await this.#open()).upkeep.afterLoad({ hasBacklog: this.#hasBacklog })
+      await (await this.#open()).upkeep.afterLoad(this.#pace)
     } catch (error) {
       log.warn({ table }, `The upkeep of ${table} is left for a later load: ${messageOf(error)}`)
     }
@@ -221,7 +226,7 @@ export class LakehouseTable implements TableStore {
     const usesVectors = deletionVectors && takesVectors(snapshot)
     const merge = { writer, snapshot, batch, loadedAtMicros: next.loadedAtMicros, usesVectors }
     const changes = await timed(context, this.#name, 'parquet', () => mergeIntoDelta(merge))
-    this.#hasBacklog = batch.kind === 'changes' && Boolean(batch.isFull)
+    this.#pace = paceOf(batch)
     this.#warnOfLongText(changes)
     const rowsVersion = changes.length ? snapshot.version + 1 : progress?.rowsVersion
     const commit = (): Promise<boolean> =>
