@@ -27,7 +27,7 @@ export interface StagedBatch {
 /** Gives the rows that are to take the place of these, or nothing to leave them. */
 export type RowsEdit = (rows: TableRows) => Promise<TableRows | undefined>
 
-/** The rows whose text columns have these values, or one of those listed. */
+/** The rows whose columns of text or whole numbers have these values, or one of those listed. */
 export type TextFilter = Record<string, string | string[]>
 
 export interface TableStore {

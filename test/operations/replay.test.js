@@ -62,6 +62,29 @@ for (const [index, mode] of MODES.entries()) {
     }
   })
 
+  if (mode !== 'append')
+    test(`${mode}: one letter costs one read of what followed it, and a copy of its key's rows`, async () => {
+      const it = tableUnderTest({ mode })
+      const records = [1, 2, 3, 2, 4, 5].map((id, at) => row(id, `v${at}`))
+      await loadSpoiled(it, records, (_, at) => at === 1)
+      const [scans, filters] = [[], []]
+      const results = await it.use((site) => {
+        const target = topicTableOf(site, 't')
+        const [{ log, destination }, table] = [target, target.destination.table.bind(target.destination)]
+        const scan = log.scan.bind(log)
+        log.scan = (topic, partition, from, until, ...rest) => (
+          scans.push([from, until]),
+          scan(topic, partition, from, until, ...rest)
+        )
+        destination.table = (settings) => ({
+          exportRows: (columns, file, only) => (filters.push(only), table(settings).exportRows(columns, file, only)),
+        })
+        return collect(replayTable(target, { dryRun: true }))
+      })
+      assert.deepEqual(outcomes(results), [mode === 'history' ? 'replayed' : 'superseded'])
+      assert.deepEqual([scans.filter(([from, until]) => from <= 4 && until > 4), filters], [[[1, 6]], [{ id: ['2'] }]])
+    })
+
   test(`${mode}: a crash, a lost reply and a rival replay apply a letter once`, async () => {
     const it = tableUnderTest({ mode })
     await loadSpoiled(it, [row(1, 'a'), row(2, 'b'), row(3, 'c')], (_, at) => at === 1)

@@ -1,22 +1,22 @@
-import { NO_TABLE_ROWS, type TableRows, type Verdict } from '../../core/batch.js'
+import { NO_TABLE_ROWS, type Verdict } from '../../core/batch.js'
 import type { Checkpoint, Owner } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
-import { copyOf, partOf } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
-import type { PartitionRange } from '../../core/source.js'
 import { identityOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
 import { ownerAfter } from '../../pipeline/fence.js'
 import { withCorrections } from '../shared/corrections.js'
 import { commitEdit } from '../shared/edits.js'
 import { isFormerLetter } from '../shared/former-topic.js'
-import { readBatches, ScratchTable, type Baseline } from '../shared/refold.js'
-import { type Outcome, inTimeOrder, placeOf, type Repair, Repairer, runsOf } from './repair.js'
+import { readBatches, type Baseline } from '../shared/refold.js'
 import type { Resources, TopicTable } from '../shared/topic-table.js'
-import { copyTable } from '../shared/table-rows.js'
-import { loadedSpans, type OffsetSpan, rangesOfLoadedTopic, scan } from '../shared/topic-scan.js'
-import { query, type RowSet, unionOf, ScratchFolder } from '../shared/scratch-sql.js'
+import { loadedSpans, rangesOfLoadedTopic } from '../shared/topic-scan.js'
+import { ScratchFolder, unionOf } from '../shared/scratch-sql.js'
+import { planAppends } from './appends.js'
+import { inTimeOrder, type Outcome, placeOf, type Repair, runsOf } from './letters.js'
+import { lookUp } from './look-up.js'
+import { planRepair } from './repair.js'
 
 /** How much of a table's dead letters one commit deals with. */
 const ROUND = { letters: 20_000, bytes: 64 * 2 ** 20 }
@@ -52,51 +52,6 @@ async function nextRound({ loader }: TopicTable, checkpoint: Checkpoint, done: S
   return { letters: letters.sort((a, b) => a.partition - b.partition || a.offset - b.offset), discarded }
 }
 
-/** What the topic says of each letter. Where it still has the record, that replaces the stored copy. */
-async function lookUp(
-  target: TopicTable,
-  letters: StoredLetter[],
-  loaded: OffsetSpan[],
-  ranges: PartitionRange[],
-): Promise<{ followed: Set<StoredLetter>; beforeTombstone: Set<StoredLetter> }> {
-  const byPlace = new Map(letters.map((letter) => [placeOf(letter.partition, letter.offset), letter]))
-  const [followed, beforeTombstone] = [new Set<StoredLetter>(), new Set<StoredLetter>()]
-  for (const { partition, from } of loaded) {
-    // Nothing is lost after a letter that only other letters part from the log's start.
-    for (let offset = from - 1, letter; (letter = byPlace.get(placeOf(partition, offset))); offset--)
-      followed.add(letter)
-    const offsets = letters.flatMap((each) =>
-      each.partition === partition && each.offset >= from - 1 ? each.offset : [],
-    )
-    const end = ranges.find((range) => range.partition === partition)?.end
-    if (!offsets.length || end === undefined) continue
-    const span = { partition, from: Math.max(from, offsets[0]!), until: Math.min(end, offsets.at(-1)! + 2) }
-    for await (const run of scan(target, [span])) {
-      for (let index = 0; index < run.count; index++) {
-        const offset = run.offsets[index]!
-        const [letter, previous] = [
-          byPlace.get(placeOf(partition, offset)),
-          byPlace.get(placeOf(partition, offset - 1)),
-        ]
-        if (!letter && !previous) continue
-        const [key, value] = [partOf(run, index, 'keyStart'), partOf(run, index, 'valueStart')]
-        if (!value && key && previous?.key?.equals(key) && !letter) beforeTombstone.add(previous)
-        // Compaction removes a key's earlier records first, so what followed a record that is still there is too.
-        if (letter)
-          followed.add(
-            Object.assign(letter, {
-              key: key && Buffer.from(key),
-              value: value && Buffer.from(value),
-              headers: copyOf(run, index, 'headersStart') ?? undefined,
-              isWithheld: undefined,
-            }),
-          )
-      }
-    }
-  }
-  return { followed, beforeTombstone }
-}
-
 /** Reads letters with today's settings, and settles those that are still bad or are no change at all. */
 async function reread(
   target: TopicTable,
@@ -128,37 +83,6 @@ async function reread(
   return { owner, filled }
 }
 
-/** A delete whose tombstone was loaded is in the table already. */
-async function planAppends(
-  target: TopicTable,
-  folder: ScratchFolder,
-  baseline: Baseline,
-  letters: StoredLetter[],
-  beforeTombstone: Set<StoredLetter>,
-): Promise<Repair> {
-  const rowsOf = (some: StoredLetter[]): Promise<RowSet> =>
-    ScratchTable.fill(target, folder, async (table) => {
-      for await (const batch of readBatches(target, baseline, { runs: runsOf(some) })) await table.load(batch)
-    })
-  const doubted = await rowsOf(letters.filter((letter) => beforeTombstone.has(letter)))
-  const deletes = doubted.columns.length
-    ? await query(`SELECT _partition, _offset FROM ${doubted.relation} WHERE _op = 'd'`)
-    : []
-  const repeated = new Set(deletes.map((row) => placeOf(row._partition, row._offset)))
-  const isNew = ({ partition, offset }: StoredLetter): boolean => !repeated.has(placeOf(partition, offset))
-  const { relation, columns } = await rowsOf(letters.filter(isNew))
-  const batch: TableRows = {
-    ...NO_TABLE_ROWS,
-    mode: 'append',
-    columns: columns.filter(({ name }) => name !== OWN.loadedAt.name),
-  }
-  return {
-    outcomes: new Map(letters.map((letter) => [letter, isNew(letter) ? 'replayed' : 'superseded'])),
-    batch: columns.length ? { ...batch, rows: async () => `FROM ${relation}` } : NO_TABLE_ROWS,
-    collides: async () => false,
-  }
-}
-
 async function plan(
   target: TopicTable,
   folder: ScratchFolder,
@@ -184,17 +108,13 @@ async function plan(
     for (const letter of round.filter(isFormer)) outcomes.set(letter, { reason: FORMER_TOPIC })
   const letters = round.filter((letter) => !outcomes.has(letter))
   if (!letters.length) return { owner, outcomes, batch: NO_TABLE_ROWS, collides: async () => false }
-  const copy = (): Promise<RowSet> => copyTable(target, target.loader.settings, found.columns, folder)
+  const columns = unionOf(found.columns?.filter(({ type }) => type.kind !== 'other') ?? [], [
+    ...filled,
+    OWN.sourceTime,
+    OWN.loadedAt,
+  ])
   const repair = owner.key?.length
-    ? await new Repairer(target, folder, {
-        baseline,
-        table: await copy(),
-        filled,
-        letters,
-        discarded,
-        followed,
-        loaded,
-      }).plan()
+    ? await planRepair({ target, folder, baseline, columns, letters, discarded, followed, loaded })
     : await planAppends(target, folder, baseline, letters, beforeTombstone)
   return { ...repair, owner, outcomes: new Map([...outcomes, ...repair.outcomes]) }
 }

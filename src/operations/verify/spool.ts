@@ -54,7 +54,7 @@ export class Spool {
 
   /** With `only`, it leaves out the other columns. */
   static async of(
-    batches: AsyncIterable<ChangeBatch>,
+    batches: AsyncIterable<ChangeBatch> | ChangeBatch[],
     folder: ScratchFolder,
     key: string[],
     only?: string[],

@@ -15,7 +15,7 @@ export interface TouchedKeys {
 }
 
 export async function keysTouchedBy(
-  batches: AsyncIterable<ChangeBatch>,
+  batches: AsyncIterable<ChangeBatch> | ChangeBatch[],
   folder: ScratchFolder,
   key: string[],
 ): Promise<TouchedKeys> {
