@@ -2,7 +2,7 @@
 import { MODES } from '#src/core/table.js'
 import { BROKER_FAULTS, LEADER_FAULTS } from './broker-faults.js'
 import { DEBEZIUM_FAULTS } from './database-traffic.js'
-import { everyFault, everyLakehouseFault, inDrawnOrder } from './faults.js'
+import { everyFault, everyLakehouseFault, inDrawnOrder, SERVICE_FAULTS } from './faults.js'
 import { shapedTraffic } from './shaped-traffic.js'
 
 const INSTANCE_FAULTS = ['an instance joins', 'kill one of several', 'an instance leaves']
@@ -14,6 +14,11 @@ const COMMIT_FAULTS = {
     'lost Delta commit reply',
     'freeze with vectors written',
   ],
+}
+
+const MEANWHILE = {
+  warehouse: Object.keys(SERVICE_FAULTS),
+  lakehouse: ['lost Delta commit', 'lost Delta commit reply', 'paused capacity'],
 }
 
 /** A real cluster is struck only through KAFKA_FAULT_COMMAND. */
@@ -49,5 +54,5 @@ const KINDS = [
 /** For `runFaults`. Any eight seeds in a row give each kind of round in each destination. */
 export function roundOf(seed) {
   const into = seed % 2 ? 'lakehouse' : 'warehouse'
-  return { seed, into, ...KINDS[(seed >> 1) % KINDS.length](into, seed) }
+  return { seed, into, meanwhile: MEANWHILE[into], ...KINDS[(seed >> 1) % KINDS.length](into, seed) }
 }

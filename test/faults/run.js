@@ -126,8 +126,11 @@ async function compareWithModel({ traffic }, site) {
   return count
 }
 
-/** Strikes with the named `faults` in turn, at one table for each of `modes`, `into` a warehouse or a lakehouse. */
-export async function runFaults({ seed, modes, faults, env, into = 'warehouse', makeTraffic }) {
+/**
+ * Strikes with the named `faults` in turn, at one table for each of `modes`, `into` a warehouse or a lakehouse. Faults
+ * drawn from `meanwhile` go on striking beside them, with a load between each two.
+ */
+export async function runFaults({ seed, modes, faults, meanwhile = [], env, into = 'warehouse', makeTraffic }) {
   const rig = await startRig({ seed, modes, env, into, faults, makeTraffic })
   const { instances, services, traffic } = rig
   const fired = []
@@ -135,6 +138,17 @@ export async function runFaults({ seed, modes, faults, env, into = 'warehouse', 
     for (const kind of faults.filter((each) => each in known)) {
       await known[kind](rig)
       fired.push(kind)
+    }
+  }
+  let isStriking = true
+  async function strikeMeanwhile() {
+    const loads = () => instances.all.reduce((sum, each) => sum + each.loads.length, 0)
+    for (const random = seeded(seed); isStriking && meanwhile.length;) {
+      const kind = random.pick(meanwhile)
+      await (SERVICE_FAULTS[kind] ?? DELTA_FAULTS[kind])(rig)
+      fired.push(kind)
+      const before = loads()
+      await rig.until('a load between faults', () => loads() > before)
     }
   }
   let follower
@@ -147,9 +161,12 @@ export async function runFaults({ seed, modes, faults, env, into = 'warehouse', 
       services,
       traffic.tables.filter(({ addColumns, sent }) => !addColumns && sent.length),
     )
-    await Promise.all(
-      [{ ...PROCESS_FAULTS, ...DELTA_FAULTS, ...BROKER_FAULTS, ...DEBEZIUM_FAULTS }, SERVICE_FAULTS].map(strikeInTurn),
-    )
+    await Promise.all([
+      strikeInTurn({ ...PROCESS_FAULTS, ...DELTA_FAULTS, ...BROKER_FAULTS, ...DEBEZIUM_FAULTS }).finally(
+        () => (isStriking = false),
+      ),
+      strikeInTurn(SERVICE_FAULTS).then(strikeMeanwhile),
+    ])
     await traffic.stop()
     for (const table of traffic.tables) table.silentTurns = 0
     await traffic.sendToAll()
