@@ -1,23 +1,21 @@
 import type { Writable } from 'node:stream'
-import { pipeline } from 'node:stream/promises'
 import { promisify } from 'node:util'
 import mysql from 'mysql2'
 import { type ColumnType, decimalType } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
 import { isLoopback } from '../core/http.js'
 import type { TableName } from '../core/table.js'
+import { copyLines } from './csv-copy.js'
 import {
   CONNECT_TIMEOUT_MS,
   type Hazard,
-  isSet,
   type Server,
+  sourceColumns,
   type SourceDatabase,
   type SourceTable,
   type ValueFormat,
 } from './source-database.js'
 
-const CHUNK_BYTES = 2 ** 18
-const NEW_LINE = Buffer.from('\n')
 const TEXT: ColumnType = { kind: 'text' }
 /** From this release on, what a foreign key does to other rows is in the binary log. */
 const LOGS_CASCADES = '9.6'
@@ -47,12 +45,11 @@ function geometry(value: string, isPoint: boolean): ValueFormat {
   return { type: TEXT, select: `CONCAT('{', ${axes.join('')}${rest})`, holds: 'json' }
 }
 
-function formatOf({ name, base, typeName, digits, scale, fraction }: ColumnFacts): ValueFormat | undefined {
-  const value = quote(name)
+function formatOf(value: string, { base, typeName, digits, scale, fraction }: ColumnFacts): ValueFormat | undefined {
   const isUnsigned = typeName.includes('unsigned')
   const as = (type: ColumnType, select = value): ValueFormat => ({ type, select })
   // Debezium sends null for a zero date, where the column allows it.
-  const date = `NULLIF(CONCAT(IF(MONTH(${value}) AND DAYOFMONTH(${value}), ${value}, '')), '')`
+  const date = `IF(MONTH(${value}) AND DAYOFMONTH(${value}), CONCAT(${value}), NULL)`
   if (/^((var)?char|(tiny|medium|long)?text|enum|set|uuid|inet[46])$/.test(base)) return as(TEXT)
   if (/^((var)?binary|(tiny|medium|long)?blob)$/.test(base)) return as({ kind: 'binary' })
   if (/^(geom\w+|(multi)?(point|linestring|polygon))$/.test(base)) return geometry(value, base === 'point')
@@ -181,45 +178,24 @@ class MySql implements SourceDatabase {
         cure: `Make them in the application, and add the key again with no cascade after: ALTER TABLE ${from} DROP FOREIGN KEY ${quote(constraint.name)};`,
       })),
     ]
-    const described = columns.map((column) => ({
-      name: column.name,
-      isSet: isSet(quote(column.name)),
-      format: formatOf(column),
-    }))
+    const described = sourceColumns(columns, quote, formatOf)
     return { schema, name, from, primaryKey: key.map((column) => column.name), columns: described, hazards }
   }
 
-  async copy(table: SourceTable, values: ValueFormat[], to: Writable): Promise<number> {
-    const count = { rows: 0 }
-    await pipeline(this.#lines(table, values, count), to)
-    return count.rows
-  }
-
   /** The server makes each line, since the driver takes far longer over a value than over its bytes. */
-  async *#lines({ from }: SourceTable, values: ValueFormat[], count: { rows: number }): AsyncGenerator<Buffer> {
+  copy({ from }: SourceTable, values: ValueFormat[], to: Writable): Promise<number> {
     const line = `CAST(CONCAT(${values.map(csvField).join(", ',', ")}) AS BINARY)`
     const rows = this.#connection
       .query({ sql: `SELECT ${line} FROM ${from}`, rowsAsArray: true })
       .stream({ highWaterMark: 256 })
     // The driver tells only the connection that it broke.
     this.#connection.once('error', (error) => rows.destroy(error))
-    let [lines, bytes] = [[] as Buffer[], 0]
-    for await (const first of rows) {
-      for (let row = first; row; row = bytes < CHUNK_BYTES && rows.read()) {
-        if (!row[0])
-          throw new SyncError(
-            'FAILED',
-            `A row of ${from} is longer than max_allowed_packet. Raise that, or exclude its large columns.`,
-          )
-        lines.push(row[0], NEW_LINE)
-        bytes += row[0].length
-        count.rows++
-      }
-      if (bytes < CHUNK_BYTES) continue
-      yield Buffer.concat(lines)
-      ;[lines, bytes] = [[], 0]
+    const lineOf = ([bytes]: [Buffer | null]): Buffer => {
+      if (bytes) return bytes
+      const remedy = 'Raise that, or exclude its large columns.'
+      throw new SyncError('FAILED', `A row of ${from} is longer than max_allowed_packet. ${remedy}`)
     }
-    yield Buffer.concat(lines)
+    return copyLines(rows, lineOf, to)
   }
 
   async close(): Promise<void> {

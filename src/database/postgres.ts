@@ -8,8 +8,8 @@ import { formatOf, type PostgresType } from './postgres-types.js'
 import {
   CONNECT_TIMEOUT_MS,
   type Hazard,
-  isSet,
   type Server,
+  sourceColumns,
   type SourceDatabase,
   type SourceTable,
   type ValueFormat,
@@ -161,11 +161,7 @@ class Postgres implements SourceDatabase {
       // The rows of a table that inherits from this one are in a topic of their own.
       from: `${table.isPartitioned ? '' : 'ONLY '}${table.name} AS _source`,
       primaryKey: table.primaryKey,
-      columns: columns.map((column) => ({
-        name: column.name,
-        isSet: isSet(quoteName(column.name)),
-        format: formatOf(`_source.${quoteName(column.name)}`, column),
-      })),
+      columns: sourceColumns(columns, (column) => `_source.${quoteName(column)}`, formatOf),
       hazards: [...tables.flatMap((each) => identityHazards(each, columns)), ...tableHazards(table, columns)],
     }
   }

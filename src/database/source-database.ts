@@ -71,4 +71,14 @@ export interface SourceDatabase {
   close(): Promise<void>
 }
 
-export const isSet = (quotedName: string): string => `CASE WHEN ${quotedName} IS NOT NULL THEN '1' END`
+/** A catalog's columns, given how the database quotes a name and how its types are read. */
+export const sourceColumns = <Facts extends { name: string }>(
+  columns: Facts[],
+  quote: (name: string) => string,
+  formatOf: (value: string, column: Facts) => ValueFormat | undefined,
+): SourceColumn[] =>
+  columns.map((column) => ({
+    name: column.name,
+    isSet: `CASE WHEN ${quote(column.name)} IS NOT NULL THEN '1' END`,
+    format: formatOf(quote(column.name), column),
+  }))

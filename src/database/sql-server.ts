@@ -1,20 +1,18 @@
 import { unescape } from 'node:querystring'
 import type { Writable } from 'node:stream'
-import { pipeline } from 'node:stream/promises'
 import mssql from 'mssql'
 import { type ColumnType, decimalType } from '../core/column-types.js'
 import type { TableName } from '../core/table.js'
+import { copyLines } from './csv-copy.js'
 import {
   CONNECT_TIMEOUT_MS,
   type Hazard,
-  isSet,
   type Server,
+  sourceColumns,
   type SourceDatabase,
   type SourceTable,
   type ValueFormat,
 } from './source-database.js'
-
-const CHUNK_LENGTH = 2 ** 18
 
 const quote = (name: string): string => `[${name.replaceAll(']', ']]')}]`
 const literal = (text: string): string => `N'${text.replaceAll("'", "''")}'`
@@ -39,8 +37,7 @@ const INTEGERS: Record<string, ColumnType> = {
 }
 
 /** All is read as text, since the driver would round decimals and times. */
-function formatOf({ name, base, digits, scale }: ColumnFacts): ValueFormat | undefined {
-  const value = quote(name)
+function formatOf(value: string, { base, digits, scale }: ColumnFacts): ValueFormat | undefined {
   const as = (type: ColumnType, style?: number, of = value, text = 'varchar(64)'): ValueFormat => ({
     type,
     select: `CONVERT(${text}, ${of}${style === undefined ? '' : `, ${style}`})`,
@@ -75,6 +72,13 @@ function formatOf({ name, base, digits, scale }: ColumnFacts): ValueFormat | und
       return undefined
   }
 }
+
+const csvLine = (row: Record<string, string | null>): Buffer =>
+  Buffer.from(
+    Object.values(row)
+      .map((text) => (text === null ? '' : `"${text.replaceAll('"', '""')}"`))
+      .join(),
+  )
 
 class SqlServer implements SourceDatabase {
   readonly #pool: mssql.ConnectionPool
@@ -123,37 +127,20 @@ class SqlServer implements SourceDatabase {
       })
     }
     const key = columns.filter((column) => column.key_ordinal).sort((a, b) => a.key_ordinal - b.key_ordinal)
-    const described = columns.map((column) => ({
-      name: column.name,
-      isSet: isSet(quote(column.name)),
-      format: formatOf(column),
-    }))
+    const described = sourceColumns(columns, quote, formatOf)
     return { schema, name, from, primaryKey: key.map((column) => column.name), columns: described, hazards }
   }
 
-  async copy(table: SourceTable, values: ValueFormat[], to: Writable): Promise<number> {
-    const count = { rows: 0 }
-    await pipeline(this.#lines(table, values, count), to)
-    return count.rows
-  }
-
-  async *#lines({ from }: SourceTable, values: ValueFormat[], count: { rows: number }): AsyncGenerator<string> {
+  async copy({ from }: SourceTable, values: ValueFormat[], to: Writable): Promise<number> {
     const request = (this.#reading = this.#pool.request())
     const rows = request.toReadableStream()
     // The stream gets any error.
     request
       .batch(`SELECT ${values.map(({ select }, index) => `${select} AS c${index}`).join(', ')} FROM ${from}`)
       .catch(() => {})
-    let lines = ''
-    for await (const row of rows as AsyncIterable<Record<string, string | null>>) {
-      lines += `${Object.values(row).map((text) => (text === null ? '' : `"${text.replaceAll('"', '""')}"`))}\n`
-      count.rows++
-      if (lines.length < CHUNK_LENGTH) continue
-      yield lines
-      lines = ''
-    }
+    const count = await copyLines(rows, csvLine, to)
     this.#reading = undefined
-    yield lines
+    return count
   }
 
   async close(): Promise<void> {

@@ -97,18 +97,22 @@ function parsed(text: string, type: ColumnType): string {
 /** As `v0`, `v1`, … and, where no column of its type could hold a value, its text as `t0`, `t1`, … */
 async function typedCopy({ file, rows }: Download, read: ReadColumn[], folder: ScratchFolder): Promise<string> {
   const columns = `{first: 'VARCHAR'${read.map((_, index) => `, c${index}: 'VARCHAR'`).join('')}}`
+  // In a step of their own, or each text would be parsed as often as its value is tested.
+  const parsedValues = read.map(({ format: { type } }, at) => `${parsed(`c${at}`, type)} AS p${at}`)
   const values = read.map(
     ({ name, format: { type } }, at) =>
-      `${fitted(parsed(`c${at}`, type), type, { name, type })} AS v${at}, CASE WHEN v${at} IS NULL THEN c${at} END AS t${at}`,
+      `${fitted(`p${at}`, type, { name, type })} AS v${at}, CASE WHEN v${at} IS NULL THEN c${at} END AS t${at}`,
   )
   for (const [attempt, bytes] of LINE_BYTES.entries()) {
     const lines = `read_csv(${fileLiteral(file)}, columns = ${columns}, auto_detect = false, header = false, delim = ',',
       quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false,
       max_line_size = ${bytes}, buffer_size = ${2 * bytes}, parallel = ${!attempt})`
-    const typed = await folder.save(`SELECT ${values.join(', ')} FROM ${lines}`).catch((error: unknown) => {
-      // DuckDB's own message would quote the row.
-      if (!messageOf(error).includes('CSV')) throw error
-    })
+    const typed = await folder
+      .save(`SELECT ${values.join(', ')} FROM (SELECT *, ${parsedValues.join(', ')} FROM ${lines})`)
+      .catch((error: unknown) => {
+        // DuckDB's own message would quote the row.
+        if (!messageOf(error).includes('CSV')) throw error
+      })
     // In parallel it can also drop a long line without a word, and the row would then look deleted.
     if (typed && (await countOf(typed)) === rows) return typed
   }
