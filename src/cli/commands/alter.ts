@@ -17,7 +17,7 @@ function describe({ table, formerName, modes, removed, protected: hidden, wasUnf
 
 async function alterCommand(file: string, name: string, { dryRun }: { dryRun?: boolean }): Promise<void> {
   for (const altered of await alter(await openConnector(file), name, { dryRun })) await printLine(describe(altered))
-  await printLine(dryRun ? DRY_RUN_NOTE : 'Start each instance that still runs with the old connector file again.')
+  await printLine(dryRun ? DRY_RUN_NOTE : 'Restart any running instances, so that they use this connector file.')
 }
 
 export function define(command: Command): void {

@@ -53,9 +53,12 @@ export class EmbeddedWarehouse implements Warehouse {
     if (!existsSync(this.#path)) return undefined
     return this.#use(async (session) => {
       // The catalog's views, and the error for a missing table, both walk every table's columns.
-      const found = await session.query(`SELECT 1 FROM duckdb_tables() WHERE database_name = '${this.#file.catalog}'
-        AND lower(schema_name) = lower(${quoteText(table.schema)}) AND lower(table_name) = lower(${quoteText(table.name)})`)
-      if (!found.length) return undefined
+      const exists = async (kind: 'table' | 'view'): Promise<boolean> => {
+        const found = await session.query(`SELECT 1 FROM duckdb_${kind}s() WHERE database_name = '${this.#file.catalog}'
+          AND lower(schema_name) = lower(${quoteText(table.schema)}) AND lower(${kind}_name) = lower(${quoteText(table.name)})`)
+        return found.length > 0
+      }
+      if (!(await exists('table')) && !(await exists('view'))) return undefined
       const rows = await session.query(`FROM (DESCRIBE ${this.dialect.table(table)})`)
       return rows.map((row) => ({ name: row.column_name!, type: parseDuckType(row.column_type!) }))
     })

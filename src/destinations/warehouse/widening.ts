@@ -2,7 +2,7 @@ import { afterWidening, type Checkpoint } from '../../core/checkpoint.js'
 import { dependsOnRows, textFrom } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import { isTransient, messageOf } from '../../core/errors.js'
-import { qualifiedName, type TableName } from '../../core/table.js'
+import { OWN_SCHEMA, qualifiedName, type TableName } from '../../core/table.js'
 import { moveCheckpoint } from './checkpoint-table.js'
 import { widened, type Widening } from './schema-plan.js'
 import type { Warehouse } from './warehouse.js'
@@ -51,7 +51,8 @@ export async function widenColumns(
     const guard = moveCheckpoint(dialect, table, checkpoint.version, next)
     const isDone = await warehouse.transact(guard, wideningStatements(warehouse, table, widenings, inPlace))
     const rewritten = widenings.filter((each) => !inPlace || !isOffered(each)).map(({ to }) => to.name)
-    if (isDone && rewritten.length && dialect.widenInPlace) {
+    // The scratch table of `check` is rewritten on purpose.
+    if (isDone && rewritten.length && dialect.widenInPlace && table.schema !== OWN_SCHEMA) {
       const cost = 'That held up queries of the catalog while it ran, and time travel cannot go back past it.'
       log.warn({ table: name }, `Rewrote ${name} to widen ${rewritten.join(', ')}. ${cost}`)
     }
