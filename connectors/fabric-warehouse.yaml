@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=./connector.schema.json
-# Debezium topics into a Fabric Warehouse, as a service principal. docs/fabric.md sets up the tenant.
+# Debezium topics into a Fabric Warehouse, as a service principal. docs/guides/first-load.md sets up the tenant.
 #   onelake-sync check connectors/fabric-warehouse.yaml
 name: shop # also the consumer group
 

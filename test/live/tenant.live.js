@@ -1,4 +1,4 @@
-// The contract suite, against a real tenant. docs/fabric.md says how to run it.
+// The contract suite, against a real tenant. docs/testing.md says how to run it.
 import { test } from 'node:test'
 import { describeDestination } from '../support/destination-contract.js'
 

@@ -10,7 +10,7 @@ import { cli } from '../support/cli.js'
 const pages = [
   'README.md',
   'CHANGELOG.md',
-  ...readdirSync('docs')
+  ...readdirSync('docs', { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => join('docs', name)),
 ].map((path) => ({ path, text: readFileSync(path, 'utf8') }))
@@ -29,7 +29,7 @@ test('each YAML example is a valid connector file, or part of one', () => {
 
 test('each command and option in the docs exists', async () => {
   const helps = new Map()
-  const commands = found(/(?:^|`|npx )onelake-sync ([a-z][^`#\n]*)/gm)
+  const commands = found(/(?:^|`|npx |\$ )onelake-sync ([a-z][^`#\n]*)/gm)
   assert.ok(commands.length > 20)
   for (const { path, match } of commands) {
     const [name] = /^(?:dead-letters|cursors) (?:list|replay|reset|correct|discard)|^[a-z-]+/.exec(match)
