@@ -149,8 +149,11 @@ export const feedTableOptions = {
   firstRow: z
     .enum(['data', 'units', 'totals'])
     .optional()
-    .describe("What the row under a CSV file's header is, where it may hold units or totals"),
-  lastRow: z.enum(['data', 'totals']).optional().describe("What a CSV file's last row is, where it may hold totals"),
+    .describe("What a file's first row is, where it may hold units, totals or a message"),
+  lastRow: z
+    .enum(['data', 'totals', 'notes'])
+    .optional()
+    .describe("What a file's last rows are, where they may be totals or notes"),
   encoding: text.transform(encodingNamed).optional(),
   nullValues: z.array(text).optional().describe('CSV cells that mean null, besides empty ones'),
   dateOrder: z.enum(['dmy', 'mdy']).optional(),

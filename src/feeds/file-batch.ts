@@ -23,7 +23,7 @@ import {
 import { unpack } from './files/unpack.js'
 import { makeRoomFor } from './memory.js'
 import { Rejects } from './rejects.js'
-import { TEXT } from './typing/column-type.js'
+import { familyOf, TEXT } from './typing/column-type.js'
 import type { Conventions } from './typing/conventions.js'
 import { profile } from './typing/profile.js'
 import { type ProfiledPart, Typing } from './typing/typed-relation.js'
@@ -90,6 +90,10 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
       // `include` leaves out every name that it does not know.
       (!parent.settings.include && layout.isExcluded(name)) ||
       isKey(name),
+    holdsFigures(name) {
+      const type = layout.pinned(name)?.type ?? layout.get(layout.nameFor(layout.similar(name) ?? name))?.type
+      return type !== undefined && ['number', 'datetime'].includes(familyOf(type) ?? '')
+    },
     found: (each) => void (isOwn(files[each.file]!) && contents.push(each)),
   }
   const typing = new Typing(layout, options, isKey, (name) => load.retyped?.includes(name) ?? false)

@@ -72,7 +72,7 @@ test('an empty answer or an error message with status 200 does not empty a perio
   const vendor = await startVendor(t, () => ({ body }))
   const feed = feedFrom(vendor, { export: { ...daily.export, since: '2026-01-03' } })
   await feed.fetch()
-  const refusals = { '': /now empty/, '{"error":"later"}': /it is JSON/, 'Try later\n': /not have the table's columns/ }
+  const refusals = { '': /now empty/, '{"error":"later"}': /it is JSON/, 'Try later\n': /an error message/ }
   for (const [answer, message] of Object.entries(refusals)) {
     body = answer
     await assert.rejects(feed.fetch(), message)

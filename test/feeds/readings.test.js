@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict'
-import { rmSync } from 'node:fs'
+import { createWriteStream, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
+import { pipeline } from 'node:stream/promises'
 import { test } from 'node:test'
+import { isDeepStrictEqual } from 'node:util'
+import avsc from 'avsc'
 import { run } from '#src/operations/run/run.js'
 import { tableSettings } from '#src/config/table-settings.js'
 import { withSession } from '#src/duckdb/engine.js'
@@ -23,11 +26,12 @@ async function checkCases(cases) {
   const feed = feedIn(Object.fromEntries(entries.map(({ table, settings }) => [table, settings])))
   for (const { table, files } of entries) feed.put(files, { root: join(feed.root, table) })
   const { stopped } = await feed.attempt()
+  const wrong = {}
   for (const { name, table, expected } of entries) {
-    const message = stopped.get(`dbo.${table}`)?.message
-    if (expected instanceof RegExp) assert.match(message ?? 'it loaded', expected, name)
-    else assert.deepEqual(message ?? (await feed.rows(CELLS, table)), expected, name)
+    const found = stopped.get(`dbo.${table}`)?.message ?? (await feed.rows(CELLS, table))
+    if (expected instanceof RegExp ? !expected.test(found) : !isDeepStrictEqual(found, expected)) wrong[name] = found
   }
+  assert.deepEqual(wrong, {})
 }
 
 test('a first row is the header unless it cannot be, and a doubt names its setting', () =>
@@ -45,12 +49,33 @@ test('a first row is the header unless it cannot be, and a doubt names its setti
     'a title above one column': ['Report for January\n\nid\n1\n', /skipLines/],
     units: ['name,weight\n,kg\nAl,70\n', /firstRow/],
     'no header': ['1,Anna\n2,Bob\n', /header looks like data/],
-    'no header, and one row': ['Anna,12.50\n', /header looks like data/],
+    'no header, and one row': ['Anna,12.50\n', /header to a list/],
     'no header, and no figures': ['ann@a.example,Paris\nbob@b.example,Rome\n', /header looks like data/],
     'no header, and codes': ['SKU-1,red\nSKU-22,blue\n', /header looks like data/],
     'no header, and a word that comes again': ['ann,Paris\nbob,Rome\ncy,Paris\ndi,Oslo\n', /header looks like data/],
     'no header, and codes of many letters': ['A7,Anna\nB9,Bob\n', /header looks like data/],
     'no header, and days in words': ['Anna,Jan 5 2026\nBob,Feb 6 2026\n', /header looks like data/],
+    'no header, and plain words': ['Anna,Paris\nBob,Rome\n', /header looks like data/],
+    'no header, and one column': ['apple\npear\n', /header looks like data/],
+    'no header, and letters': ['ann,f\nbob,m\n', /header looks like data/],
+    'no header, and an amount like a year': ['Anna,2000\nBob,1500\n', /header looks like data/],
+    'no header later, and a word that is a name': [
+      { '1/a.csv': 'fruit,orange\nA1,5\n', '2/a.csv': 'pear,orange\nplum,blue\n' },
+      /header looks like data/,
+    ],
+    'common names above words like them': ['Surname,Home Country\nLi,Peru\n', ['Li|Peru']],
+    'rare names above other words': ['art,heimat\nLöwe,Savanne\n', ['Löwe|Savanne']],
+    'rare names that are vouched for': ['Art,Heimat\nLöwe,Savanne\n', ['Löwe|Savanne'], { header: true }],
+    'rare names that the table has': [
+      {
+        '1/a.csv': 'Art,Heimat\nB7,Meer\n',
+        '2/a.csv': 'Art,Heimat\nWal,Meer\n',
+        '3/a.csv': 'Zoo,Ost\n\nArt,Heimat\nAal,See\n',
+      },
+      ['Aal|See', 'B7|Meer', 'Wal|Meer'],
+    ],
+    'a title right above rare names': ['Bericht\nKunde,Betrag\nAnna,5\n', ['Anna|5']],
+    'a wide title above rare names': ['Umsatz,Nord\n\nKunde,Betrag\nAnna,5\n', /skipLines/],
     'names with digits': ['ICD10,Address 2,30d\nA01,Suite 5,7\n', ['A01|Suite 5|7']],
     'years as names': ['2023,2024,region\n10,20,N\n', ['10|20|N']],
     'a title from a sheet of two columns': ['Sales,\n,\nname,n\nann,5\n', ['ann|5']],
@@ -59,7 +84,7 @@ test('a first row is the header unless it cannot be, and a doubt names its setti
     'names given': ['1,Anna\n2,Bob\n', ['1|Anna', '2|Bob'], { header: ['id', 'name'], ...keyed }],
     'names made up': ['\n1;Anna\n2;Bob\n', ['1|Anna', '2|Bob'], { header: false }],
     'months as names': ['region,2024-01\nN,10\n', ['N|10'], { header: true }],
-    'no header in a later file': [{ '1/a.csv': 'name,city\nann,Paris\n', '2/a.csv': 'bob,Rome\ncy,Oslo\n' }, /columns/],
+    'no header in a later file': [{ '1/a.csv': 'name,city\nann,Paris\n', '2/a.csv': 'bob,Rome\ncy,Oslo\n' }, /header/],
     'two separators': ['name;price, EUR\nx;1,5\n', /delimiter/],
   }))
 
@@ -77,7 +102,7 @@ test('totals are not rows, however they are labelled', () =>
     'beside a word': ['sku,currency,n\nA,EUR,1\nTotal,EUR,1\n', ['A|EUR|1']],
     'above a note': ['sku,n\nA,1\nTOTAL (EUR),1\nEnd of report\n', ['A|1']],
     'labelled last': ['n,sku\n1,A\n1,Total\n', ['1|A']],
-    'at the top': ['sku,n\nTotal,3\nA,1\nB,2\n', /firstRow/],
+    'at the top': ['sku,n\nTotal,3\nA,1\nB,2\n', ['A|1', 'B|2']],
     'a name among the rows': ['sku,n\nA,1\nTotal,2\nSum,3\n', ['A|1', 'Total|2'], { lastRow: 'totals' }],
     'with no label': ['sku,n\nA,1\nB,2\n,3\n', ['A|1', 'B|2']],
     'with no label, and no sum': ['sku,n\nA,1\nB,2\n,7\n', ['A|1', 'B|2', 'null|7']],
@@ -89,8 +114,88 @@ test('totals are not rows, however they are labelled', () =>
     'a sum by chance': ['sku,n,m\nA,1,9.99\nB,2,19.98\nC,3,29.97\n', ['A|1|9.99', 'B|2|19.98', 'C|3|29.97']],
     'a shop of that name': ['shop,n\nAldi,5\nTotal Wine,9\n', ['Aldi|5', 'Total Wine|9']],
     'far into a file': [`id,n\n${'item,2\n'.repeat(50_000)}Whole,100000\n`, ['item|2'], keyed],
+    'round, under a label unlike the others': ['sku,n\nA,10\nB,20\nYhteensä,30\n', ['A|10', 'B|20']],
+    'round, under a label like the others': [
+      'region,n\nNorth,100\nSouth,250\nCompany,350\n',
+      ['North|100', 'South|250'],
+    ],
+    'the next id': ['id,who,n\n1,ann,10\n2,bob,5\n3,cy,15\n', ['1|ann|10', '2|bob|5', '3|cy|15']],
+    'a last row with an empty cell': ['id,v\n1,a\n2,b\n3,\n', ['1|a', '2|b', '3|null']],
+    'in JSON': [{ '1/a.json': '[{"k":"A","n":1},{"k":"Total","n":1}]' }, ['A|1']],
+    'in JSON, with no label': [{ '1/a.jsonl': '{"k":"A","n":1}\n{"k":"B","n":2}\n{"n":3}\n' }, ['A|1', 'B|2']],
+    'in JSON, first': [{ '1/a.jsonl': '{"k":null,"n":3}\n{"k":"A","n":1}\n{"k":"B","n":2}\n' }, ['A|1', 'B|2']],
+    'in JSON, with subtotals': [
+      { '1/a.jsonl': '{"k":"A","n":1}\n{"k":"Subtotal","n":1}\n{"k":"Total","n":1}\n' },
+      ['A|1'],
+      { lastRow: 'totals' },
+    ],
+    'said of CSV alone': [
+      { '1/a.jsonl': '{"k":"A","n":1}\n{"k":"B","n":5}\n' },
+      ['A|1', 'B|5'],
+      { firstRow: 'units', lastRow: 'totals' },
+    ],
+    'in JSON, where only the setting tells': [
+      { '1/a.json': '[{"k":"A","n":1},{"k":"B","n":2},{"k":"Z","n":3}]' },
+      ['A|1', 'B|2'],
+      { lastRow: 'totals' },
+    ],
+    'far into each of two JSON files': [
+      Object.fromEntries(
+        ['1/a.jsonl', '1/b.jsonl'].map((name) => [
+          name,
+          `${'{"id":"x","n":2}\n'.repeat(5000)}{"id":"whole","n":10000}\n`,
+        ]),
+      ),
+      ['x|2'],
+      keyed,
+    ],
     'with subtotals': ['sku,n\nA,1\nSubtotal,1\nB,2\nGrand total,3\n', ['A|1', 'B|2'], { lastRow: 'totals' }],
   }))
+
+test('totals in Parquet and Avro are dead letters', async () => {
+  const feed = feedIn({ u: { lastRow: 'totals' }, v: { lastRow: 'data' } })
+  const [parquet, avro] = ['a.parquet', 'a.avro'].map((name) => join(feed.folder, name))
+  const rows = "SELECT if(i < 500, 'shop', 'chain') AS k, if(i < 500, 1.5, 750) AS n FROM range(501) AS t (i)"
+  await withSession((session) => session.run(`COPY (${rows}) TO '${parquet}'`))
+  const fields = [
+    { name: 'k', type: 'string' },
+    { name: 'n', type: 'int' },
+  ]
+  const encoder = new avsc.streams.BlockEncoder({ type: 'record', name: 'Row', fields })
+  await pipeline(
+    [
+      { k: 'shop', n: 4 },
+      { k: 'Total', n: 4 },
+    ],
+    encoder,
+    createWriteStream(avro),
+  )
+  for (const table of ['t', 'u', 'v'])
+    feed.put({ [`${table}/1/a.parquet`]: readFileSync(parquet), [`${table}/1/b.avro`]: readFileSync(avro) })
+  await feed.load()
+  const sums = await Promise.all(['t', 'u', 'v'].map((table) => feed.rows('sum(n)::INT', table)))
+  assert.deepEqual(sums.flat(), ['754', '754', '1508'])
+  assert.deepEqual(
+    (await feed.letters()).map(({ file, offset }) => `${file}:${offset}`),
+    ['t/1/a.parquet:501', 't/1/b.avro:2'],
+  )
+})
+
+test('a note under the table is not a row, and a row with empty cells is', () => {
+  const [shops, rows] = ['shop,city,n\nAldi,Bonn,5\nLidl,Ulm,7\n', ['Aldi|Bonn|5', 'Lidl|Ulm|7']]
+  return checkCases({
+    padded: [`${shops}Source: ACME,,\n`, rows],
+    'after a gap': [`${shops},,\nConfidential,,\n`, rows],
+    several: [`${shops}Total,,12\n* provisional,,\nThanks,,\n`, rows],
+    'of two cells': ['id,a,b,c\n1,x,y,z\nExported,2026-01-05,,\n', ['1|x|y|z']],
+    'among long names': ['name,n\nRed wool hat,5\nPrices exclude VAT,\n', ['Red wool hat|5']],
+    'in JSON': [{ '1/a.jsonl': '{"id":1,"v":"a"}\n{"error":"timeout"}\n' }, ['1|a']],
+    'said to be notes, and missing': [shops, rows, { lastRow: 'notes' }],
+    'said to be totals': [`${shops}Source: ACME,,\n`, rows, { lastRow: 'totals' }],
+    'said to be data': [`${shops}to be named,,\n`, [...rows, 'to be named|null|null'], { lastRow: 'data' }],
+    'a row like the others': [`${shops}Netto,,\n`, [...rows, 'Netto|null|null']],
+  })
+})
 
 test('a number is read one way or refused', () =>
   checkCases({
@@ -147,6 +252,20 @@ test('a JSON wrapper, a manifest or an error is never a row', () => {
     'a manifest': [{ '1/a.csv': 'id,name\n1,a\n', '1/about.json': '{"name":"a.csv","rows":1,"v":2}' }, /ignore/],
     ignored: [{ '1/a.csv': 'id\n1\n', '1/about.json': '{"rows":1}' }, ['1'], { ignore: ['about.*'] }],
     'a first apology': ['Export not ready, try again later\n', /error message/],
+    'like names': ['busy,retry\n', /error message/],
+    'like a row': ['code,description\n503,Service Unavailable\n', /may be a message/],
+    'like a row, where the table has figures': [
+      { '1/a.csv': 'id,v\n1,a\n', '2/a.csv': 'id,v\nFehler,später\n' },
+      /may be a message/,
+    ],
+    "with one of the table's names": [
+      { '1/a.csv': 'id,status,n\n1,a,2\n', '2/a.csv': 'status,info\nFehler,Kontingent\n' },
+      /error message/,
+    ],
+    'the same, with no row': [{ '1/a.csv': 'id,status\n1,a\n', '2/a.csv': 'status,busy\n' }, /error message/],
+    'like a record': [json('[{"id":null,"name":"No data available"}]'), /may be a message/],
+    'said to be a row': ['id,note\n1,Sorry for that\n', ['1|Sorry for that'], { firstRow: 'data' }],
+    'a state that sounds sorry': ['id,state\n1,unavailable\n', ['1|unavailable']],
     'in one word': ['Oops\n', /error message/],
     'in another language': ['Désolé, réessayez\n', /error message/],
     'under the header': ['id,n\nNo data available,\n', /may be a message/],

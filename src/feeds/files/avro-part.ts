@@ -13,6 +13,8 @@ import { codecOf, loadCodec } from '../../sources/kafka/wire/codecs.js'
 import { cellLines } from './json-part.js'
 import { BadFile, formatPlace, readBytes, type ReadContext, type FilePart, UnfinishedFile } from './file-part.js'
 import { asDamage, unpackedCounter } from './unpack.js'
+import { cellLineRows } from './file-rows.js'
+import { withoutStrays } from './without-strays.js'
 
 const MAX_BLOCK_BYTES = 256 * 2 ** 20
 const SYNC_BYTES = 16
@@ -54,7 +56,8 @@ function nextText(reader: AvroReader, field: Shape): string | null {
 }
 
 /** An Avro container file. avsc finds its blocks, and the reader of Kafka's Avro keeps their digits and meanings. */
-export async function avroPart({ files, options, scratchFile, found }: ReadContext, index: number): Promise<FilePart> {
+export async function avroPart(context: ReadContext, index: number): Promise<FilePart> {
+  const { files, options, scratchFile, found } = context
   const file = files[index]!
   const { label, local } = file
   const { size } = await stat(local)
@@ -99,9 +102,11 @@ export async function avroPart({ files, options, scratchFile, found }: ReadConte
       throw new UnfinishedFile(label, 'it is not a whole Avro file.')
     if (rows !== promised) throw new Error('records are missing')
     const { names, children } = recordShape()
-    found({ file: index, names, rows })
+    const sampled = await cellLineRows(path, 0, (await stat(path)).size)
+    found({ file: index, names, rows, firstRow: sampled.first[0]?.cells })
     const types = children.map((field) => encodingOf(field)?.type ?? { kind: 'text' as const })
-    return { file, names, from: cellLines(path, names, longest), declared: { types, areText: true } }
+    const part = { file, names, from: cellLines(path, names, longest), declared: { types, areText: true } }
+    return await withoutStrays(context, part, [sampled])
   } catch (error) {
     throw asDamage(label, 'Avro', error)
   }

@@ -1,8 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { stat } from 'node:fs/promises'
 import { findDelimiter, headerIndex } from './csv-header.js'
-import { countLines, type Dialect, type HeadRow, headRows } from './csv-rows.js'
-import { findTotals } from './csv-totals.js'
+import { countLines, type Dialect, type CsvRow, rowAt, rowsFrom } from './csv-rows.js'
 import {
   Ambiguous,
   BadFile,
@@ -13,6 +12,8 @@ import {
   type ReadContext,
   UnfinishedFile,
 } from './file-part.js'
+import { type FileRows, linesOf, SAMPLED_ROWS, TAIL_BYTES } from './file-rows.js'
+import { type StrayRow, strayRows } from './stray-rows.js'
 
 export interface CsvLayout extends Dialect {
   names: string[]
@@ -32,12 +33,9 @@ export interface CsvBody {
   start: number
   line: number
   followsTitle: boolean
-  /** How many of its first rows have the header's number of cells. */
-  sampledRows: number
-  /** Where a row of totals starts, which would double every sum. */
-  totalsAt: number | undefined
-  /** Where a row of units starts, which would make every column text. */
-  unitsAt: number | undefined
+  /** Those of its first rows that have the header's number of cells. */
+  sample: CsvRow[]
+  strays: StrayRow<CsvRow>[]
 }
 
 const HEAD_BYTES = 2 ** 20
@@ -67,11 +65,24 @@ function pastLines(text: string, from: number, count: number): number {
   return lines.test(text) ? lines.lastIndex : text.length
 }
 
-const namesIn = ({ cells }: HeadRow): string[] => cells.map((cell) => Buffer.from(cell, 'latin1').toString().trim())
+async function fileRows(path: string, size: number, layout: CsvLayout, first: CsvRow[]): Promise<FileRows<CsvRow>> {
+  const start = first[0]?.start ?? size
+  const base = Math.max(start, size - TAIL_BYTES)
+  const tail = (await readBytes(path, base, size - base)).toString('latin1')
+  const last = rowsFrom(tail, base > start ? pastLines(tail, 0, 1) : 0, layout, true)
+  return {
+    first,
+    last: last.map((row) => ({ ...row, start: base + row.start })),
+    delimiter: layout.delimiter,
+    async *addends() {
+      for await (const line of linesOf(path, start, size)) yield rowAt(line, 0, layout, true)!.cells ?? []
+    },
+  }
+}
 
-function headingsOf({ label }: FeedFile, header: HeadRow, line: Buffer): string[] {
+function headingsOf({ label }: FeedFile, header: CsvRow, line: Buffer): string[] {
   if (!isUtf8(line) || line.includes(0)) throw new BadFile(label, `${NOT_UTF8}.`)
-  if (header.cells.length) return namesIn(header)
+  if (header.cells.length) return header.cells
   const Problem = /[\r\n]$/.test(line.toString()) ? BadFile : UnfinishedFile
   throw new Problem(label, "its header has a quote that is not closed. Check the table's quote and escape settings.")
 }
@@ -91,15 +102,16 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
   const comments = /^(#+ [^\r\n]*(\r\n?|\n)){2,}/.exec(text.slice(top))?.[0] ?? ''
   const from = pastLines(text, top, options.skipLines ?? (declared ? 1 : countLines(comments)))
   const { quote = '"', escape = quote, delimiter: given = declared } = isSheet ? { delimiter: ',' } : options
-  const rowsUnder = (delimiter: string): HeadRow[] =>
-    headRows(text, from, { delimiter, quote, escape }, size <= HEAD_BYTES)
+  const rowsUnder = (delimiter: string): CsvRow[] =>
+    rowsFrom(text, from, { delimiter, quote, escape }, size <= HEAD_BYTES, SAMPLED_ROWS)
   const hasHeader = (options.header ?? true) === true
-  const delimiter = given ?? findDelimiter(rowsUnder, hasHeader && options.skipLines === undefined)
+  const delimiter = given ?? findDelimiter(rowsUnder)
   const rows = rowsUnder(delimiter)
   if (!rows.length && size > HEAD_BYTES) throw new BadFile(label, 'its first MiB holds no row.')
   if (!rows.length) return undefined
 
-  const isKnown = (row: HeadRow): boolean => row.cells.length > 0 && namesIn(row).filter(Boolean).every(isColumn)
+  const isKnown = (row: CsvRow): boolean =>
+    row.cells.filter((cell) => cell && isColumn(cell)).length * 2 > row.cells.filter(Boolean).length
   const index = hasHeader ? headerIndex(rows, options, isKnown) : -1
   const [header, data] = [rows[index], rows.slice(index + 1)]
   const headings = header ? headingsOf(file, header, head.subarray(header.start, header.next)) : []
@@ -118,15 +130,13 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
     isSheet,
   }
   const start = header?.next ?? first.start
-  const { firstRow, lastRow } = options
+  const isNoHeader = ({ cells }: CsvRow): boolean => layout.leastCells < 2 || cells.join() !== headings.join()
   const body = {
     start,
     line: countLines(text.slice(0, start)) + 1,
     followsTitle: first.start > top,
-    sampledRows: data.filter(({ cells, width }) => cells.length >= layout.leastCells && width <= names.length).length,
-    totalsAt:
-      lastRow === 'data' || !data[0] ? undefined : await findTotals(local, size, layout, data[0], lastRow === 'totals'),
-    unitsAt: firstRow && firstRow !== 'data' ? data[0]?.start : undefined,
+    sample: data.filter(({ cells, width }) => cells.length >= layout.leastCells && width <= names.length),
+    strays: await strayRows(await fileRows(local, size, layout, data.filter(isNoHeader)), options),
   }
   return { layout, body }
 }

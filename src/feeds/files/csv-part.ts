@@ -6,7 +6,6 @@ import { quoteText } from '../../core/sql.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import type { CsvBody, CsvLayout } from './csv-layout.js'
 import { countLines, type Dialect, filledWidth, rowAt } from './csv-rows.js'
-import { isSubtotal } from './csv-totals.js'
 import {
   BadFile,
   CHUNK_BYTES,
@@ -19,6 +18,7 @@ import {
   tooLong,
   UnfinishedFile,
 } from './file-part.js'
+import { SUBTOTAL } from './stray-rows.js'
 
 /** Neighbouring files of one period and layout. */
 export interface CsvGroup {
@@ -79,8 +79,7 @@ async function endsWithShortRow(path: string, layout: CsvLayout): Promise<boolea
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
 export async function directPart(context: ReadContext, group: CsvGroup): Promise<FilePart | undefined> {
   const { layout, bodies } = group
-  if (layout.isPadded || bodies.some(({ body }) => body.followsTitle || (body.totalsAt ?? body.unitsAt) !== undefined))
-    return undefined
+  if (layout.isPadded || bodies.some(({ body }) => body.followsTitle || body.strays.length)) return undefined
   const paths = bodies.map(({ file }) => context.files[file]!.local)
   for (const path of paths)
     if (!(await endsWithShortRow(path, layout)) || (layout.mayBeUnquoted && (await hasQuotes(path)))) return undefined
@@ -142,6 +141,7 @@ async function* goodRows(
   const { local, label } = context.files[file]!
   const { size } = await stat(local)
   const readRow = layout.mayBeUnquoted ? lenientRows(layout, label) : rowAt
+  const strays = new Map(body.strays.map((stray) => [stray.row.start, stray]))
   let { start: base, line } = body
   for (let length = CHUNK_BYTES; base < size;) {
     const text = (await readBytes(local, base, Math.min(length, size - base))).toString('latin1')
@@ -156,16 +156,17 @@ async function* goodRows(
       if (raw.length > MAX_ROW_BYTES) throw tooLong(label, line)
       const breaks = layout.quote && raw.includes(layout.quote) ? countLines(raw) : 0
       const place = { file, line, nth: 0, start: base + at, end: base + row.end }
-      if (place.start === body.totalsAt || (body.totalsAt !== undefined && isSubtotal(row.cells ?? []))) {
-        if (!context.options.lastRow)
-          context.reject(place, "it looks like a row of totals; set the table's lastRow to totals or data")
-      } else if (place.start !== body.unitsAt && (!row.cells || filledWidth(row.cells))) {
+      const isSubtotal = strays.size && SUBTOTAL.test(row.cells?.find(Boolean)?.toLowerCase() ?? '')
+      const stray = isSubtotal ? body.strays.at(-1) : strays.get(place.start)
+      if (!row.cells || filledWidth(row.cells)) {
         const problem = problemOf(row.cells, raw, layout)
         const stopsShort = (row.cells?.length ?? 0) < layout.leastCells || endsWithinCharacter(raw)
-        if (problem && place.end === size && stopsShort)
+        // What looks like a note may be the start of a row.
+        if (problem && place.end === size && stopsShort && (!stray || (stray.isNote && stray.doubt)))
           throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${line}.`)
-        if (problem) context.reject(place, problem)
-        else {
+        const reason = stray ? stray.doubt : problem
+        if (reason) context.reject(place, reason)
+        else if (!stray) {
           kept.push(`${formatPlace(place)}${layout.delimiter}${rewritten(row.cells!, raw, layout)}\n`)
           seen.longest = Math.max(seen.longest, kept.at(-1)!.length)
           seen.hasBreaks ||= breaks > 0

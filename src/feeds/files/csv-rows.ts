@@ -1,6 +1,8 @@
 // DuckDB reads the data. But it counts rows and not lines, and one stray quote can cost it the rest of a file. So
 // headers and bad rows are found here, in text that has a character for each byte.
 
+import type { SampledRow } from './file-rows.js'
+
 export interface Dialect {
   delimiter: string
   /** Empty if nothing is quoted. */
@@ -16,7 +18,6 @@ interface Row {
   next: number
 }
 
-const HEAD_ROWS = 200
 const REST_OF_LINE = /[^\r\n]*/y
 
 function endOfLine(text: string, from: number): number {
@@ -83,19 +84,17 @@ export const countLines = (text: string): number => text.match(/\r\n?|\n/g)?.len
 /** How many cells there are up to the last that holds something. */
 export const filledWidth = (cells: string[]): number => cells.findLastIndex((cell) => /[^ \t]/.test(cell)) + 1
 
-export const isFigure = (cell: string): boolean =>
-  /\d/.test(cell) && !/[a-z]/i.test(cell.replace(/(?<=\d)([TZe]| ?[AP]M)/g, ''))
+/** A row that is not empty, with its cells as trimmed text. It has none if its quotes are wrong. */
+export type CsvRow = Required<Row & SampledRow> & { width: number }
 
-/** One of a file's first rows that is not empty. It has no cells if its quotes are wrong. */
-export type HeadRow = Required<Row> & { start: number; width: number; followsGap: boolean }
-
-export function headRows(text: string, from: number, dialect: Dialect, isWhole: boolean): HeadRow[] {
-  const rows: HeadRow[] = []
-  for (let start = from, followsGap = false; start < text.length && rows.length < HEAD_ROWS;) {
+export function rowsFrom(text: string, from: number, dialect: Dialect, isWhole: boolean, most = Infinity): CsvRow[] {
+  const rows: CsvRow[] = []
+  for (let start = from, followsGap = false; start < text.length && rows.length < most;) {
     const row = rowAt(text, start, dialect, isWhole)
     if (!row) break
     const width = row.cells ? filledWidth(row.cells) : 1
-    if (width) rows.push({ ...row, cells: row.cells ?? [], start, width, followsGap })
+    const cells = row.cells?.map((cell) => Buffer.from(cell, 'latin1').toString().trim()) ?? []
+    if (width) rows.push({ ...row, cells, start, width, followsGap })
     followsGap = !width
     start = row.next
   }

@@ -74,6 +74,8 @@ export interface FileContents {
   names: string[]
   /** Its good rows. A large number may fall short of them. */
   rows: number
+  /** Its cells, in the order of `names`. */
+  firstRow: string[] | undefined
   /** Its first line may be running text: it has one cell, or a space after each separator. */
   mayBeProse?: boolean
 }
@@ -87,6 +89,8 @@ export interface ReadContext {
   reject(place: Place, reason: string): void
   /** Whether the table has a column of this name, or its settings name one. */
   isColumn(name: string): boolean
+  /** Whether the table has numbers, dates or times under this name. */
+  holdsFigures(name: string): boolean
   found(contents: FileContents): void
 }
 

@@ -8,6 +8,8 @@ import { checkUtf8, toJson } from '../../changes/values/value.js'
 import { LIMITS } from '../../core/limits.js'
 import { jsonLinesFile } from '../../duckdb/json-lines.js'
 import { countNewlines, NEWLINE } from '../../sources/newlines.js'
+import { cellLineRows, type FileRows, type PlacedRow } from './file-rows.js'
+import { withoutStrays } from './without-strays.js'
 import { JsonDocument, type Range, stoppedShort } from './json-records.js'
 import {
   BadFile,
@@ -40,6 +42,8 @@ class CellWriter {
   readonly names = new Map<string, number>()
   readonly textual = new Set<number>()
   longest = 0
+  /** Of all that has been taken. */
+  bytes = 0
   /** Of the file in hand. */
   #found = { names: new Set<string>(), rows: 0 }
   readonly #context: ReadContext
@@ -70,13 +74,17 @@ class CellWriter {
     if (this.names.size > MAX_NAMES) throw new BadFile(label, `its rows have more than ${MAX_NAMES} different fields.`)
   }
 
-  endFile(file: number): void {
-    this.#context.found({ file, names: [...this.#found.names], rows: this.#found.rows })
+  /** What has been added since the last call. */
+  endFile(): { names: string[]; rows: number } {
+    const { names, rows } = this.#found
     this.#found = { names: new Set(), rows: 0 }
+    return { names: [...names], rows }
   }
 
   take(): Buffer {
-    return Buffer.from(this.#pending.splice(0).join(''), 'latin1')
+    const lines = Buffer.from(this.#pending.splice(0).join(''), 'latin1')
+    this.bytes += lines.length
+    return lines
   }
 
   #cells(): string {
@@ -189,17 +197,31 @@ async function isDocument({ format, local }: FeedFile): Promise<boolean> {
 export async function jsonPart(context: ReadContext, indexes: number[]): Promise<FilePart> {
   const path = context.scratchFile()
   const writer = new CellWriter(context)
+  const written: { file: number; range: Range; names: string[]; rows: number }[] = []
   await pipeline(async function* () {
     for (const file of indexes) {
+      const start = writer.bytes
       yield* ((await isDocument(context.files[file]!)) ? fromDocument : fromLines)(context, file, writer)
-      writer.endFile(file)
+      written.push({ file, range: [start, writer.bytes], ...writer.endFile() })
     }
   }, createWriteStream(path))
   const names = [...writer.names.keys()]
-  return {
+  const part = {
     file: context.files[indexes[0]!]!,
     names,
     from: cellLines(path, names, writer.longest),
     textual: writer.textual,
   }
+  async function* sampled(): AsyncGenerator<FileRows<PlacedRow>> {
+    for (const { range, ...contents } of written) {
+      const rows = await cellLineRows(path, ...range)
+      const cells = rows.first[0]?.cells
+      context.found({
+        ...contents,
+        firstRow: cells && contents.names.map((name) => cells[writer.names.get(name)!] ?? ''),
+      })
+      yield rows
+    }
+  }
+  return withoutStrays(context, part, sampled())
 }

@@ -1,6 +1,7 @@
 // What vendors send in place of a file, or beside it, must not load as rows or as an empty period.
 
 import { foldName } from '../../core/column-names.js'
+import { filled } from './cell-forms.js'
 import { BadFile, type FileContents, type ReadContext } from './file-part.js'
 
 const APOLOGY =
@@ -34,12 +35,22 @@ function isMessage(
   return (rows <= 1 && isErrorObject) || (rows > 0 && !names.length) || (Boolean(isText) && !names.some(isColumn))
 }
 
+/** A file's only row is no row if it says little but a sentence, or has words wherever the table has figures. */
+function isMessageRow({ names, rows, firstRow = [] }: FileContents, holdsFigures: (name: string) => boolean): boolean {
+  const cells = filled(firstRow)
+  const figures = filled(firstRow.filter((_, column) => holdsFigures(names[column] ?? '')))
+  const isExcuse =
+    cells.length <= FEW_NAMES && cells.some((cell) => isApology(cell) && (cell.includes(' ') || cells.length === 1))
+  const isRemark = cells.length === 1 && names.length > 1 && isSentence(cells[0]!)
+  return rows === 1 && (isExcuse || isRemark || (figures.length > 0 && !figures.some((cell) => /\d/.test(cell))))
+}
+
 /**
  * Throws unless each file of a period plainly holds rows of its table. Until the table has columns to compare
  * with, the period's largest file stands for it.
  */
 export function checkContents(
-  { files, isColumn }: Pick<ReadContext, 'files' | 'isColumn'>,
+  { files, options, isColumn, holdsFigures }: ReadContext,
   contents: FileContents[],
   columnCount: number,
   whyBad: (file: number) => string | undefined,
@@ -55,12 +66,19 @@ export function checkContents(
     const common = names.filter(
       (name) => isColumn(name) || ((!columnCount || each !== largest) && shared.has(foldName(name))),
     )
-    // A manifest shares a name or two by chance.
-    const needed = format === 'json' && rows === 1 ? names.length / 2 : Math.min(names.length, 1)
-    if (common.length >= needed && !isMessage(each, isColumn, columnCount)) continue
-    throw new BadFile(
-      label,
-      "it does not have the table's columns, and may be an error message or a manifest. The period keeps its rows. List the file under the table's ignore, or its columns under columns if it does hold rows.",
-    )
+    // A manifest or a message shares a name or two by chance. A row has figures under them, or more of the columns.
+    const hasFigures = common.some((name) => /\d/.test(each.firstRow?.[names.indexOf(name)] ?? ''))
+    const isSlight = !rows || (rows <= FEW_ROWS && !hasFigures && common.length * 2 < columnCount)
+    const needed = isSlight ? (names.length + 1) / 2 : format === 'json' && rows === 1 ? names.length / 2 : 1
+    if (common.length < Math.min(needed, names.length) || isMessage(each, isColumn, columnCount))
+      throw new BadFile(
+        label,
+        "it does not have the table's columns, and may be an error message or a manifest. The period keeps its rows. List the file under the table's ignore, or its columns under columns if it does hold rows.",
+      )
+    if (!options.firstRow && isMessageRow(each, holdsFigures))
+      throw new BadFile(
+        label,
+        "its only row may be a message. The period keeps its rows. Set the table's firstRow to data if it is a row.",
+      )
   }
 }

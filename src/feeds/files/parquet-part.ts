@@ -1,16 +1,47 @@
 import { stat } from 'node:fs/promises'
 import { MAX_PRECISION } from '../../core/column-types.js'
+import type { TextRow } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { describeRelation } from '../../pipeline/relation.js'
-import { BadFile, type FilePart, type ReadContext } from './file-part.js'
+import { BadFile, type FilePart, parsePlace, type ReadContext } from './file-part.js'
+import { type FileRows, type PlacedRow, SAMPLED_ROWS } from './file-rows.js'
 import { asDamage, unpackedCounter } from './unpack.js'
+import { withoutStrays } from './without-strays.js'
+
+/** Enough of a cell to tell its form. */
+const SAMPLED_CHARACTERS = 200
+
+async function parquetRows({ from, names }: FilePart, count: number): Promise<FileRows<PlacedRow>> {
+  const columns = names.map((_, column) => `c${column}`)
+  const query = (sql: string): Promise<TextRow[]> => withSession((session) => session.query(sql))
+  const cellsOf = (row: TextRow): string[] => columns.map((column) => row[column] ?? '')
+  async function rowsAfter(skipped: number): Promise<PlacedRow[]> {
+    const cells = columns.map((column) => `left(${column}::VARCHAR, ${SAMPLED_CHARACTERS}) AS ${column}`)
+    const rows = await query(
+      `SELECT origin, ${cells} FROM ${from} WHERE nth > ${skipped} AND nth <= ${skipped + SAMPLED_ROWS}`,
+    )
+    return rows
+      .map((row) => ({ origin: row.origin!, cells: cellsOf(row), start: parsePlace(row.origin!).line }))
+      .sort((a, b) => a.start - b.start)
+  }
+  const first = await rowsAfter(0)
+  return {
+    first,
+    last: count > SAMPLED_ROWS ? await rowsAfter(count - SAMPLED_ROWS) : first,
+    async *addends(wanted) {
+      const sums = wanted.map((column) => `sum(TRY_CAST(c${column} AS DOUBLE)) AS c${column}`)
+      yield* (await query(`SELECT ${sums} FROM ${from}`)).map(cellsOf)
+    },
+  }
+}
 
 /** A Parquet file, read where it is and with its own types. */
-export async function parquetPart({ files, options, found }: ReadContext, index: number): Promise<FilePart> {
+export async function parquetPart(context: ReadContext, index: number): Promise<FilePart> {
+  const { files, options, found } = context
   const file = files[index]!
   const { label, local } = file
-  const sizes = `SELECT sum(total_uncompressed_size) AS bytes, max(row_group_num_rows) AS n FROM parquet_metadata(${fileLiteral(local)})`
+  const sizes = `SELECT sum(total_uncompressed_size) AS bytes, sum(row_group_num_rows) FILTER (column_id = 0) AS n FROM parquet_metadata(${fileLiteral(local)})`
   const wide = `SELECT name FROM parquet_schema(${fileLiteral(local)}) WHERE precision > ${MAX_PRECISION}`
   const [{ columns }, [totals], [tooWide]] = await Promise.all([
     describeRelation(parquetFile(local)),
@@ -25,14 +56,19 @@ export async function parquetPart({ files, options, found }: ReadContext, index:
       `its column ${tooWide.name} is a decimal of over ${MAX_PRECISION} digits. Have it written as text.`,
     )
   const names = columns.map(({ name }) => name)
-  found({ file: index, names, rows: Number(totals!.n) })
   const cells = columns.map(({ value }, column) => `, ${value} AS c${column}`)
   // DuckDB's own column of row numbers is hidden by a user's of that name.
   const row = names.includes('file_row_number') ? 'row_number() OVER ()' : '(file_row_number + 1)'
-  return {
+  const part = {
     file,
     names,
-    from: `(SELECT '${index}x' || ${row} || 'x0x0x0' AS origin${cells.join('')} FROM ${parquetFile(local)})`,
+    from: `(SELECT '${index}x' || ${row} || 'x0x0x0' AS origin, ${row} AS nth${cells.join('')} FROM ${parquetFile(local)})`,
     declared: { types: columns.map(({ type }) => type), areText: false },
   }
+  const rows = Number(totals!.n)
+  const sampled = await parquetRows(part, rows).catch((error: unknown) =>
+    Promise.reject(asDamage(label, 'Parquet', error)),
+  )
+  found({ file: index, names, rows, firstRow: sampled.first[0]?.cells })
+  return withoutStrays(context, part, [sampled])
 }

@@ -27,7 +27,13 @@ async function groupsOf(context: ReadContext): Promise<Group[]> {
       if (!found) continue
       const { layout, body } = found
       const mayBeProse = layout.leastCells < 2 || layout.isPadded
-      context.found({ file: index, names: layout.names, rows: body.sampledRows, mayBeProse })
+      context.found({
+        file: index,
+        names: layout.names,
+        rows: body.sample.length,
+        firstRow: body.sample[0]?.cells,
+        mayBeProse,
+      })
       if (last?.format === 'csv' && isDeepStrictEqual(last.layout, layout)) last.bodies.push({ file: index, body })
       else groups.push({ format: 'csv', layout, bodies: [{ file: index, body }] })
     }

@@ -23,12 +23,7 @@ const numberText = (stored: string): string =>
 
 const csvCell = (cell: unknown): string => `"${textOf(cell).replaceAll('"', '""')}"`
 
-/** Notes that stand apart under the table keep their one cell, so that they are no rows of it. */
-function csvOf(rows: unknown[][]): string {
-  const last = rows.findLastIndex((row) => row.some((cell, column) => column > 0 && cell !== null))
-  const end = last >= 0 && rows[last + 1]?.[0] === null ? last + 1 : rows.length
-  return rows.map((row, at) => `${(at < end ? row : row.slice(0, 1)).map(csvCell).join(',')}\n`).join('')
-}
+const csvOf = (rows: unknown[][]): string => rows.map((row) => `${row.map(csvCell).join(',')}\n`).join('')
 
 const ERROR_CELL = /(<(?:\w+:)?c\s[^<>]*\bt=["'])e(?=["'])/g
 const UNCALCULATED_CELL =
