@@ -1,6 +1,7 @@
 import { homedir } from 'node:os'
 import { resolve } from 'node:path'
 import { z } from 'zod'
+import { DAY_MS } from '../core/clock.js'
 
 let baseFolder = '.'
 
@@ -37,8 +38,6 @@ function quantity(units: Record<string, number>, error: string): z.ZodType<numbe
       return Math.round(Number(amount) * units[unit!]!)
     })
 }
-
-const DAY_MS = 86_400_000
 
 /** In milliseconds. */
 export const duration = quantity(

@@ -1,7 +1,7 @@
 import type { LakehouseSettings } from '../config/lakehouse.js'
 import type { Destination } from '../core/destination.js'
 import { onceItWorks } from '../core/once.js'
-import { EndpointRefresh } from '../destinations/lakehouse/endpoint-refresh.js'
+import { endpointRefresh } from '../destinations/lakehouse/endpoint-refresh.js'
 import { LakehouseDestination } from '../destinations/lakehouse/lakehouse-destination.js'
 import { Notebook } from '../destinations/lakehouse/notebook.js'
 import type { Access } from './access.js'
@@ -27,9 +27,7 @@ export async function openLakehouse(access: Access, settings: LakehouseSettings)
       hasSchemas: onceItWorks(() => hasSchemas(access, settings)),
       deletionVectors,
       cacheBytes: cache,
-      endpoint: path
-        ? undefined
-        : new EndpointRefresh(await access.fabric(), { workspace: workspace!, lakehouse: lakehouse! }, context),
+      endpointRefresh: path ? undefined : endpointRefresh(await access.fabric(), workspace!, lakehouse!, context),
       notebook: notebook && new Notebook(await access.fabric(), { workspace: workspace!, ...notebook }, context),
     },
     context,

@@ -1,3 +1,5 @@
+export const DAY_MS = 86_400_000
+
 export interface Clock {
   nowMs(): number
   /** Rejects with its reason when the signal aborts. */

@@ -7,3 +7,33 @@ export function onceItWorks<T>(work: () => Promise<T>): () => Promise<T> {
       throw error
     }))
 }
+
+/** The value under a key, which is made when it is first asked for. */
+export function getOrAdd<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+  if (!known.has(key)) known.set(key, make())
+  return known.get(key)!
+}
+
+/** Work in the background that is asked for more often than it need be done. */
+export interface Coalescer {
+  /** One run serves all the requests that came before it began. */
+  request(): void
+  settled(): Promise<void>
+}
+
+/** Each run first waits for `gather`. Neither may throw. */
+export function coalesce(work: () => Promise<void>, gather?: () => Promise<void>): Coalescer {
+  let [runs, isQueued] = [Promise.resolve(), false]
+  async function run(): Promise<void> {
+    await gather?.()
+    isQueued = false
+    await work()
+  }
+  return {
+    request() {
+      if (!isQueued) runs = runs.then(run)
+      isQueued = true
+    },
+    settled: () => runs,
+  }
+}

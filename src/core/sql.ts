@@ -17,4 +17,15 @@ export const quoteName = (name: string): string => `"${name.replaceAll('"', '""'
 
 export const quoteText = (text: string): string => `'${text.replaceAll("'", "''")}'`
 
+export const nameList = (names: string[], alias = ''): string => names.map((name) => alias + quoteName(name)).join(', ')
+
 export const timestampLiteral = (micros: number): string => `make_timestamp(${micros}::BIGINT)`
+
+/** The columns of a relation, with their types as DuckDB spells them. */
+export async function describeColumns(
+  session: Pick<SqlSession, 'query'>,
+  relation: string,
+): Promise<{ name: string; type: string }[]> {
+  const rows = await session.query(`FROM (DESCRIBE FROM ${relation})`)
+  return rows.map((row) => ({ name: row.column_name!, type: row.column_type! }))
+}

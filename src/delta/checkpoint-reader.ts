@@ -1,7 +1,7 @@
 import { posix } from 'node:path'
 import { SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
-import type { SqlSession } from '../core/sql.js'
+import { describeColumns, type SqlSession } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import { type Action, type AddFile, parseAction, parseActions } from './actions.js'
@@ -55,11 +55,11 @@ function withoutTypedCopies(action: Action): Action {
 
 async function parquetActions(session: SqlSession, file: string): Promise<Action[]> {
   const relation = parquetFile(file)
-  const columns = await session.query(`FROM (DESCRIBE FROM ${relation})`)
+  const columns = await describeColumns(session, relation)
   const selects = columns
-    .filter(({ column_name: kind }) => KINDS.includes(kind!))
-    .map(({ column_name: kind, column_type: type }) => {
-      const stats = kind === 'add' && type!.includes('stats_parsed') ? 'to_json(t.add.stats_parsed)' : 'NULL'
+    .filter(({ name }) => KINDS.includes(name))
+    .map(({ name: kind, type }) => {
+      const stats = kind === 'add' && type.includes('stats_parsed') ? 'to_json(t.add.stats_parsed)' : 'NULL'
       return `SELECT json_object('${kind}', t."${kind}") AS action, ${stats} AS stats FROM ${relation} AS t WHERE t."${kind}" IS NOT NULL`
     })
   const rows = await session.query(selects.join(' UNION ALL '))

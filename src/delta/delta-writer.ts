@@ -3,8 +3,7 @@ import { isTransient, SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
 import { quoteName, type SqlSession } from '../core/sql.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
-import { withSession } from '../duckdb/engine.js'
-import { withinMemory } from '../duckdb/memory.js'
+import { sessionWithinMemory } from '../duckdb/memory.js'
 import type { Action, AddFile } from './actions.js'
 import { hintedCheckpoint } from './checkpoint-reader.js'
 import { rowBytesIn, writeDataFile } from './data-file.js'
@@ -100,7 +99,7 @@ export class DeltaWriter {
       })
     }
     const added = await this.withFiles(files, undefined, (locals) =>
-      withinMemory(() => withSession((session) => write(session, locals))),
+      sessionWithinMemory((session) => write(session, locals)),
     )
     return [...this.removals(files, dataChange), ...added]
   }
@@ -115,20 +114,17 @@ export class DeltaWriter {
   withRows<T>(
     snapshot: Snapshot,
     files: AddFile[],
-    use: (query: (session: SqlSession) => Promise<string>) => Promise<T>,
+    use: (session: SqlSession, rows: string) => Promise<T>,
   ): Promise<T> {
     const { lake, table } = this
-    return this.withFiles(files, undefined, (locals) =>
-      withTemporaryFolder((scratch) =>
-        use((session) =>
-          scanFiles(
-            session,
-            { lake, table, snapshot, scratch },
-            files.map((add, index) => ({ add, localFile: locals[index]! })),
-          ),
+    return this.withFiles(files, undefined, (locals) => {
+      const scanned = files.map((add, index) => ({ add, localFile: locals[index]! }))
+      return withTemporaryFolder((scratch) =>
+        sessionWithinMemory(async (session) =>
+          use(session, await scanFiles(session, { lake, table, snapshot, scratch }, scanned)),
         ),
-      ),
-    )
+      )
+    })
   }
 
   pathOf({ path }: { path: string }): string {

@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto'
-import { linkSync, mkdtempSync, rmSync, statSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { linkSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import pLimit from 'p-limit'
 import type { Lake } from '../core/lake.js'
-import { withTemporaryFolder } from '../core/temporary-folder.js'
+import { makeTemporaryFolder, removeTemporaryFolder, withTemporaryFolder } from '../core/temporary-folder.js'
 import { copyColumns, withLocalSource } from './column-chunks.js'
 import { type ReadRange, readFooter } from './parquet-footer.js'
 
@@ -80,7 +79,7 @@ export class FileCache {
       this.#put(path, { localFile: linkIn(this.#ownFolder(), localFile), keyColumns, isCut })
       await this.#oneAtATime(() => this.#trim())
     } catch {
-      this.close()
+      await this.close()
     }
   }
 
@@ -89,11 +88,11 @@ export class FileCache {
     for (const path of this.#entries.keys()) if (path.startsWith(`${table}/`) && !paths.has(path)) this.#drop(path)
   }
 
-  readonly close = (): void => {
-    process.off('exit', this.close)
-    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true })
+  async close(): Promise<void> {
+    const folder = this.#folder
     this.#folder = undefined
     this.#entries.clear()
+    if (folder) await removeTemporaryFolder(folder)
   }
 
   /** A link of the borrower's own, so that nothing is dropped from under it. */
@@ -118,8 +117,7 @@ export class FileCache {
   }
 
   #ownFolder(): string {
-    if (!this.#folder) process.once('exit', this.close)
-    return (this.#folder ??= mkdtempSync(join(tmpdir(), 'onelake-sync-')))
+    return (this.#folder ??= makeTemporaryFolder())
   }
 
   #put(path: string, entry: Omit<Entry, 'bytes'>): void {

@@ -1,6 +1,6 @@
+import { DAY_MS } from '../core/clock.js'
 import type { Snapshot } from './snapshot.js'
 
-const DAY_MS = 86_400_000
 const UNIT_MS: Record<string, number> = { second: 1000, minute: 60_000, hour: 3_600_000, day: DAY_MS, week: 7 * DAY_MS }
 
 /** A setting that is not understood keeps everything. */

@@ -1,3 +1,5 @@
+import { DAY_MS } from '../core/clock.js'
+
 /** A table of the made-up shop. Each row is drawn as its fields' text: as Debezium sends it, and as DuckDB prints it. */
 export interface ShopTable {
   topic: string
@@ -11,7 +13,6 @@ export interface ShopTable {
 const CITIES = ['Oslo', 'São Paulo', '東京', 'Nairobi', 'Zürich', 'Austin']
 const STATUSES = ['new', 'paid', 'shipped', 'returned']
 const NEW_YEAR_MS = Date.UTC(2026, 0, 1)
-const DAY_MS = 86_400_000
 
 const below = (random: () => number, limit: number): number => Math.floor(random() * limit)
 const same = (value: string | number | boolean | null): [unknown, string | null] => [

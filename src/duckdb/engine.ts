@@ -1,9 +1,8 @@
-import { mkdtempSync, rmSync } from 'node:fs'
-import { availableParallelism, tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { availableParallelism } from 'node:os'
 // The bindings under @duckdb/node-api load several times faster than it does, and a load needs no more.
 import duckdb from '@duckdb/node-bindings'
 import type { SqlSession, TextRow } from '../core/sql.js'
+import { makeTemporaryFolder } from '../core/temporary-folder.js'
 
 /** Opens a DuckDB instance that has only bundled extensions, and downloads nothing. */
 export function openInstance(settings: Record<string, string>): Promise<duckdb.Database> {
@@ -38,9 +37,7 @@ let shared: Promise<duckdb.Database> | undefined
 
 async function start(): Promise<duckdb.Database> {
   // Spilled rows may not be hashed yet. A folder that DuckDB made itself could be read by every user.
-  const spillFolder = mkdtempSync(join(tmpdir(), 'onelake-sync-spill-'))
-  process.once('exit', () => rmSync(spillFolder, { recursive: true, force: true }))
-  const database = await openInstance({ temp_directory: spillFolder })
+  const database = await openInstance({ temp_directory: makeTemporaryFolder() })
   const connection = await duckdb.connect(database)
   const statements = Object.entries(SETTINGS).map(([name, value]) => `SET GLOBAL ${name} = '${value}'`)
   await duckdb.query(connection, statements.join(';'))

@@ -1,5 +1,6 @@
 import { totalmem } from 'node:os'
 import { messageOf } from '../core/errors.js'
+import type { SqlSession } from '../core/sql.js'
 import { withSession } from './engine.js'
 
 /** Of the process's one DuckDB, once it has been given one. It only rises. */
@@ -33,3 +34,6 @@ export async function withinMemory<T>(work: () => Promise<T>): Promise<T> {
     }
   }
 }
+
+export const sessionWithinMemory = <T>(work: (session: SqlSession) => Promise<T>): Promise<T> =>
+  withinMemory(() => withSession(work))

@@ -1,9 +1,10 @@
 import type { Connector } from '../config/connector.js'
 import { type Endpoints, needsVault } from '../config/fabric.js'
 import type { SecretReader } from '../config/values.js'
+import { DAY_MS } from '../core/clock.js'
 import type { Context } from '../core/context.js'
 import { SyncError } from '../core/errors.js'
-import { onceItWorks } from '../core/once.js'
+import { getOrAdd, onceItWorks } from '../core/once.js'
 import { httpError, type HttpReply, ROLE_REMEDY, type Service } from './errors.js'
 import { jsonOf, send } from './http.js'
 import { Identity, SCOPES } from './identity.js'
@@ -20,7 +21,6 @@ interface Named {
 
 const API: Service = 'the Fabric API'
 const GUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i
-const DAY_MS = 86_400_000
 const NAMES_SHOWN = 20
 
 function pick(candidates: Named[], name: string, what: string): string {
@@ -121,13 +121,8 @@ export class Fabric {
 
   async #idOf(listing: string, name: string, what: string): Promise<string> {
     if (GUID.test(name)) return name.toLowerCase()
-    const key = `${listing} ${name}`
-    if (!this.#ids.has(key))
-      this.#ids.set(
-        key,
-        onceItWorks(async () => pick(await this.#list(listing), name, what)),
-      )
-    return this.#ids.get(key)!()
+    const find = async (): Promise<string> => pick(await this.#list(listing), name, what)
+    return getOrAdd(this.#ids, `${listing} ${name}`, () => onceItWorks(find))()
   }
 
   async #list(path: string): Promise<Named[]> {

@@ -1,9 +1,9 @@
 import { constants, copyFile } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { type Lake, pathSegment } from '../core/lake.js'
+import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { isTemporary } from './file-names.js'
 import { contentHash, hashed, type HashedFile } from './manifest.js'
-import { withScratch } from './scratch.js'
 
 interface Address {
   period: string
@@ -38,7 +38,7 @@ export class KeptFiles {
   }
 
   withScratch<T>(use: (scratchFile: () => string) => Promise<T>): Promise<T> {
-    return withScratch(use, this.#scratchFolder)
+    return withTemporaryFolder((_, newPath) => use(newPath), this.#scratchFolder)
   }
 
   /** Also the file's path in a feed's folder. */

@@ -6,14 +6,14 @@ import type { Context } from '../core/context.js'
 import type { Lake } from '../core/lake.js'
 import { retry } from '../core/retry.js'
 import type { TableWriter } from '../core/source.js'
-import { checkFormat } from '../core/stored-format.js'
+import { StoredFormat } from '../core/stored-format.js'
 import { qualifiedName } from '../core/table.js'
 import { withinMemory } from '../duckdb/memory.js'
 import { type FileBatch, fileBatch, type FileLoad } from './file-batch.js'
 import type { KeptFiles } from './kept-files.js'
 import { makeRoomFor } from './memory.js'
 
-const FORMAT = 1
+const NOTE = new StoredFormat('feed position')
 
 export interface TargetTable {
   writer: TableWriter
@@ -47,13 +47,17 @@ export interface KeptFile {
 
 export function noteOf<Note>({ checkpoint }: TableState, stream: string): Note | undefined {
   const note = positionOf(checkpoint?.positions, stream)?.note
-  if (note) checkFormat('feed position', note.format as number, FORMAT)
+  if (note) NOTE.check(note.format)
   return note as Note | undefined
 }
 
 /** Moves a stream on from where `state` has it. */
 export function spanFrom({ checkpoint }: TableState, stream: string, at: string, note: object): Span {
-  return { stream, from: positionOf(checkpoint?.positions, stream)?.at, to: { at, note: { ...note, format: FORMAT } } }
+  return {
+    stream,
+    from: positionOf(checkpoint?.positions, stream)?.at,
+    to: { at, note: { ...note, format: NOTE.number } },
+  }
 }
 
 /** A load that only moves the checkpoint. */

@@ -2,12 +2,12 @@ import type { Span, TableState } from '../core/checkpoint.js'
 import type { Column } from '../core/column-types.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
 import { newLoadId } from '../core/load-id.js'
-import { parseStored } from '../core/stored-format.js'
+import { StoredFormat } from '../core/stored-format.js'
 import { noteOf, spanFrom } from './loading.js'
 import type { Convention } from './typing/value-patterns.js'
 
 const STREAM = 'periods'
-const FORMAT = 1
+const OLDER = new StoredFormat<{ entries: Entry[] }>('list of loaded periods')
 /** In the checkpoint. Past this, the older half moves to a file. */
 const MAX_RECENT = 100
 
@@ -35,7 +35,7 @@ interface Note {
 async function readOlder(lake: Lake, path: string): Promise<Entry[]> {
   const content = await lake.read(path)
   // Every load replaces its period, so losing the file costs time and no more.
-  return content ? parseStored<{ entries: Entry[] }>('list of loaded periods', content, FORMAT).entries : []
+  return content ? OLDER.parse(content).entries : []
 }
 
 /**
@@ -106,7 +106,7 @@ export class Receipts {
     if (note.recent.length <= MAX_RECENT) return { span: spanFrom(this.#state, STREAM, id, note) }
     const entries = [...new Map([...this.#older, ...note.recent.splice(0, MAX_RECENT / 2)])]
     note.older = `${connectorFolder(connector)}/periods/${pathSegment(input)}/${id}.json`
-    await this.#lake.write(note.older, Buffer.from(JSON.stringify({ format: FORMAT, entries })))
+    await OLDER.write(this.#lake, note.older, { entries })
     return { span: spanFrom(this.#state, STREAM, id, note), obsolete: this.#note.older }
   }
 }

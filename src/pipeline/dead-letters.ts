@@ -1,9 +1,9 @@
 import { posix } from 'node:path'
 import type { DeadLetter, Verdict } from '../core/batch.js'
 import { connectorFolder, type Lake, pathSegment } from '../core/lake.js'
-import { parseStored } from '../core/stored-format.js'
+import { StoredFormat } from '../core/stored-format.js'
 
-const FORMAT = 1
+const LINE = new StoredFormat<Line>('dead letter')
 /** An empty file named for the commit's time and its load. After a `restart`, earlier entries no longer count. */
 const MARKER = /^(\d{17})-(\w+)\.(committed|restart)$/
 
@@ -55,10 +55,10 @@ const BASE64_PIECE_BYTES = 3 * 2 ** 14
 type Piece = string | Buffer
 
 function piecesOf(table: string, line: LineToWrite): Piece[] {
-  if (!('letter' in line)) return [`${JSON.stringify({ format: FORMAT, ...line })}\n`]
+  if (!('letter' in line)) return [`${LINE.stringify(line)}\n`]
   const { key, value, headers, ...facts } = line.letter
   const letter = { ...facts, table, key: key && key.toString('base64'), headers: headers?.toString('base64') }
-  const opening = JSON.stringify({ format: FORMAT, letter }).slice(0, -'}}'.length)
+  const opening = JSON.stringify({ format: LINE.number, letter }).slice(0, -'}}'.length)
   return value ? [`${opening},"value":"`, value, '"}}\n'] : [`${opening},"value":null}}\n`]
 }
 
@@ -84,9 +84,8 @@ function decode({ key, value, headers, ...facts }: EncodedLetter): Omit<StoredLe
 }
 
 function* linesIn(content: Buffer = Buffer.alloc(0)): Generator<Line> {
-  for (let start = 0, end; (end = content.indexOf('\n', start)) >= 0; start = end + 1) {
-    yield parseStored<Line>('dead letter', content.toString('utf8', start, end), FORMAT)
-  }
+  for (let start = 0, end; (end = content.indexOf('\n', start)) >= 0; start = end + 1)
+    yield LINE.parse(content.subarray(start, end))
 }
 
 /** Two passes, so that only one entry's records are in memory at a time. */

@@ -1,7 +1,7 @@
 // Rows that are no change events, such as a feed's or a sync's, as DuckDB's SQL.
 import type { DeadLetter } from '../core/batch.js'
 import { type ColumnType, decimalType } from '../core/column-types.js'
-import { quoteName } from '../core/sql.js'
+import { describeColumns, quoteName } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
 import { duckTypeName, parseDuckType } from '../duckdb/types.js'
 
@@ -63,6 +63,6 @@ function columnOf(name: string, duckType: string): RelationColumn {
 
 /** A table expression as a relation. Nested values become JSON text, and other types the nearest that a table has. */
 export async function describeRelation(from: string): Promise<Relation> {
-  const rows = await withSession((session) => session.query(`FROM (DESCRIBE SELECT * FROM ${from})`))
-  return { from, columns: rows.map((row) => columnOf(row.column_name!, row.column_type!)) }
+  const columns = await withSession((session) => describeColumns(session, from))
+  return { from, columns: columns.map(({ name, type }) => columnOf(name, type)) }
 }

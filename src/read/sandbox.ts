@@ -1,9 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs'
-import { availableParallelism, tmpdir } from 'node:os'
+import { availableParallelism } from 'node:os'
 import { dirname, join, sep } from 'node:path'
 import duckdb from '@duckdb/node-bindings'
 import { messageOf, SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession, type TextRow } from '../core/sql.js'
+import { makeTemporaryFolder, removeTemporaryFolder } from '../core/temporary-folder.js'
 import { sessionOn } from '../duckdb/engine.js'
 import { fileLiteral } from '../duckdb/parquet.js'
 import { openDatabase } from './database.js'
@@ -11,7 +11,6 @@ import { DIALECT } from './query/syntax.js'
 import { UNREADABLE } from './tables/external-table.js'
 
 interface Terms {
-  scratch: string
   signal: AbortSignal
   memoryBytes: number
   isLent: boolean
@@ -24,10 +23,6 @@ const SHAREABLE_BYTES = 8 * 2 ** 20
 /** To keep a file's rows in order among threads takes about as long as to copy this much of it. */
 const BYTES_PER_FILE = 64 * 2 ** 10
 const INTERRUPT_EVERY_MS = 50
-
-const scratchFolders = new Set<string>()
-const removeFolder = (folder: string): void => rmSync(folder, { recursive: true, force: true })
-process.once('exit', () => scratchFolders.forEach(removeFolder))
 
 /** DuckDB checks each file against each allowed folder, so one for every partition would take quadratic time. */
 function commonFolder(files: string[]): string {
@@ -64,7 +59,7 @@ function explain(error: unknown): SyncError {
 export class Sandbox implements SqlSession {
   readonly connection: duckdb.Connection
   /** A private folder that goes with it. */
-  readonly scratch: string
+  readonly scratch = makeTemporaryFolder()
   readonly #database: duckdb.Database
   readonly #isLent: boolean
   readonly #session: SqlSession
@@ -80,31 +75,27 @@ export class Sandbox implements SqlSession {
 
   /** A `lent` database is used up, but is not closed. */
   static async open(memoryBytes: number, signal: AbortSignal, lent?: Promise<duckdb.Database>): Promise<Sandbox> {
-    const scratch = mkdtempSync(join(tmpdir(), 'onelake-sync-read-'))
-    scratchFolders.add(scratch)
     const database = await (lent ?? openDatabase())
     const sandbox = new Sandbox(database, await duckdb.connect(database), {
-      scratch,
       signal,
       memoryBytes,
       isLent: Boolean(lent),
     })
     await sandbox.#session.run(`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL memory_limit = '${memoryBytes}B';
-      SET GLOBAL temp_directory = ${quoteText(join(scratch, 'spill'))}`)
+      SET GLOBAL temp_directory = ${quoteText(join(sandbox.scratch, 'spill'))}`)
     return sandbox
   }
 
   private constructor(
     database: duckdb.Database,
     connection: duckdb.Connection,
-    { scratch, signal, memoryBytes, isLent }: Terms,
+    { signal, memoryBytes, isLent }: Terms,
   ) {
     this.#mostThreads = Math.max(1, Math.min(availableParallelism(), Math.floor(memoryBytes / BYTES_PER_THREAD)))
     this.#database = database
     this.#isLent = isLent
     this.connection = connection
     this.#session = sessionOn(connection)
-    this.scratch = scratch
     this.#signal = signal
     this.allow(this.newFile())
   }
@@ -191,7 +182,6 @@ export class Sandbox implements SqlSession {
     duckdb.disconnect_sync(this.connection)
     if (!this.#isLent) duckdb.close_sync(this.#database)
     await Promise.all(this.#loans.map((end) => end()))
-    removeFolder(this.scratch)
-    scratchFolders.delete(this.scratch)
+    await removeTemporaryFolder(this.scratch)
   }
 }

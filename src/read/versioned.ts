@@ -5,19 +5,12 @@ import { SyncError } from '../core/errors.js'
 import { shortHash } from '../core/hash.js'
 import { type Lake, pathSegment } from '../core/lake.js'
 import { retry } from '../core/retry.js'
-import { checkFormat } from '../core/stored-format.js'
+import { StoredFormat } from '../core/stored-format.js'
 
 export interface Entry<T> {
   /** 0 before the first. */
   version: number
   value?: T
-}
-
-export interface StoredFormat<T> {
-  name: string
-  number: number
-  /** Reads a value of any earlier format. */
-  upgrade?(value: unknown): T
 }
 
 const DIGITS = 12
@@ -30,10 +23,19 @@ export class Versioned<T> {
   readonly #lake: Lake
   readonly #folder: string
   readonly #context: Context
-  readonly #format: StoredFormat<T>
+  readonly #format: StoredFormat<object>
+  readonly #upgrade: ((value: unknown) => T) | undefined
 
-  constructor(lake: Lake, folder: string, context: Context, format: StoredFormat<T> = { name: 'lease', number: 1 }) {
+  /** `upgrade` reads a value of any earlier format. */
+  constructor(
+    lake: Lake,
+    folder: string,
+    context: Context,
+    format = new StoredFormat('lease'),
+    upgrade?: (value: unknown) => T,
+  ) {
     this.#format = format
+    this.#upgrade = upgrade
     this.#lake = lake
     this.#folder = folder
     this.#context = context
@@ -58,7 +60,7 @@ export class Versioned<T> {
   /** Stores the version after `version`, or returns false if someone else has. */
   async append(version: number, value: T): Promise<boolean> {
     const path = `${this.prefix(version + 1)}.json`
-    const content = Buffer.from(JSON.stringify({ format: this.#format.number, writer: randomUUID(), value }))
+    const content = Buffer.from(this.#format.stringify({ writer: randomUUID(), value }))
     // The next version's name is free again once it has been pruned.
     if ((await retry(this.#context, () => this.#latestVersion())) !== version) return false
     const isCreated = await retry(this.#context, async () => {
@@ -93,9 +95,8 @@ export class Versioned<T> {
       const message = `${this.#lake.locate(path)} is damaged. Remove its folder to start again from the beginning.`
       throw new SyncError('FAILED', message, { cause })
     }
-    const { name, number, upgrade } = this.#format
-    if (upgrade && stored.format < number) return upgrade(stored.value)
-    checkFormat(name, stored.format, number)
+    if (this.#upgrade && stored.format < this.#format.number) return this.#upgrade(stored.value)
+    this.#format.check(stored.format)
     return stored.value
   }
 }

@@ -1,6 +1,6 @@
 import { type Batch, rowsOf } from '../core/batch.js'
 import type { Checkpoint, ErasedKeys } from '../core/checkpoint.js'
-import type { Column } from '../core/column-types.js'
+import { type Column, columnsNamed } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
@@ -50,7 +50,7 @@ export function withoutErased<T extends Batch>(
   async function kept(session: SqlSession): Promise<string> {
     const [query, digestOf] = [await rows!(session), await digestIn(session, erased!, settings)]
     const tests = erased!.keys.flatMap(({ columns: names, digests }) => {
-      const key = names.flatMap((name) => columns.find((column) => column.name === name) ?? [])
+      const key = columnsNamed(columns, names)
       const listed = `SELECT unnest(string_split(${quoteText(digests.join(' '))}, ' '))`
       return key.length === names.length ? `${digestOf(key)} NOT IN (${listed})` : []
     })

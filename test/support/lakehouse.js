@@ -29,8 +29,8 @@ export async function ourCopy(root, table = TABLE) {
   const writer = deltaAt(root, table)
   const snapshot = await writer.log.snapshot()
   const file = join(scratch(), 'rows.parquet')
-  await writer.withRows(snapshot, [...snapshot.files.values()], (rows) =>
-    withSession(async (session) => session.run(`COPY (${await rows(session)}) TO '${file}'`)),
+  await writer.withRows(snapshot, [...snapshot.files.values()], (session, rows) =>
+    session.run(`COPY (${rows}) TO '${file}'`),
   )
   return file
 }

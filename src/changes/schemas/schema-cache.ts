@@ -1,4 +1,5 @@
 import type { Context } from '../../core/context.js'
+import { getOrAdd } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import { BadRecord } from '../bad-record.js'
 import { parseSchema } from './defaults.js'
@@ -68,12 +69,7 @@ export class SchemaCache implements SchemaSource {
 
   fetch(id: SchemaId): Promise<void> {
     const key = keyOf(id)
-    if (!this.#fetching.has(key))
-      this.#fetching.set(
-        key,
-        this.#load(id).finally(() => this.#fetching.delete(key)),
-      )
-    return this.#fetching.get(key)!
+    return getOrAdd(this.#fetching, key, () => this.#load(id).finally(() => this.#fetching.delete(key)))
   }
 
   async #load(id: SchemaId): Promise<void> {

@@ -2,15 +2,14 @@
 // plan runs on that copy, and the difference becomes deletion vectors and a new file.
 import { type Batch, rowsOf } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
-import { quoteName, type SqlSession } from '../../core/sql.js'
+import { nameList, quoteName, type SqlSession } from '../../core/sql.js'
 import type { Action, AddFile } from '../../delta/actions.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
 import { FILE, PLACE, ROW } from '../../delta/placed-rows.js'
 import { hasChangeFeed } from '../../delta/protocol.js'
 import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
-import { withSession } from '../../duckdb/engine.js'
-import { withinMemory } from '../../duckdb/memory.js'
+import { sessionWithinMemory } from '../../duckdb/memory.js'
 import type { MergeDialect } from '../../modes/dialect.js'
 import { describeMerge, type MergePlan } from '../../modes/merge-plan.js'
 import type { Merge } from '../../modes/merge-sql.js'
@@ -38,9 +37,7 @@ export interface DeltaMerge {
 
 /** Writes the files that apply a batch to a table that has its columns, and returns the actions that commit them. */
 export function mergeIntoDelta(merge: DeltaMerge): Promise<Action[]> {
-  return withinMemory(() =>
-    withSession(async (session) => new Merger(session, merge, await stageRows(session, merge.batch)).run()),
-  )
+  return sessionWithinMemory(async (session) => new Merger(session, merge, await stageRows(session, merge.batch)).run())
 }
 
 class Merger {
@@ -68,12 +65,7 @@ class Merger {
     const reachesRows = reach.keys.length + reach.conditions.length > 0
     // The last statement's rows go straight to the new file.
     const written = lastInsert
-      ? [
-          this.#asStored(
-            `(${lastInsert.query}) AS r(${lastInsert.columns.map(quoteName).join(', ')})`,
-            lastInsert.columns,
-          ),
-        ]
+      ? [this.#asStored(`(${lastInsert.query}) AS r(${nameList(lastInsert.columns)})`, lastInsert.columns)]
       : []
     let gone = new Map<AddFile, Uint32Array>()
     if (reachesRows) {

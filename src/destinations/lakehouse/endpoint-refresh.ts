@@ -1,56 +1,25 @@
 import type { Context } from '../../core/context.js'
 import { messageOf } from '../../core/errors.js'
+import { coalesce, type Coalescer } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
-import type { Fabric } from '../../fabric/fabric.js'
+import { Fabric } from '../../fabric/fabric.js'
 
 const PATIENCE_MS = 30_000
 
+type LakehouseItem = { properties?: { sqlEndpointProperties?: { id?: string } | null } }
+
 /** Asks a lakehouse's SQL endpoint to read its tables' schemas again, which it would otherwise do in its own time. */
-export class EndpointRefresh {
-  readonly #fabric: Fabric
-  readonly #names: { workspace: string; lakehouse: string }
-  readonly #context: Context
-  #isQueued = false
-  #requests = Promise.resolve()
-
-  constructor(fabric: Fabric, names: { workspace: string; lakehouse: string }, context: Context) {
-    this.#fabric = fabric
-    this.#names = names
-    this.#context = context
-  }
-
-  /** No load waits for it. One request serves all tables that changed while the one before was under way. */
-  request(): void {
-    if (this.#isQueued) return
-    this.#isQueued = true
-    this.#requests = this.#requests.then(async () => {
-      this.#isQueued = false
-      await retry({ ...this.#context, patienceMs: PATIENCE_MS }, () => this.#send()).catch((error: unknown) => {
-        const effect = `The SQL endpoint of ${this.#names.lakehouse} was not refreshed, so it may show new columns late.`
-        this.#context.log.warn({}, `${effect} ${messageOf(error)}`)
-      })
-    })
-  }
-
-  settled(): Promise<void> {
-    return this.#requests
-  }
-
-  async #send(): Promise<void> {
-    const { workspaceId, itemId } = await this.#fabric.findItem(
-      this.#names.workspace,
-      'Lakehouse',
-      this.#names.lakehouse,
-    )
-    const { properties } = await this.#fabric.get<{ properties?: { sqlEndpointProperties?: { id?: string } | null } }>(
-      `workspaces/${workspaceId}/lakehouses/${itemId}`,
-    )
+export function endpointRefresh(fabric: Fabric, workspace: string, lakehouse: string, context: Context): Coalescer {
+  async function send(): Promise<void> {
+    const { properties } = await fabric.describeItem<LakehouseItem>(workspace, 'Lakehouse', lakehouse)
     const id = properties?.sqlEndpointProperties?.id
     // An endpoint that is still being made reads every table when it starts.
-    if (id)
-      await this.#fabric.rest(`workspaces/${workspaceId}/sqlEndpoints/${id}/refreshMetadata`, {
-        method: 'POST',
-        body: {},
-      })
+    if (!id) return
+    const path = `workspaces/${await fabric.findWorkspace(workspace)}/sqlEndpoints/${id}/refreshMetadata`
+    await fabric.rest(path, { method: 'POST', body: {} })
   }
+
+  const effect = `The SQL endpoint of ${lakehouse} was not refreshed, so it may show new columns late.`
+  const warn = (error: unknown): void => context.log.warn({}, `${effect} ${messageOf(error)}`)
+  return coalesce(() => retry({ ...context, patienceMs: PATIENCE_MS }, send).catch(warn))
 }

@@ -5,12 +5,12 @@ import type { Context } from '../../core/context.js'
 import type { Destination, TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
+import type { Coalescer } from '../../core/once.js'
 import type { TableMark } from '../../core/table-marks.js'
 import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { FileCache } from '../../delta/file-cache.js'
 import { withEncryptedPositions } from '../../shaping/encrypted-positions.js'
 import { SharedTables } from '../../shaping/shared-table.js'
-import type { EndpointRefresh } from './endpoint-refresh.js'
 import { LakehouseTable } from './lakehouse-table.js'
 import { loadedTables } from './loaded-tables.js'
 import type { Notebook } from './notebook.js'
@@ -27,7 +27,7 @@ export interface LakehouseOptions {
   cacheBytes: number
   notebook: Notebook | undefined
   /** A folder has none. */
-  endpoint: EndpointRefresh | undefined
+  endpointRefresh: Coalescer | undefined
 }
 
 /** Delta tables, each with its checkpoint in its log. */
@@ -101,8 +101,8 @@ export class LakehouseDestination implements Destination {
   }
 
   async close(): Promise<void> {
-    this.#cache.close()
-    await this.#options.endpoint?.settled()
+    await this.#cache.close()
+    await this.#options.endpointRefresh?.settled()
   }
 
   async folderOf(table: TableName): Promise<string> {

@@ -8,10 +8,10 @@ import type { Context } from '../../core/context.js'
 import type { ApplyOutcome, StagedBatch, TableStore, TextFilter } from '../../core/destination.js'
 import { isTransient, messageOf, SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
-import { onceItWorks } from '../../core/once.js'
+import { type Coalescer, onceItWorks } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import { quoteText } from '../../core/sql.js'
-import { parseStored } from '../../core/stored-format.js'
+import { StoredFormat } from '../../core/stored-format.js'
 import { qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
 import type { Action } from '../../delta/actions.js'
@@ -23,20 +23,21 @@ import { purge } from '../../delta/purge.js'
 import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { withSession } from '../../duckdb/engine.js'
-import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
+import { raiseMemoryLimit } from '../../duckdb/memory.js'
 import { inScope } from '../../modes/merge-sql.js'
 import { duckdbDialect } from '../warehouse/duckdb-dialect.js'
 import { filesWithValues } from './candidate-files.js'
 import { columnOf, fieldsFor, fromField } from './delta-columns.js'
 import { mergeIntoDelta } from './delta-merge.js'
-import type { EndpointRefresh } from './endpoint-refresh.js'
 import { longTextInBatch, longTextInFiles, longTextWarning } from './long-text.js'
 import type { Notebook } from './notebook.js'
 import { commitProgress, ownFolder, type Progress, progressId, readProgress, wasRewound } from './progress.js'
 import { checkedAgainstRows, withWiderColumns } from './rewrites.js'
 import { paceOf, Upkeep } from './upkeep.js'
 
-const NOTEBOOK_FORMAT = 1
+const NOTEBOOK_RUN = new StoredFormat<{ tableId: string; version: number }>('notebook run')
+
+const ALWAYS_INDEXED = [OWN.loadedAt.name, OWN.period.name]
 
 export interface LakehouseParts {
   lake: Lake
@@ -45,7 +46,7 @@ export interface LakehouseParts {
   deletionVectors: boolean
   folderOf(table: TableName): Promise<string>
   notebook: Notebook | undefined
-  endpoint: EndpointRefresh | undefined
+  endpointRefresh: Coalescer | undefined
   context: Context
 }
 
@@ -83,13 +84,8 @@ export class LakehouseTable implements TableStore {
     this.#name = name
     this.#parts = parts
     this.#open = onceItWorks(async () => {
-      const writer = new DeltaWriter(
-        parts.lake,
-        await parts.folderOf(name),
-        [OWN.loadedAt.name, OWN.period.name],
-        parts.context.clock,
-        parts.cache,
-      )
+      const { lake, context, cache } = parts
+      const writer = new DeltaWriter(lake, await parts.folderOf(name), ALWAYS_INDEXED, context.clock, cache)
       return { writer, upkeep: new Upkeep(writer) }
     })
   }
@@ -117,13 +113,10 @@ export class LakehouseTable implements TableStore {
     const files = await withSession((session) =>
       filesWithValues(session, [...snapshot!.files.values()], [...fields.values()], only),
     )
-    await writer.withRows(snapshot!, files, (rows) =>
-      withinMemory(() =>
-        withSession(async (session) =>
-          session.run(
-            `COPY (SELECT ${names} FROM (${await rows(session)}) WHERE ${inScope(duckdbDialect('memory'), only) ?? 'TRUE'}) TO ${quoteText(localFile)} (FORMAT parquet)`,
-          ),
-        ),
+    const isWanted = inScope(duckdbDialect('memory'), only) ?? 'TRUE'
+    await writer.withRows(snapshot!, files, (session, rows) =>
+      session.run(
+        `COPY (SELECT ${names} FROM (${rows}) WHERE ${isWanted}) TO ${quoteText(localFile)} (FORMAT parquet)`,
       ),
     )
   }
@@ -140,7 +133,7 @@ export class LakehouseTable implements TableStore {
   async afterCommit(): Promise<void> {
     const { log, signal } = this.#parts.context
     const table = qualifiedName(this.#name)
-    if (this.#hasNewSchema) this.#parts.endpoint?.request()
+    if (this.#hasNewSchema) this.#parts.endpointRefresh?.request()
     this.#hasNewSchema = false
     if (signal.aborted) return
     try {
@@ -158,12 +151,11 @@ export class LakehouseTable implements TableStore {
     const { writer, snapshot, progress } = await retry(context, () => this.#look(), table)
     if (progress?.rowsVersion === undefined) return
     const path = `${ownFolder(writer)}/notebook.json`
-    const done = { format: NOTEBOOK_FORMAT, tableId: snapshot!.metadata.id, version: progress.rowsVersion }
-    const stored = await retry(context, () => lake.read(path), table)
-    const last = stored && parseStored<typeof done>('notebook mark', stored, NOTEBOOK_FORMAT)
+    const done = { tableId: snapshot!.metadata.id, version: progress.rowsVersion }
+    const last = await retry(context, () => NOTEBOOK_RUN.read(lake, path), table)
     if (last?.tableId === done.tableId && last.version >= done.version) return
     await notebook.run(table, snapshot!.version)
-    await retry(context, () => lake.write(path, Buffer.from(JSON.stringify(done))), table)
+    await retry(context, () => NOTEBOOK_RUN.write(lake, path, done), table)
   }
 
   /** Without column mapping, a column leaves a Delta table only when its files are written anew. */

@@ -86,11 +86,8 @@ export class Notebook {
   }
 
   async #start(table: string, version: number): Promise<HttpReply> {
-    const { workspaceId, itemId } = await this.#fabric.findItem(
-      this.#settings.workspace,
-      'Notebook',
-      this.#settings.name,
-    )
+    const { name, workspace } = this.#settings
+    const { workspaceId, itemId } = await this.#fabric.findItem(workspace, 'Notebook', name)
     const parameters = { table: { value: table, type: 'string' }, version: { value: String(version), type: 'string' } }
     const path = `workspaces/${workspaceId}/items/${itemId}/jobs/instances?jobType=RunNotebook`
     return this.#fabric.rest(path, { method: 'POST', body: { executionData: { parameters } } })

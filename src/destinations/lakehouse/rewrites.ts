@@ -7,7 +7,6 @@ import { type Field, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { loosened, storedRows } from '../../delta/statistics.js'
 import { isLostIn, widenedValue } from '../../duckdb/conversion.js'
-import { withSession } from '../../duckdb/engine.js'
 import { asField, columnOf } from './delta-columns.js'
 
 /** Smaller files are rewritten together. Larger ones stay apart, and so keep their narrow ranges of keys. */
@@ -60,8 +59,8 @@ export async function checkedAgainstRows(
     if (!from || !dependsOnRows(from, column.type)) return column
     const isLost = isLostIn(quoteName(column.name), from, column.type)
     for (const bin of binsOf(snapshot.files.values())) {
-      const lost = await writer.withRows(snapshot, bin, (rows) =>
-        withSession(async (session) => session.query(`SELECT 1 FROM (${await rows(session)}) WHERE ${isLost} LIMIT 1`)),
+      const lost = await writer.withRows(snapshot, bin, (session, rows) =>
+        session.query(`SELECT 1 FROM (${rows}) WHERE ${isLost} LIMIT 1`),
       )
       if (lost.length) return { ...column, type: textFrom(from) }
     }

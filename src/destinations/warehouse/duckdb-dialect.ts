@@ -1,4 +1,4 @@
-import { quoteName, quoteText } from '../../core/sql.js'
+import { quoteName, quoteText, timestampLiteral } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
 import { isLostIn, widenedValue } from '../../duckdb/conversion.js'
 import { duckTypeName } from '../../duckdb/types.js'
@@ -12,7 +12,7 @@ export function duckdbDialect(catalog: string): Dialect {
     table,
     text: quoteText,
     boolean: (value) => (value ? 'TRUE' : 'FALSE'),
-    timestamp: (micros) => `make_timestamp(${micros}::BIGINT)`,
+    timestamp: timestampLiteral,
     literal: (text, { type }) =>
       type.kind === 'binary' ? `from_base64(${quoteText(text)})` : `CAST(${quoteText(text)} AS ${duckTypeName(type)})`,
     micros: (expression) => `epoch_us(${expression})`,

@@ -14,12 +14,12 @@ import { refuseIfFiltered, ROW_FILTERS, stoppingAtFailure, tsqlDialect } from '.
 import { exportToParquet } from './tsql-export.js'
 import { capacityFor, CATALOG_FIELDS, parseColumn, tsqlType } from './tsql-types.js'
 import {
+  createMissing,
   type Dialect,
   dropTable,
-  ensureSchema,
-  STAGING_PREFIX,
   type StagedFile,
   type Staging,
+  STAGING_PREFIX,
   type StagingPlan,
   type Warehouse,
 } from './warehouse.js'
@@ -41,7 +41,7 @@ export class FabricWarehouse implements Warehouse {
   readonly #endpoint: SqlEndpoint
   readonly #copyAs: WarehouseSettings['copyAs']
   readonly #exempt: string[]
-  readonly #ensureOwnSchema = onceItWorks(() => ensureSchema(this, OWN_SCHEMA))
+  readonly #ensureOwnSchema = onceItWorks(() => createMissing(this, this.dialect.createSchema(OWN_SCHEMA)))
 
   constructor(fabric: Fabric, { workspace, warehouse, copyAs, exemptFromRowSecurity }: WarehouseSettings) {
     this.#fabric = fabric

@@ -2,7 +2,7 @@ import type { TableRows } from '../../core/batch.js'
 import type { Column } from '../../core/column-types.js'
 import type { RowsEdit } from '../../core/destination.js'
 import type { Lake } from '../../core/lake.js'
-import { quoteName } from '../../core/sql.js'
+import { describeColumns, nameList, quoteName } from '../../core/sql.js'
 import { withSession } from '../../duckdb/engine.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { parseDuckType } from '../../duckdb/types.js'
@@ -17,9 +17,9 @@ function rowsIn(file: string): Promise<TableRows> {
       `SELECT decode(value) AS names FROM parquet_kv_metadata(${fileLiteral(file)}) WHERE key = '${STAGED_NAMES_KEY}'`,
     )
     const names = JSON.parse(listed!.names!) as string[]
-    const types = await session.query(`FROM (DESCRIBE FROM ${parquetFile(file)})`)
+    const types = await describeColumns(session, parquetFile(file))
     const columns = names.map((name, index): Column => {
-      const type = types[index]!.column_type!
+      const { type } = types[index]!
       return { name, type: type.startsWith('TIMESTAMP') ? { kind: 'timestamp' } : parseDuckType(type) }
     })
     const values = columns.map(({ name, type }) =>
@@ -27,7 +27,7 @@ function rowsIn(file: string): Promise<TableRows> {
         ? `make_timestamp(epoch_us(${quoteName(name)})) AS ${quoteName(name)}`
         : quoteName(name),
     )
-    const query = `SELECT ${values.join(', ')} FROM ${parquetFile(file)} AS f(${names.map(quoteName).join(', ')})`
+    const query = `SELECT ${values.join(', ')} FROM ${parquetFile(file)} AS f(${nameList(names)})`
     return { mode: 'append', key: [], columns, rows: async () => query }
   })
 }

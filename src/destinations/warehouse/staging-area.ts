@@ -1,5 +1,6 @@
 import { posix } from 'node:path'
 import type { TableRows } from '../../core/batch.js'
+import { DAY_MS } from '../../core/clock.js'
 import type { Context } from '../../core/context.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
@@ -14,7 +15,6 @@ export interface Staged extends StagedFile {
   discard(mayHaveCommitted: boolean): Promise<void>
 }
 
-const DAY_MS = 86_400_000
 /** Ends the name of a file that is not for the archive. Names decide what is swept, since the setting may change. */
 const DISPOSABLE = '_staged.parquet'
 const DAY_FOLDER = /\/load_date=([\d-]{10})$/

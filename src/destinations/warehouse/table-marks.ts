@@ -4,7 +4,7 @@ import { LIMITS } from '../../core/limits.js'
 import { onceItWorks } from '../../core/once.js'
 import type { TableMark } from '../../core/table-marks.js'
 import { OWN_SCHEMA } from '../../core/table.js'
-import type { Warehouse } from './warehouse.js'
+import { createMissing, type Warehouse } from './warehouse.js'
 
 const MARKS = { schema: OWN_SCHEMA, name: 'table_marks' }
 const VIEW = { schema: OWN_SCHEMA, name: 'tables' }
@@ -46,9 +46,7 @@ export class TableMarks {
       dialect.createIfMissing('TABLE', MARKS, `(${definitions})`),
       dialect.createIfMissing('VIEW', VIEW, `AS ${TABLES}`),
     ]
-    const create = (): Promise<void> => this.#warehouse.run(statements.join(';\n'))
-    // A rival may create them between the look and the CREATE.
-    await create().catch((error: unknown) => (isTransient(error) ? Promise.reject(error) : create()))
+    await createMissing(this.#warehouse, statements.join(';\n'))
     const [counted] = await this.#warehouse.query(`SELECT COUNT(*) AS n FROM ${dialect.table(MARKS)}`)
     this.#oldMarks = Number(counted!.n)
   })

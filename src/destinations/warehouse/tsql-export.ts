@@ -5,9 +5,8 @@ import type { Column } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteName } from '../../core/sql.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
-import { withSession } from '../../duckdb/engine.js'
 import { jsonLinesFile } from '../../duckdb/json-lines.js'
-import { withinMemory } from '../../duckdb/memory.js'
+import { sessionWithinMemory } from '../../duckdb/memory.js'
 import { copyToParquet } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { stagedName } from '../../modes/dialect.js'
@@ -88,6 +87,6 @@ export function exportToParquet(
     const texts = each((_, alias) => `${alias}: 'VARCHAR'`)
     const typed = each((column, alias) => `${fromText(alias, column)} AS ${quoteName(column.name)}`)
     const rows = `SELECT ${typed} FROM ${jsonLinesFile(lines, texts, longest)}`
-    await withinMemory(() => withSession((session) => copyToParquet(session, rows, localFile)))
+    await sessionWithinMemory((session) => copyToParquet(session, rows, localFile))
   })
 }

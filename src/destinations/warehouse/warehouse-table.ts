@@ -15,7 +15,7 @@ import { rehearse } from './rehearsal.js'
 import { planSchema } from './schema-plan.js'
 import { measuredColumns } from './staged-file.js'
 import type { Staged, StagingArea } from './staging-area.js'
-import { ensureSchema, type Warehouse } from './warehouse.js'
+import { createMissing, type Warehouse } from './warehouse.js'
 import { widenColumns } from './widening.js'
 
 /** One table of a warehouse, and its checkpoint. */
@@ -130,7 +130,7 @@ export class WarehouseTable implements TableStore {
   /** Runs DDL that a rival may be running too. Its failure counts only if nothing has changed meanwhile. */
   async #alter(state: TableState, schema: string | undefined, statements: string[]): Promise<ApplyOutcome> {
     const warehouse = this.#warehouse
-    if (schema) await ensureSchema(warehouse, schema)
+    if (schema) await createMissing(warehouse, warehouse.dialect.createSchema(schema))
     try {
       for (const statement of statements) await warehouse.run(statement)
       return 'prepared'

@@ -82,9 +82,9 @@ export interface Warehouse {
   close(): Promise<void>
 }
 
-/** Tried twice, because a rival may create it between the look and the CREATE. */
-export function ensureSchema(warehouse: Warehouse, schema: string): Promise<void> {
-  const create = (): Promise<void> => warehouse.run(warehouse.dialect.createSchema(schema))
+/** Runs SQL that creates what is missing. It is tried twice, because a rival may come between its look and its CREATE. */
+export function createMissing(warehouse: Warehouse, sql: string): Promise<void> {
+  const create = (): Promise<void> => warehouse.run(sql)
   return create().catch((error: unknown) => (isTransient(error) ? Promise.reject(error) : create()))
 }
 

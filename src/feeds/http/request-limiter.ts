@@ -2,14 +2,13 @@ import type { FeedSourceSettings } from '../../config/feed.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder, type Lake } from '../../core/lake.js'
-import { parseStored } from '../../core/stored-format.js'
+import { StoredFormat } from '../../core/stored-format.js'
 
-const FORMAT = 1
+const SPENT = new StoredFormat<Spent>('count of requests')
 /** A minute, and a margin for a request that takes longer to arrive than a later one. */
 const WINDOW_MS = 61_000
 
 interface Spent {
-  format: number
   /** In UTC. */
   day: string
   count: number
@@ -35,10 +34,7 @@ export class RequestLimiter {
     const { perMinute, perDay } = this.#limits
     if (!perMinute && !perDay) return
     const { clock, signal } = this.#context
-    const content = await this.#lake.read(this.#path)
-    const spent: Spent = content
-      ? parseStored<Spent>('count of requests', content, FORMAT)
-      : { format: FORMAT, day: '', count: 0, recentMs: [] }
+    const spent = (await SPENT.read(this.#lake, this.#path)) ?? { day: '', count: 0, recentMs: [] }
     const waitMs = perMinute ? (spent.recentMs.at(-perMinute) ?? -Infinity) + WINDOW_MS - clock.nowMs() : 0
     if (waitMs > 0) await clock.sleep(Math.min(waitMs, WINDOW_MS), signal)
     const nowMs = clock.nowMs()
@@ -50,6 +46,6 @@ export class RequestLimiter {
         `Today's ${perDay} requests to the feed are used up. The next run after midnight UTC goes on from here, or raise limits.perDay.`,
       )
     const recentMs = perMinute ? [...spent.recentMs.filter((ms) => ms > nowMs - WINDOW_MS), nowMs] : []
-    await this.#lake.write(this.#path, Buffer.from(JSON.stringify({ format: FORMAT, day, count, recentMs })))
+    await SPENT.write(this.#lake, this.#path, { day, count, recentMs })
   }
 }

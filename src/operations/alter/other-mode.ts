@@ -2,10 +2,10 @@
 import type { Checkpoint } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { UNAVAILABLE_JSON } from '../../core/rescued.js'
-import { quoteText } from '../../core/sql.js'
+import { nameList, quoteText } from '../../core/sql.js'
 import { type Mode, MODES } from '../../core/table.js'
 import { RULES } from '../../modes/rules.js'
-import { countOf, nameList, type RowSet, shapedAs, unionOf } from '../shared/scratch-sql.js'
+import { countOf, type RowSet, shapedAs, unionOf } from '../shared/scratch-sql.js'
 
 const MODE_COLUMNS = MODES.flatMap((mode) => RULES[mode].columns)
 const CHANGED_AT = 'coalesce(_source_ts, _loaded_at)'

@@ -1,8 +1,9 @@
 import { CONTROL } from '../../core/batch.js'
 import type { Column } from '../../core/column-types.js'
+import { nameList } from '../../core/sql.js'
 import { asChanges, type Edit } from '../shared/edits.js'
 import type { Baseline } from '../shared/refold.js'
-import { nameList, PLACE } from '../shared/scratch-sql.js'
+import { PLACE } from '../shared/scratch-sql.js'
 
 /** Writes or deletes each differing row in the table's mode, as if the source had sent it when it was read. */
 export function repairOf(findings: string, columns: Column[], baseline: Baseline, asOfMicros: number): Edit {

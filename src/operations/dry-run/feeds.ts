@@ -5,8 +5,8 @@ import type { Destination } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
 import type { TableWriter } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'
+import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { OverlayLake } from '../../lake/overlay-lake.js'
-import { withScratch } from '../../feeds/scratch.js'
 import type { Access } from '../../connector/access.js'
 import { inspectTable } from '../check/table-check.js'
 import { openFeedSource } from '../../connector/feeds.js'
@@ -46,13 +46,8 @@ export function dryRunFeed(
 ): Promise<void> {
   // The copies hold whatever a table leaves out, so they go where the originals may be, if that place is there.
   const restricted = settings.keepIn?.path && existsSync(settings.keepIn.path) ? settings.keepIn.path : undefined
-  return withScratch(async (scratchPath) => {
-    const feed = await openFeedSource(
-      access,
-      settings,
-      destination.lake,
-      (lake) => new OverlayLake(lake, scratchPath()),
-    )
+  return withTemporaryFolder(async (_, newPath) => {
+    const feed = await openFeedSource(access, settings, destination.lake, (lake) => new OverlayLake(lake, newPath()))
     for (const input of await feed.inputs()) {
       const planners: Planner[] = []
       const openTable = (table: TableSettings): Planner => {

@@ -1,23 +1,23 @@
 import { EventEmitter } from 'node:events'
 import { isDeepStrictEqual } from 'node:util'
-import pLimit from 'p-limit'
 import type { Services } from '../../connector/services.js'
 import { type Checkpoint, positionOf } from '../../core/checkpoint.js'
 import type { Destination } from '../../core/destination.js'
 import { messageOf } from '../../core/errors.js'
 import type { SyncEvents } from '../../core/events.js'
+import { coalesce, type Coalescer } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import type { OwnedTopic, RecordLog } from '../../core/source.js'
 import type { TableMark } from '../../core/table-marks.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { tableMarkOf } from '../shared/marks.js'
+import { mapSideBySide } from '../shared/resources.js'
 
 /** The loads of one tick share a write, which still comes in the minute for which the warehouse is awake. */
 const GATHER_MS = { folder: 1000, fabric: 5000 }
 /** A run that ends by itself writes then, or after so long. */
 const ONCE_GATHER_MS = 60_000
-const TOPICS_AT_ONCE = 8
 const PATIENCE_MS = 10_000
 
 interface Tracked {
@@ -33,27 +33,30 @@ export class MarkRecorder {
   readonly #services: Services
   readonly #destination: Destination
   readonly #pipeline: Pipeline
-  readonly #gatherMs: number
+  readonly #writes: Coalescer
   readonly #tables = new Map<string, Tracked>()
   readonly #ending = new AbortController()
   #log: Promise<RecordLog> | undefined
-  #isDue = false
-  #writing = Promise.resolve()
 
   constructor(services: Services, destination: Destination, pipeline: Pipeline, { once }: { once: boolean }) {
-    this.#gatherMs = once ? ONCE_GATHER_MS : GATHER_MS[services.connector.destination.path ? 'folder' : 'fabric']
+    const { connector, context } = services
+    const gatherMs = once ? ONCE_GATHER_MS : GATHER_MS[connector.destination.path ? 'folder' : 'fabric']
+    const warn = (error: unknown): void =>
+      context.log.warn({}, `onelake_sync.tables stays behind until the next load: ${messageOf(error)}`)
+    this.#writes = coalesce(
+      () => this.#write().catch(warn),
+      () => context.clock.sleep(gatherMs, this.#ending.signal).catch(() => {}),
+    )
     this.#services = services
     this.#destination = destination
     this.#pipeline = pipeline
-    services.context.events
-      .on('opened', ({ table }) => this.#note(table))
-      .on('loaded', ({ table }) => this.#note(table))
+    context.events.on('opened', ({ table }) => this.#note(table)).on('loaded', ({ table }) => this.#note(table))
   }
 
   /** Writes what is due at once. */
   async close(): Promise<void> {
     this.#ending.abort()
-    await this.#writing
+    await this.#writes.settled()
     await this.#log?.then(
       (log) => log.close(),
       () => {},
@@ -61,22 +64,11 @@ export class MarkRecorder {
   }
 
   #note(table: string): void {
-    const { context } = this.#services
-    const { topics, writers } = this.#pipeline
-    for (const { loader, topic } of [
-      ...topics.values(),
-      ...[...writers.values()].map((each) => ({ loader: each, topic: undefined })),
-    ])
-      if (loader.name === table) this.#tables.set(table, { ...this.#tables.get(table), loader, topic })
-    if (this.#isDue) return
-    this.#isDue = true
-    this.#writing = this.#writing.then(async () => {
-      await context.clock.sleep(this.#gatherMs, this.#ending.signal).catch(() => {})
-      this.#isDue = false
-      await this.#write().catch((error: unknown) =>
-        context.log.warn({}, `onelake_sync.tables stays behind until the next load: ${messageOf(error)}`),
-      )
-    })
+    for (const loader of this.#pipeline.loaders.filter(({ name }) => name === table)) {
+      const topic = this.#pipeline.topics.get(loader.settings.input)?.topic
+      this.#tables.set(table, { ...this.#tables.get(table), loader, topic })
+    }
+    this.#writes.request()
   }
 
   async #write(): Promise<void> {
@@ -89,9 +81,7 @@ export class MarkRecorder {
     })
     const reached = loaded.map(({ checkpoint }) => checkpoint.ledger?.completeThroughMicros ?? 0)
     const newest = Math.min(Math.max(0, ...reached), context.clock.nowMs() * 1000)
-    const marks = await pLimit(TOPICS_AT_ONCE).map(loaded, ({ tracked, checkpoint }) =>
-      this.#markOf(tracked, checkpoint, newest),
-    )
+    const marks = await mapSideBySide(loaded, ({ tracked, checkpoint }) => this.#markOf(tracked, checkpoint, newest))
     const changed = marks.filter((mark, index) => !isDeepStrictEqual(mark, loaded[index]!.tracked.written))
     // Its own events: a mark that cannot be written is no outage of the loads.
     const quietly = {

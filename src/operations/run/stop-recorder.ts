@@ -8,7 +8,7 @@ import { redact } from '../../core/redaction.js'
 import { retry } from '../../core/retry.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
-import { progressOf, readStopNote, removeStopNote, type StopNote, writeStopNote } from '../shared/stop-notes.js'
+import { progressOf, removeStopNote, type StopNote, writeStopNote } from '../shared/stop-notes.js'
 
 function noteOf({ failure, hasState, state }: TableLoader, stoppedAtMs: number): StopNote {
   const { code, message } = failure!
@@ -69,9 +69,7 @@ export class StopRecorder {
     if (!fresh || owned.some(({ failure }) => failure)) return
     this.#opened.add(fresh)
     this.#stopped.delete(table)
-    this.#change(table, async (lake) => {
-      if (await readStopNote(lake, this.#connector, table)) await removeStopNote(lake, this.#connector, table)
-    })
+    this.#change(table, (lake) => removeStopNote(lake, this.#connector, table))
   }
 
   #change(table: string, work: (lake: Lake) => Promise<void>): void {

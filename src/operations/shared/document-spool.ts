@@ -1,9 +1,8 @@
-import { mkdtemp, rm } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { DocumentColumns, ReadDocuments } from '../../changes/mongo/document-updates.js'
 import type { ChangeBatch } from '../../core/batch.js'
 import { quoteName, quoteText } from '../../core/sql.js'
+import { makeTemporaryFolder, removeTemporaryFolder } from '../../core/temporary-folder.js'
 import { lastDocuments } from '../../pipeline/stored-documents.js'
 import { writeParquet } from './scratch-sql.js'
 
@@ -26,7 +25,7 @@ export class DocumentSpool {
   async add({ rows, columns }: ChangeBatch): Promise<void> {
     const { id, document } = this.#columns ?? {}
     if (!rows || !id || !columns.some(({ name }) => name === document)) return
-    this.#folder ??= await mkdtemp(join(tmpdir(), 'onelake-sync-'))
+    this.#folder ??= makeTemporaryFolder()
     const [load, file] = [this.#files.length, join(this.#folder, String(this.#files.length))]
     const values = `${quoteName(id)}::VARCHAR AS id, ${quoteName(document!)}::VARCHAR AS document, ${load} AS load, _offset`
     await writeParquet(async (session) => `SELECT ${values} FROM (${await rows(session)})`, file)
@@ -41,6 +40,6 @@ export class DocumentSpool {
   }
 
   async close(): Promise<void> {
-    if (this.#folder) await rm(this.#folder, { recursive: true, force: true })
+    if (this.#folder) await removeTemporaryFolder(this.#folder)
   }
 }

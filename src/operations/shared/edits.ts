@@ -9,18 +9,18 @@ import { connectorFolder } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { retry } from '../../core/retry.js'
 import type { OffsetSpan, PartitionRange } from '../../core/source.js'
-import { quoteText, timestampLiteral } from '../../core/sql.js'
-import { checkFormat } from '../../core/stored-format.js'
+import { nameList, quoteText, timestampLiteral } from '../../core/sql.js'
+import { StoredFormat } from '../../core/stored-format.js'
 import { keyText } from '../../duckdb/key-text.js'
 import { parquetFile } from '../../duckdb/parquet.js'
 import { RULES } from '../../modes/rules.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import { readBatches, type Baseline } from './refold.js'
-import { countOf, nameList, type RowSet, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
+import { countOf, type RowSet, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
 import { rangesOf, spansBetween } from './topic-scan.js'
 import type { TopicTable } from './topic-table.js'
 
-const FORMAT = 1
+const EDITED_KEYS = new StoredFormat('list of edited keys')
 const MAX_PLANS = 20
 
 /** What a command has planned against one checkpoint. */
@@ -98,7 +98,7 @@ export async function commitEdit(
       const edits = checkpoint.ledger?.edits ?? []
       const positions = Object.fromEntries(offsetsOf(checkpoint))
       lapsed = edits.filter((edit) => !stillMatters(edit, ranges))
-      const edit = { format: FORMAT, file, positions, atMicros, asOfMicros: decided.asOfMicros }
+      const edit = { format: EDITED_KEYS.number, file, positions, atMicros, asOfMicros: decided.asOfMicros }
       changes.edits = [...edits.filter((each) => !lapsed.includes(each)), edit]
     }
     return changes && { owner, ledger: changes }
@@ -160,7 +160,7 @@ export async function editedKeys(
   const names = nameList(namesOf(key))
   const found: string[] = []
   for (const [number, { format, file, atMicros, asOfMicros }] of edits.entries()) {
-    checkFormat('list of edited keys', format, FORMAT)
+    EDITED_KEYS.check(format)
     const keysIn = ([local]: string[]): Promise<string> =>
       folder.save(`SELECT ${names}, ${number} AS _sync_edit, _sync_removed,
           ${atMicros}::BIGINT AS _sync_at, ${asOfMicros}::BIGINT AS _sync_as_of

@@ -1,6 +1,6 @@
 import type { Checkpoint } from '../../core/checkpoint.js'
+import { nameList } from '../../core/sql.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
-import { nameList } from './scratch-sql.js'
 
 /** SQL that is true of a row that came from a topic that has since been replaced. */
 export const isFormerRow = ({ ledger }: Checkpoint, alias: string): string =>

@@ -1,11 +1,10 @@
 import { availableParallelism } from 'node:os'
-import { join } from 'node:path'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { withSession } from '../../duckdb/engine.js'
-import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
+import { raiseMemoryLimit, sessionWithinMemory } from '../../duckdb/memory.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 
@@ -24,8 +23,7 @@ export interface RowSet {
   columns: Column[]
 }
 
-export const query = (sql: string): Promise<TextRow[]> =>
-  withinMemory(() => withSession((session) => session.query(sql)))
+export const query = (sql: string): Promise<TextRow[]> => sessionWithinMemory((session) => session.query(sql))
 
 /** Stores the result of the query that `prepare` gives, and returns its number of rows. */
 export function writeParquet(
@@ -34,9 +32,7 @@ export function writeParquet(
   options: string[] = [],
 ): Promise<number> {
   const target = `${quoteText(path)} (${[...PARQUET_OPTIONS, ...options].join(', ')})`
-  return withinMemory(() =>
-    withSession(async (session) => session.run(`COPY (${await prepare(session)}) TO ${target}`)),
-  )
+  return sessionWithinMemory(async (session) => session.run(`COPY (${await prepare(session)}) TO ${target}`))
 }
 
 /** A folder's files, which have the same columns, as a relation. */
@@ -46,8 +42,6 @@ export const parquetFolder = (path: string): string =>
 export async function countOf(rows: string): Promise<number> {
   return Number((await query(`SELECT count(*) AS n FROM ${rows}`))[0]!.n)
 }
-
-export const nameList = (names: string[], alias = ''): string => names.map((name) => alias + quoteName(name)).join(', ')
 
 export const sameIn = (names: string[], left: string, right: string): string =>
   names.map((name) => `${left}.${quoteName(name)} IS NOT DISTINCT FROM ${right}.${quoteName(name)}`).join(' AND ')
@@ -71,21 +65,16 @@ export function unionOf(earlier: Column[], later: Column[]): Column[] {
 
 /** A temporary folder for intermediate results, so that memory does not grow with a table. */
 export class ScratchFolder {
-  readonly #folder: string
-  #paths = 0
+  readonly newPath: () => string
 
   static async use<T>(work: (folder: ScratchFolder) => Promise<T>): Promise<T> {
     await raiseMemoryLimit()
     await withSession((session) => session.run(`SET threads = ${THREADS}`))
-    return withTemporaryFolder((folder) => work(new ScratchFolder(folder)))
+    return withTemporaryFolder((_, newPath) => work(new ScratchFolder(newPath)))
   }
 
-  private constructor(folder: string) {
-    this.#folder = folder
-  }
-
-  newPath(): string {
-    return join(this.#folder, String(this.#paths++))
+  private constructor(newPath: () => string) {
+    this.newPath = newPath
   }
 
   /** Stores a query's result, and returns it as a relation. */

@@ -2,9 +2,9 @@ import { type Checkpoint, positionOf } from '../../core/checkpoint.js'
 import type { ErrorCode } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
 import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
-import { parseStored } from '../../core/stored-format.js'
+import { StoredFormat } from '../../core/stored-format.js'
 
-const FORMAT = 1
+const STOP_NOTE = new StoredFormat<StopNote>('note of a stopped table')
 
 /** Why an instance stopped a table, left in the lake for `status`. */
 export interface StopNote {
@@ -20,17 +20,14 @@ export interface StopNote {
 const pathOf = (connector: string, table: string): string =>
   `${connectorFolder(connector)}/stops/${pathSegment(table)}.json`
 
-export function writeStopNote(lake: Lake, connector: string, table: string, note: StopNote): Promise<void> {
-  return lake.write(pathOf(connector, table), Buffer.from(`${JSON.stringify({ format: FORMAT, ...note })}\n`))
-}
+export const writeStopNote = (lake: Lake, connector: string, table: string, note: StopNote): Promise<void> =>
+  STOP_NOTE.write(lake, pathOf(connector, table), note)
 
-export async function readStopNote(lake: Lake, connector: string, table: string): Promise<StopNote | undefined> {
-  const content = await lake.read(pathOf(connector, table))
-  return content && parseStored<StopNote>('note of a stopped table', content, FORMAT)
-}
+export const readStopNote = (lake: Lake, connector: string, table: string): Promise<StopNote | undefined> =>
+  STOP_NOTE.read(lake, pathOf(connector, table))
 
-export function removeStopNote(lake: Lake, connector: string, table: string): Promise<void> {
-  return lake.remove(pathOf(connector, table))
+export async function removeStopNote(lake: Lake, connector: string, table: string): Promise<void> {
+  if (await readStopNote(lake, connector, table)) await lake.remove(pathOf(connector, table))
 }
 
 /** Changes with a reset or a load of these streams, and not with a replay or a load of other streams. */

@@ -1,11 +1,11 @@
 import { type Column, sameType } from '../../core/column-types.js'
 import type { TextFilter } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
-import { quoteName } from '../../core/sql.js'
+import { nameList, quoteName } from '../../core/sql.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { parquetFile } from '../../duckdb/parquet.js'
 import type { Resources, TopicTable } from './topic-table.js'
-import { nameList, NO_ROWS, query, type RowSet, type ScratchFolder } from './scratch-sql.js'
+import { NO_ROWS, query, type RowSet, type ScratchFolder } from './scratch-sql.js'
 
 /** A warehouse takes long to compile a longer list. */
 const MOST_LISTED_VALUES = 2000

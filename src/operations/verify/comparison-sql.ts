@@ -2,7 +2,7 @@ import { type Checkpoint, offsetsOf } from '../../core/checkpoint.js'
 import { foldName, isOwnColumn, OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
-import { quoteName, quoteText } from '../../core/sql.js'
+import { nameList, quoteName, quoteText } from '../../core/sql.js'
 import type { TableSettings } from '../../core/table.js'
 import { hasUnplacedRows } from '../shared/other-rows.js'
 import { editCases, importedTest, modeChangeCases, unlessEdited, unlessOfFormerMode } from './edited-rows.js'
@@ -13,7 +13,7 @@ import { EXAMPLES, type Finding } from './findings.js'
 import type { Split } from './parts.js'
 import { comparable, type Spool } from './spool.js'
 import type { TouchedKeys } from './touched-keys.js'
-import { nameList, PLACE, type RowSet, sameIn, shapedAs, unionOf } from '../shared/scratch-sql.js'
+import { PLACE, type RowSet, sameIn, shapedAs, unionOf } from '../shared/scratch-sql.js'
 
 /** What a value in `comparable` form takes in DuckDB, roughly. */
 const VALUE_BYTES = 12

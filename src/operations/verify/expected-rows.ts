@@ -2,9 +2,8 @@ import type { Owner } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
-import { quoteName, quoteText } from '../../core/sql.js'
+import { nameList, quoteName, quoteText } from '../../core/sql.js'
 import { comparable, entriesIn, sortedEntries, type Spool } from './spool.js'
-import { nameList } from '../shared/scratch-sql.js'
 
 type Batches = Pick<Spool, 'truncations' | 'kept'>
 

@@ -1,8 +1,9 @@
 import type { ChangeBatch, Truncation } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
+import { nameList } from '../../core/sql.js'
 import { Spool } from './spool.js'
-import { nameList, type ScratchFolder } from '../shared/scratch-sql.js'
+import type { ScratchFolder } from '../shared/scratch-sql.js'
 
 const TRACKING = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.validFrom, OWN.op]
 

@@ -4,9 +4,10 @@ import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { connectorFolder, type Lake } from '../../core/lake.js'
 import { retry } from '../../core/retry.js'
+import { StoredFormat } from '../../core/stored-format.js'
 import type { Sandbox } from '../sandbox.js'
 import type { TableVersion } from '../tables/external-table.js'
-import { nameSegment, type StoredFormat, Versioned } from '../versioned.js'
+import { nameSegment, Versioned } from '../versioned.js'
 
 /** A cursor of `read` has no sync. */
 export interface CursorId {
@@ -66,15 +67,13 @@ export interface CursorState extends CursorId {
 
 type FirstFormat = Omit<CursorState, 'position'> & { progress?: CursorPosition & { prints: FingerprintFile[] } }
 
-const FORMAT: StoredFormat<CursorState> = {
-  name: 'cursor',
-  number: 2,
-  upgrade(value) {
-    const { progress, ...state } = value as FirstFormat
-    if (!progress) return state
-    const { prints: fingerprints, ...position } = progress
-    return { ...state, position: { ...position, by: 'cursor', fingerprints } }
-  },
+const FORMAT = new StoredFormat('cursor', 2)
+
+function fromFirstFormat(value: unknown): CursorState {
+  const { progress, ...state } = value as FirstFormat
+  if (!progress) return state
+  const { prints: fingerprints, ...position } = progress
+  return { ...state, position: { ...position, by: 'cursor', fingerprints } }
 }
 
 export const describeCursor = ({ sync, name }: CursorId): string => `cursor ${name}${sync ? ` of sync ${sync}` : ''}`
@@ -176,6 +175,6 @@ export class CursorStore {
   }
 
   #versions(folder: string): Versioned<CursorState> {
-    return new Versioned(this.lake, folder, this.context, FORMAT)
+    return new Versioned(this.lake, folder, this.context, FORMAT, fromFirstFormat)
   }
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { quoteName, quoteText } from '../../core/sql.js'
+import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet, parquetFiles } from '../../duckdb/parquet.js'
 import { sameName } from '../query/syntax.js'
 import type { Sandbox } from '../sandbox.js'
@@ -37,9 +37,7 @@ export class DifferenceRun {
     relation: string,
     key: string[],
   ): Promise<DifferenceRun> {
-    const described = await sandbox.query(`FROM (DESCRIBE FROM ${relation})`)
-    const columns = described.map((row) => ({ name: row.column_name!, type: row.column_type! }))
-    const run = new DifferenceRun(cursors, sandbox, columns, key)
+    const run = new DifferenceRun(cursors, sandbox, await describeColumns(sandbox, relation), key)
     run.#files = await cursors[0]!.download(filesOf(run.#last), sandbox)
     return run
   }

@@ -1,13 +1,12 @@
-import { quoteName, quoteText } from '../../core/sql.js'
+import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet } from '../../duckdb/parquet.js'
 import type { Result } from '../reader.js'
 
 /** Writes the result to a local file that does not exist yet, and returns how many rows it has. */
 export async function writeParquet({ sandbox, relation }: Result, file: string): Promise<number> {
-  const columns = await sandbox.query(`FROM (DESCRIBE FROM ${relation})`)
-  const values = columns.map(({ column_name: name, column_type: type }) => {
+  const values = (await describeColumns(sandbox, relation)).map(({ name, type }) => {
     // Every sum of integers has 128 bits, and should stay a number.
-    const [column, exact] = [quoteName(name!), exactInParquet(type!, 'DECIMAL(38,0)')]
+    const [column, exact] = [quoteName(name), exactInParquet(type, 'DECIMAL(38,0)')]
     return exact === type ? column : `CAST(${column} AS ${exact}) AS ${column}`
   })
   return sandbox.run(`COPY (SELECT ${values.join(', ')} FROM ${relation}) TO ${quoteText(file)} (FORMAT parquet)`)

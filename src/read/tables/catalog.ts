@@ -3,6 +3,7 @@ import type { DestinationSettings, WarehouseSettings } from '../../config/destin
 import type { LakeLocation } from '../../config/fabric.js'
 import type { Context } from '../../core/context.js'
 import type { Lake } from '../../core/lake.js'
+import { getOrAdd } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import { DEFAULT_SCHEMA } from '../../core/table.js'
 import { DeltaLog } from '../../delta/delta-log.js'
@@ -20,11 +21,6 @@ export interface SourceOpener {
   readonly context: Context
   lake(location: LakeLocation): Promise<Lake>
   warehouse(settings: WarehouseSettings): Promise<Warehouse>
-}
-
-function remembered<T>(known: Map<string, T>, key: string, make: () => T): T {
-  if (!known.has(key)) known.set(key, make())
-  return known.get(key)!
 }
 
 /** The connector's external sources. It keeps connections and Delta logs from one query to the next. */
@@ -51,7 +47,7 @@ export class Catalog {
     if (settings.path && !existsSync(settings.path))
       refuse(`The folder ${settings.path} of source ${source} does not exist. Check its path under externalSources.`)
     return settings.type === 'lakehouse'
-      ? this.#deltaTable(address, await remembered(this.#lakes, source, () => this.#lake(settings)), sandbox)
+      ? this.#deltaTable(address, await getOrAdd(this.#lakes, source, () => this.#lake(settings)), sandbox)
       : this.#warehouseTable(address, settings, sandbox, isUsed)
   }
 
@@ -69,7 +65,7 @@ export class Catalog {
     // In SQL, a lakehouse without schemas shows its tables as dbo's.
     const folders = schema === undefined ? [bare, nested] : schema === DEFAULT_SCHEMA ? [nested, bare] : [nested]
     for (const table of folders) {
-      const log = remembered(this.#logs, `${source}\n${table}`, () => new DeltaLog(lake, table))
+      const log = getOrAdd(this.#logs, `${source}\n${table}`, () => new DeltaLog(lake, table))
       const snapshot = await retry(context, () => log.snapshot())
       if (snapshot) return new DeltaTable({ lake, table, snapshot }, log, sandbox, context)
     }
@@ -84,7 +80,7 @@ export class Catalog {
   ): Promise<WarehouseTable> {
     const { source, table: name, schema = DEFAULT_SCHEMA } = address
     const { context } = this.#opener
-    const warehouse = await remembered(this.#warehouses, source, () => this.#opener.warehouse(settings))
+    const warehouse = await getOrAdd(this.#warehouses, source, () => this.#opener.warehouse(settings))
     const table = { schema, name }
     const columns = await retry(context, () => warehouse.columnsOf(table))
     if (!columns) refuse(`Source ${source} has no table ${schema}.${name}. Check the names and their case.`)

@@ -4,7 +4,7 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import type { Context } from '../../core/context.js'
 import { retry } from '../../core/retry.js'
-import { quoteName } from '../../core/sql.js'
+import { describeColumns, quoteName } from '../../core/sql.js'
 import type { TableName } from '../../core/table.js'
 import { checkpointTableOf } from '../../destinations/warehouse/checkpoint-table.js'
 import type { Warehouse } from '../../destinations/warehouse/warehouse.js'
@@ -21,8 +21,8 @@ interface Place {
 
 /** `columnsOf` tells no zoned timestamp from a plain one, since loads treat them alike. Only DuckDB has both. */
 export async function withZones({ warehouse, table, columns }: Place): Promise<Column[]> {
-  const described = await warehouse.query(`FROM (DESCRIBE ${warehouse.dialect.table(table)})`)
-  const zoned = described.filter(({ column_type: type }) => type === ZONED).map(({ column_name: name }) => name)
+  const described = await describeColumns(warehouse, warehouse.dialect.table(table))
+  const zoned = described.filter(({ type }) => type === ZONED).map(({ name }) => name)
   return columns.map((each) => (zoned.includes(each.name) ? { ...each, type: { kind: 'other', name: ZONED } } : each))
 }
 

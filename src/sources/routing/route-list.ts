@@ -1,16 +1,10 @@
 import { SyncError } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
 import { connectorFolder, type Lake, pathSegment } from '../../core/lake.js'
-import { parseStored } from '../../core/stored-format.js'
+import { StoredFormat } from '../../core/stored-format.js'
 import type { TableSettings } from '../../core/table.js'
 
-const FORMAT = 1
-
-interface Entry {
-  format: number
-  route: string
-  routeBy: string
-}
+const ENTRY = new StoredFormat<{ route: string; routeBy: string }>('route')
 
 /**
  * The routes that a topic has had, a file for each. A route is listed before any table's checkpoint passes its first
@@ -33,7 +27,7 @@ export class RouteList {
     const { input, routeBy } = this.#settings
     for (const { path } of await this.#lake.list(this.#folder)) {
       if (this.#known.has(path) || !path.endsWith('.json')) continue
-      const entry = parseStored<Entry>('route', (await this.#lake.read(path))!, FORMAT)
+      const entry = (await ENTRY.read(this.#lake, path))!
       if (entry.routeBy !== routeBy) {
         const remedy = `Set routeBy back. Or delete ${this.#lake.locate(this.#folder)}, and reset or drop its tables.`
         throw new SyncError('SHAPING_CHANGED', `${input} has been routed by ${entry.routeBy}. ${remedy}`)
@@ -45,7 +39,7 @@ export class RouteList {
 
   /** False if it was listed already. A hash names the file, since a folder may not tell letter cases apart. */
   add(route: string): Promise<boolean> {
-    const entry: Entry = { format: FORMAT, route, routeBy: this.#settings.routeBy! }
-    return this.#lake.create(`${this.#folder}/${shortHash(route, 16)}.json`, Buffer.from(`${JSON.stringify(entry)}\n`))
+    const entry = ENTRY.stringify({ route, routeBy: this.#settings.routeBy! })
+    return this.#lake.create(`${this.#folder}/${shortHash(route, 16)}.json`, Buffer.from(`${entry}\n`))
   }
 }
