@@ -7,7 +7,8 @@ import { BadRecord } from './bad-record.js'
 import { type Body, Unwrapper } from './envelopes/unwrapper.js'
 import { headerOf } from './headers.js'
 import { JsonDecoder } from './json/json-decoder.js'
-import type { Decoder, FormatDecoder, Slots } from './message.js'
+import type { FormatDecoder } from './format-decoder.js'
+import type { Decoder, Message, Slots } from './message.js'
 import { MessageChoice } from './protobuf/message-choice.js'
 import type { SchemaId, SchemaSource } from './schemas/schema-source.js'
 import { formatUuid } from './values/value.js'
@@ -86,6 +87,11 @@ export class Framing {
       ranges[index * RANGE.size + RANGE.headersEnd]! - ranges[index * RANGE.size + RANGE.headersStart]! > 1
     const decoder = (hasHeaders && this.#byHeader(run, index)) || this.#byPrefix(bytes, start, this.end)
     return this.#unwrapper.around(decoder, run, index)
+  }
+
+  /** See `Decoder.peek`. */
+  peek(run: RecordRun, index: number, message: Message): boolean {
+    return this.open(run, index)?.peek(this.start, this.end, message) ?? false
   }
 
   #openInner(bytes: Buffer): Body {

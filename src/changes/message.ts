@@ -1,7 +1,5 @@
 import type { RecordRun } from '../core/records.js'
-import type { EnvelopeSetting } from '../core/table.js'
 import type { Slot } from './columns/slot.js'
-import type { Wrapping } from './envelopes/forms.js'
 import { ANY, type Shape } from './schemas/shape.js'
 import { SourceInfo } from './source-info.js'
 import type { JsonText, Value } from './values/value.js'
@@ -74,20 +72,9 @@ export interface Decoder {
   readValue(bytes: Buffer, start: number, end: number, target: Target): void
   /** Writes the `before` of the envelope just read, field by field until it `hasEnough`. */
   readBefore(target: Target, hasEnough?: () => boolean): void
+  /** Fills the message from an envelope whose turn has not come, if that saves `readValue` as much later. */
+  peek(start: number, end: number, message: Message): boolean
   /** Writes a key's fields and returns how many it has; or -1, if it is not a struct. */
   readKey(bytes: Buffer, start: number, end: number): number
   parse(bytes: Buffer, start: number, end: number): Value
-}
-
-/** A key whose fields are YugabyteDB's cells, and so were not written. */
-export const CELLS = -2
-
-/** Reads one format, and leaves wrapped records to the `Unwrapper`. */
-export interface FormatDecoder extends Omit<Decoder, 'readValue' | 'readKey'> {
-  /** Of the record last opened. */
-  readonly shape: Shape
-  /** If the record is wrapped, it writes nothing and says how. */
-  readValue(bytes: Buffer, start: number, end: number, target: Target, envelope: EnvelopeSetting): Wrapping | undefined
-  /** May also return `CELLS`. */
-  readKey(bytes: Buffer, start: number, end: number, envelope: EnvelopeSetting): number
 }

@@ -50,6 +50,22 @@ interface KnownOrigin {
   words: Int32Array
 }
 
+/** What all the records of a template have in common. */
+export interface SteadySource {
+  /** By field. */
+  texts: (string | undefined)[]
+  hasText: number
+  origin: Origin | undefined
+}
+
+const NONE_STEADY: SteadySource = { texts: [], hasText: 0, origin: undefined }
+
+export const isOfOrigin = (field: SourceField | undefined): boolean => field !== undefined && field < ORIGIN_FIELDS
+
+/** The other fields make up a position, which is read from their bytes. */
+export const maySteady = (field: SourceField | undefined): boolean =>
+  field === undefined || isOfOrigin(field) || field === SOURCE.snapshot || field === SOURCE.connector
+
 export const sourceFieldOf = (name: string): SourceField | undefined =>
   Object.hasOwn(SOURCE, name) ? SOURCE[name as keyof typeof SOURCE] : undefined
 
@@ -74,22 +90,39 @@ export class SourceInfo {
     origin: { name: undefined, db: undefined, schema: undefined, table: undefined },
     words: new Int32Array(ORIGIN_FIELDS).fill(-1),
   }
-  #isOriginChecked = false
+  #steady = NONE_STEADY
+  #origin: Origin | undefined = undefined
 
   reset(): void {
     this.#hasNumber = this.#hasText = this.#isEscaped = 0
-    this.#isOriginChecked = false
+    this.#origin = undefined
   }
 
-  /** Takes a whole number. NaN stands for one that a double would round. */
+  /** All of a record's texts are in the same `bytes`. */
+  begin(bytes: Buffer, steady = NONE_STEADY): void {
+    if (bytes !== this.bytes) this.bytes = bytes
+    if (steady !== this.#steady) this.#steady = steady
+    this.#hasText |= steady.hasText
+    this.#origin = steady.origin
+  }
+
+  /** Of the record in hand. */
+  steadyPart(fields: readonly number[], withOrigin: boolean): SteadySource {
+    const texts = Array.from({ length: FIELDS }, (_, field) =>
+      fields.includes(field) ? this.text(field as SourceField) : undefined,
+    )
+    const hasText = texts.reduce((bits, text, field) => (text === undefined ? bits : bits | (1 << field)), 0)
+    return { texts, hasText, origin: withOrigin ? this.origin : undefined }
+  }
+
+  /** Takes a whole number. One that is negative counts as absent, like NaN, which stands for one that a double would round. */
   setNumber(field: SourceField, value: number): void {
     this.#numbers[field] = value
-    if (!Number.isNaN(value)) this.#hasNumber |= 1 << field
+    if (value >= 0) this.#hasNumber |= 1 << field
   }
 
-  /** All of a record's texts are in the same `bytes`. `isEscaped` if it is a JSON string's content, with backslashes. */
-  setText(field: SourceField, bytes: Buffer, start: number, end: number, isEscaped = false): void {
-    this.bytes = bytes
+  /** `isEscaped` if it is a JSON string's content, with backslashes. */
+  setText(field: SourceField, start: number, end: number, isEscaped = false): void {
     this.starts[field] = start
     this.ends[field] = end
     this.#hasText |= 1 << field
@@ -111,6 +144,7 @@ export class SourceInfo {
 
   text(field: SourceField): string | undefined {
     if (!this.hasText(field)) return undefined
+    if (this.#steady.hasText & (1 << field)) return this.#steady.texts[field]
     const { bytes } = this
     const last = this.#lastBytes[field]!
     const start = this.starts[field]!
@@ -136,9 +170,9 @@ export class SourceInfo {
   }
 
   get origin(): Origin {
-    if (!this.#isOriginChecked && !this.#isFrom(this.#known)) this.#known = this.#lookUpOrigin()
-    this.#isOriginChecked = true
-    return this.#known.origin
+    if (this.#origin !== undefined) return this.#origin
+    if (!this.#isFrom(this.#known)) this.#known = this.#lookUpOrigin()
+    return (this.#origin = this.#known.origin)
   }
 
   #isFrom({ words }: KnownOrigin): boolean {

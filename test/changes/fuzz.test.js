@@ -9,27 +9,10 @@ import { protobufMessages } from '#src/changes/schemas/protobuf-schema.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { avroType, framed, Raw, toJson } from '../support/debezium.js'
 import { protobufBody, protobufType } from '../support/protobuf.js'
-import { seeded } from '../support/random.js'
+import { mutate, seeded } from '../support/random.js'
 import { readerFor, runOf } from '../support/topic-in-memory.js'
 
 const ROUNDS = Number(process.env.FUZZ_ROUNDS ?? 8000)
-const TRICKY = Buffer.from('"\\{}[],:.-+eE0u n\n\0\x01\x7f\x80\xff\xc3\xfe', 'latin1')
-
-function mutate(random, original) {
-  const bytes = [...original]
-  for (let edits = random.below(3); edits > 0; edits--) {
-    const at = random.below(bytes.length)
-    const byte = random.chance(0.7) ? random.pick(TRICKY) : random.below(256)
-    random.pick([
-      () => (bytes[at] = byte),
-      () => bytes.splice(at, 0, byte),
-      () => bytes.splice(at, 1 + random.below(3)),
-      () => (bytes[at] ^= 1 << random.below(8)),
-      () => random.chance(0.3) && bytes.splice(at),
-    ])()
-  }
-  return Buffer.from(bytes)
-}
 
 /** Decodes all the values side by side in one buffer, and returns each one's row, or undefined if it has none. */
 async function decode(values, columns, schemas) {

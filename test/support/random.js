@@ -12,3 +12,22 @@ export function seeded(seed) {
   random.chance = (share) => random() < share
   return random
 }
+
+const TRICKY = Buffer.from('"\\{}[],:.-+eE0u n\n\0\x01\x7f\x80\xff\xc3\xfe', 'latin1')
+
+/** A copy with up to two pieces of damage. */
+export function mutate(random, original) {
+  const bytes = [...original]
+  for (let edits = random.below(3); edits > 0; edits--) {
+    const at = random.below(bytes.length)
+    const byte = random.chance(0.7) ? random.pick(TRICKY) : random.below(256)
+    random.pick([
+      () => (bytes[at] = byte),
+      () => bytes.splice(at, 0, byte),
+      () => bytes.splice(at, 1 + random.below(3)),
+      () => (bytes[at] ^= 1 << random.below(8)),
+      () => random.chance(0.3) && bytes.splice(at),
+    ])()
+  }
+  return Buffer.from(bytes)
+}

@@ -4,12 +4,15 @@ import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
 import { FLAG, flagOf, type Form, formsOf, hasCells, isWrapping, type Wrapping } from '../envelopes/forms.js'
 import { JsonWriter } from '../json/json-writer.js'
-import { CELLS, type FormatDecoder, type Slots, type Target } from '../message.js'
+import { CELLS, type FormatDecoder } from '../format-decoder.js'
+import type { Slots, Target } from '../message.js'
 import { type Shape, shapeOf } from '../schemas/shape.js'
-import type { SourceInfo } from '../source-info.js'
+import { sourceFieldOf, type SourceInfo } from '../source-info.js'
+import type { Tape } from '../tape/tape.js'
+import type { Template } from '../tape/template.js'
 import { textOf, type Value } from '../values/value.js'
 import { AvroReader } from './avro-reader.js'
-import { AvroSource } from './avro-source.js'
+import { AvroScanner } from './avro-scanner.js'
 
 /** What is known of a schema's record or, if the schema is a union, of one of its branches. */
 interface TopLevel {
@@ -51,7 +54,8 @@ export class AvroDecoder implements FormatDecoder {
   #lastSlots: Slot[] = []
   readonly #reader = new AvroReader()
   #before: Shape | undefined
-  #sourceReader: AvroSource | undefined
+  /** Null if its records cannot be scanned. */
+  #scanner: AvroScanner | null | undefined
 
   constructor(schema: Shape, slots: Slots) {
     this.isStruct = schema.kind === 'struct'
@@ -63,6 +67,16 @@ export class AvroDecoder implements FormatDecoder {
 
   get shape(): Shape {
     return this.#top.shape
+  }
+
+  scan(bytes: Buffer, start: number, end: number, tape: Tape, envelope: EnvelopeSetting): Template | undefined {
+    if (this.#scanner === undefined) {
+      const form = this.isStruct && this.#top.forms[envelope]
+      const slotsOf = (struct: Shape): Slot[] => this.#slotsOf(struct, form === 'row')
+      this.#scanner =
+        ((form === 'envelope' || form === 'row') && AvroScanner.of(this.#schema, form, this.#reader, slotsOf)) || null
+    }
+    return this.#scanner?.scan(bytes, start, end, tape)
   }
 
   readValue(
@@ -148,9 +162,16 @@ export class AvroDecoder implements FormatDecoder {
     return typeof op === 'string' && op.length === 1 ? op.charCodeAt(0) : 0
   }
 
-  #source(struct: Shape, source: SourceInfo): void {
-    if (struct !== this.#sourceReader?.struct) this.#sourceReader = new AvroSource(struct)
-    this.#sourceReader.read(this.#reader, source)
+  #source({ names, children }: Shape, source: SourceInfo): void {
+    const reader = this.#reader
+    source.begin(reader.bytes)
+    for (let index = 0; index < children.length; index++) {
+      const [shape, field] = [reader.branch(children[index]!), sourceFieldOf(names[index]!)]
+      if (field !== undefined && shape.kind === 'string') source.setText(field, reader.sized(), reader.at)
+      else if (field !== undefined && (shape.kind === 'int32' || shape.kind === 'int64'))
+        source.setNumber(field, reader.long())
+      else reader.skip(shape, 2)
+    }
   }
 
   #image(shape: Shape, target: Target, hasEnough?: () => boolean): void {

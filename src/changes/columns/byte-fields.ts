@@ -25,6 +25,8 @@ class HeapField extends Field {
 
 /** Takes every value: numbers as they were written, bytes as base64. */
 export class TextField extends HeapField {
+  override plainTextBytes = this.maxBytes
+
   override text(row: number, bytes: Buffer, start: number, end: number): boolean {
     return this.add(row, bytes, start, end, true)
   }
@@ -56,6 +58,8 @@ export class TextField extends HeapField {
 }
 
 export class UuidField extends TextField {
+  override plainTextBytes = -1
+
   override text(row: number, bytes: Buffer, start: number, end: number): boolean {
     const text = end - start === 36 ? bytes.toString('latin1', start, end).toLowerCase() : ''
     return /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(text) && this.add(row, Buffer.from(text), 0, 36, true)

@@ -22,8 +22,20 @@ export function bytesFor(value: Value): Buffer | undefined {
   return value instanceof JsonText ? value.bytes : undefined
 }
 
+/** Numbers of this scale are stored times the factor, if they then lie between the bounds. */
+export interface PlainNumbers {
+  scale: number
+  factor: number
+  least: number
+  most: number
+}
+
 /** Writes values into one type of column. Each method returns whether the column holds the value, exactly. */
 export class Field {
+  /** What a slot may store without asking, which is nearly all that it gets: these numbers, and text up to this long. */
+  plainNumbers: PlainNumbers | undefined = undefined
+  plainTextBytes = -1
+
   /** Any value but null. */
   put(row: number, value: Value, bytes = bytesFor(value)): boolean {
     if (value instanceof Numeral) return this.numeral(row, value.text)

@@ -16,7 +16,10 @@ class RecentViews {
   #earlier = this.#latest
 
   of(bytes: Buffer): DataView {
-    if (this.#latest.bytes === bytes) return this.#latest.view
+    return this.#latest.bytes === bytes ? this.#latest.view : this.#turnTo(bytes)
+  }
+
+  #turnTo(bytes: Buffer): DataView {
     const found = this.#earlier.bytes === bytes ? this.#earlier : { bytes, view: viewOf(bytes) }
     this.#earlier = this.#latest
     this.#latest = found
@@ -63,20 +66,24 @@ export class Heap {
   /** Returns where the copy starts. Text is checked to be UTF-8. */
   add(source: Buffer, start: number, end: number, isText: boolean): number {
     const count = end - start
-    this.reserve(count)
-    const { view, length } = this
+    const { length } = this
+    if (length + count + SLACK_BYTES > this.bytes.length) this.reserve(count)
     let bitsSeen = 0x80
-    if (count > SHORT_BYTES || end + 3 > source.length) copyBytes(source, start, end, this.bytes, length)
+    if (count > SHORT_BYTES || end + 4 > source.length) copyBytes(source, start, end, this.bytes, length)
     else {
+      const { view } = this
       const from = sources.of(source)
-      bitsSeen = 0
-      for (let done = 0; done < count; done += 4) {
+      const whole = count & ~3
+      const last = from.getInt32(start + whole, true)
+      view.setInt32(length + whole, last, true)
+      bitsSeen = last & ((1 << ((count & 3) << 3)) - 1)
+      for (let done = 0; done < whole; done += 4) {
         const word = from.getInt32(start + done, true)
         view.setInt32(length + done, word, true)
-        bitsSeen |= firstBytes(word, count - done)
+        bitsSeen |= word
       }
     }
-    if (isText && bitsSeen & 0x80808080 && !isShortUtf8(view, length, count)) checkUtf8(source, start, end)
+    if (isText && bitsSeen & 0x80808080 && !isShortUtf8(this.view, length, count)) checkUtf8(source, start, end)
     this.length += count
     return length
   }

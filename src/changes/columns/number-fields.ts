@@ -52,8 +52,6 @@ export class ExactField extends NumberField {
   readonly #scale: number
   readonly #least: bigint
   readonly #most: bigint
-  readonly #safeLeast: number
-  readonly #safeMost: number
   readonly #bytesScale: number | undefined
 
   static integer(parts: FieldParts, bits: number): ExactField {
@@ -69,14 +67,19 @@ export class ExactField extends NumberField {
     this.#scale = scale
     this.#least = least
     this.#most = most
-    this.#safeLeast = Math.max(Number(least), Number.MIN_SAFE_INTEGER)
-    this.#safeMost = Math.min(Number(most), Number.MAX_SAFE_INTEGER)
+    this.plainNumbers = {
+      scale,
+      factor: 1,
+      least: Math.max(Number(least), Number.MIN_SAFE_INTEGER),
+      most: Math.min(Number(most), Number.MAX_SAFE_INTEGER),
+    }
     this.#bytesScale = parts.declared?.bytesScale
   }
 
   override scaled(row: number, unscaled: number, scale: number): boolean {
     const value = scale === this.#scale ? unscaled : unscaled * (POWERS_OF_TEN[this.#scale - scale] ?? NaN)
-    if (value >= this.#safeLeast && value <= this.#safeMost) return this.buffer.setInteger(row, value)
+    const { least, most } = this.plainNumbers!
+    if (value >= least && value <= most) return this.buffer.setInteger(row, value)
     return this.#set(row, rescale({ unscaled: BigInt(unscaled), scale }, this.#scale))
   }
 

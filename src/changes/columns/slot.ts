@@ -6,6 +6,7 @@ import { JsonText, Numeral, textOf, toJson, type Value } from '../values/value.j
 import type { Binding } from './binding.js'
 import { type ColumnBuffer, MISFIT, NULL, UNCHANGED } from './column-buffer.js'
 import { bytesFor, Field, LONE_SURROGATE } from './field.js'
+import type { Rows } from './rows.js'
 import type { RowWriter } from './row-writer.js'
 
 /** Returns undefined if the column's type must wait for a value. */
@@ -25,12 +26,22 @@ export class Slot {
   readonly #bind: Bind
   #binding: Binding | undefined
   #field = UNBOUND
+  /** Copied from the binding, so that a plain value is stored in a few steps. */
+  #buffer: ColumnBuffer | undefined = undefined
+  #rows: Rows
+  #takesPlainNull = false
+  #plainScale = -1
+  #factor = NaN
+  #least = NaN
+  #most = NaN
+  #plainTextBytes = -1
   /** The writer's generation in which a null last found no column, so that later nulls need not look again. */
   #noColumnIn = -1
 
   constructor(writer: RowWriter, bind: Bind) {
     this.#writer = writer
     this.#bind = bind
+    this.#rows = writer.rows
   }
 
   /** The next value binds it again. */
@@ -38,9 +49,17 @@ export class Slot {
     this.#binding = undefined
     this.#field = UNBOUND
     this.takesWholeValues = true
+    this.#buffer = undefined
+    this.#takesPlainNull = false
+    this.#plainScale = this.#plainTextBytes = -1
   }
 
   null(): void {
+    if (this.#takesPlainNull) this.#buffer!.states[this.#rows.count] = NULL
+    else this.#fitNull()
+  }
+
+  #fitNull(): void {
     const buffer = (this.#binding ?? this.#bindFor(null))?.column?.buffer
     if (this.#binding?.takesNull) buffer!.setNullKey(this.#writer.rows.count)
     else if (buffer && !this.#binding!.isJoined) buffer.states[this.#writer.rows.count] = NULL
@@ -54,6 +73,13 @@ export class Slot {
   }
 
   scaled(unscaled: number, scale: number): void {
+    const value = unscaled * this.#factor
+    if (scale === this.#plainScale && value >= this.#least && value <= this.#most)
+      this.#buffer!.setInteger(this.#rows.count, value)
+    else this.#fitScaled(unscaled, scale)
+  }
+
+  #fitScaled(unscaled: number, scale: number): void {
     if (!this.#field.scaled(this.#writer.rows.count, unscaled, scale))
       this.value(new Numeral(formatDecimal(unscaled, scale)))
   }
@@ -67,6 +93,13 @@ export class Slot {
   }
 
   text(bytes: Buffer, start: number, end: number): void {
+    const rows = this.#rows
+    if (end - start <= this.#plainTextBytes)
+      this.#buffer!.setRange(rows.count, rows.heap.add(bytes, start, end, true), end - start)
+    else this.#fitText(bytes, start, end)
+  }
+
+  #fitText(bytes: Buffer, start: number, end: number): void {
     if (this.#isPlaceholder(bytes, start, end) || this.#field.text(this.#writer.rows.count, bytes, start, end)) return
     this.value(textOf(bytes, start, end))
   }
@@ -134,6 +167,13 @@ export class Slot {
     this.#binding = binding
     this.#field = binding.field
     this.takesWholeValues = binding.column?.needsPlainForm ?? false
+    const { plainNumbers, plainTextBytes } = binding.field
+    this.#rows = writer.rows
+    this.#buffer = binding.column?.buffer
+    this.#takesPlainNull = this.#buffer !== undefined && !binding.takesNull && !binding.isJoined
+    this.#plainTextBytes = Math.min(plainTextBytes, writer.placeholder.leastBytes - 1)
+    if (plainNumbers)
+      ({ scale: this.#plainScale, factor: this.#factor, least: this.#least, most: this.#most } = plainNumbers)
     writer.bound.add(this)
     return binding
   }

@@ -20,10 +20,6 @@ export class TimeField extends Field {
   readonly #stepNanos: number
   readonly #isKey: boolean
   readonly #countsTicks: boolean
-  /** The quick path: a count times this factor is stored as it is, if it lies between the two bounds. NaN turns it off. */
-  readonly #factor: number
-  readonly #least: number
-  readonly #most: number
 
   constructor({ buffer, declared, isKey }: FieldParts, kind: 'date' | 'time' | 'timestamp') {
     super()
@@ -36,19 +32,13 @@ export class TimeField extends Field {
     this.#isKey = isKey
     this.#countsTicks = declared?.countsTicks ?? false
     const factor = kind === 'date' ? unit === 'days' && 1 : digits === 6 && unit && MICROS_IN[unit]
-    this.#factor = factor || NaN
     const ranges = {
       date: [FIRST_DAY, LAST_DAY],
       time: [0, DAY_SECONDS * 1e6 - 1],
       timestamp: [Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER],
     } as const
-    ;[this.#least, this.#most] = ranges[kind]
-  }
-
-  override scaled(row: number, count: number, scale: number): boolean {
-    const value = count * this.#factor
-    if (scale === 0 && value >= this.#least && value <= this.#most) return this.#buffer.setInteger(row, value)
-    return super.scaled(row, count, scale)
+    const [least, most] = ranges[kind]
+    if (factor) this.plainNumbers = { scale: 0, factor, least, most }
   }
 
   override numeral(row: number, text: string): boolean {

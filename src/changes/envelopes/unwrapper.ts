@@ -8,9 +8,11 @@ import { headersOf, headerText } from '../headers.js'
 import { JsonDecoder } from '../json/json-decoder.js'
 import { JsonWriter } from '../json/json-writer.js'
 import { isJsonObject, propertiesOf } from '../json/properties.js'
-import { CELLS, type Decoder, type FormatDecoder, type Slots, type Target } from '../message.js'
+import { CELLS, type FormatDecoder } from '../format-decoder.js'
+import type { Decoder, Message, Slots, Target } from '../message.js'
 import { UPDATE } from '../ops.js'
 import { ANY, fieldOf, imageOf, type Shape } from '../schemas/shape.js'
+import { type RecordTape, TapeReader } from '../tape/tape-reader.js'
 import { bytesOf } from '../values/base64.js'
 import { JsonText, type Value } from '../values/value.js'
 import { envelopeOfEvent, mayBeChange } from './cloud-events.js'
@@ -46,6 +48,9 @@ export class Unwrapper implements Decoder {
   readonly #openInner: (bytes: Buffer) => Body
   readonly #rewritten = new Map<(shape: Shape) => Shape, WeakMap<Shape, JsonDecoder>>()
   readonly #unchangedSlots = new WeakMap<Shape, Map<string, Slot>>()
+  readonly #tapes: TapeReader
+  /** Of the last record. */
+  #tape!: RecordTape
   #outer!: FormatDecoder
   /** The one that read the envelope itself. */
   #inner!: FormatDecoder
@@ -54,6 +59,7 @@ export class Unwrapper implements Decoder {
 
   constructor(setting: EnvelopeSetting, slots: Slots, openInner: (bytes: Buffer) => Body) {
     this.#setting = setting
+    this.#tapes = new TapeReader(setting)
     this.#slots = slots
     this.#openInner = openInner
   }
@@ -64,21 +70,37 @@ export class Unwrapper implements Decoder {
 
   /** For one record, until the next call. */
   around(decoder: FormatDecoder, run: RecordRun, index: number): this {
-    this.#outer = decoder
-    this.#run = run
+    if (decoder !== this.#outer) this.#outer = decoder
+    if (run !== this.#run) this.#run = run
     this.#index = index
     return this
   }
 
   readValue(bytes: Buffer, start: number, end: number, target: Target): void {
-    this.#read(this.#outer, bytes, start, end, target, this.#setting, 0)
-    target.message.shape = this.#inner.shape
-    if (this.#setting === 'debezium' && target.message.kind === 'row')
+    const { message } = target
+    const decoder = this.#outer
+    const tape = (this.#tape = this.#tapes.take(decoder, this.#run, this.#index, start, end))
+    const { template } = tape
+    if (template) {
+      template.describe(bytes, tape, message)
+      if (!message.skipsRows || message.kind === 'row') template.writeRow(bytes, tape)
+      if (message.op === UPDATE && !message.hasAfter) readUpdateDescription({ decoder, bytes, start, end }, target)
+    } else {
+      this.#read(decoder, bytes, start, end, target, this.#setting, 0)
+      message.shape = this.#inner.shape
+    }
+    if (this.#setting === 'debezium' && message.kind === 'row')
       throw new BadRecord("it is not one of Debezium's envelopes, which envelope: debezium asks for")
   }
 
   readBefore(target: Target, hasEnough?: () => boolean): void {
-    this.#inner.readBefore(target, hasEnough)
+    const { template } = this.#tape
+    if (template) template.writeBefore(this.#run.bytes, this.#tape, hasEnough)
+    else this.#inner.readBefore(target, hasEnough)
+  }
+
+  peek(start: number, end: number, message: Message): boolean {
+    return this.#tapes.peek(this.#outer, this.#run, this.#index, start, end, message)
   }
 
   readKey(bytes: Buffer, start: number, end: number): number {

@@ -1,9 +1,12 @@
 import type { EnvelopeSetting } from '../../core/table.js'
 import type { Wrapping } from '../envelopes/forms.js'
-import type { FormatDecoder, Slots, Target } from '../message.js'
+import type { FormatDecoder } from '../format-decoder.js'
+import type { Slots, Target } from '../message.js'
 import { connectShape } from '../schemas/connect-schema.js'
 import { parseSchema } from '../schemas/defaults.js'
 import { ANY, isObject, type Shape } from '../schemas/shape.js'
+import type { Tape } from '../tape/tape.js'
+import type { Template } from '../tape/template.js'
 import { textOf, type Value } from '../values/value.js'
 import { JsonLayout } from './json-layout.js'
 import { CLOSE_OBJECT, JsonScanner, OPEN_OBJECT } from './json-scanner.js'
@@ -36,6 +39,8 @@ export class JsonDecoder implements FormatDecoder {
   #layout: JsonLayout
   /** What must follow the payload: the wrapper's closing brace, nothing, or what has been checked already. */
   #ending: 'brace' | 'end' | 'checked' = 'end'
+  /** Templates hold only under this setting. What is inside a wrapping may be read under another. */
+  #scannedAs: EnvelopeSetting | undefined
 
   /** `shape` is the registry's, for records framed with a JSON Schema. */
   constructor(slots: Slots, shape: Shape = ANY) {
@@ -47,6 +52,14 @@ export class JsonDecoder implements FormatDecoder {
     return this.#layout.shape
   }
 
+  scan(bytes: Buffer, start: number, end: number, tape: Tape, envelope: EnvelopeSetting): Template | undefined {
+    this.#scannedAs = envelope
+    const { templates } = this.#open(bytes, start, end)
+    const template = this.#scanner.peek() === OPEN_OBJECT ? templates.scan(tape) : undefined
+    if (template) this.#finish()
+    return template
+  }
+
   readValue(
     bytes: Buffer,
     start: number,
@@ -54,7 +67,7 @@ export class JsonDecoder implements FormatDecoder {
     target: Target,
     envelope: EnvelopeSetting,
   ): Wrapping | undefined {
-    const wrapping = this.#open(bytes, start, end).readValue(target, envelope)
+    const wrapping = this.#open(bytes, start, end).readValue(target, envelope, envelope === this.#scannedAs)
     this.#finish()
     return wrapping
   }

@@ -3,10 +3,12 @@ import { BadRecord } from '../bad-record.js'
 import { Heap } from '../columns/heap.js'
 import type { Slot } from '../columns/slot.js'
 import { FLAG, flagOf, flagsOfName, type Form, formOf, isWrapping, type Wrapping } from '../envelopes/forms.js'
-import { CELLS, type Slots, type Target } from '../message.js'
+import { CELLS } from '../format-decoder.js'
+import type { Slots, Target } from '../message.js'
 import { compactJson } from '../schemas/plain-value.js'
 import { fieldOf, imageOf, type Shape } from '../schemas/shape.js'
 import { SOURCE } from '../source-info.js'
+import { ENTRY, KIND, type Tape } from '../tape/tape.js'
 import { JsonText } from '../values/value.js'
 import {
   FALSE_START,
@@ -21,6 +23,7 @@ import { hasCellsAt } from './cells.js'
 import { checkPropertyCount } from './properties.js'
 import { PropertyIndex } from './property-index.js'
 import { SourceBlock, wholeNumber } from './source-block.js'
+import { JsonTemplates } from './json-templates.js'
 import { unescape } from './unescape.js'
 
 const unescaped = new Heap(1024)
@@ -36,6 +39,7 @@ interface TopLevelField {
 /** Reads JSON payloads of one shape, which is `any` where there is no schema. */
 export class JsonLayout {
   readonly shape: Shape
+  readonly templates: JsonTemplates
   readonly #scanner: JsonScanner
   readonly #top: PropertyIndex<TopLevelField>
   readonly #image: PropertyIndex<Slot>
@@ -59,9 +63,15 @@ export class JsonLayout {
     }))
     this.#image = new PropertyIndex((name) => slots.slotFor(name, fieldOf(image, name), false))
     this.#key = new PropertyIndex((name) => slots.slotFor(name, fieldOf(shape, name), false))
+    this.templates = new JsonTemplates({
+      shape,
+      scanner,
+      slotFor: (name, isFlat) => (isFlat ? this.#top.handlerOf(name).slot : this.#image.handlerOf(name)),
+      readValue: (slot, bytes, tape, value) => this.#cellOnTape(slot, bytes, tape, value),
+    })
   }
 
-  readValue(target: Target, setting: EnvelopeSetting): Wrapping | undefined {
+  readValue(target: Target, setting: EnvelopeSetting, mayLearn: boolean): Wrapping | undefined {
     const scanner = this.#scanner
     const first = scanner.peek()
     if (first !== OPEN_OBJECT) {
@@ -84,6 +94,7 @@ export class JsonLayout {
       if (form !== 'not-a-change') this.#readProperties(target, start, form)
     }
     target.message.kind = form
+    if (mayLearn && form !== 'not-a-change') this.#learn(start, form, target, setting)
     return undefined
   }
 
@@ -99,6 +110,14 @@ export class JsonLayout {
     if (isObject && (setting === 'none' || !hasCellsAt(scanner, this.#key))) return this.#row(this.#key)
     scanner.skip(0)
     return isObject ? CELLS : -1
+  }
+
+  #learn(start: number, form: 'envelope' | 'row', { message }: Target, setting: EnvelopeSetting): void {
+    // A template does not look at what `source` says, which an envelope with added fields needs to be known as one.
+    if (formOf((this.#lastFlags & ~FLAG.fromDebezium) | this.#nameFlags, setting) !== form) return
+    const { at } = this.#scanner
+    this.templates.learn(start, form, message.source)
+    this.#scanner.at = at
   }
 
   #formOf(flags: number, setting: EnvelopeSetting): Form {
@@ -208,6 +227,15 @@ export class JsonLayout {
       slot.boolean(first === TRUE_START)
     } else if (scanner.number()) slot.scaled(scanner.unscaled, scanner.scale)
     else slot.value(scanner.numeralFrom(start))
+  }
+
+  #cellOnTape(slot: Slot, bytes: Buffer, { entries }: Tape, value: number): void {
+    const entry = value * ENTRY.size
+    const scanner = this.#scanner.open(bytes, entries[entry + ENTRY.start]!, bytes.length)
+    if (entries[entry] !== KIND.escaped || slot.takesWholeValues) return this.#cell(slot, scanner.peek())
+    scanner.at = entries[entry + ENTRY.contentEnd]! + 1
+    scanner.hasEscapes = true
+    this.#escaped(slot, entries[entry + ENTRY.contentStart]!)
   }
 
   #escaped(slot: Slot, start: number): void {

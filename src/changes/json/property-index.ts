@@ -32,6 +32,10 @@ export class PropertyIndex<T> {
     this.#handlerOf = handlerOf
   }
 
+  handlerOf(name: string): T {
+    return this.#known.has(name) ? this.#known.get(name)!.handler : this.#handlerOf(name)
+  }
+
   /** At an object: moves to its first value, or past it if it is empty. */
   first(scanner: JsonScanner): Property<T> | undefined {
     return this.after(scanner, this.#start)

@@ -16,12 +16,13 @@ export class SourceBlock {
   /** At the object. */
   read(scanner: JsonScanner, source: SourceInfo): void {
     const properties = this.#properties
+    source.begin(scanner.bytes)
     for (let property = properties.first(scanner); property; property = properties.after(scanner, property)) {
       const field = property.handler
       const first = scanner.peek()
       if (field === undefined) scanner.skip(2)
       else if (first !== QUOTE) source.setNumber(field, wholeNumber(scanner, first))
-      else source.setText(field, scanner.bytes, scanner.skipString(), scanner.at - 1, scanner.hasEscapes)
+      else source.setText(field, scanner.skipString(), scanner.at - 1, scanner.hasEscapes)
     }
   }
 }

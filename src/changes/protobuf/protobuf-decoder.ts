@@ -4,7 +4,8 @@ import { BadRecord } from '../bad-record.js'
 import type { Slot } from '../columns/slot.js'
 import { type Form, formsOf, hasCells, isWrapping, type Wrapping } from '../envelopes/forms.js'
 import { JsonWriter } from '../json/json-writer.js'
-import { CELLS, type FormatDecoder, type Slots, type Target } from '../message.js'
+import { CELLS, type FormatDecoder } from '../format-decoder.js'
+import type { Slots, Target } from '../message.js'
 import type { Shape } from '../schemas/shape.js'
 import { SOURCE, type SourceField, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import type { Value } from '../values/value.js'
@@ -102,17 +103,18 @@ export class ProtobufDecoder implements FormatDecoder {
   }
 
   #readSource(view: MessageView, source: SourceInfo): void {
+    source.begin(view.bytes)
     for (const [field, known] of this.#sourceFields) {
       // A field that is left out may have been null or 0. Only MySQL's `row` is never null, and often 0.
       if (!view.has(field) && known !== SOURCE.row) continue
       const value = field.type === 'string' ? undefined : scalarOf(view, field)
       if (typeof value === 'number') source.setNumber(known, value)
-      else if (field.type === 'string') source.setText(known, view.bytes, view.low(field), view.high(field))
+      else if (field.type === 'string') source.setText(known, view.low(field), view.high(field))
       else if (typeof value === 'string' && field.message?.wellKnown === 'wrapper') {
         // A text in a wrapper message.
         const wrapper = view.child(field)
         const text = field.message.fields[0]!
-        source.setText(known, wrapper.bytes, wrapper.low(text), wrapper.high(text))
+        if (wrapper.bytes === view.bytes) source.setText(known, wrapper.low(text), wrapper.high(text))
       }
     }
   }

@@ -11,6 +11,8 @@ function nameUuid(bytes: Buffer): string {
 
 /** Recognises, in each column type's form, what Debezium sends for a large value that did not change. */
 export class Placeholder {
+  /** Anything shorter is none. */
+  readonly leastBytes: number
   readonly #formsByLength: (Buffer[] | undefined)[]
 
   constructor(marker: Buffer) {
@@ -23,6 +25,7 @@ export class Placeholder {
       ...[...scalars, ...nested.map((form) => JSON.stringify(form))].map((form) => Buffer.from(form)),
     ]
     this.#formsByLength = Array.from({ length: Math.max(...forms.map(({ length }) => length)) + 1 })
+    this.leastBytes = Math.min(...forms.map(({ length }) => length))
     for (const form of forms) (this.#formsByLength[form.length] ??= []).push(form)
   }
 

@@ -1,3 +1,4 @@
+import { newPosition } from '../../changes/order/log-position.js'
 import { markOf, type RecordRun } from '../../core/records.js'
 import type { Bookmark } from '../../core/source.js'
 
@@ -16,6 +17,11 @@ export class PartitionQueue {
   index = 0
   run: RecordRun | undefined
   knownAtMs = 0
+  /** The next record's timestamp; Infinity if there is none. */
+  timeMs = Infinity
+  /** What settles a tie for that record: its place in the source's log, and its turn there. Unread while that is -1. */
+  readonly position = newPosition()
+  turn = -1
   /** Where its source is to read on. */
   received: Bookmark
   #later: Queued[] = []
@@ -65,25 +71,35 @@ export class PartitionQueue {
     if (!count && tail) tail.next = next
     else if (!count) this.#passed = this.received
     else if (tail) this.#later.push({ run, knownAtMs })
-    else [this.run, this.knownAtMs] = [run, knownAtMs]
+    else this.#begin({ run, knownAtMs })
   }
 
   /** Passes the next record. */
   shift(): void {
     const run = this.run!
-    if (++this.index < run.count) return
+    this.turn = -1
+    if (++this.index < run.count) this.timeMs = run.timestampsMs[this.index]!
+    else this.#pass(run)
+  }
+
+  #pass(run: RecordRun): void {
     const following = this.#later.shift()
     this.#passed = following ? { next: run.next, last: markOf(run, run.count - 1) } : this.received
+    this.#begin(following)
+  }
+
+  #begin(queued: Queued | undefined): void {
     this.index = 0
-    this.run = following?.run
-    this.knownAtMs = following?.knownAtMs ?? 0
+    this.run = queued?.run
+    this.knownAtMs = queued?.knownAtMs ?? 0
+    this.timeMs = queued ? queued.run.timestampsMs[0]! : Infinity
+    this.turn = -1
   }
 
   /** Forgets what has not been taken, which its source will offer again. */
   clear(): void {
     this.received = this.#passed = this.taken
-    this.run = undefined
-    this.index = 0
+    this.#begin(undefined)
     this.#later = []
   }
 }

@@ -1,21 +1,12 @@
 import { UnknownSchema } from '../../changes/framing.js'
 import type { EventReader } from '../../changes/order/event-reader.js'
-import { comparePositions, type LogPosition, newPosition } from '../../changes/order/log-position.js'
+import { comparePositions } from '../../changes/order/log-position.js'
 import type { RecordRun } from '../../core/records.js'
 import type { Bookmark } from '../../core/source.js'
 import { PartitionQueue } from './partition-queue.js'
 
 /** A producer's records reach different brokers at slightly different times. */
 const SETTLING_MS = 100
-
-/** What settles a tie for a queue's next record, once it has been read. */
-interface Rank {
-  run: RecordRun | undefined
-  index: number
-  position: LogPosition
-  /** Among equal positions. */
-  turn: number
-}
 
 /**
  * Merges a topic's partitions into the order in which its changes happened: by offset within a partition, by Kafka's
@@ -25,7 +16,6 @@ interface Rank {
 export class TimeOrder {
   readonly queues: PartitionQueue[] = []
   readonly #byPartition = new Map<number, PartitionQueue>()
-  readonly #ranks: Rank[] = []
   readonly #events: EventReader
   /** The queue last chosen, whose records go on being next while they are earlier than `#othersMs`. */
   #current: PartitionQueue | undefined
@@ -86,54 +76,44 @@ export class TimeOrder {
   /** The queue whose record is next, unless a partition with none may yet bring an earlier one. Throws `UnknownSchema`. */
   next(): PartitionQueue | undefined {
     const current = this.#current
-    if (current && current.run === this.#currentRun && current.run!.timestampsMs[current.index]! < this.#othersMs)
-      return current
+    if (current && current.run === this.#currentRun && current.timeMs < this.#othersMs) return current
     this.#current = undefined
     const { queues } = this
-    let first = -1
+    let first: PartitionQueue | undefined
     let firstMs = Infinity
     let secondMs = Infinity
     let emptyAsOfMs = Infinity
     for (let at = 0; at < queues.length; at++) {
       const queue = queues[at]!
-      if (!queue.run) {
-        emptyAsOfMs = Math.min(emptyAsOfMs, queue.emptyAsOfMs)
-        continue
-      }
-      const timeMs = queue.run.timestampsMs[queue.index]!
-      secondMs = Math.min(secondMs, Math.max(timeMs, firstMs))
-      if (timeMs < firstMs || (timeMs === firstMs && this.#precedes(at, first))) {
-        first = at
+      const { timeMs } = queue
+      if (timeMs < firstMs) {
+        secondMs = firstMs
+        first = queue
         firstMs = timeMs
+      } else if (timeMs === Infinity) emptyAsOfMs = Math.min(emptyAsOfMs, queue.emptyAsOfMs)
+      else {
+        if (timeMs < secondMs) secondMs = timeMs
+        if (timeMs === firstMs && this.#precedes(queue, first!)) first = queue
       }
     }
-    if (first < 0 || queues[first]!.knownAtMs + SETTLING_MS > emptyAsOfMs) return undefined
+    if (first === undefined || first.knownAtMs + SETTLING_MS > emptyAsOfMs) return undefined
+    if (firstMs === secondMs) return first
     this.#othersMs = secondMs
-    this.#currentRun = queues[first]!.run
-    return (this.#current = queues[first])
+    this.#currentRun = first.run
+    return (this.#current = first)
   }
 
-  #precedes(a: number, b: number): boolean {
+  #precedes(a: PartitionQueue, b: PartitionQueue): boolean {
     if (this.#events.isFlat) return false
-    const [left, right] = [this.#rankOf(a), this.#rankOf(b)]
-    return (comparePositions(left.position, right.position) || left.turn - right.turn) < 0
-  }
-
-  #rankOf(at: number): Rank {
-    const { run, index } = this.queues[at]!
-    const rank = this.#ranks[at]!
-    if (rank.run === run && rank.index === index) return rank
-    rank.turn = this.#events.readRank(run!, index, rank.position)
-    rank.run = run
-    rank.index = index
-    return rank
+    if (a.turn < 0) a.turn = this.#events.readRank(a.run!, a.index, a.position)
+    if (b.turn < 0) b.turn = this.#events.readRank(b.run!, b.index, b.position)
+    return (comparePositions(a.position, b.position) || a.turn - b.turn) < 0
   }
 
   #addQueue(partition: number, start: Bookmark): PartitionQueue {
     const queue = new PartitionQueue(partition, start)
     this.queues.push(queue)
     this.#byPartition.set(partition, queue)
-    this.#ranks.push({ run: undefined, index: 0, position: newPosition(), turn: 0 })
     return queue
   }
 }
