@@ -53,7 +53,8 @@ export function checkOwnership(
       owner.input === settings.input
         ? `this connector was renamed, run onelake-sync reset FILE ${table} --take-over`
         : `${settings.input} replaces it, run onelake-sync move FILE ${table}, or reset with --take-over`
-    const remedy = `Give ${settings.input} another name under tables or, if ${takeOver}.`
+    const share = owner.connector === connector ? ' To share the table, give each input its own addColumns.' : ''
+    const remedy = `Give ${settings.input} another name under tables or, if ${takeOver}.${share}`
     throw new SyncError('OTHER_OWNER', `${cause} ${remedy}`)
   }
   if (!columns && hasPositions(checkpoint)) {

@@ -2,6 +2,7 @@
 // by trying every value against them. So a table that depends on `hashKey` stores them encrypted under it.
 import type { Checkpoint, Position, TableState } from '../core/checkpoint.js'
 import type { TableStore } from '../core/destination.js'
+import { isTransient } from '../core/errors.js'
 import type { TableSettings } from '../core/table.js'
 import { HashKey } from './hash-key.js'
 
@@ -14,7 +15,8 @@ function mapPositions(checkpoint: Checkpoint, change: (position: Position) => Po
 }
 
 async function encryptPositions(checkpoint: Checkpoint, { hash, readHashKey }: TableSettings): Promise<Checkpoint> {
-  if (!readHashKey || (!hash.length && !checkpoint.ledger?.erased?.hashKeyId)) return checkpoint
+  const dependsOnKey = hash.length > 0 || checkpoint.ledger?.erased?.hashKeyId !== undefined
+  if (!readHashKey || !dependsOnKey || !Object.values(checkpoint.positions).some(({ last }) => last)) return checkpoint
   const key = new HashKey(await readHashKey())
   return mapPositions(checkpoint, (position) => {
     const { last, note, ...plain } = position
@@ -22,10 +24,12 @@ async function encryptPositions(checkpoint: Checkpoint, { hash, readHashKey }: T
   })
 }
 
-/** Under another key they stay encrypted. The table then cannot load, but can be reset. */
+/** Without their key they stay encrypted. The table then cannot load, but can be paused or reset. */
 export async function decryptPositions(state: TableState, { readHashKey }: TableSettings): Promise<TableState> {
   if (!readHashKey || !hasEncryptedPositions(state.checkpoint)) return state
-  const key = new HashKey(await readHashKey())
+  const secret = await readHashKey().catch((error: unknown) => (isTransient(error) ? Promise.reject(error) : undefined))
+  if (secret === undefined) return state
+  const key = new HashKey(secret)
   const checkpoint = mapPositions(state.checkpoint!, (position) => {
     const { encrypted, ...plain } = position
     const text = encrypted && key.decrypt(encrypted)

@@ -90,7 +90,7 @@ test('erase takes only a whole key of the right type, and says what is kept else
   await assert.rejects(eraseIn(it, [['id', '7.2']]), /not of its type/)
   const { code, stdout } = await cli('erase', it.file(), 'dbo.t', '--key', 'id=7')
   assert.equal(code, 0)
-  assert.match(stdout, /Erased the key from 1 row of dbo.t[^]*The change log is not changed/)
+  assert.match(stdout, /Erased the key from 1 row of dbo.t[^]*With no hashKey[^]*The change log is not changed/)
 })
 
 test("in a shared table only the named input's key goes", async () => {

@@ -98,6 +98,7 @@ test('reading creates nothing in a source', async () => {
   assert.ok(!existsSync(join(folder, 'data')))
   mkdirSync(join(folder, 'data'))
   await assert.rejects(rows("FROM ext_onelake('own', 't')"), { code: 'USAGE', message: /no table dbo\.t/ })
+  await assert.rejects(rows("FROM ext_onelake('own', 'sales.t')"), /ext_onelake\('own', 't', 'sales'\)/)
   assert.deepEqual(readdirSync(join(folder, 'data')), [])
 })
 

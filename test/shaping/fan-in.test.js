@@ -44,7 +44,7 @@ test("tenants share columns and their types, and no load has another's time", as
 test('topics that nothing keeps apart, or that differ in key, do not share a table', async () => {
   const both = (more) => [of('north', 'c', { id: 1 }), of('south', 'c', { id: 1, tenant: 'x' }, more)]
   for (const [table, records, message] of [
-    [{ addColumns: {} }, both(), /is loaded from \w+.public.orders/],
+    [{ addColumns: {} }, both(), /is loaded from \w+.public.orders.*its own addColumns/],
     [{ addColumns: { origin: '{schema}' } }, both(), /is loaded from \w+.public.orders/],
     [{}, both(), /has a column tenant of its own/],
     [{ addColumns: { origin: '{database}' } }, both({ key: { tenant: 'x' } }), /fills dbo.t with mode upsert and key/],

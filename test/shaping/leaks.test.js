@@ -5,6 +5,7 @@ import { parseConnector } from '#src/config/load.js'
 import { tableSettings } from '#src/config/table-settings.js'
 import { shortHash } from '#src/core/hash.js'
 import { withSession } from '#src/duckdb/engine.js'
+import { cli, writeConnector } from '../support/cli.js'
 import { Raw, toJson } from '../support/debezium.js'
 import { seeded } from '../support/random.js'
 import { tableUnderTest } from '../support/recovery.js'
@@ -246,6 +247,15 @@ test('a table stops if its checkpoint needs a hashKey that is gone', async () =>
   await site.load([insert({ id: 1, email: 'kim' })])
   Object.assign(site.settings, { hashKey: undefined, tables: { t: { exclude: ['email'] } } })
   assert.match((await site.attempt())[0], /can only be read with the hashKey/)
+})
+
+test('someone who lacks the hashKey can pause and resume a table, and its checkpoint stays whole', async () => {
+  const site = shapedSite({ tables: { t: { hash: ['id'], mode: 'append' } } })
+  await site.load([event('d', { id: 1 })])
+  const file = writeConnector(site.folder, { ...site.settings, hashKey: { env: 'NO_SUCH_VARIABLE' } })
+  for (const command of ['pause', 'resume']) assert.equal((await cli(command, file, 'dbo.t')).code, 0)
+  await site.load([{ key: toJson({ id: 1 }), value: null }])
+  assert.deepEqual(await site.rows('_op'), ['d'])
 })
 
 test("only the connector's user can read what DuckDB spills", { skip: process.platform === 'win32' }, async () => {

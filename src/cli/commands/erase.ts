@@ -14,7 +14,7 @@ function parseKey(text: string): [column: string, value: string] {
 }
 
 /** Where the key's values can outlast the command. */
-function keptElsewhere({ destination: { path, type }, source, syncs }: Connector): string[] {
+function keptElsewhere({ destination: { path, type }, source, syncs, hashKey }: Connector): string[] {
   return [
     !path &&
       type === 'warehouse' &&
@@ -26,6 +26,8 @@ function keptElsewhere({ destination: { path, type }, source, syncs }: Connector
     path &&
       type === 'warehouse' &&
       'warehouse.duckdb can hold the bytes in free blocks until they are used again. COPY FROM DATABASE makes a file without them.',
+    !hashKey &&
+      'The checkpoint has a digest of the key. With no hashKey, its readers could find a short key by trying every value.',
     source?.type === 'kafka' && 'Kafka keeps its records for as long as the topic says.',
     source?.type === 'file' && 'The change log is not changed.',
     source?.type === 'feed' &&

@@ -5,6 +5,7 @@ import type { Context } from '../../core/context.js'
 import type { Lake } from '../../core/lake.js'
 import { getOrAdd } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
+import { quoteText } from '../../core/sql.js'
 import { DEFAULT_SCHEMA } from '../../core/table.js'
 import { DeltaLog } from '../../delta/delta-log.js'
 import type { Warehouse } from '../../destinations/warehouse/warehouse.js'
@@ -21,6 +22,13 @@ export interface SourceOpener {
   readonly context: Context
   lake(location: LakeLocation): Promise<Lake>
   warehouse(settings: WarehouseSettings): Promise<Warehouse>
+}
+
+/** Every other command takes `schema.table`. */
+function remedyFor({ source, table, schema }: TableAddress): string {
+  const parts = table.split('.')
+  if (schema !== undefined || parts.length !== 2) return 'Check the names and their case.'
+  return `The schema is an argument of its own: ext_onelake(${[source, parts[1]!, parts[0]!].map(quoteText).join(', ')}).`
 }
 
 /** The connector's external sources. It keeps connections and Delta logs from one query to the next. */
@@ -59,7 +67,8 @@ export class Catalog {
     return location.path ? new SourceFolder(location.path) : this.#opener.lake(location)
   }
 
-  async #deltaTable({ source, table: name, schema }: TableAddress, lake: Lake, sandbox: Sandbox): Promise<DeltaTable> {
+  async #deltaTable(address: TableAddress, lake: Lake, sandbox: Sandbox): Promise<DeltaTable> {
+    const { source, table: name, schema } = address
     const { context } = this.#opener
     const [bare, nested] = [`Tables/${name}`, `Tables/${schema ?? DEFAULT_SCHEMA}/${name}`]
     // In SQL, a lakehouse without schemas shows its tables as dbo's.
@@ -69,7 +78,7 @@ export class Catalog {
       const snapshot = await retry(context, () => log.snapshot())
       if (snapshot) return new DeltaTable({ lake, table, snapshot }, log, sandbox, context)
     }
-    return refuse(`Source ${source} has no Delta table at ${lake.locate(folders[0]!)}. Check the names and their case.`)
+    return refuse(`Source ${source} has no Delta table at ${lake.locate(folders[0]!)}. ${remedyFor(address)}`)
   }
 
   async #warehouseTable(
@@ -83,7 +92,7 @@ export class Catalog {
     const warehouse = await getOrAdd(this.#warehouses, source, () => this.#opener.warehouse(settings))
     const table = { schema, name }
     const columns = await retry(context, () => warehouse.columnsOf(table))
-    if (!columns) refuse(`Source ${source} has no table ${schema}.${name}. Check the names and their case.`)
+    if (!columns) refuse(`Source ${source} has no table ${schema}.${name}. ${remedyFor(address)}`)
     // Counting rows takes one column, though the query may name none.
     const used = columns.filter((column, index) => !index || isUsed(column.name))
     const place = { warehouse, table, columns: used }
