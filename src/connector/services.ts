@@ -48,8 +48,9 @@ export class Services implements Access {
     ))
   }
 
-  async lake(location: LakeLocation): Promise<Lake> {
-    return location.path ? new FolderLake(location.path) : (await import('./fabric.js')).openOneLake(this, location)
+  async lake({ path, workspace, lakehouse }: LakeLocation): Promise<Lake> {
+    if (path) return new FolderLake(path)
+    return new (await import('../lake/one-lake.js')).OneLake(await this.fabric(), workspace!, lakehouse!)
   }
 
   /** The connector's own destination, or one of its external sources. Nothing is contacted until it is used. */
@@ -67,19 +68,22 @@ export class Services implements Access {
   }
 
   async warehouse(settings: WarehouseSettings): Promise<Warehouse> {
-    if (!settings.path) return (await import('./fabric.js')).openFabricWarehouse(this, settings)
-    return new (await import('../destinations/warehouse/embedded-warehouse.js')).EmbeddedWarehouse(settings.path)
+    if (settings.path)
+      return new (await import('../destinations/warehouse/embedded-warehouse.js')).EmbeddedWarehouse(settings.path)
+    const { FabricWarehouse } = await import('../destinations/warehouse/fabric-warehouse.js')
+    return new FabricWarehouse(await this.fabric(), settings)
   }
 
   async source({ lake }: Destination): Promise<Source | undefined> {
     const { source } = this.connector
-    if (source?.type === 'kafka')
-      return this.#routed(await (await import('./kafka.js')).openKafkaSource(this, source), lake)
-    if (source?.type === 'feed') return (await import('./feeds.js')).openFeedSource(this, source, lake)
-    return (
-      source &&
-      this.#routed(new (await import('../sources/file/file-source.js')).FileSource(source, this.context), lake)
-    )
+    if (!source) return undefined
+    if (source.type === 'feed') return (await import('./feeds.js')).openFeedSource(this, source, lake)
+    const topics =
+      source.type === 'kafka'
+        ? await (await import('./kafka.js')).openKafkaSource(this, source)
+        : new (await import('../sources/file/file-source.js')).FileSource(source, this.context)
+    if (!hasRoutes(this.connector)) return topics
+    return (await import('../sources/routing/routing.js')).routedSource(topics, this.#routingParts(lake))
   }
 
   async recordLog(): Promise<RecordLog> {
@@ -92,11 +96,6 @@ export class Services implements Access {
   async withRecordLog<T>(work: (log: RecordLog) => Promise<T>): Promise<T> {
     const log = await this.recordLog()
     return work(log).finally(() => log.close())
-  }
-
-  async #routed(source: Source, lake: Lake): Promise<Source> {
-    if (!hasRoutes(this.connector)) return source
-    return (await import('../sources/routing/routing.js')).routedSource(source, this.#routingParts(lake))
   }
 
   #routingParts(lake: Lake): RoutingParts {

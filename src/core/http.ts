@@ -1,4 +1,5 @@
 import { messageOf, SyncError } from './errors.js'
+import { guardSecret } from './redaction.js'
 
 const TIMEOUT_MS = 30_000
 const LONGEST_RETRY_AFTER_MS = 3_600_000
@@ -33,3 +34,6 @@ export function retryAfterMs({ headers }: Pick<Response, 'headers'>): number | u
 }
 
 export const isLoopback = ({ hostname }: URL): boolean => /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname)
+
+export const basicAuthorization = (username: string, password: string): string =>
+  `Basic ${guardSecret(Buffer.from(`${username}:${password}`).toString('base64'))}`

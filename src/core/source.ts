@@ -1,5 +1,5 @@
 import type { InputBatch } from './batch.js'
-import type { RecordMark, TableState } from './checkpoint.js'
+import { positionOf, type RecordMark, type TableState } from './checkpoint.js'
 import type { RecordRun } from './records.js'
 import type { TableSettings } from './table.js'
 
@@ -133,4 +133,11 @@ export interface RecordLog {
   /** Whether compaction has removed unread records that may be older than the topic's tombstones live. */
   mayHaveLostDeletes?(topic: string, range: PartitionRange, bookmark: Bookmark): Promise<boolean>
   close(): Promise<void>
+}
+
+/** Where a partition stands. The checkpoint of another owner says nothing about this topic. */
+export function bookmarkOf({ checkpoint }: TableState, connector: string, topic: string, partition: number): Bookmark {
+  const isOurs = checkpoint?.owner.connector === connector && checkpoint.owner.input === topic
+  const position = isOurs ? positionOf(checkpoint.positions, String(partition)) : undefined
+  return position ? { next: Number(position.at), last: position.last } : {}
 }

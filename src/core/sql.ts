@@ -15,6 +15,9 @@ export interface SqlSession {
 /** An identifier in standard SQL, as DuckDB reads it. */
 export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`
 
+/** An identifier in T-SQL. */
+export const bracketName = (name: string): string => `[${name.replaceAll(']', ']]')}]`
+
 export const quoteText = (text: string): string => `'${text.replaceAll("'", "''")}'`
 
 export const nameList = (names: string[], alias = ''): string => names.map((name) => alias + quoteName(name)).join(', ')

@@ -1,7 +1,6 @@
 import type { Context } from '../core/context.js'
 import { SyncError } from '../core/errors.js'
-import { request } from '../core/http.js'
-import { guardSecret } from '../core/redaction.js'
+import { basicAuthorization, request } from '../core/http.js'
 import { placeholderBytes, UNAVAILABLE_VALUE } from '../core/rescued.js'
 import type { Hazard } from './source-database.js'
 
@@ -27,9 +26,8 @@ export async function debeziumConnectors(
   { url, username, password = '' }: { url: string; username?: string; password?: string },
   { signal }: Context,
 ): Promise<DebeziumConnector[]> {
-  const basic = username && guardSecret(Buffer.from(`${username}:${password}`).toString('base64'))
   const response = await request('Kafka Connect', `${url.replace(/\/+$/, '')}/connectors?expand=info&expand=status`, {
-    headers: { accept: 'application/json', ...(basic && { authorization: `Basic ${basic}` }) },
+    headers: { accept: 'application/json', ...(username && { authorization: basicAuthorization(username, password) }) },
     // A redirect would take the password along.
     redirect: 'manual',
     signal,

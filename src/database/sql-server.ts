@@ -2,6 +2,7 @@ import { unescape } from 'node:querystring'
 import type { Writable } from 'node:stream'
 import mssql from 'mssql'
 import { type ColumnType, decimalType } from '../core/column-types.js'
+import { bracketName, quoteText } from '../core/sql.js'
 import type { TableName } from '../core/table.js'
 import { copyLines } from './csv-copy.js'
 import {
@@ -14,8 +15,7 @@ import {
   type ValueFormat,
 } from './source-database.js'
 
-const quote = (name: string): string => `[${name.replaceAll(']', ']]')}]`
-const literal = (text: string): string => `N'${text.replaceAll("'", "''")}'`
+const literal = (text: string): string => `N${quoteText(text)}`
 
 interface ColumnFacts {
   name: string
@@ -104,7 +104,7 @@ class SqlServer implements SourceDatabase {
   }
 
   async describe({ schema, name }: TableName): Promise<SourceTable | undefined> {
-    const from = `${quote(schema)}.${quote(name)}`
+    const from = `${bracketName(schema)}.${bracketName(name)}`
     const { recordset: columns } = await this.#pool.request().batch<ColumnFacts>(`SELECT c.name,
         COALESCE(TYPE_NAME(c.system_type_id), TYPE_NAME(c.user_type_id)) AS base, c.precision AS digits, c.scale, c.is_computed,
         COALESCE(k.key_ordinal, 0) AS key_ordinal, t.is_tracked_by_cdc
@@ -127,7 +127,7 @@ class SqlServer implements SourceDatabase {
       })
     }
     const key = columns.filter((column) => column.key_ordinal).sort((a, b) => a.key_ordinal - b.key_ordinal)
-    const described = sourceColumns(columns, quote, formatOf)
+    const described = sourceColumns(columns, bracketName, formatOf)
     return { schema, name, from, primaryKey: key.map((column) => column.name), columns: described, hazards }
   }
 
@@ -149,14 +149,8 @@ class SqlServer implements SourceDatabase {
   }
 }
 
-export async function connect({
-  hostname,
-  port,
-  username,
-  password,
-  pathname,
-  searchParams,
-}: URL): Promise<SourceDatabase> {
+export async function connect(url: URL): Promise<SourceDatabase> {
+  const { hostname, port, username, password, pathname, searchParams } = url
   const settings = {
     server: hostname,
     ...(port && { port: Number(port) }),

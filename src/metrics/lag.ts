@@ -1,18 +1,9 @@
-import { positionOf, type TableState } from '../core/checkpoint.js'
 import type { SyncEvents } from '../core/events.js'
-import type { Bookmark } from '../core/source.js'
 
 export type LogRange = SyncEvents['logRange'][0]
 
 /** Past this, every other sighting is forgotten, so a table can be behind for months in fixed memory. */
 const MAX_SIGHTINGS = 256
-
-/** Where a partition stands. The checkpoint of another owner says nothing about this topic. */
-export function bookmarkOf({ checkpoint }: TableState, connector: string, topic: string, partition: number): Bookmark {
-  const isOurs = checkpoint?.owner.connector === connector && checkpoint.owner.input === topic
-  const position = isOurs ? positionOf(checkpoint.positions, String(partition)) : undefined
-  return position ? { next: Number(position.at), last: position.last } : {}
-}
 
 /** How a partition's log has grown, which dates the records that nobody has fetched. */
 export class LogGrowth {

@@ -1,10 +1,11 @@
 import type { Connector } from '../config/connector.js'
 import type { Context } from '../core/context.js'
 import type { ErrorCode } from '../core/errors.js'
+import { bookmarkOf } from '../core/source.js'
 import type { TopicLoader } from '../pipeline/topic-loader.js'
 import type { Pipeline } from '../pipeline/pipeline.js'
 import type { TableLoader } from '../pipeline/table-loader.js'
-import { bookmarkOf, LogGrowth } from './lag.js'
+import { LogGrowth } from './lag.js'
 
 /** A step that is abandoned never reports a recovery. Retries come every 30 s at most, so silence means it is over. */
 const OUTAGE_LAPSES_MS = 120_000

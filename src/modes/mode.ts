@@ -6,7 +6,7 @@ import type { MergeSql, RowRules } from './merge-sql.js'
 export const NONE = -1
 
 /** A batch's changes in the order that they happened, one to a row. */
-export interface KeyedChanges {
+interface KeyedChanges {
   count: number
   isDelete(row: number): boolean
   /** Each row's neighbours among the rows of its key, or NONE. */
@@ -22,7 +22,7 @@ export interface KeyedChanges {
 }
 
 /** What a replay knows of a table's row `t`, in DuckDB's SQL. */
-export interface Replayed {
+interface Replayed {
   /** The table's rows of the keys that are replayed, with the alias `t`. */
   rows: string
   key: string[]

@@ -1,5 +1,5 @@
 import { CONTROL, formerKeyColumn, type TableRows } from '../core/batch.js'
-import type { Column } from '../core/column-types.js'
+import { type Column, columnsNamed } from '../core/column-types.js'
 import { quoteName } from '../core/sql.js'
 import type { Mode } from '../core/table.js'
 import { append } from './append.js'
@@ -15,12 +15,7 @@ export function controlColumns({ mode = 'append', columns, kept, formerKey = [],
   return [
     ...RULES[mode].control,
     ...(kept?.length ? [CONTROL.kept] : []),
-    ...formerKey.map((name, part) =>
-      formerKeyColumn(
-        columns.find((each) => each.name === name)!,
-        part,
-      ),
-    ),
+    ...columnsNamed(columns, formerKey).map(formerKeyColumn),
     ...(skipped ? [CONTROL.keyId] : []),
   ]
 }

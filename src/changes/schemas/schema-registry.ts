@@ -2,8 +2,7 @@ import type { SchemaRegistrySettings } from '../../config/kafka.js'
 import type { SecretReader } from '../../config/values.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
-import { request, retryAfterMs } from '../../core/http.js'
-import { guardSecret } from '../../core/redaction.js'
+import { basicAuthorization, request, retryAfterMs } from '../../core/http.js'
 import { confluentSchema, formatOf, type SubjectVersion } from './confluent-api.js'
 import type { SchemaId, SchemaReference, SchemaStore, SchemaText } from './schema-source.js'
 import { objectOr } from './shape.js'
@@ -146,9 +145,6 @@ export class SchemaRegistry implements SchemaStore {
       password = decodeURIComponent(url.password),
     } = this.#settings
     if (token) return { authorization: `Bearer ${await this.#readSecret(token)}` }
-    if (!username) return {}
-    return {
-      authorization: `Basic ${guardSecret(Buffer.from(`${username}:${await this.#readSecret(password)}`).toString('base64'))}`,
-    }
+    return username ? { authorization: basicAuthorization(username, await this.#readSecret(password)) } : {}
   }
 }

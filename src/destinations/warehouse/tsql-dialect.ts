@@ -1,6 +1,6 @@
 import { CONTROL_PREFIX } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
-import { quoteText } from '../../core/sql.js'
+import { bracketName, quoteText } from '../../core/sql.js'
 import { qualifiedName, type TableName } from '../../core/table.js'
 import { OWN_REFUSAL } from '../../fabric/errors.js'
 import { isStagedAsText } from './staged-file.js'
@@ -11,7 +11,7 @@ import type { Dialect } from './warehouse.js'
 const MOST_CONCAT_PARTS = 254
 const WIDER_COLUMN = `${CONTROL_PREFIX}wider`
 
-const name = (identifier: string): string => `[${identifier.replaceAll(']', ']]')}]`
+const name = bracketName
 
 /**
  * Both of Fabric's collations are UTF-8, so a plain literal loses nothing and is as long as the stored value.

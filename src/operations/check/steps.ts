@@ -10,14 +10,14 @@ import { SCOPES } from '../../fabric/identity.js'
 import { feedTable, listedInputs } from '../../feeds/feed-tables.js'
 import type { Services } from '../../connector/services.js'
 import { databaseChecks } from '../database/database-checks.js'
+import { inspectTable } from '../dry-run/planned-load.js'
 import { withResources } from '../shared/resources.js'
 import { checkLake } from './lake-check.js'
 import { checkRecords } from './records-check.js'
 import { describeRhythm } from './rhythm.js'
-import { inspectTable } from './table-check.js'
 
 /** Each needs those before it. */
-const inTurn = (checks: Check[]): Check[] => {
+function inTurn(checks: Check[]): Check[] {
   const steps: Check[] = []
   for (const check of checks) steps.push({ ...check, needs: [...steps] })
   return steps
@@ -25,8 +25,8 @@ const inTurn = (checks: Check[]): Check[] => {
 
 async function sourceChecks(services: Services): Promise<Check[]> {
   const { source } = services.connector
-  if (source?.type === 'kafka') return (await import('../../connector/kafka.js')).kafkaChecks(services, source)
-  if (source?.type === 'feed') return (await import('../../connector/feeds.js')).feedChecks(services, source)
+  if (source?.type === 'kafka') return (await import('./kafka-checks.js')).kafkaChecks(services, source)
+  if (source?.type === 'feed') return (await import('./feed-checks.js')).feedChecks(services, source)
   const run = async (): Promise<string> => {
     const topics = await (await services.recordLog()).topics()
     return topics.length ? `holds ${topics.join(', ')}` : 'is empty'

@@ -4,7 +4,7 @@ import { isLiveIn, RULES } from '../../modes/rules.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { editedKeys, isBeforeEdit } from '../shared/edits.js'
 import { isFormerRow, withFormerMark } from '../shared/former-topic.js'
-import { PLACE, query, sameIn } from '../shared/scratch-sql.js'
+import { offsetOfPartition, PLACE, query, sameIn } from '../shared/scratch-sql.js'
 import { keyOf, type RepairInput, withKeyIn } from './letter-keys.js'
 import { isAfter, lettersIn, type Outcome, placeOf } from './letters.js'
 
@@ -28,7 +28,10 @@ async function byTheirRows(input: RepairInput, { changes, table }: Evidence): Pr
   const { letters, followed, loaded, baseline } = input
   const offset = `CASE WHEN NOT ${isFormerRow(baseline.checkpoint, 't')} THEN _offset END`
   const rows = `(SELECT * REPLACE (${offset} AS _offset), ${isLiveIn(baseline.checkpoint.owner.mode!)} AS _sync_live FROM ${table} AS t)`
-  const logStart = `CASE p._partition WHEN -1 THEN 0 ${loaded.map(({ partition, from }) => `WHEN ${partition} THEN ${from}`).join(' ')} END`
+  const logStart = offsetOfPartition(
+    'p',
+    loaded.map(({ partition, from }) => [partition, from]),
+  )
   const found = await query(`SELECT l._partition AS partition, l._offset AS "offset", any_value(l._op) AS op,
       bool_or(p._offset IS NOT NULL AND (${isAfter('p', 'l')} OR (p._partition, p._offset) = (l._partition, l._offset))) AS newer,
       bool_or(p._offset IS NOT NULL AND p._partition <> l._partition AND p._offset < ${logStart} AND ${isAfter('p', 'l')}) AS moved,
@@ -55,7 +58,7 @@ async function beforeEdits(input: RepairInput, { changes }: Evidence): Promise<S
   const edited = await editedKeys(target, baseline.checkpoint, folder, { rows: changes, key })
   if (!edited) return []
   const older = `(SELECT l.* FROM ${changes} AS l JOIN ${edited} AS x ON ${sameIn(keyOf(input), 'l', 'x')}
-    WHERE ${isBeforeEdit(baseline.checkpoint, 'x._sync_edit', 'l')} AND epoch_us(l._source_ts) < x._sync_as_of)`
+    WHERE ${isBeforeEdit(baseline.checkpoint, 'l')} AND epoch_us(l._source_ts) < x._sync_as_of)`
   return lettersIn(older, letters)
 }
 

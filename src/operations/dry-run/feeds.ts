@@ -8,9 +8,8 @@ import type { TableSettings } from '../../core/table.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { OverlayLake } from '../../lake/overlay-lake.js'
 import type { Access } from '../../connector/access.js'
-import { inspectTable } from '../check/table-check.js'
 import { openFeedSource } from '../../connector/feeds.js'
-import { checkpointAfter, type Findings, planLoad, type PlannedLoad } from './planned-load.js'
+import { checkpointAfter, type Findings, inspectTable, planLoad, type PlannedLoad } from './planned-load.js'
 
 interface Planner extends TableWriter {
   state: TableState

@@ -1,10 +1,12 @@
+import type { Connector } from '../../config/connector.js'
 import { type InputBatch } from '../../core/batch.js'
-import { advance, type Checkpoint, firstCheckpoint } from '../../core/checkpoint.js'
+import { advance, type Checkpoint, firstCheckpoint, type TableState } from '../../core/checkpoint.js'
 import type { Destination } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
 import type { TableFacts } from '../../core/source.js'
-import { qualifiedName } from '../../core/table.js'
+import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { ownerAfter } from '../../pipeline/fence.js'
+import { checkLoadable } from '../../pipeline/ownership.js'
 import { checkNames } from '../../shaping/applied-shaping.js'
 import type { Access } from '../../connector/access.js'
 
@@ -49,4 +51,15 @@ export async function planLoad(
     batch,
     statements: await retry(access.context, () => destination.table(settings).explain(batch, state, next)),
   }
+}
+
+/** Throws if a run would not load the table. Unlike opening it for a run, this writes nothing. */
+export async function inspectTable(
+  { name }: Connector,
+  destination: Destination,
+  settings: TableSettings,
+): Promise<TableState> {
+  const state = await destination.table(settings).inspect()
+  await checkLoadable(destination, name, settings, state)
+  return state
 }

@@ -8,10 +8,9 @@ import { Budget } from '../../pipeline/budget.js'
 import { storedDocuments } from '../../pipeline/stored-documents.js'
 import { requireTopics, topicChoice } from '../../sources/kafka/topic-choice.js'
 import { verifyBookmarks } from '../../sources/positions.js'
-import { inspectTable } from '../check/table-check.js'
 import { spansFrom } from '../shared/topic-scan.js'
 import { logOf, type Resources } from '../shared/topic-table.js'
-import { type Findings, planLoad, type PlannedLoad } from './planned-load.js'
+import { type Findings, inspectTable, planLoad, type PlannedLoad } from './planned-load.js'
 
 /** The topics that a run would load. Throws where it would wait for a topic, rather than pass for having nothing to do. */
 export async function topicsToLoad(resources: Resources): Promise<string[]> {

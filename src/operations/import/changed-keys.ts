@@ -1,5 +1,5 @@
 import { CONTROL } from '../../core/batch.js'
-import type { Column } from '../../core/column-types.js'
+import { type Column, columnsNamed, namesOf } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import type { OffsetSpan } from '../../core/source.js'
@@ -46,13 +46,8 @@ export async function takenKeys(
       'FAILED',
       `Nothing was imported: ${topic} holds a truncate and every change since, so ${loader.name} lacks no row.`,
     )
-  const names = key.map(({ name }) => name)
-  const inTable = await copyTable(
-    target,
-    loader.settings,
-    columns.filter(({ name }) => names.includes(name)),
-    folder,
-  )
+  const names = namesOf(key)
+  const inTable = await copyTable(target, loader.settings, columnsNamed(columns, names), folder)
   const edited = await editedKeys(target, checkpoint, folder, { key, rows })
   const deleted = edited ? `UNION ALL SELECT ${nameList(names)} FROM ${edited} WHERE ${CONTROL.removed.name}` : ''
   return `(FROM ${shapedAs(inTable, key)} UNION ALL FROM ${changed} ${deleted})`

@@ -3,7 +3,7 @@ import { join, relative, resolve, sep } from 'node:path'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { CONTROL, type TableRows } from '../../core/batch.js'
 import { foldName, isOwnColumn, OWN } from '../../core/column-names.js'
-import { type Column, describeType } from '../../core/column-types.js'
+import { type Column, describeType, namesOf } from '../../core/column-types.js'
 import { hasSystemCode, SyncError } from '../../core/errors.js'
 import { nameList } from '../../core/sql.js'
 import { withinMemory } from '../../duckdb/memory.js'
@@ -84,15 +84,13 @@ function checkComplete({ loader }: TopicTable, baseline: Baseline, headers: stri
   const { settings, forbiddenInNames } = loader
   const layout = layoutOf({ settings, state: baseline, forbiddenInNames })
   const given = new Set(headers.map((name) => foldName(layout.nameFor(name))))
-  const lacking = (baseline.columns ?? [])
-    .map(({ name }) => name)
-    .filter(
-      (name) =>
-        !isOwnColumn(name) &&
-        !given.has(foldName(name)) &&
-        layout.ruleOf(name).action !== 'left-out' &&
-        !(name in settings.addColumns),
-    )
+  const lacking = namesOf(baseline.columns ?? []).filter(
+    (name) =>
+      !isOwnColumn(name) &&
+      !given.has(foldName(name)) &&
+      layout.ruleOf(name).action !== 'left-out' &&
+      !(name in settings.addColumns),
+  )
   if (!lacking.length) return
   throw new SyncError(
     'FAILED',

@@ -1,7 +1,7 @@
 import { CONTROL, type TableRows } from '../../core/batch.js'
 import type { Checkpoint, Ledger } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
-import type { Column } from '../../core/column-types.js'
+import { type Column, namesOf } from '../../core/column-types.js'
 import type { OffsetSpan } from '../../core/source.js'
 import { quoteName } from '../../core/sql.js'
 import { duckTypeName } from '../../duckdb/types.js'
@@ -58,7 +58,7 @@ export class PartImporter {
   /** `rows` has no key that was taken when the import began. */
   async add(rows: string): Promise<void> {
     await this.#catchUp()
-    const fresh = this.#changed ? `${rows} AS k ANTI JOIN ${this.#changed} AS c ON ${this.#sameKey('c')}` : rows
+    const fresh = this.#changed ? `${rows} AS k ANTI JOIN ${this.#changed} AS c ON ${this.#isSameKey}` : rows
     const part = await this.#folder.save(`SELECT *, (row_number() OVER ())::INTEGER AS ${ROW_NUMBER} FROM ${fresh}`)
     const count = await countOf(part)
     if (!count || (await this.#commit(part, count))) return
@@ -75,7 +75,7 @@ export class PartImporter {
     const collides = async (since: OffsetSpan[]): Promise<boolean> => {
       if (!this.#export.key.length) return false
       const changed = await this.#noteChanges(since)
-      const found = `SELECT ${ROW_NUMBER} AS n FROM ${part} AS k SEMI JOIN ${changed} AS c ON ${this.#sameKey('c')}`
+      const found = `SELECT ${ROW_NUMBER} AS n FROM ${part} AS k SEMI JOIN ${changed} AS c ON ${this.#isSameKey}`
       for (const { n } of await query(`${found} LIMIT ${MAX_SKIPPED_ROWS + 1}`)) skipped.add(Number(n))
       isTooLarge = skipped.size > MAX_SKIPPED_ROWS || (++attempts > MAX_ATTEMPTS && count >= FEWEST_ROWS_TO_HALVE)
       return isTooLarge
@@ -125,11 +125,7 @@ export class PartImporter {
     return changed
   }
 
-  #sameKey(alias: string): string {
-    return sameIn(
-      this.#export.key.map(({ name }) => name),
-      'k',
-      alias,
-    )
+  get #isSameKey(): string {
+    return sameIn(namesOf(this.#export.key), 'k', 'c')
   }
 }

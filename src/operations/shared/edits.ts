@@ -16,7 +16,7 @@ import { parquetFile } from '../../duckdb/parquet.js'
 import { RULES } from '../../modes/rules.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import { readBatches, type Baseline } from './refold.js'
-import { countOf, type RowSet, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
+import { countOf, offsetOfPartition, type RowSet, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
 import { rangesOf, spansBetween } from './topic-scan.js'
 import type { TopicTable } from './topic-table.js'
 
@@ -135,14 +135,12 @@ export async function editTable<Result>(
   throw new SyncError('FAILED', `The rows of ${loader.name} that this command concerns kept changing. ${remedy}`)
 }
 
-/** SQL that is true of a place in the topic that the table had passed when edit number `index` was made. */
-export function isBeforeEdit(checkpoint: Checkpoint, index: string, alias: string): string {
-  const tests = (checkpoint.ledger?.edits ?? []).flatMap(({ positions }, number) =>
-    Object.entries(positions).map(
-      ([partition, next]) => `WHEN ${index} = ${number} AND ${alias}._partition = ${Number(partition)} THEN ${next}`,
-    ),
+/** SQL that is true of a row whose place in the topic the table had passed when the edit `x` of `editedKeys` was made. */
+export function isBeforeEdit({ ledger }: Checkpoint, alias: string): string {
+  const cases = (ledger?.edits ?? []).map(
+    ({ positions }, number) => `WHEN ${number} THEN ${offsetOfPartition(alias, Object.entries(positions))}`,
   )
-  return tests.length ? `coalesce(${alias}._offset < CASE ${tests.join(' ')} END, FALSE)` : 'FALSE'
+  return cases.length ? `coalesce(${alias}._offset < CASE x._sync_edit ${cases.join(' ')} END, FALSE)` : 'FALSE'
 }
 
 /**

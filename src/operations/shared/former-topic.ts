@@ -1,5 +1,6 @@
 import type { Checkpoint } from '../../core/checkpoint.js'
 import { nameList } from '../../core/sql.js'
+import type { TableSettings } from '../../core/table.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 
 /** SQL that is true of a row that came from a topic that has since been replaced. */
@@ -23,3 +24,11 @@ export function withFormerMark(checkpoint: Checkpoint, rows: string): string {
 
 export const isFormerLetter = ({ ledger }: Checkpoint, { storedAtMicros }: StoredLetter): boolean =>
   storedAtMicros <= (ledger?.formerTopicUntilMicros ?? 0)
+
+/** Whether the table may have rows with no `_offset`: its user's own, or those that a command wrote. */
+export const hasUnplacedRows = ({ adopt }: TableSettings, checkpoint: Checkpoint | undefined): boolean =>
+  adopt || Boolean(checkpoint?.ledger?.hasUnplacedRows)
+
+/** Whether it may have rows that today's topic did not supply. */
+export const hasOtherRows = (settings: TableSettings, checkpoint: Checkpoint | undefined): boolean =>
+  hasUnplacedRows(settings, checkpoint) || checkpoint?.ledger?.formerTopicUntilMicros !== undefined

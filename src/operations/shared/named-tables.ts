@@ -29,7 +29,7 @@ async function fedTables({ services, connector, destination }: Resources): Promi
   const { source } = connector
   const ofFeed =
     source?.type === 'feed'
-      ? await (await import('../../connector/feeds.js')).feedTables(services, source, destination.lake)
+      ? await (await import('./feed-tables.js')).feedTables(services, source, destination.lake)
       : []
   const tables = [...ofFeed, ...syncTables(connector).map((settings) => ({ settings }))]
   return tables.map((table) => ({ ...table, family: tables.filter((each) => parentOf(each) === parentOf(table)) }))

@@ -1,3 +1,4 @@
+import type { Ledger } from '../../core/checkpoint.js'
 import { DAY_MS } from '../../core/clock.js'
 import { connectorFolder, type Lake } from '../../core/lake.js'
 import { loadStartMs, newLoadId } from '../../core/load-id.js'
@@ -28,4 +29,9 @@ export async function listResetNotices(lake: Lake, connector: string): Promise<s
 /** The input whose table was reset. */
 export async function readResetNotice(lake: Lake, path: string): Promise<string | undefined> {
   return (await NOTICE.read(lake, path))?.input
+}
+
+/** Fences whatever instances have read, for a command that keeps the rows. A delete that waits for its create still counts. */
+export function restartKeepingRows({ keyChange, reset }: Ledger = {}, id: string): Ledger {
+  return { reset: id, ...(keyChange && keyChange.reset === reset && { keyChange: { ...keyChange, reset: id } }) }
 }

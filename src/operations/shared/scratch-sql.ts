@@ -84,3 +84,12 @@ export class ScratchFolder {
     return parquetFile(file)
   }
 }
+
+/** SQL for the offset of a row's partition, or null where it has none. */
+export function offsetOfPartition(
+  alias: string,
+  offsets: Iterable<readonly [partition: number | string, offset: number]>,
+): string {
+  const cases = [...offsets].map(([partition, offset]) => `WHEN ${Number(partition)} THEN ${offset}`)
+  return cases.length ? `CASE ${alias}._partition ${cases.join(' ')} END` : 'NULL'
+}

@@ -47,7 +47,7 @@ async function topicInputs({ connector, schemas }: Resources, log: RecordLog, pr
 }
 
 async function feedInputs({ services, context, destination }: Resources, feed: FeedSourceSettings): Promise<Input[]> {
-  const { feedTables } = await import('../../connector/feeds.js')
+  const { feedTables } = await import('../shared/feed-tables.js')
   const tables = await retry(context, () => feedTables(services, feed, destination.lake))
   return tables.map(({ settings, pending }) => ({
     settings,

@@ -1,12 +1,11 @@
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
-import type { TableState } from '../../core/checkpoint.js'
+import { offsetsOf, type TableState } from '../../core/checkpoint.js'
 import type { RecordRun } from '../../core/records.js'
-import type { PartitionRange, RecordLog } from '../../core/source.js'
+import { bookmarkOf, type PartitionRange, type RecordLog } from '../../core/source.js'
 import type { TableSettings } from '../../core/table.js'
 import { Batcher } from '../../pipeline/batcher.js'
 import { describeWithheld } from '../../sources/kafka/open-transactions.js'
 import { verifyBookmarks } from '../../sources/positions.js'
-import { bookmarkOf } from '../../metrics/lag.js'
 import type { Backlog, Input, PartitionStatus } from './table-status.js'
 
 /** A topic as the input of a table, seen from outside the consumer group. */
@@ -56,7 +55,7 @@ export class TopicInput implements Input {
 
   async verify(state: TableState): Promise<void> {
     const topic = this.settings.input
-    const partitions = Object.keys(state.checkpoint?.positions ?? {}).map(Number)
+    const partitions = [...offsetsOf(state.checkpoint).keys()]
     const bookmarks = new Map(partitions.map((each) => [each, bookmarkOf(state, this.#connector, topic, each)]))
     await verifyBookmarks(this.#log, topic, bookmarks)
   }

@@ -1,19 +1,18 @@
 import { type Checkpoint, offsetsOf } from '../../core/checkpoint.js'
 import { foldName, isOwnColumn, OWN } from '../../core/column-names.js'
-import type { Column } from '../../core/column-types.js'
+import { type Column, columnsNamed } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
-import { nameList, quoteName, quoteText } from '../../core/sql.js'
+import { nameList, quoteName, quoteText, timestampLiteral } from '../../core/sql.js'
 import type { TableSettings } from '../../core/table.js'
-import { hasUnplacedRows } from '../shared/other-rows.js'
 import { editCases, importedTest, modeChangeCases, unlessEdited, unlessOfFormerMode } from './edited-rows.js'
 import { expectedRows } from './expected-rows.js'
-import { withFormerMark } from '../shared/former-topic.js'
+import { hasUnplacedRows, withFormerMark } from '../shared/former-topic.js'
 import type { HeldOffsets } from '../shared/held-offsets.js'
 import { EXAMPLES, type Finding } from './findings.js'
 import type { Split } from './parts.js'
 import { comparable, type Spool } from './spool.js'
 import type { TouchedKeys } from './touched-keys.js'
-import { PLACE, type RowSet, sameIn, shapedAs, unionOf } from '../shared/scratch-sql.js'
+import { offsetOfPartition, PLACE, type RowSet, sameIn, shapedAs, unionOf } from '../shared/scratch-sql.js'
 
 /** What a value in `comparable` form takes in DuckDB, roughly. */
 const VALUE_BYTES = 12
@@ -80,7 +79,7 @@ export class ComparisonSql {
   /** The keys in the table and in the batches. */
   allKeys(): { rows: string; key: Column[] } {
     const { actual, spool } = this.#sides
-    const key = this.#key.map((name) => this.#columns.find((column) => column.name === name)!)
+    const key = columnsNamed(this.#columns, this.#key)
     return {
       key,
       rows: `(FROM ${shapedAs(actual, key)} UNION ALL SELECT ${nameList(this.#key)} FROM ${spool.relation(key)})`,
@@ -146,9 +145,8 @@ export class ComparisonSql {
 
   #actual(table: string): string {
     const { checkpoint, isWhole } = this.#sides
-    const ends = [...offsetsOf(checkpoint)].map(([partition, next]) => `WHEN ${partition} THEN ${next}`)
     const former = 't._sync_former'
-    const isPassed = `coalesce(t._offset < CASE t._partition WHEN -1 THEN 0 ${ends.join(' ')} END, FALSE)`
+    const isPassed = `coalesce(t._offset < ${offsetOfPartition('t', offsetsOf(checkpoint))}, FALSE)`
     const isLater = `coalesce(epoch_us(t._loaded_at) > ${checkpoint.loadedAtMicros}, FALSE)`
     // The latest time that the key reached in versions that were not folded.
     const floor = `, max(CASE WHEN NOT t._sync_read OR ${checkpoint.ledger?.formerTopicUntilMicros ? 'TRUE' : 'FALSE'} THEN t._valid_to END)
@@ -187,7 +185,7 @@ export class ComparisonSql {
       const isGone = `NOT a._sync_held AND ${isLoaded}`
       const truncate = spool.truncations.findLast(({ only }) => !only)
       const wasSpared = truncate
-        ? `a._sync_passed AND ${isAfter(truncate.partition, truncate.offset, `make_timestamp(${truncate.atMicros}::BIGINT)`)}`
+        ? `a._sync_passed AND ${isAfter(truncate.partition, truncate.offset, timestampLiteral(truncate.atMicros))}`
         : 'TRUE'
       const isUntouched = this.#key.length ? `s._sync_offset IS NULL AND ${wasSpared}` : 'TRUE'
       when(`${isGone} AND ${isUntouched}`, 'uncovered')

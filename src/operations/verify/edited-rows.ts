@@ -3,6 +3,7 @@ import type { Checkpoint, Owner } from '../../core/checkpoint.js'
 import { isOwnColumn, OWN } from '../../core/column-names.js'
 import { isLiveIn, RULES } from '../../modes/rules.js'
 import { isBeforeEdit } from '../shared/edits.js'
+import { offsetOfPartition } from '../shared/scratch-sql.js'
 import type { Finding } from './findings.js'
 
 const isLive = ({ mode }: Owner, alias: string): string =>
@@ -10,7 +11,7 @@ const isLive = ({ mode }: Owner, alias: string): string =>
 
 /** Neither the topic nor a replay has changed the row since its key's edit. */
 const editStands = (checkpoint: Checkpoint): string => `(x._sync_edit IS NOT NULL
-  AND (e._sync_found IS NULL OR ${isBeforeEdit(checkpoint, 'x._sync_edit', 'e')})
+  AND (e._sync_found IS NULL OR ${isBeforeEdit(checkpoint, 'e')})
   AND NOT coalesce(epoch_us(a._loaded_at) > x._sync_at, FALSE))`
 
 export function editCases(checkpoint: Checkpoint): [test: string, finding: Finding][] {
@@ -28,7 +29,7 @@ export function editCases(checkpoint: Checkpoint): [test: string, finding: Findi
 export function unlessEdited(checkpoint: Checkpoint, name: string, differs: string): string {
   const { owner } = checkpoint
   if (!isOwnColumn(name) || name === OWN.rescued.name || RULES[owner.mode!].removesRows) return differs
-  const isNewer = `NOT ${isBeforeEdit(checkpoint, 'x._sync_edit', 'e')}`
+  const isNewer = `NOT ${isBeforeEdit(checkpoint, 'e')}`
   const saysIfLive = name === OWN.deleted.name || name === OWN.validTo.name
   const otherwise = saysIfLive ? `${isNewer} AND ${isLive(owner, 'a')} <> ${isLive(owner, 'e')}` : 'FALSE'
   return `(CASE WHEN x._sync_edit IS NULL THEN ${differs} ELSE ${otherwise} END)`
@@ -42,10 +43,8 @@ export function importedTest(owner: Owner): string {
 
 /** The expected row comes of a record that was loaded before `alter` changed the mode. */
 function isOfFormerMode({ ledger }: Checkpoint): string | undefined {
-  const ends = Object.entries(ledger?.modeSince ?? {}).map(
-    ([partition, next]) => `WHEN ${Number(partition)} THEN ${next}`,
-  )
-  return ends.length ? `coalesce(e._offset < CASE e._partition ${ends.join(' ')} END, FALSE)` : undefined
+  const ends = Object.entries(ledger?.modeSince ?? {})
+  return ends.length ? `coalesce(e._offset < ${offsetOfPartition('e', ends)}, FALSE)` : undefined
 }
 
 /** The former mode may not have kept old versions, deleted rows or events. */

@@ -7,12 +7,11 @@ import type { Mode } from '../../core/table.js'
 import { unreadFrom } from '../../sources/positions.js'
 import { unseenRows } from '../prune/unseen-rows.js'
 import { withCorrections } from '../shared/corrections.js'
-import { hasOtherRows } from '../shared/other-rows.js'
 import { compare } from './comparison.js'
-import { isFormerLetter } from '../shared/former-topic.js'
+import { hasOtherRows, isFormerLetter } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
 import { readBatches, type Baseline } from '../shared/refold.js'
-import type { Comparison } from './findings.js'
+import { type Comparison, DIFFERENCES } from './findings.js'
 import { Spool } from './spool.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { copyTable } from '../shared/table-rows.js'
@@ -160,4 +159,18 @@ export function compareWithTopic(
 export async function verifyTable(target: TopicTable): Promise<Verification | undefined> {
   await target.loader.inspectOwn()
   return compareWithTopic(target)
+}
+
+/** Whether every row was compared, with every record that it was made from. */
+export function isFullyChecked({ rows, coverage }: Verification): boolean {
+  const rowsLeftOut = rows.uncovered + rows.changing + rows.partly + rows.imported
+  return !rowsLeftOut && !coverage.offsetsBefore && !coverage.unreadable && !coverage.deadLetters
+}
+
+/** `unchecked`: nothing could be compared, or the topic has lost records that the table never took. */
+export function resultOf({ rows, coverage }: Verification): 'equal' | 'differs' | 'unchecked' {
+  if (DIFFERENCES.some((kind) => rows[kind])) return 'differs'
+  const hasNoBasis =
+    rows.equal + rows.partly + rows.pruned === 0 && rows.uncovered + rows.changing + coverage.unreadable > 0
+  return hasNoBasis || coverage.offsetsLost ? 'unchecked' : 'equal'
 }
