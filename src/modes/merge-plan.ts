@@ -7,7 +7,7 @@ import { RULES } from './rules.js'
 export interface MergePlan {
   statements: string[]
   reach: Reach
-  /** None of the table's rows is left. */
+  /** The first statement deletes every row. */
   emptiesTable: boolean
   /** The last statement, if it only adds rows. */
   lastInsert: Insert | undefined
@@ -33,7 +33,7 @@ export function describeMerge(dialect: MergeDialect, merge: Merge): MergePlan {
   return {
     statements,
     reach: sql.reach,
-    emptiesTable: statements.includes(`DELETE FROM ${dialect.table(merge.table)}`),
+    emptiesTable: statements[0] === `DELETE FROM ${dialect.table(merge.table)}`,
     lastInsert,
   }
 }

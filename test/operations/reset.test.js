@@ -30,6 +30,24 @@ test('a reset is a commit: the table is loaded again, and version and time keep 
   assert.deepEqual(await ids(it), [1, 2])
 })
 
+test("a reset keeps a table's types, and what its user has added to it", async () => {
+  const definition = (it) =>
+    it.sql(`SELECT sql, index_count, comment, (SELECT count(comment) FROM duckdb_columns() WHERE table_name = 't')
+      FROM duckdb_tables() WHERE table_name = 't'`)
+  for (const addition of [
+    'ALTER TABLE dbo.t ADD COLUMN price DECIMAL(7,3)',
+    "ALTER TABLE dbo.t ALTER v SET DEFAULT 'none'",
+    'CREATE INDEX by_id ON dbo.t (id)',
+    "COMMENT ON COLUMN dbo.t.v IS 'a value'",
+  ]) {
+    const it = await loaded({}, 1, 2)
+    await it.sql(addition, 'SELECT 1')
+    const before = await definition(it)
+    await it.reset()
+    assert.deepEqual([await ids(it), await definition(it)], [[], before], addition)
+  }
+})
+
 test('from a time or the end, rows are discarded only on request', async () => {
   const it = await loaded({}, 1, 2, 3)
   await assert.rejects(it.reset({ from: 2000 }), /1 of its rows came from records/)

@@ -99,6 +99,16 @@ export class EmbeddedWarehouse implements Warehouse {
     })
   }
 
+  /** DuckDB holds a mark in memory for each row that it deletes. A table that is only its columns can be made anew. */
+  async emptying(table: TableName): Promise<string | undefined> {
+    const name = this.dialect.table(table)
+    const isBare = `index_count + check_constraint_count = 0 AND comment IS NULL AND NOT EXISTS (FROM duckdb_columns() AS c
+      WHERE c.table_oid = t.table_oid AND (NOT is_nullable OR column_default IS NOT NULL OR c.comment IS NOT NULL))`
+    const found = await this.query(`SELECT 1 FROM duckdb_tables() AS t WHERE database_name = '${this.#file.catalog}'
+      AND schema_name = ${quoteText(table.schema)} AND table_name = ${quoteText(table.name)} AND ${isBare}`)
+    return found.length ? `CREATE OR REPLACE TABLE ${name} AS FROM ${name} LIMIT 0` : undefined
+  }
+
   async exportRows(
     table: TableName,
     columns: Column[],

@@ -10,7 +10,7 @@ import { OWN_SCHEMA, type TableSettings } from '../../core/table.js'
 import { timed } from '../../core/timing.js'
 import { inScope } from '../../modes/merge-sql.js'
 import { checkpointTableOf, createCheckpoint, moveCheckpoint, readCheckpoints } from './checkpoint-table.js'
-import { planMerge } from '../../modes/merge-plan.js'
+import { describeMerge } from '../../modes/merge-plan.js'
 import { rehearse } from './rehearsal.js'
 import { planSchema } from './schema-plan.js'
 import { measuredColumns } from './staged-file.js'
@@ -117,7 +117,13 @@ export class WarehouseTable implements TableStore {
     if (widenings.length)
       return (await widenColumns(warehouse, table, checkpoint, widenings, this.#context)) ? 'prepared' : 'outrun'
 
-    const merge = planMerge(dialect, { table, batch, staged, loadedAtMicros: next.loadedAtMicros })
+    const { statements: merge, emptiesTable } = describeMerge(dialect, {
+      table,
+      batch,
+      staged,
+      loadedAtMicros: next.loadedAtMicros,
+    })
+    if (emptiesTable) merge[0] = (await warehouse.emptying?.(table)) ?? merge[0]!
     // Last, so that it also sees a filter that was added while the merge waited for the table.
     if (merge.length) merge.push(...(warehouse.refuseHiddenRows?.(table) ?? []))
     const commit = (): Promise<boolean> =>

@@ -71,6 +71,8 @@ export interface Warehouse {
   stage(file: StagedFile): Promise<Staging>
   /** Runs `guard` and `statements` as one transaction, or returns false and keeps nothing unless `guard` changed exactly one row. */
   transact(guard: string, statements: string[], hints?: { moreFollows?: boolean }): Promise<boolean>
+  /** A statement that empties the table at less cost than deleting its rows, if there is one. */
+  emptying?(table: TableName): Promise<string | undefined>
   /** Statements that fail if row-level security hides some of the table's rows from this identity. */
   refuseHiddenRows?(table: TableName): string[]
   /** The tables that `refuseHiddenRows` fails for. */

@@ -12,6 +12,8 @@ export class HeldOffsets {
   #lines = ''
   /** By partition, the word that is being filled. */
   readonly #open: ({ word: number; bits: number } | undefined)[] = []
+  /** By partition. Without a hole in any, they say all that the bitmap does. */
+  readonly #ranges = new Map<number, { first: number; last: number }>()
 
   constructor(folder: ScratchFolder) {
     this.#file = folder.newPath()
@@ -26,6 +28,9 @@ export class HeldOffsets {
       this.#open[partition] = { word, bits: 0 }
     }
     this.#open[partition]!.bits |= 1 << (offset % WORD_BITS)
+    const range = this.#ranges.get(partition)
+    if (range) range.last = offset
+    else this.#ranges.set(partition, { first: offset, last: offset })
     this.count++
   }
 
@@ -34,12 +39,19 @@ export class HeldOffsets {
    * outside the join, which would otherwise compare every row with every word.
    */
   marked(rows: string, shift = 0): string {
-    // The file has a line even if no record was read.
-    for (const partition of new Set([0, ...this.#open.keys()])) this.#endWord(partition)
+    const offset = `(r._offset + ${shift})`
+    const ranges = [...this.#ranges]
+    if (this.count === ranges.reduce((sum, [, { first, last }]) => sum + last - first + 1, 0)) {
+      const cases = ranges.map(
+        ([partition, { first, last }]) =>
+          `WHEN r._partition = ${partition} THEN ${offset} BETWEEN ${first} AND ${last}`,
+      )
+      return `(SELECT r.*, coalesce(CASE WHEN FALSE THEN FALSE ${cases.join(' ')} END, FALSE) AS _sync_read FROM ${rows} AS r)`
+    }
+    for (const partition of this.#ranges.keys()) this.#endWord(partition)
     this.#flush()
     const types = "{ part: 'INTEGER', word: 'BIGINT', bits: 'BIGINT' }"
     const words = `read_csv(${fileLiteral(this.#file)}, columns = ${types}, header = false, auto_detect = false)`
-    const offset = `(r._offset + ${shift})`
     return `(SELECT r.*, coalesce((w.bits >> (${offset} & ${WORD_BITS - 1})) & 1 = 1, FALSE) AS _sync_read FROM ${rows} AS r
       LEFT JOIN (FROM ${words} WHERE bits <> 0) AS w ON w.part = r._partition AND w.word = ${offset} >> ${Math.log2(WORD_BITS)})`
   }
