@@ -17,11 +17,12 @@ export class Wakeup {
 
   async wait(longestMs?: number): Promise<void> {
     if (!this.#isDue) {
-      const woken = new AbortController()
-      if (longestMs !== undefined) this.#clock.sleep(Math.max(longestMs, 0), woken.signal).then(this.wake, () => {})
+      // A signal is costly, and most waits have no limit.
+      const woken = longestMs === undefined ? undefined : new AbortController()
+      if (woken) this.#clock.sleep(Math.max(longestMs!, 0), woken.signal).then(this.wake, () => {})
       await new Promise<void>((resolve) => (this.#resolve = resolve))
       // With no reason, each would cost a stack trace.
-      woken.abort('woken')
+      woken?.abort('woken')
     }
     this.#isDue = false
     this.#resolve = undefined

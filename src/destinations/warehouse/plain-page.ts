@@ -12,14 +12,18 @@ const SLACK_BYTES = 4
 /** Sets a bit for each row that has a value, and lists those rows. Returns how many there are. */
 function findFilled(states: Uint8Array, order: Int32Array, bits: Uint8Array, filled: Int32Array): number {
   let count = 0
-  let byte = 0
-  for (let index = 0; index < order.length; index++) {
-    const row = order[index]!
-    // No branch, since nulls follow no pattern.
-    const isFilled = Number(states[row] === FILLED)
-    filled[count] = row
-    count += isFilled
-    bits[index >> 3] = byte = (index & 7 ? byte : 0) | (isFilled << (index & 7))
+  for (let first = 0; first < order.length; first += 8) {
+    const rows = Math.min(8, order.length - first)
+    let byte = 0
+    for (let bit = 0; bit < rows; bit++) {
+      const row = order[first + bit]!
+      // No branch, since nulls follow no pattern.
+      const isFilled = ((1 << FILLED) >> states[row]!) & 1
+      filled[count] = row
+      count += isFilled
+      byte |= isFilled << bit
+    }
+    bits[first >> 3] = byte
   }
   return count
 }

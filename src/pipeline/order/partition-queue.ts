@@ -8,6 +8,7 @@ interface Queued {
   run: RecordRun
   /** By when all its records were known to be in the topic. */
   knownAtMs: number
+  last: Bookmark['last']
 }
 
 /** One partition's records that have been received and not yet taken. */
@@ -24,6 +25,8 @@ export class PartitionQueue {
   turn = -1
   /** Where its source is to read on. */
   received: Bookmark
+  /** Of `run`. */
+  #last: Bookmark['last']
   #later: Queued[] = []
   /** Where the runs before `run` ended. */
   #passed: Bookmark
@@ -66,12 +69,13 @@ export class PartitionQueue {
     const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges, origin }
     const knownAtMs = this.#sightings.find(({ end }) => end >= next)?.atMs ?? nowMs
     this.#sightings = this.#sightings.filter(({ end }) => end > next)
-    this.received = { next, last: count ? markOf(run, count - 1) : this.received.last }
+    const last = count ? markOf(run, count - 1) : this.received.last
+    this.received = { next, last }
     const tail = this.#later.at(-1)?.run ?? this.run
     if (!count && tail) tail.next = next
     else if (!count) this.#passed = this.received
-    else if (tail) this.#later.push({ run, knownAtMs })
-    else this.#begin({ run, knownAtMs })
+    else if (tail) this.#later.push({ run, knownAtMs, last })
+    else this.#begin({ run, knownAtMs, last })
   }
 
   /** Passes the next record. */
@@ -84,13 +88,14 @@ export class PartitionQueue {
 
   #pass(run: RecordRun): void {
     const following = this.#later.shift()
-    this.#passed = following ? { next: run.next, last: markOf(run, run.count - 1) } : this.received
+    this.#passed = following ? { next: run.next, last: this.#last } : this.received
     this.#begin(following)
   }
 
   #begin(queued: Queued | undefined): void {
     this.index = 0
     this.run = queued?.run
+    this.#last = queued?.last
     this.knownAtMs = queued?.knownAtMs ?? 0
     this.timeMs = queued ? queued.run.timestampsMs[0]! : Infinity
     this.turn = -1
