@@ -4,6 +4,8 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, statSync } from 'node
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
+import { alter } from '#src/operations/alter/alter.js'
+import { resetTables } from '#src/operations/reset/reset-tables.js'
 import { run } from '#src/operations/run/run.js'
 import { feedIn } from '../support/feed.js'
 import { servicesIn } from '../support/in-process.js'
@@ -112,4 +114,18 @@ test('a key that where has removed stays out of a table and its child when an ol
       ['2|2', '3|4'],
     ],
   )
+})
+
+test('alter does not leave newly protected values in a child table, and names the reset that removes them', async () => {
+  for (const rules of [{ exclude: ['tags.phone'] }, { hash: ['id'] }]) {
+    const feed = protectedFeed({ key: ['id'], explode: ['tags'] })
+    await feed.load({ 't/1/a.jsonl': JSON.stringify({ id: 'a', tags: { phone: MARKER, fax: 1 } }) })
+    Object.assign(feed.settings.tables.t, rules)
+    const services = () => servicesIn(feed.folder, feed.settings)
+    await assert.rejects(alter(services(), 'dbo.t'), /child table for tags would keep the old values.*reset/)
+    await resetTables(services(), ['dbo.t'], {})
+    await feed.load()
+    const id = rules.hash ? hashOf('a') : 'a'
+    assert.deepEqual(await feed.rows('id, entry_key', 't_tags'), [`${id}|fax`, ...(rules.hash ? [`${id}|phone`] : [])])
+  }
 })

@@ -14,6 +14,7 @@ import { findTables } from '../shared/named-tables.js'
 import { announceReset } from '../shared/reset-notices.js'
 import { withResources } from '../shared/resources.js'
 import { loaderFor, type Resources } from '../shared/topic-table.js'
+import { checkChildren } from './child-tables.js'
 import { differencesOf, type StoredState } from './differences.js'
 import { foreignColumns } from './other-mode.js'
 import { withoutColumns } from './protected-rows.js'
@@ -152,7 +153,10 @@ export function alter(services: Services, name: string, { dryRun = false } = {})
     if (!planned.length)
       throw new SyncError('FAILED', `Nothing has been loaded into ${name}, under this name or another.`)
     const changing = planned.filter(needsRewrite)
-    for (const alteration of changing) await checkRewrite(resources, alteration)
+    for (const alteration of changing) {
+      checkChildren(resources, alteration)
+      await checkRewrite(resources, alteration)
+    }
     if (dryRun) return planned.map(describe)
 
     for (const { from } of changing) await amendLedger(resources, from, paused)
