@@ -11,6 +11,7 @@ import { READ_AGAIN, RowWriter } from './columns/row-writer.js'
 import type { Rows } from './columns/rows.js'
 import { Outgrown, TableLayout } from './columns/table-layout.js'
 import { UnknownSchema } from './framing.js'
+import type { KeyChanges } from './key-changes.js'
 import type { ReadDocuments } from './mongo/document-updates.js'
 import type { ChangeOrder } from './order/change-order.js'
 import { EventReader } from './order/event-reader.js'
@@ -79,6 +80,10 @@ export class ChangeReader {
     return this.#rules.order
   }
 
+  get keyChanges(): KeyChanges {
+    return this.#rules.keyChanges
+  }
+
   startRun({ partition }: RecordRun): void {
     this.#note = this.#noteFor(partition)
     this.#samplesTime = true
@@ -97,6 +102,7 @@ export class ChangeReader {
       return this.#recover(interruption, run, index)
     }
     if (!isTaken(result) || result === OTHER_ROUTE) return result
+    if (result !== CHANGE && result.kind === 'dead-letter') return this.#keep(run, index, result)
     tally.bytes += size
     if (result === CHANGE) tally.applied++
     else tally.skipped++
@@ -110,6 +116,11 @@ export class ChangeReader {
 
   /** Takes a record as a dead letter, without reading it. */
   reject(run: RecordRun, index: number, reason: string): Taken {
+    this.#note.passed(undefined)
+    return this.#keep(run, index, { kind: 'dead-letter', reason })
+  }
+
+  #keep(run: RecordRun, index: number, result: Taken & { kind: 'dead-letter' }): Taken {
     const size = sizeOf(run, index)
     // No replay could load it, and a copy would take several times its size in memory.
     const isKept = size <= LIMITS.recordBytes
@@ -119,17 +130,17 @@ export class ChangeReader {
       partition: run.partition,
       offset: run.offsets[index]!,
       timestampMs: run.timestampsMs[index]!,
-      reason,
+      reason: result.reason,
+      ...(result.cause === 'late' && { isLate: true }),
       ...(isKept
         ? { key: copyOf(run, index, 'keyStart'), value: copyOf(run, index, 'valueStart') }
         : { key: null, value: null, isWithheld: true }),
       ...(headers && headers.length > 1 && { headers }),
     })
-    this.#note.passed(undefined)
     this.#deadBytes += size + DEAD_LETTER_OVERHEAD_BYTES
     this.#tally.deadLetters++
     this.#tally.bytes += size
-    return { kind: 'dead-letter', reason }
+    return result
   }
 
   noteOf(partition: number): Position['note'] {

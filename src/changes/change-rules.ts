@@ -13,6 +13,7 @@ import type { Decoder } from './message.js'
 import type { DocumentUpdates } from './mongo/document-updates.js'
 import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
 import { ChangeOrder } from './order/change-order.js'
+import { LogEvent } from './order/log-event.js'
 import {
   CHANGE,
   isTaken,
@@ -23,6 +24,7 @@ import {
   type ReadResult,
 } from './read-result.js'
 import { RouteReader } from './route-reader.js'
+import { UNROUTED_TOMBSTONE } from './route-tombstones.js'
 import type { SchemaSource } from './schemas/schema-source.js'
 import { SnapshotTracker } from './snapshot-tracker.js'
 import { storedKeyShapes, type StreamNote } from './stream-notes.js'
@@ -53,10 +55,10 @@ export class ChangeRules {
     this.#writer = writer
     this.snapshots = new SnapshotTracker(table.state.checkpoint?.ledger?.snapshot)
     this.#settings = settings
-    this.order = new ChangeOrder(settings, writer, table.state.checkpoint)
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
     this.#routes = settings.route === undefined ? undefined : new RouteReader(settings, writer, schemas)
     this.#target = new ValueTarget(writer, this.keys, table)
+    this.order = new ChangeOrder(table, writer, new LogEvent(this.#target.message, this.#target.flat))
     this.keyChanges = new KeyChanges(writer, this.keys, this.#target, table)
     this.defaults = new ColumnDefaults(writer, table)
     this.#framing = new Framing('value', settings, this.#target, schemas)
@@ -84,7 +86,7 @@ export class ChangeRules {
   /** Throws `BadRecord`, `Outgrown`, `UnknownSchema`, or a `SyncError` that stops the table. Then call `undo`. */
   apply(run: RecordRun, index: number, note: StreamNote): ReadResult {
     const effect = this.#routes?.effectOn(this.#settings.route!, run, index) ?? 'applies'
-    if (effect === 'deletes-elsewhere') note.deleteElsewhere.set(keyText(run, index))
+    if (effect === 'deletes-elsewhere') note.awaited.add(keyText(run, index))
     if (effect === 'elsewhere' || effect === 'deletes-elsewhere') return OTHER_ROUTE
     if (this.#settings.route === UNROUTED) throw new BadRecord(this.#routes!.reason)
     const target = this.#target
@@ -100,11 +102,9 @@ export class ChangeRules {
     this.timeMicros = Number.isNaN(timeMicros) ? (target.flatMicros() ?? run.timestampsMs[index]! * 1000) : timeMicros
 
     const { kind } = message
-    if (effect === 'applies-to-all' && kind === 'null' && note.deleteElsewhere.isOf(keyText(run, index))) {
-      this.undo()
-      note.deleteElsewhere.set(undefined)
-      return OTHER_ROUTE
-    }
+    if (kind !== 'envelope') target.flat.end(run, index, framing, decoder)
+    const unrouted = effect === 'applies-to-all' && kind === 'null' && this.#unroutedTombstone(run, index, note)
+    if (unrouted) return unrouted
     if (kind === 'envelope' && this.mode && this.mode !== 'append') this.order.checkTable(message, this.keys.columns!)
     const op =
       effect === 'deletes'
@@ -117,7 +117,7 @@ export class ChangeRules {
     const result =
       kind === 'not-a-change'
         ? NOT_A_CHANGE
-        : (this.order.judge(message, run, index, this.mode !== 'append') ??
+        : (this.order.judge(message, run, index, this.mode) ??
           (effect === 'deletes' && !this.keys.columns?.length
             ? NO_EFFECT
             : this.#applyOp(op, run, index, note, decoder)))
@@ -127,7 +127,9 @@ export class ChangeRules {
     if (!isTaken(result)) return result
     if (kind !== 'not-a-change')
       this.order.passed(message, run, index, result === CHANGE ? (this.keys.columns ?? []) : undefined, this.timeMicros)
-    note.passed(op === DELETE && (kind === 'envelope' || kind === 'row') ? keyText(run, index) : undefined)
+    const deleted = op === DELETE && (kind === 'envelope' || kind === 'row') ? keyText(run, index) : undefined
+    note.passed(deleted, result)
+    if (deleted !== undefined && this.#routes && effect === 'applies') note.awaited.add(deleted)
     if (kind === 'envelope') note.hasEnvelopes = true
     return result
   }
@@ -135,6 +137,18 @@ export class ChangeRules {
   undo(): void {
     this.#writer.undoRecord()
     if (!this.#wasSettled && this.mode) this.#settle(undefined, undefined)
+  }
+
+  /** What becomes of a tombstone that names no route, unless it is this route's as much as any other's. */
+  #unroutedTombstone(run: RecordRun, index: number, note: StreamNote): ReadResult | undefined {
+    const key = keyText(run, index)
+    const isAwaited = note.awaited.take(key)
+    if (!key || note.delete.isOf(key)) return undefined
+    // Change events that are routed by a field move between routes, so their keys are the whole topic's.
+    const mayShareKeys = this.#routes!.splitsTables || (note.awaited.hasDeletes && !note.hasEnvelopes)
+    if (!isAwaited && (!mayShareKeys || this.order.namesTable(this.keys.columns ?? []))) return undefined
+    this.undo()
+    return isAwaited || !this.mode ? OTHER_ROUTE : UNROUTED_TOMBSTONE
   }
 
   #applyOp(op: number, run: RecordRun, index: number, note: StreamNote, decoder: Decoder | undefined): ReadResult {
@@ -147,7 +161,8 @@ export class ChangeRules {
     if (op === MESSAGE) return NOT_A_CHANGE
     if (op !== DELETE)
       throw new BadRecord('its op is not one of c, r, u, d, t and m; if it is a plain row, set envelope: none')
-    if (kind === 'null' && (!hasKey(run, index) || note.delete.isOf(keyText(run, index)))) return NO_EFFECT
+    if (kind === 'null' && !hasKey(run, index)) return NO_EFFECT
+    if (kind === 'null' && note.delete.isOf(keyText(run, index))) return note.deleteLetter ?? NO_EFFECT
     if (hasAfter) this.#writer.rows.clear()
     return this.#delete(run, index, note, decoder)
   }

@@ -20,9 +20,13 @@ export class FlatMarks {
 
   /** Of the flat row just read. */
   op(run: RecordRun, index: number): number {
+    return this.statedOp(run, index) ?? CREATE
+  }
+
+  statedOp(run: RecordRun, index: number): number | undefined {
     if (this.#deleted.noted?.toLowerCase() === 'true') return DELETE
     const header = this.#op.noted === undefined ? headerOf(run, index, OP_HEADER) : undefined
     const op = header ? headerText(header) : this.#op.noted
-    return op === undefined ? CREATE : op.length === 1 ? op.charCodeAt(0) : 0
+    return op === undefined ? undefined : op.length === 1 ? op.charCodeAt(0) : 0
   }
 }

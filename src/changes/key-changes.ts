@@ -1,5 +1,5 @@
 import type { Ledger } from '../core/checkpoint.js'
-import type { KeyChangeNote } from '../core/column-notes.js'
+import { CREATE_OVERDUE_MS, type KeyChangeNote } from '../core/column-notes.js'
 import type { RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import { BadRecord } from './bad-record.js'
@@ -26,12 +26,15 @@ type ChangedParts = Map<number, string | null>
  * delete and create, whose headers name each other's keys.
  */
 export class KeyChanges {
+  /** The create for which a delete waits is no longer expected, so the next batch applies the delete. */
+  isOverdue = false
   readonly #writer: RowWriter
   readonly #keys: KeyReader
   readonly #target: Target
   readonly #headers: JsonDecoder
   readonly #table: TableFacts
   readonly #note: KeyChangeNote
+  #nowMs = 0
 
   constructor(writer: RowWriter, keys: KeyReader, target: Target, table: TableFacts) {
     const { keyChange, reset } = table.state.checkpoint?.ledger ?? {}
@@ -93,6 +96,13 @@ export class KeyChanges {
     if (!deleted) note.earlyCreates = { atMicros, count: sameTime + 1 }
   }
 
+  /** Call before `endBatch`. Only a topic that has nothing more shows that a create is not coming. */
+  noteTime(nowMs: number, isAtEnd: boolean): void {
+    const held = this.#note.heldDelete
+    this.#nowMs = nowMs
+    this.isOverdue = isAtEnd && held !== undefined && nowMs >= (held.sinceMs ?? 0) + CREATE_OVERDUE_MS
+  }
+
   /**
    * Call before a batch is taken. A delete that ends it and waits for its create goes into the next batch instead: once
    * the old row has left the table, nothing could give the new one its unchanged values. Anything else that comes ends
@@ -109,9 +119,10 @@ export class KeyChanges {
         rows.rewind(last, rows.heap.length)
       return {}
     }
-    if (last >= 0 || hasOtherRecords) note.heldDelete = undefined
+    if (last >= 0 || hasOtherRecords || this.isOverdue) note.heldDelete = undefined
+    this.isOverdue = false
     if (isUnmatched && !hasOtherRecords && this.#isWorthHolding()) {
-      note.heldDelete = { key: this.#keyOf(last), ...place, atMicros: rows.timesMicros[last]! }
+      note.heldDelete = { key: this.#keyOf(last), ...place, atMicros: rows.timesMicros[last]!, sinceMs: this.#nowMs }
       rows.rewind(last, rows.heap.length)
     }
     if (held && held !== note.heldDelete) {

@@ -1,6 +1,9 @@
 import type { ErrorCode } from '../core/errors.js'
 import type { SchemaId } from './schemas/schema-source.js'
 
+/** Why a record that could be read is a dead letter all the same. A replay can put a `late` one in its turn. */
+export type OutOfTurn = 'late' | 'doubtful'
+
 /** What became of a record that was taken. */
 export type Taken =
   | { kind: 'change' }
@@ -8,19 +11,24 @@ export type Taken =
   | { kind: 'no-effect' }
   | { kind: 'not-a-change' }
   | { kind: 'other-route' }
-  | { kind: 'dead-letter'; reason: string }
+  | { kind: 'dead-letter'; reason: string; cause?: OutOfTurn }
 
 /** The event at this position of a database's log may be a repeat. The records before it will tell. */
 export interface NeedsEarlierRecords {
   kind: 'needs-earlier-records'
   log: string
   position: number[]
-  timeMicros: number
+  /** No events before this position are wanted. */
+  isNarrow: boolean
+  /** The source time from which events are wanted. */
+  fromMicros: number
+  /** Kafka stamped none of them earlier. Unknown where events have no source time. */
+  sinceMs: number | undefined
   /** No original was sent after this. */
-  sentMs: number
+  furthestSentMs: number
 }
 
-/** The record has come late. Those that Kafka stamped after this time, and that were taken before it, may outrank it. */
+/** The record has come late. Those that Kafka stamped at this time or later, and that were taken before it, may outrank it. */
 export interface NeedsLaterRecords {
   kind: 'needs-later-records'
   sinceMs: number

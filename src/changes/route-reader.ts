@@ -72,6 +72,8 @@ export class RouteReader implements Slots, Target {
   readonly message = new Message()
   /** Why the last record had no route. */
   reason = ''
+  /** Each route stands for a source table or a producer of its own, so equal keys in two routes are two rows. */
+  readonly splitsTables: boolean
   readonly #by: string
   readonly #writer: RowWriter
   readonly #framing: Framing
@@ -97,6 +99,7 @@ export class RouteReader implements Slots, Target {
     this.#fieldName = header === undefined ? name : undefined
     this.#field = new RouteField(path)
     this.message.skipsRows = header !== undefined || this.#sourceField !== undefined
+    this.splitsTables = this.message.skipsRows || by.startsWith('__')
   }
 
   effectOn(route: string, run: RecordRun, index: number): RouteEffect {

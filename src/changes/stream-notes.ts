@@ -1,5 +1,7 @@
 import type { Positions } from '../core/checkpoint.js'
 import { shortHash } from '../core/hash.js'
+import type { Taken } from './read-result.js'
+import { AwaitedTombstones } from './route-tombstones.js'
 import type { Shape } from './schemas/shape.js'
 
 /** What reading a partition depends on besides the record. It is kept in the checkpoint, so a restart reads alike. */
@@ -8,8 +10,10 @@ interface StoredNote extends Record<string, unknown> {
   foreignKeys?: true
   /** The hash of the last record's key, if that was a delete. */
   deleted?: string
-  /** The same, of the last delete in another route. */
-  deletedElsewhere?: string
+  /** That delete is a dead letter, and so is its tombstone. */
+  deleteLetter?: Taken
+  /** See `AwaitedTombstones`. */
+  awaited?: string[]
   keyShapes?: Record<string, Shape>
 }
 
@@ -42,29 +46,32 @@ export class StreamNote {
   /** Its plain Kafka keys are not the configured key, so a tombstone does not say which row it deletes. */
   hasForeignKeys: boolean
   readonly delete: LastDelete
-  /** Routes may have equal keys, and one's delete may come between another's and its tombstone. */
-  readonly deleteElsewhere: LastDelete
+  /** What became of the last delete, if it could be read and is a dead letter all the same. */
+  deleteLetter: Taken | undefined
+  readonly awaited: AwaitedTombstones
 
   constructor(stored: StoredNote = {}) {
     this.hasEnvelopes = stored.envelopes ?? false
     this.hasForeignKeys = stored.foreignKeys ?? false
     this.delete = new LastDelete(stored.deleted)
-    this.deleteElsewhere = new LastDelete(stored.deletedElsewhere)
+    this.deleteLetter = stored.deleteLetter
+    this.awaited = new AwaitedTombstones(stored.awaited)
   }
 
   /** Called after each record, with its key if it was a delete. */
-  passed(deletedKey: string | undefined): void {
+  passed(deletedKey: string | undefined, result?: Taken): void {
     this.delete.set(deletedKey)
-    this.deleteElsewhere.set(undefined)
+    if (deletedKey !== undefined) this.deleteLetter = result?.kind === 'dead-letter' ? result : undefined
   }
 
   stored(keyShapes: [string, Shape][]): StoredNote | undefined {
-    const [deleted, deletedElsewhere] = [this.delete.hash, this.deleteElsewhere.hash]
+    const [deleted, awaited, { deleteLetter }] = [this.delete.hash, this.awaited.stored(), this]
     const note: StoredNote = {
       ...(this.hasEnvelopes && { envelopes: true }),
       ...(this.hasForeignKeys && { foreignKeys: true }),
       ...(deleted && { deleted }),
-      ...(deletedElsewhere && { deletedElsewhere }),
+      ...(deleted && deleteLetter && { deleteLetter }),
+      ...(awaited && { awaited }),
       ...(keyShapes.length && { keyShapes: Object.fromEntries(keyShapes) }),
     }
     return Object.keys(note).length ? note : undefined

@@ -4,12 +4,12 @@ import { BadRecord } from './bad-record.js'
 import { FILLED } from './columns/column-buffer.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { Slot } from './columns/slot.js'
-import { FlatMarks } from './flat-marks.js'
 import { entriesOf, isJsonObject, parseShallow, propertiesOf } from './json/properties.js'
 import { DOCUMENT_ID, type KeyReader } from './key-reader.js'
 import { Message, type Slots, type Target } from './message.js'
 import { DocumentUpdates } from './mongo/document-updates.js'
 import { editsOf } from './mongo/edits.js'
+import { FlatSource } from './order/flat-source.js'
 import { compactJson } from './schemas/plain-value.js'
 import { present, type Shape, shapeOf } from './schemas/shape.js'
 import { JsonText, toJson } from './values/value.js'
@@ -22,7 +22,7 @@ const FLAT_TIME_COLUMNS = ['__source_ts_ms', '__ts_ms']
 export class ValueTarget implements Slots, Target {
   readonly message = new Message()
   readonly updates: DocumentUpdates
-  readonly #marks = new FlatMarks()
+  readonly flat = new FlatSource()
   /** Whether the record has a Kafka key, which then gives a MongoDB document its id. */
   #hasKey = false
   readonly #writer: RowWriter
@@ -47,7 +47,7 @@ export class ValueTarget implements Slots, Target {
 
   slotFor(field: string, shape: Shape, isFlat: boolean): Slot {
     const writer = this.#writer
-    const mark = isFlat && this.#marks.fieldFor(field)
+    const mark = isFlat && this.flat.marks.fieldFor(field)
     if (mark) return new Slot(writer, () => ({ field: mark }))
     return new Slot(writer, (first) => {
       const { layout } = writer
@@ -63,7 +63,7 @@ export class ValueTarget implements Slots, Target {
         'value',
       )
       if (binding?.column) this.#keys.noteValueShape(binding.column.buffer.column.name, shape)
-      return binding
+      return isFlat ? this.flat.tap(field, binding) : binding
     })
   }
 
@@ -92,7 +92,7 @@ export class ValueTarget implements Slots, Target {
   start(hasKey: boolean): void {
     this.#hasKey = hasKey
     this.updates.forget(this.#writer.rows.count)
-    this.#marks.reset()
+    this.flat.reset()
   }
 
   undo(): void {
@@ -102,7 +102,7 @@ export class ValueTarget implements Slots, Target {
 
   /** Of the flat row just read. */
   flatOp(run: RecordRun, index: number): number {
-    return this.#marks.op(run, index)
+    return this.flat.marks.op(run, index)
   }
 
   flatMicros(): number | undefined {

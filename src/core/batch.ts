@@ -50,6 +50,8 @@ export interface DeadLetter {
   headers?: Buffer
   /** Its table leaves out or hashes something, so the record itself is not kept. */
   isWithheld?: true
+  /** Only its turn had passed, so the connector replays it unasked. */
+  isLate?: true
   /** Its key and value are a user's, and stand for those that the topic has. */
   isCorrected?: true
   /** Set once a replay has dealt with it, or a user has given it up. */

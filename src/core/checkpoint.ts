@@ -84,6 +84,8 @@ export interface Ledger extends ColumnNotes {
   parts?: { scope: Scope; checkpoint: Checkpoint }[]
   /** The latest entry of the table's dead-letter journal. An entry counts once a checkpoint has named it. */
   letters?: string
+  /** How many of its dead letters have only been late, replayed since or not. */
+  lateLetters?: number
   /** The id of the latest reset. What was read before it must not be loaded after it. */
   reset?: string
   /** The id of the latest reset or replay, by which one whose outcome was unknown recognises itself. */

@@ -9,10 +9,25 @@ export interface ColumnDefault {
 /** Where a batch ended between the two halves of a change of key. It counts until the next `reset`. */
 export interface KeyChangeNote {
   reset: string | undefined
-  /** Read, but not applied until its create comes. */
-  heldDelete?: { key: (string | null)[]; partition: number; offset: number; atMicros: number }
+  /** Read at `sinceMs`, but not applied until its create comes, or is overdue. */
+  heldDelete?: { key: (string | null)[]; partition: number; offset: number; atMicros: number; sinceMs?: number }
   /** Creates that came before their deletes, which therefore must not wait. */
   earlyCreates?: { count: number; atMicros: number }
+}
+
+/** Long enough for Debezium to start again after a crash between the two halves. */
+export const CREATE_OVERDUE_MS = 10 * 60_000
+
+/** Why a table has a row that its source no longer has, if it does. */
+export function describeHeldDelete(
+  table: string,
+  ledger: (ColumnNotes & { reset?: string }) | undefined,
+): string | undefined {
+  const held = ledger?.keyChange?.reset === ledger?.reset ? ledger?.keyChange?.heldDelete : undefined
+  if (!held) return undefined
+  const until = new Date((held.sinceMs ?? 0) + CREATE_OVERDUE_MS).toISOString()
+  const cause = `${table} still has a row whose key has changed: the delete at partition ${held.partition} offset ${held.offset} waits for its insert, which may need the row's large values.`
+  return `${cause} The row goes with the topic's next change, or with the first run after ${until}.`
 }
 
 /** The part of a checkpoint's ledger that the table's columns and keys need. */

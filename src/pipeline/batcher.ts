@@ -12,6 +12,7 @@ import {
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { ChangeBatch } from '../core/batch.js'
 import { positionOf, type Span } from '../core/checkpoint.js'
+import type { Clock } from '../core/clock.js'
 import { SyncError } from '../core/errors.js'
 import type { RecordRun } from '../core/records.js'
 import type { Bookmark, OffsetSpan, OwnedTopic, TableFacts } from '../core/source.js'
@@ -24,6 +25,8 @@ import { TimeOrder } from './order/time-order.js'
 export interface BatchOptions {
   maxBytes: number
   maxDeadLettersInARow: number
+  /** Without it, a delete that waits for its create is never overdue. */
+  clock?: Pick<Clock, 'nowMs'>
   /** True of records that are to count as dead letters, even if they can be read. */
   rejects?(partition: number, offset: number): boolean
   /** For MongoDB's updates that say only what changed. Without it, earlier documents count as unavailable. */
@@ -102,19 +105,19 @@ export class Batcher {
   /** Reads again what the table has taken, as far as the next record needs. */
   async lookBack(need: NeedsEarlierRecords | NeedsLaterRecords): Promise<void> {
     const { log, name } = this.#topic
-    const ends = new Map(
-      this.order.queues.map((queue) => [queue.partition, queue.run?.offsets[queue.index] ?? queue.taken.next]),
-    )
+    const queues = new Map(this.order.queues.map((queue) => [queue.partition, queue]))
     const taken = (await log.ranges(name)).map(({ partition, start }) => {
-      const from = Math.max(start, this.#firstOffsets[partition] ?? 0)
-      return { partition, from, until: Math.max(from, ends.get(partition) ?? 0) }
+      const { run, index = 0, taken: place } = queues.get(partition) ?? {}
+      const first = this.#firstOffsets[partition] ?? 0
+      const [from, end] = [Math.max(start, first), run?.offsets[index] ?? place?.next ?? 0]
+      const followsLost = start > first && place?.last !== undefined
+      return { partition, from, until: Math.max(from, end), followsLost, lastMs: place?.last?.timestampMs }
     })
     const { events, order } = this.#reader
     const lookBack = new LookBack(events, this.#schemas, this.#scan)
     if (need.kind === 'needs-earlier-records')
       return order.repeats.recall(need.log, await lookBack.seenSince(need, taken))
-    for (const span of taken)
-      span.from = Math.max(span.from, await log.offsetAt(name, span.partition, need.sinceMs + 1))
+    for (const span of taken) span.from = Math.max(span.from, await log.offsetAt(name, span.partition, need.sinceMs))
     order.overtaking = await lookBack.overtaking(need.sinceMs, taken)
   }
 
@@ -137,6 +140,8 @@ export class Batcher {
 
   /** The open batch, unless there is nothing to commit. It ends at once, and is then shaped. */
   flush(readDocuments = this.#options.readDocuments): Promise<ChangeBatch> | undefined {
+    const isAtEnd = this.order.isAtEnd && !this.#topic.isCutShort
+    this.#reader.keyChanges.noteTime(this.#options.clock?.nowMs() ?? 0, isAtEnd)
     // Markers and heartbeats alone make no table.
     const spans = this.#isTable ? this.#endSpans() : []
     if (!spans.length) return undefined
@@ -145,7 +150,7 @@ export class Batcher {
     const { reachedMicros = 0 } = this.#reader.order
     const { completeDocuments, ...decoded } = this.#reader.take()
     // While records or a delete wait, more changes of the last one's time may be among them.
-    const isSettled = this.order.isAtEnd && !this.#topic.isCutShort && !decoded.columnNotes?.keyChange?.heldDelete
+    const isSettled = isAtEnd && !decoded.columnNotes?.keyChange?.heldDelete
     const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (isSettled ? 0 : 1) }
     const missedOffsets = this.#isFirstLoad ? [...this.#logStarts.values()].reduce((sum, start) => sum + start, 0) : 0
     this.#isFirstLoad = false
@@ -199,7 +204,7 @@ export class Batcher {
     this.#records++
     if (result.kind !== 'not-a-change') this.#isTable = true
     if (result.kind === 'change') this.#deadInARow = 0
-    else if (result.kind === 'dead-letter' && ++this.#deadInARow >= this.#options.maxDeadLettersInARow)
+    else if (result.kind === 'dead-letter' && !result.cause && ++this.#deadInARow >= this.#options.maxDeadLettersInARow)
       throw this.#flood(`partition ${partition} offset ${offset}: ${result.reason}`)
     // Dead letters in a row do not fill a batch: they may be the start of a flood, which must not be committed.
     return (
@@ -223,10 +228,11 @@ export class Batcher {
       taken,
       from: this.#starts.get(partition)?.next,
     }))
-    if (places.every(({ taken, from }) => taken.next === undefined || taken.next === from)) return spans
+    const { isOverdue } = this.#reader.keyChanges
+    if (!isOverdue && places.every(({ taken, from }) => taken.next === undefined || taken.next === from)) return spans
     for (const { partition, taken, from } of places) {
       const next = taken.next ?? this.#logStarts.get(partition)
-      if (next === from) continue
+      if (next === from && !(isOverdue && next !== undefined)) continue
       this.#starts.set(partition, { next })
       const note = { ...this.#reader.noteOf(partition), ...(!spans.length && { order: this.#reader.order.stored() }) }
       spans.push({

@@ -52,8 +52,10 @@ export function ledgerAfter({ checkpoint }: TableState, batch: InputBatch): Ledg
   if (batch.kind !== 'changes') return {}
   const { largeIntegers = [], completeThroughMicros, columnNotes, missedOffsets, snapshot } = batch
   const isMadeUpFor = snapshot?.hasEnded && snapshot.hasFirstRow
+  const lateLetters = batch.deadLetters.filter(({ isLate }) => isLate).length
   return {
     ...columnNotes,
+    ...(lateLetters && { lateLetters: (checkpoint?.ledger?.lateLetters ?? 0) + lateLetters }),
     ...(largeIntegers.length && {
       largeIntegers: [...new Set([...(checkpoint?.ledger?.largeIntegers ?? []), ...largeIntegers])],
     }),

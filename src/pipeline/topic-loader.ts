@@ -348,7 +348,11 @@ export class TopicLoader implements RecordSink {
     this.#state = { name: 'rewinding' }
     this.#rewinds++
     await this.loader.open()
-    const batcher = new Batcher(this.topic, this.loader, schemas, { maxBytes: budget.batchBytes, maxDeadLettersInARow })
+    const batcher = new Batcher(this.topic, this.loader, schemas, {
+      maxBytes: budget.batchBytes,
+      maxDeadLettersInARow,
+      clock: context.clock,
+    })
     const receiver = new Receiver(batcher.order, budget.waitingBytes(this.topic.partitions.length))
     if (this.#is('rewinding')) this.#state = { name: 'rewinding', receiver }
     // A position that a reset has replaced may never become readable.

@@ -1,16 +1,32 @@
 import type { Truncation } from '../../core/batch.js'
 import type { Checkpoint } from '../../core/checkpoint.js'
 import type { RecordRun } from '../../core/records.js'
-import type { TableSettings } from '../../core/table.js'
+import type { TableFacts } from '../../core/source.js'
+import type { Mode } from '../../core/table.js'
+import { RULES } from '../../modes/rules.js'
 import type { RowWriter } from '../columns/row-writer.js'
 import type { Message } from '../message.js'
 import { SNAPSHOT, TRUNCATE } from '../ops.js'
-import { NO_EFFECT, type ReadResult } from '../read-result.js'
+import { NO_EFFECT, type ReadResult, type Taken } from '../read-result.js'
 import { SOURCE } from '../source-info.js'
-import { LogEvent } from './log-event.js'
+import type { LogEvent } from './log-event.js'
 import type { OvertakingChanges } from './overtaking.js'
 import { Repeats, type StoredRepeats } from './repeats.js'
 import { SourceTables, type StoredTables } from './source-tables.js'
+
+const REMEMBERED_AFTER = 100_000
+
+const LATE: Taken = {
+  kind: 'dead-letter',
+  cause: 'late',
+  reason: 'it reached the topic after a later change of its row had been loaded; a replay puts it in its turn',
+}
+const DOUBTFUL: Taken = {
+  kind: 'dead-letter',
+  cause: 'doubtful',
+  reason:
+    'Debezium went back and probably sent it again, but the topic no longer holds what it sent before; discard it if the table has this change, and replay it if not',
+}
 
 /** Of the whole topic. Each batch stores it in the note of one of its partitions, and the highest `serial` counts. */
 export interface StoredOrder {
@@ -37,23 +53,28 @@ export class ChangeOrder {
   readonly repeats: Repeats
   /** The source time of the last change, unless that was in the middle of a snapshot. */
   reachedMicros: number | undefined
-  /** Answers `needs-later-records`, until the topic moves on. */
+  /** Answers `needs-later-records`, and is kept up while records come late. */
   overtaking: OvertakingChanges | undefined
   readonly #tables: SourceTables
-  readonly #event = new LogEvent()
+  readonly #event: LogEvent
+  readonly #isRereading: boolean
   #isLogEvent = false
+  #recordsSinceLate = 0
   #serial: number
   /** The latest timestamp so far. */
   #latestMs: number
   /** By partition, its own latest timestamp. */
   readonly #reachedMs: number[] = []
 
-  constructor(settings: TableSettings, writer: RowWriter, checkpoint: Checkpoint | undefined) {
+  /** `event` reads each record that has just been decoded. */
+  constructor({ settings, state: { checkpoint }, isRereading }: TableFacts, writer: RowWriter, event: LogEvent) {
     const positions = Object.entries(checkpoint?.positions ?? {})
     const stored = storedOrder(checkpoint)
     const followsRecords = positions.some(
       ([stream, { at }]) => Number(at) > (checkpoint!.ledger?.starts?.[stream] ?? 0),
     )
+    this.#event = event
+    this.#isRereading = isRereading ?? false
     this.#serial = stored?.serial ?? 0
     this.repeats = new Repeats(stored?.repeats, followsRecords)
     this.#tables = new SourceTables(
@@ -74,38 +95,50 @@ export class ChangeOrder {
     this.#tables.check(source, key, hasAfter)
   }
 
-  /** Undefined if the record is to be applied. `isKeyed` unless the table appends. */
-  judge(message: Message, run: RecordRun, index: number, isKeyed: boolean): ReadResult | undefined {
-    const event = this.#event
-    if (!(this.#isLogEvent = event.read(message, run, index))) return undefined
-    const timestampMs = run.timestampsMs[index]!
-    const isLate = this.#isLate(run.partition, timestampMs)
-    const isRepeat = this.repeats.isRepeat(event, isLate)
-    if (isRepeat) return isRepeat === true ? NO_EFFECT : isRepeat
-    if (!isLate || !isKeyed || event.op === TRUNCATE) return undefined
-    if (!this.overtaking || this.overtaking.sinceMs > timestampMs)
-      return { kind: 'needs-later-records', sinceMs: timestampMs }
-    return this.overtaking.overtake(event, timestampMs) ? NO_EFFECT : undefined
+  /** Whether a key says which source table its row is of. */
+  namesTable(key: readonly string[]): boolean {
+    return this.#tables.isNamedIn(key)
+  }
+
+  /** Undefined if the record is to be applied. */
+  judge(message: Message, run: RecordRun, index: number, mode: Mode | undefined): ReadResult | undefined {
+    const isLogEvent = (this.#isLogEvent = this.#event.read(run, index))
+    const novelty = isLogEvent ? this.repeats.judge(this.#event) : 'new'
+    if (typeof novelty !== 'string') return novelty
+    if (mode !== 'append' && (isLogEvent || message.kind === 'envelope') && this.#isLate(run, index)) {
+      const sinceMs = run.timestampsMs[index]!
+      if (message.op !== TRUNCATE && !this.#isRereading) {
+        if (!this.overtaking || this.overtaking.sinceMs > sinceMs) return { kind: 'needs-later-records', sinceMs }
+        this.#recordsSinceLate = 0
+        if (this.overtaking.overtake(run, index)) return LATE
+      }
+    }
+    if (novelty === 'repeat') return NO_EFFECT
+    // Other modes end the same whether or not a repeat is applied.
+    if (novelty === 'doubtful' && !this.#isRereading && mode && RULES[mode].keepsVersions) return DOUBTFUL
+    if (isLogEvent || message.kind !== 'null' || mode === 'append') return undefined
+    return this.repeats.isPastTombstone(run, index) ? NO_EFFECT : undefined
   }
 
   /** After `judge`, for a record that has been taken. `key` is empty in `append`, and undefined if nothing was applied. */
   passed(
-    { source, op }: Message,
+    message: Message,
     run: RecordRun,
     index: number,
     key: readonly string[] | undefined,
     timeMicros: number,
   ): void {
+    const { source, op, kind } = message
+    const timestampMs = run.timestampsMs[index]!
     if (this.#isLogEvent) this.repeats.advance(this.#event, Boolean(key?.length))
+    else if (kind === 'null' && key?.length) this.repeats.noteTombstone(run, index)
+    if (this.overtaking) this.#keepOvertaking(message, run, index)
     if (!key) return
     if (key.length) this.#tables.mark(source, key)
     if (op !== SNAPSHOT || source.text(SOURCE.snapshot)?.startsWith('last')) this.reachedMicros = timeMicros
-    const timestampMs = run.timestampsMs[index]!
     if (timestampMs <= this.#reachedMs[run.partition]!) return
     this.#reachedMs[run.partition] = timestampMs
-    if (timestampMs <= this.#latestMs) return
-    this.#latestMs = timestampMs
-    this.overtaking = undefined
+    if (timestampMs > this.#latestMs) this.#latestMs = timestampMs
   }
 
   /** `wayOut` ends the message of a stop. */
@@ -119,7 +152,7 @@ export class ChangeOrder {
   ): Truncation {
     const { partition } = run
     const only = this.#tables.rowsOf(source, key, wayOut)
-    const isLate = this.#isLate(partition, run.timestampsMs[index]!)
+    const isLate = this.#isLate(run, index)
     return { partition, offset: run.offsets[index]!, atMicros, ...(only && { only }), ...(isLate && { isLate }) }
   }
 
@@ -129,7 +162,19 @@ export class ChangeOrder {
   }
 
   /** Whether a record reached its partition only after later ones had been taken from others. */
-  #isLate(partition: number, timestampMs: number): boolean {
-    return timestampMs < this.#latestMs && timestampMs >= (this.#reachedMs[partition] ?? 0)
+  #isLate({ partition, timestampsMs }: RecordRun, index: number): boolean {
+    const timestampMs = timestampsMs[index]!
+    if (timestampMs > this.#latestMs) return false
+    if (timestampMs < this.#latestMs) return timestampMs >= (this.#reachedMs[partition] ?? 0)
+    // Within a millisecond, positions decide.
+    if (!this.#isLogEvent || !this.repeats.isBehind) return false
+    return this.#reachedMs.some((reachedMs, other) => other !== partition && reachedMs === timestampMs)
+  }
+
+  #keepOvertaking(message: Message, run: RecordRun, index: number): void {
+    const overtaking = this.overtaking!
+    if (++this.#recordsSinceLate > REMEMBERED_AFTER) this.overtaking = undefined
+    else if (run.timestampsMs[index]! < this.#latestMs || !overtaking.isFull) overtaking.add(message, run, index)
+    else this.overtaking = undefined
   }
 }

@@ -10,16 +10,21 @@ import { Message, type Slots, type Target } from '../message.js'
 import { DELETE } from '../ops.js'
 import { RouteReader } from '../route-reader.js'
 import type { SchemaSource } from '../schemas/schema-source.js'
+import { FlatSource } from './flat-source.js'
+import { LogEvent } from './log-event.js'
 import { type LogPosition, readPosition } from './log-position.js'
 
 /** Reads what records say of their place in the source's log, and writes no row. Its methods throw `UnknownSchema`. */
 export class EventReader implements Slots, Target {
   readonly message = new Message()
+  readonly #flat = new FlatSource()
+  /** Can read the record that `read` has just decoded. */
+  readonly event = new LogEvent(this.message, this.#flat)
   readonly #writer: RowWriter
   readonly #framing: Framing
   /** Of a route's table. */
   readonly #isElsewhere: ((run: RecordRun, index: number) => boolean) | undefined
-  #kinds: 'none' | 'rows' | 'envelopes' = 'none'
+  #kinds: 'none' | 'rows' | 'events' = 'none'
 
   constructor(settings: TableSettings, writer: RowWriter, schemas: SchemaSource | undefined) {
     this.#writer = writer
@@ -39,15 +44,19 @@ export class EventReader implements Slots, Target {
   /** Fills `message`. A record that cannot be read, or is another route's, counts as a null. */
   read(run: RecordRun, index: number): Message {
     const { message } = this
+    this.undo()
     try {
-      const decoder = this.#isElsewhere?.(run, index) ? undefined : this.#framing.open(run, index)
+      const isElsewhere = this.#isElsewhere?.(run, index)
+      const decoder = isElsewhere ? undefined : this.#framing.open(run, index)
       if (decoder) decoder.readValue(run.bytes, this.#framing.start, this.#framing.end, this)
       else message.reset('null')
+      if (message.kind !== 'envelope' && !isElsewhere) this.#flat.end(run, index, this.#framing, decoder)
     } catch (error) {
       if (!(error instanceof BadRecord || error instanceof SyncError)) throw error
+      this.undo()
       message.reset('null')
     }
-    if (message.kind === 'envelope') this.#kinds = 'envelopes'
+    if (message.kind === 'envelope' || this.#flat.isPresent) this.#kinds = 'events'
     else if (message.kind === 'row' && this.#kinds === 'none') this.#kinds = 'rows'
     return message
   }
@@ -57,17 +66,21 @@ export class EventReader implements Slots, Target {
    * A record with none, such as the tombstone after a delete, has the least.
    */
   readRank(run: RecordRun, index: number, position: LogPosition): number {
-    const { source, op } = this.read(run, index)
+    const message = this.read(run, index)
+    const { source, op } = this.#flat.isPresent ? this.#flat : message
     return readPosition(source, position) ? (op === DELETE ? 1 : 2) : 0
   }
 
-  slotFor(): Slot {
-    return new Slot(this.#writer, () => DISCARDED)
+  slotFor(name: string, _shape: unknown, isFlat: boolean): Slot {
+    const mark = isFlat && this.#flat.marks.fieldFor(name)
+    return new Slot(this.#writer, () => (mark ? { field: mark } : isFlat ? this.#flat.tap(name, DISCARDED) : DISCARDED))
   }
 
   document(): void {}
 
   documentUpdate(): void {}
 
-  undo(): void {}
+  undo(): void {
+    this.#flat.reset()
+  }
 }

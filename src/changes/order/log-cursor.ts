@@ -7,140 +7,134 @@ export const RESTART_MS = 1000
 interface Point {
   position: LogPosition
   timeMicros: number
-  sentMs: number
-  run: number
 }
 
-/** The first event at a partition's latest position. */
-interface PartitionPoint {
-  position: LogPosition
-  op: number
-  keyHash: number
+interface Head extends Point {
+  /** When the latest event at this position was sent, and by which run, if that was read. */
+  sentMs: number
+  run: number
+  /** The `mark` of the first event at this position, and of the latest. */
+  firstMark: number
+  lastMark: number
 }
 
 type Stored<T> = Omit<T, 'position'> & { position: number[] }
 
 export interface StoredCursor {
-  head: Stored<Point>
-  end?: Stored<Point>
-  latestMicros: number
-  partitions: Record<string, Stored<PartitionPoint>>
+  head: Stored<Head>
+  former?: Stored<Point>
+  isRetracing?: true
+  earliestMicros: number
+  leastLagMs: number
 }
 
-const store = <T extends { position: LogPosition }>(point: T): Stored<T> => ({
-  ...point,
-  position: [...point.position],
-})
+const store = <T extends Point>(point: T): Stored<T> => ({ ...point, position: [...point.position] })
 
-const pointOf = ({ position, timeMicros, sentMs, run }: Point | Stored<Point>): Point => ({
-  position: newPosition(position),
-  timeMicros,
-  sentMs,
-  run,
-})
+const restore = <T extends Point>(point: Stored<T>): T => ({ ...point, position: newPosition(point.position) }) as T
+
+const isWithin = (event: Point, bound: Point | undefined): boolean =>
+  bound !== undefined && event.timeMicros <= bound.timeMicros && comparePositions(event.position, bound.position) <= 0
+
+const isAtHead = ({ mark }: LogEvent, head: Head): boolean => mark === head.firstMark || mark === head.lastMark
 
 /**
- * Follows Debezium through one database's log, and notices when it goes back. That only raises the suspicion of a
- * repeat, and costs a few comparisons for each event.
+ * Bounds the events of one database's log that a table has taken: each is at or before `head` or `former`, both in
+ * position and in time. A repeat shares those with its original, so it is within the bounds, in whatever order the
+ * partitions brought them. That only raises a suspicion, and costs a few comparisons for each event.
  */
 export class LogCursor {
-  /** Rises each time that the stream goes back. */
-  pass = 0
-  /** The furthest event of this pass. */
-  #head: Point | undefined
-  /** While it retraces: how far the earlier passes came. */
-  #end: Point | undefined
-  #latestMicros = -Infinity
-  #partitions: (PartitionPoint | undefined)[] = []
+  /** An event within the bounds has come, and none beyond them since. */
+  isRetracing = false
+  /** The source time of the oldest event. */
+  earliestMicros = Infinity
+  /** No event had a Kafka timestamp sooner than this after its source time, whatever the two clocks' difference. */
+  leastLagMs = Infinity
+  #head: Head | undefined
+  /** How far the log came before its positions fell and its times went on, as after a failover. */
+  #former: Point | undefined
 
   constructor(stored?: StoredCursor) {
     if (!stored) return
-    this.#head = pointOf(stored.head)
-    this.#end = stored.end && pointOf(stored.end)
-    this.#latestMicros = stored.latestMicros
-    for (const [partition, { position, op, keyHash }] of Object.entries(stored.partitions))
-      this.#partitions[Number(partition)] = { position: newPosition(position), op, keyHash }
+    this.#head = restore(stored.head)
+    this.#former = stored.former && restore(stored.former)
+    this.isRetracing = stored.isRetracing ?? false
+    this.earliestMicros = stored.earliestMicros
+    this.leastLagMs = stored.leastLagMs
   }
 
-  get isRetracing(): boolean {
-    return this.#end !== undefined
+  /** When the furthest event was sent. */
+  get furthestSentMs(): number {
+    return this.#head?.sentMs ?? Infinity
   }
 
-  /** When the furthest event of any pass was sent. */
-  get furthestSentMs(): number | undefined {
-    return (this.#end ?? this.#head)?.sentMs
-  }
-
-  /** Whether the event lies where an earlier pass has been. After a failover, positions are lower but times are later. */
+  /** Whether the table may have taken this event before. */
   isBehind(event: LogEvent): boolean {
-    const end = this.#end
-    if (!end) return this.goesBack(event)
-    return event.timeMicros <= this.#latestMicros && comparePositions(event.position, end.position) <= 0
-  }
-
-  /** Whether the event starts a new pass. One that merely comes late from another partition was not sent later. */
-  goesBack(event: LogEvent): boolean {
     const head = this.#head
-    if (!head || event.timeMicros > this.#latestMicros) return false
+    if (isWithin(event, this.#former)) return true
+    if (!head || event.timeMicros > head.timeMicros) return false
     const order = comparePositions(event.position, head.position)
-    if (order > 0) return false
-    if (event.run && head.run && event.run !== head.run) return true
-    // Within one transaction, twins and positions that fall are nothing unusual.
-    if (event.mayHaveTwin && event.timeMicros === head.timeMicros && event.sentMs < head.sentMs + RESTART_MS)
-      return false
-    if (order < 0 && event.sentMs > head.sentMs) return true
-    const own = this.#partitions[event.partition]
-    const ownOrder = own ? comparePositions(event.position, own.position) : 1
-    if (ownOrder !== 0) return ownOrder < 0
-    return event.op === own!.op && event.keyHash === own!.keyHash && (event.keyHash !== 0 || event.sharing === 'none')
+    return order < 0 || (order === 0 && !this.#continues(head, event))
   }
 
-  advance(event: LogEvent): void {
-    const head = (this.#head ??= pointOf(event))
+  /** `isBehind` as that method gave it. */
+  advance(event: LogEvent, isBehind: boolean): void {
+    const lagMs = event.timestampMs - event.timeMicros / 1000
+    if (lagMs < this.leastLagMs) this.leastLagMs = lagMs
+    if (event.timeMicros < this.earliestMicros) this.earliestMicros = event.timeMicros
+    if ((this.isRetracing = isBehind)) return
+    const head = (this.#head ??= {
+      position: newPosition(),
+      timeMicros: 0,
+      sentMs: 0,
+      run: 0,
+      firstMark: 0,
+      lastMark: 0,
+    })
     const order = comparePositions(event.position, head.position)
-    const goesBack = order <= 0 && this.goesBack(event)
-    if (this.#end && !this.isBehind(event)) this.#end = undefined
-    const startsPass = goesBack || (order < 0 && event.timeMicros > this.#latestMicros)
-    if (goesBack) this.#end ??= pointOf(head)
-    if (startsPass) {
-      this.pass++
-      this.#partitions = []
-    }
-    if (startsPass || order >= 0) {
-      copyPosition(event.position, head.position)
-      head.timeMicros = event.timeMicros
-      head.sentMs = event.sentMs
-      head.run = event.run
-    }
-    if (event.timeMicros > this.#latestMicros) this.#latestMicros = event.timeMicros
-    const own = this.#partitions[event.partition]
-    if (!own)
-      this.#partitions[event.partition] = {
-        position: newPosition(event.position),
-        op: event.op,
-        keyHash: event.keyHash,
-      }
-    else if (comparePositions(event.position, own.position) !== 0) {
-      copyPosition(event.position, own.position)
-      own.op = event.op
-      own.keyHash = event.keyHash
-    }
+    if (order < 0) this.#keepAsFormer(head)
+    if (event.timeMicros > head.timeMicros) head.timeMicros = event.timeMicros
+    head.sentMs = event.sentMs
+    head.run = order === 0 || event.mayHaveTwin ? event.run : 0
+    head.lastMark = event.mark
+    if (order === 0) return
+    copyPosition(event.position, head.position)
+    head.firstMark = event.mark
   }
 
-  /** All that follows counts as new. */
-  stopRetracing(): void {
-    this.#end = undefined
-    this.#latestMicros = this.#head!.timeMicros
+  /** True only if the table has taken this event or one further on, in the log as it is now. */
+  hasPassed(event: LogEvent): boolean {
+    const head = this.#head
+    if (!head || !isWithin(event, head)) return false
+    return comparePositions(event.position, head.position) < 0 || (!event.mayHaveTwin && isAtHead(event, head))
+  }
+
+  /** The log has started anew below the bounds. */
+  forget(): void {
+    this.#head = this.#former = undefined
   }
 
   stored(): StoredCursor | undefined {
     if (!this.#head) return undefined
-    const partitions = this.#partitions.flatMap((point, partition) => (point ? [[partition, store(point)]] : []))
+    const { earliestMicros, leastLagMs } = this
     return {
       head: store(this.#head),
-      ...(this.#end && { end: store(this.#end) }),
-      latestMicros: this.#latestMicros,
-      partitions: Object.fromEntries(partitions),
+      ...(this.#former && { former: store(this.#former) }),
+      ...(this.isRetracing && { isRetracing: true }),
+      earliestMicros,
+      leastLagMs,
     }
+  }
+
+  /** For an event at the head's position: whether it is one more of a bulk insert, say, with no restart before it. */
+  #continues(head: Head, event: LogEvent): boolean {
+    if (this.isRetracing || (isAtHead(event, head) && (!event.mayHaveTwin || event.sharing === 'none'))) return false
+    const run = head.run && event.run
+    return run ? run === head.run : Math.abs(event.sentMs - head.sentMs) < RESTART_MS
+  }
+
+  #keepAsFormer(head: Head): void {
+    const former = (this.#former ??= { position: newPosition(), timeMicros: 0 })
+    if (comparePositions(head.position, former.position) > 0) copyPosition(head.position, former.position)
+    former.timeMicros = head.timeMicros
   }
 }

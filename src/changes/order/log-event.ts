@@ -1,9 +1,10 @@
 import { hasKey, RANGE, type RecordRun } from '../../core/records.js'
 import { headerOf } from '../headers.js'
 import type { Message } from '../message.js'
-import { MESSAGE, SNAPSHOT } from '../ops.js'
+import { CREATE, MESSAGE, SNAPSHOT } from '../ops.js'
 import { SOURCE } from '../source-info.js'
 import { hashOf } from '../words.js'
+import type { FlatSource } from './flat-source.js'
 import { newPosition, readPosition, type Sharing } from './log-position.js'
 
 const RUN_HEADER = Buffer.from('__debezium.context.runId')
@@ -21,6 +22,12 @@ function fingerprintOf(text: string, ...ranges: [bytes: Buffer, start: number, e
   return (half(0x9e3779b1) >>> 0) * 2 ** 21 + (half(0x85ebca6b) >>> 11)
 }
 
+/** Of a record's Kafka key. All records without one have the same. */
+export function keyFingerprintOf({ bytes, ranges }: RecordRun, index: number): number {
+  const at = index * RANGE.size
+  return fingerprintOf('', [bytes, ranges[at + RANGE.keyStart]!, ranges[at + RANGE.keyEnd]!])
+}
+
 /** A change that Debezium read from a database's log. One is reused for all records. */
 export class LogEvent {
   readonly position = newPosition()
@@ -28,65 +35,83 @@ export class LogEvent {
   log = ''
   partition = 0
   op = 0
+  /** 0 if a flattened event does not say. */
   timeMicros = 0
+  /** Kafka's. */
+  timestampMs = 0
   /** When Debezium handled it. A repeat has a later time than its original. */
   sentMs = 0
-  /** Of its Kafka key; 0 if it has none. Different keys may have one hash. */
-  keyHash = 0
+  /** A quick hash of its Kafka key and op. Different events may have the same. */
+  mark = 0
   sharing: Sharing = 'none'
   /** Whether an equal event at its position can be another change. */
   mayHaveTwin = false
-  /** A hash of the id of Debezium's run, read only where a twin has to be told from a repeat; otherwise 0. */
-  run = 0
-  #message: Message | undefined
-  #bytes: Buffer = Buffer.alloc(0)
-  #keyStart = 0
-  #keyEnd = 0
+  isFlat = false
+  readonly #message: Message
+  readonly #flat: FlatSource
+  #run: RecordRun | undefined
+  #index = 0
+  #fingerprint: number | undefined
 
-  /** Takes the record that `message` was read from. False if it has no place in a log, as with a snapshot's rows. */
-  read(message: Message, run: RecordRun, index: number): boolean {
-    const { source, op } = message
-    const sharing = message.kind === 'envelope' ? readPosition(source, this.position) : undefined
-    if (!sharing || op === SNAPSHOT || op === MESSAGE) return false
+  /** It reads what decoders have left in these two. */
+  constructor(message: Message, flat: FlatSource) {
+    this.#message = message
+    this.#flat = flat
+  }
+
+  /** Takes the record that was just decoded. False if it has no place in a log, as with a snapshot's rows. */
+  read(run: RecordRun, index: number): boolean {
+    const message = this.#message
+    const isFlat = (this.isFlat = message.kind !== 'envelope')
+    if (isFlat && !this.#flat.isPresent) return false
+    const { source, op } = isFlat ? this.#flat : message
+    const sharing = readPosition(source, this.position)
+    if (!sharing || op === SNAPSHOT || op === MESSAGE || (isFlat && this.#flat.mayBeSnapshot(sharing))) return false
     const { name = '', db } = source.origin
     // Each database of a SQL Server has a log of its own.
     this.log = source.hasText(SOURCE.commit_lsn) ? `${name}.${db}` : name
     this.partition = run.partition
-    this.op = op
+    this.op = op ?? CREATE
     this.timeMicros = source.timeMicros || 0
-    this.sentMs = message.sentMs || run.timestampsMs[index]!
-    this.#message = message
-    this.#bytes = run.bytes
-    const start = (this.#keyStart = run.ranges[index * RANGE.size + RANGE.keyStart]!)
-    const end = (this.#keyEnd = run.ranges[index * RANGE.size + RANGE.keyEnd]!)
-    this.keyHash = hasKey(run, index) ? hashOf(run.bytes, Math.max(start, end - KEY_TAIL_BYTES), end, 1) || 1 : 0
+    this.timestampMs = run.timestampsMs[index]!
+    this.sentMs = message.sentMs || this.timestampMs
+    this.#run = run
+    this.#index = index
+    this.#fingerprint = undefined
+    const start = run.ranges[index * RANGE.size + RANGE.keyStart]!
+    const end = run.ranges[index * RANGE.size + RANGE.keyEnd]!
+    const isKeyed = hasKey(run, index)
+    this.mark = isKeyed ? hashOf(run.bytes, Math.max(start, end - KEY_TAIL_BYTES), end, this.op << 16) >> 1 : this.op
     this.sharing = sharing
-    this.mayHaveTwin = sharing === 'any' || this.keyHash === 0
-    const runId = this.mayHaveTwin ? headerOf(run, index, RUN_HEADER) : undefined
-    this.run = runId ? runId.reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 1) : 0
+    this.mayHaveTwin = sharing === 'any' || !isKeyed
     return true
   }
 
-  /** Its source table's full name. This and the fingerprints can be read only while the record is in hand. */
+  /** A hash of the id of Debezium's run, or 0. This and all below can be read only while the record is in hand. */
+  get run(): number {
+    const id = headerOf(this.#run!, this.#index, RUN_HEADER)
+    return id ? id.reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 1) : 0
+  }
+
+  /** Its source table's full name. */
   get table(): string {
-    const { db, schema, table } = this.#message!.source.origin
+    const { db, schema, table } = (this.isFlat ? this.#flat : this.#message).source.origin
     return `${db}.${schema}.${table}`
   }
 
   keyFingerprint(): number {
-    return fingerprintOf(this.table, [this.#bytes, this.#keyStart, this.#keyEnd])
+    return keyFingerprintOf(this.#run!, this.#index)
   }
 
   /** Of all that a repeat has in common with its original. */
   fingerprint(): number {
-    const { bytes, beforeStart, beforeEnd, afterStart, afterEnd } = this.#message!
+    if (this.#fingerprint !== undefined) return this.#fingerprint
+    const { bytes, beforeStart, beforeEnd, afterStart, afterEnd } = this.#message
     // Postgres may name another commit as the one before, after a restart.
     const place = this.position.subarray(this.sharing === 'inserts' ? 1 : 0).join()
-    return fingerprintOf(
-      `${place} ${this.op} ${this.timeMicros} ${this.table}`,
-      [this.#bytes, this.#keyStart, this.#keyEnd],
-      [bytes, beforeStart, beforeEnd],
-      [bytes, afterStart, afterEnd],
-    )
+    const facts = `${place} ${this.op} ${this.timeMicros} ${this.table} ${this.keyFingerprint()}`
+    return (this.#fingerprint = this.isFlat
+      ? fingerprintOf(`${facts} ${this.#flat.rowText()}`)
+      : fingerprintOf(facts, [bytes, beforeStart, beforeEnd], [bytes, afterStart, afterEnd]))
   }
 }

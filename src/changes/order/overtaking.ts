@@ -1,38 +1,47 @@
+import type { RecordRun } from '../../core/records.js'
+import type { Message } from '../message.js'
 import { TRUNCATE } from '../ops.js'
-import type { LogEvent } from './log-event.js'
-import { comparePositions, type LogPosition, newPosition } from './log-position.js'
+import { keyFingerprintOf } from './log-event.js'
 
-const MAX_KEYS = 100_000
+/** About 30 MiB. */
+const MAX_KEYS = 300_000
+/** In place of a key's fingerprint. */
+const EVERY_KEY = -1
 
-interface LastChange {
+interface Stamp {
+  partition: number
   timestampMs: number
-  timeMicros: number
-  position: LogPosition
 }
 
-/** The changes that a table took while an earlier one was still on its way to another partition. */
+/** The records that a table took while earlier ones were still on their way to another partition. */
 export class OvertakingChanges {
-  /** It has those that Kafka stamped after this. */
+  /** It has those that Kafka stamped at this time or later. */
   readonly sinceMs: number
-  /** By a key's fingerprint or, for a truncate, by its table's name. */
-  readonly #last = new Map<number | string, LastChange>()
+  /** By a key's fingerprint, its latest record. A truncate, and a key that there is no room for, count for every key. */
+  readonly #latest = new Map<number, Stamp>()
 
   constructor(sinceMs: number) {
     this.sinceMs = sinceMs
   }
 
-  add(event: LogEvent, timestampMs: number): void {
-    const subject = event.op === TRUNCATE ? event.table : event.keyFingerprint()
-    if (this.#last.size < MAX_KEYS || this.#last.has(subject) || event.op === TRUNCATE)
-      this.#last.set(subject, { timestampMs, timeMicros: event.timeMicros, position: newPosition(event.position) })
+  get isFull(): boolean {
+    return this.#latest.size >= MAX_KEYS
   }
 
-  /** Whether its key has changed again, or its table was truncated. The repeat of an older change does not count. */
-  overtake(event: LogEvent, timestampMs: number): boolean {
-    return [event.table, ...(event.keyHash ? [event.keyFingerprint()] : [])].some((subject) => {
-      const last = this.#last.get(subject)
-      if (!last || last.timestampMs <= timestampMs) return false
-      return last.timeMicros > event.timeMicros || comparePositions(last.position, event.position) > 0
+  add(message: Message, run: RecordRun, index: number): void {
+    const timestampMs = run.timestampsMs[index]!
+    const key = message.op === TRUNCATE || this.isFull ? EVERY_KEY : keyFingerprintOf(run, index)
+    if (!(this.#latest.get(key)?.timestampMs! > timestampMs))
+      this.#latest.set(key, { partition: run.partition, timestampMs })
+  }
+
+  /** Whether a record of its key, or a truncate, that may belong after this one was taken from another partition. */
+  overtake(run: RecordRun, index: number): boolean {
+    return [keyFingerprintOf(run, index), EVERY_KEY].some((key) => {
+      const latest = this.#latest.get(key)
+      return (
+        latest !== undefined && latest.partition !== run.partition && latest.timestampMs >= run.timestampsMs[index]!
+      )
     })
   }
 }

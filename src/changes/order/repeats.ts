@@ -1,26 +1,50 @@
+import type { RecordRun } from '../../core/records.js'
 import { TRUNCATE } from '../ops.js'
 import type { NeedsEarlierRecords } from '../read-result.js'
 import { LogCursor, RESTART_MS, type StoredCursor } from './log-cursor.js'
-import type { LogEvent } from './log-event.js'
+import { keyFingerprintOf, type LogEvent } from './log-event.js'
+import type { LogPosition } from './log-position.js'
+import { RewoundKeys, type StoredRewoundKeys } from './rewound-keys.js'
 import type { SeenEvents } from './seen-events.js'
 
 /** Of one topic. The one that has been quiet longest is forgotten. */
 const MAX_LOGS = 64
-const MAX_REWOUND_KEYS = { held: 100_000, stored: 200 }
 /** So many events after a retrace, a stream that often seems to go back still needs no second look. */
 const REMEMBERED_AFTER = 100_000
+/** So many new events in a row within the bounds are a log that has started anew. */
+const MAX_NEW_BEHIND = 100_000
+/** A look goes back this much further than it must, since a log's times do not rise strictly. */
+const SLACK_MS = 2000
 
-export type StoredRepeats = [log: string, cursor: StoredCursor & { rewound?: number[] }][]
+export type StoredRepeats = [log: string, cursor: StoredCursor & { rewound?: StoredRewoundKeys }][]
+
+/** `doubtful`: Debezium has gone back, and the topic has lost records among which the original would be. */
+export type Novelty = 'new' | 'repeat' | 'doubtful'
 
 interface Log {
   cursor: LogCursor
   /** Nothing is known of what came before the first event. */
   isUnknown: boolean
   seen?: SeenEvents
+  rewound: RewoundKeys
   eventsSinceRetrace: number
-  /** The hashes of keys that took a change which the earlier pass had lost. Their later changes must follow it again. */
-  rewound: Set<number>
+  newBehindInARow: number
+  /** Its deletes may be tombstones alone, which have no position. */
+  mayBeFlat: boolean
+  /** By partition, the position of its last event in this retrace. */
+  retraced: (LogPosition | undefined)[]
 }
+
+const newLog = (stored: StoredRepeats[0][1] | undefined, isUnknown: boolean): Log => ({
+  cursor: new LogCursor(stored),
+  isUnknown,
+  seen: undefined,
+  rewound: new RewoundKeys(stored?.rewound),
+  eventsSinceRetrace: 0,
+  newBehindInARow: 0,
+  mayBeFlat: true,
+  retraced: [],
+})
 
 /**
  * Tells Debezium's repeats from new changes. A position does not prove a repeat: a crash can lose an event on its way to
@@ -31,53 +55,68 @@ export class Repeats {
   readonly #startsUnknown: boolean
   #lastName: string | undefined
   #last: Log | undefined
+  /** Of the event last judged. */
+  #isBehind = false
+  #isSeen = false
 
   /** `followsRecords` if reading starts after records that the table has taken. */
   constructor(stored: StoredRepeats | undefined, followsRecords: boolean) {
     this.#startsUnknown = followsRecords && !stored
-    for (const [name, cursor] of stored ?? [])
-      this.#logs.set(name, {
-        cursor: new LogCursor(cursor),
-        isUnknown: false,
-        eventsSinceRetrace: 0,
-        rewound: new Set(cursor.rewound),
-      })
+    for (const [name, cursor] of stored ?? []) this.#logs.set(name, newLog(cursor, false))
   }
 
-  /** Changes nothing, so that a record can be read again. One that is late may belong to a retrace that is over. */
-  isRepeat(event: LogEvent, isLate: boolean): boolean | NeedsEarlierRecords {
+  /** Whether the event last judged lies among those that were taken before it. */
+  get isBehind(): boolean {
+    return this.#isBehind
+  }
+
+  /** Changes nothing that a record which is read again would notice. */
+  judge(event: LogEvent): Novelty | NeedsEarlierRecords {
     const log = this.#logOf(event.log)
-    if (!isLate && !log.isUnknown && !log.cursor.isBehind(event)) return false
-    if (!log.seen?.covers(event)) {
-      const { position, timeMicros } = event
-      const sentMs = Math.min(
-        log.cursor.furthestSentMs ?? timeMicros / 1000,
-        isLate ? event.sentMs - RESTART_MS : Infinity,
-      )
-      return { kind: 'needs-earlier-records', log: event.log, position: [...position], timeMicros, sentMs }
-    }
-    const mustFollow = event.op === TRUNCATE ? log.rewound.size > 0 : log.rewound.has(event.keyHash)
-    return !mustFollow && log.seen.has(event)
+    const { cursor, seen } = log
+    if (!(this.#isBehind = log.isUnknown || cursor.isBehind(event))) return 'new'
+    if (!seen?.covers(event)) return this.#needOf(event, log)
+    if ((this.#isSeen = seen.has(event))) return log.rewound.awaits(event) ? 'new' : 'repeat'
+    const { timeMicros, sentMs } = event
+    const mayBeGone = timeMicros >= cursor.earliestMicros && timeMicros / 1000 + cursor.leastLagMs <= seen.goneUntilMs
+    return timeMicros && mayBeGone && sentMs >= cursor.furthestSentMs + RESTART_MS ? 'doubtful' : 'new'
   }
 
-  /** For each event that is taken. `changesRows` unless it was dropped or only appended. */
+  /** After `judge`, for each event that is taken. `changesRows` unless it was left out or only appended. */
   advance(event: LogEvent, changesRows: boolean): void {
-    const log = this.#logOf(event.log)
-    const { cursor, rewound } = log
-    cursor.advance(event)
+    const log = this.#last!
+    const { cursor, rewound, seen } = log
+    if (this.#isBehind) this.#retrace(log, event, changesRows)
+    else {
+      if (!rewound.isEmpty) rewound.clear()
+      if (seen && ++log.eventsSinceRetrace > REMEMBERED_AFTER) log.seen = undefined
+      if (cursor.isRetracing) [log.retraced, log.newBehindInARow] = [[], 0]
+    }
+    cursor.advance(event, this.#isBehind)
     log.seen?.add(event)
-    if (cursor.isRetracing) {
-      log.eventsSinceRetrace = 0
-      if (changesRows) rewound.add(event.keyHash)
-      if (changesRows && (event.op === TRUNCATE || rewound.size > MAX_REWOUND_KEYS.held)) cursor.stopRetracing()
-    } else if (log.seen && ++log.eventsSinceRetrace > REMEMBERED_AFTER) log.seen = undefined
-    if (!cursor.isRetracing && rewound.size) rewound.clear()
+    log.mayBeFlat = event.isFlat
+    if (log.newBehindInARow > MAX_NEW_BEHIND) cursor.forget()
+  }
+
+  /** Whether a tombstone stands among repeats, and its key has since been written again. */
+  isPastTombstone(run: RecordRun, index: number): boolean {
+    const position = this.#last?.retraced[run.partition]
+    if (!position || !this.#last!.rewound.isEmpty) return false
+    return this.#last!.seen!.hasChangeAfter(keyFingerprintOf(run, index), position)
+  }
+
+  /** A tombstone has no position, so one that was applied may have been a repeat. Its key's later writes then count. */
+  noteTombstone(run: RecordRun, index: number): void {
+    const timestampMs = run.timestampsMs[index]!
+    for (const { cursor, rewound, mayBeFlat } of this.#logs.values())
+      if (cursor.isRetracing || (mayBeFlat && timestampMs >= cursor.furthestSentMs + RESTART_MS))
+        rewound.set(keyFingerprintOf(run, index))
   }
 
   /** Answers `needs-earlier-records`, with the events before the one that asked. */
-  recall(name: string, seen: SeenEvents): void {
+  recall(name: string, { seen, cursor }: { seen: SeenEvents; cursor: LogCursor }): void {
     const log = this.#logOf(name)
-    if (log.isUnknown) log.cursor = new LogCursor(seen.cursor.stored())
+    if (log.isUnknown) log.cursor = cursor
     log.isUnknown = false
     log.seen = seen
   }
@@ -85,26 +124,42 @@ export class Repeats {
   stored(): StoredRepeats | undefined {
     const logs = [...this.#logs].flatMap(([name, { cursor, rewound }]): StoredRepeats => {
       const stored = cursor.stored()
-      if (!stored || !rewound.size) return stored ? [[name, stored]] : []
-      // Without its keys a retrace cannot go on, and all that follows is applied.
-      return [
-        [
-          name,
-          rewound.size > MAX_REWOUND_KEYS.stored ? { ...stored, end: undefined } : { ...stored, rewound: [...rewound] },
-        ],
-      ]
+      return stored ? [[name, rewound.isEmpty ? stored : { ...stored, rewound: rewound.stored() }]] : []
     })
     return this.#startsUnknown && !logs.length ? undefined : logs
   }
 
+  #retrace(log: Log, event: LogEvent, changesRows: boolean): void {
+    const { position, partition } = event
+    log.eventsSinceRetrace = 0
+    log.newBehindInARow = this.#isSeen ? 0 : log.newBehindInARow + 1
+    log.retraced[partition] = this.#isSeen ? position.slice() : undefined
+    if (!changesRows) return
+    if (event.op === TRUNCATE) return log.rewound.set(undefined, position)
+    const key = event.keyFingerprint()
+    const isOvertaken = [key, event.table].some((subject) => log.seen!.hasChangeAfter(subject, position))
+    // What a full look has no room for may be a later change of any key.
+    if (isOvertaken || this.#isSeen || log.seen!.isFull) log.rewound.set(key, position)
+  }
+
+  #needOf({ log, position, timeMicros, timestampMs }: LogEvent, { cursor, seen, isUnknown }: Log): NeedsEarlierRecords {
+    const isNarrow = !timeMicros || (seen?.isFull ?? false)
+    const fromMicros = timeMicros - SLACK_MS * 1000
+    const lagMs = isUnknown ? Math.min(0, timestampMs - timeMicros / 1000) : cursor.leastLagMs
+    return {
+      kind: 'needs-earlier-records',
+      log,
+      position: [...position],
+      isNarrow,
+      fromMicros,
+      sinceMs: timeMicros ? fromMicros / 1000 + lagMs : undefined,
+      furthestSentMs: cursor.furthestSentMs,
+    }
+  }
+
   #logOf(name: string): Log {
     if (name === this.#lastName) return this.#last!
-    const log = this.#logs.get(name) ?? {
-      cursor: new LogCursor(),
-      isUnknown: this.#startsUnknown && this.#logs.size < MAX_LOGS,
-      eventsSinceRetrace: 0,
-      rewound: new Set(),
-    }
+    const log = this.#logs.get(name) ?? newLog(undefined, this.#startsUnknown && this.#logs.size < MAX_LOGS)
     this.#logs.delete(name)
     if (this.#logs.size >= MAX_LOGS) this.#logs.delete(this.#logs.keys().next().value!)
     this.#logs.set(name, log)

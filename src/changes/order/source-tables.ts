@@ -59,6 +59,10 @@ export class SourceTables {
     this.stored.alike = this.#likeness.alike
   }
 
+  isNamedIn(key: readonly string[]): boolean {
+    return key.includes(this.#routedKey)
+  }
+
   /** Its column's name. */
   get #routedKey(): string {
     return (this.#routedKeyName ??= this.#writer.layout.nameFor(ROUTED_KEY))

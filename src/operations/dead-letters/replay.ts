@@ -38,14 +38,17 @@ interface Round {
   discarded: Set<string>
 }
 
-async function nextRound({ loader }: TopicTable, checkpoint: Checkpoint, done: Set<string>): Promise<Round> {
+async function nextRound(
+  { loader }: TopicTable,
+  checkpoint: Checkpoint,
+  isWanted: (letter: StoredLetter) => boolean,
+): Promise<Round> {
   const { letters, discarded }: Round = { letters: [], discarded: new Set() }
   let bytes = 0
   for await (const letter of loader.journal().letters(checkpoint.ledger?.letters)) {
     if (letter.settled === 'discarded' && !isFormerLetter(checkpoint, letter))
       discarded.add(placeOf(letter.partition, letter.offset))
-    if (letter.settled || done.has(identityOf(letter)) || letters.length >= ROUND.letters || bytes >= ROUND.bytes)
-      continue
+    if (letter.settled || !isWanted(letter) || letters.length >= ROUND.letters || bytes >= ROUND.bytes) continue
     letters.push(letter)
     bytes += (letter.key?.length ?? 0) + (letter.value?.length ?? 0)
   }
@@ -136,12 +139,16 @@ async function commit(
 }
 
 /** Tries one table's dead letters again, and yields what became of each. */
-export async function* replayTable(target: TopicTable, { dryRun }: { dryRun: boolean }): AsyncGenerator<Replayed> {
+export async function* replayTable(
+  target: TopicTable,
+  { dryRun, onlyLate }: { dryRun: boolean; onlyLate?: boolean },
+): AsyncGenerator<Replayed> {
   const { context, loader } = target
   const done = new Set<string>()
+  const isWanted = (letter: StoredLetter): boolean => (letter.isLate || !onlyLate) && !done.has(identityOf(letter))
   for (let plans = 0; plans < MAX_PLANS; plans++) {
     const { checkpoint, columns } = await loader.inspectOwn()
-    const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, done)))
+    const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, isWanted)))
     if (!checkpoint || !round?.letters.length) return
     const outcomes = await ScratchFolder.use(async (folder) => {
       const repair = await plan(await withCorrections(target, checkpoint), folder, { checkpoint, columns }, round)

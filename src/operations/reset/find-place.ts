@@ -3,9 +3,9 @@ import { ChangeReader } from '../../changes/change-reader.js'
 import { withSchemas } from '../../changes/framing.js'
 import type { Message } from '../../changes/message.js'
 import { DELETE, SNAPSHOT } from '../../changes/ops.js'
-import type { StoredOrder } from '../../changes/order/change-order.js'
-import { LogEvent } from '../../changes/order/log-event.js'
-import { comparePositions, newPosition } from '../../changes/order/log-position.js'
+import { storedOrder } from '../../changes/order/change-order.js'
+import { LogCursor } from '../../changes/order/log-cursor.js'
+import type { LogEvent } from '../../changes/order/log-event.js'
 import type { Checkpoint, RecordMark } from '../../core/checkpoint.js'
 import { markOf, partOf, type RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
@@ -50,19 +50,17 @@ async function findCopy(
 /** Tells the records that the table has had from the others. In doubt it has not, since a skipped change is lost. */
 class AppliedChanges {
   usedPositions = false
-  readonly #event = new LogEvent()
-  readonly #cursors: Map<string, NonNullable<StoredOrder['repeats']>[number][1]>
+  readonly #event: LogEvent
+  readonly #cursors: Map<string, LogCursor>
   readonly #ledger: NonNullable<Checkpoint['ledger']>
   readonly #marks: RecordMark[]
   /** Every record from before this Kafka time has been loaded. */
   readonly #untilMs: number
 
-  constructor(checkpoint: Checkpoint) {
-    const notes = Object.values(checkpoint.positions).flatMap(
-      ({ note }) => (note?.order as StoredOrder | undefined) ?? [],
-    )
-    const [order] = notes.sort((a, b) => b.serial - a.serial)
-    this.#cursors = new Map(order?.repeats)
+  constructor(checkpoint: Checkpoint, event: LogEvent) {
+    const order = storedOrder(checkpoint)
+    this.#event = event
+    this.#cursors = new Map(order?.repeats?.map(([log, cursor]) => [log, new LogCursor(cursor)]))
     this.#ledger = checkpoint.ledger ?? {}
     this.#marks = marksOf(checkpoint).map(([, mark]) => mark)
     const times = this.#marks.map(({ timestampMs }) => timestampMs)
@@ -76,7 +74,7 @@ class AppliedChanges {
     const isEarlier = run.timestampsMs[index]! > 0 && run.timestampsMs[index]! < this.#untilMs
     if (message.kind !== 'envelope') return message.kind === 'row' ? isEarlier : undefined
     const event = this.#event
-    const cursor = event.read(message, run, index) ? this.#cursors.get(event.log) : undefined
+    const cursor = event.read(run, index) ? this.#cursors.get(event.log) : undefined
     const { completeThroughMicros, snapshot } = this.#ledger
     const { timeMicros } = message.source
     if (!cursor) {
@@ -84,17 +82,7 @@ class AppliedChanges {
       return completeThroughMicros && timeMicros > 0 ? timeMicros < completeThroughMicros : isEarlier
     }
     this.usedPositions = true
-    // After a failover, positions are lower but times are later.
-    if (event.timeMicros > cursor.latestMicros) return false
-    const order = comparePositions(event.position, newPosition(cursor.head.position))
-    if (order) return order < 0
-    return Object.values(cursor.partitions).some(
-      ({ position, op, keyHash }) =>
-        op === event.op &&
-        keyHash === event.keyHash &&
-        !event.mayHaveTwin &&
-        !comparePositions(event.position, newPosition(position)),
-    )
+    return cursor.hasPassed(event)
   }
 }
 
@@ -104,7 +92,7 @@ async function firstNewRecords(target: TopicTable, baseline: Baseline, ranges: P
     { settings: loader.settings, state: {}, forbiddenInNames: loader.forbiddenInNames },
     schemas,
   )
-  const applied = new AppliedChanges(baseline.checkpoint)
+  const applied = new AppliedChanges(baseline.checkpoint, events.event)
   const starts = new Map(ranges.map(({ partition, start }) => [partition, start]))
 
   async function skipApplied({ partition, start, end }: PartitionRange): Promise<void> {

@@ -6,7 +6,7 @@ import { SettingsGuard } from './settings-guard.js'
 import { watchResets } from './reset-watch.js'
 import type { Services } from '../../connector/services.js'
 import { openSyncs } from '../../connector/syncs.js'
-import { watchSnapshots } from './snapshot-watch.js'
+import { followLoadsUp } from './follow-ups.js'
 
 export interface RunResult {
   /** Records that changed a table. */
@@ -14,7 +14,7 @@ export interface RunResult {
   deadLetters: number
   /** Why each stopped table stopped. */
   stopped: Map<string, SyncError>
-  /** Set if a run with `once` left out a feed's periods that were not whole yet, or records behind an open transaction. */
+  /** Set if a run with `once` left out a feed's unfinished periods, records behind an open transaction, or half a key change. */
   heldBack?: { table: string; period?: string }[]
 }
 
@@ -40,13 +40,14 @@ export async function run(services: Services, options: { once: boolean }): Promi
     if (!sources.length)
       throw new SyncError('USAGE', 'There is nothing to run: the connector file has no source and no syncs.')
     stops.push(await startMonitoring(services, pipeline))
-    const settleSnapshots = watchSnapshots(services, destination, pipeline, options)
+    const onReplayed = (): void => void (result.deadLetters = Math.max(0, result.deadLetters - 1))
+    const followUp = followLoadsUp(services, destination, pipeline, { ...options, onReplayed })
     const marks = new MarkRecorder(services, destination, pipeline, options)
-    stops.push(() => marks.close(), settleSnapshots)
+    stops.push(() => marks.close(), followUp)
     if (!options.once) stops.push(await watchResets(services, destination, pipeline))
     // Run once, syncs come second, so that they deliver what the source has just loaded.
     if (options.once) {
-      for (const source of sources) await source.run(pipeline, options).then(settleSnapshots)
+      for (const source of sources) await source.run(pipeline, options).then(followUp)
     } else await Promise.all(sources.map((source) => source.run(pipeline, options)))
   } finally {
     for (const stop of stops.reverse()) await stop()

@@ -111,7 +111,7 @@ export function lastingNote(position: Position | undefined): Position['note'] {
     position?.note && {
       ...position.note,
       deleted: undefined,
-      deletedElsewhere: undefined,
+      awaited: undefined,
       order: order && lastingOrder(order),
     }
   )

@@ -1,4 +1,5 @@
 import type { TableState } from '../../core/checkpoint.js'
+import { describeHeldDelete } from '../../core/column-notes.js'
 import { asSyncError, type ErrorCode, isTransient, type SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { describeMissedStart, describeRowsLeft } from '../../core/source-snapshot.js'
@@ -120,6 +121,8 @@ export async function tableStatus(resources: Resources, input: Input, known?: Ta
     const { snapshot, missedOffsets } = state.checkpoint?.ledger ?? {}
     if (missedOffsets) status.warnings.push(describeMissedStart(status.table, settings.input, missedOffsets))
     if (snapshot?.rowsLeft) status.warnings.push(describeRowsLeft(status.table, snapshot, snapshot.rowsLeft))
+    const held = describeHeldDelete(status.table, state.checkpoint?.ledger)
+    if (held) status.warnings.push(held)
     const stale = staleValuesWarning(state, settings)
     if (stale) status.warnings.push(stale)
     const loadedAtMicros = state.checkpoint?.loadedAtMicros

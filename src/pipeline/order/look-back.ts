@@ -1,7 +1,7 @@
 import { withSchemas } from '../../changes/framing.js'
 import { SNAPSHOT } from '../../changes/ops.js'
 import type { EventReader } from '../../changes/order/event-reader.js'
-import { LogEvent } from '../../changes/order/log-event.js'
+import { LogCursor } from '../../changes/order/log-cursor.js'
 import { comparePositions, newPosition } from '../../changes/order/log-position.js'
 import { OvertakingChanges } from '../../changes/order/overtaking.js'
 import { SeenEvents } from '../../changes/order/seen-events.js'
@@ -16,12 +16,19 @@ const FIRST_STEP = 16
 /** Changes this much older than an event came before it, whatever their positions say. */
 const SURELY_OLDER_MICROS = 3600e6
 
+/** What a table has taken of a partition, and the topic still holds. */
+export interface TakenSpan extends OffsetSpan {
+  /** The table also took records before it. */
+  followsLost: boolean
+  /** Of the last record that it took. */
+  lastMs: number | undefined
+}
+
 /** Reads again what a table has taken, so that nothing need be remembered of each key or event. */
 export class LookBack {
   readonly #events: EventReader
   readonly #schemas: SchemaSource | undefined
   readonly #scan: ScanSpan
-  readonly #event = new LogEvent()
 
   constructor(events: EventReader, schemas: SchemaSource | undefined, scan: ScanSpan) {
     this.#events = events
@@ -29,27 +36,51 @@ export class LookBack {
     this.#scan = scan
   }
 
-  /** From just before the place to which Debezium went back. `taken` is all that the table has taken and the topic still holds. */
-  async seenSince(need: NeedsEarlierRecords, taken: readonly OffsetSpan[]): Promise<SeenEvents> {
+  /** From just before the place to which Debezium went back. */
+  async seenSince(
+    need: NeedsEarlierRecords,
+    taken: readonly TakenSpan[],
+  ): Promise<{ seen: SeenEvents; cursor: LogCursor }> {
     const spans: OffsetSpan[] = []
-    for (const span of taken) spans.push({ ...span, from: await this.#startOf(need, span) })
-    const seen = new SeenEvents(newPosition(need.position), need.timeMicros)
-    await this.#eachEvent(spans, (event) => event.log === need.log && seen.add(event))
-    return seen
+    const gaps = new Map<number, { next: number; lastMs: number }>()
+    for (const span of taken) {
+      const { partition, followsLost, lastMs = Infinity } = span
+      const from = await this.#startOf(need, span)
+      spans.push({ ...span, from })
+      gaps.set(partition, { next: followsLost && from === span.from ? -1 : from, lastMs })
+    }
+    const seen = new SeenEvents(need.fromMicros, need.isNarrow ? newPosition(need.position) : undefined)
+    const [cursor, { event }] = [new LogCursor(), this.#events]
+    const noteGap = (partition: number, offset: number, timestampMs: number): void => {
+      const gap = gaps.get(partition)!
+      if (offset > gap.next) seen.goneUntilMs = Math.max(seen.goneUntilMs, Math.min(timestampMs, gap.lastMs))
+      gap.next = offset + 1
+    }
+    await this.#eachRecord(spans, (run, index) => {
+      noteGap(run.partition, run.offsets[index]!, run.timestampsMs[index]!)
+      if (!event.read(run, index) || event.log !== need.log) return
+      seen.add(event)
+      cursor.advance(event, cursor.isBehind(event))
+    })
+    for (const { partition, until } of spans) noteGap(partition, until, Infinity)
+    return { seen, cursor }
   }
 
   async overtaking(sinceMs: number, spans: readonly OffsetSpan[]): Promise<OvertakingChanges> {
-    const changes = new OvertakingChanges(sinceMs)
-    await this.#eachEvent(spans, (event, timestampMs) => changes.add(event, timestampMs))
+    const [changes, { message }] = [new OvertakingChanges(sinceMs), this.#events]
+    await this.#eachRecord(spans, (run, index) => changes.add(message, run, index))
     return changes
   }
 
-  async #eachEvent(spans: readonly OffsetSpan[], visit: (event: LogEvent, timestampMs: number) => void): Promise<void> {
+  /** Each is visited as soon as it has been decoded. */
+  async #eachRecord(spans: readonly OffsetSpan[], visit: (run: RecordRun, index: number) => void): Promise<void> {
     const order = new TimeOrder(startsOf(spans), this.#events)
     const scan = new OrderedScan(order, spans, this.#scan)
     const visitAll = (): void => {
-      for (let queue; (queue = order.next()); queue.shift())
-        if (this.#read(queue.run!, queue.index)) visit(this.#event, queue.run!.timestampsMs[queue.index]!)
+      for (let queue; (queue = order.next()); queue.shift()) {
+        this.#events.read(queue.run!, queue.index)
+        visit(queue.run!, queue.index)
+      }
     }
     try {
       while (await scan.supply()) await withSchemas(this.#schemas, visitAll)
@@ -67,20 +98,19 @@ export class LookBack {
     return from
   }
 
-  #hasOlder(run: RecordRun, need: NeedsEarlierRecords): boolean {
-    const [event, { message }, position] = [this.#event, this.#events, newPosition(need.position)]
+  #hasOlder(run: RecordRun, { log, fromMicros, sinceMs, furthestSentMs, position }: NeedsEarlierRecords): boolean {
+    const { event } = this.#events
+    let lower = 0
     for (let index = 0; index < run.count; index++) {
-      const isOfLog = this.#read(run, index) && event.log === need.log
-      const olderMicros = need.timeMicros - message.source.timeMicros
-      if (olderMicros > SURELY_OLDER_MICROS || (message.op === SNAPSHOT && olderMicros > 0)) return true
+      const { source, op } = this.#events.read(run, index)
+      const olderMicros = fromMicros - source.timeMicros
+      if (olderMicros > SURELY_OLDER_MICROS || (op === SNAPSHOT && olderMicros > 0)) return true
+      if (!event.read(run, index) || event.log !== log) continue
+      if (sinceMs !== undefined && event.timestampMs < sinceMs) return true
       // One that was sent after the furthest event is itself a repeat.
-      if (isOfLog && olderMicros >= 0 && event.sentMs <= need.sentMs && comparePositions(event.position, position) < 0)
-        return true
+      if (event.sentMs <= furthestSentMs && comparePositions(event.position, newPosition(position)) < 0) lower++
     }
-    return false
-  }
-
-  #read(run: RecordRun, index: number): boolean {
-    return this.#event.read(this.#events.read(run, index), run, index)
+    // Without times, only positions can tell. They do not rise strictly, so one lower is not enough.
+    return sinceMs === undefined && lower > FIRST_STEP / 2
   }
 }

@@ -19,7 +19,7 @@ export class Route {
     isNew: boolean,
     topic: OwnedTopic,
     intake: Intake,
-    hooks: Pick<OwnedTopic, 'wake'> & { onAcknowledged(): Promise<void> },
+    hooks: Pick<OwnedTopic, 'wake'> & { onAcknowledged(): Promise<void>; isAtEnd(): boolean },
   ) {
     const { log, partitions } = topic
     this.#name = name
@@ -29,7 +29,7 @@ export class Route {
       partitions,
       named: true,
       get isCutShort() {
-        return topic.isCutShort
+        return topic.isCutShort || !hooks.isAtEnd()
       },
       log: {
         ranges: () => log.ranges(topic.name),
@@ -45,6 +45,11 @@ export class Route {
     })
   }
 
+  /** To the table, each partition ends where the cuts so far do. So no record waits for one that is not in them. */
+  endAt(positions: Cut['from']): void {
+    for (const [partition, next = 0] of positions) this.sink.sawEnd(partition, next, Infinity)
+  }
+
   /** Offers what its table lacks of a cut. `behind`: it has yet to take earlier records. */
   offer(cut: Cut): 'taken' | 'waiting' | 'behind' {
     const { sink } = this
@@ -53,8 +58,7 @@ export class Route {
       const bookmarks = sink.wanted()
       if (!bookmarks) return 'waiting'
       if (!this.isNew && cut.startsAfter(bookmarks)) return 'behind'
-      // To the table, each partition ends where the cut does. So no record waits for one that is not in the cut.
-      for (const [partition, next = 0] of cut.to) sink.sawEnd(partition, next, Infinity)
+      this.endAt(cut.to)
       const lacking = (each: ReadonlyMap<number, Bookmark>): [number, number | undefined][] =>
         [...each].flatMap(([partition, { next }]) =>
           (next ?? 0) < (cut.to.get(partition) ?? 0) ? [[partition, next]] : [],

@@ -258,7 +258,8 @@ export class Router implements RecordSink {
     })
   }
 
-  #tellIfCaughtUp({ order }: Pass): void {
+  #tellIfCaughtUp({ order, positions }: Pass): void {
+    for (const route of this.#live) route.endAt(positions)
     if (this.#caughtUpAtMs === undefined || order.holdsAnyKnownBy(this.#caughtUpAtMs)) return
     this.#caughtUpAtMs = undefined
     for (const { sink } of this.#live) sink.caughtUp()
@@ -270,7 +271,11 @@ export class Router implements RecordSink {
       this.#changed.wake()
       this.#topic.wake()
     }
-    const hooks = { wake, onAcknowledged: () => this.#mirror() }
+    const hooks = {
+      wake,
+      onAcknowledged: () => this.#mirror(),
+      isAtEnd: () => this.#isIdle && this.#pass!.order.isAtEnd,
+    }
     this.#routes.set(name, new Route(name, isNew, this.#topic, this.#parts.intake, hooks))
   }
 
