@@ -1,6 +1,10 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { systemClock } from '#src/core/clock.js'
+import { CREATE_OVERDUE_MS } from '#src/core/column-notes.js'
 import { envelope, toJson, UNAVAILABLE } from '../support/debezium.js'
+import { runOnce } from '../support/in-process.js'
+import { event } from '../support/logged-event.js'
 import { seeded } from '../support/random.js'
 import { tableUnderTest } from '../support/recovery.js'
 
@@ -55,5 +59,22 @@ for (const [index, [mode, isLive]] of Object.entries(LIVE).entries()) {
       )
       assert.deepEqual((await it.verify()).examples, [], `seed ${seed}`)
     }
+  })
+}
+
+for (const [what, table] of Object.entries({ table: {}, route: { routeBy: 'source.table', name: 'dbo.{route}' } })) {
+  test(`a ${what} says that a delete waits for its create, and applies it once that is overdue`, async () => {
+    const it = tableUnderTest(table)
+    const after = async (ms) => {
+      const clock = { ...systemClock, nowMs: () => Date.now() + ms }
+      const { heldBack } = await runOnce(it.folder, it.settings, { clock })
+      return [heldBack, (await it.sql('SELECT v FROM dbo.t ORDER BY v')).flat()]
+    }
+    const moved = { ...event('d', 1, null, 3), headers: { '__debezium.newkey': '{"id":3}' } }
+    it.add([event('c', 1, 'a', 1), event('c', 2, 'b', 2, { partition: 1 }), moved])
+    const waiting = [[{ table: 'dbo.t' }], ['a', 'b']]
+    assert.deepEqual(await after(0), waiting)
+    assert.deepEqual(await after(CREATE_OVERDUE_MS / 2), waiting)
+    assert.deepEqual(await after(CREATE_OVERDUE_MS), [undefined, ['b']])
   })
 }

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { UNAVAILABLE } from '../support/debezium.js'
+import { runOnce } from '../support/in-process.js'
 import { event, START_MS } from '../support/logged-event.js'
 import { findings, tableUnderTest } from '../support/recovery.js'
 
@@ -57,6 +59,9 @@ for (const mode of KEYED) {
       late.map((record) => ({ ...record, partition: 1 })),
     )
     assert.deepEqual(await live(it, mode), ['new', 'only'])
+    if (mode === 'history') assert.deepEqual(await all(it), ['deleted', 'new', 'old', 'only', 'stale', 'truncated'])
+    assert.deepEqual(await it.letters(), [])
+    await assertVerified(it)
   })
 
   test(`${mode}: a truncate that comes late spares newer rows`, async () => {
@@ -135,6 +140,47 @@ for (const [name, [mode, records, rows]] of Object.entries(REPEATS)) {
       assert.deepEqual(await all(it), rows)
       await assertVerified(it)
     }
+  })
+}
+
+test('a repeat that comes late in a new partition, in the millisecond of a new change, is still one', async () => {
+  const again = (id, v, at, partition) => event('c', id, v, at, { sent: 60, partition })
+  const it = await loaded(
+    { mode: 'history' },
+    [event('c', 1, 'a', 1), event('c', 2, 'b', 2), again(1, 'a', 1, 0), again(3, 'c', 3, 0)],
+    [again(2, 'b', 2, 1)],
+  )
+  assert.deepEqual(await all(it), ['a', 'b', 'c'])
+  await assertVerified(it)
+})
+
+test('a late change gives a later one the large value that it left out, and the run has no dead letter', async () => {
+  const it = await loaded({}, [event('c', 1, 'old', 1), event('u', 1, UNAVAILABLE, 3)])
+  it.add([event('u', 1, 'long', 2, { partition: 1 })])
+  assert.equal((await runOnce(it.folder, it.settings)).deadLetters, 0)
+  assert.deepEqual(await all(it), ['long'])
+})
+
+for (const mode of ['history', 'append']) {
+  test(`${mode}: a likely repeat whose original has left the topic is a dead letter, and so is its tombstone`, async () => {
+    const changes = (sent) => [
+      event('c', 1, 'a', 10, { sent }),
+      event('d', 1, null, 20, { sent }),
+      { ...event('d', 1, null, 20, { sent }), value: null },
+      event('c', 1, 'b', 30, { sent }),
+      event('c', 2, 'c', 50, { sent }),
+    ]
+    const it = await loaded({ mode }, changes())
+    const before = await all(it)
+    it.rewrite((line) => line.offset > 2 && line)
+    // The crash had lost this one. No copy of it can have gone, since the topic still has what came before it.
+    await it.load(changes(90).toSpliced(4, 0, event('c', 3, 'lost', 40, { sent: 90 })))
+    assert.deepEqual((await all(it)).sort(), [...before, 'lost'].sort())
+    assert.deepEqual(
+      (await it.letters()).map(({ offset, reason }) => [offset, /probably sent it again/.test(reason)]),
+      [5, 6, 7].map((offset) => [offset, true]),
+    )
+    assert.deepEqual(Object.keys(findings(await it.verify())), ['equal', 'uncovered'])
   })
 }
 

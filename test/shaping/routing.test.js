@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { toJson } from '../support/debezium.js'
+import { runOnce } from '../support/in-process.js'
 import { seeded } from '../support/random.js'
 import { event, shapedSite } from '../support/shaping.js'
 
@@ -82,6 +83,33 @@ test("another route's delete neither hides a route's tombstone nor makes a row o
     assert.deepEqual([await site.rows('_op', 'log'), await site.rows('id', 'current')], [['c', 'd'], []])
     await assertVerifies(site)
   }
+})
+
+test('however producers interleave their deletes, a tombstone with no route deletes no equal key of another', async () => {
+  const keys = [...Array(40).keys()].map((id) => ({ id }))
+  const deletes = keys.map((row) => of('a', 'd', row))
+  const kept = keys.map((row) => of('b', 'c', row))
+  for (const [count, letters] of [
+    [5, 0],
+    [40, 16],
+  ]) {
+    const site = routed('source.table')
+    await site.load([of('a', 'c', { id: 0 }), ...deletes.slice(0, count), ...kept])
+    site.add(deletes.slice(0, count).map(tombstoneAfter))
+    // Each route reports those whose deletes it has forgotten.
+    assert.equal((await runOnce(site.folder, site.settings)).deadLetters, letters)
+    assert.deepEqual([await site.rows('count(*)', 'a'), await site.rows('count(*)', 'b')], [['0'], ['40']])
+    await assertVerifies(site)
+  }
+})
+
+test("a tombstone with no route deletes its row where Debezium's key names the table", async () => {
+  const site = routed('source.table')
+  const [a, b] = ['a', 'b'].map((table) =>
+    of(table, 'c', { id: 1 }, { key: { id: 1, __dbz__physicalTableIdentifier: table } }),
+  )
+  await site.load([a, b, tombstoneAfter(a)])
+  assert.deepEqual([await site.rows('id', 'a'), await site.rows('id', 'b')], [[], ['1']])
 })
 
 test("a row whose field changes moves to its new route's table, and a tombstone finds it there", async () => {

@@ -118,7 +118,8 @@ export class FlatSource {
     const at = name * TEXT_BYTES
     const length = bytes.copy(this.#texts, at, start, Math.min(end, start + TEXT_BYTES))
     this.isPresent = true
-    this.source.setText(name, this.#texts, at, at + length)
+    this.source.begin(this.#texts)
+    this.source.setText(name, at, at + length)
   }
 
   #readHeaders(run: RecordRun, index: number): void {
