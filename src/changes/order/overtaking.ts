@@ -9,7 +9,8 @@ const MAX_KEYS = 300_000
 const EVERY_KEY = -1
 
 interface Stamp {
-  partition: number
+  /** Undefined if several have a record of that time. */
+  partition: number | undefined
   timestampMs: number
 }
 
@@ -31,8 +32,9 @@ export class OvertakingChanges {
   add(message: Message, run: RecordRun, index: number): void {
     const timestampMs = run.timestampsMs[index]!
     const key = message.op === TRUNCATE || this.isFull ? EVERY_KEY : keyFingerprintOf(run, index)
-    if (!(this.#latest.get(key)?.timestampMs! > timestampMs))
-      this.#latest.set(key, { partition: run.partition, timestampMs })
+    const latest = this.#latest.get(key)
+    if (!latest || latest.timestampMs < timestampMs) this.#latest.set(key, { partition: run.partition, timestampMs })
+    else if (latest.timestampMs === timestampMs && latest.partition !== run.partition) latest.partition = undefined
   }
 
   /** Whether a record of its key, or a truncate, that may belong after this one was taken from another partition. */
