@@ -164,7 +164,7 @@ export class ChangeReader {
     const fold = (): Folded =>
       stagedRows(
         unfolded,
-        { mode, key, afterTruncation: truncation !== undefined && !truncation.only && !truncation.isLate },
+        { mode, key, afterTruncation: truncation !== undefined && !truncation.only && !truncation.overtakenFrom },
         tally.rescued,
       )
     rules.truncation = undefined

@@ -32,6 +32,8 @@ export interface NeedsEarlierRecords {
 export interface NeedsLaterRecords {
   kind: 'needs-later-records'
   sinceMs: number
+  /** Of a truncate. */
+  position?: number[]
 }
 
 /** Why a record was not taken. Unless it stops the table, it is read again once it has what it needs. */

@@ -85,8 +85,8 @@ export interface Truncation {
   atMicros: number
   /** Where source tables share a topic: the value that marks this one's rows. */
   only?: { column: Column; value: string | null }
-  /** Later changes from another partition have overtaken it, so rows that changed since `atMicros` stay. */
-  isLate?: boolean
+  /** Later changes have overtaken it. The rows that these partitions wrote from these offsets on stay. */
+  overtakenFrom?: { partition: number; offset: number }[]
 }
 
 /** Typed rows, and how they meet those of their table. */

@@ -60,8 +60,11 @@ export const history: ModeRules = {
   merge: (sql) => [closeVersions(sql), addVersions(sql)],
 
   truncate(sql, truncation) {
-    const end = atLeast(sql.dialect.timestamp(truncation.atMicros), sql.column(OWN.validFrom))
-    return [sql.updateWhere([[OWN.validTo, end]], sql.isTruncated(truncation))]
+    const [at, validTo] = [sql.dialect.timestamp(truncation.atMicros), sql.column(OWN.validTo)]
+    // A change that overtook it has ended the key's version too late.
+    const wasLive = truncation.overtakenFrom && `(${validTo} IS NULL OR ${validTo} > ${at})`
+    const end = atLeast(at, sql.column(OWN.validFrom))
+    return [sql.updateWhere([[OWN.validTo, end]], sql.isTruncated(truncation, wasLive))]
   },
 
   undo({ rows, key, isAppliedAgain, hasLaterChange }) {

@@ -118,7 +118,7 @@ export class Batcher {
     if (need.kind === 'needs-earlier-records')
       return order.repeats.recall(need.log, await lookBack.seenSince(need, taken))
     for (const span of taken) span.from = Math.max(span.from, await log.offsetAt(name, span.partition, need.sinceMs))
-    order.overtaking = await lookBack.overtaking(need.sinceMs, taken)
+    order.overtaking = await lookBack.overtaking(need, taken)
   }
 
   /** For commands, which can wait: reads spans of the topic and yields the batches that fill. False if it is no table. */

@@ -65,12 +65,19 @@ for (const mode of KEYED) {
   })
 
   test(`${mode}: a truncate that comes late spares newer rows`, async () => {
+    // The source's clock has whole seconds, and cannot tell which side of the truncate a row is on.
+    const inOneSecond = { ts_ms: START_MS + 2000 }
     const it = await loaded(
       { mode },
-      [event('c', 1, 'old', 1), event('c', 2, 'new', 3)],
-      [truncate(2, { partition: 1 })],
+      [
+        event('c', 1, 'old', 1),
+        event('c', 2, 'just before', 2.1, { ...inOneSecond, lsn: 210, sequence: '["160","210"]' }),
+        event('c', 3, 'just after', 2.3, { ...inOneSecond, sent: 2.2, lsn: 230, sequence: '["180","230"]' }),
+        event('c', 1, 'new', 3),
+      ],
+      [truncate(2.2, { ...inOneSecond, partition: 1, lsn: 220, sequence: '["170","220"]' })],
     )
-    assert.deepEqual(await live(it, mode), ['new'])
+    assert.deepEqual(await live(it, mode), ['just after', 'new'])
     await assertVerified(it)
   })
 

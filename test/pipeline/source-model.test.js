@@ -10,10 +10,10 @@ import { SourceDatabase } from '../support/source-database.js'
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 1)
 const IS_LIVE = { 'soft-delete': 'NOT _deleted', history: '_valid_to IS NULL' }
 
-function play(seed, mode, connector) {
+function play(seed, mode, connector, truncates) {
   const random = seeded(seed)
   const keyed = mode !== 'append'
-  const database = new SourceDatabase(random, { keyed })
+  const database = new SourceDatabase(random, { keyed, truncates })
   const options = { connector, keyed, partitions: random.pick([1, 2, 3]), namesRuns: random.chance(0.5) }
   const debezium = new SimulatedDebezium(database, random, options)
   const mishaps = [
@@ -33,15 +33,46 @@ function play(seed, mode, connector) {
   return { random, database, debezium }
 }
 
-async function checkAgainstDatabase(seed, mode, connector) {
-  const { random, database, debezium } = play(seed, mode, connector)
-  const { records, counts, hasReapplied } = debezium
+/** Splits the records into what each run finds. */
+function partsOf(random, records) {
+  const parts = []
+  for (let loaded = 0; loaded < records.length;)
+    parts.push(records.slice(loaded, (loaded += 1 + random.below(records.length))))
+  return parts
+}
+
+/** At each run's end, one partition still lacks what Debezium sent it since its last restart. */
+function delayed(random, parts) {
+  for (const [index, part] of parts.slice(0, -1).entries()) {
+    const { partition } = random.pick(part)
+    const isLate = (record) => record.partition === partition && record.timestampMs > part.at(-1).timestampMs - 1000
+    parts[index + 1].unshift(...part.filter(isLate))
+    parts[index] = part.filter((record) => !isLate(record))
+  }
+  return parts
+}
+
+/** As `ExtractNewRecordState` leaves a record, with the source's fields added to the row or to the headers. */
+function flattened(record, { inHeaders, rewrites }) {
+  if (record.value === null) return []
+  const { before, after, source, op, ts_ms } = JSON.parse(record.value)
+  const added = Object.fromEntries(Object.entries(source).map(([name, value]) => [`__source_${name}`, value]))
+  const row = { ...(after ?? before), ...(rewrites && { __deleted: String(op === 'd') }), __ts_ms: ts_ms }
+  const texts = Object.entries({ ...added, __op: op }).map(([name, value]) => [name, String(value)])
+  const value = op === 'd' && !rewrites ? null : JSON.stringify(inHeaders ? row : { ...row, ...added, __op: op })
+  return { ...record, value, headers: { ...record.headers, ...(inHeaders && Object.fromEntries(texts)) } }
+}
+
+async function checkAgainstDatabase(seed, mode, connector, { isLate, flattening } = {}) {
+  const { random, database, debezium } = play(seed, mode, connector, !flattening)
+  const { counts, hasReapplied } = debezium
+  const records = flattening ? debezium.records.flatMap((record) => flattened(record, flattening)) : debezium.records
   const why = `seed ${seed}`
   assert.ok(counts.repeats && counts.repartitions && counts.failovers, why)
   const it = tableUnderTest({ mode })
-  for (let loaded = 0; loaded < records.length;) {
-    const part = records.slice(loaded, (loaded += 1 + random.below(records.length)))
-    it.settings.batch = { maxRecords: Math.ceil(part.length / random.pick([1, 3])) }
+  const parts = partsOf(random, records)
+  for (const part of isLate ? delayed(random, parts) : parts) {
+    it.settings.batch = { maxRecords: Math.ceil(part.length / random.pick([1, 3])) || 1 }
     // A file may be sorted by partition, as kcat saves a topic.
     await it.load(random.chance(0.5) ? part : part.toSorted((a, b) => b.partition - a.partition))
   }
@@ -58,4 +89,20 @@ for (const [index, mode] of MODES.entries()) {
         await checkAgainstDatabase(seed * 100 + index * 10 + offset, mode, connector)
     })
   }
+}
+
+const VARIANTS = [
+  ...MODES.map((mode) => [mode, 'when partitions come late', { isLate: true }]),
+  ['history', 'from flattened events', { flattening: { rewrites: true } }],
+  ['append', 'from flattened events', { flattening: {} }],
+  ['history', 'from flattened events with their positions in headers', { flattening: { inHeaders: true } }],
+  ['upsert', 'from flattened events whose deletes are bare tombstones', { flattening: {} }],
+]
+
+for (const [index, [mode, how, options]] of VARIANTS.entries()) {
+  test(`${mode}: the table equals the database ${how}`, async () => {
+    const connectors = Object.keys(POSITIONS)
+    for (let seed = 1; seed <= SEEDS; seed++)
+      await checkAgainstDatabase(seed * 100 + 50 + index, mode, connectors[(seed + index) % connectors.length], options)
+  })
 }

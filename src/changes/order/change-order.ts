@@ -105,14 +105,9 @@ export class ChangeOrder {
     const isLogEvent = (this.#isLogEvent = this.#event.read(run, index))
     const novelty = isLogEvent ? this.repeats.judge(this.#event) : 'new'
     if (typeof novelty !== 'string') return novelty
-    if (mode !== 'append' && (isLogEvent || message.kind === 'envelope') && this.#isLate(run, index)) {
-      const sinceMs = run.timestampsMs[index]!
-      if (message.op !== TRUNCATE && !this.#isRereading) {
-        if (!this.overtaking || this.overtaking.sinceMs > sinceMs) return { kind: 'needs-later-records', sinceMs }
-        this.#recordsSinceLate = 0
-        if (this.overtaking.overtake(run, index)) return LATE
-      }
-    }
+    const isOrdered = mode !== 'append' && (isLogEvent || message.kind === 'envelope')
+    const late = isOrdered && this.#isLate(run, index) && !this.#isRereading && this.#judgeLate(message, run, index)
+    if (late) return late
     if (novelty === 'repeat') return NO_EFFECT
     // Other modes end the same whether or not a repeat is applied.
     if (novelty === 'doubtful' && !this.#isRereading && mode && RULES[mode].keepsVersions) return DOUBTFUL
@@ -152,8 +147,10 @@ export class ChangeOrder {
   ): Truncation {
     const { partition } = run
     const only = this.#tables.rowsOf(source, key, wayOut)
-    const isLate = this.#isLate(run, index)
-    return { partition, offset: run.offsets[index]!, atMicros, ...(only && { only }), ...(isLate && { isLate }) }
+    const firsts = [...(this.overtaking?.afterTruncate ?? [])].filter(([other]) => other !== partition)
+    const overtakenFrom = firsts.map(([other, offset]) => ({ partition: other, offset }))
+    const place = { partition, offset: run.offsets[index]!, atMicros }
+    return { ...place, ...(only && { only }), ...(overtakenFrom.length && { overtakenFrom }) }
   }
 
   stored(): StoredOrder {
@@ -171,8 +168,21 @@ export class ChangeOrder {
     return this.#reachedMs.some((reachedMs, other) => other !== partition && reachedMs === timestampMs)
   }
 
+  /** Undefined if the record can be applied as it comes. */
+  #judgeLate({ op }: Message, run: RecordRun, index: number): ReadResult | undefined {
+    const [{ overtaking }, sinceMs] = [this, run.timestampsMs[index]!]
+    this.#recordsSinceLate = 0
+    if (op === TRUNCATE) {
+      const position = this.#isLogEvent ? [...this.#event.position] : [Infinity]
+      return overtaking?.afterTruncate ? undefined : { kind: 'needs-later-records', sinceMs, position }
+    }
+    if (!overtaking || overtaking.sinceMs > sinceMs) return { kind: 'needs-later-records', sinceMs }
+    return overtaking.overtake(run, index) ? LATE : undefined
+  }
+
   #keepOvertaking(message: Message, run: RecordRun, index: number): void {
     const overtaking = this.overtaking!
+    overtaking.afterTruncate = undefined
     if (++this.#recordsSinceLate > REMEMBERED_AFTER) this.overtaking = undefined
     else if (run.timestampsMs[index]! < this.#latestMs || !overtaking.isFull) overtaking.add(message, run, index)
     else this.overtaking = undefined

@@ -18,6 +18,8 @@ interface Stamp {
 export class OvertakingChanges {
   /** It has those that Kafka stamped at this time or later. */
   readonly sinceMs: number
+  /** For the late truncate that asked for it: by partition, the first record that belongs after that. */
+  afterTruncate: Map<number, number> | undefined
   /** By a key's fingerprint, its latest record. A truncate, and a key that there is no room for, count for every key. */
   readonly #latest = new Map<number, Stamp>()
 

@@ -5,7 +5,7 @@ import { LogCursor } from '../../changes/order/log-cursor.js'
 import { comparePositions, newPosition } from '../../changes/order/log-position.js'
 import { OvertakingChanges } from '../../changes/order/overtaking.js'
 import { SeenEvents } from '../../changes/order/seen-events.js'
-import type { NeedsEarlierRecords } from '../../changes/read-result.js'
+import type { NeedsEarlierRecords, NeedsLaterRecords } from '../../changes/read-result.js'
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
 import type { RecordRun } from '../../core/records.js'
 import type { OffsetSpan } from '../../core/source.js'
@@ -66,9 +66,15 @@ export class LookBack {
     return { seen, cursor }
   }
 
-  async overtaking(sinceMs: number, spans: readonly OffsetSpan[]): Promise<OvertakingChanges> {
-    const [changes, { message }] = [new OvertakingChanges(sinceMs), this.#events]
-    await this.#eachRecord(spans, (run, index) => changes.add(message, run, index))
+  async overtaking({ sinceMs, position }: NeedsLaterRecords, spans: readonly OffsetSpan[]): Promise<OvertakingChanges> {
+    const [changes, { message, event }] = [new OvertakingChanges(sinceMs), this.#events]
+    const firsts = (changes.afterTruncate = position && new Map<number, number>())
+    await this.#eachRecord(spans, (run, index) => {
+      changes.add(message, run, index)
+      if (!firsts || firsts.has(run.partition)) return
+      const isFurther = event.read(run, index) && comparePositions(event.position, newPosition(position)) > 0
+      if (run.timestampsMs[index]! > sinceMs || isFurther) firsts.set(run.partition, run.offsets[index]!)
+    })
     return changes
   }
 
