@@ -2,6 +2,7 @@ import { stat } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { Cron } from 'croner'
 import type { FeedSourceSettings } from '../config/feed.js'
+import { withPatience } from '../core/context.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
 import { nextTickMs } from '../core/schedule.js'
@@ -38,13 +39,9 @@ export async function supplierOf(
   checkTables(access, settings)
   if (settings.url) {
     // A run must end, to be reported, even in a connector that waits out its destination for ever.
-    const bounded = { ...context, patienceMs: Math.min(context.patienceMs, connector.giveUpAfter) }
-    return new Vendor(
-      settings,
-      readSecret,
-      new RequestLimiter(settings.limits, destinationLake, connector.name, bounded),
-      bounded,
-    )
+    const bounded = withPatience(context, connector.giveUpAfter)
+    const limiter = new RequestLimiter(settings.limits, destinationLake, connector.name, bounded)
+    return new Vendor(settings, readSecret, limiter, bounded)
   }
   const steps = (settings.folder ?? '').split('/').filter(Boolean)
   const root = posix.join(settings.path || steps[0] === 'Files' ? '' : 'Files', ...steps).replace(/^\.$/, '')

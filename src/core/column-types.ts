@@ -28,6 +28,7 @@ export const columnsNamed = (columns: readonly Column[], names: readonly string[
   names.flatMap((name) => columns.find((column) => column.name === name) ?? [])
 
 export const MAX_PRECISION = 38
+export const TEXT: ColumnType = { kind: 'text' }
 export const NUMERIC_TEXT: ColumnType = { kind: 'text', numeric: true }
 /** Holds every bigint and ordinary fractions, which a double would not. */
 export const WHOLE_OR_FRACTION: DecimalType = { kind: 'decimal', precision: MAX_PRECISION, scale: 18 }

@@ -14,13 +14,19 @@ export interface Context {
   patienceMs: number
 }
 
-export function createContext(parts: Partial<Context> = {}): Context {
+export function createContext(given: Partial<Context> = {}): Context {
   return {
     log: silentLog,
     clock: systemClock,
     events: new EventEmitter(),
     signal: new AbortController().signal,
     patienceMs: Infinity,
-    ...parts,
+    ...given,
   }
 }
+
+/** For a step that must end, even where its command waits out any outage. */
+export const withPatience = (context: Context, mostMs: number): Context => ({
+  ...context,
+  patienceMs: Math.min(context.patienceMs, mostMs),
+})

@@ -4,6 +4,12 @@ import { guardSecret } from './redaction.js'
 const TIMEOUT_MS = 30_000
 const LONGEST_RETRY_AFTER_MS = 3_600_000
 
+/** `fetch` itself says only "fetch failed". */
+export function whyFetchFailed(error: unknown): string | undefined {
+  const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException
+  return messageOf(cause) || cause.code
+}
+
 /** `fetch` with a deadline for the whole exchange. `service` names the other side in the error if it does not answer. */
 export async function request(service: string, url: URL | string, init: RequestInit = {}): Promise<Response> {
   const deadline = new AbortController()
@@ -16,12 +22,8 @@ export async function request(service: string, url: URL | string, init: RequestI
     })
   } catch (error) {
     init.signal?.throwIfAborted()
-    const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException
-    throw new SyncError(
-      'UNAVAILABLE',
-      `Cannot reach ${service}: ${messageOf(cause) || cause.code}. Check the address and the network.`,
-      { cause: error },
-    )
+    const message = `Cannot reach ${service}: ${whyFetchFailed(error)}. Check the address and the network.`
+    throw new SyncError('UNAVAILABLE', message, { cause: error })
   }
 }
 

@@ -9,7 +9,7 @@ export function onceItWorks<T>(work: () => Promise<T>): () => Promise<T> {
 }
 
 /** The value under a key, which is made when it is first asked for. */
-export function getOrAdd<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+export function getOrAdd<Key, Value>(known: Map<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
   if (!known.has(key)) known.set(key, make())
   return known.get(key)!
 }

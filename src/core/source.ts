@@ -58,6 +58,9 @@ export interface RecordSink {
   close(): Promise<void>
 }
 
+/** `fenced`: the batch does not continue from the checkpoint, or its types are out of date. Plan again from `state`. */
+export type LoadOutcome = 'applied' | 'fenced'
+
 /** The commit protocol for one table, for sources that make their own batches. */
 export interface TableWriter {
   readonly settings: TableSettings
@@ -66,8 +69,7 @@ export interface TableWriter {
   open(): Promise<TableState>
   /** As of the last `open` or `load`. */
   readonly state: TableState
-  /** `fenced`: the batch does not continue from the checkpoint, or its types are out of date. Plan again from `state`. */
-  load(batch: InputBatch): Promise<'applied' | 'fenced'>
+  load(batch: InputBatch): Promise<LoadOutcome>
   /** Reports the table as stopped, which fails the run when it ends. */
   stop(error: unknown): void
 }

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream'
 import { promisify } from 'node:util'
 import mysql from 'mysql2'
-import { type ColumnType, decimalType } from '../core/column-types.js'
+import { type ColumnType, decimalType, TEXT } from '../core/column-types.js'
 import { SyncError } from '../core/errors.js'
 import { isLoopback } from '../core/http.js'
 import type { TableName } from '../core/table.js'
@@ -16,7 +16,6 @@ import {
   type ValueFormat,
 } from './source-database.js'
 
-const TEXT: ColumnType = { kind: 'text' }
 /** From this release on, what a foreign key does to other rows is in the binary log. */
 const LOGS_CASCADES = '9.6'
 

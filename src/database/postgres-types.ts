@@ -1,4 +1,4 @@
-import { type ColumnType, decimalType, NUMERIC_TEXT } from '../core/column-types.js'
+import { type ColumnType, decimalType, NUMERIC_TEXT, TEXT } from '../core/column-types.js'
 import type { ValueFormat } from './source-database.js'
 
 /** A column's type, with domains resolved. For an array it is the elements'. */
@@ -11,7 +11,6 @@ export interface PostgresType {
   isArray: boolean
 }
 
-const TEXT: ColumnType = { kind: 'text' }
 const AS_PRINTED = /^(text|varchar|bpchar|char|name|citext|uuid|xml|inet|cidr|macaddr8?|ltree|tsvector|varbit|bit)$/
 const PLAIN = new Map<string, ColumnType>([
   ['bool', { kind: 'boolean' }],

@@ -1,6 +1,6 @@
 import { totalmem } from 'node:os'
 import { messageOf } from '../core/errors.js'
-import type { SqlSession } from '../core/sql.js'
+import type { SqlSession, TextRow } from '../core/sql.js'
 import { withSession } from './engine.js'
 
 /** Of the process's one DuckDB, once it has been given one. It only rises. */
@@ -37,3 +37,6 @@ export async function withinMemory<T>(work: () => Promise<T>): Promise<T> {
 
 export const sessionWithinMemory = <T>(work: (session: SqlSession) => Promise<T>): Promise<T> =>
   withinMemory(() => withSession(work))
+
+/** For a SELECT with a small result, which needs no session of its own. */
+export const query = (sql: string): Promise<TextRow[]> => sessionWithinMemory((session) => session.query(sql))

@@ -3,6 +3,7 @@ import { dirname } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { messageOf, SyncError } from '../core/errors.js'
 import { shortHash } from '../core/hash.js'
+import { getOrAdd } from '../core/once.js'
 import { quoteText, type SqlSession } from '../core/sql.js'
 import { withSession } from './engine.js'
 import { withinMemory } from './memory.js'
@@ -45,8 +46,7 @@ export class SharedFile {
 
   /** `path` is absolute and free of links, so that one file never has two of these. */
   static at(path: string): SharedFile {
-    if (!SharedFile.#all.has(path)) SharedFile.#all.set(path, new SharedFile(path))
-    return SharedFile.#all.get(path)!
+    return getOrAdd(SharedFile.#all, path, () => new SharedFile(path))
   }
 
   private constructor(path: string) {

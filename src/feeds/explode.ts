@@ -7,14 +7,13 @@ import { JsonScanner } from '../changes/json/json-scanner.js'
 import { toJson, type Value } from '../changes/values/value.js'
 import type { TableRows } from '../core/batch.js'
 import { foldName, OWN } from '../core/column-names.js'
-import type { Column } from '../core/column-types.js'
+import { type Column, TEXT } from '../core/column-types.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
 import { jsonLinesFile } from '../duckdb/json-lines.js'
 import { parquetFile } from '../duckdb/parquet.js'
 import { duckTypeName } from '../duckdb/types.js'
 import type { Relation, RelationColumn } from '../pipeline/relation.js'
-import { TEXT } from './typing/column-type.js'
 
 const ENTRY_COLUMNS: RelationColumn[] = ['entry_key', 'entry_value'].map((name) => ({
   name,

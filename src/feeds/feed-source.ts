@@ -10,7 +10,7 @@ import type { Intake, Source } from '../core/source.js'
 import { qualifiedName } from '../core/table.js'
 import { FeedFolder } from './feed-folder.js'
 import { checkKeepIn, type FeedTable, feedTable, listedInputs } from './feed-tables.js'
-import { BadFile } from './files/file-part.js'
+import { BadFile } from './files/feed-file.js'
 import { availableExports } from './http/exports.js'
 import { PageLoader } from './http/pages.js'
 import type { Vendor } from './http/vendor.js'
@@ -19,7 +19,7 @@ import type { TableRun } from './loading.js'
 import { PeriodLoader } from './periods.js'
 import type { Failure } from './webhook.js'
 
-interface FeedParts {
+interface FeedDependencies {
   connector: Connector
   supplier: FeedFolder | Vendor
   keepLake: Lake
@@ -41,10 +41,7 @@ interface OpenTable {
   isOpen: boolean
 }
 
-export const inputsOf = async ({
-  connector,
-  supplier,
-}: Pick<FeedParts, 'connector' | 'supplier'>): Promise<string[]> =>
+export const inputsOf = async (connector: Connector, supplier: FeedFolder | Vendor): Promise<string[]> =>
   supplier instanceof FeedFolder ? supplier.inputs() : listedInputs(connector)
 
 /** Once only, so that a feed with nothing new lets the warehouse sleep. */
@@ -55,17 +52,17 @@ async function readCheckpoints(table: OpenTable): Promise<void> {
 
 /** Loads what a vendor has, table by table, now and then again at each due time. */
 export class FeedSource implements Source {
-  readonly #parts: FeedParts
+  readonly #deps: FeedDependencies
   readonly #tables = new Map<string, OpenTable>()
   /** By input: why its last run failed. With no schedule, runs are too many to report each. */
   readonly #failing = new Map<string, string>()
 
-  constructor(parts: FeedParts) {
-    this.#parts = parts
+  constructor(deps: FeedDependencies) {
+    this.#deps = deps
   }
 
   async run(intake: Intake, { once }: { once: boolean }): Promise<void> {
-    const { context, nextRunMs } = this.#parts
+    const { context, nextRunMs } = this.#deps
     const { clock, signal } = context
     try {
       for (let isFirst = true; ; isFirst = false) {
@@ -75,22 +72,22 @@ export class FeedSource implements Source {
       }
     } catch (error) {
       if (signal.aborted) return
-      await this.#parts.onFailure([{ error: asSyncError(error) }])
+      await this.#deps.onFailure([{ error: asSyncError(error) }])
       throw error
     }
   }
 
   /** Loads one table and its children while `wantsMore`. A failure is thrown, and not reported. */
   loadTable(intake: TableIntake, input: string, wantsMore: () => boolean): Promise<void> {
-    return this.#load(this.#open(intake, feedTable(this.#parts.connector, input), wantsMore))
+    return this.#load(this.#open(intake, feedTable(this.#deps.connector, input), wantsMore))
   }
 
   inputs(): Promise<string[]> {
-    return inputsOf(this.#parts)
+    return inputsOf(this.#deps.connector, this.#deps.supplier)
   }
 
   async #runOnce(intake: Intake, isFirst: boolean): Promise<void> {
-    const { connector, context, onFailure, supplier } = this.#parts
+    const { connector, context, onFailure, supplier } = this.#deps
     const inputs = await this.inputs()
     for (const input of isFirst ? listedInputs(connector) : [])
       if (!inputs.includes(input)) context.log.warn({}, `The feed has no folder ${input} yet, though tables names it.`)
@@ -105,7 +102,7 @@ export class FeedSource implements Source {
 
   /** A table that failed is tried again by every later run, since a vendor's fault mends without a restart. */
   async #runTable(intake: Intake, input: string, isLooseFile: boolean): Promise<Failure | undefined> {
-    const { connector, context } = this.#parts
+    const { connector, context } = this.#deps
     let table = this.#tables.get(input)
     try {
       if (isLooseFile)
@@ -123,7 +120,7 @@ export class FeedSource implements Source {
       context.signal.throwIfAborted()
       const error = asSyncError(cause)
       if (error.code === 'PAUSED') return void context.log.warn({ code: error.code }, error.message)
-      if (this.#failing.get(input) === error.message && !this.#parts.isScheduled) return undefined
+      if (this.#failing.get(input) === error.message && !this.#deps.isScheduled) return undefined
       const name = table ? qualifiedName(table.run.parent.settings.table) : input
       if (table && !this.#failing.has(input)) table.run.parent.stop(error)
       else {
@@ -136,7 +133,7 @@ export class FeedSource implements Source {
   }
 
   #open(intake: TableIntake, { settings, options, children }: FeedTable, wantsMore = (): boolean => true): OpenTable {
-    const { connector, context, destinationLake, keepLake, restrictedFolder } = this.#parts
+    const { connector, context, destinationLake, keepLake, restrictedFolder } = this.#deps
     checkKeepIn(connector, settings)
     const parent = intake.openTable(settings)
     const run: TableRun = {
@@ -166,7 +163,7 @@ export class FeedSource implements Source {
 
   /** Files from before `keepIn` was set still have the originals, and corrections need them. */
   async #checkFormerCopies({ connector, context, destinationLake, kept, parent }: TableRun): Promise<void> {
-    const { supplier } = this.#parts
+    const { supplier } = this.#deps
     const { input } = parent.settings
     const former = new KeptFiles(destinationLake, connector, input)
     const inUse = [kept.location, supplier instanceof FeedFolder && supplier.locate(input)]
@@ -179,7 +176,7 @@ export class FeedSource implements Source {
   }
 
   async #load(table: OpenTable): Promise<void> {
-    const { supplier } = this.#parts
+    const { supplier } = this.#deps
     const { run, periods } = table
     if (!table.isOpen) await this.#checkFormerCopies(run)
     await readCheckpoints(table)

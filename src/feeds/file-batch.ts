@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises'
 import type { TableLayout } from '../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../config/feed.js'
 import { foldName } from '../core/column-names.js'
-import { type Column, widen } from '../core/column-types.js'
+import { type Column, TEXT, widen } from '../core/column-types.js'
 import type { TableFacts } from '../core/source.js'
 import { quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
@@ -11,7 +11,7 @@ import { layoutOf } from '../pipeline/relation-columns.js'
 import type { Relation } from '../pipeline/relation.js'
 import { explode } from './explode.js'
 import { checkContents } from './files/messages.js'
-import { readParts } from './files/read-parts.js'
+import { readScans } from './files/read-scans.js'
 import {
   BadFile,
   type FeedFile,
@@ -19,14 +19,14 @@ import {
   parsePlace,
   type ReadContext,
   UnfinishedFile,
-} from './files/file-part.js'
+} from './files/feed-file.js'
 import { unpack } from './files/unpack.js'
 import { makeRoomFor } from './memory.js'
 import { Rejects } from './rejects.js'
-import { familyOf, TEXT } from './typing/column-type.js'
+import { familyOf } from './typing/column-type.js'
 import type { Conventions } from './typing/conventions.js'
 import { profile } from './typing/profile.js'
-import { type ProfiledPart, Typing } from './typing/typed-relation.js'
+import { type ProfiledScan, Typing } from './typing/typed-relation.js'
 
 export interface FileLoad {
   /** The feed's own table, whose settings and columns say how the files are read. */
@@ -60,13 +60,9 @@ class PlaceUnknown extends Error {}
 const isNamed = (layout: TableLayout, header: string, name: string): boolean =>
   [header, layout.nameFor(header)].some((each) => foldName(each) === foldName(name))
 
-function checkKey(layout: TableLayout, key: string[], parts: ProfiledPart[]): void {
-  for (const {
-    file,
-    names,
-    profile: { rows },
-  } of parts) {
-    const lacking = rows && key.find((name) => !names.some((each) => isNamed(layout, each, name)))
+function checkKey(layout: TableLayout, key: string[], scans: ProfiledScan[]): void {
+  for (const { file, names, profile } of scans) {
+    const lacking = profile.rows && key.find((name) => !names.some((each) => isNamed(layout, each, name)))
     if (lacking) throw new BadFile(file.label, `it has no column ${lacking}, which is in the table's key.`)
   }
 }
@@ -98,15 +94,15 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
   }
   const typing = new Typing(layout, options, isKey, (name) => load.retyped?.includes(name) ?? false)
   const isTyped = child && !parent.settings.where ? isKey : (name: string) => !layout.isExcluded(name)
-  const parts = await readParts(
+  const scans = await readScans(
     context,
     (file) => needsPlaces && isOwn(file),
     async (found) => {
-      const part = typing.named(found)
-      await makeRoomFor(part.names.length)
+      const scan = typing.named(found)
+      await makeRoomFor(scan.names.length)
       return {
-        ...part,
-        profile: await withSession((session) => profile(session, part, typing.queries(part, isTyped))),
+        ...scan,
+        profile: await withSession((session) => profile(session, scan, typing.queries(scan, isTyped))),
       }
     },
   )
@@ -114,20 +110,20 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
   if (delivered && !contents.length && (await stat(delivered.local)).size)
     throw new UnfinishedFile(delivered.label, 'it is empty, with no header.')
   if (!child && period !== undefined) checkContents(context, contents, layout.size, (file) => rejects.reasonIn(file))
-  checkKey(layout, key, parts)
+  checkKey(layout, key, scans)
 
-  const headers = parts.flatMap(({ names }) => names)
+  const headers = scans.flatMap(({ names }) => names)
   const rawName = headers.find(isExploded)
   const isMixed = !files.every(isOwn)
   const relation: Relation = {
-    ...typing.relation(parts, load.conventions, {
+    ...typing.relation(scans, load.conventions, {
       isWanted: (name) => isTyped(name) || name === rawName,
       rawName,
       isOrdered: relationMode(parent.settings) === 'upsert',
     }),
     ...(isMixed
       ? { isOwn: `period = ${quoteText(period!)}` }
-      : { rowCount: parts.reduce((sum, part) => sum + part.profile.rows, 0) }),
+      : { rowCount: scans.reduce((sum, scan) => sum + scan.profile.rows, 0) }),
     async lettersFor(origins, reason) {
       if (child) return []
       if (!origins.every(Boolean)) throw new PlaceUnknown()

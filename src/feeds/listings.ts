@@ -2,8 +2,9 @@ import { posix } from 'node:path'
 import type { FeedTableOptions } from '../config/feed.js'
 import { shortHash } from '../core/hash.js'
 import type { LakeEntry } from '../core/lake.js'
+import { getOrAdd } from '../core/once.js'
 import { isDataFile, isManifest, passedOver } from './file-names.js'
-import { BadFile } from './files/file-part.js'
+import { BadFile } from './files/feed-file.js'
 import { unknownFile } from './files/unpack.js'
 import { periodInName, periodOfFolders } from './period-names.js'
 
@@ -53,7 +54,7 @@ export function listingsOf(table: TableFolder, entries: LakeEntry[]): Listing[] 
     const [path, name] = [entry.path.slice(table.folder.length + 1), nameOf(entry)]
     if (entry.isDirectory || isPassedOver(path) || (isManifest(path) && path === name)) continue
     const { period, problem } = periodOf(table, path)
-    const found = periods.get(period) ?? periods.set(period, { files: new Map() }).get(period)!
+    const found = getOrAdd(periods, period, () => ({ files: new Map() }))
     const isCopy = (file: LakeEntry): boolean => table.isKept(period, posix.dirname(file.path))
     const namesake = found.files.get(name)
     found.problem ??= problem

@@ -5,7 +5,7 @@ import { positionOf, type Span, type TableState } from '../core/checkpoint.js'
 import type { Context } from '../core/context.js'
 import type { Lake } from '../core/lake.js'
 import { retry } from '../core/retry.js'
-import type { TableWriter } from '../core/source.js'
+import type { LoadOutcome, TableWriter } from '../core/source.js'
 import { StoredFormat } from '../core/stored-format.js'
 import { qualifiedName } from '../core/table.js'
 import { withinMemory } from '../duckdb/memory.js'
@@ -112,7 +112,7 @@ export function loadKept(
   finish: (
     batch: FileBatch,
   ) => Promise<Pick<ChangeBatch, 'kind' | 'spans'> | Pick<PeriodBatch, 'kind' | 'spans' | 'period' | 'newerPeriods'>>,
-): Promise<'applied' | 'fenced'> {
+): Promise<LoadOutcome> {
   return withKeptBatch(run, target, load, async (batch) => {
     if (target.column === undefined) warnOfUnmatched(run, batch.headers)
     await makeRoomFor(batch.columns.length, batch.rowBytes)

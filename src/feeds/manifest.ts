@@ -4,7 +4,7 @@ import { readFile } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { shortHash } from '../core/hash.js'
 import { isDataFile, isManifest, naturalOrder } from './file-names.js'
-import { UnfinishedFile } from './files/file-part.js'
+import { UnfinishedFile } from './files/feed-file.js'
 
 export interface HashedFile {
   name: string

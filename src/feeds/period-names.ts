@@ -1,6 +1,6 @@
 import type { FeedTableOptions } from '../config/feed.js'
 import { naturalOrder } from './file-names.js'
-import { BadFile } from './files/file-part.js'
+import { BadFile } from './files/feed-file.js'
 
 type DateOrder = 'ymd' | 'dmy' | 'mdy'
 

@@ -2,9 +2,10 @@ import { posix } from 'node:path'
 import type { Span } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { retry } from '../core/retry.js'
+import type { LoadOutcome } from '../core/source.js'
 import { qualifiedName } from '../core/table.js'
 import { isDataFile, passedOver } from './file-names.js'
-import { BadFile, UnfinishedFile } from './files/file-part.js'
+import { BadFile, UnfinishedFile } from './files/feed-file.js'
 import { type KeptFile, loadKept, type TargetTable, noRows, type TableRun, withKeptBatch } from './loading.js'
 import { contentHash, dataFiles, hashed, type HashedFile, hashOfAll } from './manifest.js'
 import { inTimeOrder } from './period-names.js'
@@ -39,8 +40,9 @@ interface FailedPeriod {
 
 /** Before files that have not changed are read again, after a failure that is the table's and not theirs. */
 const PAUSE_MS = 60_000
+const SHOWN_ERRORS = 10
 /** After this, a file that stops short is no longer taken to be on its way. */
-const ABANDONED_AFTER_MS = 3_600_000
+const UPLOAD_PATIENCE_MS = 3_600_000
 
 export const deliveryOf = (files: HashedFile[], stamp: string | undefined): Delivery => ({
   stamp: stamp ?? hashOfAll(files),
@@ -80,21 +82,15 @@ export class PeriodLoader {
       if (!this.#run.wantsMore()) break
       const known = this.#refused.get(offer.period)?.error
       const error = await this.#refusal(offer)
-      const isOnItsWay = error instanceof UnfinishedFile && clock.nowMs() - (offer.modifiedMs ?? 0) < ABANDONED_AFTER_MS
+      const isOnItsWay = error instanceof UnfinishedFile && clock.nowMs() - (offer.modifiedMs ?? 0) < UPLOAD_PATIENCE_MS
       if (error && !isOnItsWay) errors.push(error)
       else if (error && error !== known) {
         log.warn({ period }, `${error.message} It waits for the rest.`)
         events.emit('heldBack', { table: qualifiedName(this.#run.parent.settings.table), period })
       }
     }
-    if (errors.length)
-      throw new SyncError(
-        'FAILED',
-        errors
-          .slice(0, 10)
-          .map(({ message }) => message)
-          .join('\n'),
-      )
+    const shown = errors.slice(0, SHOWN_ERRORS).map(({ message }) => message)
+    if (errors.length) throw new SyncError('FAILED', shown.join('\n'))
   }
 
   async #refusal(offer: AvailablePeriod): Promise<BadFile | undefined> {
@@ -140,11 +136,7 @@ export class PeriodLoader {
       await narrowColumns(this.#run, receipts)
   }
 
-  async #loadInto(
-    target: TargetTable,
-    period: string,
-    { names, stamp, hash }: Delivery,
-  ): Promise<'applied' | 'fenced'> {
+  async #loadInto(target: TargetTable, period: string, { names, stamp, hash }: Delivery): Promise<LoadOutcome> {
     const { connector, context, destinationLake } = this.#run
     const { writer } = target
     await this.#finishNarrowing()
@@ -159,7 +151,7 @@ export class PeriodLoader {
       obsolete = added.obsolete
       return added.span
     }
-    const load = async (): Promise<'applied' | 'fenced'> => {
+    const load = async (): Promise<LoadOutcome> => {
       const own = this.#inOrder(names, `${writer.settings.input}/${period}`).map((name) => ({ period, name }))
       const reload = before && target.column === undefined && (await this.#reloadFor(receipts, period, own))
       const { files, newerPeriods } = reload

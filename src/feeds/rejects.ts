@@ -1,6 +1,6 @@
 import type { DeadLetter } from '../core/batch.js'
 import { MAX_DEAD_LETTERS } from '../pipeline/relation-batch.js'
-import { BadFile, type FeedFile, type Place, readBytes } from './files/file-part.js'
+import { BadFile, type FeedFile, type Place, readBytes } from './files/feed-file.js'
 
 const MAX_BYTES = 64 * 2 ** 20
 

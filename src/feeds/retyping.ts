@@ -1,12 +1,12 @@
 // A mistake in a period can give a column its type: one word makes numbers text. When that period is corrected, all
 // periods are loaded again with the right values, and then the column is narrowed. Each step is a commit of its own.
 
-import { emptyTally } from '../core/batch.js'
+import { NO_TABLE_ROWS } from '../core/batch.js'
 import type { TableState } from '../core/checkpoint.js'
 import { foldName, isOwnColumn } from '../core/column-names.js'
-import { type Column, type ColumnType, sameType } from '../core/column-types.js'
-import { BadFile } from './files/file-part.js'
-import { type KeptFile, type TableRun, withKeptBatch } from './loading.js'
+import { type Column, type ColumnType, namesOf, sameType } from '../core/column-types.js'
+import { BadFile } from './files/feed-file.js'
+import { type KeptFile, noRows, type TableRun, withKeptBatch } from './loading.js'
 import type { Receipts } from './receipts.js'
 
 const typeIn = (columns: Column[] | undefined, name: string): ColumnType | undefined =>
@@ -30,7 +30,7 @@ export async function mistypedColumns(run: TableRun, receipts: Receipts, files: 
   const { columns = [] } = parent.state
   // A child table has its parent's key, and keeps that key's type.
   const fixed = targets.length > 1 ? parent.settings.key!.map(foldName) : []
-  const retyped = columns.map(({ name }) => name).filter((name) => !fixed.includes(foldName(name)))
+  const retyped = namesOf(columns).filter((name) => !fixed.includes(foldName(name)))
   const load = { files, period: undefined, conventions: new Map(receipts.conventions), retyped }
   const inferred = await withKeptBatch(run, targets[0]!, load, async (batch) => batch.inferred).catch(
     (error: unknown) => {
@@ -44,14 +44,6 @@ export async function mistypedColumns(run: TableRun, receipts: Receipts, files: 
 }
 
 export async function narrowColumns({ parent, context }: TableRun, receipts: Receipts): Promise<void> {
-  await parent.load({
-    kind: 'changes',
-    spans: [receipts.narrowed(context.clock.nowMs())],
-    mode: undefined,
-    key: [],
-    columns: receipts.narrowing,
-    narrows: true,
-    deadLetters: [],
-    tally: emptyTally(),
-  })
+  const moved = noRows(receipts.narrowed(context.clock.nowMs()))
+  await parent.load({ ...moved, ...NO_TABLE_ROWS, kind: 'changes', columns: receipts.narrowing, narrows: true })
 }

@@ -1,4 +1,4 @@
-import type { Context } from '../core/context.js'
+import { type Context, withPatience } from '../core/context.js'
 import { messageOf, SyncError } from '../core/errors.js'
 import { request, retryAfterMs } from '../core/http.js'
 import { redact } from '../core/redaction.js'
@@ -40,7 +40,7 @@ export async function reportFailures(
       retryAfterMs: retryAfterMs(response),
     })
   }
-  await retry({ ...context, patienceMs: Math.min(context.patienceMs, PATIENCE_MS) }, call).catch((error: unknown) =>
+  await retry(withPatience(context, PATIENCE_MS), call).catch((error: unknown) =>
     context.log.error({}, `The failure was not reported. ${messageOf(error)}`),
   )
 }

@@ -10,7 +10,7 @@ import type { TableSettings } from '../core/table.js'
 import { Budget } from './budget.js'
 import { TopicLoader } from './topic-loader.js'
 import { spellingCheck } from './misspelt-names.js'
-import { type LoaderParts, TableLoader } from './table-loader.js'
+import { type LoaderDependencies, TableLoader } from './table-loader.js'
 
 /** All the tables that one process is loading, under one byte budget and one bound on concurrent loads. */
 export class Pipeline implements Intake {
@@ -21,7 +21,7 @@ export class Pipeline implements Intake {
   readonly writers = new Map<string, TableLoader>()
   readonly #connector: Connector
   readonly #schemas: SchemaSource | undefined
-  readonly #parts: LoaderParts
+  readonly #deps: LoaderDependencies
   readonly #latest = new Map<string, TopicLoader>()
 
   constructor(
@@ -29,11 +29,11 @@ export class Pipeline implements Intake {
     destination: Destination,
     schemas: SchemaSource | undefined,
     context: Context,
-    confirmSettings?: LoaderParts['confirmSettings'],
+    confirmSettings?: LoaderDependencies['confirmSettings'],
   ) {
     this.#connector = connector
     this.#schemas = schemas
-    this.#parts = {
+    this.#deps = {
       connector: connector.name,
       destination,
       slots: pLimit(connector.batch.concurrentLoads),
@@ -52,9 +52,9 @@ export class Pipeline implements Intake {
   openTopic(topic: OwnedTopic): RecordSink {
     const previous = this.#latest.get(topic.name)?.close()
     const closing = new AbortController()
-    const context = { ...this.#parts.context, signal: AbortSignal.any([this.#parts.context.signal, closing.signal]) }
-    const loader = new TableLoader(tableSettings(this.#connector, topic.name), { ...this.#parts, context })
-    const parts = {
+    const context = { ...this.#deps.context, signal: AbortSignal.any([this.#deps.context.signal, closing.signal]) }
+    const loader = new TableLoader(tableSettings(this.#connector, topic.name), { ...this.#deps, context })
+    const deps = {
       budget: this.budget,
       schemas: this.#schemas,
       maxDeadLettersInARow: this.#connector.deadLetters.maxInARow,
@@ -66,14 +66,14 @@ export class Pipeline implements Intake {
         if (this.topics.get(topic.name) === topicLoader) this.topics.delete(topic.name)
       },
     }
-    const topicLoader = new TopicLoader(topic, loader, parts, previous)
+    const topicLoader = new TopicLoader(topic, loader, deps, previous)
     this.topics.set(topic.name, topicLoader)
     this.#latest.set(topic.name, topicLoader)
     return topicLoader
   }
 
   openTable(settings: TableSettings): TableWriter {
-    const loader = new TableLoader(settings, this.#parts)
+    const loader = new TableLoader(settings, this.#deps)
     this.writers.set(settings.input, loader)
     return loader
   }

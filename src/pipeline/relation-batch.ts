@@ -6,9 +6,9 @@ import { SyncError } from '../core/errors.js'
 import { RESCUED_SEPARATOR, rescuedEntry } from '../core/rescued.js'
 import { isShaped } from '../core/shaping.js'
 import type { TableFacts } from '../core/source.js'
-import { quoteName, quoteText } from '../core/sql.js'
+import { nameList, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
-import { withSession } from '../duckdb/engine.js'
+import { query } from '../duckdb/memory.js'
 import { protect } from '../shaping/protection.js'
 import { withFilter } from '../shaping/row-filter.js'
 import { checkKey, checkMode } from './ownership.js'
@@ -40,9 +40,7 @@ function filtered(
       (name) => filled.find(({ column }) => column.name === layout.filteredColumn(name))?.value,
     )
     // Whatever `where` cannot answer shows here, where the message is kept free of values.
-    await withSession((session) =>
-      session.query(`SELECT count(*) FROM ${relation.from} AS source_row WHERE ${matches}`),
-    )
+    await query(`SELECT count(*) FROM ${relation.from} AS source_row WHERE ${matches}`)
     const change =
       relationMode(settings) === 'upsert'
         ? { removed: `(${relation.removed ?? 'FALSE'} OR NOT ${matches})` }
@@ -92,8 +90,13 @@ function rescuedOf(filled: Filled[]): string {
   return `'{' || nullif(concat_ws(${quoteText(RESCUED_SEPARATOR)}, ${entries.join(', ')}), '') || '}'`
 }
 
-async function keylessLetters(input: string, relation: Relation, query: string, key: string[]): Promise<DeadLetter[]> {
-  const rows = await withSession((session) => session.query(`${query} ORDER BY place LIMIT ${MAX_DEAD_LETTERS + 1}`))
+async function keylessLetters(
+  input: string,
+  relation: Relation,
+  keyless: string,
+  key: string[],
+): Promise<DeadLetter[]> {
+  const rows = await query(`${keyless} ORDER BY place LIMIT ${MAX_DEAD_LETTERS + 1}`)
   const reason = `it has no usable key: ${key.join(', ')} is missing, null or does not fit its column`
   if (rows.length > MAX_DEAD_LETTERS)
     throw new SyncError('DEAD_LETTER_FLOOD', `Over ${MAX_DEAD_LETTERS} rows have no ${key.join(', ')}. Check the key.`)
@@ -140,9 +143,7 @@ export async function relationBatch(target: TableFacts, source: Relation): Promi
   const counting = `SELECT ${[`count(*) FILTER (${hasKey}) AS usable`, `count(*) FILTER (NOT (${hasKey})) AS keyless`, ...counts].join(', ')}
     FROM ${typedRows(relation, filled, { own: isOwn })} WHERE own`
   const isKnown = relation.rowCount !== undefined && !counts.length && !key.length
-  const counted = isKnown
-    ? { usable: String(relation.rowCount) }
-    : (await withSession((session) => session.query(counting)))[0]!
+  const counted = isKnown ? { usable: String(relation.rowCount) } : (await query(counting))[0]!
   const figure = (name: string): number => Number((counted as Record<string, unknown>)[name] ?? 0)
 
   const located = typedRows(relation, filled, {
@@ -169,15 +170,15 @@ export async function relationBatch(target: TableFacts, source: Relation): Promi
   const latest = `WHERE ${hasKey} QUALIFY rank() OVER (PARTITION BY ${keyValues.join(', ')} ORDER BY place DESC) = 1`
   const rows = key.length ? `${typedRows(relation, filled, steering)} ${latest}` : typedRows(relation, filled, {})
   // Users' names come last and alone, so that none can be taken for one of those above.
-  const query = `SELECT * FROM (SELECT ${staged.map(([, sql]) => sql).join(', ')} FROM ${rows})
-    AS batch_rows (${staged.map(([{ name }]) => quoteName(name)).join(', ')})`
+  const named = `SELECT * FROM (SELECT ${staged.map(([, sql]) => sql).join(', ')} FROM ${rows})
+    AS batch_rows (${nameList(staged.map(([{ name }]) => name))})`
   const hasRows = !keyValues.includes('NULL') && (tally.applied > 0 || relation.isOwn !== undefined)
   const batch: RelationRows = {
     mode,
     // A key is settled only once its columns are, since the source may spell them otherwise.
     key: key.every((name) => layout.get(name)) ? key : [],
     columns: outputs.map(([column]) => column),
-    ...(hasRows && { rows: async () => query }),
+    ...(hasRows && { rows: async () => named }),
     deadLetters,
     tally,
   }

@@ -11,7 +11,7 @@ import { LIMITS } from '../core/limits.js'
 import { WITHHELD_JSON } from '../core/shaping.js'
 import type { TableFacts } from '../core/source.js'
 import type { TextRow } from '../core/sql.js'
-import { withSession } from '../duckdb/engine.js'
+import { query } from '../duckdb/memory.js'
 import { duckTypeName } from '../duckdb/types.js'
 import type { Relation, RelationColumn } from './relation.js'
 
@@ -35,8 +35,7 @@ function place(layout: TableLayout, { name, type }: RelationColumn): Column {
 
 /** A value of one row that meets the condition, if there is one. */
 async function findRow({ from }: Relation, condition: string, value = '1'): Promise<TextRow | undefined> {
-  const sql = `SELECT ${value} AS value FROM ${from} AS source_row WHERE ${condition} LIMIT 1`
-  return (await withSession((session) => session.query(sql)))[0]
+  return (await query(`SELECT ${value} AS value FROM ${from} AS source_row WHERE ${condition} LIMIT 1`))[0]
 }
 
 /** A null never changes a type, so a source column that has no value takes its column's. */

@@ -4,7 +4,7 @@ import { OWN } from '../core/column-names.js'
 import { columnsNamed } from '../core/column-types.js'
 import type { TableStore } from '../core/destination.js'
 import { withTemporaryFolder } from '../core/temporary-folder.js'
-import { sessionWithinMemory } from '../duckdb/memory.js'
+import { query } from '../duckdb/memory.js'
 import { parquetFiles } from '../duckdb/parquet.js'
 
 /** A warehouse takes them as a list in SQL. */
@@ -12,10 +12,8 @@ const IDS_PER_QUERY = 5000
 
 /** Each id's last document in Parquet files of an id, a document, and two columns that put them in order. */
 export async function lastDocuments(files: string[], condition = 'TRUE'): Promise<Map<string, Buffer>> {
-  const found = await sessionWithinMemory((session) =>
-    session.query(`SELECT id, arg_max(document, (load, place)) AS document
-        FROM ${parquetFiles(files)} AS f(id, document, load, place) WHERE document IS NOT NULL AND ${condition} GROUP BY id`),
-  )
+  const found = await query(`SELECT id, arg_max(document, (load, place)) AS document
+        FROM ${parquetFiles(files)} AS f(id, document, load, place) WHERE document IS NOT NULL AND ${condition} GROUP BY id`)
   return new Map(found.map(({ id, document }) => [id!, Buffer.from(document!)]))
 }
 

@@ -9,7 +9,7 @@ import type { Destination, StagedBatch, TableStore } from '../core/destination.j
 import { asSyncError, messageOf, SyncError } from '../core/errors.js'
 import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
 import { retry } from '../core/retry.js'
-import type { TableWriter } from '../core/source.js'
+import type { LoadOutcome, TableWriter } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
 import { checkNames, staleValuesWarning } from '../shaping/applied-shaping.js'
 import { erasedCount, erasureKey, withoutErased } from '../shaping/erased-keys.js'
@@ -26,7 +26,7 @@ import { storedDocuments } from './stored-documents.js'
 /** Checkpoint, table, added columns and widenings are a step each; more than this is going in circles. */
 const MAX_PREPARATIONS = 10
 
-export interface LoaderParts {
+export interface LoaderDependencies {
   connector: string
   destination: Destination
   /** Bounds how many tables use the destination at once. A table holds no slot while it waits to retry. */
@@ -35,8 +35,6 @@ export interface LoaderParts {
   /** Awaited before a table's rows are written. `unseen` are names in its shaping that only another table can have had. */
   confirmSettings?: (settings: TableSettings, unseen: string[]) => Promise<void>
 }
-
-type Outcome = 'applied' | 'fenced'
 
 /** One batch on its way, over however many attempts it takes. */
 interface Load {
@@ -58,7 +56,7 @@ export class TableLoader implements TableWriter {
   hasState = false
   /** Why the table stopped. */
   failure: SyncError | undefined
-  readonly #parts: LoaderParts
+  readonly #deps: LoaderDependencies
   readonly #store: TableStore
   #isCurrent = false
   /** The latest reset that the caller knows of. */
@@ -66,23 +64,23 @@ export class TableLoader implements TableWriter {
   #unsuitedTo: TableState | undefined
   #confirmed: string | undefined
 
-  constructor(settings: TableSettings, parts: LoaderParts) {
+  constructor(settings: TableSettings, deps: LoaderDependencies) {
     this.settings = settings
     this.name = labelOf(settings)
-    this.#parts = parts
-    this.#store = parts.destination.table(settings)
+    this.#deps = deps
+    this.#store = deps.destination.table(settings)
   }
 
   get forbiddenInNames(): RegExp | undefined {
-    return this.#parts.destination.forbiddenInNames
+    return this.#deps.destination.forbiddenInNames
   }
 
   async open(): Promise<TableState> {
     await this.#persist(() => this.#readAndConfirm({ asOwner: true }))
     this.#reset = this.state.checkpoint?.ledger?.reset
     const stale = staleValuesWarning(this.state, this.settings)
-    if (stale) this.#parts.context.log.warn({ table: this.name }, stale)
-    this.#parts.context.events.emit('opened', { table: this.name })
+    if (stale) this.#deps.context.log.warn({ table: this.name }, stale)
+    this.#deps.context.events.emit('opened', { table: this.name })
     await this.#store.followUp?.()
     return this.state
   }
@@ -102,15 +100,15 @@ export class TableLoader implements TableWriter {
 
   /** Throws unless the table is this connector's and this input's, in whatever mode. */
   checkOwner(state: TableState): void {
-    checkOwnership(state, this.settings, this.#parts.connector)
+    checkOwnership(state, this.settings, this.#deps.connector)
   }
 
   readonly readDocuments: ReadDocuments = (columns, ids) =>
     this.#persist(async () => storedDocuments(this.#store, columns, ids))
 
   /** The dead letters that `connector` kept for this table. */
-  journal(connector = this.#parts.connector): Journal {
-    return new Journal(this.#parts.destination.lake, connector, this.name)
+  journal(connector = this.#deps.connector): Journal {
+    return new Journal(this.#deps.destination.lake, connector, this.name)
   }
 
   /** The letters as of a checkpoint, settled ones too. */
@@ -118,13 +116,13 @@ export class TableLoader implements TableWriter {
     return this.journal(owner.connector).letters(ledger?.letters)
   }
 
-  async load(batch: InputBatch): Promise<Outcome> {
+  async load(batch: InputBatch): Promise<LoadOutcome> {
     const unseen = await checkNames(this.state, this.settings, batch)
-    await this.#parts.confirmSettings?.(this.settings, unseen)
+    await this.#deps.confirmSettings?.(this.settings, unseen)
     const outcome = await this.#commit(batch)
     if (outcome === 'fenced') this.#noteFenced(batch)
     else {
-      reportLoad(this.#parts.context, this, batch)
+      reportLoad(this.#deps.context, this, batch)
       // It may wait for an hour and retries by itself, so it holds no slot.
       await this.#store.followUp?.()
     }
@@ -132,14 +130,14 @@ export class TableLoader implements TableWriter {
   }
 
   /** Without rows, it changes only the checkpoint. */
-  amend(amendment: Partial<Amendment> & Pick<Amendment, 'revise'>): Promise<Outcome> {
+  amend(amendment: Partial<Amendment> & Pick<Amendment, 'revise'>): Promise<LoadOutcome> {
     this.#isCurrent = false
     return this.#commit({ ...NO_TABLE_ROWS, ...amendment, kind: 'amendment' })
   }
 
   stop(cause: unknown): void {
     if (this.failure) return
-    const { events, log } = this.#parts.context
+    const { events, log } = this.#deps.context
     const error = (this.failure = asSyncError(cause))
     if (error.code === 'PAUSED') return log.warn({ table: this.name, code: error.code }, error.message)
     log.error({ table: this.name, code: error.code }, `Stopped ${this.name}. ${error.message}`)
@@ -149,7 +147,7 @@ export class TableLoader implements TableWriter {
   /** After a reset, for a source that makes its own batches. One that it planned before is still fenced. */
   async restart(): Promise<void> {
     await this.#persist(() => this.#readAndConfirm({ asOwner: true }))
-    if (this.failure) this.#parts.context.events.emit('resumed', { table: this.name })
+    if (this.failure) this.#deps.context.events.emit('resumed', { table: this.name })
     this.failure = undefined
   }
 
@@ -170,7 +168,7 @@ export class TableLoader implements TableWriter {
   }
 
   #persist<T>(step: () => Promise<T>): Promise<T> {
-    const { context, slots } = this.#parts
+    const { context, slots } = this.#deps
     const unlessStopping = (): Promise<T> => {
       context.signal.throwIfAborted()
       return step()
@@ -178,10 +176,10 @@ export class TableLoader implements TableWriter {
     return retry(context, () => slots(unlessStopping), this.name)
   }
 
-  async #commit(batch: Batch): Promise<Outcome> {
-    const { clock, log } = this.#parts.context
+  async #commit(batch: Batch): Promise<LoadOutcome> {
+    const { clock, log } = this.#deps.context
     const load: Load = { id: newLoadId(clock.nowMs()), batch }
-    let outcome: Outcome | undefined
+    let outcome: LoadOutcome | undefined
     try {
       outcome = await this.#persist(() => this.#attempt(load))
       return outcome
@@ -196,9 +194,9 @@ export class TableLoader implements TableWriter {
   }
 
   /** The commit path: fence, dead letters, stage, apply. */
-  async #attempt(load: Load): Promise<Outcome> {
+  async #attempt(load: Load): Promise<LoadOutcome> {
     const { batch, id } = load
-    const { connector, context } = this.#parts
+    const { connector, context } = this.#deps
     for (let preparations = 0; preparations < MAX_PREPARATIONS; preparations++) {
       if (!this.#isCurrent) await this.#readAndConfirm({ asOwner: batch.kind !== 'amendment' })
       const { settings, state } = this
@@ -235,7 +233,7 @@ export class TableLoader implements TableWriter {
     const { batch, id } = load
     const journal = this.journal()
     load.hasEntry ??= await storeEntry(journal, load, this)
-    const restarts = await restartsJournal(journal, batch, this.state, this.#parts.connector)
+    const restarts = await restartsJournal(journal, batch, this.state, this.#deps.connector)
     return load.hasEntry || restarts
       ? withLedger(next, { letters: markerFor(id, next.loadedAtMicros, restarts) })
       : next
@@ -252,7 +250,7 @@ export class TableLoader implements TableWriter {
 
   /** Staged once, so that a conflict repeats only the short transaction; again only if a sweep could soon take it. */
   async #stage(load: Load): Promise<StagedBatch> {
-    const nowMs = this.#parts.context.clock.nowMs()
+    const nowMs = this.#deps.context.clock.nowMs()
     if (load.staged && nowMs - load.staged.atMs < ABANDONED_AFTER_MS / 2) return load.staged.batch
     await load.staged?.batch.discard(false)
     load.staged = {
@@ -266,10 +264,10 @@ export class TableLoader implements TableWriter {
     this.#isCurrent = false
     const hadCheckpoint = this.state.checkpoint !== undefined
     this.state = await this.#store.inspect()
-    if (hadCheckpoint && !this.state.checkpoint) forgetStoredTables(this.#parts.destination)
+    if (hadCheckpoint && !this.state.checkpoint) forgetStoredTables(this.#deps.destination)
     this.hasState = true
     if (asOwner) {
-      const { connector, destination } = this.#parts
+      const { connector, destination } = this.#deps
       checkNotPaused(this.state, this.settings)
       await checkLoadable(destination, connector, this.settings, this.state)
       await erasureKey(this.state.checkpoint?.ledger?.erased ?? {}, this.settings)

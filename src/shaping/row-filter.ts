@@ -1,6 +1,7 @@
 import { messageOf, SyncError } from '../core/errors.js'
 import { shortHash } from '../core/hash.js'
 import { foldName } from '../core/column-names.js'
+import { getOrAdd } from '../core/once.js'
 import { quoteName, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { withSession } from '../duckdb/engine.js'
@@ -68,10 +69,9 @@ async function compile(where: string): Promise<RowFilter> {
 /** Runs `work`, which evaluates the table's `where`, and words its failures without the value that caused them. */
 export async function withFilter<T>(settings: TableSettings, work: (filter: RowFilter) => Promise<T>): Promise<T> {
   const where = settings.where!
-  if (!compiled.has(where)) compiled.set(where, compile(where))
   const failed = (cause: string): SyncError =>
     new SyncError('USAGE', `The where of ${qualifiedName(settings.table)} cannot be used. ${cause}`)
-  const filter = await compiled.get(where)!.catch((error: unknown) => {
+  const filter = await getOrAdd(compiled, where, () => compile(where)).catch((error: unknown) => {
     throw failed(messageOf(error).split('\n')[0]!)
   })
   try {

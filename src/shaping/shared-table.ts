@@ -7,6 +7,7 @@ import { foldName } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import type { ApplyOutcome, StagedBatch, TableStore, TextFilter } from '../core/destination.js'
 import { SyncError } from '../core/errors.js'
+import { getOrAdd } from '../core/once.js'
 import type { Scope } from '../core/shaping.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 
@@ -195,8 +196,7 @@ export class SharedTables {
 
   storeFor(settings: TableSettings, open: () => TableStore): TableStore {
     if (!hasAddedColumns(settings)) return open()
-    const name = qualifiedName(settings.table)
-    if (!this.#wholes.has(name)) this.#wholes.set(name, { store: open(), inTurn: pLimit(1) })
-    return new TablePart(this.#wholes.get(name)!, settings)
+    const whole = getOrAdd(this.#wholes, qualifiedName(settings.table), () => ({ store: open(), inTurn: pLimit(1) }))
+    return new TablePart(whole, settings)
   }
 }

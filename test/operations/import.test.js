@@ -68,7 +68,7 @@ for (const type of DESTINATIONS)
       }
       return apply()
     }
-    const { imported } = await importInto(it, oldRows(...range(0, 60)), { partRows: 20, intercept })
+    const { imported } = await importInto(it, oldRows(...range(0, 60)), { bucketRows: 20, intercept })
     const expected = range(0, 60).flatMap((id) => (!changed.has(id) ? `${id}=old` : id % 2 || !id ? `${id}=new` : []))
     assert.ok(changed.size > 16)
     assert.deepEqual([await it.live(), imported, await differences(it)], [expected.sort(), 60 - changed.size, []])
@@ -99,7 +99,7 @@ test('an import that dies between parts, or loses a reply, adds each row once', 
     if (outcome !== 'committed') return outcome
     throw ++commits === 1 ? new SyncError('COMMIT_UNKNOWN', 'The reply was lost.') : new Error('It died.')
   }
-  await assert.rejects(importInto(it, path, { partRows: 20, intercept }), /It died/)
+  await assert.rejects(importInto(it, path, { bucketRows: 20, intercept }), /It died/)
   const before = (await it.live()).length
   assert.ok(commits === 2 && before > 1 && before < 61)
   assert.equal((await importInto(it, path)).imported, 61 - before)

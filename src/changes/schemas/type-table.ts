@@ -1,4 +1,4 @@
-import { type ColumnType, decimalType, MAX_PRECISION, NUMERIC_TEXT } from '../../core/column-types.js'
+import { type ColumnType, decimalType, MAX_PRECISION, NUMERIC_TEXT, TEXT } from '../../core/column-types.js'
 import type { Declaration, TimeUnit } from '../../core/table.js'
 import type { Value } from '../values/value.js'
 import {
@@ -23,7 +23,6 @@ export function isEncoded({ refine, unit, bytesScale }: Encoding): boolean {
   return refine !== undefined || unit !== undefined || bytesScale !== undefined
 }
 
-const TEXT: ColumnType = { kind: 'text' }
 const moment = (kind: 'date' | 'time' | 'timestamp', unit?: TimeUnit): Encoding => ({ type: { kind }, unit })
 const calendar = (kind: 'date' | 'time' | 'timestamp'): Encoding => ({
   type: { kind },

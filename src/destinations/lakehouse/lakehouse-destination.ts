@@ -55,8 +55,8 @@ export class LakehouseDestination implements Destination {
 
   #open(settings: Pick<TableSettings, 'table' | 'adopt'>): LakehouseTable {
     const folderOf = (name: TableName): Promise<string> => this.folderOf(name)
-    const parts = { ...this.#options, lake: this.lake, cache: this.#cache, folderOf, context: this.#context }
-    return new LakehouseTable(settings, parts)
+    const deps = { ...this.#options, lake: this.lake, cache: this.#cache, folderOf, context: this.#context }
+    return new LakehouseTable(settings, deps)
   }
 
   inspectTables(tables: TableSettings[]): Promise<TableState[]> {

@@ -39,7 +39,7 @@ const NOTEBOOK_RUN = new StoredFormat<{ tableId: string; version: number }>('not
 
 const ALWAYS_INDEXED = [OWN.loadedAt.name, OWN.period.name]
 
-export interface LakehouseParts {
+export interface LakehouseDependencies {
   lake: Lake
   cache: FileCache
   /** Whether replaced rows may be marked, rather than their files written again. */
@@ -70,7 +70,7 @@ const stateOf = ({ snapshot, progress, isRewound }: Look): TableState =>
 /** One Delta table, and the checkpoint in its log. */
 export class LakehouseTable implements TableStore {
   readonly #name: TableName
-  readonly #parts: LakehouseParts
+  readonly #deps: LakehouseDependencies
   readonly #open: () => Promise<{ writer: DeltaWriter; upkeep: Upkeep }>
   readonly #isAdopted: boolean
   #last: Look | undefined
@@ -79,13 +79,13 @@ export class LakehouseTable implements TableStore {
   /** The columns whose long text the log has named. */
   readonly #longText = new Set<string>()
 
-  constructor({ table: name, adopt }: Pick<TableSettings, 'table' | 'adopt'>, parts: LakehouseParts) {
+  constructor({ table: name, adopt }: Pick<TableSettings, 'table' | 'adopt'>, deps: LakehouseDependencies) {
     this.#isAdopted = adopt
     this.#name = name
-    this.#parts = parts
+    this.#deps = deps
     this.#open = onceItWorks(async () => {
-      const { lake, context, cache } = parts
-      const writer = new DeltaWriter(lake, await parts.folderOf(name), ALWAYS_INDEXED, context.clock, cache)
+      const { lake, context, cache } = deps
+      const writer = new DeltaWriter(lake, await deps.folderOf(name), ALWAYS_INDEXED, context.clock, cache)
       return { writer, upkeep: new Upkeep(writer) }
     })
   }
@@ -131,9 +131,9 @@ export class LakehouseTable implements TableStore {
   }
 
   async afterCommit(): Promise<void> {
-    const { log, signal } = this.#parts.context
+    const { log, signal } = this.#deps.context
     const table = qualifiedName(this.#name)
-    if (this.#hasNewSchema) this.#parts.endpointRefresh?.request()
+    if (this.#hasNewSchema) this.#deps.endpointRefresh?.request()
     this.#hasNewSchema = false
     if (signal.aborted) return
     try {
@@ -145,7 +145,7 @@ export class LakehouseTable implements TableStore {
 
   /** Runs the notebook unless it has completed since the rows last changed, whichever process changed them. */
   async followUp(): Promise<void> {
-    const { context, lake, notebook } = this.#parts
+    const { context, lake, notebook } = this.#deps
     const table = qualifiedName(this.#name)
     if (!notebook?.follows(table)) return
     const { writer, snapshot, progress } = await retry(context, () => this.#look(), table)
@@ -214,7 +214,7 @@ export class LakehouseTable implements TableStore {
     if (!snapshot || isWidened || addsVectors || fields.length > held.length)
       return (await this.#alter(look, fields, { widened, addsVectors }, next)) ? 'prepared' : 'outrun'
 
-    const { context, deletionVectors } = this.#parts
+    const { context, deletionVectors } = this.#deps
     const usesVectors = deletionVectors && takesVectors(snapshot)
     const merge = { writer, snapshot, batch, loadedAtMicros: next.loadedAtMicros, usesVectors }
     const changes = await timed(context, this.#name, 'parquet', () => mergeIntoDelta(merge))
@@ -230,12 +230,12 @@ export class LakehouseTable implements TableStore {
     const columns = longTextInFiles(changes.flatMap(({ add }) => add ?? [])).filter((name) => !this.#longText.has(name))
     for (const name of columns) this.#longText.add(name)
     const table = qualifiedName(this.#name)
-    if (columns.length) this.#parts.context.log.warn({ table, columns }, longTextWarning(table, columns))
+    if (columns.length) this.#deps.context.log.warn({ table, columns }, longTextWarning(table, columns))
   }
 
   /** Some readers cannot read a table that takes vectors. So one that only appends, or that the user made, is left as it is. */
   #wantsVectors({ owner: { mode = 'append' } }: Checkpoint): boolean {
-    return this.#parts.deletionVectors && mode !== 'append' && !this.#isAdopted
+    return this.#deps.deletionVectors && mode !== 'append' && !this.#isAdopted
   }
 
   /** Creates the table or changes its columns, in a commit of its own that moves no position. */

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit'
 import type { NotebookSettings } from '../../config/lakehouse.js'
 import type { Check } from '../../core/checks.js'
-import type { Context } from '../../core/context.js'
+import { type Context, withPatience } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import { retryAfterMs } from '../../core/http.js'
 import { retry } from '../../core/retry.js'
@@ -51,11 +51,7 @@ export class Notebook {
       const { name, timeout } = this.#settings
       const deadlineMs = clock.nowMs() + timeout
       const attempt = <T>(step: () => Promise<T>): Promise<T> =>
-        retry(
-          { ...this.#context, patienceMs: Math.min(this.#context.patienceMs, deadlineMs - clock.nowMs()) },
-          step,
-          table,
-        )
+        retry(withPatience(this.#context, deadlineMs - clock.nowMs()), step, table)
       const failed = (what: string): SyncError =>
         new SyncError(
           'FAILED',

@@ -69,18 +69,8 @@ function select(columns: Column[], rows: Row[]): string {
 
 function batchOf(columns: Column[], rows: Row[], kept?: string[]): ChangeBatch {
   const query = select([...columns, CONTROL.removed, CONTROL.kept], rows)
-  const tally = emptyTally()
-  return {
-    kind: 'changes',
-    spans: [],
-    mode: 'soft-delete',
-    key: ['id'],
-    columns,
-    rows: async () => query,
-    kept,
-    deadLetters: [],
-    tally,
-  }
+  const consumed = { spans: [], deadLetters: [], tally: emptyTally() }
+  return { ...consumed, kind: 'changes', mode: 'soft-delete', key: ['id'], columns, rows: async () => query, kept }
 }
 
 /** The columns in which a Parquet file does not hold these rows. */
@@ -101,8 +91,8 @@ export async function trialLoad(
   context: Context,
 ): Promise<string> {
   const settings = { ...trial, mode: undefined, adopt: false }
-  const parts = { connector, destination, slots: pLimit(1), context: { ...context, patienceMs: PATIENCE_MS } }
-  const writer = new TableLoader(settings, parts)
+  const deps = { connector, destination, slots: pLimit(1), context: { ...context, patienceMs: PATIENCE_MS } }
+  const writer = new TableLoader(settings, deps)
   const columns = columnsWith('bigint')
   const changes = [
     { ...PADDED, long: 'NULL', grows: '2', [CONTROL.kept.name]: "'1'" },

@@ -1,6 +1,6 @@
 // A table's rows resemble each other. A header, a row of totals or a note shows itself by a cell that does not.
 
-import { isPlaceholder } from './file-part.js'
+import { isPlaceholder } from './feed-file.js'
 
 const TRAITS = [/\d/, /\p{Lu}/u, /\p{Ll}/u, /_/, /\S+ \S+ \S|:/]
 

@@ -4,7 +4,7 @@ import type { FeedTableOptions } from '../../config/feed.js'
 import { filled, isFigure, isUnlike, valuesIn } from './cell-forms.js'
 import { isCommonName } from './common-names.js'
 import type { CsvRow } from './csv-rows.js'
-import { Ambiguous, isPlaceholder } from './file-part.js'
+import { Ambiguous, isPlaceholder } from './feed-file.js'
 
 const isYear = (cell: string): boolean => /^(19|20)\d\d$/.test(cell)
 

@@ -6,12 +6,12 @@ import {
   Ambiguous,
   BadFile,
   type FeedFile,
-  markLength,
+  bomLength,
   NOT_UTF8,
   readBytes,
   type ReadContext,
   UnfinishedFile,
-} from './file-part.js'
+} from './feed-file.js'
 import { type FileRows, linesOf, SAMPLED_ROWS, TAIL_BYTES } from './file-rows.js'
 import { type StrayRow, strayRows } from './stray-rows.js'
 
@@ -92,7 +92,7 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
   const { size } = await stat(local)
   const head = await readBytes(local, 0, Math.min(size, HEAD_BYTES))
   const text = head.toString('latin1')
-  const top = markLength(head)
+  const top = bomLength(head)
   const [other] = OTHER_FORMATS.find(([, start]) => start.test(text.slice(top, top + 100))) ?? []
   if (other) throw new BadFile(label, `it is ${other}, and not CSV.`)
 

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs'
 import { createInterface } from 'node:readline'
-import { parsePlace, readBytes } from './file-part.js'
+import { parsePlace, readBytes } from './feed-file.js'
 
 export interface SampledRow {
   /** Empty for null. */

@@ -10,7 +10,7 @@ import {
 import { numberText, type Value } from '../../changes/values/value.js'
 import { countNewlines } from '../../sources/newlines.js'
 import { isApology, isSentence } from './messages.js'
-import { BadFile, markLength, UnfinishedFile } from './file-part.js'
+import { BadFile, bomLength, UnfinishedFile } from './feed-file.js'
 
 export type Range = [start: number, end: number]
 
@@ -43,7 +43,7 @@ export class JsonDocument {
   constructor(bytes: Buffer, label: string) {
     this.#bytes = bytes
     this.#label = label
-    const scanner = this.#open([markLength(bytes), bytes.length])
+    const scanner = this.#open([bomLength(bytes), bytes.length])
     try {
       do this.#values.push(this.#pass())
       while (scanner.peek() >= 0)

@@ -2,7 +2,7 @@
 
 import { foldName } from '../../core/column-names.js'
 import { filled } from './cell-forms.js'
-import { BadFile, type FileContents, type ReadContext } from './file-part.js'
+import { BadFile, type FileContents, type ReadContext } from './feed-file.js'
 
 const APOLOGY =
   /\b(sorry|unavailable|not (yet )?(ready|found|available)|no (data|records|results|rows)|try (again|later)|maintenance|rate limit|unauthori[sz]ed|forbidden|denied|too many requests|timed? ?out)\b|(^|(server|an) )error(\W*$|[:.!]| \d| (occurred|has))/i

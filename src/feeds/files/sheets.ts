@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises'
 import { buffer } from 'node:stream/consumers'
 import type { Entry, ZipFile } from 'yauzl'
-import { BadFile, type FeedFile } from './file-part.js'
+import { BadFile, type FeedFile } from './feed-file.js'
 
 /** A workbook is held in memory. */
 const MAX_WORKBOOK_BYTES = 256 * 2 ** 20

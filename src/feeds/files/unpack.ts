@@ -10,7 +10,7 @@ import { hasSystemCode, messageOf, SyncError } from '../../core/errors.js'
 import { formatOf, isDataFile, isManifest, naturalOrder, passedOver } from '../file-names.js'
 import { checkManifest, hashed } from '../manifest.js'
 import { sheetAsCsv } from './sheets.js'
-import { BadFile, type FeedFile, inUtf8, readBytes, type ReadContext, UnfinishedFile } from './file-part.js'
+import { BadFile, type FeedFile, inUtf8, readBytes, type ReadContext, UnfinishedFile } from './feed-file.js'
 
 type UnpackContext = Pick<ReadContext, 'options' | 'scratchFile'>
 

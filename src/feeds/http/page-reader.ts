@@ -3,9 +3,9 @@ import { numberText, type Value } from '../../changes/values/value.js'
 import type { PagesSettings } from '../../config/feed.js'
 import { SyncError } from '../../core/errors.js'
 import { shortHash } from '../../core/hash.js'
-import { MAX_DOCUMENT_BYTES } from '../files/json-part.js'
+import { MAX_DOCUMENT_BYTES } from '../files/json-scan.js'
 import { JsonDocument } from '../files/json-records.js'
-import { UnfinishedFile } from '../files/file-part.js'
+import { UnfinishedFile } from '../files/feed-file.js'
 import { type Answer, describeUrl, type Vendor } from './vendor.js'
 
 /** How a page is asked for. With neither, it is the first. */

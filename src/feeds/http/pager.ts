@@ -5,7 +5,7 @@ import { shortHash } from '../../core/hash.js'
 import { HASH_LENGTH, type Page, type PagePlace } from './page-reader.js'
 
 /** Where reading stands: the page to ask for next, and what has been taken. */
-export interface Bookmark extends PagePlace {
+export interface PageBookmark extends PagePlace {
   /** Hashes of the records already taken from that page: a last page is asked for again, and may have grown. */
   taken: string[]
   /** A hash of the records of the last page that had any. */
@@ -18,7 +18,7 @@ export interface Bookmark extends PagePlace {
 
 /** What came of one request. A `failure` counts after its records have loaded. */
 export interface Step {
-  bookmark: Bookmark
+  bookmark: PageBookmark
   /** The page, if it has new records; `skip` has the indexes of the others. */
   fresh?: { bytes: Buffer; count: number; skip: number[] }
   isLast?: boolean
@@ -27,7 +27,7 @@ export interface Step {
 
 type Fetch = (place: PagePlace & { mayBeMissing?: boolean }) => Promise<Page | undefined>
 
-export const START: Bookmark = { taken: [], passed: [], count: 0 }
+export const START: PageBookmark = { taken: [], passed: [], count: 0 }
 const MAX_PASSED = 50
 /** Empty pages in a row. Some APIs give a new cursor at their end every time; others say that more follow. */
 const MAX_EMPTY_PAGES = { unsaid: 100, withMore: 10_000 }
@@ -36,10 +36,10 @@ const REPEAT_PAUSE_MS = 500
 
 const hashOf = (text: string): string => shortHash(text, HASH_LENGTH)
 const addressOf = (place: PagePlace | undefined): string | undefined => place?.url ?? place?.cursor
-const repeatsLast = ({ lastPage }: Bookmark, { hashes }: Page): boolean => hashOf(hashes.join()) === lastPage
+const repeatsLast = ({ lastPage }: PageBookmark, { hashes }: Page): boolean => hashOf(hashes.join()) === lastPage
 
 /** Takes a page's records but for those that `known` has. They are counted, since two may be alike and both real. */
-function take(bookmark: Bookmark, { bytes, hashes }: Page, known: string[]): Step {
+function take(bookmark: PageBookmark, { bytes, hashes }: Page, known: string[]): Step {
   const unmatched = new Map<string, number>()
   for (const hash of known) unmatched.set(hash, (unmatched.get(hash) ?? 0) + 1)
   const skip: number[] = []
@@ -56,7 +56,7 @@ function take(bookmark: Bookmark, { bytes, hashes }: Page, known: string[]): Ste
   }
 }
 
-function movedTo(bookmark: Bookmark, next: PagePlace): Bookmark {
+function movedTo(bookmark: PageBookmark, next: PagePlace): PageBookmark {
   const { lastPage, count, passed } = bookmark
   const from = addressOf(bookmark)
   return { ...next, taken: [], lastPage, count, passed: from ? [...passed, hashOf(from)].slice(-MAX_PASSED) : [] }
@@ -88,13 +88,13 @@ export class Pager {
     }
   }
 
-  next(bookmark: Bookmark): Promise<Step> {
+  next(bookmark: PageBookmark): Promise<Step> {
     const { by } = this.#settings
     return by === 'page' ? this.#byNumber(bookmark) : by === 'offset' ? this.#byOffset(bookmark) : this.#asLed(bookmark)
   }
 
   /** By the cursor or link that each page gives. */
-  async #asLed(before: Bookmark): Promise<Step> {
+  async #asLed(before: PageBookmark): Promise<Step> {
     const page = (await this.#fetch(before))!
     const { by } = this.#settings
     const next = by === 'none' ? undefined : page.next
@@ -133,7 +133,7 @@ export class Pager {
     return this.#ending(step)
   }
 
-  async #byOffset(before: Bookmark): Promise<Step> {
+  async #byOffset(before: PageBookmark): Promise<Step> {
     const offset = Number(before.cursor ?? this.#settings.firstPage ?? 0)
     const page = (await this.#fetch({ cursor: String(offset) }))!
     if (!page.hashes.length)
@@ -145,7 +145,7 @@ export class Pager {
   }
 
   /** The bookmark stays on the last page that had records, since new ones join that page. */
-  async #byNumber(before: Bookmark): Promise<Step> {
+  async #byNumber(before: PageBookmark): Promise<Step> {
     const first = this.#settings.firstPage ?? 1
     const number = Number(before.cursor ?? first)
     const unmoved = { bookmark: before }

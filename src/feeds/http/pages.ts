@@ -8,7 +8,7 @@ import { qualifiedName } from '../../core/table.js'
 import { type KeptFile, loadKept, type TargetTable, noteOf, spanFrom, type TableRun } from '../loading.js'
 import type { Convention } from '../typing/value-patterns.js'
 import { fetchPage } from './page-reader.js'
-import { type Bookmark, Pager, START } from './pager.js'
+import { type PageBookmark, Pager, START } from './pager.js'
 import type { Vendor } from './vendor.js'
 
 const STREAM = 'cursor'
@@ -16,7 +16,7 @@ const MAX_PAGES_IN_LOAD = 200
 
 /** The latest load, from which a child table that a crash left behind catches up. */
 interface Note {
-  bookmark: Bookmark
+  bookmark: PageBookmark
   period: string
   files: KeptFile[]
   /** The position before it. */

@@ -1,8 +1,8 @@
 import type { FeedSourceSettings } from '../../config/feed.js'
 import type { SecretReader } from '../../config/values.js'
 import type { Context } from '../../core/context.js'
-import { messageOf, SyncError } from '../../core/errors.js'
-import { isTransientStatus, retryAfterMs } from '../../core/http.js'
+import { SyncError } from '../../core/errors.js'
+import { isTransientStatus, retryAfterMs, whyFetchFailed } from '../../core/http.js'
 import { ClientCredentials } from '../../core/oauth.js'
 import { retry } from '../../core/retry.js'
 import type { RequestLimiter } from './request-limiter.js'
@@ -108,8 +108,7 @@ export class Vendor {
     const silence = setTimeout(() => ending.abort(new Error(`no answer for ${timeout / 1000} s`)), timeout)
     const broken = (error: unknown): never => {
       signal.throwIfAborted()
-      const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException
-      throw new SyncError('UNAVAILABLE', `Cannot fetch ${describeUrl(url)}: ${messageOf(cause) || cause.code}.`, {
+      throw new SyncError('UNAVAILABLE', `Cannot fetch ${describeUrl(url)}: ${whyFetchFailed(error)}.`, {
         cause: error,
       })
     }

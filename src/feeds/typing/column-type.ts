@@ -3,13 +3,13 @@ import {
   decimalType,
   MAX_PRECISION,
   sameType,
+  TEXT,
   WHOLE_OR_FRACTION,
   widen,
 } from '../../core/column-types.js'
 import type { TypeFamily } from './value-patterns.js'
 import type { PatternMatch } from './profile.js'
 
-export const TEXT: ColumnType = { kind: 'text' }
 /** The most digits that a decimal has in eight bytes, in which it is read and summed much faster. */
 const SHORT_PRECISION = 18
 
@@ -32,7 +32,7 @@ function narrowest(fits: PatternMatch[], like: ColumnType): ColumnType {
   return { kind: whole < 5 ? 'smallint' : whole < 10 ? 'int' : 'bigint' }
 }
 
-/** For a new column, with room to grow. A part with no fit has cells that only text keeps. */
+/** For a new column, with room to grow. A scan with no fit has cells that only text keeps. */
 export function newType(fits: (PatternMatch | undefined)[]): ColumnType {
   if (!fits.every((fit) => fit !== undefined) || new Set(fits.map(({ form }) => form.family)).size !== 1) return TEXT
   const type = narrowest(fits, TEXT)

@@ -1,4 +1,4 @@
-import { BadFile, type FilePart } from '../files/file-part.js'
+import { BadFile, type FileScan } from '../files/feed-file.js'
 import type { Convention } from './value-patterns.js'
 import type { ColumnProfile, PatternMatch } from './profile.js'
 
@@ -35,7 +35,7 @@ export const provenBy = ([fit, rival]: PatternMatch[]): Convention | undefined =
 
 /** The decimal separator that nothing in the file speaks against, if there is one. */
 function decimalSeparator(
-  { delimiter = ',' }: FilePart,
+  { delimiter = ',' }: FileScan,
   isPlain: boolean,
   earlier: Convention | undefined,
   { proven, changed }: Neighbours,
@@ -50,18 +50,18 @@ function decimalSeparator(
 export function choose(
   fits: PatternMatch[],
   name: string,
-  part: FilePart,
+  scan: FileScan,
   earlier: Convention | undefined,
   neighbours: Neighbours,
 ): PatternMatch | undefined {
   if (fits.length < 2) return fits[0]
   const { family, isPlain = false } = fits[0]!.form
-  const convention = family === 'number' ? decimalSeparator(part, isPlain, earlier, neighbours) : earlier
+  const convention = family === 'number' ? decimalSeparator(scan, isPlain, earlier, neighbours) : earlier
   const chosen = fits.find(({ form }) => form.convention === convention)
   if (chosen) return chosen
   const doubt =
     family === 'number'
       ? `the numbers in column ${name} are ambiguous: the mark before their last three digits may be a decimal or a thousands separator. Set the table's decimalSeparator to "." or ","`
       : `the dates in column ${name} are ambiguous: either the day or the month may come first. Set the table's dateOrder to dmy or mdy`
-  throw new BadFile(part.file.label, `${doubt}, or set the column to text under columns.`)
+  throw new BadFile(scan.file.label, `${doubt}, or set the column to text under columns.`)
 }

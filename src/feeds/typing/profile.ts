@@ -1,6 +1,6 @@
 import { keepsDigits } from '../../changes/columns/fitting-sql.js'
 import { quoteText, type SqlSession } from '../../core/sql.js'
-import { isPlaceholder, PLACEHOLDER, type FilePart } from '../files/file-part.js'
+import { isPlaceholder, PLACEHOLDER, type FileScan } from '../files/feed-file.js'
 import { type ValuePattern, showsConvention } from './value-patterns.js'
 
 /** How one form fits all the cells of one column. */
@@ -75,7 +75,7 @@ function figuresOf(form: ValuePattern, cell: string, value: string, isTyped: boo
 /** Reads every cell of every row, so that DuckDB also meets whatever it would refuse later. */
 async function measure(
   session: SqlSession,
-  { from }: FilePart,
+  { from }: FileScan,
   queries: (ColumnQuery & { hasMisfits?: boolean })[],
 ): Promise<Profile> {
   const values: string[] = []
@@ -119,7 +119,7 @@ async function measure(
 /** For each column, the forms that the first rows leave possible. */
 async function likelyForms(
   session: SqlSession,
-  { from }: FilePart,
+  { from }: FileScan,
   queries: ColumnQuery[],
 ): Promise<{ forms: ValuePattern[]; isMarked: boolean }[]> {
   const cells = queries.map(({ forms }, column) =>
@@ -140,14 +140,14 @@ async function likelyForms(
  * Finds which forms fit each column, over all rows. The first rows only say which to try first: one pass tries those,
  * and a second tries the rest for any column that surprised.
  */
-export async function profile(session: SqlSession, part: FilePart, queries: ColumnQuery[]): Promise<Profile> {
-  const likely = await likelyForms(session, part, queries)
+export async function profile(session: SqlSession, scan: FileScan, queries: ColumnQuery[]): Promise<Profile> {
+  const likely = await likelyForms(session, scan, queries)
   const guesses = likely.map(({ forms, isMarked }, column) => {
     const rival = isMarked && forms.find(({ convention }) => convention && convention !== forms[0]!.convention)
     const { isTyped, forms: all } = queries[column]!
     return { isTyped, forms: isTyped && !forms.length ? all : [...forms.slice(0, 1), ...(rival ? [rival] : [])] }
   })
-  const first = await measure(session, part, guesses)
+  const first = await measure(session, scan, guesses)
   const others = first.columns.map(({ filled, fits }, column) => {
     const { isTyped, forms } = queries[column]!
     const { isMarked, forms: possible } = likely[column]!
@@ -159,7 +159,7 @@ export async function profile(session: SqlSession, part: FilePart, queries: Colu
     return { isTyped, forms: isSettled ? [] : untried, hasMisfits: !isSettled && fits.length > 0 }
   })
   if (others.every(({ forms, hasMisfits }) => !forms.length && !hasMisfits)) return first
-  const second = await measure(session, part, others)
+  const second = await measure(session, scan, others)
   second.columns.forEach(({ fits }, column) => fits.unshift(...first.columns[column]!.fits))
   return second
 }

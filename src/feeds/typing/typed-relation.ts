@@ -2,18 +2,19 @@ import { fitted } from '../../changes/columns/fitting.js'
 import type { TableLayout } from '../../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { foldName } from '../../core/column-names.js'
-import { type ColumnType, widen } from '../../core/column-types.js'
+import { type ColumnType, TEXT, widen } from '../../core/column-types.js'
+import { getOrAdd } from '../../core/once.js'
 import { quoteText } from '../../core/sql.js'
 import type { Declaration } from '../../core/table.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import type { Relation, RelationColumn } from '../../pipeline/relation.js'
-import { BadFile, type FilePart } from '../files/file-part.js'
-import { familyOf, grownType, holds, newType, TEXT } from './column-type.js'
+import { BadFile, type FileScan } from '../files/feed-file.js'
+import { familyOf, grownType, holds, newType } from './column-type.js'
 import { bestFits, choose, type Conventions, provenBy } from './conventions.js'
 import { exactNumber, type ValuePattern, PATTERNS, KEY_PATTERNS } from './value-patterns.js'
 import { type ColumnProfile, type PatternMatch, type Profile, type ColumnQuery, readAs } from './profile.js'
 
-export interface ProfiledPart extends FilePart {
+export interface ProfiledScan extends FileScan {
   profile: Profile
 }
 
@@ -25,19 +26,19 @@ interface Selection {
   isOrdered: boolean
 }
 
-/** One column of one part. */
+/** One column of one scan. */
 interface Cells extends Omit<ColumnProfile, 'fits'> {
-  part: FilePart
+  scan: FileScan
   cell: string
   fit: PatternMatch | undefined
   /** By the file's schema, if that says more than text. */
   declared: ColumnType | undefined
 }
 
-/** More rows than any part has. */
-const PART_STRIDE = 2 ** 40
+/** More rows than any scan has. */
+const SCAN_STRIDE = 2 ** 40
 
-/** Gives the text of a load's parts its types, for a table as it stands. */
+/** Gives the text of a load's scans its types, for a table as it stands. */
 export class Typing {
   readonly #layout: TableLayout
   readonly #options: FeedTableOptions
@@ -61,10 +62,10 @@ export class Typing {
   }
 
   /** A header that has only changed its case still names the same column. */
-  named(part: FilePart): FilePart {
+  named(scan: FileScan): FileScan {
     const layout = this.#layout
-    const taken = new Set(part.names)
-    const names = part.names.map((name) => {
+    const taken = new Set(scan.names)
+    const names = scan.names.map((name) => {
       if (layout.get(layout.nameFor(name))) return name
       const earlier = layout.similar(name) ?? this.#spellings.get(foldName(name))
       if (earlier === undefined) this.#spellings.set(foldName(name), name)
@@ -72,37 +73,37 @@ export class Typing {
       taken.add(earlier)
       return earlier
     })
-    return { ...part, names }
+    return { ...scan, names }
   }
 
-  queries(part: FilePart, isWanted: (name: string) => boolean): ColumnQuery[] {
-    return part.names.map((name, column) => ({
-      forms: isWanted(name) ? this.#formsFor(part, name, column) : [],
+  queries(scan: FileScan, isWanted: (name: string) => boolean): ColumnQuery[] {
+    return scan.names.map((name, column) => ({
+      forms: isWanted(name) ? this.#formsFor(scan, name, column) : [],
       isTyped: this.#typeOf(name) !== undefined,
     }))
   }
 
-  /** All parts as one relation. It adds to `conventions` what they prove. */
-  relation(parts: ProfiledPart[], conventions: Conventions, { isWanted, rawName, isOrdered }: Selection): Relation {
+  /** All scans as one relation. It adds to `conventions` what they prove. */
+  relation(scans: ProfiledScan[], conventions: Conventions, { isWanted, rawName, isOrdered }: Selection): Relation {
     const columns: RelationColumn[] = []
-    const selects = parts.map(({ file }, index) => [
-      `${quoteText(file.period)} AS period, origin, ${isOrdered ? `${index * PART_STRIDE} + row_number() OVER ()` : 0} AS ordinal`,
+    const selects = scans.map(({ file }, index) => [
+      `${quoteText(file.period)} AS period, origin, ${isOrdered ? `${index * SCAN_STRIDE} + row_number() OVER ()` : 0} AS ordinal`,
     ])
-    for (const [name, all] of this.#cellsByName(parts, conventions)) {
+    for (const [name, all] of this.#cellsByName(scans, conventions)) {
       const filled = all.filter((cells) => cells.filled)
       // A column's type waits for its first value.
       if (!isWanted(name) || (!filled.length && !this.#typeOf(name))) continue
       const type = name === rawName ? TEXT : this.#finalType(name, filled)
-      const values = new Map(filled.map((cells) => [cells.part, valueOf(cells, type, this.#layout.pinned(name))]))
+      const values = new Map(filled.map((cells) => [cells.scan, valueOf(cells, type, this.#layout.pinned(name))]))
       const [value, original] = [`value${columns.length}`, `original${columns.length}`]
       const mayMisfit = [...values.values()].some((each) => each.original)
-      parts.forEach((part, index) => {
-        selects[index]!.push(`CAST(${values.get(part)?.value ?? 'NULL'} AS ${duckTypeName(type)}) AS ${value}`)
-        if (mayMisfit) selects[index]!.push(`${values.get(part)?.original ?? 'NULL::VARCHAR'} AS ${original}`)
+      scans.forEach((scan, index) => {
+        selects[index]!.push(`CAST(${values.get(scan)?.value ?? 'NULL'} AS ${duckTypeName(type)}) AS ${value}`)
+        if (mayMisfit) selects[index]!.push(`${values.get(scan)?.original ?? 'NULL::VARCHAR'} AS ${original}`)
       })
       columns.push({ name, type, value, isChecked: true, ...(mayMisfit && { original }) })
     }
-    const queries = parts.map(({ from }, index) => `SELECT ${selects[index]!.join(', ')} FROM ${from}`)
+    const queries = scans.map(({ from }, index) => `SELECT ${selects[index]!.join(', ')} FROM ${from}`)
     const nothing = "SELECT '' AS period, '' AS origin, 0 AS ordinal WHERE FALSE"
     return {
       from: `(${unionOf(queries.length ? queries : [nothing])})`,
@@ -126,7 +127,7 @@ export class Typing {
     return this.#isKey(name) && isInferred && (!type || familyOf(type) === 'number')
   }
 
-  #formsFor({ textual, declared, delimiter }: FilePart, name: string, column: number): ValuePattern[] {
+  #formsFor({ textual, declared, delimiter }: FileScan, name: string, column: number): ValuePattern[] {
     const type = this.#typeOf(name)
     if (declared && (declared.types[column]!.kind !== 'text' || !type)) return []
     const isText = declared !== undefined || textual?.has(column)
@@ -156,15 +157,15 @@ export class Typing {
     const odd = this.#keepsText(name) && filled.find((cells) => cells.fit?.count !== cells.filled)
     if (odd && held && held.kind !== 'bigint' && !(held.kind === 'decimal' && !held.scale))
       throw new BadFile(
-        odd.part.file.label,
+        odd.scan.file.label,
         `its key ${name} is not written as the table holds it, so two keys may become one. Set the key's type under columns: text keeps them apart.`,
       )
     if (odd) return TEXT
     const fits = filled.filter((cells) => cells.filled > cells.placeholders).map(({ fit }) => fit)
     if (!held) return newType(fits)
     const leadOfMisfits = new Map<string, number>()
-    for (const { part, filled: count, placeholders, fit } of familyOf(held) ? filled : []) {
-      const { period } = part.file
+    for (const { scan, filled: count, placeholders, fit } of familyOf(held) ? filled : []) {
+      const { period } = scan.file
       leadOfMisfits.set(period, (leadOfMisfits.get(period) ?? 0) + count - placeholders - 2 * (fit?.count ?? 0))
     }
     // An outlier is rescued. A period of mostly other values shows that the type was wrong.
@@ -176,9 +177,9 @@ export class Typing {
     )
   }
 
-  #cellsByName(parts: ProfiledPart[], conventions: Conventions): Map<string, Cells[]> {
+  #cellsByName(scans: ProfiledScan[], conventions: Conventions): Map<string, Cells[]> {
     const before = new Map(conventions)
-    const best = parts.map(({ names, profile }) =>
+    const best = scans.map(({ names, profile }) =>
       names.map((name, column) => {
         const type = this.#typeOf(name)
         const isAmounts = this.#layout.pinned(name) !== undefined || (type?.kind === 'decimal' && type.scale > 0)
@@ -189,18 +190,23 @@ export class Typing {
       }),
     )
     const byName = new Map<string, Cells[]>()
-    parts.forEach((part, index) => {
+    scans.forEach((scan, index) => {
       const proofs = best[index]!.map(provenBy)
       const neighbours = {
         proven: proofs.filter((each) => each !== undefined),
-        changed: proofs.flatMap((each, column) => (each && each !== before.get(part.names[column]!) ? [each] : [])),
+        changed: proofs.flatMap((each, column) => (each && each !== before.get(scan.names[column]!) ? [each] : [])),
       }
-      part.names.forEach((name, column) => {
-        const fit = choose(best[index]![column]!, name, part, conventions.get(name), neighbours)
-        const type = part.declared?.types[column]
+      scan.names.forEach((name, column) => {
+        const fit = choose(best[index]![column]!, name, scan, conventions.get(name), neighbours)
+        const type = scan.declared?.types[column]
         const declared = type?.kind === 'text' ? undefined : type
-        if (!byName.has(name)) byName.set(name, [])
-        byName.get(name)!.push({ ...part.profile.columns[column]!, part, cell: `c${column}`, fit, declared })
+        getOrAdd(byName, name, () => []).push({
+          ...scan.profile.columns[column]!,
+          scan,
+          cell: `c${column}`,
+          fit,
+          declared,
+        })
       })
     })
     return byName
@@ -214,12 +220,12 @@ function unionOf(queries: string[]): string {
 }
 
 function valueOf(
-  { part, cell, filled, fit, declared }: Cells,
+  { scan, cell, filled, fit, declared }: Cells,
   type: ColumnType,
   pinned: Declaration | undefined,
 ): { value: string; original?: string } {
   if (declared) {
-    const from = part.declared!.areText ? TEXT : declared
+    const from = scan.declared!.areText ? TEXT : declared
     const value = fitted(cell, from, { name: cell, type }, pinned ?? (from === TEXT ? { type } : undefined))
     return value === cell ? { value } : { value, original: fitted(cell, from, { name: cell, type: TEXT }) }
   }
@@ -227,7 +233,7 @@ function valueOf(
   if (fit?.count === filled && holds(type, fit)) return { value: fit.form.read(cell) }
   const read = fit ? `CAST(${readAs(fit.form, cell)} AS VARCHAR)` : 'NULL::VARCHAR'
   // A type that the user set also takes leading zeros, and counts of its unit. But a spreadsheet counts days from 1900.
-  const takesMore = pinned ? type.kind !== 'date' || part.textual !== undefined : !familyOf(type)
+  const takesMore = pinned ? type.kind !== 'date' || scan.textual !== undefined : !familyOf(type)
   const text = takesMore ? `coalesce(${read}, trim(${cell}))` : read
   // The lambda keeps DuckDB from reading the cell again for each of the tests.
   const value = `list_transform([${text}], lambda spelled: ${fitted('spelled', TEXT, { name: cell, type }, pinned)})[1]`

@@ -31,7 +31,7 @@ export async function feedChecks(access: Access, settings: FeedSourceSettings): 
   const checks: Check[] = []
   const add = (name: string, run: Check['run']): void => void checks.push({ name, run })
   add('Feed', async () => {
-    const inputs = await inputsOf({ connector, supplier: await supplier() })
+    const inputs = await inputsOf(connector, await supplier())
     const found = `tables: ${inputs.join(', ') || 'none yet'}`
     // The folder of a misspelt table would load without its key or types.
     const absent = listedInputs(connector).filter((input) => !inputs.includes(input))

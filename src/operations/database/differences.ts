@@ -2,12 +2,13 @@ import { isOwnColumn, OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { ValueFormat } from '../../database/source-database.js'
+import { query } from '../../duckdb/memory.js'
 import { quickFingerprint } from '../../read/cursors/fingerprints.js'
-import { countOf, query, type RowSet, type ScratchFolder, shapedAs, unionOf } from '../shared/scratch-sql.js'
-import { inParts } from '../verify/parts.js'
+import { countOf, type RowSet, type ScratchFolder, shapedAs, unionOf } from '../shared/scratch-sql.js'
+import { inBuckets } from '../shared/buckets.js'
 import { canonical } from './spellings.js'
 
-const PART_VALUES = 2_000_000
+const BUCKET_VALUES = 2_000_000
 
 export interface Sides {
   /** The source's rows, shaped. Its columns are those that are compared, and `_rescued`. */
@@ -65,11 +66,11 @@ export class Differences {
     const by = this.key.map((column) => this.#value(column)).join(', ')
     const total = (await countOf(sides[0]!)) + (await countOf(sides[1]!))
     const found: string[] = []
-    for await (const part of inParts(folder, sides, total, {
+    for await (const bucket of inBuckets(folder, sides, total, {
       by,
-      partRows: Math.ceil(PART_VALUES / this.columns.length),
+      bucketRows: Math.ceil(BUCKET_VALUES / this.columns.length),
     }))
-      found.push(`FROM ${await folder.save(this.#findings(part))}`)
+      found.push(`FROM ${await folder.save(this.#findings(bucket))}`)
     return `(${found.join(' UNION ALL ')})`
   }
 

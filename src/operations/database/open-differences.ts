@@ -1,15 +1,16 @@
 import { offsetsOf } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { quoteName, quoteText } from '../../core/sql.js'
+import { query } from '../../duckdb/memory.js'
 import { readBatches, type Baseline } from '../shared/refold.js'
-import { countOf, query, type ScratchFolder } from '../shared/scratch-sql.js'
+import { countOf, type ScratchFolder } from '../shared/scratch-sql.js'
 import { rangesOf } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { type Example, EXAMPLES } from '../verify/findings.js'
 import { Spool } from '../verify/spool.js'
 import type { Differences } from './differences.js'
 
-interface DifferenceParts {
+interface DifferenceDependencies {
   target: TopicTable
   /** From before either side was read. */
   baseline: Baseline
@@ -26,21 +27,21 @@ export class OpenDifferences {
   counts: Record<string, number> = {}
   examples: Example[] = []
   readonly #differences: Differences
-  readonly #parts: DifferenceParts
+  readonly #deps: DifferenceDependencies
   /** By partition, the offset up to which the topic has been looked at. */
   readonly #next: Map<number, number>
 
-  static async find(differences: Differences, parts: DifferenceParts): Promise<OpenDifferences> {
-    const open = new OpenDifferences(differences, parts)
-    if (differences.key.length) await open.#keep(await differences.find(parts.folder))
+  static async find(differences: Differences, deps: DifferenceDependencies): Promise<OpenDifferences> {
+    const open = new OpenDifferences(differences, deps)
+    if (differences.key.length) await open.#keep(await differences.find(deps.folder))
     else open.counts = await differences.counts()
     return open
   }
 
-  private constructor(differences: Differences, parts: DifferenceParts) {
+  private constructor(differences: Differences, deps: DifferenceDependencies) {
     this.#differences = differences
-    this.#parts = parts
-    this.#next = offsetsOf(parts.baseline.checkpoint)
+    this.#deps = deps
+    this.#next = offsetsOf(deps.baseline.checkpoint)
   }
 
   get total(): number {
@@ -49,7 +50,7 @@ export class OpenDifferences {
 
   /** Sets aside those that new records explain. True if one is from before the read, so that Debezium may have more. */
   async explain(): Promise<boolean> {
-    const { target, baseline, folder, readAtMicros } = this.#parts
+    const { target, baseline, folder, readAtMicros } = this.#deps
     const { key } = this.#differences
     const spans = (await rangesOf(target)).map(({ partition, start, end }) => {
       const from = Math.max(start, this.#next.get(partition) ?? 0)

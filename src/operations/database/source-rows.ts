@@ -10,13 +10,14 @@ import type { TableFacts } from '../../core/source.js'
 import type { Declaration, TimeUnit } from '../../core/table.js'
 import type { SourceDatabase, SourceTable, ValueFormat } from '../../database/source-database.js'
 import { withSession } from '../../duckdb/engine.js'
+import { query } from '../../duckdb/memory.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { relationBatch } from '../../pipeline/relation-batch.js'
 import { layoutOf } from '../../pipeline/relation-columns.js'
 import type { RelationColumn } from '../../pipeline/relation.js'
 import { erasedCount, withoutErased } from '../../shaping/erased-keys.js'
-import { countOf, query, type RowSet, type ScratchFolder, shapedAs, NO_ROWS } from '../shared/scratch-sql.js'
+import { countOf, NO_ROWS, type RowSet, type ScratchFolder, shapedAs } from '../shared/scratch-sql.js'
 
 /** DuckDB's buffers grow with the longest line that it allows, so a longer one is allowed only once it is met. */
 const LINE_BYTES = [2 ** 21, 2 ** 24, 2 ** 28]

@@ -1,8 +1,8 @@
 // What the steps of a replay share.
 import type { TableRows } from '../../core/batch.js'
 import { packRun, type RecordRun } from '../../core/records.js'
+import { query } from '../../duckdb/memory.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
-import { query } from '../shared/scratch-sql.js'
 import type { OffsetSpan } from '../shared/topic-scan.js'
 
 export type Outcome = 'replayed' | 'superseded' | { reason: string }

@@ -1,10 +1,11 @@
 // Settles the letters that can be read now, and still must not be applied to their keyed table.
 import { nameList } from '../../core/sql.js'
+import { query } from '../../duckdb/memory.js'
 import { isLiveIn, RULES } from '../../modes/rules.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { editedKeys, isBeforeEdit } from '../shared/edits.js'
 import { isFormerRow, withFormerMark } from '../shared/former-topic.js'
-import { offsetOfPartition, PLACE, query, sameIn } from '../shared/scratch-sql.js'
+import { offsetOfPartition, PLACE, sameIn } from '../shared/scratch-sql.js'
 import { keyOf, type RepairInput, withKeyIn } from './letter-keys.js'
 import { isAfter, lettersIn, type Outcome, placeOf } from './letters.js'
 

@@ -6,9 +6,9 @@ import { SyncError } from '../../core/errors.js'
 import { quoteName, quoteText, type TextRow } from '../../core/sql.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { keyText } from '../../duckdb/key-text.js'
+import { query } from '../../duckdb/memory.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { hashKeyOf } from '../../shaping/protection.js'
-import { query } from '../shared/scratch-sql.js'
 
 /** `--key COLUMN=VALUE`, as the user wrote it. */
 export type KeyValues = [column: string, value: string][]

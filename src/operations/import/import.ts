@@ -9,13 +9,13 @@ import { readBatches, type Baseline } from '../shared/refold.js'
 import { countOf, sameIn, ScratchFolder } from '../shared/scratch-sql.js'
 import { rangesOf, spansFrom } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
-import { inParts } from '../verify/parts.js'
+import { inBuckets } from '../shared/buckets.js'
 import { checkFreshness, takenKeys } from './changed-keys.js'
 import { type ExportFile, findFiles, readExport } from './export-files.js'
-import { Overtaken, PartImporter } from './import-parts.js'
+import { Overtaken, BucketImporter } from './bucket-importer.js'
 
 const MAX_PLANS = 10
-const PART = { bytes: 128 * 2 ** 20, mostRows: 1_000_000 }
+const BUCKET = { bytes: 128 * 2 ** 20, mostRows: 1_000_000 }
 const MAX_REMEMBERED_FILES = 1000
 const HASH_LENGTH = 16
 
@@ -26,9 +26,9 @@ export interface ImportRequest {
   allowMissingColumns?: boolean
   allowOldFiles?: boolean
   dryRun?: boolean
-  /** For tests of many parts. */
-  partRows?: number
-  /** Called once the files have been read, and after each part. */
+  /** For tests of many buckets. */
+  bucketRows?: number
+  /** Called once the files have been read, and after each bucket. */
   onProgress?(done: number, total: number): void
 }
 
@@ -115,22 +115,25 @@ async function attempt(
     ...(shaping && !now?.shaping && { shaping }),
     ...(unseen && { importedFiles: [...(now?.importedFiles ?? []), ...unseen.keys()].slice(-MAX_REMEMBERED_FILES) }),
   })
-  const importer = new PartImporter(target, baseline, folder, { columns, key, rowBytes }, ledger)
+  const importer = new BucketImporter(target, baseline, folder, { columns, key, rowBytes }, ledger)
   const relations = hasKey ? [rows, await takenKeys(target, baseline, folder, { key, rows })] : [rows]
-  const partRows = request.partRows ?? Math.min(PART.mostRows, Math.ceil(PART.bytes / (rowBytes || 1)))
+  const bucketRows = request.bucketRows ?? Math.min(BUCKET.mostRows, Math.ceil(BUCKET.bytes / (rowBytes || 1)))
   // With no key there is one commit, since nothing could tell a second try which rows the first had added.
   const size = hasKey ? total + (await countOf(relations[1]!)) : 0
   let [done, fresh] = [0, 0]
   onProgress?.(done, total)
   try {
-    for await (const [part, taken] of inParts(folder, relations, size, { by: nameList(exported.key), partRows })) {
+    for await (const [bucket, taken] of inBuckets(folder, relations, size, {
+      by: nameList(exported.key),
+      bucketRows,
+    })) {
       target.context.signal.throwIfAborted()
       const missing = taken
-        ? `(SELECT k.* FROM ${part} AS k ANTI JOIN ${taken} AS t ON ${sameIn(exported.key, 'k', 't')})`
-        : part!
+        ? `(SELECT k.* FROM ${bucket} AS k ANTI JOIN ${taken} AS t ON ${sameIn(exported.key, 'k', 't')})`
+        : bucket!
       if (dryRun) fresh += await countOf(missing)
       else await importer.add(missing)
-      onProgress?.((done += await countOf(part!)), total)
+      onProgress?.((done += await countOf(bucket!)), total)
     }
   } finally {
     before.imported += importer.imported

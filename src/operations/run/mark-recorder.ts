@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events'
 import { isDeepStrictEqual } from 'node:util'
 import type { Services } from '../../connector/services.js'
 import { type Checkpoint, positionOf } from '../../core/checkpoint.js'
+import { withPatience } from '../../core/context.js'
 import type { Destination } from '../../core/destination.js'
 import { messageOf } from '../../core/errors.js'
 import type { SyncEvents } from '../../core/events.js'
@@ -84,11 +85,7 @@ export class MarkRecorder {
     const marks = await mapSideBySide(loaded, ({ tracked, checkpoint }) => this.#markOf(tracked, checkpoint, newest))
     const changed = marks.filter((mark, index) => !isDeepStrictEqual(mark, loaded[index]!.tracked.written))
     // Its own events: a mark that cannot be written is no outage of the loads.
-    const quietly = {
-      ...context,
-      events: new EventEmitter<SyncEvents>(),
-      patienceMs: Math.min(context.patienceMs, PATIENCE_MS),
-    }
+    const quietly = { ...withPatience(context, PATIENCE_MS), events: new EventEmitter<SyncEvents>() }
     if (changed.length) await retry(quietly, () => this.#destination.markTables(changed))
     for (const [index, { tracked, checkpoint }] of loaded.entries()) {
       const [table, written] = [tracked.loader.name, marks[index]!]

@@ -26,7 +26,7 @@ export async function feedTables(
 ): Promise<FeedTableFacts[]> {
   const { connector, context } = access
   const supplier = await supplierOf(access, settings, destinationLake)
-  const tables = (await inputsOf({ connector, supplier })).map((input) => feedTable(connector, input))
+  const tables = (await inputsOf(connector, supplier)).map((input) => feedTable(connector, input))
   return tables.flatMap((table) => {
     const offered = async (): Promise<{ period: string; stamp?: string }[]> =>
       supplier instanceof FeedFolder

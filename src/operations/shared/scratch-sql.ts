@@ -1,10 +1,10 @@
 import { availableParallelism } from 'node:os'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
-import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
+import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
 import { withTemporaryFolder } from '../../core/temporary-folder.js'
 import { withSession } from '../../duckdb/engine.js'
-import { raiseMemoryLimit, sessionWithinMemory } from '../../duckdb/memory.js'
+import { query, raiseMemoryLimit, sessionWithinMemory } from '../../duckdb/memory.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 
@@ -22,8 +22,6 @@ export interface RowSet {
   relation: string
   columns: Column[]
 }
-
-export const query = (sql: string): Promise<TextRow[]> => sessionWithinMemory((session) => session.query(sql))
 
 /** Stores the result of the query that `prepare` gives, and returns its number of rows. */
 export function writeParquet(

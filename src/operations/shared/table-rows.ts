@@ -3,9 +3,10 @@ import type { TextFilter } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
 import { nameList, quoteName } from '../../core/sql.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
+import { query } from '../../duckdb/memory.js'
 import { parquetFile } from '../../duckdb/parquet.js'
 import type { Resources, TopicTable } from './topic-table.js'
-import { NO_ROWS, query, type RowSet, type ScratchFolder } from './scratch-sql.js'
+import { NO_ROWS, type RowSet, type ScratchFolder } from './scratch-sql.js'
 
 /** A warehouse takes long to compile a longer list. */
 const MOST_LISTED_VALUES = 2000

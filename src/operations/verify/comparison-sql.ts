@@ -9,7 +9,7 @@ import { expectedRows } from './expected-rows.js'
 import { hasUnplacedRows, withFormerMark } from '../shared/former-topic.js'
 import type { HeldOffsets } from '../shared/held-offsets.js'
 import { EXAMPLES, type Finding } from './findings.js'
-import type { Split } from './parts.js'
+import type { Split } from '../shared/buckets.js'
 import { comparable, type Spool } from './spool.js'
 import type { TouchedKeys } from './touched-keys.js'
 import { offsetOfPartition, PLACE, type RowSet, sameIn, shapedAs, unionOf } from '../shared/scratch-sql.js'
@@ -87,12 +87,12 @@ export class ComparisonSql {
   }
 
   /** Rows that no record supplied belong with no other. */
-  split(partBytes: number): Split {
+  split(bucketBytes: number): Split {
     const by = this.#key.length ? nameList(this.#key) : '_partition, coalesce(_offset, (random() * 1e9)::BIGINT)'
-    return { by, partRows: Math.ceil(partBytes / VALUE_BYTES / this.#columns.length) }
+    return { by, bucketRows: Math.ceil(bucketBytes / VALUE_BYTES / this.#columns.length) }
   }
 
-  /** For a part of the relations, one row for each finding, with its count and a few examples. */
+  /** For a bucket of the relations, one row for each finding, with its count and a few examples. */
   findings([table, batches, changing, edited]: string[], originals: string | undefined): string {
     const { spool, checkpoint } = this.#sides
     const either = (name: string): string => `coalesce(e.${quoteName(name)}, a.${quoteName(name)})`

@@ -1,14 +1,15 @@
 import { storedOrder } from '../../changes/order/change-order.js'
+import { query } from '../../duckdb/memory.js'
 import { editedKeys } from '../shared/edits.js'
 import { ComparisonSql, type Sides } from './comparison-sql.js'
 import { type Comparison, type Difference, DIFFERENCES, type Example, EXAMPLES } from './findings.js'
-import { inParts } from './parts.js'
+import { inBuckets } from '../shared/buckets.js'
 import type { TopicTable } from '../shared/topic-table.js'
-import { countOf, query, type ScratchFolder } from '../shared/scratch-sql.js'
+import { countOf, type ScratchFolder } from '../shared/scratch-sql.js'
 
-const MOST_PART_BYTES = 64 * 2 ** 20
+const MOST_BUCKET_BYTES = 64 * 2 ** 20
 
-/** Compares a part of the keys at a time, so that memory does not grow with the table. */
+/** Compares a bucket of the keys at a time, so that memory does not grow with the table. */
 export async function compare(target: TopicTable, folder: ScratchFolder, sides: Sides): Promise<Comparison> {
   const { connector, context } = target
   const sql = new ComparisonSql(sides)
@@ -34,10 +35,10 @@ export async function compare(target: TopicTable, folder: ScratchFolder, sides: 
     (edited ? await countOf(edited) : 0)
   const mayHaveRepeats = !sides.isWhole && storedOrder(sides.checkpoint)?.repeats?.length
   const originals = mayHaveRepeats ? await folder.save(sql.originals()) : undefined
-  const split = sql.split(Math.min(MOST_PART_BYTES, connector.batch.memory / 2))
-  for await (const part of inParts(folder, [...sql.relations(), ...(edited ? [edited] : [])], total, split)) {
+  const split = sql.split(Math.min(MOST_BUCKET_BYTES, connector.batch.memory / 2))
+  for await (const bucket of inBuckets(folder, [...sql.relations(), ...(edited ? [edited] : [])], total, split)) {
     context.signal.throwIfAborted()
-    for (const found of [...(await query(sql.findings(part, originals))), ...(await query(sql.duplicates(part)))]) {
+    for (const found of [...(await query(sql.findings(bucket, originals))), ...(await query(sql.duplicates(bucket)))]) {
       const kind = found.finding as Difference
       rows[kind] += Number(found.n)
       const more = JSON.parse(found.examples ?? 'null') as string[] | null

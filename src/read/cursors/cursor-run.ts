@@ -10,7 +10,7 @@ import { type CursorPosition, describeCursor, type FingerprintFile, type StoredC
 import { lastingFingerprint, quickFingerprint } from './fingerprints.js'
 import { asNumber, beforeWindow, inWindow, literal, unitOf } from './window.js'
 
-export interface CursorParts {
+export interface CursorDependencies {
   stored: StoredCursor
   table: ExternalTable
   tableName: string
@@ -25,8 +25,8 @@ const PER_MS = { micros: 1000, millis: 1 }
 const DAY_MICROS = 86_400_000_000
 
 /** Where the cursor stands, unless it must read everything. Refuses one that follows another column. */
-async function positionOf(parts: CursorParts, unit: CursorPosition['unit']): Promise<CursorPosition | undefined> {
-  const { stored, table, tableName, column, context } = parts
+async function positionOf(deps: CursorDependencies, unit: CursorPosition['unit']): Promise<CursorPosition | undefined> {
+  const { stored, table, tableName, column, context } = deps
   const { id, position } = stored
   if (position?.by !== 'cursor') return undefined
   if (position.table === tableName && position.version && !(await table.continuesFrom?.(position.version))) {
@@ -46,7 +46,7 @@ async function positionOf(parts: CursorParts, unit: CursorPosition['unit']): Pro
  * fingerprints that we kept. Before it, a Delta table's log and its removed files tell.
  */
 export class CursorRun {
-  readonly #parts: CursorParts
+  readonly #deps: CursorDependencies
   readonly #start: CursorPosition
   /** Absent in the first run, which reads everything. */
   readonly #window: Window | undefined
@@ -56,22 +56,22 @@ export class CursorRun {
   readonly #readable: ExternalColumn[]
   #hasFingerprints = false
 
-  static async begin(parts: CursorParts): Promise<CursorRun> {
-    const { table, tableName, column } = parts
+  static async begin(deps: CursorDependencies): Promise<CursorRun> {
+    const { table, tableName, column } = deps
     const unit =
       unitOf(column) ??
       refuse(
         `is_new needs a timestamp, a date or a bigint of epoch milliseconds, but column ${column.name} is ${column.type}.`,
       )
-    const position = await positionOf(parts, unit)
+    const position = await positionOf(deps, unit)
     const isExact = (position?.isExact ?? true) && column.name === OWN.loadedAt.name && (await table.isOurs())
     const followed = { table: tableName, column: column.name, columnId: column.id, unit, isExact }
-    return new CursorRun(parts, { by: 'cursor', parts: [], fingerprints: [], ...position, ...followed }, !position)
+    return new CursorRun(deps, { by: 'cursor', parts: [], fingerprints: [], ...position, ...followed }, !position)
   }
 
-  private constructor(parts: CursorParts, start: CursorPosition, isFirst: boolean) {
-    const { table, column } = parts
-    this.#parts = parts
+  private constructor(deps: CursorDependencies, start: CursorPosition, isFirst: boolean) {
+    const { table, column } = deps
+    this.#deps = deps
     this.#start = start
     this.#window = isFirst ? undefined : this.#windowOf(start)
     const [before, now] = [new Set(start.parts), new Set(table.parts(this.#window))]
@@ -87,7 +87,7 @@ export class CursorRun {
 
   /** A query for the new rows, with `PART_COLUMN`. It comes before the other methods. */
   async newRows(): Promise<string> {
-    const { table, sandbox } = this.#parts
+    const { table, sandbox } = this.#deps
     const rows = await table.rows(this.#added, this.#window)
     await sandbox.run(`CREATE VIEW added AS FROM (${rows}) WHERE ${inWindow(this.#window, this.#value)}`)
     const [late, recent] = [await this.#lateRows(), await this.#recentRows()]
@@ -96,7 +96,7 @@ export class CursorRun {
 
   /** Works out where the snapshot of this run leaves the cursor, and returns the step that stores it. */
   async planAdvance(session: SqlSession): Promise<() => Promise<void>> {
-    const { stored, table } = this.#parts
+    const { stored, table } = this.#deps
     const next = {
       ...this.#start,
       ...(await this.#nextMark(session)),
@@ -117,11 +117,11 @@ export class CursorRun {
   }
 
   #windowOf({ floor = -Infinity, isExact }: CursorPosition): Window {
-    return { column: this.#parts.column, floor, withNulls: !isExact }
+    return { column: this.#deps.column, floor, withNulls: !isExact }
   }
 
   async #recentRows(): Promise<string> {
-    const { stored, sandbox } = this.#parts
+    const { stored, sandbox } = this.#deps
     const earlier = this.#start.fingerprints.filter(({ parts }) => parts.some((part) => this.#gone.has(part)))
     if (!earlier.length || !this.#added.length) return 'FROM added'
     const paths = earlier.map(({ path }) => path)
@@ -132,7 +132,7 @@ export class CursorRun {
   }
 
   async #lateRows(): Promise<string | undefined> {
-    const { table, sandbox } = this.#parts
+    const { table, sandbox } = this.#deps
     const { version, isExact } = this.#start
     const changes = version && (await table.changesBefore!(this.#window!, version, isExact))
     if (!changes) return undefined
@@ -146,7 +146,7 @@ export class CursorRun {
 
   /** The rows of a view, whose fingerprints and values `came` gives, less one copy for each fingerprint that `went`. */
   async #without(view: string, fingerprint: string, came: string, went: string): Promise<string> {
-    const { sandbox } = this.#parts
+    const { sandbox } = this.#deps
     const counts = `${view}_counts`
     await sandbox.run(`CREATE TABLE ${counts} AS
       SELECT fingerprint, any_value(value) AS value, count(*) FILTER (went) AS seen
@@ -172,7 +172,7 @@ export class CursorRun {
   }
 
   async #nextMark(session: SqlSession): Promise<Pick<CursorPosition, 'mark' | 'floor'>> {
-    const { column, lookbackMs, context } = this.#parts
+    const { column, lookbackMs, context } = this.#deps
     const { unit, isExact, mark: before = -Infinity, floor = -Infinity } = this.#start
     if (!this.#added.length) return {}
     // One row dated in the future must not carry the mark past all that is still to come.
@@ -190,7 +190,7 @@ export class CursorRun {
 
   /** The file's path is a local one. */
   async #saveFingerprints(session: SqlSession, window: Window): Promise<FingerprintFile | undefined> {
-    const { column, sandbox } = this.#parts
+    const { column, sandbox } = this.#deps
     if (!this.#added.length) return undefined
     await this.#takeFingerprints(session, window)
     const kept = `FROM fingerprints WHERE ${inWindow(window, 'value')}`

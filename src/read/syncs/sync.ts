@@ -8,7 +8,7 @@ import type { Reader } from '../reader.js'
 import type { Versioned } from '../versioned.js'
 import { type LeaseState, withLease } from './lease.js'
 
-export interface SyncParts {
+export interface SyncDependencies {
   reader: Reader
   output: Output
   lease: Versioned<LeaseState>
@@ -29,23 +29,23 @@ export function nextDueMs({ schedule, timezone = 'UTC' }: SyncSettings, afterMs:
 export class Sync {
   readonly #name: string
   readonly #settings: SyncSettings
-  readonly #parts: SyncParts
+  readonly #deps: SyncDependencies
 
-  constructor(name: string, settings: SyncSettings, parts: SyncParts) {
+  constructor(name: string, settings: SyncSettings, deps: SyncDependencies) {
     this.#name = name
     this.#settings = settings
-    this.#parts = parts
+    this.#deps = deps
   }
 
   /** Resolves when there is no further run to make, or on a stop. */
   async run({ once }: { once: boolean }): Promise<void> {
-    const { clock, signal } = this.#parts.context
+    const { clock, signal } = this.#deps.context
     const { schedule } = this.#settings
     try {
       if (once || typeof schedule !== 'string') await this.#runNow({ isLast: once || !schedule })
       if (once) return
       for (let dueMs; (dueMs = nextDueMs(this.#settings, clock.nowMs())) !== undefined;) {
-        await sleepUntil(this.#parts.context, dueMs)
+        await sleepUntil(this.#deps.context, dueMs)
         await this.#runNow({ dueMs })
       }
     } catch (error) {
@@ -55,7 +55,7 @@ export class Sync {
 
   /** A failure is reported and leaves the marks alone, so the next run makes up for it. */
   async #runNow({ dueMs, isLast = false }: { dueMs?: number; isLast?: boolean }): Promise<void> {
-    const { lease, slot, context } = this.#parts
+    const { lease, slot, context } = this.#deps
     const { clock, events, log, signal } = context
     const sync = this.#name
     let startMs = performance.now()
@@ -85,7 +85,7 @@ export class Sync {
   }
 
   async #deliver(lost: AbortSignal): Promise<number> {
-    const { reader, output, context } = this.#parts
+    const { reader, output, context } = this.#deps
     const run = new AbortController()
     const stop = (): void => run.abort(lost.reason ?? context.signal.reason)
     // AbortSignal.any would leave a trace of every run on the connector's signal.

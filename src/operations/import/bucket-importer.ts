@@ -4,11 +4,12 @@ import { OWN } from '../../core/column-names.js'
 import { type Column, namesOf } from '../../core/column-types.js'
 import type { OffsetSpan } from '../../core/source.js'
 import { quoteName } from '../../core/sql.js'
+import { query } from '../../duckdb/memory.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { RULES } from '../../modes/rules.js'
 import { commitEdit } from '../shared/edits.js'
 import type { Baseline } from '../shared/refold.js'
-import { countOf, query, type RowSet, sameIn, type ScratchFolder } from '../shared/scratch-sql.js'
+import { countOf, type RowSet, sameIn, type ScratchFolder } from '../shared/scratch-sql.js'
 import { rangesOf, spansBetween } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { keysChangedIn } from './changed-keys.js'
@@ -30,8 +31,8 @@ const OWN_VALUES: Record<string, string> = {
 /** Another command, a truncate or a change of columns has made the import's plan void. */
 export class Overtaken extends Error {}
 
-/** Adds an export's rows to a table, a commit for each part, less the keys that loads change meanwhile. */
-export class PartImporter {
+/** Adds an export's rows to a table, a commit for each bucket, less the keys that loads change meanwhile. */
+export class BucketImporter {
   imported = 0
   readonly #target: TopicTable
   readonly #folder: ScratchFolder
@@ -59,28 +60,28 @@ export class PartImporter {
   async add(rows: string): Promise<void> {
     await this.#catchUp()
     const fresh = this.#changed ? `${rows} AS k ANTI JOIN ${this.#changed} AS c ON ${this.#isSameKey}` : rows
-    const part = await this.#folder.save(`SELECT *, (row_number() OVER ())::INTEGER AS ${ROW_NUMBER} FROM ${fresh}`)
-    const count = await countOf(part)
-    if (!count || (await this.#commit(part, count))) return
-    const all = `SELECT * EXCLUDE (${ROW_NUMBER}) FROM ${part}`
+    const bucket = await this.#folder.save(`SELECT *, (row_number() OVER ())::INTEGER AS ${ROW_NUMBER} FROM ${fresh}`)
+    const count = await countOf(bucket)
+    if (!count || (await this.#commit(bucket, count))) return
+    const all = `SELECT * EXCLUDE (${ROW_NUMBER}) FROM ${bucket}`
     await this.add(`(${all} WHERE ${ROW_NUMBER} % 2 = 1)`)
     await this.add(`(${all} WHERE ${ROW_NUMBER} % 2 = 0)`)
   }
 
-  /** False if the part is too large to commit beside the loads. */
-  async #commit(part: string, count: number): Promise<boolean> {
+  /** False if the bucket is too large to commit beside the loads. */
+  async #commit(bucket: string, count: number): Promise<boolean> {
     const { loader } = this.#target
     const skipped = new Set<number>()
     let [attempts, isTooLarge] = [0, false]
     const collides = async (since: OffsetSpan[]): Promise<boolean> => {
       if (!this.#export.key.length) return false
       const changed = await this.#noteChanges(since)
-      const found = `SELECT ${ROW_NUMBER} AS n FROM ${part} AS k SEMI JOIN ${changed} AS c ON ${this.#isSameKey}`
+      const found = `SELECT ${ROW_NUMBER} AS n FROM ${bucket} AS k SEMI JOIN ${changed} AS c ON ${this.#isSameKey}`
       for (const { n } of await query(`${found} LIMIT ${MAX_SKIPPED_ROWS + 1}`)) skipped.add(Number(n))
       isTooLarge = skipped.size > MAX_SKIPPED_ROWS || (++attempts > MAX_ATTEMPTS && count >= FEWEST_ROWS_TO_HALVE)
       return isTooLarge
     }
-    const rows = { ...this.#tableRows({ relation: part, columns: this.#export.columns }), skipped }
+    const rows = { ...this.#tableRows({ relation: bucket, columns: this.#export.columns }), skipped }
     if (!(await commitEdit(this.#target, this.#baseline, this.#folder, { rows, collides, ledger: this.#ledger }))) {
       if (isTooLarge) return false
       throw new Overtaken()

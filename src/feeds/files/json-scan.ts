@@ -6,6 +6,7 @@ import { JsonScanner, NULL_START, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../../c
 import { PropertyIndex } from '../../changes/json/property-index.js'
 import { checkUtf8, toJson } from '../../changes/values/value.js'
 import { LIMITS } from '../../core/limits.js'
+import { getOrAdd } from '../../core/once.js'
 import { jsonLinesFile } from '../../duckdb/json-lines.js'
 import { countNewlines, NEWLINE } from '../../sources/newlines.js'
 import { cellLineRows, type FileRows, type PlacedRow } from './file-rows.js'
@@ -16,22 +17,22 @@ import {
   CHUNK_BYTES,
   type FeedFile,
   formatPlace,
-  markLength,
+  bomLength,
   MAX_ROW_BYTES,
   type Place,
   readBytes,
   type ReadContext,
-  type FilePart,
+  type FileScan,
   tooLong,
   UnfinishedFile,
-} from './file-part.js'
+} from './feed-file.js'
 
 /** A `.json` file is held in memory. JSON Lines is streamed, and has no limit. */
 export const MAX_DOCUMENT_BYTES = 256 * 2 ** 20
 /** With room for some that are excluded. */
 const MAX_NAMES = 4 * LIMITS.columns
 
-/** Lines of `{ origin, cells }` as a part's table expression. */
+/** Lines of `{ origin, cells }` as a scan's table expression. */
 export function cellLines(path: string, names: string[], longest: number): string {
   const cells = names.map((_, index) => `, cells[${index + 1}] AS c${index}`)
   return `(SELECT origin${cells.join('')} FROM ${jsonLinesFile(path, "origin: 'VARCHAR', cells: 'VARCHAR[]'", longest)})`
@@ -102,7 +103,7 @@ class CellWriter {
     const cells: string[] = []
     this.#found.rows++
     for (const [{ name, handler }, cell, isText] of found) {
-      handler.index ??= this.names.get(name) ?? this.names.set(name, this.names.size).size - 1
+      handler.index ??= getOrAdd(this.names, name, () => this.names.size)
       while (cells.length < handler.index) cells.push('null')
       cells[handler.index] = cell
       this.#found.names.add(name)
@@ -131,7 +132,7 @@ async function* fromLines({ files }: ReadContext, file: number, writer: CellWrit
   for (let base = 0, line = 1, length = CHUNK_BYTES; base < size;) {
     const bytes = await readBytes(local, base, Math.min(length, size - base))
     const breakByte = bytes.includes(NEWLINE) ? NEWLINE : 0x0d
-    let at = base ? 0 : markLength(bytes)
+    let at = base ? 0 : bomLength(bytes)
     const first = at
     while (at < bytes.length) {
       const found = bytes.indexOf(breakByte, at)
@@ -194,7 +195,7 @@ async function isDocument({ format, local }: FeedFile): Promise<boolean> {
 }
 
 /** The rows of neighbouring JSON and JSON Lines files of one period. */
-export async function jsonPart(context: ReadContext, indexes: number[]): Promise<FilePart> {
+export async function jsonScan(context: ReadContext, indexes: number[]): Promise<FileScan> {
   const path = context.scratchFile()
   const writer = new CellWriter(context)
   const written: { file: number; range: Range; names: string[]; rows: number }[] = []
@@ -206,7 +207,7 @@ export async function jsonPart(context: ReadContext, indexes: number[]): Promise
     }
   }, createWriteStream(path))
   const names = [...writer.names.keys()]
-  const part = {
+  const scan = {
     file: context.files[indexes[0]!]!,
     names,
     from: cellLines(path, names, writer.longest),
@@ -223,5 +224,5 @@ export async function jsonPart(context: ReadContext, indexes: number[]): Promise
       yield rows
     }
   }
-  return withoutStrays(context, part, sampled())
+  return withoutStrays(context, scan, sampled())
 }

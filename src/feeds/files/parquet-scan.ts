@@ -1,10 +1,10 @@
 import { stat } from 'node:fs/promises'
 import { MAX_PRECISION } from '../../core/column-types.js'
 import type { TextRow } from '../../core/sql.js'
-import { withSession } from '../../duckdb/engine.js'
+import { query } from '../../duckdb/memory.js'
 import { fileLiteral, parquetFile } from '../../duckdb/parquet.js'
 import { describeRelation } from '../../pipeline/relation.js'
-import { BadFile, type FilePart, parsePlace, type ReadContext } from './file-part.js'
+import { BadFile, type FileScan, parsePlace, type ReadContext } from './feed-file.js'
 import { type FileRows, type PlacedRow, SAMPLED_ROWS } from './file-rows.js'
 import { asDamage, unpackedCounter } from './unpack.js'
 import { withoutStrays } from './without-strays.js'
@@ -12,9 +12,8 @@ import { withoutStrays } from './without-strays.js'
 /** Enough of a cell to tell its form. */
 const SAMPLED_CHARACTERS = 200
 
-async function parquetRows({ from, names }: FilePart, count: number): Promise<FileRows<PlacedRow>> {
+async function parquetRows({ from, names }: FileScan, count: number): Promise<FileRows<PlacedRow>> {
   const columns = names.map((_, column) => `c${column}`)
-  const query = (sql: string): Promise<TextRow[]> => withSession((session) => session.query(sql))
   const cellsOf = (row: TextRow): string[] => columns.map((column) => row[column] ?? '')
   async function rowsAfter(skipped: number): Promise<PlacedRow[]> {
     const cells = columns.map((column) => `left(${column}::VARCHAR, ${SAMPLED_CHARACTERS}) AS ${column}`)
@@ -37,7 +36,7 @@ async function parquetRows({ from, names }: FilePart, count: number): Promise<Fi
 }
 
 /** A Parquet file, read where it is and with its own types. */
-export async function parquetPart(context: ReadContext, index: number): Promise<FilePart> {
+export async function parquetScan(context: ReadContext, index: number): Promise<FileScan> {
   const { files, options, found } = context
   const file = files[index]!
   const { label, local } = file
@@ -45,8 +44,8 @@ export async function parquetPart(context: ReadContext, index: number): Promise<
   const wide = `SELECT name FROM parquet_schema(${fileLiteral(local)}) WHERE precision > ${MAX_PRECISION}`
   const [{ columns }, [totals], [tooWide]] = await Promise.all([
     describeRelation(parquetFile(local)),
-    withSession((session) => session.query(sizes)),
-    withSession((session) => session.query(wide)),
+    query(sizes),
+    query(wide),
   ]).catch((error: unknown) => Promise.reject(asDamage(label, 'Parquet', error)))
   unpackedCounter(label, options, (await stat(local)).size)(Number(totals!.bytes))
   // DuckDB reads these as doubles, and some of them wrongly.
@@ -59,16 +58,16 @@ export async function parquetPart(context: ReadContext, index: number): Promise<
   const cells = columns.map(({ value }, column) => `, ${value} AS c${column}`)
   // DuckDB's own column of row numbers is hidden by a user's of that name.
   const row = names.includes('file_row_number') ? 'row_number() OVER ()' : '(file_row_number + 1)'
-  const part = {
+  const scan = {
     file,
     names,
     from: `(SELECT '${index}x' || ${row} || 'x0x0x0' AS origin, ${row} AS nth${cells.join('')} FROM ${parquetFile(local)})`,
     declared: { types: columns.map(({ type }) => type), areText: false },
   }
   const rows = Number(totals!.n)
-  const sampled = await parquetRows(part, rows).catch((error: unknown) =>
+  const sampled = await parquetRows(scan, rows).catch((error: unknown) =>
     Promise.reject(asDamage(label, 'Parquet', error)),
   )
   found({ file: index, names, rows, firstRow: sampled.first[0]?.cells })
-  return withoutStrays(context, part, [sampled])
+  return withoutStrays(context, scan, [sampled])
 }

@@ -14,10 +14,10 @@ import {
   NOT_UTF8,
   readBytes,
   type ReadContext,
-  type FilePart,
+  type FileScan,
   tooLong,
   UnfinishedFile,
-} from './file-part.js'
+} from './feed-file.js'
 import { SUBTOTAL } from './stray-rows.js'
 
 /** Neighbouring files of one period and layout. */
@@ -38,14 +38,14 @@ function repeatsHeader({ headings, leastCells }: CsvLayout): string {
   return `CASE WHEN contains(c${last}, ${quoteText(headings[last]!)}) THEN list_bool_and([${tests.join(', ')}]) ELSE FALSE END`
 }
 
-function partOf(
+function scanOf(
   { files, options }: ReadContext,
   { layout, bodies }: CsvGroup,
   paths: string[],
   dialect: Dialect,
   settings: string,
   hasOrigin: boolean,
-): FilePart {
+): FileScan {
   const cells = layout.names.map((_, index) => `c${index}`)
   const columns = [...(hasOrigin ? ['origin'] : []), ...cells].map((name) => `${name}: 'VARCHAR'`)
   const reader = `read_csv([${paths.map(fileLiteral).join(', ')}], auto_detect = false, hive_partitioning = false,
@@ -77,13 +77,13 @@ async function endsWithShortRow(path: string, layout: CsvLayout): Promise<boolea
 }
 
 /** The files as they are, if DuckDB can be pointed at them. A query of it fails at the first bad row. */
-export async function directPart(context: ReadContext, group: CsvGroup): Promise<FilePart | undefined> {
+export async function directScan(context: ReadContext, group: CsvGroup): Promise<FileScan | undefined> {
   const { layout, bodies } = group
   if (layout.isPadded || bodies.some(({ body }) => body.followsTitle || body.strays.length)) return undefined
   const paths = bodies.map(({ file }) => context.files[file]!.local)
   for (const path of paths)
     if (!(await endsWithShortRow(path, layout)) || (layout.mayBeUnquoted && (await hasQuotes(path)))) return undefined
-  return partOf(
+  return scanOf(
     context,
     group,
     paths,
@@ -182,7 +182,7 @@ async function* goodRows(
 }
 
 /** A copy of the files' good rows, which knows where each came from. */
-export async function goodRowsPart(context: ReadContext, group: CsvGroup): Promise<FilePart> {
+export async function goodRowsScan(context: ReadContext, group: CsvGroup): Promise<FileScan> {
   const path = context.scratchFile()
   const seen = { longest: 0, hasBreaks: false }
   await pipeline(async function* () {
@@ -190,5 +190,5 @@ export async function goodRowsPart(context: ReadContext, group: CsvGroup): Promi
   }, createWriteStream(path))
   const lineBytes = Math.max(seen.longest + 1, BUFFER_BYTES / 4)
   const settings = `header = false, new_line = '\\n', parallel = ${!seen.hasBreaks}, max_line_size = ${lineBytes}, buffer_size = ${lineBytes * 4}`
-  return partOf(context, group, [path], { delimiter: group.layout.delimiter, quote: '"', escape: '"' }, settings, true)
+  return scanOf(context, group, [path], { delimiter: group.layout.delimiter, quote: '"', escape: '"' }, settings, true)
 }

@@ -10,8 +10,8 @@ import { type Shape } from '../../changes/schemas/shape.js'
 import { encodingOf } from '../../changes/schemas/type-table.js'
 import { toJson } from '../../changes/values/value.js'
 import { codecOf, loadCodec } from '../../sources/kafka/wire/codecs.js'
-import { cellLines } from './json-part.js'
-import { BadFile, formatPlace, readBytes, type ReadContext, type FilePart, UnfinishedFile } from './file-part.js'
+import { cellLines } from './json-scan.js'
+import { BadFile, formatPlace, readBytes, type ReadContext, type FileScan, UnfinishedFile } from './feed-file.js'
 import { asDamage, unpackedCounter } from './unpack.js'
 import { cellLineRows } from './file-rows.js'
 import { withoutStrays } from './without-strays.js'
@@ -56,7 +56,7 @@ function nextText(reader: AvroReader, field: Shape): string | null {
 }
 
 /** An Avro container file. avsc finds its blocks, and the reader of Kafka's Avro keeps their digits and meanings. */
-export async function avroPart(context: ReadContext, index: number): Promise<FilePart> {
+export async function avroScan(context: ReadContext, index: number): Promise<FileScan> {
   const { files, options, scratchFile, found } = context
   const file = files[index]!
   const { label, local } = file
@@ -105,8 +105,8 @@ export async function avroPart(context: ReadContext, index: number): Promise<Fil
     const sampled = await cellLineRows(path, 0, (await stat(path)).size)
     found({ file: index, names, rows, firstRow: sampled.first[0]?.cells })
     const types = children.map((field) => encodingOf(field)?.type ?? { kind: 'text' as const })
-    const part = { file, names, from: cellLines(path, names, longest), declared: { types, areText: true } }
-    return await withoutStrays(context, part, [sampled])
+    const scan = { file, names, from: cellLines(path, names, longest), declared: { types, areText: true } }
+    return await withoutStrays(context, scan, [sampled])
   } catch (error) {
     throw asDamage(label, 'Avro', error)
   }

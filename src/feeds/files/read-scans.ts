@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
 import { messageOf } from '../../core/errors.js'
-import { avroPart } from './avro-part.js'
+import { avroScan } from './avro-scan.js'
 import { readLayout } from './csv-layout.js'
-import { type CsvGroup, directPart, goodRowsPart } from './csv-part.js'
-import { jsonPart } from './json-part.js'
-import { parquetPart } from './parquet-part.js'
-import type { FeedFile, ReadContext, FilePart } from './file-part.js'
+import { type CsvGroup, directScan, goodRowsScan } from './csv-scan.js'
+import { jsonScan } from './json-scan.js'
+import { parquetScan } from './parquet-scan.js'
+import type { FeedFile, ReadContext, FileScan } from './feed-file.js'
 import { asDamage } from './unpack.js'
 
 /** Neighbouring files of one period that are read as one. */
@@ -43,32 +43,32 @@ async function groupsOf(context: ReadContext): Promise<Group[]> {
 }
 
 /**
- * Reads unpacked files as parts, and passes each to `examine`, which must read all its cells. CSV is read the quick
+ * Reads unpacked files as scans, and passes each to `examine`, which must read all its cells. CSV is read the quick
  * way unless that fails, or the file `needsPlaces` for its rows.
  */
-export async function readParts<Examined>(
+export async function readScans<Examined>(
   context: ReadContext,
   needsPlaces: (file: FeedFile) => boolean,
-  examine: (part: FilePart) => Promise<Examined>,
+  examine: (scan: FileScan) => Promise<Examined>,
 ): Promise<Examined[]> {
   async function read(group: Group): Promise<Examined> {
-    if (group.format === 'json') return examine(await jsonPart(context, group.files))
+    if (group.format === 'json') return examine(await jsonScan(context, group.files))
     if (group.format === 'csv') {
-      const direct = await directPart(context, group)
+      const direct = await directScan(context, group)
       try {
         if (direct && !needsPlaces(direct.file)) return await examine(direct)
       } catch (error) {
         if (!/CSV/.test(messageOf(error))) throw error
       }
-      return examine(await goodRowsPart(context, group))
+      return examine(await goodRowsScan(context, group))
     }
-    if (group.format === 'avro') return examine(await avroPart(context, group.file))
-    const part = await parquetPart(context, group.file)
-    return examine(part).catch((error: unknown) => {
-      throw /memory/i.test(messageOf(error)) ? error : asDamage(part.file.label, 'Parquet', error)
+    if (group.format === 'avro') return examine(await avroScan(context, group.file))
+    const scan = await parquetScan(context, group.file)
+    return examine(scan).catch((error: unknown) => {
+      throw /memory/i.test(messageOf(error)) ? error : asDamage(scan.file.label, 'Parquet', error)
     })
   }
-  const parts: Examined[] = []
-  for (const group of await groupsOf(context)) parts.push(await read(group))
-  return parts
+  const scans: Examined[] = []
+  for (const group of await groupsOf(context)) scans.push(await read(group))
+  return scans
 }

@@ -20,7 +20,7 @@ const WHOLE_PLACEHOLDER = new RegExp(`^${PLACEHOLDER}$`, 'i')
 export const isPlaceholder = (cell: string): boolean => WHOLE_PLACEHOLDER.test(cell)
 
 /** A `sheet` has been written out as CSV. */
-export type FileFormat = 'csv' | 'sheet' | 'json' | 'jsonl' | 'parquet' | 'avro'
+type FileFormat = 'csv' | 'sheet' | 'json' | 'jsonl' | 'parquet' | 'avro'
 
 export interface FeedFile {
   /** Known once it is unpacked. */
@@ -54,7 +54,7 @@ export function parsePlace(text: string): Place {
 }
 
 /** The rows of neighbouring files of one layout, every cell as text. */
-export interface FilePart {
+export interface FileScan {
   /** The first of its files. */
   file: FeedFile
   names: string[]
@@ -117,10 +117,10 @@ export async function readBytes(path: string, start: number, length: number): Pr
   return buffer.subarray(0, bytesRead)
 }
 
-const UTF16_MARKS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' }
+const UTF16_BOMS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' }
 
 /** How many bytes of a byte order mark there are to pass. */
-export const markLength = (bytes: Buffer): number => (bytes.toString('hex', 0, 3) === 'efbbbf' ? 3 : 0)
+export const bomLength = (bytes: Buffer): number => (bytes.toString('hex', 0, 3) === 'efbbbf' ? 3 : 0)
 
 /** The file itself, or a copy if its byte order mark or the `encoding` setting says that it is not UTF-8. */
 export async function inUtf8(
@@ -128,7 +128,7 @@ export async function inUtf8(
   { options, scratchFile }: Pick<ReadContext, 'options' | 'scratchFile'>,
 ): Promise<FeedFile> {
   const head = await readBytes(file.local, 0, 3)
-  const encoding = markLength(head) ? 'utf-8' : (UTF16_MARKS[head.toString('hex', 0, 2)] ?? options.encoding ?? 'utf-8')
+  const encoding = bomLength(head) ? 'utf-8' : (UTF16_BOMS[head.toString('hex', 0, 2)] ?? options.encoding ?? 'utf-8')
   if (encoding === 'utf-8') return file
   const local = scratchFile()
   const decoder = Duplex.fromWeb(new TextDecoderStream(encoding, { fatal: true }), { objectMode: true })
