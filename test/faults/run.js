@@ -7,7 +7,7 @@ import { verifyTable } from '#src/operations/verify/verify.js'
 import { eventually, writeConnector } from '../support/cli.js'
 import { startFabric } from '../support/fabric/index.js'
 import { servicesIn } from '../support/in-process.js'
-import { BrokerControl } from '../support/kafka/broker-control.js'
+import { BrokerControl, PATIENCE_MS } from '../support/kafka/broker-control.js'
 import { startKafka, uniqueName } from '../support/kafka/cluster.js'
 import { ON_ONELAKE } from '../support/lakehouse.js'
 import { modelDeadLetters, tableRows } from '../support/model.js'
@@ -21,8 +21,6 @@ import { DELTA_FAULTS, PROCESS_FAULTS, SERVICE_FAULTS } from './faults.js'
 import { Follower } from './follower.js'
 import { Instances } from './instances.js'
 import { Traffic } from './traffic.js'
-
-const PATIENCE_MS = 240_000
 
 async function startRig({ seed, modes, env, into, faults, makeTraffic }) {
   const nodes = faults.some((kind) => kind in BROKER_FAULTS) ? 3 : 1

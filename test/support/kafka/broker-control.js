@@ -4,7 +4,8 @@ import { promisify } from 'node:util'
 import { eventually } from '../cli.js'
 import { ByteQuota } from './byte-quota.js'
 
-const PATIENCE_MS = 240_000
+/** How long a fault, or the recovery from it, may take. */
+export const PATIENCE_MS = Number(process.env.FAULT_PATIENCE_MINUTES ?? 4) * 60_000
 /** kafkajs may pick a frozen broker, and would wait for it for minutes. */
 const ANSWER_MS = 3000
 
