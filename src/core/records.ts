@@ -30,6 +30,8 @@ export interface RecordRun {
   ranges: Int32Array
   /** The same for all its records. It goes into their marks. */
   origin?: RecordOrigin | undefined
+  /** Its `bytes` are never used again, so they can be kept without a copy. */
+  isLasting?: boolean
 }
 
 /** As `copy`, which moves shared memory, such as a fetch's, byte by byte. `fill` moves it five times as fast. */

@@ -1,6 +1,7 @@
 import type { Positions, RecordMark } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
-import { markOf } from '../core/records.js'
+import { LIMITS } from '../core/limits.js'
+import { markOf, partOf } from '../core/records.js'
 import type { Bookmark, PartitionRange, RecordLog } from '../core/source.js'
 
 /** Whether a log is still the one that was read. `truncated`: from `offset` on it has other records, or none. */
@@ -37,7 +38,10 @@ function checkRange(topic: string, { partition, start, end }: PartitionRange, ne
 async function checkLastRecord(log: VerifiableLog, topic: string, partition: number, last: RecordMark): Promise<void> {
   for await (const run of log.scan(topic, partition, last.offset, last.offset + 1)) {
     const found = run.count ? markOf(run, 0) : undefined
-    if (found?.hash === last.hash && found.timestampMs === last.timestampMs) continue
+    // A value over the limit may be left out as it is read.
+    const isAlike =
+      found && (found.hash === last.hash || (partOf(run, 0, 'valueStart')?.length ?? 0) > LIMITS.recordBytes)
+    if (isAlike && found.timestampMs === last.timestampMs) continue
     // Compaction may have removed the record, which proves nothing either way.
     if (!found && !(await log.isMarker?.(topic, partition, last.offset))) continue
     const cause = `The record at offset ${last.offset} of partition ${partition} of ${topic} is not the one that was loaded from there, so the topic was recreated or cut back.`

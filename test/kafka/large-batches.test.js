@@ -3,8 +3,10 @@ import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
 import { timeCli } from '../../bench/support/measure.js'
 import { cli, writeConnector } from '../support/cli.js'
+import { sqlIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
-import { countRows, topicOnStandIn } from '../support/kafka/running.js'
+import { zstdFrame } from '../support/kafka/compression.js'
+import { countRows, inserts, topicOnStandIn } from '../support/kafka/running.js'
 
 const MAX_MIB = 768
 
@@ -14,12 +16,48 @@ test(`a record that expands to nearly the largest batch is a dead letter, in und
   add(0, 1)
   log.append(encodeBatch([huge], { attributes: 1, compress: (bytes) => gzipSync(bytes, { level: 1 }) }))
   add(1, 2)
-  const file = writeConnector(folder, { ...settings, source: { ...settings.source, sessionTimeout: '1m' } })
-  const { mib } = await timeCli(['run', file, '--once'], { accepted: [3] })
+  const mib = await peakMib({ folder, settings }, 3)
+  const file = writeConnector(folder, settings)
   assert.ok(mib < MAX_MIB, `${mib} MiB`)
   // It has no stored value, and must not pass for its key's tombstone.
   log.deleteBefore(3)
   await cli('dead-letters', 'replay', file)
   assert.match((await cli('dead-letters', 'list', file)).stdout, /over the size limit/)
   assert.equal(await countRows(folder), 2)
+})
+
+/** Each run of one byte that fills a block takes four. */
+function runLengthZstd(bytes) {
+  const blocks = []
+  for (let at = 0; at < bytes.length; at += 2 ** 17) {
+    const block = bytes.subarray(at, at + 2 ** 17)
+    const isRun = block.subarray(1).equals(block.subarray(0, -1))
+    blocks.push(isRun ? [1, block.length, block.subarray(0, 1)] : [0, block.length, block])
+  }
+  return zstdFrame(blocks)
+}
+
+async function peakMib({ folder, settings }, status) {
+  const file = writeConnector(folder, { ...settings, source: { ...settings.source, sessionTimeout: '1m' } })
+  return (await timeCli(['run', file, '--once'], { accepted: [status] })).mib
+}
+
+test(`sixteen records of 15 MB in one batch of zstd load in under ${MAX_MIB} MiB`, async (t) => {
+  const rig = await topicOnStandIn(t)
+  const records = inserts(0, 16, { text: 'x'.repeat(15_000_000) })
+  rig.log.append(encodeBatch(records, { attributes: 4, compress: runLengthZstd }))
+  const mib = await peakMib(rig, 0)
+  assert.ok(mib < MAX_MIB, `${mib} MiB`)
+  assert.deepEqual(await sqlIn(rig.folder, 'SELECT count(*), min(strlen(text)) FROM dbo.t'), [['16', '15000000']])
+})
+
+test(`records over the limit that wait in several partitions at once take under ${MAX_MIB} MiB`, async (t) => {
+  const rig = await topicOnStandIn(t, { partitions: 4 })
+  const huge = { key: '{"id":0}', value: Buffer.alloc(120 * 2 ** 20, 'x') }
+  const batch = encodeBatch([huge, huge], { attributes: 4, compress: runLengthZstd })
+  for (const log of rig.standIn.topics.get('t')) log.append(Buffer.from(batch))
+  rig.add(0, 1)
+  const mib = await peakMib(rig, 3)
+  assert.ok(mib < MAX_MIB, `${mib} MiB`)
+  assert.equal(await countRows(rig.folder), 1)
 })

@@ -119,12 +119,32 @@ describe('compression', () => {
     })
   }
 
-  const lz4Block = Buffer.concat([Buffer.from('00420000', 'hex'), Buffer.alloc(0x4200)])
+  for (const [name, codec, compress] of CODECS) {
+    test(`a batch of ${name} that is too large to hold is read a little at a time, from any offset`, async () => {
+      const large = inserts(0, 3000, { text: 'é'.repeat(200) })
+      for (const index of [0, 1500, 1501]) large[index].value = `${index}`.padEnd(5_500_000, '.')
+      const topic = await topicOf(
+        encodeBatch(records.slice(0, 2), { attributes: codec, compress }),
+        encodeBatch(large, { attributes: codec, compress }),
+        encodeBatch(records.slice(2, 4)),
+      )
+      const all = valuesOf([...records.slice(0, 2), ...large, ...records.slice(2, 4)])
+      assert.deepEqual(valuesOf(await scan(fake, topic)), all)
+      assert.deepEqual(valuesOf(await scan(fake, topic, 1503, 1600)), all.slice(1503, 1600))
+      await withLog(fake, topic, async (log) => {
+        for await (const { bytes } of log.scan(topic, 0, 0, all.length)) assert.ok(bytes.length < 6e6)
+      })
+    })
+  }
+
+  /** How a record begins that says it has 300 MiB. */
+  const start = Buffer.from('808080ac02000000', 'hex')
+  const zeros = (count, piece) => Array(count).fill(piece)
   for (const [name, codec, bomb] of [
-    ['gzip', 1, Buffer.concat(Array(257).fill(gzipSync(Buffer.alloc(2 ** 20))))],
+    ['gzip', 1, Buffer.concat([gzipSync(start), ...zeros(257, gzipSync(Buffer.alloc(2 ** 20)))])],
     ['snappy', 2, Buffer.from('ffffffff0f00', 'hex')],
-    ['lz4', 3, Buffer.concat([Buffer.from('04224d18607073', 'hex'), ...Array(70).fill(lz4Block), Buffer.alloc(4)])],
-    ['zstd', 4, zstdFrame(Array.from({ length: 2100 }, () => [1, 131_072, Buffer.of(0)]))],
+    ['lz4', 3, compressFrameSync(Buffer.concat([start], 20 * 2 ** 20))],
+    ['zstd', 4, zstdFrame([[0, start.length, start], ...zeros(2100, [1, 131_072, Buffer.of(0)])])],
   ]) {
     test(`${name} that would expand past the limit is refused`, async () => {
       const topic = await topicOf(encodeBatch([{}], { attributes: codec, compress: () => bomb }))

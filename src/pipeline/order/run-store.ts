@@ -35,6 +35,13 @@ export class RunStore {
   /** As many of a run's records as fit, and one at least. It takes the place of the partition's copy before last. */
   copy(run: RecordRun): RecordRun {
     if (!run.count) return run
+    if (run.isLasting && run.count === 1)
+      return {
+        ...run,
+        ranges: run.ranges.slice(),
+        offsets: run.offsets.slice(),
+        timestampsMs: run.timestampsMs.slice(),
+      }
     const { count, start, end } =
       run.bytes.length <= this.#runBytes ? { count: run.count, start: 0, end: run.bytes.length } : this.#fitting(run)
     const room = this.#rooms.get(run.partition)!

@@ -106,6 +106,7 @@ export class KafkaLog implements RecordLog {
           yield run
         }
       } finally {
+        batches.close()
         // The garbage collector does not count shared memory, so frames that were left to it would pile up.
         recycleFrame(batches.bytes)
       }

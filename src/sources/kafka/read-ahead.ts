@@ -23,6 +23,9 @@ const MAX_FRAMES = 4
 const MAX_MOVED_BYTES = 2 * FETCH_BYTES
 
 const framesOf = (chunks: readonly Chunk[]): Set<Buffer> => new Set(chunks.flatMap(({ frame }) => frame ?? []))
+/** How many responses they lie in. One that a large batch has made several times the usual size counts as several. */
+const weightOf = (chunks: readonly Chunk[]): number =>
+  [...framesOf(chunks)].reduce((sum, { length }) => sum + Math.max(1, Math.floor(length / FETCH_BYTES)), 0)
 /** The first of its offsets that its sink has yet to take. */
 const restOf = ({ state, offset }: Chunk): number => Math.max(offset, state.reader.nextOf(state.partition) ?? 0)
 const isDue = ({ state }: Chunk): boolean => !state.reader.isCurrent(state) || state.reader.wants(state.partition)
@@ -39,11 +42,11 @@ export class ReadAhead {
 
   /** Whether the sinks have a whole response to take after the one that they are taking. */
   get isEnough(): boolean {
-    return framesOf(this.#chunks.filter(isDue)).size > 1
+    return weightOf(this.#chunks.filter(isDue)) > 1
   }
 
   get isFull(): boolean {
-    return framesOf(this.#chunks).size >= MAX_FRAMES
+    return weightOf(this.#chunks) >= MAX_FRAMES
   }
 
   /** Whether more could be kept that no sink takes yet, without dropping any. */
@@ -91,6 +94,7 @@ export class ReadAhead {
       if (chunk.frame !== frame) continue
       // A sink that has gone past it leaves it a last offset, so that it ends like any other.
       const offset = Math.min(restOf(chunk), chunk.batches.next - 1)
+      chunk.batches.close()
       Object.assign(chunk, { offset, batches: chunk.batches.copyFrom(offset), frame: undefined })
     }
     recycleFrame(frame)
@@ -136,6 +140,7 @@ export class ReadAhead {
 
   #drop(isDone: (chunk: Chunk) => boolean): void {
     const frames = framesOf(this.#chunks)
+    for (const { batches } of this.#chunks.filter(isDone)) batches.close()
     this.#chunks = this.#chunks.filter((chunk) => !isDone(chunk))
     for (const frame of framesOf(this.#chunks)) frames.delete(frame)
     for (const frame of frames) recycleFrame(frame)

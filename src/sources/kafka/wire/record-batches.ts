@@ -7,6 +7,7 @@ import type { Withheld } from '../../../core/source.js'
 import { loadCodec } from './codecs.js'
 import type { FetchedPartition, FetchPosition, Place } from './fetch.js'
 import { readInt64 } from './fields.js'
+import type { LargeBatch } from './large-batch.js'
 import type { Leadership } from './metadata.js'
 
 /** Where each field of a batch's header lies. */
@@ -69,6 +70,8 @@ export class RecordBatches implements Place {
   startsHidden = false
   /** Whether some of its offsets hold nothing, not even a marker or an aborted record: compaction has been there. */
   hasGaps = false
+  /** The large batch that is being read, if one is. */
+  large: LargeBatch | undefined
   readonly #leader: Leadership
   /** Where each batch of committed records starts in `bytes`. */
   readonly #starts: number[] = []
@@ -120,6 +123,12 @@ export class RecordBatches implements Place {
     return copy
   }
 
+  /** Frees what reading it has left open. */
+  close(): void {
+    this.large?.close()
+    this.large = undefined
+  }
+
   offsetOf(at: number): number {
     return readInt64(this.bytes, at + HEADER.baseOffset)
   }
@@ -137,6 +146,10 @@ export class RecordBatches implements Place {
     const { topicId, epoch: currentEpoch } = this.#leader
     const epoch = this.epochOf(at)
     return { ...(topicId && { topicId }), ...(epoch >= 0 && epoch <= currentEpoch && { epoch }) }
+  }
+
+  countOf(at: number): number {
+    return this.bytes.readUInt32BE(at + HEADER.count)
   }
 
   attributesOf(at: number): number {

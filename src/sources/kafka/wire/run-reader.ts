@@ -1,17 +1,13 @@
 import { RANGE, type RecordRun } from '../../../core/records.js'
-import { codecOf } from './codecs.js'
-import { MAX_BATCH_BYTES } from './frame-socket.js'
+import { expand, isKnownLarge, LARGE_BYTES } from './codecs.js'
+import { LargeBatch, misfit } from './large-batch.js'
 import { ATTRIBUTE, baseTimeOf, HEADER, type RecordBatches, WRONG_CHECKSUM } from './record-batches.js'
 
 /** This much stays in the processor's cache until it is decoded, and holds the event loop for a few milliseconds. */
 const RUN_BYTES = 2 ** 19
-/** A batch that expands to more is never copied whole, and is expanded once however many runs are read from it. */
-const LARGE_BYTES = 16 * 2 ** 20
 /** librdkafka's limit. Each takes 40 bytes here, however short it is. */
 const MAX_BATCH_RECORDS = 1_000_000
 const SHORTEST_RECORD_BYTES = 7
-
-const damaged = (): Error => new Error('its records do not fit their stated lengths')
 
 /** Turns batches into runs, with no object for a record. Each run is lent until the next is read. */
 export class RunReader {
@@ -21,8 +17,6 @@ export class RunReader {
   #count = 0
   /** Holds the records of compressed batches. Others are read where they lie. */
   #expanded: Buffer = Buffer.alloc(0)
-  /** Which large batch `#expanded` begins with, and where its records end. */
-  #large: { batches: RecordBatches; at: number; end: number } | undefined
   #bytes: Buffer = this.#expanded
   #at = 0
 
@@ -42,15 +36,15 @@ export class RunReader {
       }
       const before = this.#count
       try {
-        // Here rather than on arrival, since it also pulls the bytes into the cache for the decoders.
-        if (!batches.isIntact(at)) throw new Error(WRONG_CHECKSUM)
-        if (first && codec && this.#isLarge(codec, batches, at)) {
+        const end = this.#open(batches, at, codec, first?.at)
+        if (end === undefined && !first) return this.#readLarge(batches, at, from, until)
+        if (end === undefined) {
           next = offset
           break
         }
-        const end = codec ? this.#expand(codec, batches, at) : this.#locate(batches, at, first?.at ?? at)
-        this.#readRecords(batches, at, end, from, until)
+        this.#readRecords(batches, at, batches.countOf(at), end, from, until)
       } catch (error) {
+        batches.close()
         if (!first) throw batches.unreadable(at, offset, error)
         // What came before it is still delivered.
         this.#count = before
@@ -59,6 +53,10 @@ export class RunReader {
       }
       first ??= { at, isCompressed: codec > 0 }
     }
+    return this.#run(batches, first?.at, from, next)
+  }
+
+  #run(batches: RecordBatches, firstAt: number | undefined, from: number, next: number): RecordRun {
     const count = this.#count
     return {
       partition: batches.partition,
@@ -69,59 +67,67 @@ export class RunReader {
       offsets: this.#offsets.subarray(0, count),
       timestampsMs: this.#timestampsMs.subarray(0, count),
       ranges: this.#ranges.subarray(0, count * RANGE.size),
-      origin: first && batches.originOf(first.at),
+      origin: firstAt === undefined ? undefined : batches.originOf(firstAt),
     }
   }
 
-  /** Like `#expand`, moves to a batch's first record and returns where its last ends. */
-  #locate(batches: RecordBatches, at: number, runAt: number): number {
+  /** Moves to a batch's first record, and returns where its last ends. Undefined if it is too large to expand whole. */
+  #open(batches: RecordBatches, at: number, codec: number, runAt = at): number | undefined {
+    if (batches.large?.at === at) return undefined
+    // Here rather than on arrival, since it also pulls the bytes into the cache for the decoders.
+    if (!batches.isIntact(at)) throw new Error(WRONG_CHECKSUM)
+    if (codec) return this.#expand(codec, batches.recordsOf(at))
     if (at === runAt) this.#bytes = batches.bytes.subarray(at)
     this.#at = at + HEADER.size - runAt
     return batches.endOf(at) - runAt
   }
 
-  #isLarge(codec: number, batches: RecordBatches, at: number): boolean {
-    return (codecOf(codec).pieceBytes?.(batches.recordsOf(at)) ?? 0) > LARGE_BYTES
-  }
-
-  #expand(codec: number, batches: RecordBatches, at: number): number {
+  #expand(codec: number, compressed: Buffer): number | undefined {
+    if (isKnownLarge(codec, compressed)) return undefined
     const start = this.#at
-    if (!start && this.#large?.batches === batches && this.#large.at === at) {
-      this.#bytes = this.#expanded
-      return this.#large.end
-    }
-    this.#large = undefined
     if (!start && this.#expanded.length > 4 * RUN_BYTES) this.#bytes = this.#expanded = Buffer.alloc(0)
     let end = start
-    for (const piece of codecOf(codec).expand(batches.recordsOf(at))) {
-      if (!end && piece.length > LARGE_BYTES) this.#expanded = Buffer.from(piece.buffer, piece.byteOffset, piece.length)
-      else {
-        this.#grow(end, end + piece.length)
-        this.#expanded.set(piece, end)
-      }
+    for (const piece of expand(codec, compressed)) {
+      if (end + piece.length - start > LARGE_BYTES) return undefined
+      this.#grow(end, end + piece.length)
+      this.#expanded.set(piece, end)
       end += piece.length
     }
-    if (!start && end > LARGE_BYTES) this.#large = { batches, at, end }
     this.#bytes = this.#expanded
     return end
   }
 
   #grow(usedBytes: number, neededBytes: number): void {
     if (neededBytes <= this.#expanded.length) return
-    // Pages that are never written cost nothing, where growing in steps would leave copies behind.
-    const most = MAX_BATCH_BYTES + RUN_BYTES
-    const larger = Buffer.allocUnsafeSlow(neededBytes > LARGE_BYTES ? most : 2 * Math.max(neededBytes, RUN_BYTES))
+    const larger = Buffer.allocUnsafeSlow(2 * Math.max(neededBytes, RUN_BYTES))
     this.#expanded.copy(larger, 0, 0, usedBytes)
     this.#expanded = larger
   }
 
-  #readRecords(batches: RecordBatches, at: number, end: number, from: number, until: number): void {
+  /** One window of a batch's records. */
+  #readLarge(batches: RecordBatches, at: number, from: number, until: number): RecordRun {
+    const baseOffset = batches.offsetOf(at)
+    if (batches.large?.at !== at || Math.max(from - baseOffset, 0) < batches.large.window.from) {
+      const pieces = expand(batches.attributesOf(at) & ATTRIBUTE.codec, batches.recordsOf(at))
+      batches.close()
+      batches.large = new LargeBatch(at, batches.countOf(at), pieces, RUN_BYTES)
+    }
+    const { large } = batches
+    large.seek(Math.max(from - baseOffset, 0))
+    const { bytes, count, next } = large.window
+    this.#bytes = bytes
+    this.#readRecords(batches, at, count, bytes.length, from, until)
+    const after = large.left ? Math.min(baseOffset + next, batches.offsetAfter(at)) : batches.offsetAfter(at)
+    return { ...this.#run(batches, at, from, Math.min(after, until)), isLasting: true }
+  }
+
+  #readRecords(batches: RecordBatches, at: number, records: number, end: number, from: number, until: number): void {
     const baseOffset = batches.offsetOf(at)
     const isAppendTime = batches.attributesOf(at) & ATTRIBUTE.logAppendTime
     const baseMs = baseTimeOf(batches.bytes, at)
-    const records = batches.bytes.readUInt32BE(at + HEADER.count)
-    if (records * SHORTEST_RECORD_BYTES > end - this.#at) throw damaged()
-    if (records > MAX_BATCH_RECORDS) throw new Error(`it holds over ${MAX_BATCH_RECORDS.toLocaleString('en')} records`)
+    if (records * SHORTEST_RECORD_BYTES > end - this.#at) throw misfit()
+    if (batches.countOf(at) > MAX_BATCH_RECORDS)
+      throw new Error(`it holds over ${MAX_BATCH_RECORDS.toLocaleString('en')} records`)
     this.#reserve(this.#count + records)
     const [offsets, timestampsMs, ranges] = [this.#offsets, this.#timestampsMs, this.#ranges]
     for (let left = records; left > 0; left--) {
@@ -132,14 +138,14 @@ export class RunReader {
       const slot = this.#count * RANGE.size
       this.#readPart(slot + RANGE.keyStart)
       this.#readPart(slot + RANGE.valueStart)
-      if (!(this.#at < recordEnd && recordEnd <= end)) throw damaged()
+      if (!(this.#at < recordEnd && recordEnd <= end)) throw misfit()
       ranges[slot + RANGE.headersStart] = recordEnd - this.#at > 1 ? this.#at : recordEnd
       ranges[slot + RANGE.headersEnd] = this.#at = recordEnd
       if (offset < from || offset >= until) continue
       offsets[this.#count] = offset
       timestampsMs[this.#count++] = isAppendTime ? baseMs : baseMs + deltaMs
     }
-    if (this.#at !== end) throw damaged()
+    if (this.#at !== end) throw misfit()
   }
 
   #readPart(slot: number): void {

@@ -1,5 +1,6 @@
 import { Writable } from 'node:stream'
 import { MessageChannel, Worker } from 'node:worker_threads'
+import { FETCH_BYTES } from './frame-pool.js'
 import type { Endpoint, FrameHandler } from './frame-socket.js'
 import type { Opening, Report } from './socket-worker.js'
 
@@ -43,7 +44,15 @@ export function threadedSocket(endpoint: Endpoint, handler: FrameHandler): Writa
   return Object.assign(socket, { unref: () => near.unref() })
 }
 
+/** At once, where the garbage collector would take its time: what is moved to a closed port is dropped. */
+function free(memory: ArrayBuffer): void {
+  const { port1 } = new MessageChannel()
+  port1.close()
+  port1.postMessage(undefined, [memory])
+}
+
 /** Takes any view of a frame, once, when nothing reads that frame any more. */
 export function recycleFrame({ buffer }: Buffer): void {
   if (buffer instanceof SharedArrayBuffer) socketThread().postMessage(buffer)
+  else if (buffer.byteLength > FETCH_BYTES) free(buffer)
 }
