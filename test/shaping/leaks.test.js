@@ -120,6 +120,19 @@ test('values that were loaded before an exclude are named at each start, until a
   assert.deepEqual(await site.rows('DISTINCT card, payment'), ['null|{}'])
 })
 
+test('a reset under new rules takes the originals out of old files and dead letters', async () => {
+  for (const rules of [{ exclude: ['card'] }, { hash: ['card'] }]) {
+    const site = shapedSite({ tables: { t: {} } }, 'lakehouse')
+    const record = insert({ id: 1, card: MARKER })
+    await site.load([record, { ...record, value: record.value.slice(0, -1) }])
+    assert.ok((await site.content()).includes(MARKER))
+    site.settings.tables.t = rules
+    await site.reset('dbo.t')
+    await site.load()
+    assert.deepEqual([await site.rows('id'), (await site.content()).includes(MARKER)], [['1'], false])
+  }
+})
+
 test('a change that would mix rows stops the table, and a reset loads it under the new rules', async () => {
   const table = { hash: ['email'], where: 'id::INT > 0' }
   for (const [change, message] of [

@@ -3,12 +3,11 @@ import { hasPositions, type Ledger } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import { type Mode, qualifiedName, type TableSettings } from '../../core/table.js'
-import { withheld } from '../../pipeline/dead-letters.js'
 import { formerTable } from '../../pipeline/former-names.js'
 import { checkOwnership } from '../../pipeline/ownership.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { partsOf } from '../../shaping/shared-table.js'
-import { editKeptCopies } from '../shared/kept-copies.js'
+import { removeOriginals } from '../shared/kept-copies.js'
 import { markTable } from '../shared/marks.js'
 import { findTables } from '../shared/named-tables.js'
 import { announceReset } from '../shared/reset-notices.js'
@@ -111,13 +110,7 @@ async function finish(resources: Resources, loader: TableLoader, inputs: string[
   const dropped = columns.map(({ name }) => name).filter((name) => unused.includes(name))
   if (dropped.length) await retry(context, () => destination.dropColumns(settings.table, dropped))
   await dropFormer(resources, loader, inputs, ledger)
-  if (hidden.length) {
-    await editKeptCopies(resources, settings, checkpoint, {
-      letters: async (letters) => letters.map((letter) => (letter.isWithheld ? letter : withheld(letter))),
-      rows: (file) => withoutColumns(hidden, file),
-    })
-    await retry(context, async () => destination.table(settings).purge?.())
-  }
+  if (hidden.length) await removeOriginals(resources, settings, checkpoint, (file) => withoutColumns(hidden, file))
   await amendLedger(resources, loader, resumed)
   await markTable(resources, settings)
 }

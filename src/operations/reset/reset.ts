@@ -3,11 +3,14 @@ import { offsetsOf, type TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
+import { protectsValues } from '../../core/shaping.js'
 import type { PartitionRange } from '../../core/source.js'
 import { checkMode } from '../../pipeline/ownership.js'
+import { shapingChanges } from '../../shaping/applied-shaping.js'
 import { unreadFrom } from '../../sources/positions.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
+import { removeOriginals } from '../shared/kept-copies.js'
 import { markTable } from '../shared/marks.js'
 import type { FedTable } from '../shared/named-tables.js'
 import { findPlace, type Place } from './find-place.js'
@@ -76,12 +79,18 @@ async function lettersToCarry(
   return letters
 }
 
+function hidesMore(state: TableState, { settings }: TableLoader): boolean {
+  const { stale, rehashed } = shapingChanges(state, settings)
+  return protectsValues(settings) && stale.length + rehashed.length > 0
+}
+
 async function commit(
   resources: Resources,
   loader: TableLoader,
   seen: TableState,
   request: ResetRequest,
   plan: Plan,
+  holdsOriginals = hidesMore(seen, loader),
 ): Promise<void> {
   const { connector } = resources
   const { input } = loader.settings
@@ -114,6 +123,7 @@ async function commit(
   if (outcome === 'fenced')
     throw new SyncError('FAILED', `Someone else reset ${loader.name} meanwhile, so this reset was not made.`)
   await announceReset(resources, input)
+  if (!keeps && holdsOriginals && seen.checkpoint) await removeOriginals(resources, loader.settings, seen.checkpoint)
   const former = seen.checkpoint?.owner.input ?? input
   if (former !== input) await markTable(resources, { ...loader.settings, input: former }, { isGone: true })
   await markTable(resources, loader.settings)
@@ -226,7 +236,10 @@ export async function planFedReset(
   return {
     results: checked.map(({ loader }) => ({ table: loader.name, keptRows, moves: [] })),
     async commit() {
-      for (const { loader, state } of checked.toReversed()) await commit(resources, loader, state, request, plan)
+      // Child tables have copies of their parent's values.
+      const holdsOriginals = checked.some(({ loader, state }) => hidesMore(state, loader))
+      for (const { loader, state } of checked.toReversed())
+        await commit(resources, loader, state, request, plan, holdsOriginals)
     },
   }
 }

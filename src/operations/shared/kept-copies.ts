@@ -3,7 +3,7 @@ import type { Checkpoint } from '../../core/checkpoint.js'
 import type { RowsEdit } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
 import type { TableSettings } from '../../core/table.js'
-import { Journal } from '../../pipeline/dead-letters.js'
+import { Journal, withheld } from '../../pipeline/dead-letters.js'
 import { labelOf } from '../../shaping/shared-table.js'
 import type { Resources } from './topic-table.js'
 
@@ -40,4 +40,18 @@ export async function editKeptCopies(
     await retry(context, async () => destination.editKeptFiles?.(home, rows), table)
   }
   return changed
+}
+
+/** After values have become protected: takes the originals out of dead letters and a Delta table's old files. */
+export async function removeOriginals(
+  resources: Resources,
+  settings: TableSettings,
+  checkpoint: Checkpoint,
+  rows: RowsEdit = async () => undefined,
+): Promise<void> {
+  await editKeptCopies(resources, settings, checkpoint, {
+    letters: async (letters) => letters.map((letter) => (letter.isWithheld ? letter : withheld(letter))),
+    rows,
+  })
+  await retry(resources.context, async () => resources.destination.table(settings).purge?.())
 }
