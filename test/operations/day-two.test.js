@@ -124,6 +124,7 @@ test('a corrected dead letter is replayed in its turn, and verify reads it in pl
     ['replayed'],
   )
   assert.deepEqual([await versions(it), await it.letters(), findings(await it.verify())], ['a b c', [], { equal: 3 }])
+  await assert.rejects(it.reset(), /1 of its rows came from records that t would not supply again/)
 })
 
 for (const type of DESTINATIONS)

@@ -2,6 +2,7 @@ import type { TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import { columnsNamed, namesOf } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
+import { retry } from '../../core/retry.js'
 import { quoteText } from '../../core/sql.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { hasOtherRows, isFormerRow } from '../shared/former-topic.js'
@@ -35,6 +36,16 @@ function refusal(table: string, loss: string, otherWay = ''): SyncError {
 
 const rowsOf = (count: number): string => `${count} of its rows`
 
+/** By partition. The topic has these records only as they were before a user corrected them. */
+function correctedOffsets({ context, loader }: TopicTable, { checkpoint }: TableState): Promise<Set<number>[]> {
+  return retry(context, async () => {
+    const offsets: Set<number>[] = []
+    for await (const { isCorrected, partition, offset } of checkpoint ? loader.deadLetters(checkpoint) : [])
+      if (isCorrected) (offsets[partition] ??= new Set()).add(offset)
+    return offsets
+  })
+}
+
 /** Throws if emptying the table and reading on from `starts` would lose something for good. */
 export async function guardTopicRows(
   target: TopicTable,
@@ -51,9 +62,10 @@ export async function guardTopicRows(
     const hasGap = ranges.some(({ partition, start }) => Number(checkpoint?.positions[partition]?.at ?? start) < start)
     const accept = isSameTopic ? hasGap && '--accept-gap' : '--accept-gap --from start'
     const otherWay = accept ? `, or ${accept} to keep the rows and read on` : ''
-    const held = new HeldOffsets(folder)
+    const [held, corrected] = [new HeldOffsets(folder), await correctedOffsets(target, state)]
     for await (const run of scan(target, spans))
-      for (let index = 0; index < run.count; index++) held.add(run.partition, run.offsets[index]!)
+      for (let index = 0; index < run.count; index++)
+        if (!corrected[run.partition]?.has(run.offsets[index]!)) held.add(run.partition, run.offsets[index]!)
     const former = checkpoint ? isFormerRow(checkpoint, 't') : 'FALSE'
     const lost = await countOf(`${held.marked(rows)} AS t WHERE NOT t._sync_read OR ${former}`)
     if (lost)
