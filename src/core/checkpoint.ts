@@ -2,10 +2,10 @@ import type { SourceSnapshot } from './source-snapshot.js'
 import type { AppliedShaping, Scope } from './shaping.js'
 import type { ColumnNotes } from './column-notes.js'
 import type { Column } from './column-types.js'
-import { parseStored } from './stored-format.js'
+import { StoredFormat } from './stored-format.js'
 import type { Mode, TableName } from './table.js'
 
-const FORMAT = 1
+const PROGRESS = new StoredFormat<Pick<Checkpoint, 'owner' | 'positions' | 'ledger'>>('checkpoint')
 
 /** How far one input stream (a partition, a file, an API cursor) has been loaded. */
 export interface Position {
@@ -181,10 +181,10 @@ export function afterWidening(previous: Checkpoint, columns: Column[], nowMs: nu
 
 /** The stored form of a checkpoint's owner and positions. */
 export function encodeProgress({ owner, positions, ledger }: Checkpoint): string {
-  return JSON.stringify({ format: FORMAT, owner, positions, ledger })
+  return PROGRESS.stringify({ owner, positions, ledger })
 }
 
 export function decodeProgress(text: string): Pick<Checkpoint, 'owner' | 'positions' | 'ledger'> {
-  const { owner, positions, ledger } = parseStored<Checkpoint>('checkpoint', text, FORMAT)
+  const { owner, positions, ledger } = PROGRESS.parse(text)
   return { owner, positions, ...(ledger && { ledger }) }
 }

@@ -38,6 +38,3 @@ export class StoredFormat<T extends object> {
     return lake.write(path, Buffer.from(this.stringify(value)))
   }
 }
-
-export const parseStored = <T extends object>(what: string, json: string, known: number): T =>
-  new StoredFormat<T>(what, known).parse(json)
