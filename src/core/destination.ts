@@ -3,7 +3,7 @@ import type { Checkpoint, TableHome, TableState } from './checkpoint.js'
 import type { Check } from './checks.js'
 import type { Column } from './column-types.js'
 import type { Lake } from './lake.js'
-import type { TableMark } from './table-marks.js'
+import type { Watermark } from './watermark.js'
 import type { TableName, TableSettings } from './table.js'
 
 export type ApplyOutcome =
@@ -63,8 +63,8 @@ export interface Destination {
   inspectTables(tables: TableSettings[]): Promise<TableState[]>
   /** The tables that exist and have a checkpoint, of any connector. */
   loadedTables(): Promise<TableName[]>
-  /** Brings `onelake_sync.tables` up to date. Marks may come twice, late and from any number of instances. */
-  markTables(marks: TableMark[]): Promise<void>
+  /** Brings `onelake_sync.tables` up to date. A watermark may come twice, late and from any number of instances. */
+  writeWatermarks(watermarks: Watermark[]): Promise<void>
   /** Drops a table with its checkpoint. */
   dropTable(table: TableName): Promise<void>
   /** For a table that nobody is loading. */

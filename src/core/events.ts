@@ -10,7 +10,7 @@ export interface SyncEvents {
   /** Once for each load that this process committed. */
   loaded: [{ table: string; tally: Tally; loadedAtMs: number }]
   /** `onelake_sync.tables` has been brought up to date. */
-  marked: [{ table: string; completeThroughMicros: number | undefined }]
+  watermark: [{ table: string; completeThroughMicros: number | undefined }]
   timed: [{ table: string; stage: Stage; ms: number }]
   /** A step failed and will be tried again. */
   retrying: [{ table?: string; error: SyncError }]

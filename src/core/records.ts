@@ -28,7 +28,7 @@ export interface RecordRun {
   timestampsMs: Float64Array
   /** `RANGE.size` numbers a record. Headers are in Kafka's encoding, count first; an empty range means none. */
   ranges: Int32Array
-  /** The same for all its records. It goes into their marks. */
+  /** The same for all its records. It goes into their identities. */
   origin?: RecordOrigin | undefined
   /** Its `bytes` are never used again, so they can be kept without a copy. */
   isLasting?: boolean
@@ -59,7 +59,7 @@ const LARGEST_COPY_BYTES = 2 ** 20
 
 const hashOf = (parts: (Buffer | null)[]): string => parts.map((part) => (part ? shortHash(part) : '-')).join('')
 
-/** Most marks give way to a later one before anything looks at them, so the hash waits until it is asked for, unless
+/** Most identities give way to a later one before anything looks at them, so the hash waits until it is asked for, unless
  * that takes a large copy. */
 export function markOf(run: RecordRun, index: number): RecordMark {
   const parts = [partOf(run, index, 'keyStart'), partOf(run, index, 'valueStart')]

@@ -39,7 +39,7 @@ export class Watch {
   /** By table. */
   readonly #failing = new Map<string, ErrorCode>()
   readonly #refused = new Map<string, ErrorCode>()
-  readonly #marks = new Map<string, number | undefined>()
+  readonly #watermarks = new Map<string, number | undefined>()
   #outage: { code: ErrorCode; atMs: number } | undefined
   #hasJoined: boolean
 
@@ -50,7 +50,7 @@ export class Watch {
     this.#hasJoined = connector.source?.type !== 'kafka'
     const { clock, events } = context
     this.#startedMs = clock.nowMs()
-    events.on('marked', ({ table, completeThroughMicros }) => this.#marks.set(table, completeThroughMicros))
+    events.on('watermark', ({ table, completeThroughMicros }) => this.#watermarks.set(table, completeThroughMicros))
     events.on('rebalanced', () => (this.#hasJoined = true))
     events.on('logRange', (range) => {
       const id = `${range.partition} ${range.topic}`
@@ -91,7 +91,7 @@ export class Watch {
     const viewOfTopic = (topicLoader: TopicLoader): TableView => ({
       ...this.#viewOf(topicLoader.loader),
       bufferedBytes: topicLoader.bufferedBytes,
-      completeThroughMicros: this.#marks.get(topicLoader.loader.name),
+      completeThroughMicros: this.#watermarks.get(topicLoader.loader.name),
       lags: topicLoader.topic.partitions.flatMap((partition) => this.#lagOf(topicLoader, partition) ?? []),
       reportedMs: topicLoader.topic.partitions.reduce(
         (least, partition) => Math.min(least, this.#logOf(topicLoader, partition)?.reportedMs ?? this.#startedMs),

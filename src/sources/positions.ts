@@ -34,7 +34,7 @@ function checkRange(topic: string, { partition, start, end }: PartitionRange, ne
   }
 }
 
-/** For a log that has no topic ids or leader epochs to go by, or a mark that was stored without them. */
+/** For a log that has no topic ids or leader epochs to go by, or a last record that was stored without them. */
 async function checkLastRecord(log: VerifiableLog, topic: string, partition: number, last: RecordMark): Promise<void> {
   for await (const run of log.scan(topic, partition, last.offset, last.offset + 1)) {
     const found = run.count ? markOf(run, 0) : undefined

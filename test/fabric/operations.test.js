@@ -39,14 +39,14 @@ test('marks from several instances at once conflict with nothing, and the latest
   await load([event('c', 1, 'a', 1)])
   const destinations = await Promise.all([1, 2, 3].map(() => services().destination()))
   t.after(() => Promise.all(destinations.map((destination) => destination.close())))
-  const mark = (input, loaded, complete) => ({
+  const watermark = (input, loaded, complete) => ({
     name: 'dbo.shared',
     input,
     loadedAtMicros: loaded * 1e6,
     completeThroughMicros: complete * 1e6,
   })
-  const marks = [mark('north', 20, 9), mark('north', 10, 50), mark('south', 30, 7)]
-  await Promise.all(destinations.map((destination, index) => destination.markTables([marks[index]])))
+  const watermarks = [watermark('north', 20, 9), watermark('north', 10, 50), watermark('south', 30, 7)]
+  await Promise.all(destinations.map((destination, index) => destination.writeWatermarks([watermarks[index]])))
   assert.deepEqual(fabric.sqlErrors, [])
   const found = await fabric.sql(
     "SELECT loaded_at, complete_through FROM onelake_sync.tables WHERE name = 'dbo.shared'",

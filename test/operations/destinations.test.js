@@ -59,7 +59,7 @@ test('on Kafka, a table stopped by a gap resumes after a reset, and watching for
   services.context.events
     .on('loaded', ({ tally }) => (applied += tally.applied))
     .on('stopped', ({ error }) => (stopped = error))
-    .on('marked', () => (isMarked = true))
+    .on('watermark', () => (isMarked = true))
   const running = run(services, { once: false })
   context.after(() => (stop.abort(), running.finally(() => kafka.close())))
   assert.equal((await eventually('the stop', () => stopped)).code, 'POSITION_OUT_OF_RANGE')

@@ -6,7 +6,7 @@ import type { Destination, TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import type { Coalescer } from '../../core/once.js'
-import type { TableMark } from '../../core/table-marks.js'
+import type { Watermark } from '../../core/watermark.js'
 import { DEFAULT_SCHEMA, OWN_SCHEMA, qualifiedName, type TableName, type TableSettings } from '../../core/table.js'
 import { FileCache } from '../../delta/file-cache.js'
 import { withEncryptedPositions } from '../../shaping/encrypted-positions.js'
@@ -14,7 +14,7 @@ import { SharedTables } from '../../shaping/shared-table.js'
 import { LakehouseTable } from './lakehouse-table.js'
 import { loadedTables } from './loaded-tables.js'
 import type { Notebook } from './notebook.js'
-import { storeMarks } from './table-marks.js'
+import { storeWatermarks } from './watermarks.js'
 
 const TABLES_AT_ONCE = 8
 /** Fabric does not show a table whose name has one of these. */
@@ -39,7 +39,7 @@ export class LakehouseDestination implements Destination {
   readonly #shared = new SharedTables()
   readonly #cache: FileCache
   readonly #context: Context
-  #marks: TableStore | undefined
+  #watermarks: TableStore | undefined
 
   constructor(lake: Lake, options: LakehouseOptions, context: Context) {
     this.lake = lake
@@ -67,11 +67,11 @@ export class LakehouseDestination implements Destination {
     return loadedTables(this.lake, await this.#options.hasSchemas())
   }
 
-  async markTables(marks: TableMark[]): Promise<void> {
+  async writeWatermarks(watermarks: Watermark[]): Promise<void> {
     const table = (await this.#options.hasSchemas())
       ? { schema: OWN_SCHEMA, name: 'tables' }
       : { schema: DEFAULT_SCHEMA, name: `${OWN_SCHEMA}_tables` }
-    await storeMarks((this.#marks ??= this.#open({ table, adopt: false })), marks, this.#context.clock)
+    await storeWatermarks((this.#watermarks ??= this.#open({ table, adopt: false })), watermarks, this.#context.clock)
   }
 
   async dropTable(table: TableName): Promise<void> {

@@ -6,7 +6,7 @@ import { SyncError } from '../../core/errors.js'
 import type { Lake } from '../../core/lake.js'
 import { newLoadId } from '../../core/load-id.js'
 import { onceItWorks } from '../../core/once.js'
-import type { TableMark } from '../../core/table-marks.js'
+import type { Watermark } from '../../core/watermark.js'
 import { OWN_SCHEMA, type TableName, type TableSettings } from '../../core/table.js'
 import { decryptPositions, withEncryptedPositions } from '../../shaping/encrypted-positions.js'
 import { SharedTables, stateFor } from '../../shaping/shared-table.js'
@@ -14,7 +14,7 @@ import { checkpointTableOf } from './checkpoint-table.js'
 import { editKeptFiles } from './kept-files.js'
 import { checkpointTest, inspectTables, loadedTables } from './many-tables.js'
 import { StagingArea, stagingFolder } from './staging-area.js'
-import { TableMarks } from './table-marks.js'
+import { WatermarkTable } from './watermarks.js'
 import { trialLoad } from './trial-load.js'
 import { hiddenRowsMessage } from './tsql-dialect.js'
 import { WarehouseTable } from './warehouse-table.js'
@@ -27,7 +27,7 @@ export class WarehouseDestination implements Destination {
   readonly #connector: string
   readonly #shared = new SharedTables()
   readonly #area: StagingArea
-  readonly #marks: TableMarks
+  readonly #watermarks: WatermarkTable
   readonly #firstLook = onceItWorks(() => checkpointTest(this.warehouse))
   readonly #context: Context
 
@@ -36,7 +36,7 @@ export class WarehouseDestination implements Destination {
     this.warehouse = warehouse
     this.#connector = options.connector
     this.#area = new StagingArea(warehouse, lake, options, context)
-    this.#marks = new TableMarks(warehouse)
+    this.#watermarks = new WatermarkTable(warehouse)
     this.#context = context
   }
 
@@ -63,8 +63,8 @@ export class WarehouseDestination implements Destination {
     return loadedTables(this.warehouse)
   }
 
-  markTables(marks: TableMark[]): Promise<void> {
-    return this.#marks.add(marks)
+  writeWatermarks(watermarks: Watermark[]): Promise<void> {
+    return this.#watermarks.add(watermarks)
   }
 
   async dropTable(table: TableName): Promise<void> {

@@ -8,7 +8,7 @@ import { checkOwnership } from '../../pipeline/ownership.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { partsOf } from '../../shaping/shared-table.js'
 import { removeOriginals } from '../shared/kept-copies.js'
-import { markTable } from '../shared/marks.js'
+import { updateWatermark } from '../shared/watermarks.js'
 import { findTables } from '../shared/named-tables.js'
 import { announceReset } from '../shared/reset-notices.js'
 import { withResources } from '../shared/resources.js'
@@ -94,7 +94,7 @@ async function dropFormer(
   )
     return
   await retry(context, () => former.journal().remove())
-  await markTable(resources, former.settings, { isGone: true })
+  await updateWatermark(resources, former.settings, { isGone: true })
   if (parts.length) await retry(context, () => destination.dropTable(table))
 }
 
@@ -112,7 +112,7 @@ async function finish(resources: Resources, loader: TableLoader, inputs: string[
   await dropFormer(resources, loader, inputs, ledger)
   if (hidden.length) await removeOriginals(resources, settings, checkpoint, (file) => withoutColumns(hidden, file))
   await amendLedger(resources, loader, resumed)
-  await markTable(resources, settings)
+  await updateWatermark(resources, settings)
 }
 
 function describe({ from, to, state, differences: { becomes, ...columns } }: Alteration): Altered {

@@ -64,7 +64,7 @@ export function skipTo(starts: Map<number, number>): Plan {
   }
 }
 
-/** The positions after which compaction may have removed deletes. Placed there anew, a partition has no mark to stop at. */
+/** The positions after which compaction may have removed deletes. Placed there anew, a partition has no last record to stop at. */
 export async function beforeLostDeletes(
   { log, topic }: TopicTable,
   checkpoint: Checkpoint | undefined,

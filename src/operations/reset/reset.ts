@@ -11,7 +11,7 @@ import { unreadFrom } from '../../sources/positions.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { isFormerLetter } from '../shared/former-topic.js'
 import { removeOriginals } from '../shared/kept-copies.js'
-import { markTable } from '../shared/marks.js'
+import { updateWatermark } from '../shared/watermarks.js'
 import type { FedTable } from '../shared/named-tables.js'
 import { findPlace, type Place } from './find-place.js'
 import { beforeLostDeletes, type Plan, restartAt, skipTo, spansTo, withNotes } from './new-positions.js'
@@ -125,8 +125,8 @@ async function commit(
   await announceReset(resources, input)
   if (!keeps && holdsOriginals && seen.checkpoint) await removeOriginals(resources, loader.settings, seen.checkpoint)
   const former = seen.checkpoint?.owner.input ?? input
-  if (former !== input) await markTable(resources, { ...loader.settings, input: former }, { isGone: true })
-  await markTable(resources, loader.settings)
+  if (former !== input) await updateWatermark(resources, { ...loader.settings, input: former }, { isGone: true })
+  await updateWatermark(resources, loader.settings)
 }
 
 async function offsetsFor(

@@ -1,6 +1,6 @@
 import { SyncError } from '../../core/errors.js'
 import { Pipeline } from '../../pipeline/pipeline.js'
-import { MarkRecorder } from './mark-recorder.js'
+import { WatermarkRecorder } from './watermark-recorder.js'
 import { startMonitoring } from './monitoring.js'
 import { SettingsGuard } from './settings-guard.js'
 import { watchResets } from './reset-watch.js'
@@ -42,8 +42,8 @@ export async function run(services: Services, options: { once: boolean }): Promi
     stops.push(await startMonitoring(services, pipeline))
     const onReplayed = (): void => void (result.deadLetters = Math.max(0, result.deadLetters - 1))
     const followUp = followLoadsUp(services, destination, pipeline, { ...options, onReplayed })
-    const marks = new MarkRecorder(services, destination, pipeline, options)
-    stops.push(() => marks.close(), followUp)
+    const watermarks = new WatermarkRecorder(services, destination, pipeline, options)
+    stops.push(() => watermarks.close(), followUp)
     if (!options.once) stops.push(await watchResets(services, destination, pipeline))
     // Run once, syncs come second, so that they deliver what the source has just loaded.
     if (options.once) {

@@ -15,7 +15,7 @@ const ASKED_AGAIN_MS = 60_000
 const ASSUMED_LIFE_MS = 60_000
 
 /**
- * From when on the tombstones that matter after this mark have been ageing. Each was written after the marked record,
+ * From when on the tombstones that matter after this record have been ageing. Each was written after it,
  * and can matter only if reading had begun. Undefined where nothing has been read.
  */
 export const deletesSinceMs = (last: RecordMark | undefined): number | undefined =>

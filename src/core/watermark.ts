@@ -1,5 +1,5 @@
 /** How far one input of a table had been loaded, as of one commit. `onelake_sync.tables` is made from the latest. */
-export interface TableMark {
+export interface Watermark {
   /** `schema.table` */
   name: string
   input: string

@@ -6,7 +6,7 @@ import type { TableStore } from '../../core/destination.js'
 import { SyncError } from '../../core/errors.js'
 import { newLoadId } from '../../core/load-id.js'
 import { quoteText } from '../../core/sql.js'
-import type { TableMark } from '../../core/table-marks.js'
+import type { Watermark } from '../../core/watermark.js'
 
 const OWNER = { connector: 'onelake-sync', input: 'table marks' }
 const COLUMNS: Column[] = [
@@ -16,21 +16,21 @@ const COLUMNS: Column[] = [
 ]
 const MAX_ATTEMPTS = 10
 
-const isNewer = (mark: TableMark, held: TableMark): boolean =>
-  (mark.loadedAtMicros - held.loadedAtMicros || (mark.completeThroughMicros ?? 0) - (held.completeThroughMicros ?? 0)) >
-  0
+const isNewer = (watermark: Watermark, held: Watermark): boolean =>
+  (watermark.loadedAtMicros - held.loadedAtMicros ||
+    (watermark.completeThroughMicros ?? 0) - (held.completeThroughMicros ?? 0)) > 0
 
 /** A table that several inputs fill is complete as far as all of them are. */
-function rowsOf(marks: TableMark[]): Amendment {
-  const values = marks
+function rowsOf(watermarks: Watermark[]): Amendment {
+  const values = watermarks
     .filter(({ isGone }) => !isGone)
     .map(
-      (mark) =>
-        `(${quoteText(mark.name)}, ${mark.loadedAtMicros}::BIGINT, ${mark.completeThroughMicros ?? 'NULL'}::BIGINT)`,
+      (watermark) =>
+        `(${quoteText(watermark.name)}, ${watermark.loadedAtMicros}::BIGINT, ${watermark.completeThroughMicros ?? 'NULL'}::BIGINT)`,
     )
   const query = `SELECT name, make_timestamp(max(loaded)) AS loaded_at,
     make_timestamp(CASE WHEN count(complete) = count(*) THEN min(complete) END) AS complete_through
-    FROM (VALUES ${values.join(', ')}) AS marks(name, loaded, complete) GROUP BY name`
+    FROM (VALUES ${values.join(', ')}) AS watermarks(name, loaded, complete) GROUP BY name`
   const rows = values.length ? async (): Promise<string> => query : undefined
   return {
     kind: 'amendment',
@@ -43,19 +43,21 @@ function rowsOf(marks: TableMark[]): Amendment {
   }
 }
 
-/** Writes the small table anew. Its checkpoint keeps each input's latest mark, so rivals lose none of each other's. */
-export async function storeMarks(store: TableStore, marks: TableMark[], clock: Clock): Promise<void> {
+/** Writes the small table anew. Its checkpoint keeps each input's latest watermark, so rivals lose none of each other's. */
+export async function storeWatermarks(store: TableStore, watermarks: Watermark[], clock: Clock): Promise<void> {
   for (let attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
     const state = await store.inspect()
     const previous = state.checkpoint ?? firstCheckpoint(OWNER)
-    const spans = marks.flatMap((mark): Span[] => {
-      const stream = JSON.stringify([mark.name, mark.input])
-      const held = positionOf(previous.positions, stream)?.note as TableMark | undefined
-      return !held || isNewer(mark, held) ? [{ stream, from: undefined, to: { at: '', note: { ...mark } } }] : []
+    const spans = watermarks.flatMap((watermark): Span[] => {
+      const stream = JSON.stringify([watermark.name, watermark.input])
+      const held = positionOf(previous.positions, stream)?.note as Watermark | undefined
+      return !held || isNewer(watermark, held)
+        ? [{ stream, from: undefined, to: { at: '', note: { ...watermark } } }]
+        : []
     })
     if (!spans.length) return
     const next = advance(previous, OWNER, spans, clock.nowMs())
-    const all = Object.values(next.positions).map(({ note }) => note as unknown as TableMark)
+    const all = Object.values(next.positions).map(({ note }) => note as unknown as Watermark)
     const staged = await store.stage(rowsOf(all), newLoadId(clock.nowMs()))
     if ((await staged.apply(state, next)) === 'committed') return store.afterCommit()
   }

@@ -9,10 +9,10 @@ import type { SyncEvents } from '../../core/events.js'
 import { coalesce, type Coalescer } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import type { OwnedTopic, RecordLog } from '../../core/source.js'
-import type { TableMark } from '../../core/table-marks.js'
+import type { Watermark } from '../../core/watermark.js'
 import type { Pipeline } from '../../pipeline/pipeline.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
-import { tableMarkOf } from '../shared/marks.js'
+import { watermarkOf } from '../shared/watermarks.js'
 import { mapSideBySide } from '../shared/resources.js'
 
 /** The loads of one tick share a write, which still comes in the minute for which the warehouse is awake. */
@@ -24,13 +24,13 @@ const PATIENCE_MS = 10_000
 interface Tracked {
   loader: TableLoader
   topic?: OwnedTopic
-  written?: TableMark
+  written?: Watermark
   /** The latest reset when it was written. */
   reset?: string
 }
 
 /** Keeps `onelake_sync.tables` up to date. It writes only after a table has been opened or loaded, and no load waits for it. */
-export class MarkRecorder {
+export class WatermarkRecorder {
   readonly #services: Services
   readonly #destination: Destination
   readonly #pipeline: Pipeline
@@ -82,34 +82,38 @@ export class MarkRecorder {
     })
     const reached = loaded.map(({ checkpoint }) => checkpoint.ledger?.completeThroughMicros ?? 0)
     const newest = Math.min(Math.max(0, ...reached), context.clock.nowMs() * 1000)
-    const marks = await mapSideBySide(loaded, ({ tracked, checkpoint }) => this.#markOf(tracked, checkpoint, newest))
-    const changed = marks.filter((mark, index) => !isDeepStrictEqual(mark, loaded[index]!.tracked.written))
-    // Its own events: a mark that cannot be written is no outage of the loads.
+    const watermarks = await mapSideBySide(loaded, ({ tracked, checkpoint }) =>
+      this.#watermarkOf(tracked, checkpoint, newest),
+    )
+    const changed = watermarks.filter(
+      (watermark, index) => !isDeepStrictEqual(watermark, loaded[index]!.tracked.written),
+    )
+    // Its own events: a watermark that cannot be written is no outage of the loads.
     const quietly = { ...withPatience(context, PATIENCE_MS), events: new EventEmitter<SyncEvents>() }
-    if (changed.length) await retry(quietly, () => this.#destination.markTables(changed))
+    if (changed.length) await retry(quietly, () => this.#destination.writeWatermarks(changed))
     for (const [index, { tracked, checkpoint }] of loaded.entries()) {
-      const [table, written] = [tracked.loader.name, marks[index]!]
+      const [table, written] = [tracked.loader.name, watermarks[index]!]
       Object.assign(this.#tables.get(table)!, { written, reset: checkpoint.ledger?.reset })
-      context.events.emit('marked', { table, completeThroughMicros: written.completeThroughMicros })
+      context.events.emit('watermark', { table, completeThroughMicros: written.completeThroughMicros })
     }
   }
 
   /**
    * A table that has all of its topic is complete as far as any other table has come. That is a time in the source, so
-   * when Debezium stops, every mark stops too.
+   * when Debezium stops, every watermark stops too.
    */
-  async #markOf(
+  async #watermarkOf(
     { loader, topic, written, reset }: Tracked,
     checkpoint: Checkpoint,
     newest: number,
-  ): Promise<TableMark> {
-    const mark = tableMarkOf(loader.settings, checkpoint)
+  ): Promise<Watermark> {
+    const watermark = watermarkOf(loader.settings, checkpoint)
     const earlier = reset === checkpoint.ledger?.reset ? written?.completeThroughMicros : undefined
-    const own = Math.max(mark.completeThroughMicros ?? 0, earlier ?? 0)
+    const own = Math.max(watermark.completeThroughMicros ?? 0, earlier ?? 0)
     const isInSnapshot = checkpoint.ledger?.snapshot?.tables.length && !checkpoint.ledger.snapshot.hasEnded
     const movesOn =
       own < newest && topic && !isInSnapshot && (await this.#isAtEnd(topic, checkpoint).catch(() => false))
-    return { ...mark, completeThroughMicros: (movesOn ? newest : own) || undefined }
+    return { ...watermark, completeThroughMicros: (movesOn ? newest : own) || undefined }
   }
 
   async #isAtEnd(topic: OwnedTopic, { positions }: Checkpoint): Promise<boolean> {
