@@ -14,7 +14,7 @@ export interface Position {
   /** The load that wrote it, by which a load whose outcome was unknown recognises itself. */
   load?: string
   /** The last record read, to notice a topic that was recreated or cut back. */
-  last?: RecordMark
+  last?: RecordIdentity
   /** What the stream's reader must remember between batches. */
   note?: Record<string, unknown>
   /** `last` and `note`, as a table that depends on `hashKey` stores them. */
@@ -30,7 +30,7 @@ export interface RecordOrigin {
   deletesSinceMs?: number
 }
 
-export interface RecordMark extends RecordOrigin {
+export interface RecordIdentity extends RecordOrigin {
   offset: number
   timestampMs: number
   hash: string

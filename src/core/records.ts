@@ -1,4 +1,4 @@
-import type { RecordMark, RecordOrigin } from './checkpoint.js'
+import type { RecordIdentity, RecordOrigin } from './checkpoint.js'
 import { shortHash } from './hash.js'
 
 /** Where each part of a record lies in `RecordRun.ranges`. A null key or value starts at -1. */
@@ -61,7 +61,7 @@ const hashOf = (parts: (Buffer | null)[]): string => parts.map((part) => (part ?
 
 /** Most identities give way to a later one before anything looks at them, so the hash waits until it is asked for, unless
  * that takes a large copy. */
-export function markOf(run: RecordRun, index: number): RecordMark {
+export function identityOf(run: RecordRun, index: number): RecordIdentity {
   const parts = [partOf(run, index, 'keyStart'), partOf(run, index, 'valueStart')]
   const isLarge = parts.some((part) => part && part.length > LARGEST_COPY_BYTES)
   let content = isLarge ? hashOf(parts) : parts.map((part) => part && Buffer.from(part))

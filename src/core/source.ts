@@ -1,12 +1,12 @@
 import type { InputBatch } from './batch.js'
-import { positionOf, type RecordMark, type TableState } from './checkpoint.js'
+import { positionOf, type RecordIdentity, type TableState } from './checkpoint.js'
 import type { RecordRun } from './records.js'
 import type { TableSettings } from './table.js'
 
 /** Where to read a partition from. With no `next`, from the start of its log. */
 export interface Bookmark {
   next?: number
-  last?: RecordMark
+  last?: RecordIdentity
 }
 
 /** A topic that this process owns, as its source offers it. Its changes have one order, so it is never split. */

@@ -1,14 +1,14 @@
-import type { Positions, RecordMark } from '../core/checkpoint.js'
+import type { Positions, RecordIdentity } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
-import { markOf, partOf } from '../core/records.js'
+import { identityOf, partOf } from '../core/records.js'
 import type { Bookmark, PartitionRange, RecordLog } from '../core/source.js'
 
 /** Whether a log is still the one that was read. `truncated`: from `offset` on it has other records, or none. */
 export type Continuity = { kind: 'intact' | 'recreated' | 'unknown' } | { kind: 'truncated'; offset: number }
 
 interface VerifiableLog extends Pick<RecordLog, 'scan' | 'beginsAtZero'> {
-  continuityOf?(topic: string, range: PartitionRange, next: number, last: RecordMark): Promise<Continuity>
+  continuityOf?(topic: string, range: PartitionRange, next: number, last: RecordIdentity): Promise<Continuity>
   /** Whether something other than a record has this offset. */
   isMarker?(topic: string, partition: number, offset: number): Promise<boolean>
 }
@@ -35,9 +35,14 @@ function checkRange(topic: string, { partition, start, end }: PartitionRange, ne
 }
 
 /** For a log that has no topic ids or leader epochs to go by, or a last record that was stored without them. */
-async function checkLastRecord(log: VerifiableLog, topic: string, partition: number, last: RecordMark): Promise<void> {
+async function checkLastRecord(
+  log: VerifiableLog,
+  topic: string,
+  partition: number,
+  last: RecordIdentity,
+): Promise<void> {
   for await (const run of log.scan(topic, partition, last.offset, last.offset + 1)) {
-    const found = run.count ? markOf(run, 0) : undefined
+    const found = run.count ? identityOf(run, 0) : undefined
     // A value over the limit may be left out as it is read.
     const isAlike =
       found && (found.hash === last.hash || (partOf(run, 0, 'valueStart')?.length ?? 0) > LIMITS.recordBytes)

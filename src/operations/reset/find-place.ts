@@ -6,8 +6,8 @@ import { DELETE, SNAPSHOT } from '../../changes/ops.js'
 import { storedOrder } from '../../changes/order/change-order.js'
 import { LogCursor } from '../../changes/order/log-cursor.js'
 import type { LogEvent } from '../../changes/order/log-event.js'
-import type { Checkpoint, RecordMark } from '../../core/checkpoint.js'
-import { markOf, partOf, type RecordRun } from '../../core/records.js'
+import type { Checkpoint, RecordIdentity } from '../../core/checkpoint.js'
+import { identityOf, partOf, type RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import type { Baseline } from '../shared/refold.js'
@@ -24,25 +24,25 @@ export interface Place {
   foundBy: 'copied records' | 'source position' | 'time' | 'start'
 }
 
-const marksOf = ({ positions }: Checkpoint): [number, RecordMark][] =>
+const lastRecordsOf = ({ positions }: Checkpoint): [number, RecordIdentity][] =>
   Object.entries(positions).flatMap(([stream, { last }]) =>
-    last ? [[Number(stream), last] as [number, RecordMark]] : [],
+    last ? [[Number(stream), last] as [number, RecordIdentity]] : [],
   )
 
-const isMarked = (run: RecordRun, index: number, { timestampMs, hash }: RecordMark): boolean =>
-  run.timestampsMs[index] === timestampMs && markOf(run, index).hash === hash
+const isSameRecord = (run: RecordRun, index: number, { timestampMs, hash }: RecordIdentity): boolean =>
+  run.timestampsMs[index] === timestampMs && identityOf(run, index).hash === hash
 
 /** A mirror keeps each record's partition, time and bytes. Of equal records the first is taken, which loses none. */
 async function findCopy(
   target: TopicTable,
   { partition, end }: PartitionRange,
-  mark: RecordMark,
+  last: RecordIdentity,
 ): Promise<number | undefined> {
   const { context, log, topic } = target
-  const from = await retry(context, () => log.offsetAt(topic, partition, mark.timestampMs))
+  const from = await retry(context, () => log.offsetAt(topic, partition, last.timestampMs))
   for await (const run of scan(target, [{ partition, from, until: end }])) {
-    for (let index = 0; index < run.count; index++) if (isMarked(run, index, mark)) return run.offsets[index]! + 1
-    if (run.timestampsMs[run.count - 1]! > mark.timestampMs + CLOCK_SLACK_MS) break
+    for (let index = 0; index < run.count; index++) if (isSameRecord(run, index, last)) return run.offsets[index]! + 1
+    if (run.timestampsMs[run.count - 1]! > last.timestampMs + CLOCK_SLACK_MS) break
   }
   return undefined
 }
@@ -53,7 +53,7 @@ class AppliedChanges {
   readonly #event: LogEvent
   readonly #cursors: Map<string, LogCursor>
   readonly #ledger: NonNullable<Checkpoint['ledger']>
-  readonly #marks: RecordMark[]
+  readonly #lastRecords: RecordIdentity[]
   /** Every record from before this Kafka time has been loaded. */
   readonly #untilMs: number
 
@@ -62,15 +62,15 @@ class AppliedChanges {
     this.#event = event
     this.#cursors = new Map(order?.repeats?.map(([log, cursor]) => [log, new LogCursor(cursor)]))
     this.#ledger = checkpoint.ledger ?? {}
-    this.#marks = marksOf(checkpoint).map(([, mark]) => mark)
-    const times = this.#marks.map(({ timestampMs }) => timestampMs)
+    this.#lastRecords = lastRecordsOf(checkpoint).map(([, last]) => last)
+    const times = this.#lastRecords.map(({ timestampMs }) => timestampMs)
     // Before partitions were merged in the order of time, each could be at a time of its own.
     this.#untilMs = times.length ? (order ? Math.max(...times) : Math.min(...times)) : 0
   }
 
   /** Undefined for a record that does not tell, such as a tombstone. */
   has(message: Message, run: RecordRun, index: number): boolean | undefined {
-    if (this.#marks.some((mark) => isMarked(run, index, mark))) return true
+    if (this.#lastRecords.some((last) => isSameRecord(run, index, last))) return true
     const isEarlier = run.timestampsMs[index]! > 0 && run.timestampsMs[index]! < this.#untilMs
     if (message.kind !== 'envelope') return message.kind === 'row' ? isEarlier : undefined
     const event = this.#event
@@ -120,12 +120,12 @@ async function firstNewRecords(target: TopicTable, baseline: Baseline, ranges: P
 }
 
 export async function findPlace(target: TopicTable, baseline: Baseline, ranges: PartitionRange[]): Promise<Place> {
-  const marks = marksOf(baseline.checkpoint)
+  const lastRecords = lastRecordsOf(baseline.checkpoint)
   const starts = new Map(ranges.map(({ partition, start }) => [partition, start]))
   let copies = 0
-  for (const [partition, mark] of marks) {
+  for (const [partition, last] of lastRecords) {
     const range = ranges.find((each) => each.partition === partition)
-    const next = range && (await findCopy(target, range, mark))
+    const next = range && (await findCopy(target, range, last))
     if (next === undefined) break
     starts.set(partition, next)
     copies++
@@ -133,7 +133,7 @@ export async function findPlace(target: TopicTable, baseline: Baseline, ranges: 
   // With other partitions, a copy's neighbours need not be those that it had.
   const isMirror =
     copies > 0 &&
-    copies === marks.length &&
-    ranges.every(({ partition, start, end }) => start === end || marks.some(([each]) => each === partition))
+    copies === lastRecords.length &&
+    ranges.every(({ partition, start, end }) => start === end || lastRecords.some(([each]) => each === partition))
   return isMirror ? { starts, foundBy: 'copied records' } : firstNewRecords(target, baseline, ranges)
 }

@@ -1,5 +1,5 @@
 import { newPosition } from '../../changes/order/log-position.js'
-import { markOf, type RecordRun } from '../../core/records.js'
+import { identityOf, type RecordRun } from '../../core/records.js'
 import type { Bookmark } from '../../core/source.js'
 
 const MAX_SIGHTINGS = 32
@@ -47,7 +47,7 @@ export class PartitionQueue {
   /** The place after the last record that was taken. */
   get taken(): Bookmark {
     const { run, index } = this
-    return run && index ? { next: run.offsets[index - 1]! + 1, last: markOf(run, index - 1) } : this.#passed
+    return run && index ? { next: run.offsets[index - 1]! + 1, last: identityOf(run, index - 1) } : this.#passed
   }
 
   /** When the partition was last seen to have nothing more. */
@@ -69,7 +69,7 @@ export class PartitionQueue {
     const run = { partition, from, next, count, bytes, offsets, timestampsMs, ranges, origin }
     const knownAtMs = this.#sightings.find(({ end }) => end >= next)?.atMs ?? nowMs
     this.#sightings = this.#sightings.filter(({ end }) => end > next)
-    const last = count ? markOf(run, count - 1) : this.received.last
+    const last = count ? identityOf(run, count - 1) : this.received.last
     this.received = { next, last }
     const tail = this.#later.at(-1)?.run ?? this.run
     if (!count && tail) tail.next = next

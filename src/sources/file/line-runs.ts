@@ -13,7 +13,7 @@ export interface LineCursor {
 const READ_BYTES = 2 ** 20
 /** Room for a record over the limit to become a dead letter. */
 const MAX_LINE_BYTES = 2 * LIMITS.recordBytes
-const UTF8_MARK = Buffer.from('\ufeff')
+const BYTE_ORDER_MARK = Buffer.from('\ufeff')
 
 const isBlank = (byte: number | undefined): boolean => byte === 0x20 || byte === 0x0d || byte === 0x09
 
@@ -25,7 +25,7 @@ function runOfLines(bytes: Buffer, firstLine: number): RecordRun {
     const next = newline < 0 ? bytes.length : newline + 1
     let end = newline < 0 ? bytes.length : newline
     // Files that were joined can have a byte order mark on any line.
-    if (bytes[start] === UTF8_MARK[0] && UTF8_MARK.equals(bytes.subarray(start, start + 3))) start += 3
+    if (bytes[start] === BYTE_ORDER_MARK[0] && BYTE_ORDER_MARK.equals(bytes.subarray(start, start + 3))) start += 3
     while (end > start && isBlank(bytes[end - 1])) end--
     if (end > start) {
       offsets.push(line)

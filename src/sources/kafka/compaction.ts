@@ -1,4 +1,4 @@
-import type { RecordMark } from '../../core/checkpoint.js'
+import type { RecordIdentity } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import type { Cluster } from './cluster.js'
 import { topicFailure, UNKNOWN_TOPIC } from './wire/failures.js'
@@ -18,7 +18,7 @@ const ASSUMED_LIFE_MS = 60_000
  * From when on the tombstones that matter after this record have been ageing. Each was written after it,
  * and can matter only if reading had begun. Undefined where nothing has been read.
  */
-export const deletesSinceMs = (last: RecordMark | undefined): number | undefined =>
+export const deletesSinceMs = (last: RecordIdentity | undefined): number | undefined =>
   last && Math.max(last.timestampMs, last.deletesSinceMs ?? 0)
 
 /** How long a topic keeps its tombstones: for ever if it is not compacted. */

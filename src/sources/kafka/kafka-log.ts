@@ -1,4 +1,4 @@
-import type { RecordMark } from '../../core/checkpoint.js'
+import type { RecordIdentity } from '../../core/checkpoint.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
@@ -121,7 +121,7 @@ export class KafkaLog implements RecordLog {
   }
 
   /** What topic ids and leader epochs say of the log up to `next`, where the broker offers them. */
-  async continuityOf(topic: string, range: PartitionRange, next: number, last: RecordMark): Promise<Continuity> {
+  async continuityOf(topic: string, range: PartitionRange, next: number, last: RecordIdentity): Promise<Continuity> {
     const place = { topic, partition: range.partition }
     const { topicId } = this.#cluster.leadershipOf(place) ?? {}
     if (topicId && last.topicId && topicId !== last.topicId) return { kind: 'recreated' }
