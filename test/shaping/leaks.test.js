@@ -5,8 +5,10 @@ import { parseConnector } from '#src/config/load.js'
 import { tableSettings } from '#src/config/table-settings.js'
 import { shortHash } from '#src/core/hash.js'
 import { withSession } from '#src/duckdb/engine.js'
+import { planTables } from '#src/operations/plan/plan.js'
 import { cli, writeConnector } from '../support/cli.js'
 import { Raw, toJson } from '../support/debezium.js'
+import { servicesIn } from '../support/in-process.js'
 import { seeded } from '../support/random.js'
 import { tableUnderTest } from '../support/recovery.js'
 import { event, hashOf, shapedSite } from '../support/shaping.js'
@@ -17,7 +19,10 @@ const card = (topic, id = 1) => insert({ id, card_number: MARKER }, { topic })
 
 async function assertStopsUnwritten(settings, records, message) {
   const site = shapedSite(settings)
-  assert.match((await site.attempt(records))[0], message)
+  site.add(records)
+  const plans = await planTables(servicesIn(site.folder, site.settings))
+  assert.match(plans[0].problem, message)
+  assert.match((await site.attempt())[0], message)
   assert.ok(!(await site.content()).includes(MARKER))
 }
 
@@ -239,7 +244,7 @@ test('a checkpoint holds no hash by which a hashed key could be guessed', async 
   const records = () => [insert({ id: 4711 }), event('d', { id: 4711 })]
   const holdsHashes = async (site) => {
     const stored = await site.content()
-    return [shortHash(key), 'keyHash'].map((text) => stored.includes(text))
+    return [shortHash(key), 'repeats'].map((text) => stored.includes(text))
   }
   const plain = shapedSite({}, 'lakehouse')
   await plain.load(records())

@@ -12,6 +12,7 @@ import { checkNames, staleValuesWarning } from '../../shaping/applied-shaping.js
 import { labelOf } from '../../shaping/shared-table.js'
 import { dryRunFeed } from '../dry-run/feeds.js'
 import { firstBatch, topicsToLoad } from '../dry-run/topics.js'
+import { SettingsGuard } from '../run/settings-guard.js'
 import { findTables } from '../shared/named-tables.js'
 import { mapSideBySide, withResources } from '../shared/resources.js'
 import type { Resources } from '../shared/topic-table.js'
@@ -42,7 +43,7 @@ interface Sample {
   error?: unknown
 }
 
-async function planOf({ settings, state = {}, batch, error }: Sample): Promise<TablePlan> {
+async function planOf({ settings, state = {}, batch, error }: Sample, guard: SettingsGuard): Promise<TablePlan> {
   const rows = batch && rowsOf(batch)
   const { owner } = state.checkpoint ?? {}
   const mode = rows?.mode ?? owner?.mode ?? settings.mode
@@ -56,7 +57,9 @@ async function planOf({ settings, state = {}, batch, error }: Sample): Promise<T
     ...added.map((name) => [name, 'text'] as const),
     ...found.map(({ name, type }) => [name, describeType(type)] as const),
   ])
-  const failure = error ?? (batch && (await checkNames(state, settings, batch).then(() => {}, asSyncError)))
+  const checkSettings = async (): Promise<void> =>
+    batch && guard.confirm(settings, await checkNames(state, settings, batch))
+  const failure = error ?? (await checkSettings().catch(asSyncError))
   const letter = !rows?.rows && !state.checkpoint ? batch?.deadLetters[0] : undefined
   return {
     input: settings.input,
@@ -113,7 +116,8 @@ export function planTables(services: Services): Promise<TablePlan[]> {
       ...synced.map((settings, index) => ({ settings, state: states[index] })),
     ]
     context.signal.throwIfAborted()
-    const plans = await Promise.all(samples.map(planOf))
+    const guard = new SettingsGuard(services, destination)
+    const plans = await Promise.all(samples.map((sample) => planOf(sample, guard)))
     const clash = (a: TableSettings, b: TableSettings): boolean => {
       const [one, other] = [a, b].map((each) => foldName(qualifiedName(each.table)))
       const areApart = labelOf(a) !== labelOf(b) && [a, b].every(({ addColumns }) => Object.keys(addColumns).length)
