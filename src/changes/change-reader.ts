@@ -2,7 +2,7 @@ import { type ChangeBatch, type DeadLetter, emptyTally } from '../core/batch.js'
 import { type Position, type Positions, positionOf } from '../core/checkpoint.js'
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
-import { copyOf, RANGE, type RecordRun } from '../core/records.js'
+import { copyOf, partOf, RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import type { Mode } from '../core/table.js'
 import { BadRecord } from './bad-record.js'
@@ -33,6 +33,9 @@ export interface DecodedBatch extends Omit<ChangeBatch, 'spans' | keyof Folded> 
   fold(): Folded
 }
 
+/** A larger one counts twice: a load holds several copies of it, and cannot spill them. */
+const HUGE_RECORD_BYTES = 4 * 2 ** 20
+
 function sizeOf({ ranges }: RecordRun, index: number): number {
   const at = index * RANGE.size
   return (
@@ -57,7 +60,8 @@ export class ChangeReader {
   #samplesTime = false
   #tally = emptyTally()
   #deadLetters: DeadLetter[] = []
-  #deadBytes = 0
+  /** Of dead letters, and of huge records over again. */
+  #extraBytes = 0
 
   /** Reads on from the table's state. */
   constructor(table: TableFacts, schemas: SchemaSource | undefined) {
@@ -73,7 +77,7 @@ export class ChangeReader {
 
   /** What the open batch takes up. */
   get bytes(): number {
-    return this.#writer.rows.bytes + this.#deadBytes + this.#rules.documentUpdates.bytes
+    return this.#writer.rows.bytes + this.#extraBytes + this.#rules.documentUpdates.bytes
   }
 
   get order(): ChangeOrder {
@@ -104,6 +108,7 @@ export class ChangeReader {
     if (!isTaken(result) || result === OTHER_ROUTE) return result
     if (result !== CHANGE && result.kind === 'dead-letter') return this.#keep(run, index, result)
     tally.bytes += size
+    if (size > HUGE_RECORD_BYTES) this.#extraBytes += size
     if (result === CHANGE) tally.applied++
     else tally.skipped++
     if (result === CHANGE && this.#samplesTime) {
@@ -123,7 +128,8 @@ export class ChangeReader {
   #keep(run: RecordRun, index: number, result: Taken & { kind: 'dead-letter' }): Taken {
     const size = sizeOf(run, index)
     // No replay could load it, and a copy would take several times its size in memory.
-    const isKept = size <= LIMITS.recordBytes
+    const keptBytes = size + (partOf(run, index, 'headersStart')?.length ?? 0)
+    const isKept = keptBytes <= LIMITS.recordBytes
     const headers = isKept && copyOf(run, index, 'headersStart')
     this.#deadLetters.push({
       topic: this.#topic,
@@ -137,7 +143,7 @@ export class ChangeReader {
         : { key: null, value: null, isWithheld: true }),
       ...(headers && headers.length > 1 && { headers }),
     })
-    this.#deadBytes += size + DEAD_LETTER_OVERHEAD_BYTES
+    this.#extraBytes += keptBytes + DEAD_LETTER_OVERHEAD_BYTES
     this.#tally.deadLetters++
     this.#tally.bytes += size
     return result
@@ -170,7 +176,7 @@ export class ChangeReader {
     rules.truncation = undefined
     this.#tally = emptyTally()
     this.#deadLetters = []
-    this.#deadBytes = 0
+    this.#extraBytes = 0
     const { layout } = this.#writer
     const [largeIntegers, keyFields] = [[...layout.largeIntegers!], [...rules.keys.fields]]
     return {
