@@ -19,6 +19,10 @@ const STAY_AWAY_MS = 60
  * marks of a group's deleted rows in memory, in blocks that each cover this many: one row more would double their cost.
  */
 const ROW_GROUP_ROWS = 15 * 2048
+/** Any other load is held in memory until a checkpoint, so a large one gets a checkpoint of its own. */
+const LARGE_LOAD_BYTES = 16 * 2 ** 20
+/** To win back deleted rows' space, DuckDB holds 2,048 values of a column at a time, however long they are. */
+const WIDEST_VACUUMED_ROW_BYTES = 16 * 1024
 const POLL_MS = 20
 const LOCK_PATIENCE_MS = 15_000
 
@@ -26,8 +30,11 @@ const LOCK_PATIENCE_MS = 15_000
 const isLockError = (error: unknown): boolean =>
   /set lock on file|being used by another process|in the process of being detached/i.test(messageOf(error))
 
-/** After a failed checkpoint, DuckDB refuses a file until it has been attached again. Its log still holds every commit. */
-const isInvalidated = (error: unknown): boolean => /has been invalidated/.test(messageOf(error))
+/**
+ * After a failed checkpoint, DuckDB refuses a file until it has been attached again. A commit that fails halfway, as for
+ * want of memory, is worse: some columns keep its values, and later rows would get them. The file and its log are sound.
+ */
+const isInvalidated = (error: unknown): boolean => /has been invalidated|Failed to commit/.test(messageOf(error))
 
 /** A DuckDB file that processes take turns at: attached while in use here, and released soon after. */
 export class SharedFile {
@@ -73,6 +80,13 @@ export class SharedFile {
   /** Inside `use`: the next use will come as soon as its batch has been read. */
   expectMore(): void {
     this.#lingerMs = BACKLOG_LINGER_MS
+  }
+
+  /** Before a load of this size. What it changes holds for the rest of the process. */
+  async prepareFor(rows: number, bytes: number): Promise<void> {
+    if (rows > ROW_GROUP_ROWS || bytes < LARGE_LOAD_BYTES) return
+    const vacuum = bytes / rows > WIDEST_VACUUMED_ROW_BYTES ? 'SET GLOBAL max_vacuum_tasks = 0' : ''
+    await withSession((session) => session.run(`SET GLOBAL checkpoint_threshold = '${LARGE_LOAD_BYTES}B'; ${vacuum}`))
   }
 
   /** Lets go now, unless it is in use. */
@@ -136,10 +150,11 @@ export class SharedFile {
     clearTimeout(this.#lingering)
     if (!this.#turn) return
     this.#turn = undefined
+    const checkpoint = `PRAGMA ${this.#isInvalid ? 'disable' : 'enable'}_checkpoint_on_shutdown`
     this.#isInvalid = false
     // Commits are already safe in the write-ahead log. If this fails the file stays attached until the next release.
     this.#released = withinMemory(() =>
-      withSession((session) => session.run(`DETACH DATABASE IF EXISTS ${this.catalog}`)),
+      withSession((session) => session.run(`${checkpoint}; DETACH DATABASE IF EXISTS ${this.catalog}`)),
     )
       .catch(() => {})
       .then(() => (stayAwayMs ? sleep(stayAwayMs) : undefined))

@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs'
+import { stat } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import type { Column } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
@@ -13,6 +14,8 @@ import type { Dialect, StagedFile, Staging, StagingPlan, Warehouse } from './war
 
 function classify(error: unknown): unknown {
   const message = messageOf(error)
+  // Another table's commit failed halfway, and this one's checkpoint met what it left.
+  if (/Corrupted in-memory column/.test(message)) return new SyncError('COMMIT_UNKNOWN', message, { cause: error })
   const isConflict = !(error instanceof SyncError) && /^TransactionContext Error.*conflict/is.test(message)
   return isConflict ? new SyncError('WRITE_CONFLICT', message, { cause: error }) : error
 }
@@ -51,17 +54,12 @@ export class EmbeddedWarehouse implements Warehouse {
 
   async columnsOf(table: TableName): Promise<Column[] | undefined> {
     if (!existsSync(this.#path)) return undefined
-    return this.#use(async (session) => {
-      // The catalog's views, and the error for a missing table, both walk every table's columns.
-      const exists = async (kind: 'table' | 'view'): Promise<boolean> => {
-        const found = await session.query(`SELECT 1 FROM duckdb_${kind}s() WHERE database_name = '${this.#file.catalog}'
-          AND lower(schema_name) = lower(${quoteText(table.schema)}) AND lower(${kind}_name) = lower(${quoteText(table.name)})`)
-        return found.length > 0
-      }
-      if (!(await exists('table')) && !(await exists('view'))) return undefined
-      const rows = await session.query(`FROM (DESCRIBE ${this.dialect.table(table)})`)
-      return rows.map((row) => ({ name: row.column_name!, type: parseDuckType(row.column_type!) }))
+    // The catalog's views walk every table's columns.
+    const columns = `SELECT name, type FROM pragma_table_info(${quoteText(this.dialect.table(table))})`
+    const rows = await this.query(columns).catch((error: unknown) => {
+      if (!messageOf(error).startsWith('Catalog Error')) throw error
     })
+    return rows?.map(({ name, type }) => ({ name: name!, type: parseDuckType(type!) }))
   }
 
   async columnsOfEach(tables: TableName[]): Promise<(Column[] | undefined)[]> {
@@ -85,6 +83,7 @@ export class EmbeddedWarehouse implements Warehouse {
 
   async stage(file: StagedFile): Promise<Staging> {
     const { relation } = this.planStaging(file)
+    await this.#file.prepareFor(file.rows, (await stat(file.location)).size)
     const [counted] = await this.query(`SELECT count(*) AS n FROM ${relation}`)
     return { relation, rows: Number(counted!.n), drop: async () => {} }
   }
