@@ -72,7 +72,7 @@ export class ChangeReader {
     this.#writer = new RowWriter(new TableLayout(table), settings.placeholder)
     this.#writer.layout.largeIntegers = [...(state.checkpoint?.ledger?.largeIntegers ?? [])]
     this.#rules = new ChangeRules(this.#writer, table, schemas)
-    this.events = new EventReader(settings, this.#writer, schemas)
+    this.events = new EventReader(settings, this.#writer, schemas, this.#rules.framing)
   }
 
   /** What the open batch takes up. */

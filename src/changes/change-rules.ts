@@ -45,7 +45,7 @@ export class ChangeRules {
   readonly #writer: RowWriter
   readonly #settings: TableSettings
   readonly #target: ValueTarget
-  readonly #framing: Framing
+  readonly framing: Framing
   readonly #routes: RouteReader | undefined
   #wasSettled = false
 
@@ -61,7 +61,7 @@ export class ChangeRules {
     this.order = new ChangeOrder(table, writer, new LogEvent(this.#target.message, this.#target.flat))
     this.keyChanges = new KeyChanges(writer, this.keys, this.#target, table)
     this.defaults = new ColumnDefaults(writer, table)
-    this.#framing = new Framing('value', settings, this.#target, schemas)
+    this.framing = new Framing('value', settings, this.#target, schemas)
     if (settings.mode === 'append') this.#settle('append', [])
     if (!owner?.mode) return
     this.#settle(owner.mode, owner.key!)
@@ -91,7 +91,7 @@ export class ChangeRules {
     if (this.#settings.route === UNROUTED) throw new BadRecord(this.#routes!.reason)
     const target = this.#target
     const { message } = target
-    const framing = this.#framing
+    const { framing } = this
     target.start(hasKey(run, index))
 
     const decoder = framing.open(run, index)

@@ -18,9 +18,9 @@ export class Budget {
     this.totalBytes = totalBytes
   }
 
-  /** Small enough that one table can load one batch while it fills the next. */
+  /** One table loads one batch while it fills the next, and the memory of each is used again for the one after. */
   get batchBytes(): number {
-    return this.totalBytes / 4
+    return this.totalBytes / 6
   }
 
   /** Besides its batches: for the records of one topic that wait until those of its other partitions have been taken. */

@@ -50,6 +50,7 @@ export class AvroScanner {
   readonly #steps: Int32Array
   /** As declared, for each value of the tape. */
   readonly #shapes: Shape[] = []
+  readonly #source: number = ABSENT
 
   /** Undefined for an envelope of an unusual make, such as MongoDB's. */
   static of(
@@ -62,7 +63,7 @@ export class AvroScanner {
     const isUsual = (field: Shape, index: number): boolean => {
       const flag = flagOf(struct.names[index]!)
       if (flag === FLAG.source)
-        return field.kind === 'struct' && field.children.every((child) => !isKind(child, 'union'))
+        return isKind(field, 'struct') && optionalOf(field).shape.children.every((child) => !isKind(child, 'union'))
       if (flag === FLAG.before || flag === FLAG.after) return isKind(field, 'struct')
       return flag === FLAG.op ? isKind(field, 'string') : flag !== FLAG.time || isKind(field, 'int64')
     }
@@ -106,9 +107,10 @@ export class AvroScanner {
       else if (flag === FLAG.time) parts.time = add(field)
       else if (flag !== FLAG.source) add(field)
       else {
-        for (const [at, child] of field.children.entries()) {
-          const [value, known] = [add(child), sourceFieldOf(field.names[at]!)]
-          if (known !== undefined) parts.source.push([value, known])
+        this.#source = addRow(field).value
+        for (const [at, name] of optionalOf(field).shape.names.entries()) {
+          const known = sourceFieldOf(name)
+          if (known !== undefined) parts.source.push([this.#source + 1 + at, known])
         }
       }
     }
@@ -117,7 +119,7 @@ export class AvroScanner {
     this.#steps = Int32Array.from(steps)
   }
 
-  /** Undefined if the record is damaged. It may also throw `BadRecord`. */
+  /** Undefined if the record is damaged, or its `source` is null. It may also throw `BadRecord`. */
   scan(bytes: Buffer, start: number, end: number, tape: Tape): Template | undefined {
     tape.reserve(this.#shapes.length)
     const { entries, numbers } = tape
@@ -189,6 +191,7 @@ export class AvroScanner {
       entries[entry + ENTRY.contentEnd] = at
       value++
     }
-    return at === end ? this.#template : undefined
+    const lacksSource = this.#source !== ABSENT && entries[this.#source * ENTRY.size] === KIND.null
+    return at === end && !lacksSource ? this.#template : undefined
   }
 }

@@ -22,11 +22,14 @@ export class EventReader implements Slots, Target {
   readonly event = new LogEvent(this.message, this.#flat)
   readonly #writer: RowWriter
   readonly #framing: Framing
+  /** The one that will read each record in its turn. */
+  readonly #inTurn: Framing | undefined
   /** Of a route's table. */
   readonly #isElsewhere: ((run: RecordRun, index: number) => boolean) | undefined
   #kinds: 'none' | 'rows' | 'events' = 'none'
 
-  constructor(settings: TableSettings, writer: RowWriter, schemas: SchemaSource | undefined) {
+  constructor(settings: TableSettings, writer: RowWriter, schemas: SchemaSource | undefined, inTurn?: Framing) {
+    this.#inTurn = settings.route === undefined ? inTurn : undefined
     this.#writer = writer
     this.#framing = new Framing('value', settings, this, schemas)
     this.message.skipsRows = true
@@ -66,9 +69,21 @@ export class EventReader implements Slots, Target {
    * A record with none, such as the tombstone after a delete, has the least.
    */
   readRank(run: RecordRun, index: number, position: LogPosition): number {
-    const message = this.read(run, index)
-    const { source, op } = this.#flat.isPresent ? this.#flat : message
+    const isPeeked = this.#peek(run, index)
+    if (!isPeeked) this.read(run, index)
+    const { source, op } = !isPeeked && this.#flat.isPresent ? this.#flat : this.message
     return readPosition(source, position) ? (op === DELETE ? 1 : 2) : 0
+  }
+
+  #peek(run: RecordRun, index: number): boolean {
+    try {
+      if (!this.#inTurn?.peek(run, index, this.message)) return false
+    } catch (error) {
+      if (error instanceof BadRecord) return false
+      throw error
+    }
+    this.#kinds = 'events'
+    return true
   }
 
   slotFor(name: string, _shape: unknown, isFlat: boolean): Slot {

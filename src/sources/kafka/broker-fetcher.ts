@@ -51,6 +51,8 @@ const SMALLEST_FETCH_BYTES = 2 ** 20
 const USUAL_BATCH_BYTES = 2 ** 20
 /** Batches differ a little in size. */
 const BATCH_LEEWAY = 1.1
+/** Of one topic. Enough for a full batch: with short turns, many tables would share the memory and load in scraps. */
+const TURN_BYTES = 4 * FETCH_BYTES
 /** In chunks. When one of a topic's partitions runs low, the others that are short come in the same response. */
 const SUPPLY = { low: 0.5, short: 1 }
 
@@ -202,10 +204,15 @@ export class BrokerFetcher {
     return chunks.length > 0
   }
 
-  /** A partition with a backlog goes to the back of the queue once served, so quiet ones never wait behind it. */
+  /** A partition with a backlog goes to the back of the queue after its turn, so quiet ones do not wait behind it. */
   #takeTurns(wants: readonly Want[], served: readonly Chunk[]): void {
     const backlogged = served.filter(({ batches, end }) => batches.next < end)
-    for (const { state } of backlogged) state.turn = ++this.#turns
+    for (const { state, batches } of backlogged) {
+      state.bytesInTurn += batches.bytes.length
+      if (state.bytesInTurn * state.reader.partitions.length < TURN_BYTES) continue
+      state.turn = ++this.#turns
+      state.bytesInTurn = 0
+    }
     if (backlogged.length) return
     // Only the first partition of a response may exceed its limit, so one with a huge batch must get to be first.
     const states = new Set(served.map(({ state }) => state))

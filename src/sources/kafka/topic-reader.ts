@@ -40,6 +40,8 @@ export interface PartitionState extends PartitionRange {
   restUntilMs: number
   /** Its place in the queue for room in a response. */
   turn: number
+  /** What it has been sent since it last went to the back of that queue. */
+  bytesInTurn: number
   /** Of the batch that it last began a response with. */
   batchBytes?: number
 }
@@ -265,7 +267,7 @@ export class TopicReader implements OwnedTopic {
       // A log that has since been cut back would never get there.
       const until = ends ? Math.min(ends.offsets[partition] ?? 0, range.end) : Infinity
       const facts = { topic, reader: this, leader: leaders[index]!, until, endSeen: range.end, watchedAtMs }
-      return { ...range, ...facts, restUntilMs: 0, turn: 0 }
+      return { ...range, ...facts, restUntilMs: 0, turn: 0, bytesInTurn: 0 }
     })
   }
 
