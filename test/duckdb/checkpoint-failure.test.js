@@ -9,6 +9,8 @@ test("a load is applied once when its commit stands, but DuckDB's checkpoint run
   const folder = scratch()
   const { source, add } = changeLogIn(folder)
   add(Array.from({ length: 3000 }, (_, id) => ({ value: JSON.stringify({ id, body: `${id}`.padEnd(100_000, '.') }) })))
+  // Without this, the rows would never pile up for one checkpoint.
+  t.mock.method(SharedFile.prototype, 'prepareFor', async () => {})
   const { mock } = t.mock.method(SharedFile.prototype, 'use')
   const { stopped } = await runOnce(folder, { source })
 

@@ -74,6 +74,16 @@ test("a folder's name is never taken for a pattern, a partition or SQL", async (
   assert.deepEqual(await sqlIn(folder, 'SELECT id FROM "my schema"."t""; --"'), [['7']])
 })
 
+test("a table's name is never taken for a file's", async () => {
+  const folder = scratch()
+  const { source, add } = changeLogIn(folder)
+  add([change('c', { id: 7 })])
+  for (const name of ['json', 'parquet', 'xlsx']) {
+    await runOnce(folder, { name, source, tables: { t: { name: `dbo.${name}` } } })
+    assert.deepEqual(await sqlIn(folder, `SELECT id FROM dbo.${name}`), [['7']])
+  }
+})
+
 test('a process can exit in the middle of an endless query', async () => {
   const program = `import { withSession } from '#src/duckdb/engine.js'
     await withSession((session) => (setTimeout(process.exit, 200, 7), session.run('SELECT sum(hash(i)) FROM range(1e15::BIGINT) AS t(i)')))`

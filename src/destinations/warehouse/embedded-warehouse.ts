@@ -1,10 +1,11 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
+import { foldName } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
 import { quoteName, quoteText, type SqlSession, type TextRow } from '../../core/sql.js'
-import type { TableName } from '../../core/table.js'
+import { qualifiedName, type TableName } from '../../core/table.js'
 import { copyToParquet, exactInParquet, parquetFile } from '../../duckdb/parquet.js'
 import { raiseMemoryLimit, withinMemory } from '../../duckdb/memory.js'
 import { SharedFile } from '../../duckdb/shared-file.js'
@@ -54,12 +55,12 @@ export class EmbeddedWarehouse implements Warehouse {
 
   async columnsOf(table: TableName): Promise<Column[] | undefined> {
     if (!existsSync(this.#path)) return undefined
-    // The catalog's views walk every table's columns.
-    const columns = `SELECT name, type FROM pragma_table_info(${quoteText(this.dialect.table(table))})`
-    const rows = await this.query(columns).catch((error: unknown) => {
-      if (!messageOf(error).startsWith('Catalog Error')) throw error
+    // The catalog's views walk every table's columns. DuckDB takes a missing table called `json` or `csv` for a file.
+    const rows = await this.query(`FROM (DESCRIBE ${this.dialect.table(table)})`).catch(async (error: unknown) => {
+      const isThere = (other: TableName): boolean => foldName(qualifiedName(other)) === foldName(qualifiedName(table))
+      if (!messageOf(error).startsWith('Catalog Error') && (await this.tableNames()).some(isThere)) throw error
     })
-    return rows?.map(({ name, type }) => ({ name: name!, type: parseDuckType(type!) }))
+    return rows?.map((row) => ({ name: row.column_name!, type: parseDuckType(row.column_type!) }))
   }
 
   async columnsOfEach(tables: TableName[]): Promise<(Column[] | undefined)[]> {
