@@ -5,6 +5,7 @@ import { createServer } from 'node:net'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { openKafkaProducer } from '#src/connector/kafka.js'
+import { systemClock } from '#src/core/clock.js'
 import { cli, eventually, writeConnector } from '../support/cli.js'
 import { runOnce, servicesIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
@@ -76,6 +77,35 @@ for (const [name, paces] of Object.entries({ evenly: [1, 1, 1, 1], unevenly: [1,
     assert.ok(fetchedBytes < 1.2 * heldBytes, `fetched ${fetchedBytes} bytes of ${heldBytes}`)
   })
 }
+
+test('a backlog over many tables is fetched once, though loads hold reading up', async (t) => {
+  const [kafka, gate] = [await standIn(t), loadGate()]
+  const topics = Array.from({ length: 12 }, (_, index) => backlog(kafka, `shop.t${index}`, 16))
+  let fetchedBytes = 0
+  kafka.standIn.on('response', ({ name, bytes }) => (fetchedBytes += name === 'Fetch' ? bytes : 0))
+  const settings = {
+    source: kafka.source(topics),
+    tableDefaults: { mode: 'append', exclude: ['text'], maxRecords: 400 },
+  }
+  const connector = startConnector(t, scratch(), settings, { gate, once: true })
+  await connector.until('reading to be held up', () => gate.held && fetchedBytes > 40 * MIB)
+  await sleep(500)
+  gate.open()
+  assert.equal((await connector.done).applied, 12 * 1600)
+  const heldBytes = 12 * 1600 * 5200
+  assert.ok(fetchedBytes < 1.1 * heldBytes, `fetched ${fetchedBytes} bytes of ${heldBytes}`)
+})
+
+test('tables that are stuck with all the room for reading ahead hold the others up only for a while', async (t) => {
+  const [kafka, gate] = [await standIn(t), loadGate()]
+  const topics = Array.from({ length: 12 }, (_, index) => backlog(kafka, `shop.t${index}`, 16))
+  let aheadMs = 0
+  const clock = { ...systemClock, nowMs: () => Date.now() + aheadMs }
+  const tableDefaults = { mode: 'append', exclude: ['text'], maxRecords: 100 }
+  const settings = { source: kafka.source(topics), tableDefaults, batch: { concurrentLoads: 12 } }
+  const connector = startConnector(t, scratch(), settings, { gate, context: { clock } })
+  await connector.until('every table to get records', () => ((aheadMs += 500), gate.held === topics.length))
+})
 
 test('among 200 topics, none waits for the backlog of another', async (t) => {
   const kafka = await standIn(t)

@@ -46,6 +46,8 @@ const SHORT_POLL_MS = 100
 const REST_AFTER_ERROR_MS = 250
 /** Deleting, creating and refilling a topic takes longer than this. */
 const UNWATCHED_MS = 200
+/** While loads get on, some table takes more of what was read ahead within this. */
+const STUCK_MS = 5000
 const SMALLEST_FETCH_BYTES = 2 ** 20
 /** Kafka's default limit. */
 const USUAL_BATCH_BYTES = 2 ** 20
@@ -75,6 +77,7 @@ export class BrokerFetcher {
   readonly #delivering: Wakeup
   readonly #ahead: ReadAhead
   #turns = 0
+  #deliveredAtMs = 0
 
   constructor(nodeId: number, parts: FetcherParts) {
     this.#nodeId = nodeId
@@ -103,6 +106,7 @@ export class BrokerFetcher {
   async #deliverLoop(): Promise<void> {
     while (!this.#parts.context.signal.aborted) {
       const outcome = this.#ahead.deliver()
+      if (outcome !== 'idle') this.#deliveredAtMs = this.#clock.nowMs()
       if (outcome !== 'delivered') this.#fetching.wake()
       if (outcome === 'finished') this.#parts.onProgress()
       // Between runs, loads, heartbeats and the next response move on.
@@ -117,9 +121,7 @@ export class BrokerFetcher {
     const { states, isComplete } = this.#plan()
     if (!states.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
     if (this.#ahead.isFull && !this.#ahead.moveOut()) {
-      // What is dropped has to be fetched again, which only a partition with nothing in hand is worth.
-      if (states.every((state) => this.#ahead.holds(state) || !state.reader.wants(state.partition)))
-        return REST_AFTER_ERROR_MS
+      if (!this.#isWorthDropping(states)) return REST_AFTER_ERROR_MS
       this.#ahead.makeRoom()
     }
     const offsetOf = this.#ahead.offsets()
@@ -146,6 +148,19 @@ export class BrokerFetcher {
     if (!hasArrived && !waitMs) return SHORT_POLL_MS
     this.#fetching.wake()
     return undefined
+  }
+
+  /**
+   * What is dropped has to be fetched again, which only a partition with nothing in hand is worth: at once if its
+   * topic's other partitions wait for it, and otherwise only if the tables that hold things up seem stuck.
+   */
+  #isWorthDropping(states: readonly PartitionState[]): boolean {
+    const seemsStuck = Math.abs(this.#clock.nowMs() - this.#deliveredAtMs) > STUCK_MS
+    const isAwaited = ({ partitions, sink }: TopicReader): boolean => partitions.some((each) => !sink.hasRoomFor(each))
+    return states.some(
+      (state) =>
+        !this.#ahead.holds(state) && state.reader.wants(state.partition) && (seemsStuck || isAwaited(state.reader)),
+    )
   }
 
   /** The partitions to ask for, in turn, and whether that is all that this broker leads. */

@@ -1,4 +1,3 @@
-import { once } from 'node:events'
 import { run } from '#src/operations/run/run.js'
 import { connectorStatus } from '#src/operations/status/status.js'
 import { eventually } from '../cli.js'
@@ -85,13 +84,13 @@ export function startConnector(
 
 /** Holds the loads of one table, or of all, while `isShut`, as a slow warehouse would. */
 export function loadGate(table) {
-  const opened = new EventTarget()
+  const waiting = []
   const gate = {
     isShut: true,
     held: 0,
     open() {
       gate.isShut = false
-      opened.dispatchEvent(new Event('open'))
+      for (const resume of waiting.splice(0)) resume()
     },
     prepare(services) {
       const destinationOf = services.destination.bind(services)
@@ -108,7 +107,7 @@ export function loadGate(table) {
     store.stage = async (...load) => {
       if (gate.isShut && name === (table ?? name)) {
         gate.held++
-        await once(opened, 'open')
+        await new Promise((resume) => waiting.push(resume))
       }
       return stage(...load)
     }
