@@ -5,6 +5,7 @@ import { tableSettings } from '#src/config/table-settings.js'
 import { advance, firstCheckpoint } from '#src/core/checkpoint.js'
 import { Batcher } from '#src/pipeline/batcher.js'
 import { servicesIn } from '../support/in-process.js'
+import { event, START_MS } from '../support/logged-event.js'
 import { seeded } from '../support/random.js'
 import { POSITIONS, SimulatedDebezium } from '../support/simulated-debezium.js'
 import { SourceDatabase } from '../support/source-database.js'
@@ -31,13 +32,14 @@ function play(random, keyed, connector) {
   return { changes: database.transactions.flat(2), debezium }
 }
 
-/** Returns the records that were applied, and those that were left for a replay to put in their turn. */
-async function load(random, mode, { records, partitions: count }) {
+/** Returns the records that were applied, those that were left for a replay, and how often the topic was read again. */
+async function load(random, mode, { records, partitions: count }, { isAllThere } = {}) {
   const settings = tableSettings(servicesIn('/nowhere', { tables: { t: { mode } } }).connector, 't')
   const partitions = [...Array(count).keys()]
   const logs = partitions.map(() => [])
+  let looks = 0
   const log = {
-    ranges: async () => logs.map(({ length }, partition) => ({ partition, start: 0, end: length })),
+    ranges: async () => (looks++, logs.map(({ length }, partition) => ({ partition, start: 0, end: length }))),
     offsetAt: async (_, partition, timeMs) => logs[partition].filter(({ timestampMs }) => timestampMs < timeMs).length,
     async *scan(_, partition, from, until) {
       if (from < until) yield runOf(logs[partition].slice(0, until), from, partition)
@@ -57,8 +59,8 @@ async function load(random, mode, { records, partitions: count }) {
 
   let [batcher, sent, slow] = [start(), 0, -1]
   while (logs.flat().length < records.length) {
-    sent += random.pick([1, 2, 5, 30])
-    if (random.chance(0.2)) slow = random.below(2 * count)
+    sent += isAllThere ? Infinity : random.pick([1, 2, 5, 30])
+    if (!isAllThere && random.chance(0.2)) slow = random.below(2 * count)
     const spans = partitions.map((partition) => {
       const from = logs[partition].length
       if (partition !== slow) logs[partition] = records.slice(0, sent).filter((each) => each.partition === partition)
@@ -75,7 +77,7 @@ async function load(random, mode, { records, partitions: count }) {
       return op ? { op, id: (before ?? after).id, ...(after && { v: after.v }) } : []
     })
   assert.ok(!taken.change.some(({ value }) => value === null), 'a tombstone was applied')
-  return { applied: changesOf(taken.change), late: changesOf(taken['dead-letter']) }
+  return { applied: changesOf(taken.change), late: changesOf(taken['dead-letter']), looks }
 }
 
 const lines = (changes) => changes.map(({ op, id, v }) => `${id} ${op} ${v}`)
@@ -96,3 +98,19 @@ for (const mode of ['history', 'append']) {
     })
   }
 }
+
+test('partitions whose timestamps are out of step cause no second look at the topic', async () => {
+  for (const lagMs of [(n) => n, () => 0]) {
+    // A producer stamps each send of 100 records two partitions at a time.
+    const records = Array.from({ length: 300 }, (_, n) => {
+      const sent = event('c', n, 'a', n + 1, {
+        partition: n % 6,
+        ts_ms: START_MS + 20 * n,
+        sent: (20 * n + 30 * lagMs(n)) / 1000,
+      })
+      return { ...sent, timestampMs: START_MS + 60_000 + 10 * Math.floor(n / 100) + ((n % 6) >> 1) }
+    })
+    const { applied, looks } = await load(seeded(1), 'upsert', { records, partitions: 6 }, { isAllThere: true })
+    assert.deepEqual([applied.length, looks], [300, 0])
+  }
+})

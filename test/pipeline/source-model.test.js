@@ -79,7 +79,10 @@ async function checkAgainstDatabase(seed, mode, connector, { isLate, flattening 
   const found = (await it.sql(`SELECT concat_ws(' ', id, v, ${IS_LIVE[mode] ?? 'TRUE'}) FROM dbo.t`)).flat().sort()
   const counted = (lines) => lines.filter((line) => !hasReapplied || line.endsWith('true'))
   assert.deepEqual(counted(found), counted(database.expected(mode)), why)
-  assert.deepEqual(findings(await it.verify()), found.length ? { equal: found.length } : {}, why)
+  const verified = findings(await it.verify())
+  // Of equal rows that Debezium sent twice, another may have come first than verify takes.
+  if (isLate && mode === 'append') assert.equal(verified.missing, verified.extra, why)
+  else assert.deepEqual(verified, found.length ? { equal: found.length } : {}, why)
 }
 
 for (const [index, mode] of MODES.entries()) {

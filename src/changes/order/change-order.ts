@@ -59,6 +59,7 @@ export class ChangeOrder {
   readonly #event: LogEvent
   readonly #isRereading: boolean
   #isLogEvent = false
+  #awaitsReplay = false
   #recordsSinceLate = 0
   #serial: number
   /** The latest timestamp so far. */
@@ -107,6 +108,7 @@ export class ChangeOrder {
     if (typeof novelty !== 'string') return novelty
     const isOrdered = mode !== 'append' && (isLogEvent || message.kind === 'envelope')
     const late = isOrdered && this.#isLate(run, index) && !this.#isRereading && this.#judgeLate(message, run, index)
+    this.#awaitsReplay = late === LATE && novelty !== 'repeat'
     if (late) return late
     if (novelty === 'repeat') return NO_EFFECT
     // Other modes end the same whether or not a repeat is applied.
@@ -125,7 +127,7 @@ export class ChangeOrder {
   ): void {
     const { source, op, kind } = message
     const timestampMs = run.timestampsMs[index]!
-    if (this.#isLogEvent) this.repeats.advance(this.#event, Boolean(key?.length))
+    if (this.#isLogEvent) this.repeats.advance(this.#event, Boolean(key?.length) || this.#awaitsReplay)
     else if (kind === 'null' && key?.length) this.repeats.noteTombstone(run, index)
     if (this.overtaking) this.#keepOvertaking(message, run, index)
     if (!key) return
@@ -164,7 +166,7 @@ export class ChangeOrder {
     if (timestampMs > this.#latestMs) return false
     if (timestampMs < this.#latestMs) return timestampMs >= (this.#reachedMs[partition] ?? 0)
     // Within a millisecond, positions decide.
-    if (!this.#isLogEvent || !this.repeats.isBehind) return false
+    if (!this.#isLogEvent || !this.repeats.isOvertaken(this.#event)) return false
     return this.#reachedMs.some((reachedMs, other) => other !== partition && reachedMs === timestampMs)
   }
 

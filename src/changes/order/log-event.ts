@@ -2,7 +2,7 @@ import { hasKey, RANGE, type RecordRun } from '../../core/records.js'
 import { headerOf } from '../headers.js'
 import type { Message } from '../message.js'
 import { CREATE, MESSAGE, SNAPSHOT } from '../ops.js'
-import { SOURCE } from '../source-info.js'
+import { type Origin, SOURCE } from '../source-info.js'
 import { hashOf } from '../words.js'
 import type { FlatSource } from './flat-source.js'
 import { newPosition, readPosition, type Sharing } from './log-position.js'
@@ -11,21 +11,25 @@ const RUN_HEADER = Buffer.from('__debezium.context.runId')
 /** A key's values come last, after its schema or its schema's id. */
 const KEY_TAIL_BYTES = 32
 
-/** 53 bits, which a number holds. */
-function fingerprintOf(text: string, ...ranges: [bytes: Buffer, start: number, end: number][]): number {
-  const half = (factor: number): number => {
-    let hash = 1
-    for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ (hash >>> 15) ^ text.charCodeAt(at), factor)
-    for (const [bytes, start, end] of ranges) hash = hashOf(bytes, start, end, hash, factor)
-    return hash
-  }
-  return (half(0x9e3779b1) >>> 0) * 2 ** 21 + (half(0x85ebca6b) >>> 11)
+const FACTORS = [0x9e3779b1, 0x85ebca6b] as const
+/** The numbers among an event's facts. */
+const FACTS = new Float64Array(8)
+const FACT_WORDS = new Int32Array(FACTS.buffer)
+
+interface KnownTable {
+  origin?: Origin
+  name: string
+  hash: number
 }
+
+/** Two hashes as 53 bits, which a number holds. */
+const joined = (high: number, low: number): number => (high >>> 0) * 2 ** 21 + (low >>> 11)
 
 /** Of a record's Kafka key. All records without one have the same. */
 export function keyFingerprintOf({ bytes, ranges }: RecordRun, index: number): number {
-  const at = index * RANGE.size
-  return fingerprintOf('', [bytes, ranges[at + RANGE.keyStart]!, ranges[at + RANGE.keyEnd]!])
+  const start = ranges[index * RANGE.size + RANGE.keyStart]!
+  const end = ranges[index * RANGE.size + RANGE.keyEnd]!
+  return joined(hashOf(bytes, start, end, 1, FACTORS[0]), hashOf(bytes, start, end, 1, FACTORS[1]))
 }
 
 /** A change that Debezium read from a database's log. One is reused for all records. */
@@ -52,6 +56,7 @@ export class LogEvent {
   #run: RecordRun | undefined
   #index = 0
   #fingerprint: number | undefined
+  #table: KnownTable = { name: '', hash: 0 }
 
   /** It reads what decoders have left in these two. */
   constructor(message: Message, flat: FlatSource) {
@@ -95,8 +100,17 @@ export class LogEvent {
 
   /** Its source table's full name. */
   get table(): string {
-    const { db, schema, table } = (this.isFlat ? this.#flat : this.#message).source.origin
-    return `${db}.${schema}.${table}`
+    return this.#knownTable.name
+  }
+
+  get #knownTable(): KnownTable {
+    const { origin } = (this.isFlat ? this.#flat : this.#message).source
+    if (origin !== this.#table.origin) {
+      const name = `${origin.db}.${origin.schema}.${origin.table}`
+      const hash = Buffer.from(name).reduce((sum, byte) => Math.imul(sum ^ byte, 0x01000193), 1)
+      this.#table = { origin, name, hash }
+    }
+    return this.#table
   }
 
   keyFingerprint(): number {
@@ -106,12 +120,20 @@ export class LogEvent {
   /** Of all that a repeat has in common with its original. */
   fingerprint(): number {
     if (this.#fingerprint !== undefined) return this.#fingerprint
-    const { bytes, beforeStart, beforeEnd, afterStart, afterEnd } = this.#message
+    FACTS.set(this.position)
     // Postgres may name another commit as the one before, after a restart.
-    const place = this.position.subarray(this.sharing === 'inserts' ? 1 : 0).join()
-    const facts = `${place} ${this.op} ${this.timeMicros} ${this.table} ${this.keyFingerprint()}`
-    return (this.#fingerprint = this.isFlat
-      ? fingerprintOf(`${facts} ${this.#flat.rowText()}`)
-      : fingerprintOf(facts, [bytes, beforeStart, beforeEnd], [bytes, afterStart, afterEnd]))
+    if (this.sharing === 'inserts') FACTS[0] = 0
+    FACTS[5] = this.timeMicros
+    FACTS[6] = this.keyFingerprint()
+    FACTS[7] = this.#knownTable.hash
+    const row = this.isFlat ? Buffer.from(this.#flat.rowText()) : undefined
+    const { bytes, beforeStart, beforeEnd, afterStart, afterEnd } = this.#message
+    const [high, low] = FACTORS.map((factor) => {
+      let hash = this.op
+      for (const word of FACT_WORDS) hash = Math.imul(hash ^ (hash >>> 15) ^ word, factor)
+      if (row) return hashOf(row, 0, row.length, hash, factor)
+      return hashOf(bytes, afterStart, afterEnd, hashOf(bytes, beforeStart, beforeEnd, hash, factor), factor)
+    })
+    return (this.#fingerprint = joined(high!, low!))
   }
 }

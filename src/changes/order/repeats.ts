@@ -4,13 +4,12 @@ import type { NeedsEarlierRecords } from '../read-result.js'
 import { LogCursor, RESTART_MS, type StoredCursor } from './log-cursor.js'
 import { keyFingerprintOf, type LogEvent } from './log-event.js'
 import type { LogPosition } from './log-position.js'
-import { RewoundKeys, type StoredRewoundKeys } from './rewound-keys.js'
+import { justBefore, RewoundKeys, type StoredRewoundKeys } from './rewound-keys.js'
 import type { SeenEvents } from './seen-events.js'
 
 /** Of one topic. The one that has been quiet longest is forgotten. */
 const MAX_LOGS = 64
-/** So many events after a retrace, a stream that often seems to go back still needs no second look. */
-const REMEMBERED_AFTER = 100_000
+const MAX_REMEMBERED_EVENTS = 100_000
 /** So many new events in a row within the bounds are a log that has started anew. */
 const MAX_NEW_BEHIND = 100_000
 /** A look goes back this much further than it must, since a log's times do not rise strictly. */
@@ -33,6 +32,8 @@ interface Log {
   mayBeFlat: boolean
   /** By partition, the position of its last event in this retrace. */
   retraced: (LogPosition | undefined)[]
+  /** For so many events after a retrace, `seen` is kept up. It grows for a stream that often seems to go back. */
+  remembersFor: number
 }
 
 const newLog = (stored: StoredRepeats[0][1] | undefined, isUnknown: boolean): Log => ({
@@ -44,6 +45,7 @@ const newLog = (stored: StoredRepeats[0][1] | undefined, isUnknown: boolean): Lo
   newBehindInARow: 0,
   mayBeFlat: true,
   retraced: [],
+  remembersFor: 100,
 })
 
 /**
@@ -65,16 +67,16 @@ export class Repeats {
     for (const [name, cursor] of stored ?? []) this.#logs.set(name, newLog(cursor, false))
   }
 
-  /** Whether the event last judged lies among those that were taken before it. */
-  get isBehind(): boolean {
-    return this.#isBehind
+  /** For the event last judged: whether one from further on has been taken with the same timestamp. */
+  isOvertaken(event: LogEvent): boolean {
+    return this.#last!.cursor.isOvertaken(event, this.#isBehind)
   }
 
   /** Changes nothing that a record which is read again would notice. */
   judge(event: LogEvent): Novelty | NeedsEarlierRecords {
     const log = this.#logOf(event.log)
     const { cursor, seen } = log
-    if (!(this.#isBehind = log.isUnknown || cursor.isBehind(event))) return 'new'
+    if (!(this.#isBehind = cursor.isBehind(event) || log.isUnknown)) return 'new'
     if (!seen?.covers(event)) return this.#needOf(event, log)
     if ((this.#isSeen = seen.has(event))) return log.rewound.awaits(event) ? 'new' : 'repeat'
     const { timeMicros, sentMs } = event
@@ -82,17 +84,18 @@ export class Repeats {
     return timeMicros && mayBeGone && sentMs >= cursor.furthestSentMs + RESTART_MS ? 'doubtful' : 'new'
   }
 
-  /** After `judge`, for each event that is taken. `changesRows` unless it was left out or only appended. */
+  /** After `judge`, for each event that is taken. `changesRows` unless it was left out for good, or only appended. */
   advance(event: LogEvent, changesRows: boolean): void {
     const log = this.#last!
     const { cursor, rewound, seen } = log
-    if (this.#isBehind) this.#retrace(log, event, changesRows)
-    else {
-      if (!rewound.isEmpty) rewound.clear()
-      if (seen && ++log.eventsSinceRetrace > REMEMBERED_AFTER) log.seen = undefined
-      if (cursor.isRetracing) [log.retraced, log.newBehindInARow] = [[], 0]
-    }
+    const wasRetracing = cursor.isRetracing
     cursor.advance(event, this.#isBehind)
+    if (this.#isBehind) this.#retrace(log, event, changesRows)
+    else if (!cursor.isRetracing) {
+      if (!rewound.isEmpty) rewound.clear()
+      if (seen && ++log.eventsSinceRetrace > log.remembersFor) log.seen = undefined
+      if (wasRetracing) Object.assign(log, { retraced: [], newBehindInARow: 0 })
+    }
     log.seen?.add(event)
     log.mayBeFlat = event.isFlat
     if (log.newBehindInARow > MAX_NEW_BEHIND) cursor.forget()
@@ -119,6 +122,7 @@ export class Repeats {
     if (log.isUnknown) log.cursor = cursor
     log.isUnknown = false
     log.seen = seen
+    log.remembersFor = Math.min(4 * log.remembersFor, MAX_REMEMBERED_EVENTS)
   }
 
   stored(): StoredRepeats | undefined {
@@ -130,16 +134,17 @@ export class Repeats {
   }
 
   #retrace(log: Log, event: LogEvent, changesRows: boolean): void {
-    const { position, partition } = event
+    const [{ position, partition }, { rewound, seen }] = [event, log]
     log.eventsSinceRetrace = 0
     log.newBehindInARow = this.#isSeen ? 0 : log.newBehindInARow + 1
     log.retraced[partition] = this.#isSeen ? position.slice() : undefined
     if (!changesRows) return
-    if (event.op === TRUNCATE) return log.rewound.set(undefined, position)
+    if (event.op === TRUNCATE) return rewound.set(undefined, position)
     const key = event.keyFingerprint()
-    const isOvertaken = [key, event.table].some((subject) => log.seen!.hasChangeAfter(subject, position))
     // What a full look has no room for may be a later change of any key.
-    if (isOvertaken || this.#isSeen || log.seen!.isFull) log.rewound.set(key, position)
+    const isOvertaken = seen!.isFull || [key, event.table].some((subject) => seen!.hasChangeAfter(subject, position))
+    if (isOvertaken || rewound.has(key))
+      rewound.set(key, this.#isSeen && event.mayHaveTwin ? justBefore(position) : position)
   }
 
   #needOf({ log, position, timeMicros, timestampMs }: LogEvent, { cursor, seen, isUnknown }: Log): NeedsEarlierRecords {

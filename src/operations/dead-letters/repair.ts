@@ -26,13 +26,15 @@ async function difference(
     ({ name }) => name !== OWN.loadedAt.name && isOurs(name),
   )
   const [before, after] = [shapedAs(held, columns), shapedAs(refolded, columns)]
-  const deletions = `UNION ALL SELECT b.*, TRUE FROM ${before} AS b ANTI JOIN ${after} AS a ON ${sameIn(key, 'a', 'b')}`
+  const identity = rules.keepsVersions ? [...key, ...PLACE] : key
+  // A version goes if its record turns out to repeat a letter.
+  const deletions = `UNION ALL SELECT b.*, TRUE FROM ${before} AS b ANTI JOIN ${after} AS a ON ${sameIn(identity, 'a', 'b')}`
   const written = await input.folder.save(
-    `SELECT *, FALSE AS ${quoteName(CONTROL.removed.name)} FROM (FROM ${after} EXCEPT FROM ${before}) ${rules.removesRows ? deletions : ''}`,
+    `SELECT *, FALSE AS ${quoteName(CONTROL.removed.name)} FROM (FROM ${after} EXCEPT FROM ${before}) ${rules.removesRows || rules.keepsVersions ? deletions : ''}`,
   )
   if (!(await countOf(written))) return { batch: NO_TABLE_ROWS, written }
   const rows = async (): Promise<string> => `FROM ${written}`
-  return { batch: { mode: 'upsert', key: rules.keepsVersions ? [...key, ...PLACE] : key, columns, rows }, written }
+  return { batch: { mode: 'upsert', key: identity, columns, rows }, written }
 }
 
 /**
