@@ -10,6 +10,16 @@ export class BadRecord {
   }
 }
 
+/** Undefined if the step finds the record bad. */
+export function unlessBad<T>(step: () => T): T | undefined {
+  try {
+    return step()
+  } catch (error) {
+    if (error instanceof BadRecord) return undefined
+    throw error
+  }
+}
+
 export function checkDepth(depth: number): void {
   if (depth > LIMITS.nesting) throw new BadRecord(`it is nested more than ${LIMITS.nesting} levels deep`)
 }

@@ -16,7 +16,7 @@ import type { RecordLog, Source } from '../core/source.js'
 import type { Warehouse } from '../destinations/warehouse/warehouse.js'
 import type { Fabric } from '../fabric/fabric.js'
 import { FolderLake } from '../lake/folder-lake.js'
-import type { RoutingParts } from '../sources/routing/routing.js'
+import type { RoutingDependencies } from '../sources/routing/routing.js'
 import type { Access } from './access.js'
 
 const hasRoutes = ({ tableDefaults, tables, tablePatterns }: Connector): boolean =>
@@ -83,14 +83,14 @@ export class Services implements Access {
         ? await (await import('./kafka.js')).openKafkaSource(this, source)
         : new (await import('../sources/file/file-source.js')).FileSource(source, this.context)
     if (!hasRoutes(this.connector)) return topics
-    return (await import('../sources/routing/routing.js')).routedSource(topics, this.#routingParts(lake))
+    return (await import('../sources/routing/routing.js')).routedSource(topics, this.#routingDeps(lake))
   }
 
   async recordLog(): Promise<RecordLog> {
     const log = await this.#topicLog()
     if (!hasRoutes(this.connector)) return log
-    const parts = this.#routingParts(await this.lake(lakeOf(this.connector.destination)))
-    return (await import('../sources/routing/routing.js')).routedLog(log, parts)
+    const deps = this.#routingDeps(await this.lake(lakeOf(this.connector.destination)))
+    return (await import('../sources/routing/routing.js')).routedLog(log, deps)
   }
 
   async withRecordLog<T>(work: (log: RecordLog) => Promise<T>): Promise<T> {
@@ -98,7 +98,7 @@ export class Services implements Access {
     return work(log).finally(() => log.close())
   }
 
-  #routingParts(lake: Lake): RoutingParts {
+  #routingDeps(lake: Lake): RoutingDependencies {
     return { connector: this.connector, lake, schemas: this.schemaRegistry(), context: this.context }
   }
 

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events'
 import { type Clock, systemClock } from './clock.js'
+import { SyncError } from './errors.js'
 import type { SyncEvents } from './events.js'
 import { type Log, silentLog } from './log.js'
 
@@ -30,3 +31,14 @@ export const withPatience = (context: Context, mostMs: number): Context => ({
   ...context,
   patienceMs: Math.min(context.patienceMs, mostMs),
 })
+
+/** For work that also ends when its owner closes it. */
+export const alsoStoppedBy = (context: Context, signal: AbortSignal): Context => ({
+  ...context,
+  signal: AbortSignal.any([context.signal, signal]),
+})
+
+export function reportStop({ log, events }: Context, table: string, error: SyncError): void {
+  log.error({ table, code: error.code }, `Stopped ${table}. ${error.message}`)
+  events.emit('stopped', { table, error })
+}

@@ -64,7 +64,7 @@ export type LoadOutcome = 'applied' | 'fenced'
 /** The commit protocol for one table, for sources that make their own batches. */
 export interface TableWriter {
   readonly settings: TableSettings
-  readonly forbiddenInNames: RegExp | undefined
+  readonly forbiddenInNames?: RegExp
   /** Reads the checkpoint and columns. Throws if the table may not be loaded. */
   open(): Promise<TableState>
   /** As of the last `open` or `load`. */

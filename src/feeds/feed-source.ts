@@ -1,6 +1,6 @@
 import type { Connector } from '../config/connector.js'
 import { ownOptions } from '../config/table-settings.js'
-import type { Context } from '../core/context.js'
+import { type Context, reportStop } from '../core/context.js'
 import { asSyncError, SyncError } from '../core/errors.js'
 import type { Lake } from '../core/lake.js'
 import { sleepUntil } from '../core/schedule.js'
@@ -123,10 +123,7 @@ export class FeedSource implements Source {
       if (this.#failing.get(input) === error.message && !this.#deps.isScheduled) return undefined
       const name = table ? qualifiedName(table.run.parent.settings.table) : input
       if (table && !this.#failing.has(input)) table.run.parent.stop(error)
-      else {
-        context.log.error({ table: name, code: error.code }, `Stopped ${name}. ${error.message}`)
-        context.events.emit('stopped', { table: name, error })
-      }
+      else reportStop(context, name, error)
       this.#failing.set(input, error.message)
       return { table: name, error }
     }

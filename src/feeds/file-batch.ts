@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises'
-import type { TableLayout } from '../changes/columns/table-layout.js'
+import { TableLayout } from '../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../config/feed.js'
 import { foldName } from '../core/column-names.js'
 import { type Column, TEXT, widen } from '../core/column-types.js'
@@ -7,7 +7,6 @@ import type { TableFacts } from '../core/source.js'
 import { quoteText } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
 import { relationBatch, relationMode, type RelationRows } from '../pipeline/relation-batch.js'
-import { layoutOf } from '../pipeline/relation-columns.js'
 import type { Relation } from '../pipeline/relation.js'
 import { explode } from './explode.js'
 import { checkContents } from './files/messages.js'
@@ -72,7 +71,7 @@ async function attempt(load: FileLoad, files: FeedFile[], needsPlaces: boolean):
   const { input, key = [] } = parent.settings
   const rejects = new Rejects(input, files, load.maxDeadLettersInARow)
   const isOwn = (file: FeedFile): boolean => period === undefined || file.period === period
-  const layout = layoutOf(parent)
+  const layout = new TableLayout(parent)
   const isKey = (header: string): boolean => key.some((name) => isNamed(layout, header, name))
   const isExploded = (header: string): boolean => child !== undefined && isNamed(layout, header, child.column)
   const contents: FileContents[] = []

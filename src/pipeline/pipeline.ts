@@ -3,7 +3,7 @@ import pLimit from 'p-limit'
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { Connector } from '../config/connector.js'
 import { ownOptions, tableSettings } from '../config/table-settings.js'
-import type { Context } from '../core/context.js'
+import { alsoStoppedBy, type Context } from '../core/context.js'
 import type { Destination } from '../core/destination.js'
 import type { Intake, OwnedTopic, RecordSink, TableWriter } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
@@ -52,7 +52,7 @@ export class Pipeline implements Intake {
   openTopic(topic: OwnedTopic): RecordSink {
     const previous = this.#latest.get(topic.name)?.close()
     const closing = new AbortController()
-    const context = { ...this.#deps.context, signal: AbortSignal.any([this.#deps.context.signal, closing.signal]) }
+    const context = alsoStoppedBy(this.#deps.context, closing.signal)
     const loader = new TableLoader(tableSettings(this.#connector, topic.name), { ...this.#deps, context })
     const deps = {
       budget: this.budget,

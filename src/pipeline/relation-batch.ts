@@ -12,7 +12,7 @@ import { query } from '../duckdb/memory.js'
 import { protect } from '../shaping/protection.js'
 import { withFilter } from '../shaping/row-filter.js'
 import { checkKey, checkMode } from './ownership.js'
-import { fillAll, type Filled, layoutOf } from './relation-columns.js'
+import { fillAll, type Filled } from './relation-columns.js'
 import type { Relation } from './relation.js'
 
 export type RelationRows = TableRows & Omit<Consumed, 'spans'>
@@ -123,7 +123,7 @@ async function keylessLetters(
 export async function relationBatch(target: TableFacts, source: Relation): Promise<RelationRows> {
   const mode = relationMode(target.settings)
   checkMode(target.state, target.settings, mode)
-  const layout = layoutOf(target)
+  const layout = new TableLayout(target)
   const read = await fillAll(layout, source)
   const { relation, filteredOn } = target.settings.where
     ? await filtered(target, layout, source, read)

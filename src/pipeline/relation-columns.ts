@@ -9,13 +9,10 @@ import { type Column, isFloat, isNumber, sameType, widen } from '../core/column-
 import { SyncError } from '../core/errors.js'
 import { LIMITS } from '../core/limits.js'
 import { WITHHELD_JSON } from '../core/shaping.js'
-import type { TableFacts } from '../core/source.js'
 import type { TextRow } from '../core/sql.js'
 import { query } from '../duckdb/memory.js'
 import { duckTypeName } from '../duckdb/types.js'
 import type { Relation, RelationColumn } from './relation.js'
-
-export const layoutOf = (target: TableFacts): TableLayout => new TableLayout(target)
 
 function place(layout: TableLayout, { name, type }: RelationColumn): Column {
   const pinned = layout.pinned(name)

@@ -4,7 +4,7 @@ import type { ReadDocuments } from '../changes/mongo/document-updates.js'
 import { type Amendment, type Batch, type InputBatch, NO_TABLE_ROWS, rowsOf } from '../core/batch.js'
 import type { Checkpoint, TableState } from '../core/checkpoint.js'
 import { describeType } from '../core/column-types.js'
-import type { Context } from '../core/context.js'
+import { type Context, reportStop } from '../core/context.js'
 import type { Destination, StagedBatch, TableStore } from '../core/destination.js'
 import { asSyncError, messageOf, SyncError } from '../core/errors.js'
 import { ABANDONED_AFTER_MS, newLoadId } from '../core/load-id.js'
@@ -137,11 +137,10 @@ export class TableLoader implements TableWriter {
 
   stop(cause: unknown): void {
     if (this.failure) return
-    const { events, log } = this.#deps.context
+    const { context } = this.#deps
     const error = (this.failure = asSyncError(cause))
-    if (error.code === 'PAUSED') return log.warn({ table: this.name, code: error.code }, error.message)
-    log.error({ table: this.name, code: error.code }, `Stopped ${this.name}. ${error.message}`)
-    events.emit('stopped', { table: this.name, error })
+    if (error.code === 'PAUSED') context.log.warn({ table: this.name, code: error.code }, error.message)
+    else reportStop(context, this.name, error)
   }
 
   /** After a reset, for a source that makes its own batches. One that it planned before is still fenced. */

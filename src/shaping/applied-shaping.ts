@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { InputBatch } from '../core/batch.js'
-import type { TableState } from '../core/checkpoint.js'
+import { hasPositions, type TableState } from '../core/checkpoint.js'
 import { foldName, isOwnColumn } from '../core/column-names.js'
 import { ColumnRules } from '../core/column-rules.js'
 import { SyncError } from '../core/errors.js'
@@ -14,7 +14,7 @@ import { withFilter } from './row-filter.js'
 const UNSHAPED: AppliedShaping = { exclude: [], hash: [], rename: {}, addColumns: {}, seen: [], stale: [] }
 
 const hasLoaded = (checkpoint: TableState['checkpoint']): boolean =>
-  Object.keys(checkpoint?.positions ?? {}).length > 0 || Boolean(checkpoint?.ledger?.hasUnplacedRows)
+  hasPositions(checkpoint) || Boolean(checkpoint?.ledger?.hasUnplacedRows)
 
 /** What rules do to one column. In a list of paths, the empty one is the whole value. */
 interface Treatment {

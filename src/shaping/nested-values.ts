@@ -1,4 +1,4 @@
-import { BadRecord } from '../changes/bad-record.js'
+import { unlessBad } from '../changes/bad-record.js'
 import { CLOSE_ARRAY, CLOSE_OBJECT, JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from '../changes/json/json-scanner.js'
 import { JsonWriter } from '../changes/json/json-writer.js'
 import { parseShallow } from '../changes/json/properties.js'
@@ -49,14 +49,9 @@ function writeShaped(json: JsonWriter, scanner: JsonScanner, rules: FieldRules, 
 export function shapeNestedText(text: string, rules: FieldRules, key: HashKey | undefined): string | null {
   if (!STARTS_NESTED.test(text)) return rules.paths.include ? null : text
   const bytes = Buffer.from(text)
-  let original: Value
-  try {
-    original = parseShallow(bytes)
-  } catch (error) {
-    if (!(error instanceof BadRecord)) throw error
-    // Broken JSON cannot be searched. It stays only if it has no field that could be meant.
-    return rules.paths.include || /["']\s*:/.test(text) ? null : text
-  }
+  const original = unlessBad(() => parseShallow(bytes))
+  // Broken JSON cannot be searched. It stays only if it has no field that could be meant.
+  if (original === undefined) return rules.paths.include || /["']\s*:/.test(text) ? null : text
   const json = new JsonWriter(Infinity)
   writeShaped(json, new JsonScanner().open(bytes, 0, bytes.length), rules, key)
   const shaped = toJson(json.text())

@@ -2,7 +2,14 @@ import { isDeepStrictEqual } from 'node:util'
 import pLimit from 'p-limit'
 import { withConstants } from '../changes/staging/staged-rows.js'
 import { type Batch, replacedBy, rowsOf } from '../core/batch.js'
-import { type Checkpoint, firstCheckpoint, type Ledger, type Owner, type TableState } from '../core/checkpoint.js'
+import {
+  type Checkpoint,
+  firstCheckpoint,
+  hasPositions,
+  type Ledger,
+  type Owner,
+  type TableState,
+} from '../core/checkpoint.js'
 import { foldName } from '../core/column-names.js'
 import type { Column } from '../core/column-types.js'
 import type { ApplyOutcome, StagedBatch, TableStore, TextFilter } from '../core/destination.js'
@@ -158,7 +165,7 @@ class TablePart implements TableStore {
   #wholeAfter({ checkpoint: before }: TableState, next: Checkpoint, batch: Batch): Checkpoint {
     const own = findPart(before, this.#settings)
     const others = partsOf(before).filter(({ checkpoint }) => checkpoint !== own?.checkpoint)
-    const isAnew = !own || replacedBy(batch) === 'all' || !Object.keys(own.checkpoint.positions).length
+    const isAnew = !own || replacedBy(batch) === 'all' || !hasPositions(own.checkpoint)
     const scope = isAnew ? this.#settings.addColumns : own.scope
     if (!Object.keys(scope).length) return next
     // `alter` changes the mode of one input after another.

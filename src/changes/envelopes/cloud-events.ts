@@ -2,7 +2,7 @@
 import { BadRecord } from '../bad-record.js'
 import { SOURCE } from '../source-info.js'
 import { Numeral, type Value } from '../values/value.js'
-import type { EnvelopeParts, Properties } from './parts.js'
+import type { Envelope, Properties } from './envelope.js'
 
 const PREFIX = 'iodebezium'
 const CHANGE_EVENT = /^io\.debezium\..*datachangeevent$/i
@@ -39,7 +39,7 @@ function opOf(data: Properties, hasKey: boolean): Value {
   )
 }
 
-export function envelopeOfEvent(attributes: Properties, data: Properties, hasKey: boolean): EnvelopeParts {
+export function envelopeOfEvent(attributes: Properties, data: Properties, hasKey: boolean): Envelope {
   const op = attributes.get(`${PREFIX}op`) ?? opOf(data, hasKey)
   return new Map<string, Value | Properties>([...data, ['source', sourceOf(attributes)], ['op', op]])
 }

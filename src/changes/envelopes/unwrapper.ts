@@ -18,7 +18,7 @@ import { JsonText, type Value } from '../values/value.js'
 import { envelopeOfEvent, mayBeChange } from './cloud-events.js'
 import { unflatten, unflattenShape } from './flattened.js'
 import { flagOf, FLAG, type Wrapping } from './forms.js'
-import { type EnvelopeParts, envelopeOf, type Properties, partsOf, writeParts } from './parts.js'
+import { type Envelope, envelopeOf, type Properties, requireProperties, writeEnvelope } from './envelope.js'
 import { openCells, rowShapeOfCells } from './yugabyte.js'
 
 /** Part of a record, and the decoder for it. */
@@ -142,13 +142,13 @@ export class Unwrapper implements Decoder {
       const change = wrapping === 'images' ? this.#binaryEvent(body) : this.#structuredEvent(body)
       return change ? read(change, 'debezium') : read(body, 'none')
     }
-    const fields = partsOf(parse(body), 'its value')
+    const fields = requireProperties(parse(body), 'its value')
     const { shape } = body.decoder
     if (wrapping === 'doubtful')
       return read(body, isKeyInImage(fields, target.keyFieldsOf?.(this.#run, this.#index) ?? []) ? 'debezium' : 'none')
     if (wrapping === 'flattened') return read(this.#rewrite(unflatten(fields), shape, unflattenShape), 'debezium')
     const [before, after] = ['before', 'after'].map((name) => fields.get(name) && openCells(fields.get(name)!))
-    const envelope: EnvelopeParts = new Map(fields)
+    const envelope: Envelope = new Map(fields)
     envelope.set('before', before ? before.row : null).set('after', after ? after.row : null)
     const plain = this.#rewrite(envelope, shape, envelopeShapeOfCells)
     read(plain, 'debezium')
@@ -168,7 +168,7 @@ export class Unwrapper implements Decoder {
 
   /** Undefined if the event is no change, and so is a row like any other. */
   #structuredEvent(body: Body): Body | undefined {
-    const attributes = partsOf(parse(body), 'its value')
+    const attributes = requireProperties(parse(body), 'its value')
     const data = attributes.get('data') ?? attributes.get('data_base64')
     const isChange = mayBeChange(attributes)
     if (!(data instanceof JsonText)) {
@@ -212,8 +212,8 @@ export class Unwrapper implements Decoder {
     }
   }
 
-  #rewrite(parts: EnvelopeParts, shape: Shape, reshape: (shape: Shape) => Shape): Body {
-    writeParts(rewrittenJson.reset(), parts)
+  #rewrite(properties: Envelope, shape: Shape, reshape: (shape: Shape) => Shape): Body {
+    writeEnvelope(rewrittenJson.reset(), properties)
     return this.#bodyOf(Buffer.from(rewrittenJson.text().bytes), shape, reshape)
   }
 
@@ -229,8 +229,8 @@ const rewrittenJson = new JsonWriter(LIMITS.recordBytes)
 
 /** A row has its key among its own fields, and an envelope has it inside `before` or `after`. */
 function isKeyInImage(fields: Properties, key: string[]): boolean {
-  const holdsKey = (parts: Properties | undefined): boolean => {
-    const names = [...(parts?.keys() ?? [])].map(looseName)
+  const holdsKey = (properties: Properties | undefined): boolean => {
+    const names = [...(properties?.keys() ?? [])].map(looseName)
     return key.every((name) => names.includes(looseName(name)))
   }
   return !holdsKey(fields) && ['before', 'after'].some((name) => holdsKey(propertiesOf(fields.get(name))))

@@ -2,13 +2,13 @@
 import { propertiesOf } from '../json/properties.js'
 import { ANY, fieldOf, type Shape } from '../schemas/shape.js'
 import type { Value } from '../values/value.js'
-import { type Properties, partsOf, structOf } from './parts.js'
+import { type Properties, requireProperties, structOf } from './envelope.js'
 
 /** The columns that are set, and the names of those that are not. */
 export function openCells(image: Value): { row: Properties; unset: string[] } {
   const row: Properties = new Map()
   const unset: string[] = []
-  for (const [name, value] of partsOf(image, 'its row')) {
+  for (const [name, value] of requireProperties(image, 'its row')) {
     const cell = propertiesOf(value)
     const isSet = cell !== undefined && cell.get('set') !== false
     row.set(name, isSet ? (cell.get('value') ?? null) : null)

@@ -2,7 +2,7 @@ import type { Positions } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import { UNAVAILABLE_JSON } from '../../core/rescued.js'
 import type { Mode } from '../../core/table.js'
-import { BadRecord } from '../bad-record.js'
+import { unlessBad } from '../bad-record.js'
 import { cellText } from '../columns/cell-text.js'
 import { type ColumnBuffer, FILLED, MISFIT, NULL } from '../columns/column-buffer.js'
 import type { Rows } from '../columns/rows.js'
@@ -78,14 +78,8 @@ function rowsById({ count, heap }: Rows, id: ColumnBuffer, updates: Set<number>)
   return found
 }
 
-function editedOrLost(document: Buffer | undefined, description: Buffer): Buffer | undefined {
-  try {
-    return document && Buffer.from(edited(document, editsOf(new JsonText(description))).bytes)
-  } catch (error) {
-    if (!(error instanceof BadRecord)) throw error
-    return undefined
-  }
-}
+const editedOrLost = (document: Buffer | undefined, description: Buffer): Buffer | undefined =>
+  document && unlessBad(() => Buffer.from(edited(document, editsOf(new JsonText(description))).bytes))
 
 /** Returns the size of all the documents that it made. */
 async function complete(

@@ -1,4 +1,5 @@
 // Applies MongoDB's `updateDescription` to a document, as text, so that numbers and untouched fields stay as they are.
+import { getOrAdd } from '../../core/once.js'
 import { BadRecord, checkDepth } from '../bad-record.js'
 import { CLOSE_ARRAY, CLOSE_OBJECT, JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from '../json/json-scanner.js'
 import { JsonWriter } from '../json/json-writer.js'
@@ -28,10 +29,7 @@ export function editsOf(description: JsonText): Edit {
     const names = path.split('.', 200)
     checkDepth(names.length)
     if ((count += names.length) > MAX_EDITS) throw new BadRecord(`it updates more than ${MAX_EDITS} fields`)
-    return names.reduce((edit, name) => {
-      const inside = (edit.inside ??= new Map<string, Edit>())
-      return inside.get(name) ?? inside.set(name, {}).get(name)!
-    }, root)
+    return names.reduce((edit, name) => getOrAdd((edit.inside ??= new Map<string, Edit>()), name, () => ({})), root)
   }
   const parts = propertiesOf(description)
   const text = parts?.get('updatedFields') || '{}'

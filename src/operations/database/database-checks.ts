@@ -1,3 +1,4 @@
+import { TableLayout } from '../../changes/columns/table-layout.js'
 import type { DatabaseSettings } from '../../config/database.js'
 import type { Services } from '../../connector/services.js'
 import type { Check, Warning } from '../../core/checks.js'
@@ -12,7 +13,6 @@ import {
   settingHazards,
 } from '../../database/debezium-settings.js'
 import type { Hazard, SourceTable } from '../../database/source-database.js'
-import { layoutOf } from '../../pipeline/relation-columns.js'
 import { firstBatch } from '../dry-run/topics.js'
 import { mapSideBySide, withResources } from '../shared/resources.js'
 import { findInputs, type Resources, topicTableOf } from '../shared/topic-table.js'
@@ -39,7 +39,7 @@ async function hazardsFor({ target }: Origin, table: SourceTable, connectors: De
   const { settings } = loader
   const needsTypes = table.hazards.some(({ isUnsigned }) => isUnsigned) && !connectors.length
   const first = needsTypes ? await firstBatch(target, { ...settings, maxRecords: SAMPLE_RECORDS }) : undefined
-  const layout = layoutOf({
+  const layout = new TableLayout({
     settings,
     state: { columns: first?.batch?.columns ?? first?.state.columns },
     forbiddenInNames: loader.forbiddenInNames,

@@ -1,5 +1,6 @@
 // Which of the database's tables is behind which topic.
 import { RowWriter } from '../../changes/columns/row-writer.js'
+import { TableLayout } from '../../changes/columns/table-layout.js'
 import { withSchemas } from '../../changes/framing.js'
 import { EventReader } from '../../changes/order/event-reader.js'
 import { SOURCE } from '../../changes/source-info.js'
@@ -10,7 +11,6 @@ import { retry } from '../../core/retry.js'
 import { routeFor, topicOf, UNROUTED } from '../../core/routes.js'
 import type { TableName } from '../../core/table.js'
 import type { Server, SourceDatabase, SourceTable } from '../../database/source-database.js'
-import { layoutOf } from '../../pipeline/relation-columns.js'
 import { rangesOf, scan, spansFrom } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 
@@ -31,7 +31,7 @@ export interface Origin {
 
 async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
   const { loader, schemas } = target
-  const layout = layoutOf({ settings: loader.settings, state: {}, forbiddenInNames: undefined })
+  const layout = new TableLayout({ settings: loader.settings, state: {} })
   const reader = new EventReader(loader.settings, new RowWriter(layout, loader.settings.placeholder), schemas)
   const { route } = loader.settings
   const whole = spansFrom(await rangesOf(target))

@@ -2,6 +2,7 @@
 import { createWriteStream } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { fitted } from '../../changes/columns/fitting.js'
+import { TableLayout } from '../../changes/columns/table-layout.js'
 import { OWN } from '../../core/column-names.js'
 import { type Column, type ColumnType, isFloat, isNumber, sameType, widen } from '../../core/column-types.js'
 import { messageOf, SyncError } from '../../core/errors.js'
@@ -14,7 +15,6 @@ import { query } from '../../duckdb/memory.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import { duckTypeName } from '../../duckdb/types.js'
 import { relationBatch } from '../../pipeline/relation-batch.js'
-import { layoutOf } from '../../pipeline/relation-columns.js'
 import type { RelationColumn } from '../../pipeline/relation.js'
 import { erasedCount, withoutErased } from '../../shaping/erased-keys.js'
 import { countOf, NO_ROWS, type RowSet, type ScratchFolder, shapedAs } from '../shared/scratch-sql.js'
@@ -48,7 +48,7 @@ const isExact = (type: ColumnType): boolean => isNumber(type) && !isFloat(type)
 
 /** What the table leaves out is not fetched, unless `where` reads it. */
 export function planColumns(facts: TableFacts, table: SourceTable): ColumnPlan {
-  const layout = layoutOf(facts)
+  const layout = new TableLayout(facts)
   layout.separate(table.columns.map(({ name }) => name))
   const heldOf = (name: string): Column | undefined =>
     layout.rules.isLeftOut(name) ? undefined : layout.get(layout.nameFor(name))
@@ -152,7 +152,7 @@ export async function shapedRows(
 ): Promise<SourceRows> {
   const from = await typedCopy(downloaded, read, folder)
   await rm(downloaded.file)
-  const { rules } = layoutOf(facts)
+  const { rules } = new TableLayout(facts)
   const counted = read.map(({ held }, at) => `count(t${at}) AS t${at}, ${held ? 0 : `count(v${at})`} AS v${at}`)
   const [counts] = await query(`SELECT ${counted.join(', ')} FROM ${from}`)
   const hasAny = (name: string): boolean => counts![name] !== '0'

@@ -1,9 +1,9 @@
 // What the steps of a replay share.
 import type { TableRows } from '../../core/batch.js'
 import { packRun, type RecordRun } from '../../core/records.js'
+import type { OffsetSpan } from '../../core/source.js'
 import { query } from '../../duckdb/memory.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
-import type { OffsetSpan } from '../shared/topic-scan.js'
 
 export type Outcome = 'replayed' | 'superseded' | { reason: string }
 

@@ -1,7 +1,7 @@
 import { copyOf, partOf } from '../../core/records.js'
-import type { PartitionRange } from '../../core/source.js'
+import type { OffsetSpan, PartitionRange } from '../../core/source.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
-import { type OffsetSpan, scan } from '../shared/topic-scan.js'
+import { scan } from '../shared/topic-scan.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { placeOf } from './letters.js'
 

@@ -1,5 +1,6 @@
 import { readdir, stat } from 'node:fs/promises'
 import { join, relative, resolve, sep } from 'node:path'
+import { TableLayout } from '../../changes/columns/table-layout.js'
 import type { FeedTableOptions } from '../../config/feed.js'
 import { CONTROL, type TableRows } from '../../core/batch.js'
 import { foldName, isOwnColumn, OWN } from '../../core/column-names.js'
@@ -11,7 +12,6 @@ import { type FileBatch, fileBatch } from '../../feeds/file-batch.js'
 import { isManifest, isDataFile, naturalOrder, passedOver } from '../../feeds/file-names.js'
 import { BadFile } from '../../feeds/files/feed-file.js'
 import { unknownFile } from '../../feeds/files/unpack.js'
-import { layoutOf } from '../../pipeline/relation-columns.js'
 import { withoutErased } from '../../shaping/erased-keys.js'
 import type { Baseline } from '../shared/refold.js'
 import { NO_ROWS, type RowSet, type ScratchFolder } from '../shared/scratch-sql.js'
@@ -82,7 +82,7 @@ function checkTypes(table: Column[], { columns, tally }: FileBatch): void {
 
 function checkComplete({ loader }: TopicTable, baseline: Baseline, headers: string[]): void {
   const { settings, forbiddenInNames } = loader
-  const layout = layoutOf({ settings, state: baseline, forbiddenInNames })
+  const layout = new TableLayout({ settings, state: baseline, forbiddenInNames })
   const given = new Set(headers.map((name) => foldName(layout.nameFor(name))))
   const lacking = namesOf(baseline.columns ?? []).filter(
     (name) =>

@@ -17,8 +17,6 @@ export function rangesOf({ context, log, topic }: TopicTable): Promise<Partition
   })
 }
 
-export type { OffsetSpan }
-
 /** Each partition to its end: from its start, or from where `startOf` says. */
 export const spansFrom = (
   ranges: PartitionRange[],

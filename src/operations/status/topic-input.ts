@@ -63,7 +63,7 @@ export class TopicInput implements Input {
   /** A pattern also catches heartbeats and schema history, which a run leaves alone by their first record. */
   async holdsChanges(): Promise<boolean> {
     const ranges = await this.#ranges()
-    const table = { settings: this.settings, state: {}, forbiddenInNames: undefined }
+    const table = { settings: this.settings, state: {} }
     const topic = { name: this.settings.input, partitions: [], named: false, log: this.#log }
     // A record that would stop the table is the table's too.
     const isChange = (run: RecordRun): Promise<boolean> =>

@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises'
 import { type FileSourceSettings, topicOfFile } from '../../config/file-source.js'
 import { messageOf, SyncError } from '../../core/errors.js'
+import { getOrAdd } from '../../core/once.js'
 import { partOf, type RecordRun, sliceRun } from '../../core/records.js'
 import type { PartitionRange, RecordLog } from '../../core/source.js'
 import { KcatLines, type TopicRun } from './kcat-lines.js'
@@ -125,8 +126,7 @@ export class ChangeLog implements RecordLog {
 
   #index({ topic, run }: TopicRun, cursor: LineCursor): void {
     const { partition, offsets, next } = run
-    if (!this.#topics.has(topic)) this.#topics.set(topic, new Map())
-    const partitions = this.#topics.get(topic)!
+    const partitions = getOrAdd(this.#topics, topic, () => new Map())
     const start = this.#settings.format === 'kcat' ? offsets[0]! : 0
     const index = partitions.get(partition) ?? { partition, start, end: 0, runs: [] }
     const misplaced = offsets.find((offset, at) => offset < (at ? offsets[at - 1]! + 1 : index.end))

@@ -1,5 +1,6 @@
 import type { Context } from '../../core/context.js'
 import { isTransient, SyncError } from '../../core/errors.js'
+import { getOrAdd } from '../../core/once.js'
 import { BrokerPoll } from './broker-poll.js'
 import { freshestView, isSameAddress, listsBroker, type ToldView } from './freshest-view.js'
 import { Quota } from './quota.js'
@@ -102,8 +103,7 @@ export class Cluster implements ClusterView {
   /** All of `wants` must have one leader. */
   fetch(purpose: Purpose, wants: readonly FetchPosition[], limits: FetchLimits): Promise<FetchResponse> {
     const link = this.leaderLink(wants[0]!, purpose)
-    if (!this.#quotas.has(link.name)) this.#quotas.set(link.name, new Quota(this.context))
-    return this.#quotas.get(link.name)!.fetch(link, wants, limits)
+    return getOrAdd(this.#quotas, link.name, () => new Quota(this.context)).fetch(link, wants, limits)
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 import type { RecordIdentity } from '../../core/checkpoint.js'
-import type { Context } from '../../core/context.js'
+import { alsoStoppedBy, type Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import type { RecordRun } from '../../core/records.js'
 import { retry } from '../../core/retry.js'
@@ -59,7 +59,7 @@ export class KafkaLog implements RecordLog {
       }
     }
     // Closing fails the requests in flight, which is no outage.
-    const open = context && { ...context, signal: AbortSignal.any([context.signal, this.#closing.signal]) }
+    const open = context && alsoStoppedBy(context, this.#closing.signal)
     this.#persist = open ? (step) => retry(open, () => attempt(step)) : attempt
   }
 

@@ -1,5 +1,5 @@
 import { once as eventOnce } from 'node:events'
-import type { Context } from '../../core/context.js'
+import { alsoStoppedBy, type Context } from '../../core/context.js'
 import { asSyncError, isTransient, messageOf, SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
 import type { Intake, PartitionRange, Source } from '../../core/source.js'
@@ -18,7 +18,7 @@ import { Wakeup } from '../wakeup.js'
 import { RunReader } from './wire/run-reader.js'
 import { socketThread } from './wire/socket-thread.js'
 
-export interface KafkaSourceParts {
+export interface KafkaSourceDependencies {
   cluster: ClusterSettings
   group: GroupSettings
   choice: TopicChoice
@@ -29,13 +29,13 @@ export interface KafkaSourceParts {
 const SOONEST_REFRESH_MS = 250
 const TROUBLED_REFRESH_MS = 1000
 
-export function kafkaSource(parts: KafkaSourceParts, context: Context): Source {
-  return { run: (intake, { once }) => new Consumption(parts, context, intake, once).run() }
+export function kafkaSource(deps: KafkaSourceDependencies, context: Context): Source {
+  return { run: (intake, { once }) => new Consumption(deps, context, intake, once).run() }
 }
 
 /** One run of the source: follows the topics and the group, and keeps a sink supplied for each topic that it owns. */
 class Consumption {
-  readonly #parts: KafkaSourceParts
+  readonly #deps: KafkaSourceDependencies
   /** Its signal also aborts when the run ends or fails. */
   readonly #context: Context
   readonly #intake: Intake
@@ -58,24 +58,24 @@ class Consumption {
   #isWakeDue = false
   #failure: { error: unknown } | undefined
 
-  constructor(parts: KafkaSourceParts, context: Context, intake: Intake, once: boolean) {
-    this.#parts = parts
-    this.#context = { ...context, signal: AbortSignal.any([context.signal, this.#end.signal]) }
+  constructor(deps: KafkaSourceDependencies, context: Context, intake: Intake, once: boolean) {
+    this.#deps = deps
+    this.#context = alsoStoppedBy(context, this.#end.signal)
     this.#intake = intake
     this.#progress = new Wakeup(context.clock)
     this.#staleness = new Wakeup(context.clock)
-    this.#cluster = new Cluster(parts.cluster, this.#context)
+    this.#cluster = new Cluster(deps.cluster, this.#context)
     this.#tombstoneLives = new TombstoneLives(this.#cluster)
     this.#openTransactions = new OpenTransactions(context)
-    this.#membership = new Membership(this.#cluster, parts.group, context, (share) => this.#rebalanced(share))
+    this.#membership = new Membership(this.#cluster, deps.group, context, (share) => this.#rebalanced(share))
     if (!once) return
     this.#once = new OnceRun({
       context: this.#context,
-      log: new KafkaLog(this.#cluster, parts.choice),
+      log: new KafkaLog(this.#cluster, deps.choice),
       membership: this.#membership,
       readers: this.#readers,
       progress: this.#progress,
-      standstillMs: parts.group.sessionTimeoutMs,
+      standstillMs: deps.group.sessionTimeoutMs,
       refresh: async () => {
         await this.#cluster.refresh()
         this.#staleness.wake()
@@ -126,7 +126,7 @@ class Consumption {
 
   async #watchTopics(): Promise<void> {
     const { clock, signal } = this.#context
-    const { refreshMs } = this.#parts
+    const { refreshMs } = this.#deps
     // A topic that is missing or has no leader must not slow the watch on the others, so it is retried apart.
     let trouble: SyncError | undefined
     let isWaiting = false
@@ -145,7 +145,7 @@ class Consumption {
 
   /** Looks up the topics and their ranges. Returns the first trouble with a topic that may pass. */
   async #survey(): Promise<SyncError | undefined> {
-    const [cluster, once, { choice }] = [this.#cluster, this.#once, this.#parts]
+    const [cluster, once, { choice }] = [this.#cluster, this.#once, this.#deps]
     await cluster.refresh()
     const found = [...cluster.topics.keys()].filter(choice.includes).sort()
     // Run once, a pattern means the topics that matched at the start.
@@ -221,7 +221,7 @@ class Consumption {
       const held = this.#readers.get(name)
       if (!partitions.length || held?.partitions.join() === partitions.join()) continue
       if (held) this.#release(held)
-      const topic = { name, partitions, named: this.#parts.choice.isNamed(name) }
+      const topic = { name, partitions, named: this.#deps.choice.isNamed(name) }
       try {
         this.#readers.set(name, new TopicReader(topic, this.#readerParts(), (owned) => this.#intake.openTopic(owned)))
       } catch (error) {
@@ -234,7 +234,7 @@ class Consumption {
   #readerParts(): TopicReaderParts {
     return {
       cluster: this.#cluster,
-      log: new KafkaLog(this.#cluster, this.#parts.choice),
+      log: new KafkaLog(this.#cluster, this.#deps.choice),
       context: this.#context,
       endsOf: (topic, ranges) => this.#once?.noteEnds(topic, ranges),
       commit: (topic, offsets) => this.#membership.commit(topic, offsets),

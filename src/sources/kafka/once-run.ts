@@ -1,4 +1,5 @@
 import type { Context } from '../../core/context.js'
+import { getOrAdd } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import type { PartitionRange } from '../../core/source.js'
 import type { Share } from './group/assigner.js'
@@ -8,7 +9,7 @@ import { type OnceEnds, onceEnds } from './once-ends.js'
 import type { TopicReader } from './topic-reader.js'
 import type { Wakeup } from '../wakeup.js'
 
-export interface OnceParts {
+export interface OnceDependencies {
   context: Context
   /** Makes one attempt at each call. */
   log: KafkaLog
@@ -28,14 +29,14 @@ const POLL_MS = 100
 export class OnceRun {
   /** Whether the end of every topic is known. */
   hasAllEnds = false
-  readonly #parts: OnceParts
+  readonly #deps: OnceDependencies
   readonly #ends = new Map<string, readonly number[]>()
   readonly #finding = new Map<string, Promise<OnceEnds>>()
   readonly #left = new Map<string, Set<number>>()
   #others = { offsets: '', sinceMs: 0 }
 
-  constructor(parts: OnceParts) {
-    this.#parts = parts
+  constructor(deps: OnceDependencies) {
+    this.#deps = deps
   }
 
   /** The partitions that are not yet known to be loaded. */
@@ -49,8 +50,7 @@ export class OnceRun {
 
   /** Returns the ends that the first call for this topic found, unless that one failed. */
   noteEnds(topic: string, ranges: readonly PartitionRange[]): Promise<OnceEnds> {
-    if (!this.#finding.has(topic)) this.#finding.set(topic, this.#findEnds(topic, ranges))
-    return this.#finding.get(topic)!
+    return getOrAdd(this.#finding, topic, () => this.#findEnds(topic, ranges))
   }
 
   giveUp(topic: string): void {
@@ -59,7 +59,7 @@ export class OnceRun {
   }
 
   async finish(): Promise<void> {
-    const { context, progress } = this.#parts
+    const { context, progress } = this.#deps
     for (; !context.signal.aborted; await progress.wait(POLL_MS)) {
       if (!(await this.#hasLoadedOwn())) continue
       if (this.left.size) await this.#watchOthers()
@@ -68,7 +68,7 @@ export class OnceRun {
   }
 
   async #findEnds(topic: string, ranges: readonly PartitionRange[]): Promise<OnceEnds> {
-    const { context, log } = this.#parts
+    const { context, log } = this.#deps
     const ends = await onceEnds(log, topic, ranges, context).catch((error: unknown) => {
       this.#finding.delete(topic)
       throw error
@@ -81,7 +81,7 @@ export class OnceRun {
   }
 
   async #hasLoadedOwn(): Promise<boolean> {
-    const { context, readers, refresh, membership } = this.#parts
+    const { context, readers, refresh, membership } = this.#deps
     const owned = [...readers.values()]
     if (!owned.every(({ isRead }) => isRead)) return false
     const drained = await Promise.all(owned.map(({ sink }) => sink.drain()))
@@ -102,7 +102,7 @@ export class OnceRun {
    * checkpoint, and to load what a member that has stopped it, or loads it seldom, has left. The fence makes that safe.
    */
   async #watchOthers(): Promise<void> {
-    const { context, membership, standstillMs, takeOver } = this.#parts
+    const { context, membership, standstillMs, takeOver } = this.#deps
     const committed = await retry(context, () => membership.committed(this.left))
     const offsets = [...committed.values()].map((each) => [...each]).join()
     const nowMs = context.clock.nowMs()

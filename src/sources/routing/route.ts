@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../core/once.js'
 import type { RecordRun } from '../../core/records.js'
 import { sliceRun } from '../../core/records.js'
 import { routeInput } from '../../core/routes.js'
@@ -66,8 +67,8 @@ export class Route {
       const before = lacking(bookmarks)
       if (!before.length) break
       for (const [partition, next] of before) {
-        if (!runs.has(partition)) runs.set(partition, cut.runFor(this.#name, partition))
-        sink.accept(sliceRun(runs.get(partition)!, next))
+        const run = getOrAdd(runs, partition, () => cut.runFor(this.#name, partition))
+        sink.accept(sliceRun(run, next))
       }
       if (String(lacking(bookmarks)) === String(before)) return 'waiting'
     }

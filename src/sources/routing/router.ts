@@ -1,6 +1,6 @@
 import { UnknownSchema } from '../../changes/framing.js'
 import type { SchemaSource } from '../../changes/schemas/schema-source.js'
-import type { Context } from '../../core/context.js'
+import { alsoStoppedBy, type Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
 import type { SyncEvents } from '../../core/events.js'
 import { LIMITS } from '../../core/limits.js'
@@ -19,7 +19,7 @@ import { Route } from './route.js'
 /** For the records that wait for their turn between partitions. */
 const WAITING_BYTES = 8 * 2 ** 20
 
-export interface RouterParts {
+export interface RouterDependencies {
   settings: TableSettings
   list: RouteList
   intake: Intake
@@ -42,7 +42,7 @@ interface Pass {
 /** Reads a topic once for all its routes. Each has a table and a checkpoint of its own, and so is loaded exactly once. */
 export class Router implements RecordSink {
   readonly #topic: OwnedTopic
-  readonly #parts: RouterParts
+  readonly #deps: RouterDependencies
   readonly #readers: ReturnType<typeof readersFor>
   readonly #routes = new Map<string, Route>()
   readonly #changed: Wakeup
@@ -53,10 +53,10 @@ export class Router implements RecordSink {
   #caughtUpAtMs: number | undefined
   #mirrored = ''
 
-  constructor(topic: OwnedTopic, parts: RouterParts) {
-    const { context, schemas, settings } = parts
+  constructor(topic: OwnedTopic, deps: RouterDependencies) {
+    const { context, schemas, settings } = deps
     this.#topic = topic
-    this.#parts = { ...parts, context: { ...context, signal: AbortSignal.any([context.signal, this.#closing.signal]) } }
+    this.#deps = { ...deps, context: alsoStoppedBy(context, this.#closing.signal) }
     this.#readers = readersFor(settings, schemas)
     this.#changed = new Wakeup(context.clock)
     context.events.on('logRange', this.#passRangeOn)
@@ -100,7 +100,7 @@ export class Router implements RecordSink {
   }
 
   fail(error: unknown): void {
-    if (this.#parts.context.signal.aborted) return
+    if (this.#deps.context.signal.aborted) return
     // A stop is reported by a table.
     if (!this.#live.length) this.#open(UNROUTED, false)
     for (const { sink } of this.#live) {
@@ -114,7 +114,7 @@ export class Router implements RecordSink {
   async drain(): Promise<boolean> {
     const pass = this.#pass
     for (this.#cutIfIdle(); pass && this.#pass === pass && !this.#isIdle; this.#cutIfIdle())
-      await this.#parts.context.clock.sleep(5)
+      await this.#deps.context.clock.sleep(5)
     const drained = await Promise.all([...this.#routes.values()].map(({ sink }) => sink.drain()))
     return (
       this.isOver || (pass !== undefined && this.#pass === pass && drained.every(Boolean) && !this.#isAnyBehind(pass))
@@ -124,7 +124,7 @@ export class Router implements RecordSink {
   async close(): Promise<void> {
     this.#closing.abort()
     this.#endPass()
-    this.#parts.context.events.off('logRange', this.#passRangeOn)
+    this.#deps.context.events.off('logRange', this.#passRangeOn)
     await Promise.all([this.#working, ...[...this.#routes.values()].map(({ sink }) => sink.close())])
   }
 
@@ -140,7 +140,7 @@ export class Router implements RecordSink {
   readonly #passRangeOn = (range: SyncEvents['logRange'][0]): void => {
     if (range.topic !== this.#topic.name) return
     for (const route of this.#routes.keys())
-      this.#parts.context.events.emit('logRange', { ...range, topic: routeInput(range.topic, route) })
+      this.#deps.context.events.emit('logRange', { ...range, topic: routeInput(range.topic, route) })
   }
 
   #endPass(): void {
@@ -164,7 +164,7 @@ export class Router implements RecordSink {
   }
 
   async #work(): Promise<void> {
-    const { signal } = this.#parts.context
+    const { signal } = this.#deps.context
     signal.addEventListener('abort', () => this.#endPass())
     while (!signal.aborted) {
       // Only the reset of a table lets a stopped topic go on.
@@ -175,7 +175,7 @@ export class Router implements RecordSink {
 
   /** Returns when reading must start again from the tables' checkpoints. */
   async #readOn(): Promise<void> {
-    const { context, schemas } = this.#parts
+    const { context, schemas } = this.#deps
     this.#isStopped = false
     const pass = await this.#startPass()
     while (this.#pass === pass) {
@@ -196,7 +196,7 @@ export class Router implements RecordSink {
   }
 
   async #startPass(): Promise<Pass> {
-    const { context, list } = this.#parts
+    const { context, list } = this.#deps
     let starts: ReadonlyMap<number, Bookmark>[] = []
     // The list is read after the checkpoints: whoever moved those on had listed every route up to there.
     for (let known = -1; known !== this.#routes.size;) {
@@ -226,14 +226,14 @@ export class Router implements RecordSink {
 
   async #bookmarksOfRoutes(): Promise<ReadonlyMap<number, Bookmark>[]> {
     for (; ; await this.#changed.wait()) {
-      this.#parts.context.signal.throwIfAborted()
+      this.#deps.context.signal.throwIfAborted()
       const wanted = this.#live.map(({ sink }) => sink.wanted())
       if (wanted.every((each) => each !== undefined)) return wanted.map((each) => new Map(each))
     }
   }
 
   async #handOut(pass: Pass, cut: Cut): Promise<void> {
-    const { context, list } = this.#parts
+    const { context, list } = this.#deps
     const unknown = [...cut.routes].filter((route) => !this.#routes.has(route))
     if (this.#routes.size + unknown.length > LIMITS.routes) throw this.#tooManyRoutes()
     for (const route of unknown) {
@@ -276,7 +276,7 @@ export class Router implements RecordSink {
       onAcknowledged: () => this.#mirror(),
       isAtEnd: () => this.#isIdle && this.#pass!.order.isAtEnd,
     }
-    this.#routes.set(name, new Route(name, isNew, this.#topic, this.#parts.intake, hooks))
+    this.#routes.set(name, new Route(name, isNew, this.#topic, this.#deps.intake, hooks))
   }
 
   /** The group's offsets follow the route that is furthest behind. */
@@ -294,7 +294,7 @@ export class Router implements RecordSink {
   }
 
   #tooManyRoutes(): SyncError {
-    const { input, routeBy } = this.#parts.settings
+    const { input, routeBy } = this.#deps.settings
     const cause = `${input} has more than ${LIMITS.routes} values of ${routeBy}, and each would be a table.`
     return new SyncError('USAGE', `${cause} Route it by something with fewer values, or load it into one table.`)
   }

@@ -5,6 +5,7 @@ import { isRouted, tableSettings } from '../../config/table-settings.js'
 import type { Context } from '../../core/context.js'
 import type { Lake } from '../../core/lake.js'
 import { LIMITS } from '../../core/limits.js'
+import { getOrAdd } from '../../core/once.js'
 import { routeInput, topicOf } from '../../core/routes.js'
 import type { Intake, RecordLog, Source } from '../../core/source.js'
 import { readersFor } from './cut.js'
@@ -14,7 +15,7 @@ import { Router } from './router.js'
 /** How many records of each partition show a topic's routes before it has been loaded. */
 const SAMPLE_RECORDS = 10_000
 
-export interface RoutingParts {
+export interface RoutingDependencies {
   connector: Connector
   lake: Lake
   schemas: SchemaSource | undefined
@@ -22,7 +23,7 @@ export interface RoutingParts {
 }
 
 /** A source whose routed topics reach the intake as one topic for each route. */
-export function routedSource(source: Source, { connector, lake, schemas, context }: RoutingParts): Source {
+export function routedSource(source: Source, { connector, lake, schemas, context }: RoutingDependencies): Source {
   const routers = new Map<string, Router>()
   const routing = (intake: Intake): Intake => ({
     openTable: (settings) => intake.openTable(settings),
@@ -38,7 +39,11 @@ export function routedSource(source: Source, { connector, lake, schemas, context
   return { run: (intake, options) => source.run(routing(intake), options) }
 }
 
-async function sampleRoutes(log: RecordLog, topic: string, { connector, schemas }: RoutingParts): Promise<string[]> {
+async function sampleRoutes(
+  log: RecordLog,
+  topic: string,
+  { connector, schemas }: RoutingDependencies,
+): Promise<string[]> {
   const { routes: reader } = readersFor(tableSettings(connector, topic), schemas)
   const routes = new Set<string | undefined>()
   for (const { partition, start, end } of await log.ranges(topic)) {
@@ -51,15 +56,15 @@ async function sampleRoutes(log: RecordLog, topic: string, { connector, schemas 
 }
 
 /** A log in which each route stands in place of its topic. A route's reader passes over the others' records itself. */
-export function routedLog(log: RecordLog, parts: RoutingParts): RecordLog {
-  const { connector, lake } = parts
+export function routedLog(log: RecordLog, deps: RoutingDependencies): RecordLog {
+  const { connector, lake } = deps
   const lists = new Map<string, RouteList>()
   const samples = new Map<string, string[]>()
   async function inputsOf(topic: string): Promise<string[]> {
     if (!isRouted(connector, topic)) return [topic]
-    if (!lists.has(topic)) lists.set(topic, new RouteList(lake, connector.name, tableSettings(connector, topic)))
-    if (!samples.has(topic)) samples.set(topic, await sampleRoutes(log, topic, parts))
-    const routes = new Set([...(await lists.get(topic)!.routes()), ...samples.get(topic)!])
+    const list = getOrAdd(lists, topic, () => new RouteList(lake, connector.name, tableSettings(connector, topic)))
+    if (!samples.has(topic)) samples.set(topic, await sampleRoutes(log, topic, deps))
+    const routes = new Set([...(await list.routes()), ...samples.get(topic)!])
     return routes.size ? [...routes].sort().map((route) => routeInput(topic, route)) : [topic]
   }
   // Every other method that takes an argument takes the topic first, and the logs have more of them than `RecordLog`.

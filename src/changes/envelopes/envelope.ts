@@ -7,19 +7,19 @@ import type { Value } from '../values/value.js'
 /** An object, taken apart one level deep. */
 export type Properties = Map<string, Value>
 /** An envelope that is being put together. */
-export type EnvelopeParts = Map<string, Value | Properties>
+export type Envelope = Map<string, Value | Properties>
 
-export function partsOf(value: Value | undefined, what: string): Properties {
-  const parts = propertiesOf(value)
-  if (!parts) throw new BadRecord(`${what} is not an object, or has more fields than a table can have columns`)
-  return parts
+export function requireProperties(value: Value | undefined, what: string): Properties {
+  const properties = propertiesOf(value)
+  if (!properties) throw new BadRecord(`${what} is not an object, or has more fields than a table can have columns`)
+  return properties
 }
 
-export function writeParts(out: JsonWriter, parts: EnvelopeParts): void {
+export function writeEnvelope(out: JsonWriter, properties: Envelope): void {
   out.open('{')
-  for (const [name, value] of parts) {
+  for (const [name, value] of properties) {
     out.name(name)
-    if (value instanceof Map) writeParts(out, value)
+    if (value instanceof Map) writeEnvelope(out, value)
     else out.value(value)
   }
   out.close('}')
