@@ -87,6 +87,8 @@ export default async function read({ scale }) {
     { name: 'totals by customer', rows: await customers(0), run: () => plain(byDifference) },
     { name: 'totals by difference', rows: await customers(rows), run: () => withMarks(byDifference, savedMarks) },
     { name: 'every row by difference', rows: newRows, run: () => withMarks(everyRow, savedMarks) },
+    { name: 'first read by difference', rows: all, run: () => withMarks(everyRow) },
+    { name: 'all rows changed', rows: all, run: () => withMarks(everyRow.replace('*', '*, 1 AS added'), savedMarks) },
   ].map((each) => ({ ...each, runs: [] }))
   // The cases take turns, so that a slow spell of the machine falls on all alike.
   for (let round = 0; round < ROUNDS; round++) {
@@ -96,10 +98,12 @@ export default async function read({ scale }) {
       rmSync(output)
     }
   }
-  const [bare, full, first, next, summed, changed, compared] = cases.map(({ name, rows: count, runs }) => {
-    const [seconds, cpuSeconds] = ['seconds', 'cpuSeconds'].map((figure) => median(runs.map((each) => each[figure])))
-    return { case: name, rows: count, seconds, cpuSeconds, mib: Math.max(...runs.map(({ mib }) => mib)) }
-  })
+  const [bare, full, first, next, summed, changed, compared, firstCompared, renewed] = cases.map(
+    ({ name, rows: count, runs }) => {
+      const [seconds, cpuSeconds] = ['seconds', 'cpuSeconds'].map((figure) => median(runs.map((each) => each[figure])))
+      return { case: name, rows: count, seconds, cpuSeconds, mib: Math.max(...runs.map(({ mib }) => mib)) }
+    },
+  )
   const against = (row, base, most) => ({
     ...row,
     ratio: row.seconds / base.seconds,
@@ -113,5 +117,7 @@ export default async function read({ scale }) {
     summed,
     against(changed, summed, 1.5),
     against(compared, full, 1.5),
+    against(firstCompared, full, 1.5),
+    against(renewed, full, 1.5),
   ]
 }

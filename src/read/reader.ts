@@ -27,6 +27,8 @@ export interface ReadOptions {
   fromStart?: boolean
   /** A local file beside which the result will be written. */
   writesBeside?: string
+  /** The result will be written with `writeParquet`. */
+  goesToParquet?: boolean
   /** In place of the context's. */
   signal?: AbortSignal
   /** For a process that runs one query: it can open this early, and need not close it. */
@@ -40,6 +42,8 @@ export interface Result {
   readonly relation: string
   /** The keys that have left the result, where that is known. */
   readonly removed?: string
+  /** The same rows, if they have already been written as `writeParquet` would. */
+  readonly parquet?: { file: string; rows: number }
   /** Whether no mark held any row back. */
   readonly isFromStart: boolean
   /** Absent without `is_new`. */
@@ -135,7 +139,7 @@ export class Reader {
       const whole = await this.#bind(request)
       const run = await DifferenceRun.begin(stored, sandbox, whole, key)
       await sandbox.lock()
-      const rows = await run.compare(whole)
+      const rows = await run.compare(whole, options.goesToParquet)
       if (sync && !preview) await run.announce()
       return { ...rows, path, isFromStart: run.isFirst, advance: async () => (preview ? undefined : run.advance()) }
     }

@@ -105,7 +105,11 @@ async function readCommand(file: string, sql: string, options: Options): Promise
       import('../../connector/reading.js'),
     ])
     await withReader(await openConnector(file), (reader) =>
-      reader.read(sql, { preview: options.preview, writesBeside: path, database }, deliver),
+      reader.read(
+        sql,
+        { preview: options.preview, writesBeside: path, goesToParquet: format === 'parquet', database },
+        deliver,
+      ),
     )
   } finally {
     // The process must not end while it opens.

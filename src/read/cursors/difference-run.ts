@@ -2,20 +2,21 @@ import { isDeepStrictEqual } from 'node:util'
 import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet, parquetFiles } from '../../duckdb/parquet.js'
 import { sameName } from '../query/syntax.js'
+import type { Result } from '../reader.js'
 import type { Sandbox } from '../sandbox.js'
 import { filesOf, type LastDelivery, type StoredCursor } from './cursor-store.js'
-import { quickFingerprint } from './fingerprints.js'
-
-interface Column {
-  name: string
-  type: string
-}
+import { type Column, holdAsParquet, holdResult } from './held-result.js'
 
 /** Fingerprints are random, so there is nothing to compress. */
 const AS_PARQUET = 'FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0'
+/**
+ * Fingerprints are compared only in the buckets whose sums differ. A file states each one's bucket, since DuckDB then
+ * knows their range and sums them in an array, ten times as fast as in a hash table.
+ */
+const [BUCKETS, BUCKET_BITS] = [1_000_000, 20]
 
 /**
- * One run of a query that goes by difference. The query runs once, into a table, so that what is remembered is exactly
+ * One run of a query that goes by difference. The query runs once, into a file, so that what is remembered is exactly
  * what was delivered. Without a key, the rows that differ are the copies beyond those of the last delivery. With one,
  * they are all the rows of each key whose rows differ, since the destination keeps the last.
  */
@@ -28,6 +29,8 @@ export class DifferenceRun {
   readonly #last: LastDelivery
   /** The stored files that `#last` names, in its order. */
   #files: string[] = []
+  /** The local file with the fingerprints of this run. */
+  #present = ''
   #hasChanges = true
 
   /** Comes before the sandbox is locked. `key` names the columns by which the destination tells rows apart. */
@@ -39,6 +42,7 @@ export class DifferenceRun {
   ): Promise<DifferenceRun> {
     const run = new DifferenceRun(cursors, sandbox, await describeColumns(sandbox, relation), key)
     run.#files = await cursors[0]!.download(filesOf(run.#last), sandbox)
+    await sandbox.run("SET allowed_configs = ['perfect_ht_threshold']")
     return run
   }
 
@@ -60,31 +64,36 @@ export class DifferenceRun {
   }
 
   /** Runs the query. Returns relations for the rows that differ, in its order, and for the keys that have left. */
-  async compare(query: string): Promise<{ relation: string; removed?: string }> {
+  async compare(query: string, goesToParquet = false): Promise<Pick<Result, 'relation' | 'removed' | 'parquet'>> {
     const sandbox = this.#sandbox
     const relation = this.#columns.some(({ type }) => type.includes('STRUCT('))
       ? await (await import('./named-structs.js')).withNamedStructs({ sandbox, relation: query })
       : query
-    const values = this.#columns.map((_, index) => `c${index}`)
+    const columns = relation === query ? this.#columns : await describeColumns(sandbox, relation)
     const keys = this.#keyValues()
-    await sandbox.run(`CREATE TABLE result AS
-      SELECT *, ${quickFingerprint(this.#columns, (index) => values[index]!)} AS fingerprint FROM ${relation} AS r(${values})`)
-    await sandbox.run(
+    const isWhole = goesToParquet && !keys.length && !this.#files.length
+    const parquet = await (isWhole ? holdAsParquet : holdResult)({ sandbox, relation }, columns)
+    this.#present = await this.#write(
       keys.length
-        ? `CREATE TABLE present AS SELECT ${keys}, hash(arg_max(fingerprint, rowid), sum(fingerprint)) AS fingerprint FROM result GROUP BY ALL`
-        : 'CREATE VIEW present AS SELECT fingerprint FROM result',
+        ? `(SELECT ${keys}, hash(arg_max(fingerprint, position), sum(fingerprint)) AS fingerprint FROM result GROUP BY ALL)`
+        : 'result',
     )
     if (!this.#files.length) {
-      await sandbox.run('CREATE VIEW changes AS FROM present')
-      return { relation: `(SELECT ${this.#named(this.#columns.keys())} FROM result)` }
+      await sandbox.run(`CREATE VIEW changes AS FROM ${this.#rowsIn(this.#present)}`)
+      return { relation: `(SELECT ${this.#named(this.#columns.keys())} FROM result)`, ...(parquet && { parquet }) }
     }
-    await sandbox.run(`CREATE TABLE changes AS ${this.#changes()}`)
-    this.#hasChanges = (await sandbox.query('SELECT 1 FROM changes LIMIT 1')).length > 0
-    const rows = keys.length
-      ? `result SEMI JOIN changes ON ${this.#isSame('result', 'changes')}`
-      : `result SEMI JOIN (${this.#surplusRows()}) AS s ON s.id = result.rowid`
+    const changes = sandbox.newFile()
+    await sandbox.run(`SET perfect_ht_threshold = ${BUCKET_BITS}`)
+    this.#hasChanges = (await sandbox.run(`COPY (${this.#changes()}) TO ${quoteText(changes)} (${AS_PARQUET})`)) > 0
+    await sandbox.run(`CREATE VIEW changes AS FROM ${parquetFiles([changes])}`)
+    const [{ count }] = (await sandbox.query('SELECT count(*) AS count FROM result')) as [{ count: string }]
+    const positions = keys.length
+      ? `SELECT position FROM result SEMI JOIN changes ON ${this.#isSame('result', 'changes')}`
+      : this.#surplusRows()
+    // A filter keeps the rows' order, where a join would have to sort them again.
+    await sandbox.run(`SET VARIABLE differs = (SELECT bitstring_agg(position, 0, ${count}) FROM (${positions}))`)
     return {
-      relation: `(SELECT ${this.#named(this.#columns.keys())} FROM ${rows} ORDER BY result.rowid)`,
+      relation: `(SELECT ${this.#named(this.#columns.keys())} FROM result WHERE get_bit(getvariable('differs'), position::INTEGER) = 1)`,
       ...(keys.length && {
         removed: `(SELECT ${this.#named(this.#key)} FROM changes GROUP BY ${keys} HAVING sum(now) = 0)`,
       }),
@@ -102,14 +111,18 @@ export class DifferenceRun {
       : this.#files.length
         ? 'changes WHERE now < before OR is_doubted'
         : undefined
-    if (rows) await this.#cursors[0]!.advance({ ...this.#last, inDoubt: [await this.#store(rows)] })
+    if (rows)
+      await this.#cursors[0]!.advance({
+        ...this.#last,
+        inDoubt: [await this.#cursors[0]!.upload(await this.#write(rows))],
+      })
   }
 
   async advance(): Promise<void> {
     const [first, ...others] = this.#cursors
     if (!this.#hasChanges && !this.isFirst) return
     const delivered: LastDelivery = { by: 'difference', key: this.#last.key, inDoubt: [], isReset: false }
-    await first!.advance({ ...delivered, fingerprints: await this.#store('present') })
+    await first!.advance({ ...delivered, fingerprints: await first!.upload(this.#present) })
     if (this.isFirst) for (const cursor of others) await cursor.advance({ ...delivered, key: [] })
   }
 
@@ -130,34 +143,40 @@ export class DifferenceRun {
   /** Each key and fingerprint that is there more or less often `now` than `before`, or is in doubt. */
   #changes(): string {
     const names = [...this.#keyValues(), 'fingerprint']
-    // A key's type may have widened since.
-    const values = [...this.#key.map((at) => `TRY_CAST(c${at} AS ${this.#columns[at]!.type}) AS c${at}`), 'fingerprint']
-    const stored = (file: string): string => `(SELECT ${values} FROM ${parquetFiles([file])} AS f(${names}))`
-    const files = this.#files.map(stored)
-    const delivered = this.#last.fingerprints ? files.shift()! : '(FROM present WHERE false)'
+    const files = this.#files.map((file) => this.#rowsIn(file))
+    const present = this.#rowsIn(this.#present)
+    const delivered = this.#last.fingerprints ? files.shift()! : `(FROM ${present} WHERE false)`
     const doubted = `(${files.join(' UNION ALL ')})`
     const certain = files.length
       ? `${delivered} AS d ANTI JOIN ${doubted} AS u ON ${this.#isSame('d', 'u')}`
       : delivered
-    const sides = ['SELECT *, 1 AS side FROM present', `SELECT *, -1 FROM ${certain}`]
+    const sides = [`SELECT *, 1 AS side FROM ${present}`, `SELECT *, -1 FROM ${certain}`]
     if (files.length) sides.push(`SELECT *, 0 FROM ${doubted}`)
     const isDoubted = files.length ? 'bool_or(side = 0)' : 'false'
-    return `SELECT ${names}, count(*) FILTER (side = 1) AS now, count(*) FILTER (side = -1) AS before, ${isDoubted} AS is_doubted
-      FROM (${sides.join(' UNION ALL ')}) GROUP BY ${names} HAVING now <> before OR is_doubted`
+    const all = `(${sides.join(' UNION ALL ')})`
+    const unequal = `SELECT bucket FROM ${all} GROUP BY bucket HAVING sum(side * (fingerprint >> ${BUCKET_BITS})::BIGINT) <> 0 OR ${isDoubted}`
+    return `SELECT ${names}, count(nullif(side = 1, false))::INTEGER AS now, count(nullif(side = -1, false))::INTEGER AS before, ${isDoubted} AS is_doubted
+      FROM ${all} WHERE bucket IN (${unequal}) GROUP BY ${names} HAVING now <> before OR is_doubted`
   }
 
   #surplusRows(): string {
-    const rows = 'SELECT result.rowid AS id FROM result JOIN changes USING (fingerprint) WHERE now > before'
+    const rows = 'SELECT position FROM result JOIN changes USING (fingerprint) WHERE now > before'
     return `${rows} AND before = 0
-      UNION ALL ${rows} AND before > 0 QUALIFY row_number() OVER (PARTITION BY fingerprint ORDER BY id) > before`
+      UNION ALL ${rows} AND before > 0 QUALIFY row_number() OVER (PARTITION BY fingerprint ORDER BY position) > before`
   }
 
-  async #store(rows: string): Promise<string> {
+  /** Writes keys and fingerprints to a local file. */
+  async #write(rows: string): Promise<string> {
     const keys = this.#key.map((at, index) => `c${at}::${exactInParquet(this.#columns[at]!.type)} AS key_${index}`)
+    const values = [...keys, 'fingerprint', `(fingerprint % ${BUCKETS})::INTEGER AS bucket`]
     const file = this.#sandbox.newFile()
-    await this.#sandbox.run(
-      `COPY (SELECT ${[...keys, 'fingerprint']} FROM ${rows}) TO ${quoteText(file)} (${AS_PARQUET})`,
-    )
-    return this.#cursors[0]!.upload(file)
+    await this.#sandbox.run(`COPY (SELECT ${values} FROM ${rows}) TO ${quoteText(file)} (${AS_PARQUET})`)
+    return file
+  }
+
+  #rowsIn(file: string): string {
+    // A key's type may have widened since.
+    const keys = this.#key.map((at, index) => `TRY_CAST(key_${index} AS ${this.#columns[at]!.type}) AS c${at}`)
+    return `(SELECT ${[...keys, 'fingerprint', 'bucket']} FROM ${parquetFiles([file])})`
   }
 }

@@ -2,7 +2,7 @@ import { shortHash } from '../../core/hash.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import { type ExternalColumn, ZONED } from '../tables/external-table.js'
 
-/** Types of up to 64 bits, whose values DuckDB's `hash` mixes well. It collides on similar texts. */
+/** Types of up to 64 bits, whose values DuckDB's `hash` mixes well. */
 const FIXED_WIDTH =
   /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE|DATE|TIME|TIMESTAMP[\w ]*|DECIMAL\(1?[0-8],\d+\))$/
 
@@ -30,10 +30,10 @@ export function quickFingerprint(
   columns: { name: string; type: string }[],
   valueOf: (index: number) => string,
 ): string {
-  const numbers = columns.flatMap(({ type }, index) => (FIXED_WIDTH.test(type) ? valueOf(index) : []))
-  const texts = columns.flatMap((column, index) =>
-    FIXED_WIDTH.test(column.type) ? [] : `'|', ${asText(column, valueOf(index))}`,
+  // Changes to every eighth byte of a text can cancel out in its hash. Moved by four bytes, they cannot.
+  const values = columns.map(({ type }, index) =>
+    FIXED_WIDTH.test(type) ? valueOf(index) : `${valueOf(index)}::VARCHAR, '....' || ${valueOf(index)}::VARCHAR`,
   )
   const shape = quoteText(shortHash(JSON.stringify(columns.map(({ name, type }) => [name, type])), 8))
-  return `hash(${[shape, ...numbers, ...(texts.length ? [`md5_number(concat(${texts.join(', ')}))`] : [])].join(', ')})`
+  return `hash(${shape}, ${values})`
 }

@@ -1,9 +1,17 @@
+import { copyFile } from 'node:fs/promises'
 import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet } from '../../duckdb/parquet.js'
 import type { Result } from '../reader.js'
 
 /** Writes the result to a local file that does not exist yet, and returns how many rows it has. */
-export async function writeParquet({ sandbox, relation }: Result, file: string): Promise<number> {
+export async function writeParquet(
+  { sandbox, relation, parquet }: Pick<Result, 'sandbox' | 'relation' | 'parquet'>,
+  file: string,
+): Promise<number> {
+  if (parquet) {
+    await copyFile(parquet.file, file)
+    return parquet.rows
+  }
   const values = (await describeColumns(sandbox, relation)).map(({ name, type }) => {
     // Every sum of integers has 128 bits, and should stay a number.
     const [column, exact] = [quoteName(name), exactInParquet(type, 'DECIMAL(38,0)')]

@@ -1,0 +1,45 @@
+import assert from 'node:assert/strict'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { withReader } from '#src/connector/reading.js'
+import { writeParquet } from '#src/read/outputs/parquet.js'
+import { duckRows } from '../support/delta/table.js'
+import { servicesIn } from '../support/in-process.js'
+import { eventTable, lakeSource, NOON } from '../support/reading.js'
+
+const FROM = "FROM ext_onelake('lake', 'events') WHERE is_new('c', ms)"
+
+async function sourceWith(...rows) {
+  const source = lakeSource()
+  const table = eventTable(source)
+  await table.write(rows)
+  return { source, table }
+}
+
+test('values of every type come through as the plain query gives them, and only once', async () => {
+  const values = `sum(id) + 2 ** 70::HUGEINT AS double, sum(id) + (1::HUGEINT << 100) AS huge, INTERVAL 1500 MICROSECONDS AS span,
+    TIMETZ '10:00:00+02' AS zoned, TIMESTAMP_NS '2026-01-01 00:00:00.000000001' AS nanos, 'a'::ENUM('a', 'b') AS choice,
+    [note, NULL] AS list, MAP {1: note} AS map, {'n': sum(id)} AS struct, union_value(n := 1) AS either, '\\xFF'::BLOB AS bytes,
+    '101'::BIT AS bits, '{"a": 1}'::JSON AS json, NULL AS nothing, 7 AS file_row_number, 8 AS fingerprint`
+  const { source, table } = await sourceWith([1, NOON, 'x'])
+  const sql = `FROM (SELECT ${values} ${FROM} GROUP BY note ORDER BY note) LIMIT 9`
+  const file = join(source.folder, 'first.parquet')
+  const written = await withReader(servicesIn(source.folder, source.settings), (reader) =>
+    reader.read(sql, { goesToParquet: true }, (result) => writeParquet(result, file)),
+  )
+  assert.deepEqual([written, await duckRows(`SELECT huge FROM '${file}'`)], [1, [{ huge: String(2n ** 100n + 1n) }]])
+  await table.write([[2, NOON, 'y']])
+  const plain = await source.rows(sql.replace(/is_new\(.*?\)/, 'true'))
+  assert.deepEqual(await source.rows(sql), [plain[1]])
+})
+
+test('texts that differ only in every eighth byte are told apart, and arrive in order', async () => {
+  const { source, table } = await sourceWith([1, NOON, '!'])
+  const sql = `SELECT 'aaaaaaa' || note || 'bbbbbbb' || chr(33 + i::INT % 90) || 'ccccccc' || chr(33 + i::INT // 90) AS text
+    FROM range(8100) AS r (i), (${FROM} ORDER BY id DESC LIMIT 1) ORDER BY text DESC`
+  await source.rows(sql)
+  await table.write([[2, NOON, '#']])
+  const texts = (await source.rows(sql)).map(({ text }) => text)
+  assert.equal(texts.length, 8100)
+  assert.deepEqual(texts, texts.toSorted().reverse())
+})
