@@ -1,4 +1,4 @@
-topic: ""
+topic: ''
 warehouse: |
   CREATE SCHEMA dbo;
   CREATE SCHEMA onelake_sync;
@@ -23,7 +23,8 @@ warehouse: |
     ('dbo.copy', 'sync:copy', '2027-01-04 17:51:56.919', NULL, '0'),
     ('dbo.distinct', 'sync:distinct', '2027-01-04 17:51:57.521', NULL, '0');
 lake:
-  Files/onelake-sync/shop/_cursors/sync.copy.c-2d51d67f6e2b532d/000000000001-474eeea4-47d2-4a51-bcb1-2a300789c9df.parquet: !!binary |-
+  Files/onelake-sync/shop/_cursors/sync.copy.c-2d51d67f6e2b532d/000000000001-474eeea4-47d2-4a51-bcb1-2a300789c9df.parquet:
+    !!binary |-
     UEFSMRUAFZwBFUYsFQYVABUGFQYAAE50AgAAAAYBFAAAADcwY2JiNjEyYjUxN2IwOWY4NWY5vhgAFQAVbBVwLBUGFQAVBhUGAAA2
     1AIAAAAGAZbHe/brjP09gpLF2u8h91zn2a3ViG0XrXhAuDM3y/2hIrzWV26hvjsQGpB+WdJzJhUCGTw1ABgNZHVja2RiX3NjaGVt
     YRUEABUMJQIYBHBhcnQlAAAVDhUgFQIYC2ZpbmdlcnByaW50bOwAAAAWBhkcGSwmABwVDBkVABkYBHBhcnQVAhYGFsABFmomCDwY
@@ -33,7 +34,8 @@ lake:
     REIgdmVyc2lvbiB2MS41LjYgKGJ1aWxkIDA2OWNjOWY5YjUpGSwcAAAcAAAAbQEAAFBBUjE=
   Files/onelake-sync/shop/_cursors/sync.copy.c-2d51d67f6e2b532d/000000000001.json: '{"format":2,"writer":"21e91e4a-54a7-4d9b-a872-b2a0e12becec","value":{"sync":"copy","name":"c","updatedMs":1799085117008,"position":{"by":"cursor","parts":["70cbb612b517b09f85f9"],"fingerprints":[{"path":"Files/onelake-sync/shop/_cursors/sync.copy.c-2d51d67f6e2b532d/000000000001-474eeea4-47d2-4a51-bcb1-2a300789c9df.parquet","parts":["70cbb612b517b09f85f9"],"greatest":1735732800000}],"table":"lake.dbo.events","column":"ms","columnId":"ms","unit":"millis","isExact":false,"mark":1735732800000,"floor":1735729200000,"version":{"id":"eb813c8a-c416-4a44-914d-f86196b77d46","number":1}}}}'
   Files/onelake-sync/shop/_cursors/sync.distinct.c-ae81036a252486c3/000000000001.json: '{"format":2,"writer":"9a5d325b-170b-419b-8740-b050f33aba5c","value":{"sync":"distinct","name":"c","updatedMs":1799085117323,"position":{"by":"difference","key":["id"],"inDoubt":["Files/onelake-sync/shop/_cursors/sync.distinct.c-ae81036a252486c3/000000000001-0c2cd023-bfe5-44b9-b696-38de7737e6dc.parquet"],"isReset":true}}}'
-  Files/onelake-sync/shop/_cursors/sync.distinct.c-ae81036a252486c3/000000000002-5af43cbf-e2aa-4055-b967-8382617e265b.parquet: !!binary |-
+  Files/onelake-sync/shop/_cursors/sync.distinct.c-ae81036a252486c3/000000000002-5af43cbf-e2aa-4055-b967-8382617e265b.parquet:
+    !!binary |-
     UEFSMRUAFTwVPCwVBhUAFQYVBgAAAgAAAAYBAQAAAAAAAAACAAAAAAAAAAMAAAAAAAAAFQAVPBU8LBUGFQAVBhUGAAACAAAABgFb
     XXJmlH+WNHZ50y5m0s3s1Q6DdgzNPcoVABUkFSQsFQYVABUGFQYAAAIAAAAGARvGBwD2/AsA1QcGABUCGUw1ABgNZHVja2RiX3Nj
     aGVtYRUGABUEJQIYBWtleV8wJSQAFQQlAhgLZmluZ2VycHJpbnQlHAAVAiUCGAZidWNrZXQlIgAWBhkcGTwmABwVBBkVABkYBWtl
