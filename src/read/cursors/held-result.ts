@@ -6,7 +6,7 @@ import { quickFingerprint } from './fingerprints.js'
 
 /** The cheapest way to write rows that are read once or twice. A table that spills costs half as much again. */
 const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 64, WRITE_BLOOM_FILTER false,
-  ROW_GROUP_SIZE 8192`
+  ROW_GROUP_SIZE 2048`
 
 export interface Column {
   name: string
