@@ -103,6 +103,20 @@ test("a workbook's sheet is read like CSV, and one of several must be named", as
   assert.deepEqual(await feed.rows('code, price, day, seen'), ['007|1.234|2026-01-31|2026-01-31 10:20:31'])
 })
 
+test('a number that a sheet holds as text is read one way or refused', async () => {
+  const feed = feedIn({ u: { decimalSeparator: ',' } })
+  const book = workbook({
+    Sheet1: [
+      ['id', 'n'],
+      [1, '15.000'],
+      [2, 2.125],
+    ],
+  })
+  feed.put({ 't/1/a.xlsx': book, 'u/1/a.xlsx': book })
+  assert.match((await feed.attempt()).error.message, /t\/1\/a.xlsx.*decimalSeparator/)
+  assert.deepEqual(await feed.rows('n', 'u'), ['2.125', '15000.000'])
+})
+
 test('a formula that failed, or was never calculated, is rescued', async () => {
   const feed = feedIn()
   const Sheet1 = [

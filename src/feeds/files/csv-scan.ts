@@ -56,7 +56,7 @@ function scanOf(
     file: files[bodies[0]!.file]!,
     names: layout.names,
     from: `(SELECT *${hasOrigin ? '' : ', NULL::VARCHAR AS origin'} FROM ${reader} WHERE coalesce(${cells.join(', ')}) IS NOT NULL AND NOT ${repeatsHeader(layout)})`,
-    delimiter: layout.isSheet ? undefined : layout.delimiter,
+    delimiter: layout.isSheet && !options.decimalSeparator ? undefined : layout.delimiter,
   }
 }
 

@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises'
 import { buffer } from 'node:stream/consumers'
 import type { Entry, ZipFile } from 'yauzl'
+import type { FeedTableOptions } from '../../config/feed.js'
 import { BadFile, type FeedFile } from './feed-file.js'
 
 /** A workbook is held in memory. */
@@ -17,13 +18,26 @@ function textOf(cell: unknown): string {
   return day === '1899-12-30' ? time : time === '00:00:00' ? day : `${day} ${time}`
 }
 
-/** A spreadsheet shows 15 digits. Those after them are its arithmetic's noise. */
-const numberText = (stored: string): string =>
-  /^-?\d+$/.test(stored) ? stored : String(Number(Number(stored).toPrecision(15)))
+/** Sets a number apart from text that spells one. A spreadsheet shows 15 digits; those after them are its arithmetic's noise. */
+const numberOf = (stored: string): { number: string } => ({
+  number: /^-?\d+$/.test(stored) ? stored : String(Number(Number(stored).toPrecision(15))),
+})
 
-const csvCell = (cell: unknown): string => `"${textOf(cell).replaceAll('"', '""')}"`
+const isNumber = (cell: unknown): cell is { number: string } => cell instanceof Object && 'number' in cell
 
-const csvOf = (rows: unknown[][]): string => rows.map((row) => `${row.map(csvCell).join(',')}\n`).join('')
+/** Whether some column has text such as `1.234`, and no other text that shows what the mark means. */
+function hasDoubtfulMarks(rows: unknown[][]): boolean {
+  const has = (column: number, form: RegExp): boolean =>
+    rows.some((row) => typeof row[column] === 'string' && form.test(row[column]))
+  const [doubtful, telling] = [/^-?[1-9]\d{0,2}[.,]\d{3}$/, /\d[.,](\d\d?|\d{4,}|\d{3}[.,]\d+)$|^-?0[.,]/]
+  return (rows[0] ?? []).some((_, column) => has(column, doubtful) && !has(column, telling))
+}
+
+function csvOf(rows: unknown[][], decimalSeparator = '.'): string {
+  const csvCell = (cell: unknown): string =>
+    `"${isNumber(cell) ? cell.number.replace('.', decimalSeparator) : textOf(cell).replaceAll('"', '""')}"`
+  return rows.map((row) => `${row.map(csvCell).join(',')}\n`).join('')
+}
 
 const ERROR_CELL = /(<(?:\w+:)?c\s[^<>]*\bt=["'])e(?=["'])/g
 const UNCALCULATED_CELL =
@@ -40,7 +54,7 @@ export async function sheetAsCsv(
   { label }: FeedFile,
   zip: ZipFile,
   entries: Entry[],
-  wanted: string | undefined,
+  { sheet: wanted, decimalSeparator }: FeedTableOptions,
   path: string,
 ): Promise<string> {
   if (entries.reduce((sum, entry) => sum + entry.uncompressedSize, 0) > MAX_WORKBOOK_BYTES)
@@ -53,7 +67,7 @@ export async function sheetAsCsv(
   const { default: readWorkbook } = await import('read-excel-file/node')
   const sheets = await readWorkbook(Buffer.from(packed.buffer, packed.byteOffset, packed.length), {
     trim: false,
-    parseNumber: numberText,
+    parseNumber: numberOf,
   })
   const chosen = sheets.filter(({ sheet, data }) => (wanted === undefined ? data.length : sheet === wanted))
   if (chosen.length !== 1 && (wanted !== undefined || chosen.length))
@@ -61,6 +75,12 @@ export async function sheetAsCsv(
       label,
       `it has the sheets ${sheets.map(({ sheet }) => sheet).join(', ')}. Set the table's sheet to one.`,
     )
-  await writeFile(path, csvOf(chosen[0]?.data ?? []))
+  const rows = chosen[0]?.data ?? []
+  if (!decimalSeparator && hasDoubtfulMarks(rows))
+    throw new BadFile(
+      label,
+      `it has numbers as text, whose mark may be a decimal or a thousands separator. Set the table's decimalSeparator to "." or ",".`,
+    )
+  await writeFile(path, csvOf(rows, decimalSeparator))
   return path
 }

@@ -92,7 +92,7 @@ class Unpacker {
       const entries = []
       for await (const entry of zip.eachEntry()) if (!entry.fileName.endsWith('/')) entries.push(entry)
       if (entries.some(({ fileName }) => fileName === '[Content_Types].xml')) {
-        const local = await sheetAsCsv(file, zip, entries, options.sheet, scratchFile())
+        const local = await sheetAsCsv(file, zip, entries, options, scratchFile())
         return [{ ...file, local, format: 'sheet' }]
       }
       const isPassedOver = passedOver(options)
