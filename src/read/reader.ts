@@ -6,6 +6,7 @@ import { CursorRun } from './cursors/cursor-run.js'
 import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
 import { DifferenceRun } from './cursors/difference-run.js'
 import type { openDatabase } from './database.js'
+import type { Rows } from './outputs/parquet.js'
 import { choosePath, type Path } from './query/cursor-path.js'
 import { type References, referencesOf, type TableAddress } from './query/references.js'
 import { type Expression, type ParsedQuery, parseQuery, type TableRef, withPrefixes } from './query/syntax.js'
@@ -36,14 +37,9 @@ export interface ReadOptions {
 }
 
 /** The rows to deliver, on snapshots that are already taken. */
-export interface Result {
-  readonly sandbox: Sandbox
-  /** Stands after FROM, like `removed`. */
-  readonly relation: string
-  /** The keys that have left the result, where that is known. */
+export interface Result extends Rows {
+  /** The keys that have left the result, as a relation, where that is known. */
   readonly removed?: string
-  /** The same rows, if they have already been written as `writeParquet` would. */
-  readonly parquet?: { file: string; rows: number }
   /** Whether no mark held any row back. */
   readonly isFromStart: boolean
   /** Absent without `is_new`. */

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet, parquetFiles } from '../../duckdb/parquet.js'
 import { sameName } from '../query/syntax.js'
-import type { Result } from '../reader.js'
+import type { Rows } from '../outputs/parquet.js'
 import type { Sandbox } from '../sandbox.js'
 import { filesOf, type LastDelivery, type StoredCursor } from './cursor-store.js'
 import { type Column, holdAsParquet, holdResult } from './held-result.js'
@@ -64,7 +64,7 @@ export class DifferenceRun {
   }
 
   /** Runs the query. Returns relations for the rows that differ, in its order, and for the keys that have left. */
-  async compare(query: string, goesToParquet = false): Promise<Pick<Result, 'relation' | 'removed' | 'parquet'>> {
+  async compare(query: string, goesToParquet = false): Promise<Omit<Rows, 'sandbox'> & { removed?: string }> {
     const sandbox = this.#sandbox
     const relation = this.#columns.some(({ type }) => type.includes('STRUCT('))
       ? await (await import('./named-structs.js')).withNamedStructs({ sandbox, relation: query })

@@ -1,7 +1,6 @@
 import { quoteText } from '../../core/sql.js'
 import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
-import { writeParquet } from '../outputs/parquet.js'
-import type { Result } from '../reader.js'
+import { type Rows, writeParquet } from '../outputs/parquet.js'
 import { quickFingerprint } from './fingerprints.js'
 
 /** The cheapest way to write rows that are read once or twice. A table that spills costs half as much again. */
@@ -13,15 +12,13 @@ export interface Column {
   type: string
 }
 
-type Query = Pick<Result, 'sandbox' | 'relation'>
-
 const valueAt = (index: number): string => `c${index}`
 const namesOf = (columns: Column[]): string[] => columns.map((_, index) => valueAt(index))
 const restored = (columns: Column[]): string[] =>
   columns.map(({ type }, index) => `${valueAt(index)}::${type} AS ${valueAt(index)}`)
 
 /** Runs a query into the view `result`: its values as `c0`, `c1`, …, and each row's `fingerprint` and `position`. */
-export async function holdResult({ sandbox, relation }: Query, columns: Column[]): Promise<void> {
+export async function holdResult({ sandbox, relation }: Rows, columns: Column[]): Promise<void> {
   const file = sandbox.newFile()
   const values = columns.map(({ type }, index) => `${valueAt(index)}::${exactInParquet(type)} AS ${valueAt(index)}`)
   await sandbox.run(`COPY (SELECT ${values}, ${quickFingerprint(columns, valueAt)} AS fingerprint
@@ -30,7 +27,7 @@ export async function holdResult({ sandbox, relation }: Query, columns: Column[]
 }
 
 /** The same with no `position`, for rows that all go to Parquet: they are held as they will be delivered. */
-export async function holdAsParquet(query: Query, columns: Column[]): Promise<Result['parquet']> {
+export async function holdAsParquet(query: Rows, columns: Column[]): Promise<Rows['parquet']> {
   const file = query.sandbox.newFile()
   const rows = await writeParquet(query, file)
   await query.sandbox.run(`CREATE VIEW result AS SELECT *, ${quickFingerprint(columns, valueAt)} AS fingerprint

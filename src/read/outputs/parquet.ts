@@ -1,13 +1,18 @@
 import { copyFile } from 'node:fs/promises'
 import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet } from '../../duckdb/parquet.js'
-import type { Result } from '../reader.js'
+import type { Sandbox } from '../sandbox.js'
+
+export interface Rows {
+  readonly sandbox: Sandbox
+  /** Stands after FROM. */
+  readonly relation: string
+  /** The same rows, if they have already been written as `writeParquet` would. */
+  readonly parquet?: { file: string; rows: number }
+}
 
 /** Writes the result to a local file that does not exist yet, and returns how many rows it has. */
-export async function writeParquet(
-  { sandbox, relation, parquet }: Pick<Result, 'sandbox' | 'relation' | 'parquet'>,
-  file: string,
-): Promise<number> {
+export async function writeParquet({ sandbox, relation, parquet }: Rows, file: string): Promise<number> {
   if (parquet) {
     await copyFile(parquet.file, file)
     return parquet.rows
