@@ -12,9 +12,11 @@ export interface Holder {
 export class Budget {
   readonly totalBytes: number
   readonly #held = new Map<Holder, number>()
+  readonly #isQueueing: () => boolean
   #usedBytes = 0
 
-  constructor(totalBytes: number) {
+  constructor(totalBytes: number, isQueueing = (): boolean => false) {
+    this.#isQueueing = isQueueing
     this.totalBytes = totalBytes
   }
 
@@ -27,6 +29,11 @@ export class Budget {
   waitingBytes(partitions: number): number {
     const least = Math.min(partitions * LEAST_WAITING_BYTES.partition, LEAST_WAITING_BYTES.topic)
     return Math.max(this.totalBytes / 8 / this.#held.size, least)
+  }
+
+  /** Whether another load would have to wait for its turn. A table then waits for room, rather than load in scraps. */
+  get isQueueing(): boolean {
+    return this.#isQueueing()
   }
 
   get usedBytes(): number {
@@ -48,6 +55,6 @@ export class Budget {
   roomFor(holder: Holder): number {
     const [half, bytes] = [this.totalBytes / 2, holder.bufferedBytes]
     const othersBytes = this.#usedBytes - (this.#held.get(holder) ?? 0)
-    return Math.max(half - othersBytes, half / this.#held.size) - bytes
+    return Math.max(half - othersBytes, this.isQueueing ? 0 : half / this.#held.size) - bytes
   }
 }

@@ -23,6 +23,7 @@ export class Pipeline implements Intake {
   readonly #schemas: SchemaSource | undefined
   readonly #deps: LoaderDependencies
   readonly #latest = new Map<string, TopicLoader>()
+  readonly #wakeTopics = (): void => this.topics.forEach((each) => each.topic.wake())
 
   constructor(
     connector: Connector,
@@ -33,14 +34,15 @@ export class Pipeline implements Intake {
   ) {
     this.#connector = connector
     this.#schemas = schemas
+    const slots = pLimit(connector.batch.concurrentLoads)
     this.#deps = {
       connector: connector.name,
       destination,
-      slots: pLimit(connector.batch.concurrentLoads),
+      slots: (step) => slots(step).finally(this.#wakeTopics),
       context,
       confirmSettings,
     }
-    this.budget = new Budget(connector.batch.memory)
+    this.budget = new Budget(connector.batch.memory, () => slots.activeCount >= slots.concurrency)
     setMaxListeners(0, context.signal)
   }
 
@@ -60,7 +62,7 @@ export class Pipeline implements Intake {
       maxDeadLettersInARow: this.#connector.deadLetters.maxInARow,
       context,
       beforeLoad: spellingCheck(loader, ownOptions(this.#connector, topic.name), context),
-      onRoom: (): void => this.topics.forEach((each) => each.topic.wake()),
+      onRoom: this.#wakeTopics,
       onClose: (): void => {
         closing.abort()
         if (this.topics.get(topic.name) === topicLoader) this.topics.delete(topic.name)

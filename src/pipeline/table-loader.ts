@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { LimitFunction } from 'p-limit'
 import type { ReadDocuments } from '../changes/mongo/document-updates.js'
 import { type Amendment, type Batch, type InputBatch, NO_TABLE_ROWS, rowsOf } from '../core/batch.js'
 import type { Checkpoint, TableState } from '../core/checkpoint.js'
@@ -30,7 +29,7 @@ export interface LoaderDependencies {
   connector: string
   destination: Destination
   /** Bounds how many tables use the destination at once. A table holds no slot while it waits to retry. */
-  slots: LimitFunction
+  slots<T>(step: () => Promise<T>): Promise<T>
   context: Context
   /** Awaited before a table's rows are written. `unseen` are names in its shaping that only another table can have had. */
   confirmSettings?: (settings: TableSettings, unseen: string[]) => Promise<void>

@@ -9,10 +9,12 @@ import type { Bookmark, OwnedTopic, RecordSink } from '../core/source.js'
 import { acknowledge } from './acknowledge.js'
 import { Batcher, type StopReason } from './batcher.js'
 import type { Budget } from './budget.js'
+import { FlushedBatches } from './flushed-batches.js'
 import { Receiver } from './order/receiver.js'
+import { Pace } from './pace.js'
 import type { TableLoader } from './table-loader.js'
 
-export interface TopicLoaderParts {
+export interface TopicLoaderDependencies {
   budget: Budget
   schemas: SchemaSource | undefined
   maxDeadLettersInARow: number
@@ -22,14 +24,6 @@ export interface TopicLoaderParts {
   /** Memory was freed, which other topics may be waiting for. */
   onRoom(): void
   onClose(): void
-}
-
-interface Flushed {
-  batch: Promise<ChangeBatch>
-  /** Called when all earlier batches are loaded. */
-  onTurn(): void
-  bytes: number
-  oldestMs: Map<number, number>
 }
 
 /** One batch loads while the next fills. */
@@ -51,23 +45,24 @@ type State =
 export class TopicLoader implements RecordSink {
   readonly topic: OwnedTopic
   readonly loader: TableLoader
-  readonly #parts: TopicLoaderParts
+  readonly #deps: TopicLoaderDependencies
   #state: State = { name: 'must-rewind' }
-  /** `catching-up` while records from `#caughtUpAtMs` and before still wait for their turn. */
-  #pace: 'behind' | 'catching-up' | 'caught-up' = 'behind'
-  #caughtUpAtMs = 0
-  /** The first is the one in flight. */
-  #flushed: Flushed[] = []
-  #flushesSinceTick = 0
+  readonly #pace = new Pace()
+  readonly #flushed = new FlushedBatches()
   #rewinds = 0
   #working: Promise<void> | undefined
 
   /** `previous` ends when an earlier loader of this topic has finished its load in flight. */
-  constructor(topic: OwnedTopic, loader: TableLoader, parts: TopicLoaderParts, previous: Promise<void> | undefined) {
+  constructor(
+    topic: OwnedTopic,
+    loader: TableLoader,
+    deps: TopicLoaderDependencies,
+    previous: Promise<void> | undefined,
+  ) {
     this.topic = topic
     this.loader = loader
-    this.#parts = parts
-    parts.budget.update(this)
+    this.#deps = deps
+    deps.budget.update(this)
     this.#work(previous)
     void this.#tick()
   }
@@ -81,19 +76,18 @@ export class TopicLoader implements RecordSink {
   }
 
   get bufferedBytes(): number {
-    return this.#flushed.reduce((sum, { bytes }) => sum + bytes, this.#batcher?.bytes ?? 0)
+    return this.#flushed.bytes + (this.#batcher?.bytes ?? 0)
   }
 
   /** When the oldest record that was read and is not yet committed was produced. */
   oldestPendingMs(partition: number): number | undefined {
     const { run, index = 0 } = this.#batcher?.order.queueOf(partition) ?? {}
-    const batch = [...this.#flushed, this.#batcher].find((each) => each?.oldestMs.has(partition))
-    return batch?.oldestMs.get(partition) ?? run?.timestampsMs[index]
+    return this.#flushed.oldestMs(partition) ?? this.#batcher?.oldestMs.get(partition) ?? run?.timestampsMs[index]
   }
 
   /** How far a partition has been read without a change. Heartbeats and the like make no table, and so no checkpoint. */
   passedOver(partition: number): number | undefined {
-    return this.loader.state.checkpoint || this.#flushed.length || this.bufferedBytes
+    return this.loader.state.checkpoint || this.#flushed.count || this.bufferedBytes
       ? undefined
       : this.#batcher?.order.queueOf(partition).taken.next
   }
@@ -102,8 +96,8 @@ export class TopicLoader implements RecordSink {
     this.#readOn()
     if (this.#state.name !== 'reading') return undefined
     if (this.#hasRoom) return this.#state.receiver.bookmarks
-    this.#pace = 'behind'
-    if (!this.#flushed.length) this.#flush()
+    this.#pace.fellBehind()
+    if (!this.#flushed.count && !this.#deps.budget.isQueueing) this.#flush()
     return undefined
   }
 
@@ -126,9 +120,8 @@ export class TopicLoader implements RecordSink {
   }
 
   caughtUp(): void {
-    if (!this.#is('reading') || this.#pace !== 'behind') return
-    this.#pace = 'catching-up'
-    this.#caughtUpAtMs = performance.now()
+    if (!this.#is('reading')) return
+    this.#pace.caughtUp()
     this.#flushIfCaughtUp()
   }
 
@@ -147,7 +140,7 @@ export class TopicLoader implements RecordSink {
       await this.#working
     } while (this.#working)
     if (this.hasEnded) return
-    if (this.loader.failure) this.#parts.context.events.emit('resumed', { table: this.loader.name })
+    if (this.loader.failure) this.#deps.context.events.emit('resumed', { table: this.loader.name })
     this.loader.failure = undefined
     this.#enter({ name: 'must-rewind' })
     this.#work()
@@ -155,7 +148,7 @@ export class TopicLoader implements RecordSink {
 
   /** Batches that were already flushed hold nothing of the cause, and still load. */
   fail(error: unknown): void {
-    if (!this.hasEnded && !this.#parts.context.signal.aborted) this.loader.stop(error)
+    if (!this.hasEnded && !this.#deps.context.signal.aborted) this.loader.stop(error)
     this.#enter({ name: 'stopped' })
   }
 
@@ -173,11 +166,11 @@ export class TopicLoader implements RecordSink {
   }
 
   async close(): Promise<void> {
-    this.#flushed.splice(1)
+    this.#flushed.keep(1)
     this.#enter({ name: 'closed' })
-    this.#parts.onClose()
+    this.#deps.onClose()
     await this.#working
-    this.#parts.budget.leave(this)
+    this.#deps.budget.leave(this)
   }
 
   get #batcher(): Batcher | undefined {
@@ -199,7 +192,7 @@ export class TopicLoader implements RecordSink {
   }
 
   get #hasRoom(): boolean {
-    return this.#flushed.length < MAX_FLUSHED && this.#parts.budget.roomFor(this) > 0
+    return this.#flushed.count < MAX_FLUSHED && this.#deps.budget.roomFor(this) > 0
   }
 
   /** Takes the records that were waiting for room, for a schema or for their turn. */
@@ -209,7 +202,7 @@ export class TopicLoader implements RecordSink {
   }
 
   #read(batcher: Batcher): void {
-    const { budget, context } = this.#parts
+    const { budget, context } = this.#deps
     const [startMs, { runs }] = [performance.now(), batcher.order]
     try {
       let stop: StopReason
@@ -224,7 +217,7 @@ export class TopicLoader implements RecordSink {
   }
 
   #actOn(stop: StopReason, batcher: Batcher): void {
-    const { context, schemas } = this.#parts
+    const { context, schemas } = this.#deps
     switch (stop.kind) {
       case 'needs-schema':
         return this.#waitFor(schemas!.fetch(stop.id))
@@ -243,14 +236,12 @@ export class TopicLoader implements RecordSink {
   }
 
   #flushIfCaughtUp(): void {
-    if (this.#pace !== 'catching-up' || this.#batcher?.order.holdsAnyKnownBy(this.#caughtUpAtMs)) return
-    this.#pace = 'caught-up'
-    this.#flush()
+    if (this.#batcher && this.#pace.endsBacklog(this.#batcher.order)) this.#flush()
   }
 
   #ignore(): void {
     const { name } = this.topic
-    this.#parts.context.log.info({ topic: name }, `Leaving ${name} alone: it holds no table's changes.`)
+    this.#deps.context.log.info({ topic: name }, `Leaving ${name} alone: it holds no table's changes.`)
     this.#enter({ name: 'ignored' })
   }
 
@@ -266,35 +257,21 @@ export class TopicLoader implements RecordSink {
   }
 
   #freed(): void {
-    this.#parts.budget.update(this)
-    this.#parts.onRoom()
+    this.#deps.budget.update(this)
+    this.#deps.onRoom()
     this.topic.wake()
   }
 
   #flush({ isFull = false } = {}): void {
-    if (!this.#batcher) return
-    const { bytes, oldestMs } = this.#batcher
-    let onTurn = (): void => {}
-    const turn = new Promise<void>((resolve) => (onTurn = resolve))
-    // The table has the documents of earlier batches only once those are loaded.
-    const batch = this.#batcher.flush((columns, ids) => turn.then(() => this.loader.readDocuments(columns, ids)))
-    if (!batch) return
-    const shaped = batch.then((each) => ({ ...each, isFull }))
-    // A failure counts when the batch's turn comes.
-    shaped.catch(() => {})
-    this.#flushed.push({ batch: shaped, onTurn, bytes, oldestMs })
-    this.#flushesSinceTick++
+    if (!this.#batcher || !this.#flushed.add(this.#batcher, this.loader.readDocuments, isFull)) return
+    this.#pace.flushed()
     this.#work()
   }
 
   async #tick(): Promise<void> {
-    for await (const _ of ticks(this.#parts.context, this.loader.settings.everyMs)) {
+    for await (const _ of ticks(this.#deps.context, this.loader.settings.everyMs)) {
       if (this.hasEnded) return
-      // Behind a load in flight the batch goes on filling, and loads as soon as the loader has caught up again.
-      if (this.#flushed.length) this.#pace = 'behind'
-      // A backlog that is filling batches needs no tick.
-      else if (this.#pace !== 'behind' || !this.#flushesSinceTick) this.#flush()
-      this.#flushesSinceTick = 0
+      this.#pace.tick(this.#flushed.count > 0, () => this.#flush())
     }
   }
 
@@ -302,7 +279,7 @@ export class TopicLoader implements RecordSink {
     this.#working ??= Promise.resolve(after)
       .then(() => this.#loadInOrder())
       .catch((error: unknown) => {
-        this.#flushed = []
+        this.#flushed.keep(0)
         this.#working = undefined
         this.fail(error)
       })
@@ -310,9 +287,8 @@ export class TopicLoader implements RecordSink {
 
   async #loadInOrder(): Promise<void> {
     for (;;) {
-      const [next] = this.#flushed
-      next?.onTurn()
-      if (next) await this.#load(await next.batch)
+      const next = this.#flushed.first()
+      if (next) await this.#load(await next)
       else if (this.#is('must-rewind')) await this.#rewind()
       else break
       this.#freed()
@@ -321,14 +297,14 @@ export class TopicLoader implements RecordSink {
   }
 
   async #load(batch: ChangeBatch): Promise<void> {
-    const { beforeLoad, context } = this.#parts
+    const { beforeLoad, context } = this.#deps
     beforeLoad(batch)
     if ((await this.loader.load(batch)) === 'fenced') {
       context.log.info(
         { table: this.loader.name },
         `The checkpoint of ${this.loader.name} has moved. Reading on from there.`,
       )
-      this.#flushed = []
+      this.#flushed.keep(0)
       if (this.#batcher) this.#enter({ name: 'must-rewind' })
       return
     }
@@ -344,7 +320,7 @@ export class TopicLoader implements RecordSink {
   }
 
   async #rewind(): Promise<void> {
-    const { budget, context, maxDeadLettersInARow, schemas } = this.#parts
+    const { budget, context, maxDeadLettersInARow, schemas } = this.#deps
     this.#state = { name: 'rewinding' }
     this.#rewinds++
     await this.loader.open()
@@ -365,7 +341,7 @@ export class TopicLoader implements RecordSink {
     if (!this.#is('rewinding')) return
     // A crash may have come between the last commit and its acknowledgement.
     await acknowledge(context, this.topic, this.loader, this.topic.partitions)
-    this.#pace = 'behind'
+    this.#pace.fellBehind()
     if (this.#is('rewinding')) this.#enter({ name: 'reading', batcher, receiver })
   }
 }
