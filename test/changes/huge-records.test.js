@@ -7,6 +7,7 @@ import { writeConnector } from '../support/cli.js'
 import { framed, struct, temporal } from '../support/debezium.js'
 import { sqlIn } from '../support/in-process.js'
 import { startKafka, uniqueName } from '../support/kafka/cluster.js'
+import { zigzag } from '../support/numbers.js'
 import { startRegistry } from '../support/registry.js'
 import { scratch } from '../support/scratch.js'
 
@@ -15,11 +16,6 @@ const MAX_MIB = 768
 const HEAP_CAP = '--max-old-space-size=256'
 
 const list = (item, megabytes) => `[${`${item},`.repeat((megabytes * 1e6) / (item.length + 1))}${item}]`
-function varint(value) {
-  const bytes = []
-  for (; value > 0x7f; value >>>= 7) bytes.push(value | 0x80)
-  return [...bytes, value]
-}
 
 const EMPTY = { type: 'record', name: 'Empty', fields: [] }
 const SCHEMAS = {
@@ -27,7 +23,7 @@ const SCHEMAS = {
   2: { schemaType: 'PROTOBUF', schema: 'syntax = "proto3"; message Row { repeated Empty v = 1; } message Empty {}' },
 }
 const DATED = JSON.stringify(struct({ v: { type: 'array', items: struct({ day: temporal('Date', 'int32') }) } }))
-const avro = (items) => framed(1, Buffer.concat([Buffer.from(varint(2 * items)), Buffer.alloc(items, 2), Buffer.of(0)]))
+const avro = (items) => framed(1, Buffer.concat([zigzag(items), Buffer.alloc(items, 2), Buffer.of(0)]))
 const protobuf = (items) => framed(2, Buffer.concat([Buffer.of(0), Buffer.alloc(2 * items, Buffer.of(0x0a, 0))]))
 
 const LEGAL = [

@@ -5,12 +5,12 @@ import { test } from 'node:test'
 import { boundsOf } from '#src/delta/statistics.js'
 import { field, removal, withFeatures } from '../support/delta/table.js'
 import { inlineVector, storedVectors, withVector } from '../support/delta/vectors.js'
+import { range } from '../support/numbers.js'
 import { lakeSource } from '../support/reading.js'
 import { scratch } from '../support/scratch.js'
 
 const ALL = "SELECT * FROM ext_onelake('lake', 't') ORDER BY 1"
 const struct = (...fields) => ({ type: 'struct', fields })
-const range = (from, to, step = 1) => Array.from({ length: (to - from) / step }, (_, index) => from + index * step)
 
 function setUp(fields, options, folder) {
   const source = lakeSource({}, folder)

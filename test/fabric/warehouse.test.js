@@ -3,13 +3,13 @@ import { randomUUID } from 'node:crypto'
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { test } from 'node:test'
+import { DAY_MS } from '#src/core/clock.js'
 import { newLoadId } from '#src/core/load-id.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { change } from '../support/debezium.js'
 import { connectorOnFabric, hurriedClock } from '../support/fabric/connector.js'
 
 const TABLE = { schema: 'dbo', name: 't' }
-const DAY_MS = 86_400_000
 const note = (id, text = 'short') => change('c', { id, note: text })
 const notes = (fabric) => fabric.sql('SELECT id, DATALENGTH(note) FROM dbo.t ORDER BY id')
 const filesIn = ({ folder }) => readdirSync(folder, { recursive: true }).filter((path) => path.endsWith('.parquet'))

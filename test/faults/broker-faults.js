@@ -3,10 +3,10 @@ import assert from 'node:assert/strict'
 import { sqlIn } from '../support/in-process.js'
 import { uniqueName } from '../support/kafka/cluster.js'
 import { inserts, loadGate, startConnector } from '../support/kafka/running.js'
+import { range } from '../support/numbers.js'
 import { scratch } from '../support/scratch.js'
 
 const topicsOf = ({ traffic }) => traffic.tables.map(({ topic }) => topic)
-const range = (from, until) => Array.from({ length: until - from }, (_, index) => from + index)
 
 /** Sends to every table, and waits until all of it is loaded. */
 async function loadsOn(rig) {

@@ -1,49 +1,34 @@
 import assert from 'node:assert/strict'
-import { setTimeout as sleep } from 'node:timers/promises'
-import pLimit from 'p-limit'
 import { seeded } from '../support/random.js'
 import { SimulatedDebezium } from '../support/simulated-debezium.js'
 import { SourceDatabase } from '../support/source-database.js'
+import { Flow } from './flow.js'
+import { createTopic } from './traffic.js'
 
 const PACE_MS = 300
 
 /** As `Traffic`, but each table has a database of its own, which a simulated Debezium plays into the topic. */
-export class DatabaseTraffic {
+export class DatabaseTraffic extends Flow {
   tables = []
   schemas = {}
   #kafka
-  #inTurn = pLimit(1)
-  #isFlowing = false
-  #flow
 
   static async create(kafka, prefix, seed, modes) {
-    const traffic = new DatabaseTraffic()
+    const traffic = new DatabaseTraffic(PACE_MS)
     traffic.#kafka = kafka
     for (const [index, mode] of modes.entries()) {
       const [random, keyed, name] = [seeded(seed + index), mode !== 'append', mode.replace('-', '_')]
       // A truncate that overtakes a new partition's records takes their versions with it.
       const database = new SourceDatabase(random, { keyed, keys: 30, truncates: mode === 'upsert' })
       const debezium = new SimulatedDebezium(database, random, { keyed, partitions: 2 })
-      const configEntries = [{ name: 'retention.ms', value: '-1' }]
-      const topic = await kafka.createTopic({ name: `${prefix}.${name}`, partitions: 2, configEntries })
-      traffic.tables.push({ mode, name, topic, database, debezium, sent: [], ends: [0, 0] })
+      const place = await createTopic(kafka, `${prefix}.${name}`, 2)
+      traffic.tables.push({ mode, name, ...place, database, debezium, sent: [] })
     }
     return traffic
   }
 
-  start() {
-    this.#isFlowing = true
-    this.#flow = this.#keepSending()
-    this.#flow.catch(() => {})
-  }
-
-  async stop() {
-    this.#isFlowing = false
-    await this.#flow
-  }
-
-  whilePaused(work) {
-    return this.#inTurn(work)
+  sendSome() {
+    return this.sendToAll()
   }
 
   sendToAll() {
@@ -52,7 +37,7 @@ export class DatabaseTraffic {
 
   /** Lets something happen to each table's Debezium, and sends what follows. */
   toAll(happen) {
-    return this.#inTurn(async () => {
+    return this.whilePaused(async () => {
       for (const table of this.tables) {
         happen(table.debezium)
         await this.#send(table)
@@ -65,10 +50,6 @@ export class DatabaseTraffic {
     const isLive = (row) => row._deleted !== 'true' && row._valid_to === undefined
     const found = rows.map((row) => `${row.id} ${row.v} ${isLive(row)}`).sort()
     assert.deepEqual(found, database.expected(mode), `dbo.${name} differs from its database`)
-  }
-
-  async #keepSending() {
-    for (; this.#isFlowing; await sleep(PACE_MS)) await this.sendToAll()
   }
 
   async #send({ topic, debezium, sent, ends }) {

@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict'
-import { setTimeout as sleep } from 'node:timers/promises'
-import pLimit from 'p-limit'
 import { changeStream } from '../support/change-stream.js'
 import { modelRows } from '../support/model.js'
+import { Flow } from './flow.js'
 
 const PACE_MS = 400
 const RECORDS_A_SEND = 12
@@ -26,18 +25,16 @@ export async function createTopic(kafka, name, partitions) {
 }
 
 /** Keeps a trickle of Avro changes going to each table's topic, and remembers them for the model. */
-export class Traffic {
+export class Traffic extends Flow {
   /** Each is `{ mode, name, topic, sent }`. */
   tables = []
   /** What the registry must hold. */
   schemas
   stage = 0
   #kafka
-  #inTurn = pLimit(1)
-  #isFlowing = false
-  #flow
 
   constructor(kafka) {
+    super(PACE_MS)
     this.#kafka = kafka
   }
 
@@ -60,20 +57,8 @@ export class Traffic {
     this.tables.push({ ...table, sent: [], stages: stagesOf(records) })
   }
 
-  start() {
-    this.#isFlowing = true
-    this.#flow = this.#keepSending()
-    this.#flow.catch(() => {})
-  }
-
-  async stop() {
-    this.#isFlowing = false
-    await this.#flow
-  }
-
-  /** The test's producer is not idempotent, so it must not be sending while the broker goes. */
-  whilePaused(work) {
-    return this.#inTurn(work)
+  sendSome(turn) {
+    return this.#sendNext(this.tables[turn % this.tables.length])
   }
 
   sendToAll() {
@@ -96,13 +81,6 @@ export class Traffic {
     return this.#send(table, [table.stages.flat().find(({ event }) => event.op === 'bad')])
   }
 
-  async #keepSending() {
-    for (let turn = 0; this.#isFlowing; turn++) {
-      await this.#sendNext(this.tables[turn % this.tables.length])
-      await sleep(PACE_MS)
-    }
-  }
-
   #sendNext(table) {
     if (table.silentTurns-- > 0) return undefined
     const stage = table.stages[this.stage]
@@ -112,7 +90,7 @@ export class Traffic {
   }
 
   #send(table, records) {
-    return this.#inTurn(async () => {
+    return this.whilePaused(async () => {
       // A restarted broker may lead only some partitions, and kafkajs would then send the others' records twice.
       for (const partition of table.ends.keys()) {
         const own = records

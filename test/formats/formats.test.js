@@ -9,7 +9,7 @@ import { setTimeout } from 'node:timers/promises'
 import { fileURLToPath } from 'node:url'
 import { run } from '#src/operations/run/run.js'
 import { connectorStatus } from '#src/operations/status/status.js'
-import { systemClock } from '#src/core/clock.js'
+import { DAY_MS, systemClock } from '#src/core/clock.js'
 import { silentLog } from '#src/core/log.js'
 import { eventually } from '../support/cli.js'
 import { change, tombstone } from '../support/debezium.js'
@@ -21,7 +21,6 @@ import { findings } from '../support/recovery.js'
 import { feedSite, lakehouseSite, site, syncSite, WRITTEN_MS } from './site.js'
 
 const HERE = fileURLToPath(new URL('.', import.meta.url))
-const DAY_MS = 86_400_000
 const row = (id, v) => change('u', { id, v })
 const cells = async (it, sql) => (await it.sql(`${sql} ORDER BY ALL`)).map((each) => each.join('|'))
 

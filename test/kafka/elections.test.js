@@ -8,8 +8,8 @@ import { runOnce, servicesIn, sqlIn } from '../support/in-process.js'
 import { encodeBatch, TRANSACTIONAL } from '../support/kafka/batches.js'
 import { KAFKA_1_0_VERSIONS } from '../support/kafka/messages.js'
 import { inserts, loadGate, startConnector, topicOnStandIn } from '../support/kafka/running.js'
+import { range } from '../support/numbers.js'
 
-const range = (from, until) => Array.from({ length: until - from }, (_, index) => from + index)
 const idsIn = async (folder) => (await sqlIn(folder, 'SELECT id FROM dbo.t ORDER BY _offset')).flat().map(Number)
 const stopOf = ({ stopped }) => stopped.get('dbo.t')
 const other = (log) => (log.leader + 1) % 3

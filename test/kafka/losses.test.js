@@ -1,14 +1,13 @@
 // Records that Kafka no longer has, or does not give, and that must not go missing in silence.
 import assert from 'node:assert/strict'
 import { describe, test } from 'node:test'
-import { systemClock } from '#src/core/clock.js'
+import { DAY_MS, systemClock } from '#src/core/clock.js'
 import { cli, writeConnector } from '../support/cli.js'
 import { runOnce, servicesIn } from '../support/in-process.js'
 import { encodeBatch, TRANSACTIONAL } from '../support/kafka/batches.js'
 import { countRows, inserts, startConnector, statusOf, topicOnStandIn } from '../support/kafka/running.js'
 import { scratch } from '../support/scratch.js'
 
-const DAY_MS = 86_400_000
 const stopOf = ({ stopped }) => stopped.get('dbo.t')
 const later = (ms) => ({ clock: { ...systemClock, nowMs: () => Date.now() + ms } })
 

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { systemClock } from '#src/core/clock.js'
+import { DAY_MS, systemClock } from '#src/core/clock.js'
 import { purge } from '#src/delta/purge.js'
 import { tableFields } from '#src/delta/schema.js'
 import { storedRows } from '#src/delta/statistics.js'
@@ -16,11 +16,10 @@ import { feedIn } from '../support/feed.js'
 import { servicesIn } from '../support/in-process.js'
 import { keyedLakehouse, ON_ONELAKE, ourCopy, polarsCopy, rowsOf, TABLE, withoutPolars } from '../support/lakehouse.js'
 import { modelRows, parquetRows } from '../support/model.js'
+import { range } from '../support/numbers.js'
 
 const IN_FOLDER = { type: 'lakehouse', path: 'data' }
-const DAY_MS = 86_400_000
 
-const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index)
 const writes = (ids, note) => ids.map((id) => change('u', { id, note }))
 
 async function onStandIn(t, destination = {}) {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { systemClock } from '#src/core/clock.js'
+import { DAY_MS, systemClock } from '#src/core/clock.js'
 import { quoteText } from '#src/core/sql.js'
 import { withSession } from '#src/duckdb/engine.js'
 import { changeStream } from '../support/change-stream.js'
@@ -15,7 +15,6 @@ import { modelRows, parquetRows } from '../support/model.js'
 import { scratch } from '../support/scratch.js'
 
 const destination = { type: 'lakehouse', path: 'data' }
-const DAY_MS = 86_400_000
 
 function lakehouseFeed(tables) {
   const feed = feedIn(tables, { destination })

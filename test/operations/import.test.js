@@ -11,6 +11,7 @@ import { topicTableOf } from '#src/operations/shared/topic-table.js'
 import { DIFFERENCES } from '#src/operations/verify/findings.js'
 import { cli } from '../support/cli.js'
 import { DESTINATIONS, event, operatedTable } from '../support/day-two.js'
+import { range } from '../support/numbers.js'
 import { findings, interceptCommits } from '../support/recovery.js'
 import { scratch } from '../support/scratch.js'
 
@@ -21,7 +22,6 @@ function saved(text, name = 'export.csv') {
 }
 
 const oldRows = (...ids) => saved(`id,v\n${ids.map((id) => `${id},old\n`).join('')}`)
-const range = (from, until) => Array.from({ length: until - from }, (_, index) => from + index)
 
 function importInto(it, path, { intercept, ...request } = {}) {
   return it.use((resources) => {

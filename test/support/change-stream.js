@@ -1,3 +1,4 @@
+import { DAY_MS } from '#src/core/clock.js'
 // Seeded Debezium change streams with all that is awkward in them, for comparing with the model.
 import {
   converter,
@@ -9,6 +10,7 @@ import {
   UNAVAILABLE,
   unscaledBytes,
 } from './debezium.js'
+import { START_MS } from './logged-event.js'
 import { seeded } from './random.js'
 
 /** The column keeps what it had. */
@@ -23,8 +25,6 @@ export class Misfit {
 
 const KEY_TYPE = { id: 'int64', region: 'string' }
 const REGIONS = ['eu', 'EU', 'eu ', 'é', '']
-const START_MS = 1767225600000
-const DAY_MS = 86_400_000
 
 /** What a topic in `format: 'json'` needs as its `columns` setting. */
 export const DECLARED_COLUMNS = {

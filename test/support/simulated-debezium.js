@@ -1,7 +1,8 @@
 // Plays a `SourceDatabase` into a topic as Debezium would: it crashes and repeats, snapshots again, fails over, and
 // meets new partitions.
 
-const START_MS = 1767225600000
+import { START_MS } from './logged-event.js'
+
 const hex = (value, digits) => value.toString(16).padStart(digits, '0')
 const lsnOf = (place) => `${hex(39 + (place >> 10), 8)}:${hex((place >> 4) & 63, 8)}:${hex(place & 15, 4)}`
 

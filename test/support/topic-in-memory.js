@@ -4,15 +4,9 @@ import { ChangeReader } from '#src/changes/change-reader.js'
 import { readDeadLetters } from '#src/pipeline/dead-letters.js'
 import { Pipeline } from '#src/pipeline/pipeline.js'
 import { servicesIn, sqlIn } from './in-process.js'
+import { zigzag } from './numbers.js'
 import { startRegistry } from './registry.js'
 import { scratch } from './scratch.js'
-
-function varint(value) {
-  const bytes = []
-  let zigzag = value * 2
-  for (; zigzag > 0x7f; zigzag >>>= 7) bytes.push(zigzag | 0x80)
-  return Buffer.from([...bytes, zigzag])
-}
 
 const bytesOf = (part) => (part === null || part === undefined ? null : Buffer.from(part))
 
@@ -22,7 +16,7 @@ export function runOf(records, from, partition = 0) {
     const parts = Object.entries(headers ?? {})
       .flat()
       .map(bytesOf)
-    const encoded = Buffer.concat([varint(parts.length / 2), ...parts.flatMap((part) => [varint(part.length), part])])
+    const encoded = Buffer.concat([zigzag(parts.length / 2), ...parts.flatMap((part) => [zigzag(part.length), part])])
     return { offset, timestampMs, key: bytesOf(key), value: bytesOf(value), headers: encoded }
   })
   return packRun(partition, from, loose.slice(from))

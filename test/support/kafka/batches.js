@@ -1,5 +1,6 @@
 import { crc32c } from '@node-rs/crc32'
-import { bytes, encode, int16, int32, int64, int8, varint as unsigned } from './codec.js'
+import { zigzag } from '../numbers.js'
+import { bytes, encode, int16, int32, int64, int8 } from './codec.js'
 
 export const TRANSACTIONAL = 0x10
 const CONTROL = 0x20
@@ -18,13 +19,11 @@ const BODY = {
   count: int32,
 }
 
-const varint = (value) => unsigned(value < 0 ? -2 * value - 1 : 2 * value)
-
-const sized = (part) => (part === null ? [varint(-1)] : [varint(Buffer.byteLength(part)), Buffer.from(part)])
+const sized = (part) => (part === null ? [zigzag(-1)] : [zigzag(Buffer.byteLength(part)), Buffer.from(part)])
 
 function encodeRecord({ key = null, value = null, offsetDelta }, index) {
-  const start = [Buffer.of(0), varint(0), varint(offsetDelta ?? index)]
-  return sized(Buffer.concat([...start, ...sized(key), ...sized(value), varint(0)]))
+  const start = [Buffer.of(0), zigzag(0), zigzag(offsetDelta ?? index)]
+  return sized(Buffer.concat([...start, ...sized(key), ...sized(value), zigzag(0)]))
 }
 
 /**

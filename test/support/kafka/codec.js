@@ -1,6 +1,8 @@
 // Kafka's wire types. A type has `read(input, version)`, `write(output, value, version)` and the value that stands in
 // for one that is absent. Where `isFlexible` is set on the input or output, lengths are varints and structs end in tags.
 
+import { varint } from '../numbers.js'
+
 function number(bytes, name, convert = Number, prepare = Number) {
   return {
     absent: 0,
@@ -23,12 +25,6 @@ function readVarint(input) {
   for (let weight = 1, byte = 128; byte >= 128; weight *= 128)
     value += ((byte = input.bytes[input.at++]) % 128) * weight
   return value
-}
-
-export function varint(value) {
-  const digits = []
-  for (; value >= 128; value = Math.floor(value / 128)) digits.push((value % 128) + 128)
-  return Buffer.from([...digits, value])
 }
 
 const lengthIn = (type) => ({
