@@ -64,6 +64,8 @@ test('a first row is the header unless it cannot be, and a doubt names its setti
       /header looks like data/,
     ],
     'common names above words like them': ['Surname,Home Country\nLi,Peru\n', ['Li|Peru']],
+    'a name in a value': ['Anna,Kansas City\nBob,Rome\n', /header looks like data/],
+    'years beside a rare name': ['Land,2023,2024\nPeru,1,2\n', ['1|2|Peru']],
     'rare names above other words': ['art,heimat\nLöwe,Savanne\n', ['Löwe|Savanne']],
     'rare names that are vouched for': ['Art,Heimat\nLöwe,Savanne\n', ['Löwe|Savanne'], { header: true }],
     'rare names that the table has': [
@@ -118,6 +120,21 @@ test('totals are not rows, however they are labelled', () =>
     'round, under a label like the others': [
       'region,n\nNorth,100\nSouth,250\nCompany,350\n',
       ['North|100', 'South|250'],
+    ],
+    'with no label, after a day': [
+      'day,shop,n\n2026-01-01,A,1\n2026-01-01,B,2\n2026-01-01,,3\n',
+      ['2026-01-01|A|1', '2026-01-01|B|2'],
+    ],
+    'above an average': ['sku,n\nA,10\nB,20\nTotal,30\nAverage,15\n', ['A|10', 'B|20']],
+    'a shop of that name, near the end': [
+      'shop,n\nBP,5\nShell,9\nTotal,7\nYPF,1\n',
+      ['BP|5', 'Shell|9', 'Total|7', 'YPF|1'],
+    ],
+    'subtotals alone': ['sku,n\nA,1\nSubtotal,1\nB,2\n', ['A|1', 'B|2']],
+    'subtotals that are data': [
+      'k,n\n,kg\nSubtotal,1\nTax,2\n',
+      ['Subtotal|1', 'Tax|2'],
+      { firstRow: 'units', lastRow: 'data' },
     ],
     'the next id': ['id,who,n\n1,ann,10\n2,bob,5\n3,cy,15\n', ['1|ann|10', '2|bob|5', '3|cy|15']],
     'a last row with an empty cell': ['id,v\n1,a\n2,b\n3,\n', ['1|a', '2|b', '3|null']],
@@ -188,6 +205,7 @@ test('a note under the table is not a row, and a row with empty cells is', () =>
     'after a gap': [`${shops},,\nConfidential,,\n`, rows],
     several: [`${shops}Total,,12\n* provisional,,\nThanks,,\n`, rows],
     'of two cells': ['id,a,b,c\n1,x,y,z\nExported,2026-01-05,,\n', ['1|x|y|z']],
+    'with a separator in it': ['id,a,b\n1,x,5\nAll figures are provisional,see our site,\n', ['1|x|5']],
     'among long names': ['name,n\nRed wool hat,5\nPrices exclude VAT,\n', ['Red wool hat|5']],
     'in JSON': [{ '1/a.jsonl': '{"id":1,"v":"a"}\n{"error":"timeout"}\n' }, ['1|a']],
     'said to be notes, and missing': [shops, rows, { lastRow: 'notes' }],

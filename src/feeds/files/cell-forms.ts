@@ -2,7 +2,7 @@
 
 import { isPlaceholder } from './feed-file.js'
 
-const TRAITS = [/\d/, /\p{Lu}/u, /\p{Ll}/u, /_/, /\S+ \S+ \S|:/]
+const TRAITS = [/\d/, /\p{Lu}/u, /\p{Ll}/u, /_/, / \S+ \S|:/]
 
 /** A number, a date or a time. */
 export const isFigure = (cell: string): boolean =>

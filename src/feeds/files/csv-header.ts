@@ -6,6 +6,14 @@ import { isCommonName } from './common-names.js'
 import type { CsvRow } from './csv-rows.js'
 import { Ambiguous, isPlaceholder } from './feed-file.js'
 
+const SET = {
+  title: 'skipLines to the number of lines above the header',
+  onlyLine: 'header to a list of names if the file has none, or its columns if these are names',
+  header:
+    'header to a list of names if the file has none, or to true if these are names; or skipLines if it is a title',
+  secondRow: 'firstRow to data or units, or skipLines if that row is the header',
+}
+
 const isYear = (cell: string): boolean => /^(19|20)\d\d$/.test(cell)
 
 /** The rows that have the commonest number of cells, if that is more than one. */
@@ -30,6 +38,7 @@ function namesIn([first, ...rest]: CsvRow[]): { names: number; aboveFigures: num
   const found = { names: Number(/^[a-z](,[a-z])*$/.test(first?.cells.join() ?? '')), aboveFigures: 0 }
   for (const [column, cell] of first?.cells.entries() ?? []) {
     const values = valuesIn(below, column)
+    found.names += Number(isYear(cell) && Math.abs(+cell - +first!.cells[column + 1]!) === 1)
     if (isPlaceholder(cell) || (isYear(cell) && !values.some(isYear))) continue
     if (isFigure(cell) && !(values.length && isUnlike(cell, values))) return { names: 0, aboveFigures: 0 }
     if (!values.includes(cell) && (isCommonName(cell) || (values.length && isUnlike(cell, values)))) found.names++
@@ -47,29 +56,16 @@ export function headerIndex(rows: CsvRow[], options: FeedTableOptions, isKnown: 
   const known = rows.slice(0, 2).findIndex((row, at) => isKnown(row) && (at ? row.followsGap : row.width > 1))
   const index = options.skipLines !== undefined ? 0 : Math.max(0, known < 0 ? rows.findIndex(namesMost) : known)
   const [header, next] = [rows[index]!, rows[index + 1]]
-  const names = isKnown(header) ? Infinity : namesIn(rows.slice(index)).names
-  const isApart = header.followsGap || rows[0]!.cells.length < width || rows[0]!.width * 2 < width
-  if (index && names < (isApart ? 1 : 2))
-    throw new Ambiguous(
-      'its first row may be a title or the header',
-      'skipLines to the number of lines above the header',
-    )
-  if (!names && !next)
-    throw new Ambiguous(
-      'its only line may be data, an error message or a header',
-      'header to a list of names if the file has none, or its columns if these are names',
-    )
-  if (!names && options.header !== true)
-    throw new Ambiguous(
-      'its header looks like data',
-      'header to a list of names if the file has none, or to true if these are names; or skipLines if it is a title',
-    )
+  const found = namesIn(rows.slice(index))
+  const names = isKnown(header) ? Infinity : found.names
+  const isNarrow = rows[0]!.cells.length < width || rows[0]!.width * 2 < width
+  if (index && (!names || names + found.aboveFigures + Number(header.followsGap) + Number(isNarrow) < 3))
+    throw new Ambiguous('its first row may be a title or the header', SET.title)
+  if (!names && !next) throw new Ambiguous('its only line may be data, an error message or a header', SET.onlyLine)
+  if (!names && options.header !== true) throw new Ambiguous('its header looks like data', SET.header)
   const { aboveFigures } = namesIn(rows.slice(index + 1))
   const words = filled(next?.cells ?? [])
   const mayBeNames = aboveFigures > 1 || words.some(isCommonName) || (words.length === 1 && header.width > 1)
   if (options.firstRow || !aboveFigures || !mayBeNames || words.join() === filled(header.cells).join()) return index
-  throw new Ambiguous(
-    'the row under its header may be units, or the real header',
-    'firstRow to data or units, or skipLines if that row is the header',
-  )
+  throw new Ambiguous('the row under its header may be units, or the real header', SET.secondRow)
 }

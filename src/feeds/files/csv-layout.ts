@@ -72,7 +72,7 @@ async function fileRows(path: string, size: number, layout: CsvLayout, first: Cs
   const last = rowsFrom(tail, base > start ? pastLines(tail, 0, 1) : 0, layout, true)
   return {
     first,
-    last: last.map((row) => ({ ...row, start: base + row.start })),
+    last: last.slice(-SAMPLED_ROWS).map((row) => ({ ...row, start: base + row.start })),
     delimiter: layout.delimiter,
     async *addends() {
       for await (const line of linesOf(path, start, size)) yield rowAt(line, 0, layout, true)!.cells ?? []

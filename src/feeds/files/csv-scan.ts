@@ -142,6 +142,7 @@ async function* goodRows(
   const { size } = await stat(local)
   const readRow = layout.mayBeUnquoted ? lenientRows(layout, label) : rowAt
   const strays = new Map(body.strays.map((stray) => [stray.row.start, stray]))
+  const subtotal = body.strays.find(({ kind }) => kind === 'subtotal')
   let { start: base, line } = body
   for (let length = CHUNK_BYTES; base < size;) {
     const text = (await readBytes(local, base, Math.min(length, size - base))).toString('latin1')
@@ -156,13 +157,13 @@ async function* goodRows(
       if (raw.length > MAX_ROW_BYTES) throw tooLong(label, line)
       const breaks = layout.quote && raw.includes(layout.quote) ? countLines(raw) : 0
       const place = { file, line, nth: 0, start: base + at, end: base + row.end }
-      const isSubtotal = strays.size && SUBTOTAL.test(row.cells?.find(Boolean)?.toLowerCase() ?? '')
-      const stray = isSubtotal ? body.strays.at(-1) : strays.get(place.start)
+      const isSubtotal = subtotal && SUBTOTAL.test(row.cells?.find(Boolean)?.toLowerCase() ?? '')
+      const stray = isSubtotal ? subtotal : strays.get(place.start)
       if (!row.cells || filledWidth(row.cells)) {
         const problem = problemOf(row.cells, raw, layout)
         const stopsShort = (row.cells?.length ?? 0) < layout.leastCells || endsWithinCharacter(raw)
         // What looks like a note may be the start of a row.
-        if (problem && place.end === size && stopsShort && (!stray || (stray.isNote && stray.doubt)))
+        if (problem && place.end === size && stopsShort && (!stray || (stray.kind === 'note' && stray.doubt)))
           throw new UnfinishedFile(label, `it ends in the middle of a row, at line ${line}.`)
         const reason = stray ? stray.doubt : problem
         if (reason) context.reject(place, reason)

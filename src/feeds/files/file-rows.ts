@@ -41,7 +41,7 @@ export async function cellLineRows(path: string, start: number, end: number): Pr
   function parse(line: string): PlacedRow {
     const { origin, cells } = JSON.parse(line) as { origin: string; cells: (string | null)[] }
     const place = parsePlace(origin)
-    return { origin, cells: cells.map((cell) => cell ?? ''), start: place.end ? place.start : place.line }
+    return { origin, cells: cells.map((cell) => cell?.trim() ?? ''), start: place.end ? place.start : place.line }
   }
   const length = Math.min(TAIL_BYTES, end - start)
   const linesAt = async (from: number): Promise<string[]> =>

@@ -15,7 +15,7 @@ const IDENTIFIER = /^[a-z_]\w*$/
 
 export const isApology = (text: string): boolean => APOLOGY.test(text)
 
-export const isSentence = (text: string): boolean => /(\S+ ){3}|\p{L}{4}\.$|[!\u3002]$/u.test(text)
+export const isSentence = (text: string): boolean => /\S( \S+){2} |\p{L}{4}\.$|[!\u3002]$/u.test(text)
 
 function isMessage(
   { names, rows, mayBeProse }: FileContents,
@@ -40,9 +40,12 @@ function isMessageRow({ names, rows, firstRow = [] }: FileContents, holdsFigures
   const cells = filled(firstRow)
   const figures = filled(firstRow.filter((_, column) => holdsFigures(names[column] ?? '')))
   const isExcuse =
-    cells.length <= FEW_NAMES && cells.some((cell) => isApology(cell) && (cell.includes(' ') || cells.length === 1))
+    cells.length < FEW_NAMES && cells.some((cell) => isApology(cell) && (cell.includes(' ') || cells.length === 1))
   const isRemark = cells.length === 1 && names.length > 1 && isSentence(cells[0]!)
-  return rows === 1 && (isExcuse || isRemark || (figures.length > 0 && !figures.some((cell) => /\d/.test(cell))))
+  return (
+    rows === 1 &&
+    (isExcuse || isRemark || (names.length > 1 && figures.length > 0 && !figures.some((cell) => /\d/.test(cell))))
+  )
 }
 
 /**
