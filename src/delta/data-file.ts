@@ -7,16 +7,16 @@ import { withTemporaryFolder } from '../core/temporary-folder.js'
 import { fileLiteral, parquetFile, ROW_GROUP, rowGroupRows } from '../duckdb/parquet.js'
 import type { AddFile, ChangeFile } from './actions.js'
 import { joinRowGroups, LARGE_GROUP_ROWS, PARQUET_OPTIONS } from './row-groups.js'
-import type { Field } from './schema.js'
+import type { DeltaField } from './schema.js'
 import { storedRows } from './statistics.js'
 
 export interface DataFileOptions {
   lake: Lake
   /** The table's folder. */
   table: string
-  fields: Field[]
+  fields: DeltaField[]
   /** The columns to give statistics for. */
-  indexed: Field[]
+  indexed: DeltaField[]
   dataChange: boolean
   nowMs: number
   /** About how large a row is, where that is known. */
@@ -41,7 +41,7 @@ const TEXT_BOUND_CHARACTERS = 32
 const LAST_MILLISECOND = "TIMESTAMP '9999-12-31 23:59:59.999'"
 
 /** SQL for the least and the greatest value as JSON. A bound may lie outside the values, and never inside. */
-function boundsOf({ name, type }: Field): [string, string] | undefined {
+function boundsOf({ name, type }: DeltaField): [string, string] | undefined {
   const [least, greatest] = [`min(${quoteName(name)})`, `max(${quoteName(name)})`]
   if (typeof type !== 'string') return undefined
   if (/^(byte|short|integer|long|decimal)/.test(type)) return [least, greatest]

@@ -14,7 +14,7 @@ import { commitPath, lakePath } from './log-paths.js'
 import { placedRows } from './placed-rows.js'
 import { isAppendOnly, obstacleIn } from './protocol.js'
 import { scanFiles } from './scan.js'
-import { type Field, tableFields } from './schema.js'
+import { type DeltaField, tableFields } from './schema.js'
 import type { Snapshot } from './snapshot.js'
 
 /** As in Spark. */
@@ -25,7 +25,7 @@ export interface Rewrite {
   /** All the rows that are to go from each file, where they are more than its deletion vector has. */
   deleted?: Map<AddFile, Uint32Array>
   /** The table's next fields, and their values from its present ones. */
-  changed?: { fields: Field[]; values: string[] }
+  changed?: { fields: DeltaField[]; values: string[] }
 }
 
 /** Writes one table's files and commits. Methods make one attempt, as the lake's do. */
@@ -64,12 +64,12 @@ export class DeltaWriter {
   /** The query must give exactly `fields`. */
   async write(
     session: SqlSession,
-    fields: Field[],
+    fields: DeltaField[],
     query: string,
     options: { dataChange: boolean; rowBytes?: number; isLarge?: boolean },
   ): Promise<Action[]> {
     const { lake, table, keyColumns } = this
-    const isIndexed = ({ name }: Field, index: number): boolean =>
+    const isIndexed = ({ name }: DeltaField, index: number): boolean =>
       index < INDEXED_COLUMNS || this.#alwaysIndexed.includes(name) || keyColumns.has(name)
     const add = await writeDataFile(session, query, {
       ...options,

@@ -1,7 +1,7 @@
 import { SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession } from '../core/sql.js'
 import { fileLiteral, parquetFiles } from '../duckdb/parquet.js'
-import { type DeltaType, duckType, type Field, type Mapping, physicalName } from './schema.js'
+import { type DeltaType, duckType, type DeltaField, type Mapping, physicalName } from './schema.js'
 
 /** A node of a Parquet file's schema. */
 export interface ParquetNode {
@@ -34,7 +34,7 @@ export async function layoutsOf(
   }))
 }
 
-function positionOf(field: Field, { children }: ParquetNode, mapping: Mapping): number {
+function positionOf(field: DeltaField, { children }: ParquetNode, mapping: Mapping): number {
   if (mapping === 'id') {
     if (children.every(({ id }) => id === null))
       throw new SyncError(
@@ -79,7 +79,7 @@ function convert(value: string, type: DeltaType, stored: ParquetNode, mapping: M
 
 /** A field's value, with the table's names and types, from the group `parent` whose members `member` spells. */
 export function fieldValue(
-  field: Field,
+  field: DeltaField,
   parent: ParquetNode,
   mapping: Mapping,
   member: (position: number) => string,

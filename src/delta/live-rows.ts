@@ -17,7 +17,7 @@ export function bitmapOf(rows: Uint32Array, first = 0): Buffer {
   return bits
 }
 
-async function isLiveIn(bitmaps: Buffer[], scratch: string): Promise<string> {
+async function isClearIn(bitmaps: Buffer[], scratch: string): Promise<string> {
   const path = join(scratch, `${randomUUID()}.bin`)
   const bytes = bitmaps[0]!.length
   await writeFile(path, Buffer.concat(bitmaps.map((bitmap) => Buffer.concat([bitmap], bytes))))
@@ -39,6 +39,6 @@ export async function* liveRowFilters<File extends { add: AddFile }>(
     const alike = left.filter(({ bitmap }) => 2 * 8 * bitmap.length + SPARE_BITS >= bits).length
     const group = left.splice(0, Math.min(alike, Math.ceil(MOST_BITS / bits)))
     const bitmaps = group.map(({ bitmap }) => bitmap)
-    yield { files: group.map(({ file }) => file), isLive: await isLiveIn(bitmaps, scratch) }
+    yield { files: group.map(({ file }) => file), isLive: await isClearIn(bitmaps, scratch) }
   }
 }

@@ -2,12 +2,12 @@ import { CONTROL_PREFIX } from '../core/column-names.js'
 import { quoteName, type SqlSession } from '../core/sql.js'
 import { fieldValue, filesByPosition, layoutsOf, type ParquetNode } from './file-layout.js'
 import { bitmapOf } from './live-rows.js'
-import type { Field } from './schema.js'
+import type { DeltaField } from './schema.js'
 
 /** The columns that say where a row is stored: in which of the caller's files, and where in it, from 0. */
 export const FILE = `${CONTROL_PREFIX}file`
 export const ROW = `${CONTROL_PREFIX}row`
-export const PLACE = `${FILE}, ${ROW}`
+export const FILE_AND_ROW = `${FILE}, ${ROW}`
 
 export interface PlacedFile {
   localFile: string
@@ -34,7 +34,12 @@ function filterFor({ only, without }: PlacedFile): string | undefined {
   return without?.length ? `NOT ${isAmong(row, without)}` : undefined
 }
 
-function selectFrom(root: ParquetNode, files: PlacedFile[], fields: Field[], narrow: (rows: string) => string): string {
+function selectFrom(
+  root: ParquetNode,
+  files: PlacedFile[],
+  fields: DeltaField[],
+  narrow: (rows: string) => string,
+): string {
   const values = fields.map(
     (field) => `${fieldValue(field, root, 'none', (position) => `f.c${position}`)} AS ${quoteName(field.name)}`,
   )
@@ -51,7 +56,7 @@ function selectFrom(root: ParquetNode, files: PlacedFile[], fields: Field[], nar
 export async function placedRows(
   session: SqlSession,
   files: PlacedFile[],
-  fields: Field[],
+  fields: DeltaField[],
   narrow = (rows: string): string => rows,
 ): Promise<string> {
   const localFiles = files.map(({ localFile }) => localFile)

@@ -4,7 +4,7 @@ import type { AddFile } from './actions.js'
 import { DeletionVectors } from './deletion-vectors.js'
 import { fieldValue, filesByPosition, layoutsOf, type ParquetNode } from './file-layout.js'
 import { liveRowFilters } from './live-rows.js'
-import { duckType, type Field, type Mapping, mappingOf, physicalName, tableFields } from './schema.js'
+import { duckType, type DeltaField, type Mapping, mappingOf, physicalName, tableFields } from './schema.js'
 import type { Snapshot } from './snapshot.js'
 
 export interface ScannedFile {
@@ -20,7 +20,7 @@ export interface Scan {
   /** A local folder that lasts as long as the query is used. */
   scratch: string
   /** The columns to read, if not all. */
-  fields?: Field[]
+  fields?: DeltaField[]
   /** Adds a text column with one value for each file. */
   label?: { column: string; of: (add: AddFile) => string }
 }
@@ -48,7 +48,7 @@ function hexOf(text: string): string {
   return /^(\\u00[\dA-F]{2})+$/.test(text) ? text.replaceAll('\\u00', '') : Buffer.from(text).toString('hex')
 }
 
-function partitionValue(files: ScannedFile[], field: Field, mapping: Mapping): string {
+function partitionValue(files: ScannedFile[], field: DeltaField, mapping: Mapping): string {
   const texts = files.map(({ add }) => add.partitionValues[physicalName(field, mapping)] || null)
   if (field.type !== 'binary') return perFile(texts, duckType(field.type))
   const digits = texts.map((text) => text && hexOf(text))

@@ -4,11 +4,11 @@ import type { Snapshot } from './snapshot.js'
 
 export type DeltaType =
   | string
-  | { type: 'struct'; fields: Field[] }
+  | { type: 'struct'; fields: DeltaField[] }
   | { type: 'array'; elementType: DeltaType }
   | { type: 'map'; keyType: DeltaType; valueType: DeltaType }
 
-export interface Field {
+export interface DeltaField {
   name: string
   type: DeltaType
   nullable: boolean
@@ -34,8 +34,8 @@ const PRIMITIVES = new Map([
   ['void', 'INTEGER'],
 ])
 
-export function tableFields({ metadata }: Snapshot): Field[] {
-  return (JSON.parse(metadata.schemaString) as { fields: Field[] }).fields
+export function tableFields({ metadata }: Snapshot): DeltaField[] {
+  return (JSON.parse(metadata.schemaString) as { fields: DeltaField[] }).fields
 }
 
 export function mappingOf({ metadata, protocol }: Snapshot): Mapping {
@@ -48,7 +48,7 @@ export function mappingOf({ metadata, protocol }: Snapshot): Mapping {
 }
 
 /** The field's name in statistics and partition values, and in data files unless they are mapped by id. */
-export function physicalName({ name, metadata }: Field, mapping: Mapping): string {
+export function physicalName({ name, metadata }: DeltaField, mapping: Mapping): string {
   return mapping === 'none' ? name : ((metadata?.['delta.columnMapping.physicalName'] as string | undefined) ?? name)
 }
 

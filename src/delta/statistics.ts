@@ -1,5 +1,5 @@
 import type { AddFile } from './actions.js'
-import { type Field, mappingOf, physicalName } from './schema.js'
+import { type DeltaField, mappingOf, physicalName } from './schema.js'
 import type { Snapshot } from './snapshot.js'
 
 /** What the log promises about one column of a file. */
@@ -28,7 +28,7 @@ function microsRange(text: string): [number, number] {
 }
 
 /** The least and the greatest that a value in the log may stand for. */
-function possibleValues(value: unknown, { type }: Field): [number, number] {
+function possibleValues(value: unknown, { type }: DeltaField): [number, number] {
   if (typeof value !== 'string' && typeof value !== 'number') return [-Infinity, Infinity]
   const exact = type === 'date' ? Date.parse(`${value}T00:00:00Z`) * 1000 : Number(value)
   const range = type === 'timestamp' || type === 'timestamp_ntz' ? microsRange(String(value)) : [exact, exact]
@@ -45,7 +45,7 @@ function statisticsOf({ stats }: AddFile): Statistics {
 }
 
 /** For a column of numbers, dates or timestamps. */
-export function boundsOf(snapshot: Snapshot, field: Field, add: AddFile): Bounds {
+export function boundsOf(snapshot: Snapshot, field: DeltaField, add: AddFile): Bounds {
   const name = physicalName(field, mappingOf(snapshot))
   if (snapshot.metadata.partitionColumns.includes(field.name)) {
     const value = add.partitionValues[name]

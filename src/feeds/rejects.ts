@@ -1,6 +1,6 @@
 import type { DeadLetter } from '../core/batch.js'
 import { MAX_DEAD_LETTERS } from '../pipeline/relation-batch.js'
-import { BadFile, type FeedFile, type Place, readBytes } from './files/feed-file.js'
+import { BadFile, type FeedFile, type FilePlace, readBytes } from './files/feed-file.js'
 
 const MAX_BYTES = 64 * 2 ** 20
 
@@ -9,7 +9,7 @@ export class Rejects {
   readonly #topic: string
   readonly #files: FeedFile[]
   readonly #maxInARow: number
-  readonly #rejected: { place: Place; reason: string }[] = []
+  readonly #rejected: { place: FilePlace; reason: string }[] = []
   #bytes = 0
   #inARow = 0
 
@@ -20,7 +20,7 @@ export class Rejects {
   }
 
   /** Throws when there are so many that the file, and not its rows, must be at fault. */
-  add(place: Place, reason: string): void {
+  add(place: FilePlace, reason: string): void {
     const last = this.#rejected.at(-1)?.place
     // Rows of Parquet and Avro have a number, and no bytes of their own.
     const gap = !last ? NaN : place.end ? place.start - last.end : place.line - last.line + 1

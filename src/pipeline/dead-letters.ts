@@ -33,7 +33,7 @@ type LineToWrite = Exclude<Line, { letter: EncodedLetter }> | { letter: DeadLett
 const rootOf = (connector: string): string => `${connectorFolder(connector)}/dead-letters`
 
 /** The time tells a letter from one at the same offset of a recreated topic. */
-export const identityOf = (letter: Omit<DeadLetter, 'key' | 'value' | 'headers'>): string =>
+export const letterIdOf = (letter: Omit<DeadLetter, 'key' | 'value' | 'headers'>): string =>
   JSON.stringify([letter.topic, letter.partition, letter.offset, letter.timestampMs, letter.file])
 
 /** The letter without its record, which replay then reads from the topic. */
@@ -98,7 +98,7 @@ async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncG
   const current = new Map<string, { marker: string; file?: string; facts: Partial<StoredLetter> }>()
   for (const marker of all.slice(Math.max(restart, 0))) {
     for (const line of await linesOf(marker)) {
-      if ('letter' in line) current.set(identityOf(line.letter), { marker, file: line.letter.file, facts: {} })
+      if ('letter' in line) current.set(letterIdOf(line.letter), { marker, file: line.letter.file, facts: {} })
       else if ('verdict' in line) {
         const { of, ...facts } = line.verdict
         Object.assign(current.get(of)?.facts ?? {}, facts)
@@ -108,9 +108,9 @@ async function* readJournal(lake: Lake, folder: string, latest?: string): AsyncG
   for (const marker of new Set([...current.values()].map((each) => each.marker))) {
     for (const line of await linesOf(marker)) {
       if (!('letter' in line)) continue
-      const found = current.get(identityOf(line.letter))
+      const found = current.get(letterIdOf(line.letter))
       if (found?.marker !== marker) continue
-      current.delete(identityOf(line.letter))
+      current.delete(letterIdOf(line.letter))
       yield { ...decode(line.letter), storedAtMicros: Number.parseInt(marker), ...found.facts }
     }
   }

@@ -6,7 +6,7 @@ import { CursorRun } from './cursors/cursor-run.js'
 import { CursorStore, type StoredCursor } from './cursors/cursor-store.js'
 import { DifferenceRun } from './cursors/difference-run.js'
 import type { openDatabase } from './database.js'
-import type { Rows } from './outputs/parquet.js'
+import type { QueryRows } from './outputs/parquet.js'
 import { choosePath, type Path } from './query/cursor-path.js'
 import { type References, referencesOf, type TableAddress } from './query/references.js'
 import { type Expression, type ParsedQuery, parseQuery, type TableRef, withPrefixes } from './query/syntax.js'
@@ -37,7 +37,7 @@ export interface ReadOptions {
 }
 
 /** The rows to deliver, on snapshots that are already taken. */
-export interface Result extends Rows {
+export interface Result extends QueryRows {
   /** The keys that have left the result, as a relation, where that is known. */
   readonly removed?: string
   /** Whether no mark held any row back. */

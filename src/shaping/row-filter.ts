@@ -2,7 +2,7 @@ import { messageOf, SyncError } from '../core/errors.js'
 import { shortHash } from '../core/hash.js'
 import { foldName } from '../core/column-names.js'
 import { getOrAdd } from '../core/once.js'
-import { quoteName, quoteText } from '../core/sql.js'
+import { nameList, quoteText } from '../core/sql.js'
 import { qualifiedName, type TableSettings } from '../core/table.js'
 import { withSession } from '../duckdb/engine.js'
 import { objectsIn } from '../duckdb/syntax-tree.js'
@@ -58,7 +58,7 @@ async function compile(where: string): Promise<RowFilter> {
 
     // In a macro the columns are parameters, so they cannot be taken for those of the query around it.
     const macro = `memory.main.where_${shortHash(where, 16)}`
-    await session.run(`CREATE MACRO ${macro}(${names.map(quoteName).join(', ')}) AS (${where}\n)`)
+    await session.run(`CREATE MACRO ${macro}(${nameList(names)}) AS (${where}\n)`)
     return {
       names,
       matches: (valueOf) => `(${macro}(${names.map((name) => valueOf(name) ?? 'NULL').join(', ')}) IS TRUE)`,

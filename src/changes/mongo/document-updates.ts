@@ -2,6 +2,7 @@ import type { Positions } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import { UNAVAILABLE_JSON } from '../../core/rescued.js'
 import type { Mode } from '../../core/table.js'
+import { RULES } from '../../modes/rules.js'
 import { unlessBad } from '../bad-record.js'
 import { cellText } from '../columns/cell-text.js'
 import { type ColumnBuffer, FILLED, MISFIT, NULL } from '../columns/column-buffer.js'
@@ -63,7 +64,7 @@ export class DocumentUpdates {
     if (!updates.size) return undefined
     this.#rows = new Set()
     return async (read) => {
-      const bytes = await complete(rows, columns, updates, mode === 'history' || mode === 'append', read)
+      const bytes = await complete(rows, columns, updates, mode !== undefined && RULES[mode].keepsVersions, read)
       if (bytes) this.#documentBytes = Math.ceil(bytes / updates.size)
     }
   }

@@ -7,12 +7,12 @@ import { entriesOf, isJsonObject, itemsOf, parseShallow, propertiesOf } from '..
 import { JsonText, numberText, type Value } from '../values/value.js'
 
 /** What an update does to one field, and to those inside it. */
-export interface Edit {
+export interface FieldEdit {
   value?: Value
   isRemoved?: true
   /** An array's length, before items are set. */
   length?: number
-  inside?: Map<string, Edit>
+  inside?: Map<string, FieldEdit>
 }
 
 const MAX_EDITS = 200_000
@@ -21,15 +21,18 @@ const out = new JsonWriter()
 const invalid = (): BadRecord => new BadRecord('its updateDescription is not as MongoDB writes one')
 
 /** Throws `BadRecord` if it cannot be applied to any document. */
-export function editsOf(description: JsonText): Edit {
-  const root: Edit = {}
+export function editsOf(description: JsonText): FieldEdit {
+  const root: FieldEdit = {}
   let count = 0
-  function at(path: Value | undefined): Edit {
+  function at(path: Value | undefined): FieldEdit {
     if (typeof path !== 'string') throw invalid()
     const names = path.split('.', 200)
     checkDepth(names.length)
     if ((count += names.length) > MAX_EDITS) throw new BadRecord(`it updates more than ${MAX_EDITS} fields`)
-    return names.reduce((edit, name) => getOrAdd((edit.inside ??= new Map<string, Edit>()), name, () => ({})), root)
+    return names.reduce(
+      (edit, name) => getOrAdd((edit.inside ??= new Map<string, FieldEdit>()), name, () => ({})),
+      root,
+    )
   }
   const parts = propertiesOf(description)
   const text = parts?.get('updatedFields') || '{}'
@@ -47,14 +50,14 @@ export function editsOf(description: JsonText): Edit {
 }
 
 /** The document after the edits. It is valid until the next call. */
-export function edited(document: Buffer, edit: Edit): JsonText {
+export function edited(document: Buffer, edit: FieldEdit): JsonText {
   out.reset()
   write(new JsonScanner().open(document, 0, document.length), edit)
   return out.text()
 }
 
 /** Passes the scanner's next value, and writes what becomes of it. */
-function write(scanner: JsonScanner, edit: Edit | undefined): void {
+function write(scanner: JsonScanner, edit: FieldEdit | undefined): void {
   const [first, start] = [scanner.peek(), scanner.at]
   if (edit && edit.value === undefined && !edit.isRemoved) {
     if (first === OPEN_OBJECT) return writeObject(scanner, edit)
@@ -65,17 +68,17 @@ function write(scanner: JsonScanner, edit: Edit | undefined): void {
   else out.copy(scanner.bytes, start, scanner.at)
 }
 
-const addsValue = ({ value, inside }: Edit): boolean =>
+const addsValue = ({ value, inside }: FieldEdit): boolean =>
   value !== undefined || [...(inside?.values() ?? [])].some(addsValue)
 
-function writeNew(edit: Edit | undefined): void {
+function writeNew(edit: FieldEdit | undefined): void {
   if (edit?.value !== undefined || !edit?.inside) return out.value(edit?.value ?? null)
   out.open('{')
   writeNewFields(edit.inside)
   out.close('}')
 }
 
-function writeNewFields(edits: Map<string, Edit>): void {
+function writeNewFields(edits: Map<string, FieldEdit>): void {
   for (const [name, edit] of edits) {
     if (!addsValue(edit)) continue
     out.name(name)
@@ -83,7 +86,7 @@ function writeNewFields(edits: Map<string, Edit>): void {
   }
 }
 
-function writeObject(scanner: JsonScanner, { inside }: Edit): void {
+function writeObject(scanner: JsonScanner, { inside }: FieldEdit): void {
   const left = new Map(inside)
   out.open('{')
   for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
@@ -101,7 +104,7 @@ function writeObject(scanner: JsonScanner, { inside }: Edit): void {
 }
 
 /** As in MongoDB, a removed item becomes null, and so do those before one that is set past the end. */
-function writeArray(scanner: JsonScanner, { inside, length = Infinity }: Edit): void {
+function writeArray(scanner: JsonScanner, { inside, length = Infinity }: FieldEdit): void {
   let index = 0
   out.open('[')
   for (let more = scanner.enter(CLOSE_ARRAY); more; more = scanner.more(CLOSE_ARRAY)) {

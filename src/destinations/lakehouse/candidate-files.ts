@@ -1,7 +1,7 @@
 import type { TextFilter } from '../../core/destination.js'
 import { quoteText, type SqlSession } from '../../core/sql.js'
 import type { AddFile } from '../../delta/actions.js'
-import type { Field } from '../../delta/schema.js'
+import type { DeltaField } from '../../delta/schema.js'
 import { rangeOf } from '../../delta/statistics.js'
 import type { KeyMatch } from '../../modes/merge-sql.js'
 
@@ -23,7 +23,7 @@ const COMPARISONS: Record<string, Comparison> = {
 }
 
 /** The files whose range in one column takes in one of the values. The nearest value from each range's start decides. */
-async function inRange(session: SqlSession, files: AddFile[], field: Field, values: string): Promise<AddFile[]> {
+async function inRange(session: SqlSession, files: AddFile[], field: DeltaField, values: string): Promise<AddFile[]> {
   const comparison = typeof field.type === 'string' ? COMPARISONS[field.type] : undefined
   const ranges = files.map((file) => rangeOf(file, field.name))
   if (!comparison || ranges.every(({ least }) => least === undefined)) return files
@@ -43,7 +43,7 @@ async function inRange(session: SqlSession, files: AddFile[], field: Field, valu
 export async function filesWithKeys(
   session: SqlSession,
   files: AddFile[],
-  fields: Field[],
+  fields: DeltaField[],
   staged: string,
   { columns }: KeyMatch,
 ): Promise<AddFile[]> {
@@ -59,7 +59,7 @@ export async function filesWithKeys(
 export async function filesWithValues(
   session: SqlSession,
   files: AddFile[],
-  fields: Field[],
+  fields: DeltaField[],
   only: TextFilter,
 ): Promise<AddFile[]> {
   let left = files

@@ -5,9 +5,9 @@ import { OWN } from '../../core/column-names.js'
 import { nameList, quoteName, type SqlSession } from '../../core/sql.js'
 import type { Action, AddFile } from '../../delta/actions.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
-import { FILE, PLACE, ROW } from '../../delta/placed-rows.js'
+import { FILE, FILE_AND_ROW, ROW } from '../../delta/placed-rows.js'
 import { hasChangeFeed } from '../../delta/protocol.js'
-import { type Field, tableFields } from '../../delta/schema.js'
+import { type DeltaField, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { sessionWithinMemory } from '../../duckdb/memory.js'
 import type { MergeDialect } from '../../modes/dialect.js'
@@ -43,7 +43,7 @@ export function mergeIntoDelta(merge: DeltaMerge): Promise<Action[]> {
 class Merger {
   readonly #session: SqlSession
   readonly #merge: DeltaMerge
-  readonly #fields: Field[]
+  readonly #fields: DeltaField[]
   readonly #plan: MergePlan
   readonly #stored: StoredRows
   /** True of a row of MERGED that the plan added or changed. */
@@ -72,7 +72,7 @@ class Merger {
       await this.#copyReachedRows()
       for (const statement of lastInsert ? statements.slice(0, -1) : statements) await this.#session.run(statement)
       await this.#session.run(`CREATE TEMP TABLE gone AS
-        SELECT ${PLACE} FROM ${FOUND} ANTI JOIN (FROM ${MERGED} WHERE NOT (${this.#isWritten})) USING (${PLACE})`)
+        SELECT ${FILE_AND_ROW} FROM ${FOUND} ANTI JOIN (FROM ${MERGED} WHERE NOT (${this.#isWritten})) USING (${FILE_AND_ROW})`)
       gone = await this.#stored.rowsAt('gone')
       written.push(...(await this.#writtenRows()))
     }
@@ -83,7 +83,7 @@ class Merger {
     const rowBytes = batch.kind === 'amendment' ? 0 : batch.tally.bytes / Math.max(batch.tally.applied, 1)
     const options = { dataChange: true, rowBytes }
     const added = rows
-      ? await writer.write(this.#session, this.#fields, `SELECT * EXCLUDE (${PLACE}) FROM (${rows})`, options)
+      ? await writer.write(this.#session, this.#fields, `SELECT * EXCLUDE (${FILE_AND_ROW}) FROM (${rows})`, options)
       : []
     // Where only whole files come and go, readers of the feed need nothing more.
     const changeData = gone.size && hasChangeFeed(snapshot) ? await this.#changeData(rows) : []
@@ -100,7 +100,7 @@ class Merger {
     const further = this.#fields.filter((field) => reach.columns.has(field.name) && !lookup.includes(field))
     if (further.length) await this.#stored.fetch('further', further, FOUND)
     const join = further.length
-      ? `JOIN (SELECT ${further.map(fromField).join(', ')}, ${PLACE} FROM further) USING (${PLACE})`
+      ? `JOIN (SELECT ${further.map(fromField).join(', ')}, ${FILE_AND_ROW} FROM further) USING (${FILE_AND_ROW})`
       : ''
     const definitions = this.#fields.map((field) => `${quoteName(field.name)} ${workingType(field)}`)
     await this.#session.run(`CREATE TEMP TABLE ${MERGED} (${definitions.join(', ')}, ${FILE} INTEGER, ${ROW} BIGINT);
@@ -118,7 +118,10 @@ class Merger {
     const values = this.#fields.map((field) =>
       rest.includes(field) ? `rest.${quoteName(field.name)}` : asField(`r.${quoteName(field.name)}`, field),
     )
-    return [added, `SELECT ${values.join(', ')}, ${PLACE} FROM rest JOIN ${changed} AS r USING (${PLACE})`]
+    return [
+      added,
+      `SELECT ${values.join(', ')}, ${FILE_AND_ROW} FROM rest JOIN ${changed} AS r USING (${FILE_AND_ROW})`,
+    ]
   }
 
   /** A query for new rows `r`, which have these columns, in the table's fields and with an empty PLACE. */

@@ -20,7 +20,7 @@ import { DeltaWriter } from '../../delta/delta-writer.js'
 import type { FileCache } from '../../delta/file-cache.js'
 import { isDecidedOnVectors, PLAIN_PROTOCOL, takesVectors, withVectors } from '../../delta/protocol.js'
 import { purge } from '../../delta/purge.js'
-import { type Field, tableFields } from '../../delta/schema.js'
+import { type DeltaField, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { withSession } from '../../duckdb/engine.js'
 import { raiseMemoryLimit } from '../../duckdb/memory.js'
@@ -241,7 +241,7 @@ export class LakehouseTable implements TableStore {
   /** Creates the table or changes its columns, in a commit of its own that moves no position. */
   async #alter(
     { writer, snapshot, progress }: Look,
-    fields: Field[],
+    fields: DeltaField[],
     { widened, addsVectors }: { widened: Column[]; addsVectors: boolean },
     { owner: { connector, input } }: Checkpoint,
   ): Promise<boolean> {

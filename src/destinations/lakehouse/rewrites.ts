@@ -3,7 +3,7 @@ import { quoteName } from '../../core/sql.js'
 import type { Action, AddFile } from '../../delta/actions.js'
 import { binsOf } from '../../delta/bins.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
-import { type Field, tableFields } from '../../delta/schema.js'
+import { type DeltaField, tableFields } from '../../delta/schema.js'
 import type { Snapshot } from '../../delta/snapshot.js'
 import { loosened, storedRows } from '../../delta/statistics.js'
 import { isLostIn, widenedValue } from '../../duckdb/conversion.js'
@@ -73,7 +73,7 @@ export async function checkedAgainstRows(
 export async function withWiderColumns(
   writer: DeltaWriter,
   snapshot: Snapshot,
-  fields: Field[],
+  fields: DeltaField[],
   widened: Column[],
 ): Promise<Action[]> {
   const held = new Map(tableFields(snapshot).map((field) => [field.name, columnOf(field).type]))

@@ -3,8 +3,8 @@ import { quoteName, type SqlSession } from '../../core/sql.js'
 import type { AddFile } from '../../delta/actions.js'
 import { binsOf } from '../../delta/bins.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
-import { FILE, PLACE, placedRows, ROW } from '../../delta/placed-rows.js'
-import { duckType, type Field } from '../../delta/schema.js'
+import { FILE, FILE_AND_ROW, placedRows, ROW } from '../../delta/placed-rows.js'
+import { duckType, type DeltaField } from '../../delta/schema.js'
 import type { KeyMatch, Reach } from '../../modes/merge-sql.js'
 import { filesWithKeys, filesWithText } from './candidate-files.js'
 import { fromField } from './delta-columns.js'
@@ -12,10 +12,10 @@ import { fromField } from './delta-columns.js'
 /** Row numbers come out of DuckDB as text, so a few files at a time. */
 const MOST_ROWS_AT_ONCE = 2_000_000
 
-const isNamedIn = (sql: string[], { name }: Field): boolean => sql.some((each) => each.includes(quoteName(name)))
+const isNamedIn = (sql: string[], { name }: DeltaField): boolean => sql.some((each) => each.includes(quoteName(name)))
 
 /** The stored columns by which a plan finds rows: its keys and conditions, and those of ours that it reads. */
-export function lookupFields(fields: Field[], { keys, conditions, columns }: Reach): Field[] {
+export function lookupFields(fields: DeltaField[], { keys, conditions, columns }: Reach): DeltaField[] {
   const tests = [...keys, ...conditions].map(({ condition }) => condition)
   return fields.filter((field) => isNamedIn(tests, field) || (isOwnColumn(field.name) && columns.has(field.name)))
 }
@@ -34,7 +34,7 @@ export class StoredRows {
   }
 
   /** Makes a table of the live rows that a plan can reach, with `fields` in the types of a warehouse. */
-  async find(table: string, fields: Field[], reach: Reach, staged: string): Promise<void> {
+  async find(table: string, fields: DeltaField[], reach: Reach, staged: string): Promise<void> {
     const session = this.#session
     const candidates = new Set<AddFile>()
     const add = (files: AddFile[]): void => files.forEach((file) => candidates.add(file))
@@ -43,7 +43,7 @@ export class StoredRows {
       add(equal ? filesWithText(this.#files, equal.name, equal.text) : this.#files)
 
     const typed = (rows: string): string =>
-      `(SELECT ${[...fields.map(fromField), PLACE].join(', ')} FROM (${rows})) AS t`
+      `(SELECT ${[...fields.map(fromField), FILE_AND_ROW].join(', ')} FROM (${rows})) AS t`
     // A Bloom filter of the batch's keys halves the search. DuckDB makes one only for an inner join with filtered rows.
     const keys = ({ columns }: KeyMatch): string =>
       `(SELECT DISTINCT ON (${columns.map(({ value }) => value).join(', ')}) * FROM ${staged} AS s WHERE random() >= 0)`
@@ -58,7 +58,7 @@ export class StoredRows {
   }
 
   /** Makes a table of `fields`, as they are stored, of the rows whose places a relation has. */
-  async fetch(table: string, fields: Field[], places: string): Promise<void> {
+  async fetch(table: string, fields: DeltaField[], places: string): Promise<void> {
     const only = await this.rowsAt(places)
     await this.#session.run(`CREATE TEMP TABLE ${table} AS ${noRows(fields)}`)
     await this.#copy(table, [...only.keys()], fields, { only })
@@ -86,7 +86,7 @@ export class StoredRows {
   async #copy(
     table: string,
     files: AddFile[],
-    fields: Field[],
+    fields: DeltaField[],
     { only, narrow }: { only?: Map<AddFile, Uint32Array>; narrow?: (rows: string) => string },
   ): Promise<void> {
     const names = fields.map(({ name }) => name)
@@ -128,7 +128,7 @@ function inBoth(rows: Uint32Array, others: Uint32Array): Uint32Array {
   })
 }
 
-function noRows(fields: Field[]): string {
+function noRows(fields: DeltaField[]): string {
   const values = fields.map(({ name, type }) => `NULL::${duckType(type)} AS ${quoteName(name)}`)
   return `SELECT ${[...values, `0 AS ${FILE}`, `0::BIGINT AS ${ROW}`].join(', ')} WHERE FALSE`
 }

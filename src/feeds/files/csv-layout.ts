@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { stat } from 'node:fs/promises'
 import { findDelimiter, headerIndex } from './csv-header.js'
-import { countLines, type Dialect, type CsvRow, rowAt, rowsFrom } from './csv-rows.js'
+import { countLines, type CsvDialect, type CsvRow, rowAt, rowsFrom } from './csv-rows.js'
 import {
   Ambiguous,
   BadFile,
@@ -15,7 +15,7 @@ import {
 import { type FileRows, linesOf, SAMPLED_ROWS, TAIL_BYTES } from './file-rows.js'
 import { type StrayRow, strayRows } from './stray-rows.js'
 
-export interface CsvLayout extends Dialect {
+export interface CsvLayout extends CsvDialect {
   names: string[]
   /** The header's cells as written. Files that were joined end to end repeat them. None without a header. */
   headings: string[]

@@ -3,7 +3,7 @@
 
 import type { SampledRow } from './file-rows.js'
 
-export interface Dialect {
+export interface CsvDialect {
   delimiter: string
   /** Empty if nothing is quoted. */
   quote: string
@@ -32,7 +32,7 @@ function pastSpaces(text: string, from: number, delimiter: string): number {
 }
 
 /** From just inside an opening quote: the cell, and the index after its closing quote. */
-function quotedCell(text: string, from: number, { quote, escape }: Dialect): [string, number] | undefined {
+function quotedCell(text: string, from: number, { quote, escape }: CsvDialect): [string, number] | undefined {
   let cell = ''
   for (let at = from; at < text.length; at++) {
     const character = text[at]
@@ -44,7 +44,7 @@ function quotedCell(text: string, from: number, { quote, escape }: Dialect): [st
   return undefined
 }
 
-function cellsFrom(text: string, start: number, dialect: Dialect): Omit<Row, 'next'> | 'open' | 'broken' {
+function cellsFrom(text: string, start: number, dialect: CsvDialect): Omit<Row, 'next'> | 'open' | 'broken' {
   const { delimiter, quote } = dialect
   const cells: string[] = []
   const isBoundary = (at: number): boolean =>
@@ -67,7 +67,7 @@ function cellsFrom(text: string, start: number, dialect: Dialect): Omit<Row, 'ne
 }
 
 /** The row at `start`. Undefined if it may go on past the end of `text`, which `isWhole` denies. */
-export function rowAt(text: string, start: number, dialect: Dialect, isWhole: boolean): Row | undefined {
+export function rowAt(text: string, start: number, dialect: CsvDialect, isWhole: boolean): Row | undefined {
   const lineEnd = endOfLine(text, start)
   const line = text.slice(start, lineEnd)
   const found =
@@ -87,7 +87,7 @@ export const filledWidth = (cells: string[]): number => cells.findLastIndex((cel
 /** A row that is not empty, with its cells as trimmed text. It has none if its quotes are wrong. */
 export type CsvRow = Required<Row & SampledRow> & { width: number }
 
-export function rowsFrom(text: string, from: number, dialect: Dialect, isWhole: boolean, most = Infinity): CsvRow[] {
+export function rowsFrom(text: string, from: number, dialect: CsvDialect, isWhole: boolean, most = Infinity): CsvRow[] {
   const rows: CsvRow[] = []
   for (let start = from, followsGap = false; start < text.length && rows.length < most;) {
     const row = rowAt(text, start, dialect, isWhole)

@@ -5,7 +5,7 @@ import { pipeline } from 'node:stream/promises'
 import { quoteText } from '../../core/sql.js'
 import { fileLiteral } from '../../duckdb/parquet.js'
 import type { CsvBody, CsvLayout } from './csv-layout.js'
-import { countLines, type Dialect, filledWidth, rowAt } from './csv-rows.js'
+import { countLines, type CsvDialect, filledWidth, rowAt } from './csv-rows.js'
 import {
   BadFile,
   CHUNK_BYTES,
@@ -42,7 +42,7 @@ function scanOf(
   { files, options }: ReadContext,
   { layout, bodies }: CsvGroup,
   paths: string[],
-  dialect: Dialect,
+  dialect: CsvDialect,
   settings: string,
   hasOrigin: boolean,
 ): FileScan {

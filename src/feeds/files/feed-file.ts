@@ -36,7 +36,7 @@ export interface FeedFile {
 }
 
 /** Where a row is. `file` is an index into the load's files, and the rest are as in a UTF-8 copy of that file. */
-export interface Place {
+export interface FilePlace {
   file: number
   line: number
   /** How many rows start on that line before it. */
@@ -46,9 +46,10 @@ export interface Place {
 }
 
 /** With no character that could be a file's separator. */
-export const formatPlace = ({ file, line, nth, start, end }: Place): string => [file, line, nth, start, end].join('x')
+export const formatPlace = ({ file, line, nth, start, end }: FilePlace): string =>
+  [file, line, nth, start, end].join('x')
 
-export function parsePlace(text: string): Place {
+export function parsePlace(text: string): FilePlace {
   const [file, line, nth, start, end] = text.split('x').map(Number) as [number, number, number, number, number]
   return { file, line, nth, start, end }
 }
@@ -86,7 +87,7 @@ export interface ReadContext {
   options: FeedTableOptions
   /** A new path in a folder that lasts as long as the load. */
   scratchFile(): string
-  reject(place: Place, reason: string): void
+  reject(place: FilePlace, reason: string): void
   /** Whether the table has a column of this name, or its settings name one. */
   isColumn(name: string): boolean
   /** Whether the table has numbers, dates or times under this name. */

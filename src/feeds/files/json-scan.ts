@@ -19,7 +19,7 @@ import {
   formatPlace,
   bomLength,
   MAX_ROW_BYTES,
-  type Place,
+  type FilePlace,
   readBytes,
   type ReadContext,
   type FileScan,
@@ -58,7 +58,7 @@ class CellWriter {
   }
 
   /** `isTail`: no line break follows it. */
-  add(bytes: Buffer, [start, end]: Range, place: Place, isTail = false): void {
+  add(bytes: Buffer, [start, end]: Range, place: FilePlace, isTail = false): void {
     const { label } = this.#context.files[place.file]!
     if (end - start > MAX_ROW_BYTES) throw tooLong(label, place.line)
     const scanner = this.#scanner.open(bytes, start, end)
@@ -172,7 +172,7 @@ async function* fromDocument(
   const mayBeRow = isPage ? undefined : (names: string[]): boolean => names.length > 0 && names.every(isColumn)
   const ranges = new JsonDocument(bytes, label).rows(options.records, mayBeRow)
   const skipped = new Set(skip)
-  let place: Place = { file, line: 1, nth: -1, start: 0, end: 0 }
+  let place: FilePlace = { file, line: 1, nth: -1, start: 0, end: 0 }
   let takenAt = 0
   for (const [index, [start, end]] of ranges.entries()) {
     const lines = countNewlines(bytes.subarray(place.start, start))

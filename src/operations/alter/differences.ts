@@ -13,7 +13,7 @@ export interface StoredState {
 }
 
 /** How a stored table differs from what the connector file says of it. */
-export interface Differences {
+export interface SettingChanges {
   /** Its mode and key, if they are to change. */
   becomes?: { mode: Mode; key: string[] }
   /** Columns that are now left out. */
@@ -49,7 +49,7 @@ export async function differencesOf(
   state: StoredState,
   settings: TableSettings,
   connector: string,
-): Promise<Differences> {
+): Promise<SettingChanges> {
   const table = qualifiedName(settings.table)
   const refuse = (cause: string): never => {
     throw new SyncError(

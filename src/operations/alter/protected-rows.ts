@@ -10,7 +10,7 @@ import { widenedValue } from '../../duckdb/conversion.js'
 import { protect } from '../../shaping/protection.js'
 import type { RowSet } from '../shared/scratch-sql.js'
 import { entriesIn } from '../verify/spool.js'
-import type { Differences } from './differences.js'
+import type { SettingChanges } from './differences.js'
 
 const isEntryOf = (name: string): string =>
   `starts_with(entry, ${quoteText(rescuedEntry(name, ''))}) AND NOT ends_with(entry, ${quoteText(`:${UNAVAILABLE_JSON}`)})`
@@ -36,7 +36,7 @@ function textOf({ name, type }: Column): string {
 /** The rows as today's settings would have loaded them, to be inserted as they are. Nothing is hashed twice. */
 export function protectedRows(
   table: RowSet,
-  differences: Differences,
+  differences: SettingChanges,
   settings: TableSettings,
   before: AppliedShaping | undefined,
 ): Promise<TableRows> {

@@ -11,7 +11,7 @@ import { restartKeepingRows } from '../shared/reset-notices.js'
 import { type RowSet, ScratchFolder } from '../shared/scratch-sql.js'
 import { copyTable } from '../shared/table-rows.js'
 import type { Resources } from '../shared/topic-table.js'
-import type { Differences, StoredState } from './differences.js'
+import type { SettingChanges, StoredState } from './differences.js'
 import { inMode, whyUnfoldable } from './other-mode.js'
 import { protectedRows } from './protected-rows.js'
 
@@ -20,7 +20,7 @@ export interface Alteration {
   from: TableLoader
   to: TableLoader
   state: StoredState
-  differences: Differences
+  differences: SettingChanges
 }
 
 /** The rows get a new `_loaded_at`, which was all that told those of a replaced topic. So they lose their offsets. */

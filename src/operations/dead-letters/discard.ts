@@ -1,7 +1,7 @@
 import type { Services } from '../../connector/services.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
-import { identityOf, type StoredLetter } from '../../pipeline/dead-letters.js'
+import { letterIdOf, type StoredLetter } from '../../pipeline/dead-letters.js'
 import type { TableLoader } from '../../pipeline/table-loader.js'
 import { findTables } from '../shared/named-tables.js'
 import { withResources } from '../shared/resources.js'
@@ -50,7 +50,7 @@ export async function discardLetters(
     const letters = await retry(context, () => chosen(loader, ledger?.letters, request))
     if (request.dryRun || !letters.length) return letters
     const outcome = await loader.amend({
-      verdicts: letters.map((letter) => ({ of: identityOf(letter), settled: 'discarded' })),
+      verdicts: letters.map((letter) => ({ of: letterIdOf(letter), settled: 'discarded' })),
       async revise(now) {
         loader.checkOwner(now)
         if (!now.checkpoint)

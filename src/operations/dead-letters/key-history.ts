@@ -2,6 +2,7 @@
 import { type ChangeBatch, NO_TABLE_ROWS } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { OffsetSpan } from '../../core/source.js'
+import { timestampLiteral } from '../../core/sql.js'
 import { RULES } from '../../modes/rules.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { isFormerRow } from '../shared/former-topic.js'
@@ -70,9 +71,7 @@ async function undone(input: RepairInput, { held, batches }: KeyHistory, seed: S
   const rows = `${held.marked(seed.table)} AS t`
   if (!undo) return `SELECT t.* FROM ${rows}`
   const isAppliedAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
-  const truncatedAt = batches.flatMap(({ truncation }) =>
-    truncation ? `make_timestamp(${truncation.atMicros}::BIGINT)` : [],
-  )
+  const truncatedAt = batches.flatMap(({ truncation }) => (truncation ? timestampLiteral(truncation.atMicros) : []))
   const given = (changes: string): string => {
     const hasLaterChange = (test: (time: string) => string): string =>
       [

@@ -30,7 +30,7 @@ export const isAfter = (a: string, b: string): string =>
   `CASE WHEN ${a}._partition = ${b}._partition THEN ${a}._offset > ${b}._offset ELSE ${a}._source_ts > ${b}._source_ts END`
 
 /** Merges partitions by timestamp. Each one's letters keep their order. */
-export function inTimeOrder(letters: StoredLetter[]): StoredLetter[] {
+export function mergedByTime(letters: StoredLetter[]): StoredLetter[] {
   const reachedMs = new Map<number, number>()
   const timed = letters.map((letter) => {
     const timeMs = Math.max(reachedMs.get(letter.partition) ?? 0, letter.timestampMs ?? 0)
@@ -41,4 +41,4 @@ export function inTimeOrder(letters: StoredLetter[]): StoredLetter[] {
 }
 
 export const runsOf = (letters: StoredLetter[]): RecordRun[] =>
-  inTimeOrder(letters).map((letter) => packRun(letter.partition, letter.offset, [letter]))
+  mergedByTime(letters).map((letter) => packRun(letter.partition, letter.offset, [letter]))

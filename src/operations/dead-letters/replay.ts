@@ -4,7 +4,7 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import { retry } from '../../core/retry.js'
-import { identityOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
+import { letterIdOf, readDeadLetters, type StoredLetter } from '../../pipeline/dead-letters.js'
 import { ownerAfter } from '../../pipeline/fence.js'
 import { withCorrections } from '../shared/corrections.js'
 import { commitEdit } from '../shared/edits.js'
@@ -14,7 +14,7 @@ import type { Resources, TopicTable } from '../shared/topic-table.js'
 import { loadedSpans, rangesOfLoadedTopic } from '../shared/topic-scan.js'
 import { ScratchFolder, unionOf } from '../shared/scratch-sql.js'
 import { planAppends } from './appends.js'
-import { inTimeOrder, type Outcome, placeOf, type Repair, runsOf } from './letters.js'
+import { mergedByTime, type Outcome, placeOf, type Repair, runsOf } from './letters.js'
 import { lookUp } from './look-up.js'
 import { planRepair } from './repair.js'
 
@@ -64,7 +64,7 @@ async function reread(
 ): Promise<{ owner: Owner; filled: Column[] }> {
   const { connector, topic } = target
   let [{ owner }, filled, index] = [baseline.checkpoint, [] as Column[], 0]
-  const inOrder = inTimeOrder(letters)
+  const inOrder = mergedByTime(letters)
   const batches = readBatches(
     target,
     baseline,
@@ -131,7 +131,7 @@ async function commit(
 ): Promise<boolean> {
   const { batch, outcomes, collides, owner } = repair
   const verdicts = [...outcomes].flatMap(([letter, outcome]): Verdict[] => {
-    const of = identityOf(letter)
+    const of = letterIdOf(letter)
     if (typeof outcome === 'string') return [{ of, settled: outcome }]
     return outcome.reason === letter.reason ? [] : [{ of, ...outcome }]
   })
@@ -145,7 +145,7 @@ export async function* replayTable(
 ): AsyncGenerator<Replayed> {
   const { context, loader } = target
   const done = new Set<string>()
-  const isWanted = (letter: StoredLetter): boolean => (letter.isLate || !onlyLate) && !done.has(identityOf(letter))
+  const isWanted = (letter: StoredLetter): boolean => (letter.isLate || !onlyLate) && !done.has(letterIdOf(letter))
   for (let plans = 0; plans < MAX_PLANS; plans++) {
     const { checkpoint, columns } = await loader.inspectOwn()
     const round = checkpoint && (await retry(context, () => nextRound(target, checkpoint, isWanted)))
@@ -158,7 +158,7 @@ export async function* replayTable(
     plans = 0
     for (const letter of round.letters) {
       const [{ topic, partition, offset }, outcome] = [letter, outcomes.get(letter)!]
-      done.add(identityOf(letter))
+      done.add(letterIdOf(letter))
       yield {
         topic,
         partition,

@@ -1,4 +1,5 @@
 // Settles the letters that can be read now, and still must not be applied to their keyed table.
+import { columnsNamed } from '../../core/column-types.js'
 import { nameList } from '../../core/sql.js'
 import { query } from '../../duckdb/memory.js'
 import { isLiveIn, RULES } from '../../modes/rules.js'
@@ -55,7 +56,7 @@ async function byTheirRows(input: RepairInput, { changes, table }: Evidence): Pr
 /** A letter from before a command decided its key must not undo that. */
 async function beforeEdits(input: RepairInput, { changes }: Evidence): Promise<StoredLetter[]> {
   const { target, folder, baseline, columns, letters } = input
-  const key = keyOf(input).map((name) => columns.find((column) => column.name === name)!)
+  const key = columnsNamed(columns, keyOf(input))
   const edited = await editedKeys(target, baseline.checkpoint, folder, { rows: changes, key })
   if (!edited) return []
   const older = `(SELECT l.* FROM ${changes} AS l JOIN ${edited} AS x ON ${sameIn(keyOf(input), 'l', 'x')}

@@ -1,6 +1,7 @@
 import type { FeedTableOptions } from '../../config/feed.js'
 import { NO_TABLE_ROWS, type TableRows } from '../../core/batch.js'
 import { type Checkpoint, firstCheckpoint, type Ledger } from '../../core/checkpoint.js'
+import { columnsNamed } from '../../core/column-types.js'
 import { SyncError } from '../../core/errors.js'
 import { nameList } from '../../core/sql.js'
 import { hashed } from '../../feeds/manifest.js'
@@ -109,7 +110,7 @@ async function attempt(
   const asLoad = { ...batch, kind: 'changes' as const, spans: [] }
   await checkNames(baseline, target.loader.settings, asLoad)
   const shaping = await shapingAfter(target.loader.settings, baseline, asLoad)
-  const key = exported.key.map((name) => columns.find((column) => column.name === name)!)
+  const key = columnsNamed(columns, exported.key)
   const ledger = ({ ledger: now }: Checkpoint): Ledger => ({
     hasUnplacedRows: true,
     ...(shaping && !now?.shaping && { shaping }),

@@ -17,7 +17,7 @@ import type { TopicTable } from '../shared/topic-table.js'
 /** How far a partition's timestamps are taken to run backwards. */
 const CLOCK_SLACK_MS = 600_000
 
-export interface Place {
+export interface FoundPlace {
   /** By partition, the first record that the table has not had. */
   starts: Map<number, number>
   /** `start`: the topic has nothing that the table has had, so it cannot show that nothing lies between. */
@@ -86,7 +86,7 @@ class AppliedChanges {
   }
 }
 
-async function firstNewRecords(target: TopicTable, baseline: Baseline, ranges: PartitionRange[]): Promise<Place> {
+async function firstNewRecords(target: TopicTable, baseline: Baseline, ranges: PartitionRange[]): Promise<FoundPlace> {
   const { loader, schemas } = target
   const { events } = new ChangeReader(
     { settings: loader.settings, state: {}, forbiddenInNames: loader.forbiddenInNames },
@@ -119,7 +119,7 @@ async function firstNewRecords(target: TopicTable, baseline: Baseline, ranges: P
   return { starts, foundBy: !hasOverlap ? 'start' : applied.usedPositions ? 'source position' : 'time' }
 }
 
-export async function findPlace(target: TopicTable, baseline: Baseline, ranges: PartitionRange[]): Promise<Place> {
+export async function findPlace(target: TopicTable, baseline: Baseline, ranges: PartitionRange[]): Promise<FoundPlace> {
   const lastRecords = lastRecordsOf(baseline.checkpoint)
   const starts = new Map(ranges.map(({ partition, start }) => [partition, start]))
   let copies = 0

@@ -13,7 +13,7 @@ import { isFormerLetter } from '../shared/former-topic.js'
 import { removeOriginals } from '../shared/kept-copies.js'
 import { updateWatermark } from '../shared/watermarks.js'
 import type { FedTable } from '../shared/named-tables.js'
-import { findPlace, type Place } from './find-place.js'
+import { findPlace, type FoundPlace } from './find-place.js'
 import { beforeLostDeletes, type Plan, restartAt, skipTo, spansTo, withNotes } from './new-positions.js'
 import { guardPeriods, guardTopicRows } from './reset-guard.js'
 import { announceReset, restartKeepingRows } from '../shared/reset-notices.js'
@@ -35,7 +35,7 @@ export interface ResetRequest {
 export interface ResetResult {
   table: string
   keptRows: boolean
-  foundBy?: Place['foundBy']
+  foundBy?: FoundPlace['foundBy']
   /** Where reading goes on, for each partition that the reset placed. */
   moves: { partition: number; from?: number; to: number }[]
 }
@@ -165,7 +165,7 @@ export async function planTopicReset(
   const loaded = offsetsOf(isReplaced ? undefined : checkpoint)
 
   let plan: Plan
-  let foundBy: Place['foundBy'] | undefined
+  let foundBy: FoundPlace['foundBy'] | undefined
   if (from === 'place') {
     const hasGap = ranges.some(({ partition, start }) => (loaded.get(partition) ?? start) < start)
     if (!checkpoint || !(isReplaced || hasGap)) return undefined

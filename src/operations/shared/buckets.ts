@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
-import { countOf, parquetFolder, type ScratchFolder, writeParquet } from './scratch-sql.js'
+import { countOf, parquetFolder, type ScratchFolder, saveQuery } from './scratch-sql.js'
 
 /** Each bucket that is being written has buffers that DuckDB's limit does not count, so more buckets take more passes. */
 const MOST_BUCKETS_A_PASS = 8
@@ -33,7 +33,7 @@ export async function* inBuckets(
   const options = ['PARTITION_BY _sync_bucket', 'OVERWRITE', `ROW_GROUP_SIZE ${bufferedRows}`]
   const folders = relations.map(() => folder.newPath())
   for (const [index, relation] of relations.entries()) {
-    await writeParquet(
+    await saveQuery(
       async (session) => {
         await session.run(`SET partitioned_write_flush_threshold = ${bufferedRows}`)
         return `SELECT *, ${bucket} FROM ${relation}`

@@ -4,7 +4,7 @@ import type { ChangeBatch } from '../../core/batch.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import { makeTemporaryFolder, removeTemporaryFolder } from '../../core/temporary-folder.js'
 import { lastDocuments } from '../../pipeline/stored-documents.js'
-import { writeParquet } from './scratch-sql.js'
+import { saveQuery } from './scratch-sql.js'
 
 /**
  * Keeps on disk the MongoDB documents of the batches that a command has read, for the updates in later ones. Only a
@@ -28,7 +28,7 @@ export class DocumentSpool {
     this.#folder ??= makeTemporaryFolder()
     const [load, file] = [this.#files.length, join(this.#folder, String(this.#files.length))]
     const values = `${quoteName(id)}::VARCHAR AS id, ${quoteName(document!)}::VARCHAR AS document, ${load} AS load, _offset`
-    await writeParquet(async (session) => `SELECT ${values} FROM (${await rows(session)})`, file)
+    await saveQuery(async (session) => `SELECT ${values} FROM (${await rows(session)})`, file)
     this.#files.push(file)
   }
 

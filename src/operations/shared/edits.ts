@@ -16,7 +16,7 @@ import { parquetFile } from '../../duckdb/parquet.js'
 import { RULES } from '../../modes/rules.js'
 import { keysTouchedBy } from '../verify/touched-keys.js'
 import { readBatches, type Baseline } from './refold.js'
-import { countOf, offsetOfPartition, type RowSet, sameIn, ScratchFolder, writeParquet } from './scratch-sql.js'
+import { countOf, offsetOfPartition, type RowSet, sameIn, ScratchFolder, saveQuery } from './scratch-sql.js'
 import { rangesOf, spansBetween } from './topic-scan.js'
 import type { TopicTable } from './topic-table.js'
 
@@ -63,7 +63,7 @@ async function storeKeys(target: TopicTable, baseline: Baseline, folder: Scratch
   const file = `${connectorFolder(connector.name)}/edits/${newLoadId(context.clock.nowMs())}.parquet`
   const local = folder.newPath()
   const rows = `SELECT ${digestOf(file, keyColumnsOf(baseline))} AS digest, ${CONTROL.removed.name} AS removed FROM ${keys}`
-  await writeParquet(async () => rows, local)
+  await saveQuery(async () => rows, local)
   await retry(context, () => destination.lake.publish(file, (draft) => copyFile(local, draft)))
   return file
 }

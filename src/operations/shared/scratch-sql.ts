@@ -24,7 +24,7 @@ export interface RowSet {
 }
 
 /** Stores the result of the query that `prepare` gives, and returns its number of rows. */
-export function writeParquet(
+export function saveQuery(
   prepare: (session: SqlSession) => Promise<string>,
   path: string,
   options: string[] = [],
@@ -78,7 +78,7 @@ export class ScratchFolder {
   /** Stores a query's result, and returns it as a relation. */
   async save(rows: string | ((session: SqlSession) => Promise<string>)): Promise<string> {
     const file = this.newPath()
-    await writeParquet(typeof rows === 'string' ? async () => rows : rows, file)
+    await saveQuery(typeof rows === 'string' ? async () => rows : rows, file)
     return parquetFile(file)
   }
 }

@@ -2,7 +2,7 @@ import type { Owner } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
-import { nameList, quoteName, quoteText } from '../../core/sql.js'
+import { nameList, quoteName, quoteText, timestampLiteral } from '../../core/sql.js'
 import { comparable, entriesIn, sortedEntries, type Spool } from './spool.js'
 
 type Batches = Pick<Spool, 'truncations' | 'kept'>
@@ -17,7 +17,7 @@ function withTruncates(rows: string, { truncations }: Batches, key: string[]): s
       .filter(({ only }) => only?.column.name === column?.name)
       .map(({ batch, partition, offset, atMicros, only }) => {
         const mark = only?.value ? comparable(only.column, key, quoteText(only.value)) : "''"
-        return `(${batch}, ${partition}, ${offset}, make_timestamp(${atMicros}::BIGINT), ${mark})`
+        return `(${batch}, ${partition}, ${offset}, ${timestampLiteral(atMicros)}, ${mark})`
       })
     const isOwn = column ? `coalesce(r.${quoteName(column.name)}, '') = t${index}.mark AND ` : ''
     return `ASOF LEFT JOIN (VALUES ${cuts.join(', ')}) AS t${index}(batch, part, place, time, mark) ON ${isOwn}r._sync_batch < t${index}.batch`

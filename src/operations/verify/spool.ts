@@ -13,7 +13,7 @@ import {
   shapedAs,
   unionOf,
   type ScratchFolder,
-  writeParquet,
+  saveQuery,
 } from '../shared/scratch-sql.js'
 
 /** Numbers the batches in the order that they were read. */
@@ -102,10 +102,7 @@ export class Spool {
       `concat(${["''", ...flags].join(', ')}) AS _sync_kept`,
     ]
     const file = join(await this.#folderFor(columns), String(batch))
-    this.rows += await writeParquet(
-      async (session) => `SELECT ${values.join(', ')} FROM (${await rows(session)})`,
-      file,
-    )
+    this.rows += await saveQuery(async (session) => `SELECT ${values.join(', ')} FROM (${await rows(session)})`, file)
   }
 
   async #folderFor(columns: Column[]): Promise<string> {

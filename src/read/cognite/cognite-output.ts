@@ -6,8 +6,8 @@ import type { Output } from '../outputs/output.js'
 import { columnsOf, streamText } from '../outputs/stream.js'
 import type { Result } from '../reader.js'
 import { CogniteClient } from './cognite-client.js'
-import { identityOf, type InstanceField, planInstances } from './instance-plan.js'
-import { resolveTarget, type Target } from './target.js'
+import { instanceIdsOf, type InstanceField, planInstances } from './instance-plan.js'
+import { resolveTarget, type CogniteTarget } from './target.js'
 
 const MAX_ITEMS = 1000
 /** In characters, far enough under what a request may hold that no encoding of them passes it. */
@@ -78,10 +78,10 @@ export class CogniteOutput implements Output {
   }
 
   /** Cognite ignores an instance that is not there. */
-  async #delete(result: Result, { instanceType }: Target, context: Context): Promise<number> {
+  async #delete(result: Result, { instanceType }: CogniteTarget, context: Context): Promise<number> {
     const removed = { ...result, relation: result.removed! }
     const columns = await columnsOf(removed)
-    const { space, externalId } = identityOf(columns, this.#settings.instanceSpace)
+    const { space, externalId } = instanceIdsOf(columns, this.#settings.instanceSpace)
     let count = 0
     for await (const [spaces, ids] of streamText(removed, columns, [space, externalId])) {
       const items = ids!
@@ -95,7 +95,11 @@ export class CogniteOutput implements Output {
   }
 
   /** Put together as text, since a 64-bit integer would not survive as a number. */
-  #item({ space, externalId, values }: Instance, fields: InstanceField[], { instanceType, view }: Target): string {
+  #item(
+    { space, externalId, values }: Instance,
+    fields: InstanceField[],
+    { instanceType, view }: CogniteTarget,
+  ): string {
     const own = [JSON.stringify({ instanceType, space, externalId }).slice(1, -1)]
     const properties: string[] = []
     fields.forEach(({ name, isProperty }, index) => {

@@ -3,7 +3,7 @@ import type { ResultColumn } from '../outputs/stream.js'
 import { textOf } from '../outputs/values.js'
 import { refuse, sameName } from '../query/syntax.js'
 import { propertyJson } from './properties.js'
-import { nameOf, type PropertyType, type Target } from './target.js'
+import { nameOf, type PropertyType, type CogniteTarget } from './target.js'
 
 /** A field of an instance, or one of its properties, with SQL for its value as JSON. */
 export interface InstanceField {
@@ -29,7 +29,7 @@ function jsonFor({ name, type, value }: ResultColumn, property: PropertyType, sp
   )
 }
 
-function propertyOf(column: ResultColumn, { view }: Target, space: string): InstanceField {
+function propertyOf(column: ResultColumn, { view }: CogniteTarget, space: string): InstanceField {
   const stored = Object.entries(view?.properties ?? {}).flatMap(([name, property]) =>
     'container' in property ? [{ name, type: property.type }] : [],
   )
@@ -42,7 +42,10 @@ function propertyOf(column: ResultColumn, { view }: Target, space: string): Inst
 
 const needs = (what: string): never => refuse(`The query of a sync to Cognite needs a column ${what}.`)
 
-export function identityOf(columns: ResultColumn[], instanceSpace: string | undefined): Omit<InstancePlan, 'fields'> {
+export function instanceIdsOf(
+  columns: ResultColumn[],
+  instanceSpace: string | undefined,
+): Omit<InstancePlan, 'fields'> {
   const find = (wanted: string): ResultColumn | undefined => columns.find(({ name }) => sameName(name, wanted))
   const id = find('externalId') ?? needs('externalId')
   const ownSpace = find('space') ?? (instanceSpace ? undefined : needs('space, or else the setting instanceSpace'))
@@ -53,7 +56,7 @@ export function identityOf(columns: ResultColumn[], instanceSpace: string | unde
 /** Refuses a result that does not suit the target, before anything is sent. */
 export function planInstances(
   columns: ResultColumn[],
-  target: Target,
+  target: CogniteTarget,
   instanceSpace: string | undefined,
 ): InstancePlan {
   const left = new Set(columns)
@@ -63,7 +66,7 @@ export function planInstances(
     return column
   }
 
-  const { space, externalId } = identityOf(columns, instanceSpace)
+  const { space, externalId } = instanceIdsOf(columns, instanceSpace)
   for (const name of ['space', 'externalId']) take(name)
   const fields: InstanceField[] = []
   if (target.instanceType === 'edge') {

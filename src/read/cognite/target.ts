@@ -28,7 +28,7 @@ interface View extends ViewId {
 }
 
 /** What a sync's rows become. */
-export interface Target {
+export interface CogniteTarget {
   instanceType: 'node' | 'edge'
   /** Edges may have no properties, and so no view. */
   view?: View
@@ -42,7 +42,7 @@ export async function resolveTarget(
   client: CogniteClient,
   settings: CogniteSettings,
   context: Context,
-): Promise<Target> {
+): Promise<CogniteTarget> {
   async function retrieve<Item>(kind: 'views' | 'datamodels', id: ViewId): Promise<Item> {
     const { space, externalId, version } = id
     const body = JSON.stringify({ items: [{ space, externalId, version }] })

@@ -57,12 +57,12 @@ export interface LastDelivery {
   isReset: boolean
 }
 
-export type Position = CursorPosition | LastDelivery
+export type CursorProgress = CursorPosition | LastDelivery
 
 export interface CursorState extends CursorId {
   updatedMs: number
   /** Absent after a reset. */
-  position?: Position
+  position?: CursorProgress
 }
 
 type FirstFormat = Omit<CursorState, 'position'> & { progress?: CursorPosition & { prints: FingerprintFile[] } }
@@ -78,18 +78,18 @@ function fromFirstFormat(value: unknown): CursorState {
 
 export const describeCursor = ({ sync, name }: CursorId): string => `cursor ${name}${sync ? ` of sync ${sync}` : ''}`
 
-export function filesOf(position: Position | undefined): string[] {
+export function filesOf(position: CursorProgress | undefined): string[] {
   if (position?.by !== 'difference') return position?.fingerprints.map(({ path }) => path) ?? []
   return [...(position.fingerprints ? [position.fingerprints] : []), ...position.inDoubt]
 }
 
-const rewound = (position: Position | undefined): Position | undefined =>
+const rewound = (position: CursorProgress | undefined): CursorProgress | undefined =>
   position?.by === 'difference' && position.key.length ? { ...position, isReset: true } : undefined
 
 /** One cursor, as a run found it. */
 export class StoredCursor {
   readonly id: CursorId
-  readonly position: Position | undefined
+  readonly position: CursorProgress | undefined
   readonly #versions: Versioned<CursorState>
   readonly #store: CursorStore
   #version: number
@@ -99,7 +99,7 @@ export class StoredCursor {
     store: CursorStore,
     versions: Versioned<CursorState>,
     version: number,
-    position?: Position,
+    position?: CursorProgress,
   ) {
     this.id = id
     this.position = position
@@ -123,7 +123,7 @@ export class StoredCursor {
   }
 
   /** Stores the next version, unless another run has. */
-  async advance(position: Position | undefined): Promise<void> {
+  async advance(position: CursorProgress | undefined): Promise<void> {
     const updatedMs = this.#store.context.clock.nowMs()
     if (!(await this.#versions.append(this.#version, { ...this.id, updatedMs, position }))) {
       throw new SyncError(
@@ -157,9 +157,9 @@ export class CursorStore {
   }
 
   /** Those that have delivered something since they were last reset. */
-  async list(): Promise<(CursorState & { position: Position })[]> {
+  async list(): Promise<(CursorState & { position: CursorProgress })[]> {
     const folders = await retry(this.context, () => this.lake.list(this.#folder))
-    const found: (CursorState & { position: Position })[] = []
+    const found: (CursorState & { position: CursorProgress })[] = []
     for (const { path } of folders.filter(({ isDirectory }) => isDirectory)) {
       const { value } = await this.#versions(path).latest()
       const position = value?.position

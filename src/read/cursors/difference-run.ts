@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util'
 import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet, parquetFiles } from '../../duckdb/parquet.js'
 import { sameName } from '../query/syntax.js'
-import type { Rows } from '../outputs/parquet.js'
+import type { QueryRows } from '../outputs/parquet.js'
 import type { Sandbox } from '../sandbox.js'
 import { filesOf, type LastDelivery, type StoredCursor } from './cursor-store.js'
-import { type Column, holdAsParquet, holdResult } from './held-result.js'
+import { type DuckColumn, holdAsParquet, holdResult } from './held-result.js'
 
 /** Fingerprints are random, so there is nothing to compress. */
 const AS_PARQUET = 'FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0'
@@ -23,7 +23,7 @@ const [BUCKETS, BUCKET_BITS] = [1_000_000, 20]
 export class DifferenceRun {
   readonly #cursors: StoredCursor[]
   readonly #sandbox: Sandbox
-  readonly #columns: Column[]
+  readonly #columns: DuckColumn[]
   /** Positions among the columns. */
   readonly #key: number[]
   readonly #last: LastDelivery
@@ -46,7 +46,7 @@ export class DifferenceRun {
     return run
   }
 
-  private constructor(cursors: StoredCursor[], sandbox: Sandbox, columns: Column[], wanted: string[]) {
+  private constructor(cursors: StoredCursor[], sandbox: Sandbox, columns: DuckColumn[], wanted: string[]) {
     this.#cursors = cursors
     this.#sandbox = sandbox
     this.#columns = columns
@@ -64,7 +64,7 @@ export class DifferenceRun {
   }
 
   /** Runs the query. Returns relations for the rows that differ, in its order, and for the keys that have left. */
-  async compare(query: string, goesToParquet = false): Promise<Omit<Rows, 'sandbox'> & { removed?: string }> {
+  async compare(query: string, goesToParquet = false): Promise<Omit<QueryRows, 'sandbox'> & { removed?: string }> {
     const sandbox = this.#sandbox
     const relation = this.#columns.some(({ type }) => type.includes('STRUCT('))
       ? await (await import('./named-structs.js')).withNamedStructs({ sandbox, relation: query })

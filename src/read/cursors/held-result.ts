@@ -1,24 +1,24 @@
 import { quoteText } from '../../core/sql.js'
 import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
-import { type Rows, writeParquet } from '../outputs/parquet.js'
+import { type QueryRows, writeParquet } from '../outputs/parquet.js'
 import { quickFingerprint } from './fingerprints.js'
 
 /** The cheapest way to write rows that are read once or twice. A table that spills costs half as much again. */
 const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 64, WRITE_BLOOM_FILTER false,
   ROW_GROUP_SIZE 2048`
 
-export interface Column {
+export interface DuckColumn {
   name: string
   type: string
 }
 
 const valueAt = (index: number): string => `c${index}`
-const namesOf = (columns: Column[]): string[] => columns.map((_, index) => valueAt(index))
-const restored = (columns: Column[]): string[] =>
+const namesOf = (columns: DuckColumn[]): string[] => columns.map((_, index) => valueAt(index))
+const restored = (columns: DuckColumn[]): string[] =>
   columns.map(({ type }, index) => `${valueAt(index)}::${type} AS ${valueAt(index)}`)
 
 /** Runs a query into the view `result`: its values as `c0`, `c1`, …, and each row's `fingerprint` and `position`. */
-export async function holdResult({ sandbox, relation }: Rows, columns: Column[]): Promise<void> {
+export async function holdResult({ sandbox, relation }: QueryRows, columns: DuckColumn[]): Promise<void> {
   const file = sandbox.newFile()
   const values = columns.map(({ type }, index) => `${valueAt(index)}::${exactInParquet(type)} AS ${valueAt(index)}`)
   await sandbox.run(`COPY (SELECT ${values}, ${quickFingerprint(columns, valueAt)} AS fingerprint
@@ -27,7 +27,7 @@ export async function holdResult({ sandbox, relation }: Rows, columns: Column[])
 }
 
 /** The same with no `position`, for rows that all go to Parquet: they are held as they will be delivered. */
-export async function holdAsParquet(query: Rows, columns: Column[]): Promise<Rows['parquet']> {
+export async function holdAsParquet(query: QueryRows, columns: DuckColumn[]): Promise<QueryRows['parquet']> {
   const file = query.sandbox.newFile()
   const rows = await writeParquet(query, file)
   await query.sandbox.run(`CREATE VIEW result AS SELECT *, ${quickFingerprint(columns, valueAt)} AS fingerprint

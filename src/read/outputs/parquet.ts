@@ -3,7 +3,7 @@ import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
 import { exactInParquet } from '../../duckdb/parquet.js'
 import type { Sandbox } from '../sandbox.js'
 
-export interface Rows {
+export interface QueryRows {
   readonly sandbox: Sandbox
   /** Stands after FROM. */
   readonly relation: string
@@ -12,7 +12,7 @@ export interface Rows {
 }
 
 /** Writes the result to a local file that does not exist yet, and returns how many rows it has. */
-export async function writeParquet({ sandbox, relation, parquet }: Rows, file: string): Promise<number> {
+export async function writeParquet({ sandbox, relation, parquet }: QueryRows, file: string): Promise<number> {
   if (parquet) {
     await copyFile(parquet.file, file)
     return parquet.rows

@@ -16,7 +16,7 @@ import type { Sandbox } from '../sandbox.js'
 import { DeltaTable } from './delta-table.js'
 import type { ExternalTable } from './external-table.js'
 import { SourceFolder } from './source-folder.js'
-import { WarehouseTable, withZones } from './warehouse-table.js'
+import { ExternalWarehouseTable, withZones } from './warehouse-table.js'
 
 export interface SourceOpener {
   readonly context: Context
@@ -86,7 +86,7 @@ export class Catalog {
     settings: WarehouseSettings,
     sandbox: Sandbox,
     isUsed: ColumnFilter = () => true,
-  ): Promise<WarehouseTable> {
+  ): Promise<ExternalWarehouseTable> {
     const { source, table: name, schema = DEFAULT_SCHEMA } = address
     const { context } = this.#opener
     const warehouse = await getOrAdd(this.#warehouses, source, () => this.#opener.warehouse(settings))
@@ -97,6 +97,6 @@ export class Catalog {
     const used = columns.filter((column, index) => !index || isUsed(column.name))
     const place = { warehouse, table, columns: used }
     if (settings.path) place.columns = await retry(context, () => withZones(place))
-    return new WarehouseTable(place, sandbox, context)
+    return new ExternalWarehouseTable(place, sandbox, context)
   }
 }

@@ -7,7 +7,7 @@ import { type Action, type AddFile, replacesTable } from '../../delta/actions.js
 import type { DeltaLog } from '../../delta/delta-log.js'
 import { lakePath } from '../../delta/log-paths.js'
 import { scanFiles } from '../../delta/scan.js'
-import { duckType, type Field, mappingOf, physicalName, tableFields } from '../../delta/schema.js'
+import { duckType, type DeltaField, mappingOf, physicalName, tableFields } from '../../delta/schema.js'
 import { fileKey, type Snapshot } from '../../delta/snapshot.js'
 import { type Bounds, boundsOf } from '../../delta/statistics.js'
 import type { Sandbox } from '../sandbox.js'
@@ -29,7 +29,7 @@ interface Place {
 
 const COMMITS_AT_ONCE = 32
 
-function typeOf({ type }: Field): Pick<ExternalColumn, 'type' | 'isUnreadable'> {
+function typeOf({ type }: DeltaField): Pick<ExternalColumn, 'type' | 'isUnreadable'> {
   try {
     return { type: duckType(type) }
   } catch {
@@ -47,7 +47,7 @@ export class DeltaTable implements ExternalTable {
   readonly #place: Place
   readonly #log: DeltaLog
   /** Those that can be read. */
-  readonly #fields: Field[]
+  readonly #fields: DeltaField[]
   readonly #files = new Map<string, AddFile>()
   readonly #localFiles = new Map<string, string>()
   readonly #sandbox: Sandbox

@@ -27,7 +27,7 @@ export async function withZones({ warehouse, table, columns }: Place): Promise<C
 }
 
 /** A warehouse table. It is exported once, so that a query sees one snapshot, and that export is its only part. */
-export class WarehouseTable implements ExternalTable {
+export class ExternalWarehouseTable implements ExternalTable {
   readonly columns: ExternalColumn[]
   readonly #place: Place
   readonly #part = randomUUID()

@@ -5,7 +5,7 @@ import { BrokerPoll } from './broker-poll.js'
 import { freshestView, isSameAddress, listsBroker, type ToldView } from './freshest-view.js'
 import { Quota } from './quota.js'
 import { missingTopic } from './topic-choice.js'
-import type { FetchLimits, FetchPosition, FetchResponse, Place } from './wire/fetch.js'
+import type { FetchLimits, FetchPosition, FetchResponse, TopicPartition } from './wire/fetch.js'
 import { type Address, Link, type OpenSocket, type SecuritySource } from './wire/link.js'
 import { type ClusterView, type Leadership, viewFrom } from './wire/metadata.js'
 import { threadedSocket } from './wire/socket-thread.js'
@@ -72,29 +72,29 @@ export class Cluster implements ClusterView {
     return (this.#refreshing ??= this.#refresh().finally(() => (this.#refreshing = undefined)))
   }
 
-  partitionsOf(topic: string): Place[] {
+  partitionsOf(topic: string): TopicPartition[] {
     const leaders = this.topics.get(topic)
     return Array.isArray(leaders) ? leaders.map((_, partition) => ({ topic, partition })) : []
   }
 
   /** Undefined if there is no such partition. */
-  leadershipOf({ topic, partition }: Place): Leadership | undefined {
+  leadershipOf({ topic, partition }: TopicPartition): Leadership | undefined {
     const leaders = this.topics.get(topic)
     return Array.isArray(leaders) ? leaders[partition] : undefined
   }
 
-  leaderOf(place: Place): number | undefined {
+  leaderOf(place: TopicPartition): number | undefined {
     const nodeId = this.leadershipOf(place)?.nodeId
     return nodeId !== undefined && this.brokers.has(nodeId) ? nodeId : undefined
   }
 
-  leaderLink(place: Place, purpose: Purpose): Link {
+  leaderLink(place: TopicPartition, purpose: Purpose): Link {
     const leader = this.leaderOf(place)
     if (leader !== undefined) return this.link(this.brokers.get(leader)!, purpose)
     throw this.whyNoLeader(place)
   }
 
-  whyNoLeader({ topic, partition }: Place): SyncError {
+  whyNoLeader({ topic, partition }: TopicPartition): SyncError {
     const leaders = this.topics.get(topic) ?? missingTopic(topic)
     if (leaders instanceof SyncError) return leaders
     return new SyncError('UNAVAILABLE', `Partition ${partition} of ${topic} has no leader. Check Kafka's brokers.`)

@@ -2,7 +2,7 @@ import type { RecordIdentity } from '../../core/checkpoint.js'
 import { SyncError } from '../../core/errors.js'
 import type { Cluster } from './cluster.js'
 import { topicFailure, UNKNOWN_TOPIC } from './wire/failures.js'
-import type { Place } from './wire/fetch.js'
+import type { TopicPartition } from './wire/fetch.js'
 
 interface ConfigsReply {
   resources: { errorCode: number; configEntries: { configName: string; configValue: string | null }[] }[]
@@ -28,7 +28,11 @@ export interface TombstoneLife {
   isAssumed?: true
 }
 
-export function lostDeletes({ topic, partition }: Place, offset: number, { isAssumed }: TombstoneLife): SyncError {
+export function lostDeletes(
+  { topic, partition }: TopicPartition,
+  offset: number,
+  { isAssumed }: TombstoneLife,
+): SyncError {
   const removed = `Compaction has removed unread records after offset ${offset} of partition ${partition} of ${topic}`
   const cause = isAssumed
     ? `Kafka does not tell how long its tombstones live (${RETENTION})`

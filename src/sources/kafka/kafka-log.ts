@@ -14,7 +14,7 @@ import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import {
   type FetchedPartition,
   type FetchPosition,
-  type Place,
+  type TopicPartition,
   READ_COMMITTED,
   READ_UNCOMMITTED,
 } from './wire/fetch.js'
@@ -165,7 +165,7 @@ export class KafkaLog implements RecordLog {
     this.#cluster.close()
   }
 
-  async #endOfEpoch(place: Place, epoch: number, isSameTopic: boolean): ReturnType<typeof endOfEpoch> {
+  async #endOfEpoch(place: TopicPartition, epoch: number, isSameTopic: boolean): ReturnType<typeof endOfEpoch> {
     const currentEpoch = this.#cluster.leadershipOf(place)?.epoch ?? -1
     if (currentEpoch === epoch) return { epoch, offset: Infinity }
     if (currentEpoch > epoch)
@@ -177,7 +177,7 @@ export class KafkaLog implements RecordLog {
 
   /** Asks again for as long as a quota drops the response. */
   async #request(
-    place: Place,
+    place: TopicPartition,
     offset: number,
     maxBytes: number,
     isolation: number,
@@ -192,7 +192,7 @@ export class KafkaLog implements RecordLog {
   }
 
   /** Undefined at the end of the log. */
-  async #fetch(place: Place, offset: number, maxBytes: number): Promise<RecordBatches | undefined> {
+  async #fetch(place: TopicPartition, offset: number, maxBytes: number): Promise<RecordBatches | undefined> {
     const where = `offset ${offset} of partition ${place.partition} of ${place.topic}`
     const { asked, fetched } = await this.#request(place, offset, maxBytes, READ_COMMITTED)
     if (fetched?.errorCode) {

@@ -1,5 +1,5 @@
 import { topicFailure } from './failures.js'
-import type { Place } from './fetch.js'
+import type { TopicPartition } from './fetch.js'
 import { type Link, LOOKUP_TIMEOUT_MS } from './link.js'
 
 /** Since this version a consumer may ask; before, only brokers could. */
@@ -12,7 +12,7 @@ const CONSUMER = -1
  */
 export async function endOfEpoch(
   link: Link,
-  { topic, partition }: Place,
+  { topic, partition }: TopicPartition,
   { epoch, currentEpoch }: { epoch: number; currentEpoch: number },
 ): Promise<{ epoch: number; offset: number } | undefined> {
   if (!(await link.offers('OffsetForLeaderEpoch', VERSION))) return undefined

@@ -5,12 +5,12 @@ import type { Leadership } from './metadata.js'
 
 export const [READ_UNCOMMITTED, READ_COMMITTED] = [0, 1]
 
-export interface Place {
+export interface TopicPartition {
   topic: string
   partition: number
 }
 
-export interface FetchPosition extends Place {
+export interface FetchPosition extends TopicPartition {
   offset: number
   /** A broker that knows of another epoch or topic id refuses the partition. */
   leader: Leadership
@@ -29,7 +29,7 @@ interface AbortedTransaction {
   firstOffset: number
 }
 
-export interface FetchedPartition extends Place {
+export interface FetchedPartition extends TopicPartition {
   errorCode: number
   /** Of what is committed. */
   end: number

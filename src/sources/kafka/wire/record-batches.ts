@@ -5,7 +5,7 @@ import type { RecordOrigin } from '../../../core/checkpoint.js'
 import { copyBytes } from '../../../core/records.js'
 import type { Withheld } from '../../../core/source.js'
 import { loadCodec } from './codecs.js'
-import type { FetchedPartition, FetchPosition, Place } from './fetch.js'
+import type { FetchedPartition, FetchPosition, TopicPartition } from './fetch.js'
 import { readInt64 } from './fields.js'
 import type { LargeBatch } from './large-batch.js'
 import type { Leadership } from './metadata.js'
@@ -60,7 +60,7 @@ export function describeWithheldBatches(bytes: Buffer, until: number): Withheld 
 }
 
 /** One partition's part of a fetch response: whole batches, found by their headers alone. */
-export class RecordBatches implements Place {
+export class RecordBatches implements TopicPartition {
   readonly topic: string
   readonly partition: number
   readonly bytes: Buffer
@@ -84,7 +84,7 @@ export class RecordBatches implements Place {
   }
 
   private constructor(
-    { topic, partition, bytes }: Place & { bytes: Buffer },
+    { topic, partition, bytes }: TopicPartition & { bytes: Buffer },
     { offset, leader }: Pick<FetchPosition, 'offset' | 'leader'>,
   ) {
     this.#leader = leader
