@@ -9,6 +9,8 @@ import { inBuckets } from '../shared/buckets.js'
 import { canonical } from './spellings.js'
 
 const BUCKET_VALUES = 2_000_000
+/** Keys are spread over so many. Their sums fit in memory, where a sum for each key would spill. */
+const SLOTS = 2 ** 18
 
 export interface Sides {
   /** The source's rows, shaped. Its columns are those that are compared, and `_rescued`. */
@@ -46,23 +48,23 @@ export class Differences {
 
   /** For rows with no key: how many copies each side has that the other lacks. */
   async counts(): Promise<{ missing: number; extra: number }> {
-    const [found] = await query(
-      `SELECT sum(greatest(n, 0)) AS missing, sum(greatest(-n, 0)) AS extra FROM (${this.#unmatched('0', false)})`,
-    )
+    const copies = `SELECT sum(side) AS n FROM ${this.#fingerprints('0', false)} GROUP BY fingerprint HAVING n <> 0`
+    const [found] = await query(`SELECT sum(greatest(n, 0)) AS missing, sum(greatest(-n, 0)) AS extra FROM (${copies})`)
     return { missing: Number(found!.missing), extra: Number(found!.extra) }
   }
 
   /**
    * One row for each key that differs: `columns` as they should be, `_sync_finding`, and `_sync_columns`, the names of those
-   * that differ. Fingerprints find the few keys whose values have to meet.
+   * that differ. Values meet only in the slots whose fingerprints add up differently.
    */
   async find(folder: ScratchFolder): Promise<string> {
-    const keyHash = `hash(${this.key.map((column) => this.#value(column, 'r'))})`
-    const suspects = await folder.save(`SELECT hashed AS _sync_hash FROM (${this.#unmatched(keyHash, true)})`)
+    const slot = `(hash(${this.key.map((column) => this.#value(column, 'r'))}) & ${SLOTS - 1}::UBIGINT)::INTEGER`
+    const suspects = await folder.save(`SELECT slot AS _sync_slot FROM ${this.#fingerprints(slot, true)}
+      GROUP BY slot HAVING sum(side * (hash(fingerprint) >> 1)::BIGINT) <> 0`)
     const limit = (await countOf(suspects)) ? '' : 'LIMIT 0'
     const sides: string[] = []
     for (const rows of this.#relations())
-      sides.push(await folder.save(`FROM ${rows} AS r SEMI JOIN ${suspects} ON _sync_hash = ${keyHash} ${limit}`))
+      sides.push(await folder.save(`FROM ${rows} AS r SEMI JOIN ${suspects} ON _sync_slot = ${slot} ${limit}`))
     const by = this.key.map((column) => this.#value(column)).join(', ')
     const total = (await countOf(sides[0]!)) + (await countOf(sides[1]!))
     const found: string[] = []
@@ -90,16 +92,16 @@ export class Differences {
     )
   }
 
-  /** The fingerprints that the source has `n` more of than the table. */
-  #unmatched(keyHash: string, withRescued: boolean): string {
+  /** Each row's `fingerprint` and `slot`. Its `side` is 1 in the source and -1 in the table. */
+  #fingerprints(slot: string, withRescued: boolean): string {
     const values = this.#compared.map((column) => ({ name: column.name, ...this.#canonical(column, 'r') }))
     if (withRescued) values.push({ name: '', sql: '(r._rescued IS NULL)', type: 'BOOLEAN' })
     const fingerprint = quickFingerprint(values, (index) => values[index]!.sql)
     const sides = this.#relations().map(
       (rows, side) =>
-        `SELECT ${keyHash} AS hashed, ${fingerprint} AS fingerprint, ${side ? -1 : 1}::TINYINT AS side FROM ${rows} AS r`,
+        `SELECT ${slot} AS slot, ${fingerprint} AS fingerprint, ${side ? -1 : 1}::TINYINT AS side FROM ${rows} AS r`,
     )
-    return `SELECT hashed, sum(side) AS n FROM (${sides.join(' UNION ALL ')}) GROUP BY hashed, fingerprint HAVING n <> 0`
+    return `(${sides.join(' UNION ALL ')})`
   }
 
   #findings([source, table]: string[]): string {

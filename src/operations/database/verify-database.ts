@@ -13,10 +13,11 @@ import { copyTable } from '../shared/table-rows.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import type { Example } from '../verify/findings.js'
 import { Differences } from './differences.js'
+import { type Download, download } from './download.js'
 import { OpenDifferences } from './open-differences.js'
 import { type Origin, sourceTableOf } from './origins.js'
 import { repairOf } from './repair-rows.js'
-import { type ColumnPlan, type Download, download, planColumns, shapedRows } from './source-rows.js'
+import { type ColumnPlan, planColumns, shapedRows } from './source-rows.js'
 
 const MAX_COMMITS = 5
 /** So few say nothing of whether a database is the right one. */
@@ -79,7 +80,7 @@ function readSource(
     const server = await database.server()
     const table = await sourceTableOf(origin, database, server, settings)
     const plan = planColumns(facts, table)
-    const downloaded = await download(database, table, plan, folder)
+    const downloaded = await download(database, table, plan.read, folder)
     const isRenamed = origin.database !== undefined && ![server.database, table.schema].includes(origin.database)
     return {
       name: `${qualifiedName(table)}${isRenamed ? ` in database ${server.database}, though the events say ${origin.database}` : ''}`,
