@@ -66,6 +66,7 @@ test('a first row is the header unless it cannot be, and a doubt names its setti
     'common names above words like them': ['Surname,Home Country\nLi,Peru\n', ['Li|Peru']],
     'a name in a value': ['Anna,Kansas City\nBob,Rome\n', /header looks like data/],
     'years beside a rare name': ['Land,2023,2024\nPeru,1,2\n', ['1|2|Peru']],
+    'a header of two rows': ['id,Likes,,,\n,tea,milk,soda,beer\n1,2,3,4,5\n', /skipLines/],
     'rare names above other words': ['art,heimat\nLöwe,Savanne\n', ['Löwe|Savanne']],
     'rare names that are vouched for': ['Art,Heimat\nLöwe,Savanne\n', ['Löwe|Savanne'], { header: true }],
     'rare names that the table has': [

@@ -59,7 +59,11 @@ export function headerIndex(rows: CsvRow[], options: FeedTableOptions, isKnown: 
   const found = namesIn(rows.slice(index))
   const names = isKnown(header) ? Infinity : found.names
   const isNarrow = rows[0]!.cells.length < width || rows[0]!.width * 2 < width
-  if (index && (!names || names + found.aboveFigures + Number(header.followsGap) + Number(isNarrow) < 3))
+  const isSecondHalf = !header.cells[0] && rows[0]!.cells[0] && rows[0]!.width > 1 && !header.followsGap
+  if (
+    index &&
+    (!names || isSecondHalf || names + found.aboveFigures + Number(header.followsGap) + Number(isNarrow) < 3)
+  )
     throw new Ambiguous('its first row may be a title or the header', SET.title)
   if (!names && !next) throw new Ambiguous('its only line may be data, an error message or a header', SET.onlyLine)
   if (!names && options.header !== true) throw new Ambiguous('its header looks like data', SET.header)
