@@ -53,36 +53,41 @@ function decode(bytes: Buffer): Struct {
   return struct()
 }
 
+function putVarint(bytes: number[], number: number): void {
+  bytes.push(number < 128 ? number : 128 + (number % 128))
+  if (number >= 128) putVarint(bytes, Math.floor(number / 128))
+}
+
+function putList(bytes: number[], { type, items }: List): void {
+  bytes.push((Math.min(items.length, MOST_IN_HALF_BYTE) << 4) | type)
+  if (items.length >= MOST_IN_HALF_BYTE) putVarint(bytes, items.length)
+  for (const item of items) putValue(bytes, type, item)
+}
+
+function putStruct(bytes: number[], fields: Struct): void {
+  let last = 0
+  for (const id of [...fields.keys()].sort((a, b) => a - b)) {
+    const { type, value } = fields.get(id)!
+    const isNear = id - last <= MOST_IN_HALF_BYTE
+    bytes.push(((isNear ? id - last : 0) << 4) | type)
+    if (!isNear) putVarint(bytes, zigzag(id))
+    if (!isBoolean(type)) putValue(bytes, type, value)
+    last = id
+  }
+  bytes.push(0)
+}
+
+function putValue(bytes: number[], type: number, given: Value): void {
+  if (typeof given === 'number') return putVarint(bytes, zigzag(given))
+  if (given instanceof Map) return putStruct(bytes, given)
+  if (!Buffer.isBuffer(given)) return putList(bytes, given)
+  if (type === TYPE.binary) putVarint(bytes, given.length)
+  for (const byte of given) bytes.push(byte)
+}
+
 export function encode(root: Struct): Buffer {
   const bytes: number[] = []
-  function varint(number: number): void {
-    bytes.push(number < 128 ? number : 128 + (number % 128))
-    if (number >= 128) varint(Math.floor(number / 128))
-  }
-  function list({ type, items }: List): void {
-    bytes.push((Math.min(items.length, MOST_IN_HALF_BYTE) << 4) | type)
-    if (items.length >= MOST_IN_HALF_BYTE) varint(items.length)
-    for (const item of items) value(type, item)
-  }
-  function struct(fields: Struct): void {
-    let last = 0
-    for (const [id, field] of [...fields].sort(([a], [b]) => a - b)) {
-      const isNear = id - last <= MOST_IN_HALF_BYTE
-      bytes.push(((isNear ? id - last : 0) << 4) | field.type)
-      if (!isNear) varint(zigzag(id))
-      if (!isBoolean(field.type)) value(field.type, field.value)
-      last = id
-    }
-    bytes.push(0)
-  }
-  function value(type: number, given: Value): void {
-    if (typeof given === 'number') return varint(zigzag(given))
-    if (given instanceof Map) return struct(given)
-    if (!Buffer.isBuffer(given)) return list(given)
-    if (type === TYPE.binary) varint(given.length)
-    for (const byte of given) bytes.push(byte)
-  }
-  struct(root)
+  putStruct(bytes, root)
   return Buffer.from(bytes)
 }
 

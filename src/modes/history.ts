@@ -33,7 +33,7 @@ export const history: ModeRules = {
   keepsVersions: true,
   removesRows: false,
 
-  fold({ count, isDelete, previous, timesMicros, add, stage }) {
+  fold({ count, deletes, previous, timesMicros, add, staged }) {
     const [removed, keyId, first] = [add(CONTROL.removed), add(CONTROL.keyId), add(CONTROL.first)]
     const [validFrom, validTo] = [add(OWN.validFrom), add(OWN.validTo)]
     /** The time that the key has reached. Whether its first row ends a version in the table, only the merge knows. */
@@ -41,18 +41,18 @@ export const history: ModeRules = {
     const firstRows = new Int32Array(count)
     for (let row = 0; row < count; row++) {
       const earlier = previous[row]!
-      const endsVersion = earlier !== NONE && !isDelete(earlier)
+      const endsVersion = earlier !== NONE && !deletes[earlier]
       const floor = earlier === NONE ? -Infinity : reached[earlier]!
       const time = Math.max(timesMicros[row]!, floor)
-      reached[row] = isDelete(row) && !endsVersion ? floor : time
+      reached[row] = deletes[row] && !endsVersion ? floor : time
       firstRows[row] = earlier === NONE ? row : firstRows[earlier]!
       if (endsVersion) validTo.setInteger(earlier, time)
-      if (isDelete(row) && earlier !== NONE) continue
+      if (deletes[row] && earlier !== NONE) continue
       keyId.setInteger(row, firstRows[row]!)
       validFrom.setInteger(row, time)
-      removed.setInteger(row, isDelete(row) ? 1 : 0)
+      removed.setInteger(row, deletes[row]!)
       first.setInteger(row, earlier === NONE ? 1 : 0)
-      stage(row)
+      staged.push(row)
     }
   },
 

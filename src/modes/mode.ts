@@ -5,10 +5,29 @@ import type { MergeSql, RowRules } from './merge-sql.js'
 /** Stands for a row where there is none. */
 export const NONE = -1
 
+/** The rows that are passed on to the merge, by their numbers. */
+export class StagedOrder {
+  readonly #rows: Int32Array
+  #count = 0
+
+  constructor(mostRows: number) {
+    this.#rows = new Int32Array(mostRows)
+  }
+
+  get rows(): Int32Array {
+    return this.#rows.subarray(0, this.#count)
+  }
+
+  push(row: number): void {
+    this.#rows[this.#count++] = row
+  }
+}
+
 /** A batch's changes in the order that they happened, one to a row. */
 interface KeyedChanges {
   count: number
-  isDelete(row: number): boolean
+  /** 1 for each row that is a delete. */
+  deletes: Uint8Array
   /** Each row's neighbours among the rows of its key, or NONE. */
   previous: Int32Array
   next: Int32Array
@@ -17,8 +36,7 @@ interface KeyedChanges {
   timesMicros: Float64Array
   /** Adds one of our columns to the rows, empty. */
   add(column: Column): { setInteger(row: number, value: number): unknown }
-  /** Passes a row on to the merge. */
-  stage(row: number): void
+  staged: StagedOrder
 }
 
 /** What a replay knows of a table's row `t`, in DuckDB's SQL. */

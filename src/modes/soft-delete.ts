@@ -17,19 +17,19 @@ export const softDelete: ModeRules = {
   keepsVersions: false,
   removesRows: false,
 
-  fold({ count, isDelete, previous, next, offsets, partitions, timesMicros, add, stage }) {
+  fold({ count, deletes, previous, next, offsets, partitions, timesMicros, add, staged }) {
     const [removed, deleted] = [add(CONTROL.removed), add(OWN.deleted)]
     for (let last = 0; last < count; last++) {
       if (next[last] !== NONE) continue
       let [row, place] = [last, last]
-      while (isDelete(row) && previous[row] !== NONE) [row, place] = [previous[row]!, row]
-      if (isDelete(row)) place = row
+      while (deletes[row] && previous[row] !== NONE) [row, place] = [previous[row]!, row]
+      if (deletes[row]) place = row
       offsets[row] = offsets[place]!
       partitions[row] = partitions[place]!
       timesMicros[row] = timesMicros[place]!
-      removed.setInteger(row, isDelete(row) ? 1 : 0)
-      deleted.setInteger(row, isDelete(last) ? 1 : 0)
-      stage(row)
+      removed.setInteger(row, deletes[row]!)
+      deleted.setInteger(row, deletes[last]!)
+      staged.push(row)
     }
   },
 

@@ -20,12 +20,12 @@ export const upsert: ModeRules = {
   keepsVersions: false,
   removesRows: true,
 
-  fold({ count, isDelete, next, add, stage }) {
+  fold({ count, deletes, next, add, staged }) {
     const removed = add(CONTROL.removed)
     for (let row = 0; row < count; row++) {
       if (next[row] !== NONE) continue
-      removed.setInteger(row, isDelete(row) ? 1 : 0)
-      stage(row)
+      removed.setInteger(row, deletes[row]!)
+      staged.push(row)
     }
   },
 

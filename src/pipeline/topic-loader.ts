@@ -28,6 +28,8 @@ export interface TopicLoaderDependencies {
 
 /** One batch loads while the next fills. */
 const MAX_FLUSHED = 2
+/** Each step of a load waits for the decoder to let go, so beside a load it reads this much at a time. */
+const SLICE_BYTES = 2 ** 17
 
 type State =
   /** Goes back to the checkpoint once the flushed batches have loaded. */
@@ -50,6 +52,8 @@ export class TopicLoader implements RecordSink {
   readonly #pace = new Pace()
   readonly #flushed = new FlushedBatches()
   #rewinds = 0
+  /** Until the event loop has had a turn. */
+  #isYielding = false
   #working: Promise<void> | undefined
 
   /** `previous` ends when an earlier loader of this topic has finished its load in flight. */
@@ -116,7 +120,7 @@ export class TopicLoader implements RecordSink {
 
   accept(run: RecordRun): boolean {
     const state = this.#state
-    return state.name === 'reading' && state.receiver.receive(run, () => this.#read(state.batcher))
+    return state.name === 'reading' && state.receiver.receive(run, () => this.#read(state.batcher, true))
   }
 
   caughtUp(): void {
@@ -155,7 +159,7 @@ export class TopicLoader implements RecordSink {
   async drain(): Promise<boolean> {
     const rewinds = this.#rewinds
     do {
-      this.#readOn()
+      this.#readOn({ inSlices: false })
       if (this.#state.name === 'waiting') await this.#state.waited
       else this.#flush()
       while (this.#working) await this.#working
@@ -196,17 +200,22 @@ export class TopicLoader implements RecordSink {
   }
 
   /** Takes the records that were waiting for room, for a schema or for their turn. */
-  #readOn(): void {
+  #readOn({ inSlices = true } = {}): void {
     const state = this.#state
-    if (state.name === 'reading' && this.#hasRoom && state.batcher.order.hasNext()) this.#read(state.batcher)
+    if (state.name === 'reading' && this.#hasRoom && state.batcher.order.hasNext()) this.#read(state.batcher, inSlices)
   }
 
-  #read(batcher: Batcher): void {
+  #read(batcher: Batcher, inSlices: boolean): void {
+    if (inSlices && this.#isYielding) return
     const { budget, context } = this.#deps
     const [startMs, { runs }] = [performance.now(), batcher.order]
+    // A lone partition's records are only lent, and cannot wait.
+    const isSliced = (): boolean => inSlices && this.#flushed.count > 0 && batcher.order.queues.length > 1
+    const read = (): StopReason => batcher.read(Math.min(budget.roomFor(this), isSliced() ? SLICE_BYTES : Infinity))
     try {
       let stop: StopReason
-      while ((stop = batcher.read(budget.roomFor(this))).kind === 'needs-new-batch') this.#flush({ isFull: true })
+      while ((stop = read()).kind === 'needs-new-batch') this.#flush({ isFull: true })
+      if (stop.kind === 'no-room' && isSliced()) this.#yield()
       this.#actOn(stop, batcher)
     } catch (error) {
       this.fail(error)
@@ -214,6 +223,14 @@ export class TopicLoader implements RecordSink {
     budget.update(this)
     if (batcher.order.queues.length > 1 && batcher.order.runs < runs) this.topic.wake()
     context.events.emit('timed', { table: this.loader.name, stage: 'decode', ms: performance.now() - startMs })
+  }
+
+  #yield(): void {
+    this.#isYielding = true
+    setImmediate(() => {
+      this.#isYielding = false
+      this.#readOn()
+    })
   }
 
   #actOn(stop: StopReason, batcher: Batcher): void {

@@ -4,6 +4,7 @@ import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, rescuedObject, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import type { Mode } from '../../core/table.js'
+import { StagedOrder } from '../../modes/mode.js'
 import { RULES } from '../../modes/rules.js'
 import { type ColumnBuffer, FILLED, KEPT_MISFIT, MISFIT, UNCHANGED } from '../columns/column-buffer.js'
 import type { Rows } from '../columns/rows.js'
@@ -86,12 +87,18 @@ function fillPlaces(rows: Rows): void {
   for (let row = 0; row < count; row++) if (timesMicros[row]! > 0) time.setInteger(row, timesMicros[row]!)
 }
 
-function everyEvent(rows: Rows, stage: (row: number) => void): void {
+function deletesOf({ count, ops }: Rows): Uint8Array {
+  const deletes = new Uint8Array(count)
+  for (let row = 0; row < count; row++) if (ops[row] === DELETE) deletes[row] = 1
+  return deletes
+}
+
+function everyEvent(rows: Rows, staged: StagedOrder): void {
   const buffer = rows.bufferFor(OWN.op)
   const start = rows.heap.add(Buffer.from(rows.ops.buffer, rows.ops.byteOffset, rows.count), 0, rows.count, false)
   for (let row = 0; row < rows.count; row++) {
     buffer.setRange(row, start + row, 1)
-    if (!rows.dropped.has(row)) stage(row)
+    if (!rows.dropped.has(row)) staged.push(row)
   }
 }
 
@@ -111,15 +118,23 @@ export function stagedRows(
   const chains = fold && chainByKey(rows, keyBuffers)
   const lineage = chains && lineageOf(rows, keyBuffers, chains.previous)
   for (const buffer of sources) keepUnchanged(rows, buffer, lineage?.earlier, chains !== undefined && !afterTruncation)
-  const picked = new Int32Array(rows.count)
-  let count = 0
-  const stage = (row: number): void => void (picked[count++] = row)
-  const { ops, partitions, offsets, timesMicros } = rows
-  const isDelete = (row: number): boolean => ops[row] === DELETE
+  const { count, partitions, offsets, timesMicros } = rows
+  const staged = new StagedOrder(count)
   const add = (column: Column): ColumnBuffer => rows.bufferFor(column)
-  if (fold) fold({ ...chains!, count: rows.count, isDelete, partitions, offsets, timesMicros, add, stage })
-  else everyEvent(rows, stage)
-  const order = picked.subarray(0, count)
+  if (fold)
+    fold({
+      previous: chains!.previous,
+      next: chains!.next,
+      count,
+      deletes: deletesOf(rows),
+      partitions,
+      offsets,
+      timesMicros,
+      add,
+      staged,
+    })
+  else everyEvent(rows, staged)
+  const order = staged.rows
   if (chains) giveBack(chains.previous, chains.next)
 
   fillPlaces(rows)

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8'
 import type { Command } from 'commander'
 import { run, type RunResult } from '../../operations/run/run.js'
 import { SyncError } from '../../core/errors.js'
@@ -14,6 +15,8 @@ export function statusOf({ stopped, deadLetters, heldBack }: RunResult): number 
 async function runCommand(file: string, { once = false, dryRun = false }): Promise<void> {
   if (dryRun) return (await import('../dry-run.js')).dryRunCommand(file)
   const services = await openConnector(file, { endless: !once, logLevel: 'info' })
+  // The heap is so small that V8 would leave it no room to grow, and collect all of it several times a second.
+  services.context.events.once('loaded', () => setFlagsFromString('--heap-growing-percent=150'))
   process.exitCode = statusOf(await run(services, { once }))
   // A scheduler must not take a run that was cut short for one that loaded everything.
   if (once) services.context.signal.throwIfAborted()
