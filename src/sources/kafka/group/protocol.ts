@@ -18,34 +18,34 @@ export function encodeMember({ topics, held, targets }: Subscription): Buffer {
   return MemberMetadata.encode({ version: 0, topics: [...topics.keys()], userData })
 }
 
-/** What is shared out is a topic's way to one table, so that each table gets it. A topic's name has no space. */
-const routeOf = (topic: string, target = ''): string => `${topic} ${target}`
-const topicOf = (route: string): string => route.split(' ')[0]!
+/** What is shared out is a topic paired with one table, so that each table gets it. A topic's name has no space. */
+const pairOf = (topic: string, target = ''): string => `${topic} ${target}`
+const topicOf = (pair: string): string => pair.split(' ')[0]!
 
 function decodeMember({ memberId, memberMetadata }: JoinedMember): GroupMember {
   const { topics, userData } = MemberMetadata.decode(memberMetadata)!
   const told = JSON.parse(userData.toString()) as { counts: number[]; held: [string, number[]][]; targets?: string[] }
-  const routes = new Map(topics.map((topic, index) => [topic, routeOf(topic, told.targets?.[index])]))
+  const pairs = new Map(topics.map((topic, index) => [topic, pairOf(topic, told.targets?.[index])]))
   return {
     id: memberId,
-    topics: new Map([...routes.values()].map((route, index) => [route, told.counts[index]!])),
-    held: new Map(told.held.map(([topic, partitions]) => [routes.get(topic) ?? topic, partitions])),
+    topics: new Map([...pairs.values()].map((pair, index) => [pair, told.counts[index]!])),
+    held: new Map(told.held.map(([topic, partitions]) => [pairs.get(topic) ?? topic, partitions])),
   }
 }
 
 /** The leader's part. `isMixed` says that some topic goes to several tables. */
 export function assignAll(joined: readonly JoinedMember[]): { assignments: object[]; isMixed: boolean } {
   const members = joined.map(decodeMember)
-  const routes = [...new Set(members.flatMap(({ topics }) => [...topics.keys()]))]
+  const pairs = [...new Set(members.flatMap(({ topics }) => [...topics.keys()]))]
   const assignments = [...assign(members)].map(([memberId, share]) => ({
     memberId,
     memberAssignment: MemberAssignment.encode({
       version: 0,
-      assignment: Object.fromEntries([...share].map(([route, partitions]) => [topicOf(route), partitions])),
+      assignment: Object.fromEntries([...share].map(([pair, partitions]) => [topicOf(pair), partitions])),
       userData: Buffer.alloc(0),
     }),
   }))
-  return { assignments, isMixed: new Set(routes.map(topicOf)).size < routes.length }
+  return { assignments, isMixed: new Set(pairs.map(topicOf)).size < pairs.length }
 }
 
 export function decodeShare(bytes: Buffer): Share {
