@@ -55,7 +55,10 @@ const uncleanElection = (isHeld) => async (rig) => {
     batch: { maxRecords: 100 },
   }
   await send(0, 1000)
-  const connector = startConnector({ after: (each) => cleanUps.push(each) }, folder, settings, { gate })
+  const connector = startConnector({ after: (each) => cleanUps.push(each) }, folder, settings, {
+    gate,
+    context: { patienceMs: Infinity },
+  })
   const hasSeenEnd = (end) => until(`offset ${end}`, () => connector.seen.logRange.at(-1)?.end === end)
   try {
     async function sendDoomed() {

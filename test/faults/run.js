@@ -132,6 +132,7 @@ export async function runFaults({ seed, modes, faults, meanwhile = [], env, into
   const rig = await startRig({ seed, modes, env, into, faults, makeTraffic })
   const { instances, services, traffic } = rig
   const fired = []
+  const loads = () => instances.all.reduce((sum, each) => sum + each.loads.length, 0)
   async function strikeInTurn(known) {
     for (const kind of faults.filter((each) => each in known)) {
       await known[kind](rig)
@@ -140,7 +141,6 @@ export async function runFaults({ seed, modes, faults, meanwhile = [], env, into
   }
   let isStriking = true
   async function strikeMeanwhile() {
-    const loads = () => instances.all.reduce((sum, each) => sum + each.loads.length, 0)
     for (const random = seeded(seed); isStriking && meanwhile.length;) {
       const kind = random.pick(meanwhile)
       await (SERVICE_FAULTS[kind] ?? DELTA_FAULTS[kind])(rig)
@@ -153,7 +153,7 @@ export async function runFaults({ seed, modes, faults, meanwhile = [], env, into
   try {
     instances.start()
     await traffic.sendToAll()
-    traffic.start()
+    traffic.start(loads)
     await rig.untilLoaded(instances.all)
     follower = new Follower(
       services,
@@ -179,9 +179,12 @@ export async function runFaults({ seed, modes, faults, meanwhile = [], env, into
       reads: follower.reads,
     }
   } catch (error) {
-    throw new Error(`Seed ${seed}, after ${fired.join(', ')}: ${error.message}\n${instances.describe()}`, {
-      cause: error,
-    })
+    throw new Error(
+      `Seed ${seed}, after ${fired.filter((kind) => !meanwhile.includes(kind)).join(', ')}: ${error.message}\n${instances.describe()}`,
+      {
+        cause: error,
+      },
+    )
   } finally {
     await rig.close(follower)
   }

@@ -32,7 +32,7 @@ const total = { rounds: 0, failed: 0, faults: 0, records: 0, rows: 0 }
 const byKind = new Map()
 do {
   const round = roundOf(seed + total.rounds++)
-  const title = `${elapsedMinutes().toFixed(1)} min, seed ${round.seed}, ${round.into}, ${round.title}`
+  const title = () => `${elapsedMinutes().toFixed(1)} min, seed ${round.seed}, ${round.into}, ${round.title}`
   try {
     const { fired, records, rows } = await runFaults(round)
     for (const kind of fired) byKind.set(kind, (byKind.get(kind) ?? 0) + 1)
@@ -41,10 +41,10 @@ do {
       records: total.records + records,
       rows: total.rows + rows,
     })
-    console.log(`${title}: ${fired.length} faults, ${records} records, ${rows} rows equal to the model`)
+    console.log(`${title()}: ${fired.length} faults, ${records} records, ${rows} rows equal to the model`)
   } catch (error) {
     total.failed++
-    console.log(`${title}: FAILED. ${error.message}`)
+    console.log(`${title()}: FAILED. ${error.message}`)
   }
 } while (elapsedMinutes() < minutes || (total.faults < faults && !total.failed))
 
