@@ -169,14 +169,19 @@ export function advance(previous: Checkpoint, owner: Owner, spans: readonly Span
   }
 }
 
-/** The checkpoint after a commit that only gives columns these types. It tells other instances to look again. */
-export function afterWidening(previous: Checkpoint, columns: Column[], nowMs: number): Checkpoint {
-  const next = advance(previous, previous.owner, [], nowMs)
+/** What a ledger must gain so that the values of these columns, if they became text, are spelt alike after a restart. */
+export function spellingsOf(columns: Column[], ledger: Ledger | undefined): Ledger | undefined {
   const spellings = columns.flatMap(({ name, type }) =>
     type.kind === 'text' && type.spelledAs ? [[name, type.spelledAs] as const] : [],
   )
-  const spelledAs = { ...previous.ledger?.spelledAs, ...Object.fromEntries(spellings) }
-  return spellings.length ? { ...next, ledger: { ...next.ledger, spelledAs } } : next
+  return spellings.length ? { spelledAs: { ...ledger?.spelledAs, ...Object.fromEntries(spellings) } } : undefined
+}
+
+/** The checkpoint after a commit that only gives columns these types. It tells other instances to look again. */
+export function afterWidening(previous: Checkpoint, columns: Column[], nowMs: number): Checkpoint {
+  const next = advance(previous, previous.owner, [], nowMs)
+  const spellings = spellingsOf(columns, previous.ledger)
+  return spellings ? { ...next, ledger: { ...next.ledger, ...spellings } } : next
 }
 
 /** The stored form of a checkpoint's owner and positions. */

@@ -1,5 +1,5 @@
 import { type Batch, type InputBatch, rowsOf } from '../core/batch.js'
-import { type Ledger, type Owner, positionOf, type TableState } from '../core/checkpoint.js'
+import { type Ledger, type Owner, positionOf, spellingsOf, type TableState } from '../core/checkpoint.js'
 import { foldName, isOwnColumn } from '../core/column-names.js'
 import { canBecome, sameType } from '../core/column-types.js'
 
@@ -55,6 +55,7 @@ export function ledgerAfter({ checkpoint }: TableState, batch: InputBatch): Ledg
   const lateLetters = batch.deadLetters.filter(({ isLate }) => isLate).length
   return {
     ...columnNotes,
+    ...spellingsOf(batch.columns, checkpoint?.ledger),
     ...(lateLetters && { lateLetters: (checkpoint?.ledger?.lateLetters ?? 0) + lateLetters }),
     ...(largeIntegers.length && {
       largeIntegers: [...new Set([...(checkpoint?.ledger?.largeIntegers ?? []), ...largeIntegers])],

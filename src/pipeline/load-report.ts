@@ -10,8 +10,10 @@ export function reportLoad({ clock, events, log }: Context, { settings, state }:
   const { applied, skipped, deadLetters, rescued } = tally
   const table = labelOf(settings)
   log.info({ table, applied, skipped, deadLetters }, `Loaded ${applied} records into ${table}`)
-  if (deadLetters)
-    log.warn({ table, deadLetters }, `Kept ${deadLetters} records as dead letters. See onelake-sync dead-letters list.`)
+  // The connector replays late ones by itself, and says so.
+  const kept = deadLetters - batch.deadLetters.filter(({ isLate }) => isLate).length
+  if (kept)
+    log.warn({ table, deadLetters: kept }, `Kept ${kept} records as dead letters. See onelake-sync dead-letters list.`)
   if (rescued.size)
     log.warn(
       { table, rescued: Object.fromEntries(rescued) },

@@ -152,6 +152,12 @@ onEveryDestination([
     ],
   },
   {
+    title: "a table's very first key with a seventh digit is the same key after a restart",
+    runs: [[keyed(NANOS, 1100, 1)], [keyed(NANOS, 1100, 2)]],
+    select: KEYS,
+    rows: [['1970-01-01 00:00:00.0000011', '2']],
+  },
+  {
     title: 'a name that changes in case keeps its column, in the key too',
     runs: [
       [

@@ -126,7 +126,8 @@ export async function tableStatus(resources: Resources, input: Input, known?: Ta
     const stale = staleValuesWarning(state, settings)
     if (stale) status.warnings.push(stale)
     const loadedAtMicros = state.checkpoint?.loadedAtMicros
-    if (loadedAtMicros) Object.assign(status, { state: 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
+    if (loadedAtMicros)
+      Object.assign(status, { state: held ? 'behind' : 'ok', lastLoad: new Date(loadedAtMicros / 1000).toISOString() })
     await attempt(async () => {
       await checkLoadable(destination, connector.name, settings, state)
       await input.verify?.(state)
