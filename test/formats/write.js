@@ -15,6 +15,7 @@ import { change } from '../support/debezium.js'
 import { event } from '../support/logged-event.js'
 import { eventTable, lakeSource, NOON } from '../support/reading.js'
 import { scratch } from '../support/scratch.js'
+import { NOTES } from './notes.js'
 import { feedSite, lakehouseSite, SHAPED_RECORDS, shapedSite, site, syncSite, WRITTEN_MS } from './site.js'
 
 const [folder] = process.argv.slice(2)
@@ -60,6 +61,12 @@ await commands.load([event('c', 1, 'old', 1), event('c', 2, 'erased', 8), event(
 await commands.use((resources) => pruneTable(topicTableOf(resources, 't'), msAt(5)))
 await erase(servicesIn(commands.folder, commands.settings), 'dbo.t', [['id', '2']])
 await commands.save(fileFor('commands'))
+
+for (const [name, { table, more, write }] of Object.entries(NOTES)) {
+  const noted = site(table, more)
+  await write(noted)
+  await noted.save(fileFor(name))
+}
 
 const reset = site({ mode: 'append' })
 await reset.load([row(1, 'former'), row(2, 'former')])

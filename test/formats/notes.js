@@ -1,0 +1,174 @@
+// What checkpoints and dead letters remember besides positions. `write` leaves a site in a state that has such a note,
+// and `goOn` needs the note to give the right result. See write.js.
+import assert from 'node:assert/strict'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { purgeOf } from '#src/delta/purge.js'
+import { alter } from '#src/operations/alter/alter.js'
+import { correctLetter } from '#src/operations/dead-letters/correct.js'
+import { erase } from '#src/operations/erase/erase.js'
+import { importFiles } from '#src/operations/import/import.js'
+import { topicTableOf } from '#src/operations/shared/topic-table.js'
+import { event, snapshot } from '../support/day-two.js'
+import { change, UNAVAILABLE } from '../support/debezium.js'
+import { servicesIn } from '../support/in-process.js'
+import { deltaAt, ourCopy, rowsOf } from '../support/lakehouse.js'
+import { findings } from '../support/recovery.js'
+import { startRegistry } from '../support/registry.js'
+
+const servicesOf = (it) => servicesIn(it.folder, it.settings)
+const rows = async (it, columns, table = 't') =>
+  (await it.sql(`SELECT ${columns} FROM dbo.${table} ORDER BY ALL`)).map((cells) => cells.join('|'))
+const keyHeader = (name, id) => [`__debezium.${name}`, JSON.stringify({ id })]
+
+function importOldRow(it) {
+  const path = join(it.folder, 'export.csv')
+  writeFileSync(path, 'id,v\n2,old\n')
+  return it.use((resources) => importFiles(topicTableOf(resources, 't'), { paths: [path] }))
+}
+
+const document = (ts_ms, op, more) => ({
+  key: '{"id":"1"}',
+  value: JSON.stringify({ before: null, after: null, ...more, source: { connector: 'mongodb', ts_ms }, op }),
+})
+const documentUpdate = (ms, fields) =>
+  document(ms, 'u', { updateDescription: { removedFields: null, updatedFields: JSON.stringify(fields) } })
+
+/** Loads one Avro record of each schema. The second calls `town` `city`, and only it says so. */
+async function loadShops(it, ids) {
+  const shop = (field) => ({
+    type: 'record',
+    name: 'Shop',
+    fields: [
+      { name: 'id', type: 'int' },
+      { type: 'string', ...field },
+    ],
+  })
+  const registry = await startRegistry({
+    1: shop({ name: 'town' }),
+    2: shop({ name: 'city', aliases: ['town'] }),
+    3: shop({ name: 'city' }),
+  })
+  it.settings.source.schemaRegistry = { url: registry.url }
+  await it.load(ids.map((id) => ({ value: Buffer.of(0, 0, 0, 0, id, 2 * id, 2, 0x60 + id) }))).finally(registry.close)
+}
+
+const ALTERED = { name: 'dbo.u', mode: 'history' }
+
+export const NOTES = {
+  'unfinished-alter': {
+    async write(it) {
+      await it.load([event('c', 1, 'a', 1), event('u', 1, 'b', 2)])
+      it.settings.tables.t = ALTERED
+      const services = servicesOf(it)
+      const open = services.destination.bind(services)
+      services.destination = async () =>
+        Object.assign(await open(), { dropTable: () => Promise.reject(new Error('died')) })
+      await assert.rejects(alter(services, 'dbo.u'), /died/)
+    },
+    async goOn(it) {
+      it.settings.tables.t = ALTERED
+      it.add([event('u', 1, 'c', 3)])
+      assert.equal((await it.runWith({})).applied, 0)
+      assert.equal((await alter(servicesOf(it), 'dbo.u'))[0].wasUnfinished, true)
+      await it.load()
+      assert.deepEqual(await it.sql("SELECT table_name FROM duckdb_tables() WHERE schema_name = 'dbo'"), [['u']])
+      assert.deepEqual([await rows(it, 'v', 'u'), findings(await it.verify())], [['b', 'c'], { equal: 2, earlier: 1 }])
+    },
+  },
+  'imported-files': {
+    table: { mode: 'append' },
+    async write(it) {
+      await it.load([event('c', 1, 'new', 1)])
+      await importOldRow(it)
+    },
+    async goOn(it) {
+      assert.equal((await importOldRow(it)).repeatedFiles.length, 1)
+      assert.deepEqual([await rows(it, 'v'), findings(await it.verify())], [['new', 'old'], { equal: 1, imported: 1 }])
+    },
+  },
+  'corrected-letter': {
+    async write(it) {
+      const { value, ...record } = event('u', 1, 'b', 2)
+      await it.load([event('c', 1, 'a', 1), { ...record, value: '{' }])
+      await correctLetter(servicesOf(it), 'dbo.t', { offset: 1, value: Buffer.from(value) })
+    },
+    async goOn(it) {
+      await it.replay()
+      assert.deepEqual(
+        [await rows(it, 'v'), await it.letters(), findings(await it.verify())],
+        [['b'], [], { equal: 1 }],
+      )
+    },
+  },
+  'waiting-delete': {
+    write: (it) => it.load([event('c', 1, 'long', 1), { ...event('d', 1, null, 2), headers: keyHeader('newkey', 2) }]),
+    async goOn(it) {
+      await it.load([{ ...event('c', 2, UNAVAILABLE, 2), headers: keyHeader('oldkey', 1) }])
+      assert.deepEqual(await rows(it, 'id, v'), ['2|long'])
+    },
+  },
+  'half-a-snapshot': {
+    write: (it) => it.load([...snapshot([1, 2, 3], 'a', 1), ...snapshot([1, 2], 'b', 5).slice(0, 1)]),
+    async goOn(it) {
+      await it.load(snapshot([1, 2], 'b', 5).slice(1))
+      assert.equal((await it.verify()).leftBySnapshot.rows, 1)
+    },
+  },
+  'column-default': {
+    async write(it) {
+      const types = { v: 'string', w: { type: 'int32', optional: false, default: 7 } }
+      await it.load([change('c', { id: 1, v: 'a' }, { types: { v: 'string' } })])
+      await it.load([change('c', { id: 2, v: 'b', w: 1 }, { types, atMs: 1767225601000 })])
+    },
+    async goOn(it) {
+      assert.deepEqual([await rows(it, 'id, w'), findings(await it.verify())], [['1|7', '2|1'], { equal: 2 }])
+      // With v gone, x may be its new name, and so gets no default.
+      const types = { w: 'int32', x: { type: 'string', optional: false, default: 'none' } }
+      await it.load([change('c', { id: 3, w: 1, x: 'c' }, { types, atMs: 1767225602000 })])
+      assert.deepEqual(await rows(it, 'id, x'), ['1|', '2|', '3|c'])
+    },
+  },
+  'field-aliases': {
+    write: (it) => loadShops(it, [1, 2]),
+    async goOn(it) {
+      await loadShops(it, [3])
+      assert.deepEqual(await rows(it, "COLUMNS('^(id|town|city)$')"), ['1|a', '2|b', '3|c'])
+    },
+  },
+  'document-updates': {
+    write: (it) => it.load([document(1, 'c', { after: '{"a":1}' }), documentUpdate(2, { b: 2 })]),
+    async goOn(it) {
+      await it.load([documentUpdate(3, { a: 3 })])
+      assert.deepEqual([await rows(it, 'document'), findings(await it.verify())], [['{"a":3,"b":2}'], { equal: 1 }])
+    },
+  },
+  'awaited-tombstone': {
+    table: { routeBy: 'source.table', name: 'dbo.{route}' },
+    write: (it) => it.load([event('c', 1, 'kept', 1, { table: 'b' }), event('c', 1, 'a', 2), event('d', 1, null, 3)]),
+    async goOn(it) {
+      it.add([{ ...event('d', 1, null, 3), value: null }])
+      assert.equal((await it.runWith({})).deadLetters, 0)
+      assert.deepEqual([await rows(it, 'v'), await rows(it, 'v', 'b')], [[], ['kept']])
+    },
+  },
+  'purge-and-watermarks': {
+    more: { destination: { type: 'lakehouse', path: 'data' } },
+    async write(it) {
+      await it.load([
+        event('c', 1, 'erased', 1),
+        event('c', 2, 'kept', 2),
+        event('c', 1, 'quiet', 2, { topic: 'other' }),
+      ])
+      await erase(servicesOf(it), 'dbo.t', [['id', '1']])
+    },
+    async goOn(it) {
+      const root = join(it.folder, 'data')
+      await it.load([event('u', 1, 'erased', 8), event('u', 2, 'new', 9)])
+      assert.deepEqual(await rowsOf(await ourCopy(root), 'v'), ['new'])
+      assert.ok(purgeOf(await deltaAt(root).log.snapshot()))
+      const marks = await rowsOf(await ourCopy(root, 'Tables/onelake_sync/tables'), 'name, second(complete_through)')
+      assert.deepEqual(marks, ['dbo.other|9', 'dbo.t|9'])
+    },
+  },
+}
