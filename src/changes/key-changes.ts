@@ -1,5 +1,5 @@
 import type { Ledger } from '../core/checkpoint.js'
-import { CREATE_OVERDUE_MS, type KeyChangeNote } from '../core/column-notes.js'
+import type { KeyChangeNote } from '../core/column-notes.js'
 import type { RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import { BadRecord } from './bad-record.js'
@@ -7,6 +7,7 @@ import { type KeyTexts, keyTexts, writeKey } from './columns/cell-text.js'
 import { FILLED, MISFIT, NULL, UNCHANGED } from './columns/column-buffer.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { headerOf } from './headers.js'
+import { HeldDeletes } from './held-deletes.js'
 import { JsonDecoder } from './json/json-decoder.js'
 import type { KeyReader } from './key-reader.js'
 import type { Decoder, Target } from './message.js'
@@ -26,7 +27,7 @@ type ChangedParts = Map<number, string | null>
  * delete and create, whose headers name each other's keys.
  */
 export class KeyChanges {
-  /** The create for which a delete waits is no longer expected, so the next batch applies the delete. */
+  /** A create is no longer expected, so the next batch applies its delete, even if it has no record. */
   isOverdue = false
   readonly #writer: RowWriter
   readonly #keys: KeyReader
@@ -34,6 +35,7 @@ export class KeyChanges {
   readonly #headers: JsonDecoder
   readonly #table: TableFacts
   readonly #note: KeyChangeNote
+  readonly #held: HeldDeletes
   #nowMs = 0
 
   constructor(writer: RowWriter, keys: KeyReader, target: Target, table: TableFacts) {
@@ -44,6 +46,8 @@ export class KeyChanges {
     this.#headers = new JsonDecoder(keys)
     this.#table = table
     this.#note = keyChange?.reset === reset ? { ...keyChange, reset } : { reset }
+    const partitions = Object.keys(table.state.checkpoint?.positions ?? {}).length
+    this.#held = new HeldDeletes(table.isRereading ? [] : this.#note.heldDeletes, partitions)
   }
 
   /**
@@ -85,52 +89,38 @@ export class KeyChanges {
     if (op === DELETE) {
       const early = note.earlyCreates
       if (early?.count && atMicros <= early.atMicros) note.earlyCreates = { ...early, count: early.count - 1 }
-      else rows.unmatchedDelete = row
+      else this.#held.add(rows, this.#keyOf(row))
       return
     }
-    const deleted = row ? (rows.unmatchedDelete === row - 1 ? this.#keyOf(row - 1) : undefined) : note.heldDelete?.key
-    const former = hasUnchanged && (this.#keyIn(header) ?? this.#ownKeyIf(deleted, row))
+    const named = this.#keyIn(header)
+    const { latest } = this.#held
+    const deleted = named ?? (latest?.atMicros === atMicros ? latest.key : undefined)
+    const former = hasUnchanged && (named ?? this.#ownKeyIf(deleted, row))
     if (former) rows.formerKeys.set(row, former)
+    if (deleted && this.#held.meet(deleted)) return
     // The two halves may be in different partitions, and the create may be read first.
     const sameTime = note.earlyCreates?.atMicros === atMicros ? note.earlyCreates.count : 0
-    if (!deleted) note.earlyCreates = { atMicros, count: sameTime + 1 }
+    note.earlyCreates = { atMicros, count: sameTime + 1 }
   }
 
   /** Call before `endBatch`. Only a topic that has nothing more shows that a create is not coming. */
   noteTime(nowMs: number, isAtEnd: boolean): void {
-    const held = this.#note.heldDelete
     this.#nowMs = nowMs
-    this.isOverdue = isAtEnd && held !== undefined && nowMs >= (held.sinceMs ?? 0) + CREATE_OVERDUE_MS
+    this.isOverdue = isAtEnd && this.#held.endOverdue(nowMs)
   }
 
-  /**
-   * Call before a batch is taken. A delete that ends it and waits for its create goes into the next batch instead: once
-   * the old row has left the table, nothing could give the new one its unchanged values. Anything else that comes ends
-   * the wait.
-   */
+  /** Call before a batch is taken. A truncate or a dead letter may be of any key, so no delete waits past one. */
   endBatch(hasOtherRecords: boolean): Ledger {
     const [{ rows }, note] = [this.#writer, this.#note]
-    const [last, held] = [rows.count - 1, note.heldDelete]
-    const isUnmatched = last >= 0 && rows.unmatchedDelete === last
-    const place = { partition: rows.partitions[last]!, offset: rows.offsets[last]! }
-    // Reading again what was loaded must leave out just what the load did.
     if (this.#table.isRereading) {
-      if (isUnmatched && held?.partition === place.partition && held.offset === place.offset)
-        rows.rewind(last, rows.heap.length)
+      this.#held.leaveOut(rows, note.heldDeletes)
       return {}
     }
-    if (last >= 0 || hasOtherRecords || this.isOverdue) note.heldDelete = undefined
+    const mayWait = !hasOtherRecords && this.#held.latest !== undefined && this.#isWorthHolding()
+    const held = this.#held.endBatch(rows, () => this.#keys.buffers(), { mayWait, nowMs: this.#nowMs })
+    note.heldDeletes = held.length ? held : undefined
     this.isOverdue = false
-    if (isUnmatched && !hasOtherRecords && this.#isWorthHolding()) {
-      note.heldDelete = { key: this.#keyOf(last), ...place, atMicros: rows.timesMicros[last]!, sinceMs: this.#nowMs }
-      rows.rewind(last, rows.heap.length)
-    }
-    if (held && held !== note.heldDelete) {
-      writeKey(this.#keys.buffers(), rows.heap, rows.count, held.key)
-      rows.commit(DELETE, held.partition, held.offset, held.atMicros)
-      rows.moveLastToFront()
-    }
-    return { keyChange: note.heldDelete || note.earlyCreates?.count ? { ...note } : undefined }
+    return { keyChange: note.heldDeletes || note.earlyCreates?.count ? { ...note } : undefined }
   }
 
   /** In the scratch row. Only the parts that `after` has can be compared. */

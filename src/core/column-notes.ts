@@ -6,11 +6,19 @@ export interface ColumnDefault {
   since: { partition: number; offset: number; timestampMs: number }
 }
 
+/** A delete that was read at `sinceMs`, but is not applied until its create comes, or is overdue. */
+export interface HeldDelete {
+  key: (string | null)[]
+  partition: number
+  offset: number
+  atMicros: number
+  sinceMs: number
+}
+
 /** Where a batch ended between the two halves of a change of key. It counts until the next `reset`. */
 export interface KeyChangeNote {
   reset: string | undefined
-  /** Read at `sinceMs`, but not applied until its create comes, or is overdue. */
-  heldDelete?: { key: (string | null)[]; partition: number; offset: number; atMicros: number; sinceMs?: number }
+  heldDeletes?: HeldDelete[]
   /** Creates that came before their deletes, which therefore must not wait. */
   earlyCreates?: { count: number; atMicros: number }
 }
@@ -23,11 +31,11 @@ export function describeHeldDelete(
   table: string,
   ledger: (ColumnNotes & { reset?: string }) | undefined,
 ): string | undefined {
-  const held = ledger?.keyChange?.reset === ledger?.reset ? ledger?.keyChange?.heldDelete : undefined
+  const held = ledger?.keyChange?.reset === ledger?.reset ? ledger?.keyChange?.heldDeletes?.at(-1) : undefined
   if (!held) return undefined
-  const until = new Date((held.sinceMs ?? 0) + CREATE_OVERDUE_MS).toISOString()
+  const until = new Date(held.sinceMs + CREATE_OVERDUE_MS).toISOString()
   const cause = `${table} still has a row whose key has changed: the delete at partition ${held.partition} offset ${held.offset} waits for its insert, which may need the row's large values.`
-  return `${cause} The row goes with the topic's next change, or with the first run after ${until}.`
+  return `${cause} The row goes when the insert comes, or with the first run after ${until} at the latest.`
 }
 
 /** The part of a checkpoint's ledger that the table's columns and keys need. */

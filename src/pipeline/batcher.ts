@@ -149,9 +149,11 @@ export class Batcher {
     this.#records = 0
     const { reachedMicros = 0 } = this.#reader.order
     const { completeDocuments, ...decoded } = this.#reader.take()
-    // While records or a delete wait, more changes of the last one's time may be among them.
-    const isSettled = isAtEnd && !decoded.columnNotes?.keyChange?.heldDelete
-    const complete = reachedMicros > 0 && { completeThroughMicros: reachedMicros - (isSettled ? 0 : 1) }
+    // While records or a delete wait, more changes of their time may be among them.
+    const heldMicros = (decoded.columnNotes?.keyChange?.heldDeletes ?? []).map(({ atMicros }) => atMicros - 1)
+    const complete = reachedMicros > 0 && {
+      completeThroughMicros: Math.min(reachedMicros - (isAtEnd ? 0 : 1), ...heldMicros),
+    }
     const missedOffsets = this.#isFirstLoad ? [...this.#logStarts.values()].reduce((sum, start) => sum + start, 0) : 0
     this.#isFirstLoad = false
     const shape = (): ReturnType<typeof shapeChanges> => shapeChanges(decoded, this.#settings)

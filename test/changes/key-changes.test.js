@@ -78,3 +78,23 @@ for (const [what, table] of Object.entries({ table: {}, route: { routeBy: 'sourc
     assert.deepEqual(await after(CREATE_OVERDUE_MS), [undefined, ['b']])
   })
 }
+
+for (const [mode, isLive] of Object.entries(LIVE)) {
+  test(`${mode}: a row keeps its large value when its create comes after other changes, in another partition`, async () => {
+    const half = (op, id, other, at, more) => ({
+      ...event(op, id, UNAVAILABLE, at, more),
+      headers: { [op === 'd' ? '__debezium.newkey' : '__debezium.oldkey']: toJson({ id: other }) },
+    })
+    const it = tableUnderTest({ mode })
+    const live = async () => (await it.sql(`SELECT id || v FROM dbo.t WHERE ${isLive} ORDER BY id`)).flat()
+    await it.load(['a', 'b', 'c', 'd'].map((v, id) => event('c', id, v, id + 1, { partition: id % 2 })))
+    await it.load([half('d', 0, 5, 10), half('d', 2, 7, 11), half('d', 3, 9, 12), event('u', 1, 'B', 13)])
+    assert.deepEqual((await it.verify()).examples, [])
+    // A crash had lost two of the creates. The third never comes.
+    await it.load([half('c', 5, 0, 10, { sent: 60, partition: 1 }), half('c', 7, 2, 11, { sent: 60, partition: 1 })])
+    assert.deepEqual(await live(), ['1B', '3d', '5a', '7c'])
+    await it.load([event('u', 1, 'later', 80)])
+    assert.deepEqual(await live(), ['1later', '5a', '7c'])
+    assert.deepEqual((await it.verify()).examples, [])
+  })
+}

@@ -135,7 +135,7 @@ test('a delete that waits for the create of its new key outlasts an alter', asyn
   const it = operatedTable()
   const headers = (name, id) => [`__debezium.${name}`, JSON.stringify({ id })]
   await it.load([event('c', 1, 'a', 1), { ...event('d', 1, 'a', 2), headers: headers('newkey', 2) }])
-  assert.ok((await it.state()).checkpoint.ledger.keyChange.heldDelete)
+  assert.ok((await it.state()).checkpoint.ledger.keyChange.heldDeletes.length)
   it.settings.tables.t.mode = 'history'
   await alter(it.services(), 'dbo.t')
   await it.load([{ ...event('c', 2, 'a', 2), headers: headers('oldkey', 1) }])

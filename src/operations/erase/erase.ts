@@ -50,8 +50,9 @@ async function remember(held: ErasedKeys | undefined, key: ErasedKey, settings: 
 
 /** A delete that waits for the other half of its key change has its key in the checkpoint. */
 function withoutHeldDelete({ owner, ledger }: Checkpoint, { texts }: ErasedKey): Ledger {
-  const isErased = ledger?.keyChange?.heldDelete?.key.every((text, part) => text === texts[owner.key![part]!])
-  return isErased ? { keyChange: { ...ledger!.keyChange!, heldDelete: undefined } } : {}
+  const held = ledger?.keyChange?.heldDeletes ?? []
+  const heldDeletes = held.filter(({ key }) => key.some((text, part) => text !== texts[owner.key![part]!]))
+  return heldDeletes.length < held.length ? { keyChange: { ...ledger!.keyChange!, heldDeletes } } : {}
 }
 
 /** Deletes the key's rows and remembers it, in one commit. From then on no load can bring it back. */
