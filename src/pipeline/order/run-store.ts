@@ -1,3 +1,4 @@
+import { LIMITS } from '../../core/limits.js'
 import { copyBytes, RANGE, type RecordRun } from '../../core/records.js'
 
 /** One run is read while the next arrives. */
@@ -47,11 +48,14 @@ export class RunStore {
     const room = this.#rooms.get(run.partition)!
     const isOversize = end - start > this.#runBytes
     const at = isOversize ? 0 : room.start + (room.copies % RUNS_A_PARTITION) * this.#runBytes
-    const bytes = isOversize
-      ? Buffer.allocUnsafeSlow(end - start)
-      : (this.#bytes ??= Buffer.allocUnsafeSlow(this.#totalBytes))
+    const bytes = isOversize ? Buffer.alloc(end - start) : (this.#bytes ??= Buffer.allocUnsafeSlow(this.#totalBytes))
     room.copies++
-    copyBytes(run.bytes, start, end, bytes, at)
+    const [valueStart, valueEnd] = [run.ranges[RANGE.valueStart]!, run.ranges[RANGE.valueEnd]!]
+    // A value over the limit is never read, and zeros that are never written take no memory.
+    if (valueEnd - valueStart > LIMITS.recordBytes) {
+      copyBytes(run.bytes, start, valueStart, bytes, at)
+      copyBytes(run.bytes, valueEnd, end, bytes, at + valueEnd - start)
+    } else copyBytes(run.bytes, start, end, bytes, at)
     const ranges = run.ranges.slice(0, count * RANGE.size)
     moveRanges(ranges, start, at)
     const next = count < run.count ? run.offsets[count - 1]! + 1 : run.next
