@@ -20,12 +20,8 @@ const SETTINGS = {
   TimeZone: 'UTC',
   // Decoding needs a core, and a query's own thread spins while it waits for the others.
   threads: String(Math.max(1, availableParallelism() - 1)),
-  // Each checkpoint compresses the newest rows of a file again. Letting go of the file makes one anyway.
-  checkpoint_threshold: '128MiB',
   // These cost more time than all the rest of a merge.
   disabled_compression_methods: 'dictionary,fsst,dict_fsst,alp,alprd,rle,zstd,roaring',
-  // Deleted rows' space is won back a little at each checkpoint, not by rewriting the table each time.
-  max_vacuum_tasks: '1',
   // A staged file is read once.
   enable_external_file_cache: 'false',
   // Gives freed memory back to the system.

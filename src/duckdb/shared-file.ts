@@ -21,6 +21,8 @@ const STAY_AWAY_MS = 60
 const ROW_GROUP_ROWS = 15 * 2048
 /** Any other load is held in memory until a checkpoint, so a large one gets a checkpoint of its own. */
 const LARGE_LOAD_BYTES = 16 * 2 ** 20
+/** Each checkpoint compresses the newest rows of a file again. Letting go of the file makes one anyway. */
+const USUAL_CHECKPOINT_BYTES = 128 * 2 ** 20
 /** To win back deleted rows' space, DuckDB holds 2,048 values of a column at a time, however long they are. */
 const WIDEST_VACUUMED_ROW_BYTES = 16 * 1024
 const POLL_MS = 20
@@ -35,6 +37,17 @@ const isLockError = (error: unknown): boolean =>
  * want of memory, is worse: some columns keep its values, and later rows would get them. The file and its log are sound.
  */
 const isInvalidated = (error: unknown): boolean => /has been invalidated|Failed to commit/.test(messageOf(error))
+
+// These settings are those of the process's one DuckDB.
+let hasWideRows = false
+let upkeep = ''
+
+/** Deleted rows' space is won back a little at each checkpoint, and not while large loads come. */
+async function setUpkeep(isLarge: boolean): Promise<void> {
+  const settings = `SET GLOBAL checkpoint_threshold = '${isLarge ? LARGE_LOAD_BYTES : USUAL_CHECKPOINT_BYTES}B';
+    SET GLOBAL max_vacuum_tasks = ${isLarge || hasWideRows ? 0 : 1}`
+  if (settings !== upkeep) await withSession((session) => session.run((upkeep = settings)))
+}
 
 /** A DuckDB file that processes take turns at: attached while in use here, and released soon after. */
 export class SharedFile {
@@ -82,11 +95,11 @@ export class SharedFile {
     this.#lingerMs = BACKLOG_LINGER_MS
   }
 
-  /** Before a load of this size. What it changes holds for the rest of the process. */
+  /** Before a load of this size. */
   async prepareFor(rows: number, bytes: number): Promise<void> {
-    if (rows > ROW_GROUP_ROWS || bytes < LARGE_LOAD_BYTES) return
-    const vacuum = bytes / rows > WIDEST_VACUUMED_ROW_BYTES ? 'SET GLOBAL max_vacuum_tasks = 0' : ''
-    await withSession((session) => session.run(`SET GLOBAL checkpoint_threshold = '${LARGE_LOAD_BYTES}B'; ${vacuum}`))
+    const isLarge = rows <= ROW_GROUP_ROWS && bytes >= LARGE_LOAD_BYTES
+    hasWideRows ||= isLarge && bytes / rows > WIDEST_VACUUMED_ROW_BYTES
+    await setUpkeep(isLarge)
   }
 
   /** Lets go now, unless it is in use. */
@@ -123,6 +136,7 @@ export class SharedFile {
 
   async #attach(): Promise<void> {
     await mkdir(dirname(this.#path), { recursive: true })
+    if (!upkeep) await setUpkeep(false)
     const deadlineMs = performance.now() + LOCK_PATIENCE_MS
     for (;;) {
       try {

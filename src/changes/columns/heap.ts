@@ -7,6 +7,7 @@ import { GROWTH, takeMemory } from './spare-memory.js'
 const SHORT_BYTES = 160
 /** So that any value's first bytes can be read as whole words. */
 const SLACK_BYTES = 16
+const SMALL_HEAP_BYTES = 4096
 
 const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
 
@@ -48,8 +49,11 @@ export class Heap {
   bytes: Buffer
   view: DataView
   length = 0
+  readonly #expectedBytes: number
 
-  constructor(capacity: number) {
+  /** Once it is no longer small, it grows to the expected size in one step. */
+  constructor(capacity: number, expectedBytes = 0) {
+    this.#expectedBytes = expectedBytes
     this.bytes = Buffer.from(takeMemory(capacity + SLACK_BYTES))
     this.view = viewOf(this.bytes)
   }
@@ -57,7 +61,8 @@ export class Heap {
   reserve(count: number): void {
     const needed = this.length + count + SLACK_BYTES
     if (needed <= this.bytes.length) return
-    const larger = Buffer.from(takeMemory(Math.max(needed, Math.ceil(this.bytes.length * GROWTH))))
+    const expected = needed > SMALL_HEAP_BYTES ? this.#expectedBytes : 0
+    const larger = Buffer.from(takeMemory(Math.max(needed, expected, Math.ceil(this.bytes.length * GROWTH))))
     this.bytes.copy(larger, 0, 0, this.length)
     this.bytes = larger
     this.view = viewOf(larger)

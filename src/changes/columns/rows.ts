@@ -11,7 +11,7 @@ const ROW_OVERHEAD_BYTES = 48
 export class Rows {
   count = 0
   readonly buffers = new Map<string, ColumnBuffer>()
-  readonly heap = new Heap(0)
+  readonly heap: Heap
   /** The character code of each row's `op`. */
   ops = new Uint8Array(FEWEST_ROWS)
   partitions = new Int32Array(FEWEST_ROWS)
@@ -22,14 +22,13 @@ export class Rows {
   readonly dropped = new Set<number>()
   /** For a row that has unchanged values and a new key: the key that it had, as `keyTexts` gives it. */
   formerKeys = new Map<number, (string | null)[]>()
-  /** The latest row that deletes a key because it changed, and whose create had not come before it. */
-  unmatchedDelete: number | undefined
   #rowBytes = ROW_OVERHEAD_BYTES
-  readonly #expected: { rows: number; heapBytes: number }
+  readonly #expectedRows: number
 
   /** At its first growth it jumps to the size of the batch before, which saves copying step by step. */
   constructor(before?: Rows) {
-    this.#expected = { rows: (before?.count ?? 0) * 1.06, heapBytes: Math.ceil((before?.heap.length ?? 0) * 1.1) }
+    this.#expectedRows = (before?.count ?? 0) * 1.06
+    this.heap = new Heap(0, Math.ceil((before?.heap.length ?? 0) * 1.1))
   }
 
   get bytes(): number {
@@ -65,7 +64,6 @@ export class Rows {
     for (; this.count > count; this.count--) {
       this.clear()
       this.formerKeys.delete(this.count - 1)
-      if (this.unmatchedDelete === this.count - 1) this.unmatchedDelete = undefined
     }
     this.clear()
     this.heap.length = heapLength
@@ -83,24 +81,6 @@ export class Rows {
     this.heap.length = heapLength
   }
 
-  moveLastToFront(): void {
-    const last = this.count - 1
-    const rotate = (array: Uint8Array | Int32Array | Float64Array, width = 1): void => {
-      const moved = array.slice(last * width, this.count * width)
-      array.copyWithin(width, 0, last * width).set(moved)
-    }
-    const shifted = <T>(byRow: Map<number, T>): [number, T][] => [...byRow].map(([row, value]) => [row + 1, value])
-    for (const array of [this.ops, this.partitions, this.offsets, this.timesMicros]) rotate(array)
-    for (const { states, words, width, rescued } of this.buffers.values()) {
-      rotate(states)
-      rotate(words, width)
-      const entries = shifted(rescued)
-      rescued.clear()
-      for (const entry of entries) rescued.set(...entry)
-    }
-    this.formerKeys = new Map(shifted(this.formerKeys))
-  }
-
   /** Nothing may use the rows afterwards. */
   release(): void {
     giveBack(this.heap.bytes, this.ops, this.partitions, this.offsets, this.timesMicros)
@@ -109,8 +89,7 @@ export class Rows {
   }
 
   #grow(): void {
-    const capacity = 2 * Math.ceil(Math.max(this.count * GROWTH, this.#expected.rows) / 2)
-    this.heap.reserve(this.#expected.heapBytes - this.heap.length)
+    const capacity = 2 * Math.ceil(Math.max(this.count * GROWTH, this.#expectedRows) / 2)
     this.ops = grown(this.ops, capacity)
     this.partitions = grown(this.partitions, capacity)
     this.offsets = grown(this.offsets, capacity)

@@ -2,7 +2,7 @@
 export const GROWTH = 1.4
 /** Smaller arrays are cheap to make. */
 const SMALLEST_BYTES = 16 * 1024
-const MOST_SPARE_BYTES = 48 * 2 ** 20
+const MOST_SPARE_BYTES = 64 * 2 ** 20
 const CACHE_LINE_BYTES = 64
 const PAGE_BYTES = 4096
 
@@ -11,11 +11,14 @@ const spares: ArrayBuffer[] = []
 let spareBytes = 0
 let stagger = 0
 
+/** To one of a few sizes, so that it also fits a slightly larger batch. Pages that are never written cost nothing. */
+const roundedUp = (bytes: number): number => Math.ceil(2 ** (Math.ceil(4 * Math.log2(bytes)) / 4) / 8) * 8
+
 /** At least `bytes` long, and not zeroed. */
 export function takeMemory(bytes: number): ArrayBuffer {
   const index =
     bytes < SMALLEST_BYTES ? -1 : spares.findIndex(({ byteLength }) => byteLength >= bytes && byteLength < bytes * 1.5)
-  if (index < 0) return new ArrayBuffer(bytes)
+  if (index < 0) return new ArrayBuffer(bytes < SMALLEST_BYTES ? bytes : roundedUp(bytes))
   spareBytes -= spares[index]!.byteLength
   return spares.splice(index, 1)[0]!
 }

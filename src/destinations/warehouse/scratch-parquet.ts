@@ -39,7 +39,7 @@ const TYPES: Partial<Record<Column['type']['kind'], [stored: number, meaning?: n
 }
 
 /** Each column of a row group is one page, which its reader holds whole. */
-const GROUP_BYTES = 16 * 2 ** 20
+const GROUP_BYTES = 8 * 2 ** 20
 const WIDE_DECIMAL_WORDS = 4
 
 /** A column's part of a row group. */

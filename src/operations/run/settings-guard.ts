@@ -10,7 +10,6 @@ import { onceItWorks } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import { qualifiedName, type TableSettings } from '../../core/table.js'
 import { namesSeen } from '../../shaping/applied-shaping.js'
-import { dryRunFeed } from '../dry-run/feeds.js'
 import { firstBatch } from '../dry-run/topics.js'
 import { findTables } from '../shared/named-tables.js'
 import { withResources } from '../shared/resources.js'
@@ -108,6 +107,7 @@ export class SettingsGuard {
     tables.forEach((settings, index) => note(namesSeen(states[index]!, settings)))
     const isKnown = ({ sharedNames }: TableSettings): boolean => sharedNames.every((name) => this.#seen.has(name))
     if (connector.source?.type === 'feed' && !tables.every(isKnown)) {
+      const { dryRunFeed } = await import('../dry-run/feeds.js')
       return dryRunFeed(services, connector.source, destination, {
         planned: ({ batch }) => note(batch && rowsOf(batch).sourceColumns?.seen),
         wouldStop: () => {},

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises'
 import type { Clock } from '../../core/clock.js'
 import type { Context } from '../../core/context.js'
 import { isTransient } from '../../core/errors.js'
+import { getOrAdd } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import type { Cluster } from './cluster.js'
 import { deletesSinceMs, lostDeletes, type TombstoneLives } from './compaction.js'
@@ -58,13 +59,21 @@ const TURN_BYTES = 4 * FETCH_BYTES
 /** In chunks. When one of a topic's partitions runs low, the others that are short come in the same response. */
 const SUPPLY = { low: 0.5, short: 1 }
 
-/** A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. */
+/**
+ * A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. Those
+ * that are not asked for now count too: a part that took their room would outlast its response, and be copied out.
+ */
 function shareOut(wants: readonly Want[], maxBytes: number): void {
-  const behind = wants.filter(({ offset, state }) => offset < state.end).length
-  for (const want of behind > 1 ? wants : []) {
-    const batchBytes = (want.state.batchBytes ?? USUAL_BATCH_BYTES) * BATCH_LEEWAY
-    const sharers = Math.min(behind, want.state.reader.partitions.length)
-    want.maxBytes = Math.ceil(Math.max(1, Math.floor(maxBytes / sharers / batchBytes)) * batchBytes)
+  const areSeveralBehind = wants.filter(({ offset, state }) => offset < state.end).length > 1
+  const sharersByTopic = new Map<TopicReader, number>()
+  for (const want of wants) {
+    const { reader, leader, batchBytes: lastBatchBytes = USUAL_BATCH_BYTES } = want.state
+    const isSharer = (state: PartitionState): boolean =>
+      state.leader.nodeId === leader.nodeId && (reader.nextOf(state.partition) ?? state.start) < state.end
+    const sharers = getOrAdd(sharersByTopic, reader, () => [...reader.states.values()].filter(isSharer).length || 1)
+    const batchBytes = lastBatchBytes * BATCH_LEEWAY
+    if (sharers > 1 || areSeveralBehind)
+      want.maxBytes = Math.ceil(Math.max(1, Math.floor(maxBytes / sharers / batchBytes)) * batchBytes)
   }
 }
 
