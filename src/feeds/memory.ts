@@ -4,7 +4,7 @@ import { raiseMemoryLimit } from '../duckdb/memory.js'
 import { rowGroupRows } from '../duckdb/parquet.js'
 
 const MIB = 2 ** 20
-const BASE_BYTES = 192 * MIB
+const BASE_BYTES = 96 * MIB
 /** For each thread, besides its row group: buffers of the file, and a few blocks for each column. */
 const THREAD_BYTES = 48 * MIB
 const COLUMN_BYTES = 0.4 * MIB
