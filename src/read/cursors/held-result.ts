@@ -3,9 +3,12 @@ import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
 import { type QueryRows, writeParquet } from '../outputs/parquet.js'
 import { quickFingerprint } from './fingerprints.js'
 
-/** The cheapest way to write rows that are read once or twice. A table that spills costs half as much again. */
-const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 64, WRITE_BLOOM_FILTER false,
-  ROW_GROUP_SIZE 2048`
+/**
+ * The cheapest way to write rows that are read once or twice; a table that spills costs half as much again. Row groups
+ * wait in memory for their turn, so they are small, and so are their dictionaries, which would take 1 MiB each.
+ */
+const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 4096,
+  DICTIONARY_SIZE_LIMIT 64, STRING_DICTIONARY_PAGE_SIZE_LIMIT 4096`
 
 export interface DuckColumn {
   name: string
