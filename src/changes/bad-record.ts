@@ -23,3 +23,5 @@ export function unlessBad<T>(step: () => T): T | undefined {
 export function checkDepth(depth: number): void {
   if (depth > LIMITS.nesting) throw new BadRecord(`it is nested more than ${LIMITS.nesting} levels deep`)
 }
+
+export const tooLarge = (): BadRecord => new BadRecord(`it is larger than ${LIMITS.recordBytes / 2 ** 20} MiB`)

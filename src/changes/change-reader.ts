@@ -5,7 +5,7 @@ import { LIMITS } from '../core/limits.js'
 import { copyOf, partOf, RANGE, type RecordRun } from '../core/records.js'
 import type { TableFacts } from '../core/source.js'
 import type { Mode } from '../core/table.js'
-import { BadRecord } from './bad-record.js'
+import { BadRecord, tooLarge } from './bad-record.js'
 import { ChangeRules } from './change-rules.js'
 import { READ_AGAIN, RowWriter } from './columns/row-writer.js'
 import type { Rows } from './columns/rows.js'
@@ -100,7 +100,7 @@ export class ChangeReader {
     let result: ReadResult
     this.#rules.start()
     try {
-      if (size > LIMITS.recordBytes) throw new BadRecord(`it is larger than ${LIMITS.recordBytes / 2 ** 20} MiB`)
+      if (size > LIMITS.recordBytes) throw tooLarge()
       result = this.#rules.apply(run, index, this.#note)
     } catch (interruption) {
       return this.#recover(interruption, run, index)

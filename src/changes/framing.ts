@@ -1,9 +1,10 @@
+import { LIMITS } from '../core/limits.js'
 import { RANGE, type RecordRun } from '../core/records.js'
 import { topicOf } from '../core/routes.js'
 import type { TableSettings } from '../core/table.js'
 import { AvroDecoder } from './avro/avro-decoder.js'
 import { ByteCursor } from './avro/byte-cursor.js'
-import { BadRecord } from './bad-record.js'
+import { BadRecord, tooLarge } from './bad-record.js'
 import { type Body, Unwrapper } from './envelopes/unwrapper.js'
 import { headerOf } from './headers.js'
 import { JsonDecoder } from './json/json-decoder.js'
@@ -82,6 +83,8 @@ export class Framing {
     const start = (this.start = ranges[index * RANGE.size + this.#rangeAt]!)
     this.end = ranges[index * RANGE.size + this.#rangeAt + 1]!
     if (start < 0) return undefined
+    // Its source may have left it as zeros.
+    if (this.end - start > LIMITS.recordBytes) throw tooLarge()
     this.isFramed = true
     const hasHeaders =
       ranges[index * RANGE.size + RANGE.headersEnd]! - ranges[index * RANGE.size + RANGE.headersStart]! > 1

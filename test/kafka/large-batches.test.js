@@ -6,7 +6,7 @@ import { cli, writeConnector } from '../support/cli.js'
 import { sqlIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
 import { zstdFrame } from '../support/kafka/compression.js'
-import { countRows, inserts, topicOnStandIn } from '../support/kafka/running.js'
+import { countRows, inserts, startConnector, topicOnStandIn } from '../support/kafka/running.js'
 
 const MAX_MIB = 768
 
@@ -60,4 +60,17 @@ test(`records over the limit that wait in several partitions at once take under 
   const mib = await peakMib(rig, 3)
   assert.ok(mib < MAX_MIB, `${mib} MiB`)
   assert.equal(await countRows(rig.folder), 1)
+})
+
+test('in a routed topic, a record over the limit is a dead letter of no route, compressed or not', async (t) => {
+  const { log, add, folder, settings } = await topicOnStandIn(t)
+  const huge = inserts(0, 1, { kind: 'a', text: 'x'.repeat(65 * 2 ** 20) })
+  log.append(encodeBatch(huge))
+  log.append(encodeBatch(huge, { attributes: 4, compress: runLengthZstd }))
+  add(1, 2, { kind: 'a' })
+  const tables = { t: { routeBy: 'kind', name: 'dbo.{route}' } }
+  const { seen, done } = startConnector(t, folder, { ...settings, tables }, { once: true })
+  const { applied, deadLetters, stopped } = await done
+  assert.deepEqual([applied, deadLetters, [...stopped]], [1, 2, []])
+  assert.ok(seen.loaded.every(({ table, tally }) => table !== 'dbo.a' || !tally.deadLetters))
 })
