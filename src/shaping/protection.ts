@@ -1,5 +1,6 @@
 import duckdb from '@duckdb/node-bindings'
 import type { TableLayout } from '../changes/columns/table-layout.js'
+import { bufferedRowsOf } from '../changes/staging/staged-rows.js'
 import { type Fill, formerKeyColumn, type TableRows } from '../core/batch.js'
 import { isOwnColumn } from '../core/column-names.js'
 import type { FieldRules } from '../core/column-rules.js'
@@ -9,6 +10,7 @@ import { quoteName, type SqlSession } from '../core/sql.js'
 import { withSession } from '../duckdb/engine.js'
 import { withinMemory } from '../duckdb/memory.js'
 import { HashKey } from './hash-key.js'
+import { hashInPlace } from './hashed-buffers.js'
 import { shapeNestedText } from './nested-values.js'
 
 /** How much nested text passes through JavaScript at a time. */
@@ -66,6 +68,16 @@ export async function protect<T extends TableRows & { fills?: Fill[] }>(
   if (!rows) return { ...batch, fills }
   for (const [part, name] of formerKey.entries())
     if (hashed.includes(name)) hashed.push(formerKeyColumn({ name, type: { kind: 'text' } }, part).name)
+
+  const buffered = bufferedRowsOf(rows)
+  if (
+    buffered &&
+    !nested.size &&
+    hashed.every((name) => buffered.rows.buffers.get(name)?.column.type.kind === 'text')
+  ) {
+    await hashInPlace(buffered, hashed, key!)
+    return { ...batch, fills }
+  }
 
   async function protectedRows(session: SqlSession): Promise<string> {
     let query = await rows!(session)
