@@ -55,7 +55,8 @@ export class ChangeReader {
   readonly #positions: Positions
   readonly #writer: RowWriter
   readonly #rules: ChangeRules
-  readonly #notes = new Map<number, StreamNote>()
+  /** By partition. */
+  readonly #notes: (StreamNote | undefined)[] = []
   #note = new StreamNote()
   #samplesTime = false
   #tally = emptyTally()
@@ -214,8 +215,6 @@ export class ChangeReader {
   }
 
   #noteFor(partition: number): StreamNote {
-    if (!this.#notes.has(partition))
-      this.#notes.set(partition, new StreamNote(positionOf(this.#positions, String(partition))?.note))
-    return this.#notes.get(partition)!
+    return (this.#notes[partition] ??= new StreamNote(positionOf(this.#positions, String(partition))?.note))
   }
 }

@@ -4,6 +4,7 @@ import type { Clock } from '../core/clock.js'
 export class Wakeup {
   readonly #clock: Clock
   #isDue = false
+  #pollDueMs = Infinity
   #resolve: (() => void) | undefined
 
   constructor(clock: Clock) {
@@ -13,6 +14,20 @@ export class Wakeup {
   readonly wake = (): void => {
     this.#isDue = true
     this.#resolve?.()
+  }
+
+  /** As `wait`, for a loop that is woken too often for a timer each time. It may end sooner. */
+  poll(longestMs: number | undefined, signal: AbortSignal): Promise<void> {
+    const dueMs = this.#clock.nowMs() + (longestMs ?? Infinity)
+    if (dueMs < this.#pollDueMs) {
+      this.#pollDueMs = dueMs
+      const ring = (): void => {
+        this.#pollDueMs = Infinity
+        this.wake()
+      }
+      this.#clock.sleep(longestMs!, signal).then(ring, () => {})
+    }
+    return this.wait()
   }
 
   async wait(longestMs?: number): Promise<void> {

@@ -60,8 +60,8 @@ const TURN_BYTES = 4 * FETCH_BYTES
 const SUPPLY = { low: 0.5, short: 1 }
 
 /**
- * A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. Those
- * that are not asked for now count too: a part that took their room would outlast its response, and be copied out.
+ * A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. None
+ * gets more than twice its share when others are not asked for: its part would outlast its response, and be copied out.
  */
 function shareOut(wants: readonly Want[], maxBytes: number): void {
   const areSeveralBehind = wants.filter(({ offset, state }) => offset < state.end).length > 1
@@ -71,9 +71,10 @@ function shareOut(wants: readonly Want[], maxBytes: number): void {
     const isSharer = (state: PartitionState): boolean =>
       state.leader.nodeId === leader.nodeId && (reader.nextOf(state.partition) ?? state.start) < state.end
     const sharers = getOrAdd(sharersByTopic, reader, () => [...reader.states.values()].filter(isSharer).length || 1)
+    const shares = Math.max(Math.min(sharers, wants.length), sharers / 2)
     const batchBytes = lastBatchBytes * BATCH_LEEWAY
     if (sharers > 1 || areSeveralBehind)
-      want.maxBytes = Math.ceil(Math.max(1, Math.floor(maxBytes / sharers / batchBytes)) * batchBytes)
+      want.maxBytes = Math.ceil(Math.max(1, Math.floor(maxBytes / shares / batchBytes)) * batchBytes)
   }
 }
 
@@ -109,7 +110,7 @@ export class BrokerFetcher {
 
   async #fetchLoop(): Promise<void> {
     const { context } = this.#parts
-    while (!context.signal.aborted) await this.#fetching.wait(await retry(context, () => this.#fetch()))
+    while (!context.signal.aborted) await this.#fetching.poll(await retry(context, () => this.#fetch()), context.signal)
   }
 
   async #deliverLoop(): Promise<void> {

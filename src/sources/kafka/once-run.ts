@@ -60,7 +60,7 @@ export class OnceRun {
 
   async finish(): Promise<void> {
     const { context, progress } = this.#deps
-    for (; !context.signal.aborted; await progress.wait(POLL_MS)) {
+    for (; !context.signal.aborted; await progress.poll(POLL_MS, context.signal)) {
       if (!(await this.#hasLoadedOwn())) continue
       if (this.left.size) await this.#watchOthers()
       if (!this.left.size) return
