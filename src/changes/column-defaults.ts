@@ -1,5 +1,5 @@
 import type { Fill } from '../core/batch.js'
-import type { Ledger } from '../core/checkpoint.js'
+import { hasPositions, type Ledger } from '../core/checkpoint.js'
 import { isOwnColumn, OWN } from '../core/column-names.js'
 import type { ColumnDefault } from '../core/column-notes.js'
 import type { RecordRun } from '../core/records.js'
@@ -33,9 +33,9 @@ export class ColumnDefaults {
   #hasUnmarkedRows: boolean
 
   constructor(writer: RowWriter, { settings, state }: TableFacts) {
-    const { ledger, positions = {} } = state.checkpoint ?? {}
+    const ledger = state.checkpoint?.ledger
     // Older checkpoints name no schema. The table's own columns then stand for it.
-    const isLoaded = !settings.adopt && Object.keys(positions).length > 0
+    const isLoaded = !settings.adopt && hasPositions(state.checkpoint)
     const current = (state.columns ?? []).map(({ name }) => name).filter((name) => !isOwnColumn(name))
     this.#writer = writer
     this.#defaults = new Map(Object.entries(ledger?.defaults ?? {}))

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { hasKey, type RecordRun } from '../core/records.js'
 import type { TableSettings } from '../core/table.js'
-import { BadRecord } from './bad-record.js'
+import { BadRecord, unlessBad } from './bad-record.js'
 import { Framing } from './framing.js'
 import { CLOSE_OBJECT, OPEN_OBJECT, QUOTE } from './json/json-scanner.js'
 import { isJsonObject, propertiesOf } from './json/properties.js'
@@ -57,28 +57,22 @@ export class KafkaKey {
 
   /** Undefined unless the key is a plain one that can be read. */
   plainText(run: RecordRun, index: number): string | undefined {
-    try {
+    const key = unlessBad(() => {
       const decoder = this.#framing.open(run, index)
       if (!decoder || decoder.isStruct || (!this.#framing.isFramed && this.#mayHaveFields(run))) return undefined
-      const key = this.describe(run, index)
-      return typeof key === 'string' ? key : undefined
-    } catch (error) {
-      if (!(error instanceof BadRecord)) throw error
-      return undefined
-    }
+      return this.describe(run, index)
+    })
+    return typeof key === 'string' ? key : undefined
   }
 
   /** The value of a key's field as text, if that is its only field. */
   loneField(run: RecordRun, index: number, name: string): string | undefined {
-    try {
+    return unlessBad(() => {
       const fields = propertiesOf(this.#parse(run, index))
       const value = fields?.size === 1 ? (fields.get(name) ?? undefined) : undefined
       if (value instanceof JsonText) return toJson(compactJson(value))
       return value === undefined || typeof value === 'string' ? value : toJson(value)
-    } catch (error) {
-      if (!(error instanceof BadRecord)) throw error
-      return undefined
-    }
+    })
   }
 
   /** A plain key as Kafka's serialisers of integers and longs write it. Undefined if it has another length. */

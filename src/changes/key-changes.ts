@@ -20,7 +20,7 @@ const NEW_KEY = Buffer.from('__debezium.newkey')
 const INVENTED = /^(|\[\]|\{\})$/
 
 /** By the key column's place. */
-type ChangedParts = Map<number, string | null>
+type KeyDifference = Map<number, string | null>
 
 /**
  * Follows a row from one key to another. That is either one update whose `before` has another key, or Debezium's
@@ -54,20 +54,20 @@ export class KeyChanges {
    * For an update whose `after` has just been written: takes its unchanged values from `before`, and returns the parts
    * of the key that were different there, if any were.
    */
-  readBefore(decoder: Decoder): ChangedParts | undefined {
+  readBefore(decoder: Decoder): KeyDifference | undefined {
     const { rows, hasUnchanged } = this.#writer
     const row = rows.count
     const heapLength = rows.openScratch()
     if (hasUnchanged || !this.#hasKeyOfBefore())
       decoder.readBefore(this.#target, hasUnchanged ? undefined : this.#hasKeyOfBefore)
-    const changed = this.#changedParts(row)
+    const changed = this.#differenceAt(row)
     const keepsHeap = hasUnchanged && this.#takeUnchanged(row)
     rows.closeScratch(keepsHeap ? rows.heap.length : heapLength)
     return changed
   }
 
   /** Deletes the key that the update just committed had before. */
-  deleteFormerKey(changed: ChangedParts): void {
+  deleteFormerKey(changed: KeyDifference): void {
     const { rows } = this.#writer
     const [row, key] = [rows.count - 1, this.#keys.buffers()]
     const former = keyTexts(key, row, rows.heap.bytes).map((text, part) =>
@@ -130,7 +130,7 @@ export class KeyChanges {
     return true
   }
 
-  #changedParts(row: number): ChangedParts | undefined {
+  #differenceAt(row: number): KeyDifference | undefined {
     const [{ heap }, key] = [this.#writer.rows, this.#keys.buffers()]
     if (sameKey(key, heap.bytes, row, row + 1)) return undefined
     this.#keys.doubtNulls()

@@ -11,7 +11,7 @@ import {
 } from '../changes/read-result.js'
 import type { SchemaSource } from '../changes/schemas/schema-source.js'
 import type { ChangeBatch } from '../core/batch.js'
-import { positionOf, type Span } from '../core/checkpoint.js'
+import { hasPositions, positionOf, type Span } from '../core/checkpoint.js'
 import type { Clock } from '../core/clock.js'
 import { SyncError } from '../core/errors.js'
 import type { RecordRun } from '../core/records.js'
@@ -69,7 +69,7 @@ export class Batcher {
     this.#reader = new ChangeReader(writer, schemas)
     this.#schemas = schemas
     this.#isTable = checkpoint !== undefined
-    this.#isFirstLoad = !Object.keys(checkpoint?.positions ?? {}).length
+    this.#isFirstLoad = !hasPositions(checkpoint)
     this.#firstOffsets = checkpoint?.ledger?.starts ?? {}
     for (const partition of topic.partitions) {
       const position = positionOf(checkpoint?.positions, String(partition))

@@ -3,7 +3,7 @@ import { FLAG, flagOf } from '../envelopes/forms.js'
 import type { Shape } from '../schemas/shape.js'
 import { sourceFieldOf } from '../source-info.js'
 import { ENTRY, KIND, type Tape } from '../tape/tape.js'
-import { ABSENT, type RowPlace, Template, type TemplateParts } from '../tape/template.js'
+import { ABSENT, type RowPlace, Template, type TemplatePlan } from '../tape/template.js'
 import { viewOf } from '../words.js'
 import type { AvroReader } from './avro-reader.js'
 
@@ -85,7 +85,7 @@ export class AvroScanner {
       steps.push(IMAGE_END, REQUIRED, shape.children.length)
       return { value, slots: () => slotsOf(shape) }
     }
-    const parts: TemplateParts = {
+    const plan: TemplatePlan = {
       form,
       shape: struct,
       before: undefined,
@@ -101,21 +101,21 @@ export class AvroScanner {
     }
     for (const [index, field] of form === 'row' ? [] : struct.children.entries()) {
       const flag = flagOf(struct.names[index]!)
-      if (flag === FLAG.before) parts.before = addRow(field)
-      else if (flag === FLAG.after) parts.after = addRow(field)
-      else if (flag === FLAG.op) parts.op = add(field)
-      else if (flag === FLAG.time) parts.time = add(field)
+      if (flag === FLAG.before) plan.before = addRow(field)
+      else if (flag === FLAG.after) plan.after = addRow(field)
+      else if (flag === FLAG.op) plan.op = add(field)
+      else if (flag === FLAG.time) plan.time = add(field)
       else if (flag !== FLAG.source) add(field)
       else {
         this.#source = addRow(field).value
         for (const [at, name] of optionalOf(field).shape.names.entries()) {
           const known = sourceFieldOf(name)
-          if (known !== undefined) parts.source.push([this.#source + 1 + at, known])
+          if (known !== undefined) plan.source.push([this.#source + 1 + at, known])
         }
       }
     }
     this.#reader = reader
-    this.#template = new Template(parts)
+    this.#template = new Template(plan)
     this.#steps = Int32Array.from(steps)
   }
 

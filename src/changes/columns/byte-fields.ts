@@ -1,7 +1,7 @@
 import { LIMITS } from '../../core/limits.js'
 import { decodeBase64 } from '../values/base64.js'
 import type { ColumnBuffer } from './column-buffer.js'
-import { Field, type FieldParts } from './field.js'
+import { Field, type FieldOptions } from './field.js'
 import type { Heap } from './heap.js'
 
 class HeapField extends Field {
@@ -9,7 +9,7 @@ class HeapField extends Field {
   protected readonly heap: Heap
   protected readonly maxBytes: number
 
-  constructor({ buffer, heap }: FieldParts) {
+  constructor({ buffer, heap }: FieldOptions) {
     super()
     this.buffer = buffer
     this.heap = heap

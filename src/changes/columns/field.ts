@@ -4,7 +4,7 @@ import { JsonText, Numeral, type Value } from '../values/value.js'
 import type { ColumnBuffer } from './column-buffer.js'
 import type { Heap } from './heap.js'
 
-export interface FieldParts {
+export interface FieldOptions {
   buffer: ColumnBuffer
   heap: Heap
   /** From a schema or the `columns` setting. Without it, text such as "12" is never read as a number. */

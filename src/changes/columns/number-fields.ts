@@ -2,7 +2,7 @@ import type { DecimalType } from '../../core/column-types.js'
 import { decodeBase64 } from '../values/base64.js'
 import { decimalOfBytes, parseDecimal, POWERS_OF_TEN, rescale, survivesAsDouble } from '../values/decimals.js'
 import type { ColumnBuffer } from './column-buffer.js'
-import { Field, type FieldParts } from './field.js'
+import { Field, type FieldOptions } from './field.js'
 
 const scratch = Buffer.alloc(256)
 /** An integer of up to this many bytes is exact in a double. */
@@ -12,7 +12,7 @@ class NumberField extends Field {
   protected readonly buffer: ColumnBuffer
   protected readonly isDeclared: boolean
 
-  constructor({ buffer, declared }: FieldParts) {
+  constructor({ buffer, declared }: FieldOptions) {
     super()
     this.buffer = buffer
     this.isDeclared = declared !== undefined
@@ -54,16 +54,16 @@ export class ExactField extends NumberField {
   readonly #most: bigint
   readonly #bytesScale: number | undefined
 
-  static integer(parts: FieldParts, bits: number): ExactField {
-    return new ExactField(parts, 0, -(2n ** BigInt(bits - 1)), 2n ** BigInt(bits - 1) - 1n)
+  static integer(options: FieldOptions, bits: number): ExactField {
+    return new ExactField(options, 0, -(2n ** BigInt(bits - 1)), 2n ** BigInt(bits - 1) - 1n)
   }
 
-  static decimal(parts: FieldParts, { precision, scale }: DecimalType): ExactField {
-    return new ExactField(parts, scale, 1n - 10n ** BigInt(precision), 10n ** BigInt(precision) - 1n)
+  static decimal(options: FieldOptions, { precision, scale }: DecimalType): ExactField {
+    return new ExactField(options, scale, 1n - 10n ** BigInt(precision), 10n ** BigInt(precision) - 1n)
   }
 
-  constructor(parts: FieldParts, scale: number, least: bigint, most: bigint) {
-    super(parts)
+  constructor(options: FieldOptions, scale: number, least: bigint, most: bigint) {
+    super(options)
     this.#scale = scale
     this.#least = least
     this.#most = most
@@ -73,7 +73,7 @@ export class ExactField extends NumberField {
       least: Math.max(Number(least), Number.MIN_SAFE_INTEGER),
       most: Math.min(Number(most), Number.MAX_SAFE_INTEGER),
     }
-    this.#bytesScale = parts.declared?.bytesScale
+    this.#bytesScale = options.declared?.bytesScale
   }
 
   override scaled(row: number, unscaled: number, scale: number): boolean {
@@ -110,8 +110,8 @@ export class ExactField extends NumberField {
 }
 
 export class BooleanField extends ExactField {
-  constructor(parts: FieldParts) {
-    super(parts, 0, 0n, 1n)
+  constructor(options: FieldOptions) {
+    super(options, 0, 0n, 1n)
   }
 
   override boolean(row: number, value: boolean): boolean {
@@ -131,12 +131,12 @@ export class FloatField extends NumberField {
   readonly #isSingle: boolean
   readonly #isKey: boolean
 
-  constructor(parts: FieldParts) {
-    super(parts)
-    const declared = parts.declared?.type.kind
+  constructor(options: FieldOptions) {
+    super(options)
+    const declared = options.declared?.type.kind
     this.#rounds = declared === 'real' || declared === 'double'
-    this.#isKey = parts.isKey
-    this.#isSingle = declared === 'real' || parts.buffer.column.type.kind === 'real'
+    this.#isKey = options.isKey
+    this.#isSingle = declared === 'real' || options.buffer.column.type.kind === 'real'
   }
 
   override scaled(row: number, unscaled: number, scale: number): boolean {

@@ -3,7 +3,7 @@ import { parseDecimal, rescale } from '../values/decimals.js'
 import { ISO } from '../values/iso-times.js'
 import { DAY_SECONDS, FIRST_DAY, LAST_DAY, type Moment, momentOfCount } from '../values/times.js'
 import type { ColumnBuffer } from './column-buffer.js'
-import { Field, type FieldParts } from './field.js'
+import { Field, type FieldOptions } from './field.js'
 
 const FIRST_SECOND = FIRST_DAY * DAY_SECONDS
 const LAST_SECOND = (LAST_DAY + 1) * DAY_SECONDS - 1
@@ -21,7 +21,7 @@ export class TimeField extends Field {
   readonly #isKey: boolean
   readonly #countsTicks: boolean
 
-  constructor({ buffer, declared, isKey }: FieldParts, kind: 'date' | 'time' | 'timestamp') {
+  constructor({ buffer, declared, isKey }: FieldOptions, kind: 'date' | 'time' | 'timestamp') {
     super()
     const { digits = 6 } = buffer.column.type as { digits?: number }
     const unit = declared?.unit ?? (kind === 'date' ? 'days' : undefined)

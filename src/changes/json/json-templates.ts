@@ -4,7 +4,7 @@ import { FLAG, flagOf } from '../envelopes/forms.js'
 import type { Shape } from '../schemas/shape.js'
 import { isOfOrigin, maySteady, sourceFieldOf, type SourceInfo } from '../source-info.js'
 import type { Tape } from '../tape/tape.js'
-import { ABSENT, type RowPlace, Template, type TemplateParts } from '../tape/template.js'
+import { ABSENT, type RowPlace, Template, type TemplatePlan } from '../tape/template.js'
 import { type JsonPattern, PatternBuilder } from './json-pattern.js'
 import { CLOSE_OBJECT, type JsonScanner, NULL_START, OPEN_OBJECT, QUOTE } from './json-scanner.js'
 
@@ -16,11 +16,11 @@ const MAX_STEADY = { names: 256, bytes: 128 }
 const PARTS = FLAG.before | FLAG.after | FLAG.source
 
 /** What the full reader lends. */
-export interface JsonParts {
+export interface FullReader {
   shape: Shape
   scanner: JsonScanner
   slotFor(name: string, isFlat: boolean): Slot
-  readValue: TemplateParts['readValue']
+  readValue: TemplatePlan['readValue']
 }
 
 interface Property {
@@ -32,21 +32,21 @@ interface Property {
 
 /** Learns what a topic's JSON records look like, and puts those that look the same on tapes. */
 export class JsonTemplates {
-  readonly #parts: JsonParts
+  readonly #reader: FullReader
   /** Latest first. */
   readonly #known: { pattern: JsonPattern; template: Template }[] = []
   /** For each field of `source`, the one value that it has had so far; or null. */
   readonly #steadyValues = new Map<string, string | null>()
   #debt = 0
 
-  constructor(parts: JsonParts) {
-    this.#parts = parts
+  constructor(reader: FullReader) {
+    this.#reader = reader
   }
 
   /** Passes the object at the scanner, if a template fits it. */
   scan(tape: Tape): Template | undefined {
     if (this.#debt > 0 && --this.#debt > DEBT.most) return undefined
-    const { scanner } = this.#parts
+    const { scanner } = this.#reader
     const { at } = scanner
     for (let index = 0; index < this.#known.length; index++) {
       const { pattern, template } = this.#known[index]!
@@ -60,7 +60,7 @@ export class JsonTemplates {
   learn(start: number, form: 'envelope' | 'row', source: SourceInfo): void {
     if (this.#debt > DEBT.most) return
     this.#debt += DEBT.ofMiss
-    const { scanner, shape, readValue, slotFor } = this.#parts
+    const { scanner, shape, readValue, slotFor } = this.#reader
     const properties = this.#propertiesAt(start)
     const end = scanner.at
     const flags = properties.map(({ name }) => flagOf(name))
@@ -77,7 +77,7 @@ export class JsonTemplates {
         slots: () => Array.from(names, (name) => slotFor(name, isFlat)),
       }
     }
-    const parts: TemplateParts = {
+    const plan: TemplatePlan = {
       form,
       shape,
       before: undefined,
@@ -90,17 +90,17 @@ export class JsonTemplates {
     }
     for (const [index, property] of form === 'row' ? [] : properties.entries()) {
       const flag = flags[index]!
-      if (flag === FLAG.op) parts.op = pattern.addValue(property)
-      else if (flag === FLAG.time) parts.time = pattern.addValue(property)
+      if (flag === FLAG.op) plan.op = pattern.addValue(property)
+      else if (flag === FLAG.time) plan.time = pattern.addValue(property)
       else if (!(flag & PARTS)) pattern.addValue(property)
       else if (property.first === NULL_START) continue
       else if (property.first !== OPEN_OBJECT) return
-      else if (flag === FLAG.source) Object.assign(parts, this.#addSource(pattern, property, source))
-      else parts[flag === FLAG.before ? 'before' : 'after'] = addRow(property, false)
+      else if (flag === FLAG.source) Object.assign(plan, this.#addSource(pattern, property, source))
+      else plan[flag === FLAG.before ? 'before' : 'after'] = addRow(property, false)
     }
     const built = pattern.build(end)
     if (!built) return
-    this.#known.unshift({ pattern: built, template: new Template(parts) })
+    this.#known.unshift({ pattern: built, template: new Template(plan) })
     this.#known.splice(MAX_TEMPLATES)
   }
 
@@ -109,14 +109,14 @@ export class JsonTemplates {
     pattern: PatternBuilder,
     { start }: Property,
     source: SourceInfo,
-  ): Pick<TemplateParts, 'source' | 'steady'> {
+  ): Pick<TemplatePlan, 'source' | 'steady'> {
     const properties = this.#propertiesAt(start).map((property) => ({
       ...property,
       field: sourceFieldOf(property.name),
       isSteady: this.#isSteady(property),
     }))
     const hasSteadyOrigin = properties.every(({ field, isSteady }) => isSteady || !isOfOrigin(field))
-    const [varying, steady]: [TemplateParts['source'], number[]] = [[], []]
+    const [varying, steady]: [TemplatePlan['source'], number[]] = [[], []]
     for (const property of properties) {
       const { field } = property
       if (!property.isSteady || !maySteady(field) || (isOfOrigin(field) && !hasSteadyOrigin)) {
@@ -131,14 +131,14 @@ export class JsonTemplates {
     const values = this.#steadyValues
     if (!values.has(name) && values.size >= MAX_STEADY.names) return false
     const isShortText = (first === QUOTE || first === NULL_START) && end - start <= MAX_STEADY.bytes
-    const bytes = this.#parts.scanner.bytes.subarray(start, end)
+    const bytes = this.#reader.scanner.bytes.subarray(start, end)
     const text = isShortText && isUtf8(bytes) ? bytes.toString() : null
     values.set(name, !values.has(name) || values.get(name) === text ? text : null)
     return values.get(name) !== null
   }
 
   #propertiesAt(objectStart: number): Property[] {
-    const { scanner } = this.#parts
+    const { scanner } = this.#reader
     const properties: Property[] = []
     scanner.at = objectStart
     for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {

@@ -12,7 +12,7 @@ export interface RowPlace {
   slots(): Slot[]
 }
 
-export interface TemplateParts {
+export interface TemplatePlan {
   form: 'envelope' | 'row'
   shape: Shape
   before: RowPlace | undefined
@@ -32,23 +32,23 @@ export interface TemplateParts {
  * tight loop, and leaves any other record to its full reader. Both must give the same result.
  */
 export class Template {
-  readonly #parts: TemplateParts
+  readonly #plan: TemplatePlan
   readonly #before: number
   readonly #after: number
   readonly #source: Int32Array
   #afterSlots: Slot[] | undefined
   #beforeSlots: Slot[] | undefined
 
-  constructor(parts: TemplateParts) {
-    this.#parts = parts
-    this.#before = parts.before?.value ?? ABSENT
-    this.#after = parts.after?.value ?? ABSENT
-    this.#source = Int32Array.from(parts.source.flat())
+  constructor(plan: TemplatePlan) {
+    this.#plan = plan
+    this.#before = plan.before?.value ?? ABSENT
+    this.#after = plan.after?.value ?? ABSENT
+    this.#source = Int32Array.from(plan.source.flat())
   }
 
   /** Fills the message, and writes no row. */
   describe(bytes: Buffer, { entries, numbers }: Tape, message: Message): void {
-    const { form, shape, op, time, steady } = this.#parts
+    const { form, shape, op, time, steady } = this.#plan
     message.reset(form)
     if (message.bytes !== bytes) message.bytes = bytes
     if (message.shape !== shape) message.shape = shape
@@ -93,11 +93,11 @@ export class Template {
   /** Writes the row, or the envelope's `after` if it has one. */
   writeRow(bytes: Buffer, tape: Tape): void {
     if (this.#after >= 0 && tape.entries[this.#after * ENTRY.size] === KIND.image)
-      this.#write(bytes, tape, this.#after + 1, (this.#afterSlots ??= this.#parts.after!.slots()), undefined)
+      this.#write(bytes, tape, this.#after + 1, (this.#afterSlots ??= this.#plan.after!.slots()), undefined)
   }
 
   writeBefore(bytes: Buffer, tape: Tape, hasEnough: (() => boolean) | undefined): void {
-    this.#write(bytes, tape, this.#before + 1, (this.#beforeSlots ??= this.#parts.before!.slots()), hasEnough)
+    this.#write(bytes, tape, this.#before + 1, (this.#beforeSlots ??= this.#plan.before!.slots()), hasEnough)
   }
 
   #write(bytes: Buffer, tape: Tape, first: number, slots: Slot[], hasEnough: (() => boolean) | undefined): void {
@@ -108,7 +108,7 @@ export class Template {
       const entry = value * ENTRY.size
       const kind = entries[entry]
       if (kind === KIND.null) slot.null()
-      else if (slot.takesWholeValues) this.#parts.readValue(slot, bytes, tape, value)
+      else if (slot.takesWholeValues) this.#plan.readValue(slot, bytes, tape, value)
       else if (kind === KIND.scaled) slot.scaled(numbers[value]!, entries[entry + ENTRY.scale]!)
       else if (kind === KIND.text)
         slot.text(bytes, entries[entry + ENTRY.contentStart]!, entries[entry + ENTRY.contentEnd]!)
@@ -116,7 +116,7 @@ export class Template {
       else if (kind === KIND.float) slot.float(numbers[value]!)
       else if (kind === KIND.binary)
         slot.binary(bytes, entries[entry + ENTRY.contentStart]!, entries[entry + ENTRY.contentEnd]!)
-      else this.#parts.readValue(slot, bytes, tape, value)
+      else this.#plan.readValue(slot, bytes, tape, value)
       if (hasEnough !== undefined && hasEnough()) return
     }
   }

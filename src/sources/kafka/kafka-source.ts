@@ -13,7 +13,7 @@ import { rangesOf } from './offsets.js'
 import { OnceRun } from './once-run.js'
 import { OpenTransactions } from './open-transactions.js'
 import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
-import { type TopicReaderParts, TopicReader } from './topic-reader.js'
+import { type TopicReaderDependencies, TopicReader } from './topic-reader.js'
 import { Wakeup } from '../wakeup.js'
 import { RunReader } from './wire/run-reader.js'
 import { socketThread } from './wire/socket-thread.js'
@@ -223,7 +223,7 @@ class Consumption {
       if (held) this.#release(held)
       const topic = { name, partitions, named: this.#deps.choice.isNamed(name) }
       try {
-        this.#readers.set(name, new TopicReader(topic, this.#readerParts(), (owned) => this.#intake.openTopic(owned)))
+        this.#readers.set(name, new TopicReader(topic, this.#readerDeps(), (owned) => this.#intake.openTopic(owned)))
       } catch (error) {
         this.#refuse(name, asSyncError(error))
       }
@@ -231,7 +231,7 @@ class Consumption {
     this.#wake()
   }
 
-  #readerParts(): TopicReaderParts {
+  #readerDeps(): TopicReaderDependencies {
     return {
       cluster: this.#cluster,
       log: new KafkaLog(this.#cluster, this.#deps.choice),

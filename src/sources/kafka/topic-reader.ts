@@ -8,7 +8,7 @@ import type { OnceEnds } from './once-ends.js'
 import { kafkaCodeOf } from './wire/failures.js'
 import type { Leadership } from './wire/metadata.js'
 
-export interface TopicReaderParts {
+export interface TopicReaderDependencies {
   cluster: Cluster
   /** Makes one attempt at each call. */
   log: KafkaLog
@@ -62,7 +62,7 @@ export class TopicReader implements OwnedTopic {
   /** The group's committed offsets, -1 for none, once they are known. */
   mirrored: ReadonlyMap<number, number> | undefined
   isCutShort = false
-  readonly #parts: TopicReaderParts
+  readonly #deps: TopicReaderDependencies
   #bookmarks: ReadonlyMap<number, Bookmark> = new Map()
   #isClosing = false
   #following: Promise<void> | undefined
@@ -71,14 +71,14 @@ export class TopicReader implements OwnedTopic {
 
   constructor(
     topic: Pick<OwnedTopic, 'name' | 'partitions' | 'named'>,
-    parts: TopicReaderParts,
+    deps: TopicReaderDependencies,
     openSink: (topic: OwnedTopic) => RecordSink,
   ) {
     this.name = topic.name
     this.partitions = topic.partitions
     this.named = topic.named
-    this.log = parts.log
-    this.#parts = parts
+    this.log = deps.log
+    this.#deps = deps
     this.sink = openSink(this)
   }
 
@@ -88,16 +88,16 @@ export class TopicReader implements OwnedTopic {
   }
 
   wake(): void {
-    this.#parts.wake()
+    this.#deps.wake()
   }
 
   acknowledge(offsets: ReadonlyMap<number, number>): Promise<void> {
     this.mirrored &&= new Map([...this.mirrored, ...offsets])
-    return this.#parts.commit(this.name, offsets)
+    return this.#deps.commit(this.name, offsets)
   }
 
   async verify(bookmarks: ReadonlyMap<number, Bookmark>): Promise<void> {
-    const { cluster } = this.#parts
+    const { cluster } = this.#deps
     this.states = new Map()
     if (this.#isClosing) return
     if (this.partitions.at(-1)! >= cluster.partitionsOf(this.name).length) await cluster.refresh()
@@ -111,7 +111,7 @@ export class TopicReader implements OwnedTopic {
     this.#starved = undefined
     this.#bookmarks = bookmarks
     for (const state of states) this.#adopt(state)
-    if (states.some((state) => this.#hasNewLeader(state))) this.#parts.onStale()
+    if (states.some((state) => this.#hasNewLeader(state))) this.#deps.onStale()
     // The group's offsets may lag after a crash, or lead after a reset.
     const known = [...bookmarks].flatMap(([partition, { next }]) =>
       next === undefined ? [] : [[partition, next] as const],
@@ -134,7 +134,7 @@ export class TopicReader implements OwnedTopic {
       if (!this.partitions.includes(range.partition)) continue
       const committed = this.mirrored?.get(range.partition)
       const mirrored = committed === -1 ? range.start : committed
-      this.#parts.context.events.emit('logRange', { topic: this.name, ...range, mirrored })
+      this.#deps.context.events.emit('logRange', { topic: this.name, ...range, mirrored })
     }
   }
 
@@ -144,7 +144,7 @@ export class TopicReader implements OwnedTopic {
     // Records behind an open transaction may be older than those that the other partitions have ready.
     if (withheld && until === Infinity) return
     const end = until < Infinity ? until : state.end
-    const ageMs = Math.abs(this.#parts.context.clock.nowMs() - asOfMs)
+    const ageMs = Math.abs(this.#deps.context.clock.nowMs() - asOfMs)
     const isEmpty = this.nextOf(partition) === undefined && start >= end
     this.sink.sawEnd(partition, isEmpty ? 0 : end, until < Infinity ? Infinity : performance.now() - ageMs)
   }
@@ -184,7 +184,7 @@ export class TopicReader implements OwnedTopic {
   async close(): Promise<void> {
     this.#isClosing = true
     this.states = new Map()
-    if (!this.#parts.cluster.topics.has(this.name)) await this.sink.drain()
+    if (!this.#deps.cluster.topics.has(this.name)) await this.sink.drain()
     await this.sink.close()
   }
 
@@ -196,7 +196,7 @@ export class TopicReader implements OwnedTopic {
 
   /** If this lasts, the sink waits for the partition as for any outage: with warnings, in its state, and not for ever. */
   noteStarved(state: PartitionState): void {
-    const nowMs = this.#parts.context.clock.nowMs()
+    const nowMs = this.#deps.context.clock.nowMs()
     state.starvedSinceMs ??= nowMs
     if (nowMs - state.starvedSinceMs < STARVED_MS || this.states.get(state.partition) !== state) return
     this.#starved = state.partition
@@ -209,7 +209,7 @@ export class TopicReader implements OwnedTopic {
    */
   async confirm(state: PartitionState, range: PartitionRange): Promise<boolean> {
     try {
-      await this.#parts.cluster.refresh()
+      await this.#deps.cluster.refresh()
       await this.#check(range, this.bookmarkOf(state.partition))
       return true
     } catch (error) {
@@ -219,12 +219,12 @@ export class TopicReader implements OwnedTopic {
   }
 
   #hasNewLeader(state: PartitionState): boolean {
-    const { nodeId, epoch, topicId } = this.#parts.cluster.leadershipOf(state) ?? state.leader
+    const { nodeId, epoch, topicId } = this.#deps.cluster.leadershipOf(state) ?? state.leader
     return nodeId !== state.leader.nodeId || epoch !== state.leader.epoch || topicId !== state.leader.topicId
   }
 
   async #follow(): Promise<void> {
-    const { cluster } = this.#parts
+    const { cluster } = this.#deps
     const outdated = [...this.states.values()].filter((state) => this.#hasNewLeader(state))
     // A partition with no leader is an outage, which is reported as such.
     if (!outdated.length || this.sink.isOver || outdated.some((state) => cluster.leaderOf(state) === undefined)) return
@@ -237,7 +237,7 @@ export class TopicReader implements OwnedTopic {
       }
       this.wake()
     } catch (error) {
-      this.#parts.onStale()
+      this.#deps.onStale()
       if (isTransient(error)) this.noteStarved(outdated[0]!)
       else if (outdated.some(isHeld)) this.recheck()
     }
@@ -249,7 +249,7 @@ export class TopicReader implements OwnedTopic {
   }
 
   async #verified(partitions: number[], bookmarks: ReadonlyMap<number, Bookmark>): Promise<PartitionState[]> {
-    const { cluster, context, endsOf } = this.#parts
+    const { cluster, context, endsOf } = this.#deps
     const topic = this.name
     // Taken first: an election during the check then calls for another.
     const leaders = partitions.map((partition) => cluster.leadershipOf({ topic, partition }) ?? NO_LEADER)

@@ -13,10 +13,7 @@ export function readersFor(
   settings: TableSettings,
   schemas: SchemaSource | undefined,
 ): { routes: RouteReader; events: EventReader } {
-  const writer = new RowWriter(
-    new TableLayout({ settings, state: {}, forbiddenInNames: undefined }),
-    settings.placeholder,
-  )
+  const writer = new RowWriter(new TableLayout({ settings, state: {} }), settings.placeholder)
   return { routes: new RouteReader(settings, writer, schemas), events: new EventReader(settings, writer, schemas) }
 }
 
@@ -38,7 +35,7 @@ export class Cut {
   readonly routes = new Set<string>()
   readonly from: ReadonlyMap<number, number | undefined>
   readonly to = new Map<number, number | undefined>()
-  readonly #parts = new Map<number, PartitionCut>()
+  readonly #partitions = new Map<number, PartitionCut>()
 
   constructor(from: ReadonlyMap<number, number | undefined>) {
     this.from = from
@@ -54,8 +51,9 @@ export class Cut {
       for (let queue; (queue = order.next());) {
         const [run, { index, partition }] = [queue.run!, queue]
         const { route, others } = reader.read(run, index)
-        if (!this.#parts.has(partition)) this.#parts.set(partition, { run, indexes: [], own: new Map(), shared: [] })
-        const { indexes, own, shared } = this.#parts.get(partition)!
+        if (!this.#partitions.has(partition))
+          this.#partitions.set(partition, { run, indexes: [], own: new Map(), shared: [] })
+        const { indexes, own, shared } = this.#partitions.get(partition)!
         if (route !== undefined) this.routes.add(route)
         if (others !== 'elsewhere') shared.push(indexes.length)
         else if (route !== undefined) (own.get(route) ?? own.set(route, []).get(route)!).push(indexes.length)
@@ -65,7 +63,7 @@ export class Cut {
       }
     } finally {
       // The runs were only lent.
-      for (const part of this.#parts.values()) part.run = pickRecords(part.run, part.indexes)
+      for (const cut of this.#partitions.values()) cut.run = pickRecords(cut.run, cut.indexes)
       for (const { partition, taken } of order.queues) this.to.set(partition, taken.next)
     }
   }
@@ -77,13 +75,13 @@ export class Cut {
 
   /** A route's records of a partition. The last record is always among them, since a checkpoint notes it. */
   runFor(route: string, partition: number): RecordRun {
-    const part = this.#parts.get(partition)
+    const cut = this.#partitions.get(partition)
     const place = { partition, from: this.from.get(partition), next: this.to.get(partition)! }
-    if (!part) return { ...NO_RECORDS, ...place }
-    const indexes = new Set([...(part.own.get(route) ?? []), ...part.shared, part.run.count - 1])
+    if (!cut) return { ...NO_RECORDS, ...place }
+    const indexes = new Set([...(cut.own.get(route) ?? []), ...cut.shared, cut.run.count - 1])
     return {
       ...pickRecords(
-        part.run,
+        cut.run,
         [...indexes].sort((a, b) => a - b),
       ),
       ...place,
