@@ -3,7 +3,6 @@ import assert from 'node:assert/strict'
 import { readdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { replay } from '#src/delta/snapshot.js'
-import { withSession } from '#src/duckdb/engine.js'
 import { writeConnector } from '../../test/support/cli.js'
 import { changeLogIn } from '../../test/support/in-process.js'
 import { deltaAt, TABLE } from '../../test/support/lakehouse.js'
@@ -29,10 +28,8 @@ async function timeMs(work) {
 
 /** Reads every value, and returns the number of rows. */
 async function read(root, snapshot) {
-  const [{ rows }] = await deltaAt(root).withRows(snapshot, [...snapshot.files.values()], (query) =>
-    withSession(async (session) =>
-      session.query(`SELECT count(*) AS rows, max(COLUMNS(*)) FROM (${await query(session)})`),
-    ),
+  const [{ rows }] = await deltaAt(root).withRows(snapshot, [...snapshot.files.values()], (session, query) =>
+    session.query(`SELECT count(*) AS rows, max(COLUMNS(*)) FROM (${query})`),
   )
   return Number(rows)
 }

@@ -7,12 +7,12 @@ import type { AddFile } from './actions.js'
 import type { DeletionVectors } from './deletion-vectors.js'
 
 /** The files that share a bitmap each get as many bits as the longest needs. This much may be wasted on any of them. */
-const SPARE_BITS = 2 ** 16
+const SPARE_BITS = 2 ** 20
 const MOST_BITS = 2 ** 28
 
 /** The bits of `rows`, which rise, as DuckDB's BIT has them. Row `first` is the first bit, and the last bit is clear. */
 export function bitmapOf(rows: Uint32Array, first = 0): Buffer {
-  const bits = Buffer.alloc(((rows.at(-1)! + 1 - first) >>> 3) + 1)
+  const bits = Buffer.alloc((((rows.at(-1) ?? first) + 1 - first) >>> 3) + 1)
   for (const row of rows) bits[(row - first) >>> 3]! |= 0x80 >>> ((row - first) & 7)
   return bits
 }
@@ -25,7 +25,7 @@ async function isClearIn(bitmaps: Buffer[], scratch: string): Promise<string> {
   return `get_bit((SELECT content::BIT FROM read_blob(${fileLiteral(path)})), (${position})::INTEGER) = 0`
 }
 
-/** Groups files that have deleted rows, with SQL that is true of the other rows when a group is read as `f`. */
+/** Groups files, with SQL that is true of their live rows when a group is read as `f`. */
 export async function* liveRowFilters<File extends { add: AddFile }>(
   vectors: DeletionVectors,
   files: File[],

@@ -25,6 +25,8 @@ export interface Scan {
   label?: { column: string; of: (add: AddFile) => string }
 }
 
+/** Passing a smaller file through a filter that it does not need takes less time than planning a SELECT for it. */
+const OWN_SELECT_BYTES = 2 ** 20
 /** DuckDB goes through a whole list for every file that picks from it, so one long list would take quadratic time. */
 const FILES_PER_LIST = 256
 
@@ -87,10 +89,12 @@ export async function scanFiles(session: SqlSession, scan: Scan, files: ScannedF
   for (const layout of await layoutsOf(session, localFiles)) {
     const members = new Set(layout.files)
     const alike = files.filter(({ localFile }) => members.has(localFile))
-    const whole = alike.filter(({ add }) => !add.deletionVector?.cardinality)
-    const thinned = alike.filter(({ add }) => add.deletionVector?.cardinality)
+    const isThinned = ({ add }: ScannedFile): boolean => Boolean(add.deletionVector?.cardinality)
+    const leastBytes = alike.some(isThinned) ? OWN_SELECT_BYTES : 0
+    const isWhole = (file: ScannedFile): boolean => !isThinned(file) && file.add.size >= leastBytes
+    const [whole, filtered] = [alike.filter(isWhole), alike.filter((file) => !isWhole(file))]
     if (whole.length) selects.push(selectFrom(scan, layout.root, whole))
-    for await (const { files: group, isLive } of liveRowFilters(vectors, thinned, scan.scratch))
+    for await (const { files: group, isLive } of liveRowFilters(vectors, filtered, scan.scratch))
       selects.push(`${selectFrom(scan, layout.root, group)} WHERE ${isLive}`)
     unread -= alike.length
   }
