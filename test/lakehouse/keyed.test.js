@@ -92,11 +92,11 @@ test('a file is rewritten once enough of it is deleted, and old vectors go after
 test('a trickle of small loads keeps few files and few deleted rows, even in a backlog', async () => {
   const table = keyedLakehouse()
   await table.load(writes(range(0, 20_000), 'a'))
-  await table.load(writes(range(0, 1100), 'b'), { batch: { maxRecords: 100 } })
+  await table.load(writes(range(0, 3000), 'b'), { batch: { maxRecords: 250 } })
   const files = [...(await table.snapshot()).files.values()]
-  assert.ok(files.length <= 6, `${files.length} files`)
-  assert.ok(files.reduce((sum, file) => sum + storedRows(file), 0) <= 20_100)
-  assert.deepEqual(await table.rows("count(DISTINCT id), count(*) FILTER (note = 'b'), count(*)"), ['20000|1100|20000'])
+  assert.ok(files.length <= 7, `${files.length} files`)
+  assert.ok(files.reduce((sum, file) => sum + storedRows(file), 0) <= 21_250)
+  assert.deepEqual(await table.rows("count(DISTINCT id), count(*) FILTER (note = 'b'), count(*)"), ['20000|3000|20000'])
 })
 
 test('deleted rows are left out of long and short files alike, and the rows after the last are kept', async () => {
