@@ -16,7 +16,7 @@ import { firstBatchBytes, RecordBatches } from './wire/record-batches.js'
 import type { RunReader } from './wire/run-reader.js'
 import { recycleFrame } from './wire/socket-thread.js'
 
-export interface FetcherParts {
+export interface FetcherDependencies {
   cluster: Cluster
   runReader: RunReader
   tombstoneLives: TombstoneLives
@@ -81,7 +81,7 @@ function shareOut(wants: readonly Want[], maxBytes: number): void {
 /** Supplies the sinks with the partitions that one broker leads, fetching each response while the one before is decoded. */
 export class BrokerFetcher {
   readonly #nodeId: number
-  readonly #parts: FetcherParts
+  readonly #deps: FetcherDependencies
   readonly #clock: Clock
   readonly #fetching: Wakeup
   readonly #delivering: Wakeup
@@ -89,11 +89,11 @@ export class BrokerFetcher {
   #turns = 0
   #deliveredAtMs = 0
 
-  constructor(nodeId: number, parts: FetcherParts) {
+  constructor(nodeId: number, deps: FetcherDependencies) {
     this.#nodeId = nodeId
-    this.#parts = parts
-    this.#ahead = new ReadAhead(parts.runReader)
-    this.#clock = parts.context.clock
+    this.#deps = deps
+    this.#ahead = new ReadAhead(deps.runReader)
+    this.#clock = deps.context.clock
     this.#fetching = new Wakeup(this.#clock)
     this.#delivering = new Wakeup(this.#clock)
   }
@@ -109,16 +109,16 @@ export class BrokerFetcher {
   }
 
   async #fetchLoop(): Promise<void> {
-    const { context } = this.#parts
+    const { context } = this.#deps
     while (!context.signal.aborted) await this.#fetching.poll(await retry(context, () => this.#fetch()), context.signal)
   }
 
   async #deliverLoop(): Promise<void> {
-    while (!this.#parts.context.signal.aborted) {
+    while (!this.#deps.context.signal.aborted) {
       const outcome = this.#ahead.deliver()
       if (outcome !== 'idle') this.#deliveredAtMs = this.#clock.nowMs()
       if (outcome !== 'delivered') this.#fetching.wake()
-      if (outcome === 'finished') this.#parts.onProgress()
+      if (outcome === 'finished') this.#deps.onProgress()
       // Between runs, loads, heartbeats and the next response move on.
       await (outcome === 'idle' ? this.#delivering.wait() : setImmediate())
     }
@@ -126,7 +126,7 @@ export class BrokerFetcher {
 
   /** Makes one request, if one is due. Returns the longest wait before the next. */
   async #fetch(): Promise<number | undefined> {
-    const { cluster, onStale } = this.#parts
+    const { cluster, onStale } = this.#deps
     if (this.#ahead.isEnough) return undefined
     const { states, isComplete } = this.#plan()
     if (!states.length) return isComplete ? undefined : REST_AFTER_ERROR_MS
@@ -175,7 +175,7 @@ export class BrokerFetcher {
 
   /** The partitions to ask for, in turn, and whether that is all that this broker leads. */
   #plan(): { states: PartitionState[]; isComplete: boolean } {
-    const { cluster, readers } = this.#parts
+    const { cluster, readers } = this.#deps
     const offsetOf = this.#ahead.offsets()
     const [supplies, { hasSpareRoom }] = [this.#ahead.supplies(), this.#ahead]
     const supplyOf = (state: PartitionState): number => supplies.get(state) ?? 0
@@ -278,7 +278,7 @@ export class BrokerFetcher {
 
   /** For records with offsets missing between them. Stops the table if those may have been tombstones. */
   async #hasAllDeletes(want: Want, ageMs: number): Promise<boolean> {
-    const life = await this.#parts.tombstoneLives.of(want.topic)
+    const life = await this.#deps.tombstoneLives.of(want.topic)
     if (ageMs <= life.ms) return true
     if (want.state.reader.isCurrent(want.state)) this.#unreadable(want, lostDeletes(want, want.offset, life))
     return false
@@ -295,8 +295,8 @@ export class BrokerFetcher {
   #refused(state: PartitionState, errorCode: number): void {
     const failure = topicFailure(state.topic, errorCode)
     const code = kafkaCodeOf(failure)
-    this.#parts.context.log.debug({ topic: state.topic, partition: state.partition }, failure.message)
-    this.#parts.onStale()
+    this.#deps.context.log.debug({ topic: state.topic, partition: state.partition }, failure.message)
+    this.#deps.onStale()
     this.#rest(state)
     if (!isTransient(failure)) state.reader.stop(failure)
     // What was read ahead is delivered first: it may be all that is left of those records.
