@@ -24,7 +24,7 @@ spec:
       containers:
         - name: onelake-sync
           # Build the Dockerfile, and push it to a registry of yours.
-          image: registry.example.com/onelake-sync:0.1.0
+          image: registry.example.com/onelake-sync:0.2.0
           args: [run, /etc/onelake-sync/connector.yaml]
           envFrom:
             - secretRef: { name: onelake-sync }
