@@ -14,7 +14,7 @@ const SMALL_BYTES = 64 * 2 ** 20
 const TIER_RATIO = 8
 const FIRST_TIER_BYTES = SMALL_BYTES / TIER_RATIO ** 3
 /** Each file slows a read as much as a few thousand rows do, so a small table can afford fewer. */
-const FILES_TO_MERGE = { most: 16, least: 6, tableBytesForEach: 2 ** 20 }
+const FILES_TO_MERGE = { most: 16, least: 6, tableBytesForEach: 4 * 2 ** 20 }
 /**
  * A file is rewritten once this share of it is deleted. Under a backlog more will soon be, so it waits longer. A
  * trickle writes the file's vector anew at each load, which soon costs more than writing the file.
