@@ -9,7 +9,14 @@ import type { openDatabase } from './database.js'
 import type { QueryRows } from './outputs/parquet.js'
 import { choosePath, type Path } from './query/cursor-path.js'
 import { type References, referencesOf, type TableAddress } from './query/references.js'
-import { type Expression, type ParsedQuery, parseQuery, type TableRef, withPrefixes } from './query/syntax.js'
+import {
+  type Expression,
+  onlyScans,
+  type ParsedQuery,
+  parseQuery,
+  type TableRef,
+  withPrefixes,
+} from './query/syntax.js'
 import { usedColumns } from './query/used-columns.js'
 import { Sandbox } from './sandbox.js'
 import { Catalog, type SourceOpener } from './tables/catalog.js'
@@ -135,7 +142,7 @@ export class Reader {
       const whole = await this.#bind(request)
       const run = await DifferenceRun.begin(stored, sandbox, whole, key)
       await sandbox.lock()
-      const rows = await run.compare(whole, options.goesToParquet)
+      const rows = await run.compare(whole, { ...options, isCheap: onlyScans(parsed) })
       if (sync && !preview) await run.announce()
       return { ...rows, path, isFromStart: run.isFirst, advance: async () => (preview ? undefined : run.advance()) }
     }

@@ -43,3 +43,16 @@ test('texts that differ only in every eighth byte are told apart, and arrive in 
   assert.equal(texts.length, 8100)
   assert.deepEqual(texts, texts.toSorted().reverse())
 })
+
+test('a large result gives just its new rows and copies, also if no two runs of its query agree', async () => {
+  const { source, table } = await sourceWith([1, NOON, 'x'])
+  const rows = (value, name) =>
+    `SELECT ${value} AS id FROM range(300000) AS r (i), (${FROM.replace("'c'", `'${name}'`)}) WHERE id = 1 OR i IN (7, 8)`
+  const [steady, chancy] = [rows('if(id = 2 AND i = 8, -1, i::INT)', 'c'), rows('if(i < 50, -1 - random(), i)', 'd')]
+  await withReader(servicesIn(source.folder, source.settings), async (reader) => {
+    for (const sql of [steady, chancy]) await reader.read(sql, {}, async () => {})
+  })
+  assert.equal((await source.rows(chancy)).length, 50)
+  await table.write([[2, NOON, 'y']])
+  assert.deepEqual([await source.ids(steady), await source.ids(steady)], [[-1, 7], []])
+})

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
-import { describeColumns, quoteName, quoteText } from '../../core/sql.js'
+import { describeColumns, quoteName, quoteText, type TextRow } from '../../core/sql.js'
 import { exactInParquet, parquetFiles } from '../../duckdb/parquet.js'
 import { sameName } from '../query/syntax.js'
 import type { QueryRows } from '../outputs/parquet.js'
 import type { Sandbox } from '../sandbox.js'
 import { filesOf, type LastDelivery, type StoredCursor } from './cursor-store.js'
-import { type DuckColumn, holdAsParquet, holdResult } from './held-result.js'
+import { type DuckColumn, fingerprinted, holdAsParquet, holdResult } from './held-result.js'
 
 /** Fingerprints are random, so there is nothing to compress. */
 const AS_PARQUET = 'FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0'
@@ -14,9 +14,12 @@ const AS_PARQUET = 'FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LI
  * knows their range and sums them in an array, ten times as fast as in a hash table.
  */
 const [BUCKETS, BUCKET_BITS] = [1_000_000, 20]
+const IS_UNEQUAL = `get_bit(getvariable('unequal'), (fingerprint % ${BUCKETS})::INTEGER) = 1`
+/** To hold a smaller result costs too little to be worth running its query twice. */
+const LEAST_ROWS_TO_RERUN = 250_000
 
 /**
- * One run of a query that goes by difference. The query runs once, into a file, so that what is remembered is exactly
+ * One run of a query that goes by difference. Its rows are held in a file, so that what is remembered is exactly
  * what was delivered. Without a key, the rows that differ are the copies beyond those of the last delivery. With one,
  * they are all the rows of each key whose rows differ, since the destination keeps the last.
  */
@@ -64,7 +67,10 @@ export class DifferenceRun {
   }
 
   /** Runs the query. Returns relations for the rows that differ, in its order, and for the keys that have left. */
-  async compare(query: string, goesToParquet = false): Promise<Omit<QueryRows, 'sandbox'> & { removed?: string }> {
+  async compare(
+    query: string,
+    { goesToParquet, isCheap }: { goesToParquet?: boolean; isCheap: boolean },
+  ): Promise<Omit<QueryRows, 'sandbox'> & { removed?: string }> {
     const sandbox = this.#sandbox
     const relation = this.#columns.some(({ type }) => type.includes('STRUCT('))
       ? await (await import('./named-structs.js')).withNamedStructs({ sandbox, relation: query })
@@ -72,18 +78,22 @@ export class DifferenceRun {
     const columns = relation === query ? this.#columns : await describeColumns(sandbox, relation)
     const keys = this.#keyValues()
     const isWhole = goesToParquet && !keys.length && !this.#files.length
-    const parquet = await (isWhole ? holdAsParquet : holdResult)({ sandbox, relation }, columns)
-    this.#present = await this.#write(
-      keys.length
-        ? `(SELECT ${keys}, hash(arg_max(fingerprint, position), sum(fingerprint)) AS fingerprint FROM result GROUP BY ALL)`
-        : 'result',
-    )
+    let parquet: QueryRows['parquet']
+    if (!isCheap || !(await this.#holdChanged(relation, columns))) {
+      if (isWhole) parquet = await holdAsParquet({ sandbox, relation }, columns)
+      else await holdResult({ sandbox, relation }, columns)
+      this.#present = await this.#write(
+        keys.length
+          ? `(SELECT ${keys}, hash(arg_max(fingerprint, position), sum(fingerprint)) AS fingerprint FROM result GROUP BY ALL)`
+          : 'result',
+      )
+      if (this.#files.length) await this.#findUnequalBuckets()
+    }
     if (!this.#files.length) {
       await sandbox.run(`CREATE VIEW changes AS FROM ${this.#rowsIn(this.#present)}`)
       return { relation: `(SELECT ${this.#named(this.#columns.keys())} FROM result)`, ...(parquet && { parquet }) }
     }
     const changes = sandbox.newFile()
-    await sandbox.run(`SET perfect_ht_threshold = ${BUCKET_BITS}`)
     this.#hasChanges = (await sandbox.run(`COPY (${this.#changes()}) TO ${quoteText(changes)} (${AS_PARQUET})`)) > 0
     await sandbox.run(`CREATE VIEW changes AS FROM ${parquetFiles([changes])}`)
     const [{ count }] = (await sandbox.query('SELECT count(*) AS count FROM result')) as [{ count: string }]
@@ -126,6 +136,33 @@ export class DifferenceRun {
     if (this.isFirst) for (const cursor of others) await cursor.advance({ ...delivered, key: [] })
   }
 
+  /**
+   * To hold a large result costs more than to run a cheap query twice: for its fingerprints, and then for the rows of
+   * the unequal buckets. False if that would not pay, or if the second run does not give what the first did.
+   */
+  async #holdChanged(relation: string, columns: DuckColumn[]): Promise<boolean> {
+    const sandbox = this.#sandbox
+    const summary = async (rows: string): Promise<TextRow> =>
+      (await sandbox.query(`SELECT count(*) AS n, sum(fingerprint) AS sum FROM ${rows}`))[0]!
+    if (this.#key.length || !this.#last.fingerprints) return false
+    const before = Number((await summary(this.#rowsIn(this.#files[0]!))).n)
+    if (before < LEAST_ROWS_TO_RERUN) return false
+    this.#present = await this.#write(fingerprinted(relation, columns))
+    await this.#findUnequalBuckets()
+    const expected = await summary(`${this.#rowsIn(this.#present)} WHERE ${IS_UNEQUAL}`)
+    if (Number(expected.n) * 2 > before) return false
+    await holdResult({ sandbox, relation }, columns, IS_UNEQUAL)
+    return isDeepStrictEqual(await summary('result'), expected)
+  }
+
+  async #findUnequalBuckets(): Promise<void> {
+    const sum = `sum(side * (fingerprint >> ${BUCKET_BITS})::BIGINT)`
+    const buckets = `SELECT bucket FROM ${this.#sides()} GROUP BY bucket HAVING ${sum} <> 0 OR ${this.#isDoubted()}`
+    await this.#sandbox.run(`SET perfect_ht_threshold = ${BUCKET_BITS};
+      SET VARIABLE unequal = (SELECT bitstring_agg(bucket, 0, ${BUCKETS}) FROM (${buckets}));
+      RESET perfect_ht_threshold`)
+  }
+
   #keyValues(): string[] {
     return this.#key.map((index) => `c${index}`)
   }
@@ -140,9 +177,8 @@ export class DifferenceRun {
     return names.map((name) => `${a}.${name} IS NOT DISTINCT FROM ${b}.${name}`).join(' AND ')
   }
 
-  /** Each key and fingerprint that is there more or less often `now` than `before`, or is in doubt. */
-  #changes(): string {
-    const names = [...this.#keyValues(), 'fingerprint']
+  /** The keys and fingerprints of this run as `side` 1, of the last delivery as -1, and of what is in doubt as 0. */
+  #sides(): string {
     const files = this.#files.map((file) => this.#rowsIn(file))
     const present = this.#rowsIn(this.#present)
     const delivered = this.#last.fingerprints ? files.shift()! : `(FROM ${present} WHERE false)`
@@ -152,11 +188,19 @@ export class DifferenceRun {
       : delivered
     const sides = [`SELECT *, 1 AS side FROM ${present}`, `SELECT *, -1 FROM ${certain}`]
     if (files.length) sides.push(`SELECT *, 0 FROM ${doubted}`)
-    const isDoubted = files.length ? 'bool_or(side = 0)' : 'false'
-    const all = `(${sides.join(' UNION ALL ')})`
-    const unequal = `SELECT bucket FROM ${all} GROUP BY bucket HAVING sum(side * (fingerprint >> ${BUCKET_BITS})::BIGINT) <> 0 OR ${isDoubted}`
-    return `SELECT ${names}, count(nullif(side = 1, false))::INTEGER AS now, count(nullif(side = -1, false))::INTEGER AS before, ${isDoubted} AS is_doubted
-      FROM ${all} WHERE bucket IN (${unequal}) GROUP BY ${names} HAVING now <> before OR is_doubted`
+    return `(${sides.join(' UNION ALL ')})`
+  }
+
+  #isDoubted(): string {
+    return this.#last.inDoubt.length ? 'bool_or(side = 0)' : 'false'
+  }
+
+  /** Each key and fingerprint that is there more or less often `now` than `before`, or is in doubt. */
+  #changes(): string {
+    const names = [...this.#keyValues(), 'fingerprint']
+    const [now, before] = [1, -1].map((side) => `count(nullif(side = ${side}, false))::INTEGER`)
+    return `SELECT ${names}, ${now} AS now, ${before} AS before, ${this.#isDoubted()} AS is_doubted
+      FROM ${this.#sides()} WHERE ${IS_UNEQUAL} GROUP BY ${names} HAVING now <> before OR is_doubted`
   }
 
   #surplusRows(): string {

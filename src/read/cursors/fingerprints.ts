@@ -25,15 +25,21 @@ export function lastingFingerprint(columns: ExternalColumn[]): string {
   return `md5(concat(${pieces.join(', ')}))::UUID`
 }
 
+/** What to give DuckDB's `hash` for a value. Where two values can hash alike, a second view of them tells them apart. */
+function hashed(type: string, value: string): string {
+  if (FIXED_WIDTH.test(type)) return value
+  // The halves of 128 bits cancel out, as in 0 and -1.
+  if (/^(U?HUGEINT|DECIMAL\(\d+,\d+\))$/.test(type)) return `${value}, ${value}::DOUBLE`
+  // So can changes to every eighth byte of a text, but not when it is also moved by four.
+  return `${value}::VARCHAR, '....' || ${value}::VARCHAR`
+}
+
 /** Several times faster, for whole results. With other columns, or another `hash` in DuckDB, every row looks new. */
 export function quickFingerprint(
   columns: { name: string; type: string }[],
   valueOf: (index: number) => string,
 ): string {
-  // Changes to every eighth byte of a text can cancel out in its hash. Moved by four bytes, they cannot.
-  const values = columns.map(({ type }, index) =>
-    FIXED_WIDTH.test(type) ? valueOf(index) : `${valueOf(index)}::VARCHAR, '....' || ${valueOf(index)}::VARCHAR`,
-  )
+  const values = columns.map(({ type }, index) => hashed(type, valueOf(index)))
   const shape = quoteText(shortHash(JSON.stringify(columns.map(({ name, type }) => [name, type])), 8))
   return `hash(${shape}, ${values})`
 }

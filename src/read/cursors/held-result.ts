@@ -20,13 +20,21 @@ const namesOf = (columns: DuckColumn[]): string[] => columns.map((_, index) => v
 const restored = (columns: DuckColumn[]): string[] =>
   columns.map(({ type }, index) => `${valueAt(index)}::${type} AS ${valueAt(index)}`)
 
+/** A query's values as `c0`, `c1`, …, with each row's `fingerprint`. */
+export const fingerprinted = (relation: string, columns: DuckColumn[]): string =>
+  `(SELECT *, ${quickFingerprint(columns, valueAt)} AS fingerprint FROM ${relation} AS r(${namesOf(columns)}))`
+
 /** Runs a query into the view `result`: its values as `c0`, `c1`, …, and each row's `fingerprint` and `position`. */
-export async function holdResult({ sandbox, relation }: QueryRows, columns: DuckColumn[]): Promise<void> {
+export async function holdResult(
+  { sandbox, relation }: QueryRows,
+  columns: DuckColumn[],
+  condition = 'true',
+): Promise<void> {
   const file = sandbox.newFile()
   const values = columns.map(({ type }, index) => `${valueAt(index)}::${exactInParquet(type)} AS ${valueAt(index)}`)
-  await sandbox.run(`COPY (SELECT ${values}, ${quickFingerprint(columns, valueAt)} AS fingerprint
-      FROM ${relation} AS r(${namesOf(columns)})) TO ${quoteText(file)} (${QUICKLY});
-    CREATE VIEW result AS SELECT ${restored(columns)}, fingerprint, file_row_number AS position FROM ${parquetFile(file)}`)
+  await sandbox.run(`COPY (SELECT ${values}, fingerprint FROM ${fingerprinted(relation, columns)} WHERE ${condition})
+    TO ${quoteText(file)} (${QUICKLY});
+    CREATE OR REPLACE VIEW result AS SELECT ${restored(columns)}, fingerprint, file_row_number AS position FROM ${parquetFile(file)}`)
 }
 
 /** The same with no `position`, for rows that all go to Parquet: they are held as they will be delivered. */

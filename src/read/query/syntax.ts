@@ -149,3 +149,9 @@ export function withPrefixes({ sql }: ParsedQuery, prefixes: ReadonlyMap<Express
   }
   return pieces.join('') + bytes.toString('utf8', done)
 }
+
+const GATHERS_ROWS =
+  /_MODIFIER"|"WINDOW"|"group_expressions":\[\{|"FORCE_AGGREGATES"|"RECURSIVE_CTE_NODE"|"setop_all":false/
+
+/** Whether a query only reads, filters and joins. A wrong answer costs time, and never a row. */
+export const onlyScans = ({ root }: ParsedQuery): boolean => !GATHERS_ROWS.test(JSON.stringify(root))
