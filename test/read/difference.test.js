@@ -52,6 +52,15 @@ test('a large result gives just its new rows and copies, also if no two runs of 
   await withReader(servicesIn(source.folder, source.settings), async (reader) => {
     for (const sql of [steady, chancy]) await reader.read(sql, {}, async () => {})
   })
+  const held = (sql) =>
+    withReader(servicesIn(source.folder, source.settings), (reader) =>
+      reader.read(
+        sql,
+        { preview: true },
+        async ({ sandbox }) => (await sandbox.query('SELECT count(*) AS n FROM result'))[0].n,
+      ),
+    )
+  assert.deepEqual([await held(steady), await held(chancy)], ['0', '300000'])
   assert.equal((await source.rows(chancy)).length, 50)
   await table.write([[2, NOON, 'y']])
   assert.deepEqual([await source.ids(steady), await source.ids(steady)], [[-1, 7], []])

@@ -151,7 +151,7 @@ export function withPrefixes({ sql }: ParsedQuery, prefixes: ReadonlyMap<Express
 }
 
 const GATHERS_ROWS =
-  /_MODIFIER"|"WINDOW"|"group_expressions":\[\{|"FORCE_AGGREGATES"|"RECURSIVE_CTE_NODE"|"setop_all":false/
+  /"(modifiers|group_expressions)":\[\{|"WINDOW"|"FORCE_AGGREGATES"|"RECURSIVE_CTE_NODE"|"setop_all":false/
 
 /** Whether a query only reads, filters and joins. A wrong answer costs time, and never a row. */
 export const onlyScans = ({ root }: ParsedQuery): boolean => !GATHERS_ROWS.test(JSON.stringify(root))
