@@ -17,6 +17,7 @@ const [BUCKETS, BUCKET_BITS] = [1_000_000, 20]
 const IS_UNEQUAL = `get_bit(getvariable('unequal'), (fingerprint % ${BUCKETS})::INTEGER) = 1`
 /** To hold a smaller result costs too little to be worth running its query twice. */
 const LEAST_ROWS_TO_RERUN = 250_000
+const ROWS_AT_ONCE = 4_000_000
 
 /**
  * One run of a query that goes by difference. Its rows are held in a file, so that what is remembered is exactly
@@ -93,9 +94,7 @@ export class DifferenceRun {
       await sandbox.run(`CREATE VIEW changes AS FROM ${this.#rowsIn(this.#present)}`)
       return { relation: `(SELECT ${this.#named(this.#columns.keys())} FROM result)`, ...(parquet && { parquet }) }
     }
-    const changes = sandbox.newFile()
-    this.#hasChanges = (await sandbox.run(`COPY (${this.#changes()}) TO ${quoteText(changes)} (${AS_PARQUET})`)) > 0
-    await sandbox.run(`CREATE VIEW changes AS FROM ${parquetFiles([changes])}`)
+    await this.#findChanges()
     const [{ count }] = (await sandbox.query('SELECT count(*) AS count FROM result')) as [{ count: string }]
     const positions = keys.length
       ? `SELECT position FROM result SEMI JOIN changes ON ${this.#isSame('result', 'changes')}`
@@ -163,6 +162,22 @@ export class DifferenceRun {
       RESET perfect_ht_threshold`)
   }
 
+  /** Makes the view `changes`, a share of the buckets at a time, so that a result that changes whole takes no more memory. */
+  async #findChanges(): Promise<void> {
+    const sandbox = this.#sandbox
+    const [unequal] = await sandbox.query(
+      `SELECT bit_count(getvariable('unequal')) * count(*) / ${BUCKETS} AS n FROM ${this.#sides()}`,
+    )
+    const files = Array.from({ length: Math.floor(Number(unequal!.n) / ROWS_AT_ONCE) + 1 }, () => sandbox.newFile())
+    let found = 0
+    for (const [share, file] of files.entries())
+      found += await sandbox.run(
+        `COPY (${this.#changes(`bucket % ${files.length} = ${share}`)}) TO ${quoteText(file)} (${AS_PARQUET})`,
+      )
+    this.#hasChanges = found > 0
+    await sandbox.run(`CREATE VIEW changes AS FROM ${parquetFiles(files)}`)
+  }
+
   #keyValues(): string[] {
     return this.#key.map((index) => `c${index}`)
   }
@@ -196,11 +211,11 @@ export class DifferenceRun {
   }
 
   /** Each key and fingerprint that is there more or less often `now` than `before`, or is in doubt. */
-  #changes(): string {
+  #changes(share: string): string {
     const names = [...this.#keyValues(), 'fingerprint']
     const [now, before] = [1, -1].map((side) => `count(nullif(side = ${side}, false))::INTEGER`)
     return `SELECT ${names}, ${now} AS now, ${before} AS before, ${this.#isDoubted()} AS is_doubted
-      FROM ${this.#sides()} WHERE ${IS_UNEQUAL} GROUP BY ${names} HAVING now <> before OR is_doubted`
+      FROM ${this.#sides()} WHERE ${share} AND ${IS_UNEQUAL} GROUP BY ${names} HAVING now <> before OR is_doubted`
   }
 
   #surplusRows(): string {
