@@ -130,7 +130,7 @@ test('old files and log entries go after their retention, and not before', async
   const feed = lakehouseFeed()
   const dataFiles = () => feed.names().filter((name) => name.endsWith('.parquet')).length
   await feed.load(days(0, 20))
-  assert.equal(dataFiles(), 21)
+  assert.equal(dataFiles(), 23, 'one for each load, and three that merged them')
   const later = { clock: { ...systemClock, nowMs: () => Date.now() + 40 * DAY_MS } }
   await feed.load(days(20, 30), later)
   assert.equal(dataFiles(), (await feed.snapshot()).files.size)

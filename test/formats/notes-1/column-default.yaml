@@ -6,14 +6,14 @@ warehouse: |
   CREATE SCHEMA onelake_sync;
   CREATE TABLE dbo.t(id BIGINT, v VARCHAR, _partition INTEGER, _offset BIGINT, _source_ts TIMESTAMP, _rescued VARCHAR, _loaded_at TIMESTAMP, w INTEGER);
   INSERT INTO dbo.t VALUES
-    ('1', 'a', '0', '0', '2026-01-01 00:00:00', NULL, '2026-05-01 12:00:21.632', '7'),
-    ('2', 'b', '0', '1', '2026-01-01 00:00:01', NULL, '2026-05-01 12:00:21.632', '1');
+    ('1', 'a', '0', '0', '2026-01-01 00:00:00', NULL, '2026-05-01 12:00:02.869', '7'),
+    ('2', 'b', '0', '1', '2026-01-01 00:00:01', NULL, '2026-05-01 12:00:02.869', '1');
   CREATE TABLE onelake_sync.checkpoint_dbo_t_31330a99("version" BIGINT, loaded_at TIMESTAMP, progress VARCHAR);
   INSERT INTO onelake_sync.checkpoint_dbo_t_31330a99 VALUES
-    ('2', '2026-05-01 12:00:21.632', '{"format":1,"owner":{"connector":"shop","input":"t","mode":"upsert","key":["id"]},"positions":{"0":{"at":"2","last":{"offset":1,"timestampMs":0,"hash":"9e7e654576e08a5a"},"note":{"envelopes":true,"order":{"serial":2,"tables":{},"repeats":[]}},"load":"20260501120021_b7faa9b48d3a5d4c"}},"ledger":{"sourceSchema":{"current":["id","v","w"],"dropped":[]},"completeThroughMicros":1767225601000000,"defaults":{"w":{"text":"7","since":{"partition":0,"offset":1,"timestampMs":0}}}}}');
+    ('2', '2026-05-01 12:00:02.869', '{"format":1,"owner":{"connector":"shop","input":"t","mode":"upsert","key":["id"]},"positions":{"0":{"at":"2","last":{"offset":1,"timestampMs":0,"hash":"9e7e654576e08a5a"},"note":{"envelopes":true,"order":{"serial":2,"tables":{},"repeats":[]}},"load":"20260501120002_87ec94ce58dbb69b"}},"ledger":{"sourceSchema":{"current":["id","v","w"],"dropped":[]},"completeThroughMicros":1767225601000000,"defaults":{"w":{"text":"7","since":{"partition":0,"offset":1,"timestampMs":0}}}}}');
   CREATE TABLE onelake_sync.table_marks("name" VARCHAR, "input" VARCHAR, loaded_at TIMESTAMP, complete_through TIMESTAMP, is_gone INTEGER);
   INSERT INTO onelake_sync.table_marks VALUES
-    ('dbo.t', 't', '2026-05-01 12:00:20.513', '2026-01-01 00:00:00', '0'),
-    ('dbo.t', 't', '2026-05-01 12:00:21.632', '2026-01-01 00:00:01', '0');
+    ('dbo.t', 't', '2026-05-01 12:00:02.775', '2026-01-01 00:00:00', '0'),
+    ('dbo.t', 't', '2026-05-01 12:00:02.869', '2026-01-01 00:00:01', '0');
 lake: {}
 external: {}

@@ -5,13 +5,13 @@ warehouse: |
   CREATE SCHEMA onelake_sync;
   CREATE TABLE dbo.t(id BIGINT, v VARCHAR, _op VARCHAR, _partition INTEGER, _offset BIGINT, _source_ts TIMESTAMP, _rescued VARCHAR, _loaded_at TIMESTAMP);
   INSERT INTO dbo.t VALUES
-    ('1', 'new', 'c', '0', '0', '2026-01-01 00:00:01', NULL, '2026-05-01 12:00:10.598'),
-    ('2', 'old', 'r', NULL, NULL, NULL, NULL, '2026-05-01 12:00:11.193');
+    ('1', 'new', 'c', '0', '0', '2026-01-01 00:00:01', NULL, '2026-05-01 12:00:01.727'),
+    ('2', 'old', 'r', NULL, NULL, NULL, NULL, '2026-05-01 12:00:01.923');
   CREATE TABLE onelake_sync.checkpoint_dbo_t_31330a99("version" BIGINT, loaded_at TIMESTAMP, progress VARCHAR);
   INSERT INTO onelake_sync.checkpoint_dbo_t_31330a99 VALUES
-    ('2', '2026-05-01 12:00:11.193', '{"format":1,"owner":{"connector":"shop","input":"t","mode":"append","key":[]},"positions":{"0":{"at":"1","last":{"offset":0,"timestampMs":1767225601000,"hash":"037c9214b4800669"},"note":{"envelopes":true,"order":{"serial":1,"tables":{},"repeats":[["",{"head":{"position":[50,100,0,0,0],"timeMicros":1767225601000000,"sentMs":1767225601000,"timestampMs":1767225601000,"run":0,"firstMark":535680268,"lastMark":535680268},"paused":{"position":[0,0,0,0,0],"timeMicros":0,"sentMs":1767225600000,"timestampMs":0,"run":0,"firstMark":0,"lastMark":0},"partitions":{"0":[535680268,50,100,0,0,0]},"earliestMicros":1767225601000000,"leastLagMs":0,"sendingMs":[0,0]}]]}},"load":"20260501120010_b354dc5321a6148b"}},"ledger":{"completeThroughMicros":1767225601000000,"hasUnplacedRows":true,"importedFiles":["22cfecdecc2c3bb0"],"amendment":"20260501120011_477d4efac8a0fe4f"}}');
+    ('2', '2026-05-01 12:00:01.923', '{"format":1,"owner":{"connector":"shop","input":"t","mode":"append","key":[]},"positions":{"0":{"at":"1","last":{"offset":0,"timestampMs":1767225601000,"hash":"037c9214b4800669"},"note":{"envelopes":true,"order":{"serial":1,"tables":{},"repeats":[["",{"head":{"position":[50,100,0,0,0],"timeMicros":1767225601000000,"sentMs":1767225601000,"timestampMs":1767225601000,"run":0,"firstMark":535680268,"lastMark":535680268},"paused":{"position":[0,0,0,0,0],"timeMicros":0,"sentMs":1767225600000,"timestampMs":0,"run":0,"firstMark":0,"lastMark":0},"partitions":{"0":[535680268,50,100,0,0,0]},"earliestMicros":1767225601000000,"leastLagMs":0,"sendingMs":[0,0]}]]}},"load":"20260501120001_cefc5e3fbc76f39b"}},"ledger":{"completeThroughMicros":1767225601000000,"hasUnplacedRows":true,"importedFiles":["22cfecdecc2c3bb0"],"amendment":"20260501120001_50cf2336e2890f1b"}}');
   CREATE TABLE onelake_sync.table_marks("name" VARCHAR, "input" VARCHAR, loaded_at TIMESTAMP, complete_through TIMESTAMP, is_gone INTEGER);
   INSERT INTO onelake_sync.table_marks VALUES
-    ('dbo.t', 't', '2026-05-01 12:00:10.598', '2026-01-01 00:00:01', '0');
+    ('dbo.t', 't', '2026-05-01 12:00:01.727', '2026-01-01 00:00:01', '0');
 lake: {}
 external: {}
