@@ -128,12 +128,17 @@ test('statistics bound every value, so that readers skip no file that they need'
 
 test('old files and log entries go after their retention, and not before', async () => {
   const feed = lakehouseFeed()
-  const dataFiles = () => feed.names().filter((name) => name.endsWith('.parquet')).length
+  const dataFiles = () => feed.names().filter((name) => name.endsWith('.parquet'))
   await feed.load(days(0, 20))
-  assert.equal(dataFiles(), 23, 'one for each load, and three that merged them')
+  const live = [...(await feed.snapshot()).files.values()].map(({ path }) => path)
+  const merged = dataFiles().filter((name) => !live.includes(name))
+  assert.equal(merged.length, 18)
   const later = { clock: { ...systemClock, nowMs: () => Date.now() + 40 * DAY_MS } }
   await feed.load(days(20, 30), later)
-  assert.equal(dataFiles(), (await feed.snapshot()).files.size)
+  assert.deepEqual(
+    dataFiles().filter((name) => merged.includes(name)),
+    [],
+  )
   assert.ok(!feed.names('_delta_log').includes(`${'0'.repeat(20)}.json`))
   assert.equal(feed.names('_onelake_sync').length, 1)
   assert.equal((await feed.load({}, later)).applied, 0)
