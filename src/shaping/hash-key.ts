@@ -1,16 +1,27 @@
-import { createCipheriv, createDecipheriv, createHash, createHmac, randomBytes } from 'node:crypto'
+import { createCipheriv, createDecipheriv, hash, randomBytes } from 'node:crypto'
 import type { SqlSession } from '../core/sql.js'
 
 const BLOCK_BYTES = 64
+const DIGEST_BYTES = 32
+/** A longer value is joined to the key in memory of its own. */
+const SHORT_BYTES = 256
 const CIPHER = 'aes-256-gcm'
 
 /** The hex HMAC-SHA-256 of a value's text, for single values and for whole columns. */
 export class HashKey {
-  readonly #key: Buffer
+  /** The key under each of RFC 2104's two pads, with room for what is hashed after it. */
+  readonly #inner = Buffer.alloc(BLOCK_BYTES + SHORT_BYTES)
+  readonly #outer = Buffer.alloc(BLOCK_BYTES + DIGEST_BYTES)
+  /** Of `#inner`, by the value's length. */
+  readonly #views: Buffer[] = []
 
   constructor(secret: string) {
     const bytes = Buffer.from(secret)
-    this.#key = bytes.length > BLOCK_BYTES ? createHash('sha256').update(bytes).digest() : bytes
+    const key = bytes.length > BLOCK_BYTES ? hash('sha256', bytes, 'buffer') : bytes
+    for (let at = 0; at < BLOCK_BYTES; at++) {
+      this.#inner[at] = (key[at] ?? 0) ^ 0x36
+      this.#outer[at] = (key[at] ?? 0) ^ 0x5c
+    }
   }
 
   /** Tells this key from another. No value's hash can equal it, since no text has this byte. */
@@ -19,7 +30,23 @@ export class HashKey {
   }
 
   hash(text: string | Buffer): string {
-    return createHmac('sha256', this.#key).update(text).digest('hex')
+    const bytes = Buffer.from(text)
+    return this.hashRange(bytes, 0, bytes.length)
+  }
+
+  /** Two one-shot hashes take under half the time of `createHmac`, which makes an object for each value. */
+  hashRange(bytes: Buffer, start: number, length: number): string {
+    const inner = this.#inner
+    let padded: Buffer
+    if (length > SHORT_BYTES)
+      padded = Buffer.concat([inner.subarray(0, BLOCK_BYTES), bytes.subarray(start, start + length)])
+    else {
+      for (let at = 0; at < length; at++) inner[BLOCK_BYTES + at] = bytes[start + at]!
+      padded = this.#views[length] ??= inner.subarray(0, BLOCK_BYTES + length)
+    }
+    const digest = hash('sha256', padded, 'binary')
+    for (let at = 0; at < DIGEST_BYTES; at++) this.#outer[BLOCK_BYTES + at] = digest.charCodeAt(at)
+    return hash('sha256', this.#outer)
   }
 
   /** Gives this key's id, the nonce, the encrypted text and its tag, joined by dots. */
@@ -49,11 +76,8 @@ export class HashKey {
    * key goes into variables, since an error would quote the query.
    */
   async inSql(session: SqlSession): Promise<(value: string) => string> {
-    const padded = (pad: number): string =>
-      Buffer.from(Buffer.alloc(BLOCK_BYTES).map((_, index) => (this.#key[index] ?? 0) ^ pad)).toString('hex')
-    await session.run(
-      `SET VARIABLE inner_key = unhex('${padded(0x36)}'); SET VARIABLE outer_key = unhex('${padded(0x5c)}')`,
-    )
+    const [inner, outer] = [this.#inner, this.#outer].map((padded) => padded.toString('hex', 0, BLOCK_BYTES))
+    await session.run(`SET VARIABLE inner_key = unhex('${inner}'); SET VARIABLE outer_key = unhex('${outer}')`)
     return (value) =>
       `sha256(getvariable('outer_key') || unhex(sha256(getvariable('inner_key') || encode(${value}::VARCHAR))))`
   }

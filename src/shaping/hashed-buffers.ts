@@ -1,40 +1,32 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { type ColumnBuffer, FILLED } from '../changes/columns/column-buffer.js'
 import type { Heap } from '../changes/columns/heap.js'
-import { appendRows } from '../changes/staging/data-chunks.js'
 import type { BufferedRows } from '../changes/staging/staged-rows.js'
-import { quoteName } from '../core/sql.js'
-import { sessionWithinMemory } from '../duckdb/memory.js'
 import type { HashKey } from './hash-key.js'
 
 const HASH_BYTES = 64
+/** Loads and heartbeats get a turn after this many. */
+const ROWS_A_TURN = 2048
 
-/**
- * Replaces the values of text columns with their hashes, in a topic's batch that is still in memory. So it is done
- * while the batch before loads, and only these columns pass through DuckDB.
- */
+/** Replaces the values of text columns with their hashes, in a topic's batch that is still in memory. */
 export async function hashInPlace({ rows, order }: BufferedRows, names: string[], key: HashKey): Promise<void> {
-  const { heap } = rows
-  const buffers = new Map(names.map((name) => [name, rows.buffers.get(name)!]))
-  if (![...buffers.values()].some(({ states }) => states.includes(FILLED))) return
-  const [found] = await sessionWithinMemory(async (session) => {
-    const values = await appendRows(session, { buffers, heap }, order)
-    const hash = await key.inSql(session)
-    const hashes = names.map(
-      (name, index) => `string_agg(${hash(quoteName(name))}, '' ORDER BY _sync_row) AS c${index}`,
-    )
-    return session.query(`SELECT ${hashes.join(', ')} FROM (SELECT *, row_number() OVER () AS _sync_row ${values})`)
-  })
-  for (const [index, name] of names.entries()) setHashes(buffers.get(name)!, heap, order, found![`c${index}`] ?? '')
+  rows.heap.reserve(names.length * order.length * HASH_BYTES)
+  for (const name of names) {
+    for (let done = 0; done < order.length; done += ROWS_A_TURN) {
+      hashRows(rows.buffers.get(name)!, rows.heap, order.subarray(done, done + ROWS_A_TURN), key)
+      await nextTurn()
+    }
+  }
 }
 
-/** `hashes` has those of the rows that have a value, end to end. */
-function setHashes(buffer: ColumnBuffer, heap: Heap, order: Int32Array, hashes: string): void {
-  heap.reserve(hashes.length)
-  let at = heap.length
-  heap.length += heap.bytes.write(hashes, at, 'latin1')
-  for (let index = 0; index < order.length; index++) {
-    if (buffer.states[order[index]!] !== FILLED) continue
-    buffer.setRange(order[index]!, at, HASH_BYTES)
-    at += HASH_BYTES
+function hashRows(buffer: ColumnBuffer, heap: Heap, rows: Int32Array, key: HashKey): void {
+  const { states, words } = buffer
+  let hashes = ''
+  for (const row of rows) {
+    if (states[row] !== FILLED) continue
+    const hash = key.hashRange(heap.bytes, words[row * 2]!, words[row * 2 + 1]!)
+    buffer.setRange(row, heap.length + hashes.length, HASH_BYTES)
+    hashes += hash
   }
+  heap.length += heap.bytes.write(hashes, heap.length, 'latin1')
 }
