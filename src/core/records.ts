@@ -32,6 +32,8 @@ export interface RecordRun {
   origin?: RecordOrigin | undefined
   /** Its `bytes` are never used again, so they can be kept without a copy. */
   isLasting?: boolean
+  /** What its sink leaves of it is offered again at once, at no cost. */
+  isResumable?: boolean
 }
 
 /** As `copy`, which moves shared memory, such as a fetch's, byte by byte. `fill` moves it five times as fast. */

@@ -1,6 +1,12 @@
 /** With less, the same records would be fetched again and again. */
 const LEAST_WAITING_BYTES = { partition: 2 ** 18, topic: 2 ** 22 }
 
+/** How many loads may run at once, and how many do. */
+interface LoadSlots {
+  readonly concurrency: number
+  readonly activeCount: number
+}
+
 export interface Holder {
   readonly bufferedBytes: number
 }
@@ -12,11 +18,11 @@ export interface Holder {
 export class Budget {
   readonly totalBytes: number
   readonly #held = new Map<Holder, number>()
-  readonly #isQueueing: () => boolean
+  readonly #slots: LoadSlots
   #usedBytes = 0
 
-  constructor(totalBytes: number, isQueueing = (): boolean => false) {
-    this.#isQueueing = isQueueing
+  constructor(totalBytes: number, slots: LoadSlots = { concurrency: 1, activeCount: 0 }) {
+    this.#slots = slots
     this.totalBytes = totalBytes
   }
 
@@ -33,7 +39,12 @@ export class Budget {
 
   /** Whether another load would have to wait for its turn. A table then waits for room, rather than load in scraps. */
   get isQueueing(): boolean {
-    return this.#isQueueing()
+    return this.#slots.activeCount >= this.#slots.concurrency
+  }
+
+  /** Whether any table's load is in flight. */
+  get isLoading(): boolean {
+    return this.#slots.activeCount > 0
   }
 
   get usedBytes(): number {

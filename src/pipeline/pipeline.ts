@@ -42,7 +42,7 @@ export class Pipeline implements Intake {
       context,
       confirmSettings,
     }
-    this.budget = new Budget(connector.batch.memory, () => slots.activeCount >= slots.concurrency)
+    this.budget = new Budget(connector.batch.memory, slots)
     setMaxListeners(0, context.signal)
   }
 

@@ -120,7 +120,10 @@ export class TopicLoader implements RecordSink {
 
   accept(run: RecordRun): boolean {
     const state = this.#state
-    return state.name === 'reading' && state.receiver.receive(run, () => this.#read(state.batcher, true))
+    if (state.name !== 'reading') return false
+    // A lone partition's records are only lent, and cannot wait here.
+    const inSlices = state.batcher.order.queues.length > 1 || run.isResumable === true
+    return state.receiver.receive(run, () => this.#read(state.batcher, inSlices))
   }
 
   caughtUp(): void {
@@ -209,8 +212,7 @@ export class TopicLoader implements RecordSink {
     if (inSlices && this.#isYielding) return
     const { budget, context } = this.#deps
     const [startMs, { runs }] = [performance.now(), batcher.order]
-    // A lone partition's records are only lent, and cannot wait.
-    const isSliced = (): boolean => inSlices && this.#flushed.count > 0 && batcher.order.queues.length > 1
+    const isSliced = (): boolean => inSlices && (this.#flushed.count > 0 || budget.isLoading)
     const read = (): StopReason => batcher.read(Math.min(budget.roomFor(this), isSliced() ? SLICE_BYTES : Infinity))
     try {
       let stop: StopReason

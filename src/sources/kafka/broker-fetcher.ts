@@ -13,12 +13,10 @@ import { kafkaCodeOf, topicFailure } from './wire/failures.js'
 import { type FetchedPartition, type FetchPosition, type FetchResponse } from './wire/fetch.js'
 import { FETCH_BYTES } from './wire/frame-pool.js'
 import { firstBatchBytes, RecordBatches } from './wire/record-batches.js'
-import type { RunReader } from './wire/run-reader.js'
 import { recycleFrame } from './wire/socket-thread.js'
 
 export interface FetcherDependencies {
   cluster: Cluster
-  runReader: RunReader
   tombstoneLives: TombstoneLives
   readers: ReadonlyMap<string, TopicReader>
   context: Context
@@ -85,14 +83,13 @@ export class BrokerFetcher {
   readonly #clock: Clock
   readonly #fetching: Wakeup
   readonly #delivering: Wakeup
-  readonly #ahead: ReadAhead
+  readonly #ahead = new ReadAhead()
   #turns = 0
   #deliveredAtMs = 0
 
   constructor(nodeId: number, deps: FetcherDependencies) {
     this.#nodeId = nodeId
     this.#deps = deps
-    this.#ahead = new ReadAhead(deps.runReader)
     this.#clock = deps.context.clock
     this.#fetching = new Wakeup(this.#clock)
     this.#delivering = new Wakeup(this.#clock)

@@ -15,7 +15,6 @@ import { OpenTransactions } from './open-transactions.js'
 import { missingTopic, NO_MATCH, type TopicChoice } from './topic-choice.js'
 import { type TopicReaderDependencies, TopicReader } from './topic-reader.js'
 import { Wakeup } from '../wakeup.js'
-import { RunReader } from './wire/run-reader.js'
 import { socketThread } from './wire/socket-thread.js'
 
 export interface KafkaSourceDependencies {
@@ -47,7 +46,6 @@ class Consumption {
   readonly #end = new AbortController()
   readonly #readers = new Map<string, TopicReader>()
   readonly #fetchers = new Map<number, BrokerFetcher>()
-  readonly #runReader = new RunReader()
   readonly #closing = new Set<Promise<void>>()
   /** Topics that were reported as stopped before they had a sink. */
   readonly #refused = new Map<string, SyncError>()
@@ -194,7 +192,6 @@ class Consumption {
     if (this.#fetchers.has(nodeId)) return
     const fetcher = new BrokerFetcher(nodeId, {
       cluster: this.#cluster,
-      runReader: this.#runReader,
       tombstoneLives: this.#tombstoneLives,
       readers: this.#readers,
       context: this.#context,

@@ -1,7 +1,7 @@
 import type { PartitionState } from './topic-reader.js'
 import { FETCH_BYTES } from './wire/frame-pool.js'
 import type { RecordBatches } from './wire/record-batches.js'
-import type { RunReader } from './wire/run-reader.js'
+import { RunReader } from './wire/run-reader.js'
 import { recycleFrame } from './wire/socket-thread.js'
 
 /** One partition's part of a response, until its sink has taken it. */
@@ -32,13 +32,9 @@ const isDue = ({ state }: Chunk): boolean => !state.reader.isCurrent(state) || s
 
 /** What one broker has sent and the sinks have yet to take. */
 export class ReadAhead {
-  readonly #runReader: RunReader
+  readonly #runReader = new RunReader()
   /** In the order of their arrival. */
   #chunks: Chunk[] = []
-
-  constructor(runReader: RunReader) {
-    this.#runReader = runReader
-  }
 
   /** Whether the sinks have a whole response to take after the one that they are taking. */
   get isEnough(): boolean {

@@ -1,4 +1,4 @@
-import { RANGE, type RecordRun } from '../../../core/records.js'
+import { RANGE, type RecordRun, sliceRun } from '../../../core/records.js'
 import { expand, isKnownLarge, LARGE_BYTES } from './codecs.js'
 import { LargeBatch, misfit } from './large-batch.js'
 import { ATTRIBUTE, baseTimeOf, HEADER, type RecordBatches, WRONG_CHECKSUM } from './record-batches.js'
@@ -19,9 +19,17 @@ export class RunReader {
   #expanded: Buffer = Buffer.alloc(0)
   #bytes: Buffer = this.#expanded
   #at = 0
+  #last: { batches: RecordBatches; run: RecordRun } | undefined
 
   /** About `RUN_BYTES` of the records at offsets `from` up to but not including `until`. */
   read(batches: RecordBatches, from: number, until: number): RecordRun {
+    const { run } = (this.#last?.batches === batches && this.#last) || {}
+    if (run && from >= run.from! && from < run.next) return sliceRun(run, from, until)
+    this.#last = undefined
+    return (this.#last = { batches, run: this.#readAnew(batches, from, until) }).run
+  }
+
+  #readAnew(batches: RecordBatches, from: number, until: number): RecordRun {
     let next = Math.min(batches.next, until)
     let first: { at: number; isCompressed: boolean } | undefined
     this.#count = this.#at = 0
@@ -68,6 +76,7 @@ export class RunReader {
       timestampsMs: this.#timestampsMs.subarray(0, count),
       ranges: this.#ranges.subarray(0, count * RANGE.size),
       origin: firstAt === undefined ? undefined : batches.originOf(firstAt),
+      isResumable: true,
     }
   }
 
