@@ -57,6 +57,8 @@ test('a first row is the header unless it cannot be, and a doubt names its setti
     'no header, and days in words': ['Anna,Jan 5 2026\nBob,Feb 6 2026\n', /header looks like data/],
     'no header, and plain words': ['Anna,Paris\nBob,Rome\n', /header looks like data/],
     'no header, and one column': ['apple\npear\n', /header looks like data/],
+    'no header, and a value that is a common name': ['alice,user\nbob,admin\n', /header looks like data/],
+    'no header, and a value unlike the others': ['Anna,paris\nBob,Rome\n', /header looks like data/],
     'no header, and letters': ['ann,f\nbob,m\n', /header looks like data/],
     'no header, and an amount like a year': ['Anna,2000\nBob,1500\n', /header looks like data/],
     'no header later, and a word that is a name': [
@@ -127,6 +129,13 @@ test('totals are not rows, however they are labelled', () =>
       ['2026-01-01|A|1', '2026-01-01|B|2'],
     ],
     'above an average': ['sku,n\nA,10\nB,20\nTotal,30\nAverage,15\n', ['A|10', 'B|20']],
+    'under each group': ['k,n\nA,1\nB,2\nTotal,3\nC,4\nTotal,4\nD,9\n', ['A|1', 'B|2', 'C|4', 'D|9']],
+    'under the first group of a long file': [
+      `id,n\nA,1\nB,2\nTotal,3\n${'C,4\n'.repeat(500)}`,
+      ['A|1', 'B|2', 'C|4'],
+      keyed,
+    ],
+    'above an average, in a long file': [`id,n\n${'C,4\n'.repeat(500)}Total,2000\nMean,4\n`, ['C|4'], keyed],
     'a shop of that name, near the end': [
       'shop,n\nBP,5\nShell,9\nTotal,7\nYPF,1\n',
       ['BP|5', 'Shell|9', 'Total|7', 'YPF|1'],
@@ -212,6 +221,7 @@ test('a note under the table is not a row, and a row with empty cells is', () =>
     'said to be notes, and missing': [shops, rows, { lastRow: 'notes' }],
     'said to be totals': [`${shops}Source: ACME,,\n`, rows, { lastRow: 'totals' }],
     'said to be data': [`${shops}to be named,,\n`, [...rows, 'to be named|null|null'], { lastRow: 'data' }],
+    'one word under many full rows': [`id,n\n${'Aldi,5\n'.repeat(10)}Confidential,\n`, ['Aldi|5'], keyed],
     'a row like the others': [`${shops}Netto,,\n`, [...rows, 'Netto|null|null']],
   })
 })
@@ -272,9 +282,14 @@ test('a JSON wrapper, a manifest or an error is never a row', () => {
     ignored: [{ '1/a.csv': 'id\n1\n', '1/about.json': '{"rows":1}' }, ['1'], { ignore: ['about.*'] }],
     'a first apology': ['Export not ready, try again later\n', /error message/],
     'like names': ['busy,retry\n', /error message/],
+    'like names that are vouched for': ['busy,retry\n', /error message/, { header: true }],
     'like a row': ['code,description\n503,Service Unavailable\n', /may be a message/],
     'like a row, where the table has figures': [
       { '1/a.csv': 'id,v\n1,a\n', '2/a.csv': 'id,v\nFehler,später\n' },
+      /may be a message/,
+    ],
+    'like several rows': [
+      { '1/a.csv': 'id,v\n1,a\n', '2/a.csv': 'id,v\nFehler,Der Export ist nicht fertig\nHinweis,morgen\n' },
       /may be a message/,
     ],
     "with one of the table's names": [

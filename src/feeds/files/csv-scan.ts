@@ -18,7 +18,7 @@ import {
   tooLong,
   UnfinishedFile,
 } from './feed-file.js'
-import { SUBTOTAL } from './stray-rows.js'
+import { TOTAL } from './stray-rows.js'
 
 /** Neighbouring files of one period and layout. */
 export interface CsvGroup {
@@ -157,7 +157,7 @@ async function* goodRows(
       if (raw.length > MAX_ROW_BYTES) throw tooLong(label, line)
       const breaks = layout.quote && raw.includes(layout.quote) ? countLines(raw) : 0
       const place = { file, line, nth: 0, start: base + at, end: base + row.end }
-      const isSubtotal = subtotal && SUBTOTAL.test(row.cells?.find(Boolean)?.toLowerCase() ?? '')
+      const isSubtotal = subtotal && TOTAL.test(row.cells?.find(Boolean)?.toLowerCase() ?? '')
       const stray = isSubtotal ? subtotal : strays.get(place.start)
       if (!row.cells || filledWidth(row.cells)) {
         const problem = problemOf(row.cells, raw, layout)

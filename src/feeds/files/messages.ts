@@ -35,17 +35,19 @@ function isMessage(
   return (rows <= 1 && isErrorObject) || (rows > 0 && !names.length) || (Boolean(isText) && !names.some(isColumn))
 }
 
-/** A file's only row is no row if it says little but a sentence, or has words wherever the table has figures. */
+/**
+ * A file's only row is no row if it says little but a sentence. Nor are its rows, if the first has words wherever
+ * the table has figures; one such column of several rows may only have turned to text, unless the row is a sentence.
+ */
 function isMessageRow({ names, rows, firstRow = [] }: FileContents, holdsFigures: (name: string) => boolean): boolean {
   const cells = filled(firstRow)
   const figures = filled(firstRow.filter((_, column) => holdsFigures(names[column] ?? '')))
   const isExcuse =
     cells.length < FEW_NAMES && cells.some((cell) => isApology(cell) && (cell.includes(' ') || cells.length === 1))
   const isRemark = cells.length === 1 && names.length > 1 && isSentence(cells[0]!)
-  return (
-    rows === 1 &&
-    (isExcuse || isRemark || (names.length > 1 && figures.length > 0 && !figures.some((cell) => /\d/.test(cell))))
-  )
+  const isWorded = names.length > 1 && figures.length > 0 && !figures.some((cell) => /\d/.test(cell))
+  if (rows === 1) return isExcuse || isRemark || isWorded
+  return rows > 1 && isWorded && (figures.length > 1 || cells.some((cell) => isApology(cell) || isSentence(cell)))
 }
 
 /**
@@ -81,7 +83,7 @@ export function checkContents(
     if (!options.firstRow && isMessageRow(each, holdsFigures))
       throw new BadFile(
         label,
-        "its only row may be a message. The period keeps its rows. Set the table's firstRow to data if it is a row.",
+        "its first row may be a message. The period keeps its rows. Set the table's firstRow to data if it is a row.",
       )
   }
 }
