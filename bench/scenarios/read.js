@@ -11,7 +11,7 @@ import { median, timeCli, timeNode } from '../support/measure.js'
 
 const BARE_COPY = fileURLToPath(new URL('../support/bare-copy.js', import.meta.url))
 const FILES = 20
-const ROUNDS = Number(process.env.ROUNDS ?? 5)
+const ROUNDS = Number(process.env.ROUNDS ?? 3)
 const START_MS = Date.UTC(2025, 0, 1)
 /** Four changes a second, so that a month of them makes the table. */
 const STEP_MS = 250
@@ -58,7 +58,15 @@ export default async function read({ scale }) {
   const IS_NEW = "is_new('c', updated_at)"
   const totals = `SELECT customer_id, count(*) AS orders, sum(amount) AS total, max(updated_at) AS latest
     FROM (FROM (${whole}) WHERE ${IS_NEW.replace("'c'", "'totals'")}) GROUP BY customer_id`
-  const everyRow = `${whole} WHERE ${IS_NEW.replace("'c'", "'rows'")} AND updated_at < now()`
+  const byDifference = (name) => `${IS_NEW.replace("'c'", `'${name}'`)} AND updated_at < now()`
+  const everyRow = `${whole} WHERE ${byDifference('rows')}`
+  const numbered = '*, row_number() OVER (PARTITION BY customer_id ORDER BY id) AS nth'
+  const holding = Object.entries({
+    sorted: `${whole} WHERE ${byDifference('sorted')} ORDER BY amount, id`,
+    window: `${whole.replace('*', numbered)} WHERE ${byDifference('window')}`,
+    distinct: `${whole.replace('*', 'DISTINCT *')} WHERE ${byDifference('distinct')}`,
+  })
+  const changing = (condition) => everyRow.replace('*', `* REPLACE (quantity + (${condition})::INTEGER AS quantity)`)
   const read = (sql) => timeCli(['read', connector, sql, '-o', output])
   const plain = (sql) => read(sql.replace(/is_new\(.*?\)/, 'true'))
   function withMarks(sql, from) {
@@ -66,8 +74,8 @@ export default async function read({ scale }) {
     if (from) cpSync(from, marks, { recursive: true })
     return read(sql)
   }
-  const [byCursor, byDifference] = [`${whole} WHERE ${IS_NEW}`, `FROM (${totals})`]
-  for (const sql of [byCursor, byDifference, everyRow]) await read(sql)
+  const [byCursor, summed] = [`${whole} WHERE ${IS_NEW}`, `FROM (${totals})`]
+  for (const sql of [byCursor, summed, everyRow, ...holding.map(([, each]) => each)]) await read(sql)
   cpSync(marks, savedMarks, { recursive: true })
   rmSync(output)
   await append(table, rows, newRows)
@@ -79,16 +87,29 @@ export default async function read({ scale }) {
         await duckRows(`SELECT count(DISTINCT customer_id) AS n FROM '${table.folder}/*.parquet' WHERE id >= ${from}`)
       )[0].n,
     )
+  const [BARE, FULL, TOTALS] = ['DuckDB on the bare files', 'full read', 'totals by customer']
+  const again = (sql) => () => withMarks(sql, savedMarks)
   const cases = [
-    { name: 'DuckDB on the bare files', rows: all, run: () => timeNode([BARE_COPY, table.folder, output]) },
-    { name: 'full read', rows: all, run: () => read(whole) },
-    { name: 'first read by cursor', rows: all, run: () => withMarks(byCursor) },
-    { name: '1% new rows', rows: newRows, run: () => withMarks(byCursor, savedMarks) },
-    { name: 'totals by customer', rows: await customers(0), run: () => plain(byDifference) },
-    { name: 'totals by difference', rows: await customers(rows), run: () => withMarks(byDifference, savedMarks) },
-    { name: 'every row by difference', rows: newRows, run: () => withMarks(everyRow, savedMarks) },
-    { name: 'first read by difference', rows: all, run: () => withMarks(everyRow) },
-    { name: 'all rows changed', rows: all, run: () => withMarks(everyRow.replace('*', '*, 1 AS added'), savedMarks) },
+    { name: BARE, rows: all, run: () => timeNode([BARE_COPY, table.folder, output]) },
+    { name: FULL, rows: all, run: () => read(whole), base: BARE },
+    { name: 'first read by cursor', rows: all, run: () => withMarks(byCursor), base: BARE },
+    { name: '1% new rows', rows: newRows, run: again(byCursor), base: FULL, most: 0.1 },
+    { name: TOTALS, rows: await customers(0), run: () => plain(summed) },
+    { name: 'totals by difference', rows: await customers(rows), run: again(summed), base: TOTALS },
+    { name: 'every row by difference', rows: newRows, run: again(everyRow), base: FULL },
+    { name: 'first read by difference', rows: all, run: () => withMarks(everyRow), base: FULL },
+    {
+      name: '5% of rows changed',
+      rows: newRows + Math.ceil(rows / 20),
+      run: again(changing('id % 20 = 0')),
+      base: FULL,
+    },
+    { name: 'all rows changed', rows: all, run: again(changing('true')), base: FULL },
+    ...holding.flatMap(([name, sql]) => [
+      { name, rows: all, run: () => plain(sql) },
+      { name: `${name}, by difference`, rows: newRows, run: again(sql), base: name },
+      { name: `${name}, for the first time`, rows: all, run: () => withMarks(sql), base: name },
+    ]),
   ].map((each) => ({ ...each, runs: [] }))
   // The cases take turns, so that a slow spell of the machine falls on all alike.
   for (let round = 0; round < ROUNDS; round++) {
@@ -98,26 +119,19 @@ export default async function read({ scale }) {
       rmSync(output)
     }
   }
-  const [bare, full, first, next, summed, changed, compared, firstCompared, renewed] = cases.map(
-    ({ name, rows: count, runs }) => {
-      const [seconds, cpuSeconds] = ['seconds', 'cpuSeconds'].map((figure) => median(runs.map((each) => each[figure])))
-      return { case: name, rows: count, seconds, cpuSeconds, mib: Math.max(...runs.map(({ mib }) => mib)) }
-    },
-  )
-  const against = (row, base, most) => ({
-    ...row,
-    ratio: row.seconds / base.seconds,
-    target: `${most} of ${base.case}`,
+  const middle = ({ runs }, figure) => median(runs.map((each) => each[figure]))
+  return cases.map((each) => {
+    const base = cases.find(({ name }) => name === each.base)
+    return {
+      case: each.name,
+      rows: each.rows,
+      seconds: middle(each, 'seconds'),
+      cpuSeconds: middle(each, 'cpuSeconds'),
+      mib: Math.max(...each.runs.map(({ mib }) => mib)),
+      ...(base && {
+        ratio: middle(each, 'seconds') / middle(base, 'seconds'),
+        target: `${each.most ?? 1.5} of ${base.name}`,
+      }),
+    }
   })
-  return [
-    bare,
-    against(full, bare, 1.5),
-    against(first, bare, 1.5),
-    against(next, full, 0.1),
-    summed,
-    against(changed, summed, 1.5),
-    against(compared, full, 1.5),
-    against(firstCompared, full, 1.5),
-    against(renewed, full, 1.5),
-  ]
 }

@@ -68,6 +68,7 @@ export class Sandbox implements SqlSession {
   readonly #loans: (() => Promise<void>)[] = []
   readonly #asides: Promise<unknown>[] = []
   readonly #mostThreads: number
+  readonly #memoryBytes: number
   /** The work that more threads would take off the first, less what they would add. */
   #sharedBytes = 0
   #files = 0
@@ -92,6 +93,7 @@ export class Sandbox implements SqlSession {
     { signal, memoryBytes, isLent }: Terms,
   ) {
     this.#mostThreads = Math.max(1, Math.min(availableParallelism(), Math.floor(memoryBytes / BYTES_PER_THREAD)))
+    this.#memoryBytes = memoryBytes
     this.#database = database
     this.#isLent = isLent
     this.connection = connection
@@ -142,6 +144,11 @@ export class Sandbox implements SqlSession {
     if (this.#sharedBytes >= SHAREABLE_BYTES) await this.run(`SET GLOBAL threads = ${this.#mostThreads}`)
   }
 
+  /** Keeps an eighth of the memory from the query, for writing a large result, which DuckDB counts only in part. */
+  async reserveMemory(): Promise<void> {
+    await this.run(`SET GLOBAL memory_limit = '${Math.floor((this.#memoryBytes * 7) / 8)}B'`)
+  }
+
   /** A path in `scratch` that is not in use. */
   newFile(): string {
     return join(this.scratch, `${this.#files++}.parquet`)
@@ -169,10 +176,11 @@ export class Sandbox implements SqlSession {
     })
   }
 
-  /** From here on SQL reaches no other file, no URL and no setting, whatever the checks on the query missed. */
+  /** From here on SQL reaches no other file, no URL and no setting but two of speed, whatever the checks on the query missed. */
   async lock(): Promise<void> {
     const folders = new Set([...this.#reachable].flatMap((folder) => [quoteText(folder), fileLiteral(folder)]))
     await this.run(`SET allowed_directories = [${[...folders].join(', ')}];
+      SET allowed_configs = ['threads', 'perfect_ht_threshold'];
       SET enable_external_access = false; SET lock_configuration = true`)
   }
 

@@ -5,7 +5,7 @@ import { sameName } from '../query/syntax.js'
 import type { QueryRows } from '../outputs/parquet.js'
 import type { Sandbox } from '../sandbox.js'
 import { filesOf, type LastDelivery, type StoredCursor } from './cursor-store.js'
-import { type DuckColumn, fingerprinted, holdAsParquet, holdResult } from './held-result.js'
+import { canHoldAsParquet, type DuckColumn, fingerprinted, holdAsParquet, holdResult } from './held-result.js'
 
 /** Fingerprints are random, so there is nothing to compress. */
 const AS_PARQUET = 'FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0'
@@ -15,8 +15,10 @@ const AS_PARQUET = 'FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LI
  */
 const [BUCKETS, BUCKET_BITS] = [1_000_000, 20]
 const IS_UNEQUAL = `get_bit(getvariable('unequal'), (fingerprint % ${BUCKETS})::INTEGER) = 1`
-/** To hold a smaller result costs too little to be worth running its query twice. */
-const LEAST_ROWS_TO_RERUN = 250_000
+/** A smaller result is held and compared in too little time to be worth a short cut. */
+const LARGE_RESULT_ROWS = 250_000
+/** Enough to pick out a million fingerprints with few others. */
+const FILTER_BITS = 2 ** 24
 const ROWS_AT_ONCE = 4_000_000
 
 /**
@@ -46,7 +48,7 @@ export class DifferenceRun {
   ): Promise<DifferenceRun> {
     const run = new DifferenceRun(cursors, sandbox, await describeColumns(sandbox, relation), key)
     run.#files = await cursors[0]!.download(filesOf(run.#last), sandbox)
-    await sandbox.run("SET allowed_configs = ['perfect_ht_threshold']")
+    await sandbox.reserveMemory()
     return run
   }
 
@@ -78,23 +80,23 @@ export class DifferenceRun {
       : query
     const columns = relation === query ? this.#columns : await describeColumns(sandbox, relation)
     const keys = this.#keyValues()
-    const isWhole = goesToParquet && !keys.length && !this.#files.length
-    let parquet: QueryRows['parquet']
-    if (!isCheap || !(await this.#holdChanged(relation, columns))) {
-      if (isWhole) parquet = await holdAsParquet({ sandbox, relation }, columns)
-      else await holdResult({ sandbox, relation }, columns)
+    const isLarge = await this.#wasLarge()
+    const outcome = isCheap && isLarge ? await this.#holdChanged(relation, columns) : undefined
+    if (outcome !== 'held') {
+      const mayAllBeNew = !this.#files.length || outcome === 'renewed'
+      const isAsDelivered = goesToParquet && !keys.length && mayAllBeNew && canHoldAsParquet(columns)
+      const parquet = await (isAsDelivered ? holdAsParquet : holdResult)({ sandbox, relation }, columns)
       this.#present = await this.#write(
         keys.length
           ? `(SELECT ${keys}, hash(arg_max(fingerprint, position), sum(fingerprint)) AS fingerprint FROM result GROUP BY ALL)`
           : 'result',
       )
-      if (this.#files.length) await this.#findUnequalBuckets()
+      if (!mayAllBeNew) await this.#findUnequalBuckets()
+      if (!this.#files.length || (isLarge && (mayAllBeNew || (await this.#isRenewed())) && (await this.#sharesNoRow())))
+        return { relation: await this.#allAsChanges(), ...(parquet && { parquet }) }
+      if (mayAllBeNew) await this.#findUnequalBuckets()
+      await this.#findChanges()
     }
-    if (!this.#files.length) {
-      await sandbox.run(`CREATE VIEW changes AS FROM ${this.#rowsIn(this.#present)}`)
-      return { relation: `(SELECT ${this.#named(this.#columns.keys())} FROM result)`, ...(parquet && { parquet }) }
-    }
-    await this.#findChanges()
     const [{ count }] = (await sandbox.query('SELECT count(*) AS count FROM result')) as [{ count: string }]
     const positions = keys.length
       ? `SELECT position FROM result SEMI JOIN changes ON ${this.#isSame('result', 'changes')}`
@@ -135,23 +137,56 @@ export class DifferenceRun {
     if (this.isFirst) for (const cursor of others) await cursor.advance({ ...delivered, key: [] })
   }
 
+  /** Whether the last delivery was large, certain and without a key, which the short cuts need. */
+  async #wasLarge(): Promise<boolean> {
+    if (this.#key.length || !this.#last.fingerprints || this.#last.inDoubt.length) return false
+    const [found] = await this.#sandbox.query(`SELECT count(*) AS n FROM ${parquetFiles(this.#files)}`)
+    return Number(found!.n) >= LARGE_RESULT_ROWS
+  }
+
   /**
-   * To hold a large result costs more than to run a cheap query twice: for its fingerprints, and then for the rows of
-   * the unequal buckets. False if that would not pay, or if the second run does not give what the first did.
+   * To hold a large result costs more than to run a cheap query twice: for its fingerprints, and then for the rows that
+   * are new. Undefined if the second run does not give what the first did.
    */
-  async #holdChanged(relation: string, columns: DuckColumn[]): Promise<boolean> {
+  async #holdChanged(relation: string, columns: DuckColumn[]): Promise<'held' | 'renewed' | undefined> {
     const sandbox = this.#sandbox
-    const summary = async (rows: string): Promise<TextRow> =>
-      (await sandbox.query(`SELECT count(*) AS n, sum(fingerprint) AS sum FROM ${rows}`))[0]!
-    if (this.#key.length || !this.#last.fingerprints) return false
-    const before = Number((await summary(this.#rowsIn(this.#files[0]!))).n)
-    if (before < LEAST_ROWS_TO_RERUN) return false
     this.#present = await this.#write(fingerprinted(relation, columns))
     await this.#findUnequalBuckets()
-    const expected = await summary(`${this.#rowsIn(this.#present)} WHERE ${IS_UNEQUAL}`)
-    if (Number(expected.n) * 2 > before) return false
-    await holdResult({ sandbox, relation }, columns, IS_UNEQUAL)
-    return isDeepStrictEqual(await summary('result'), expected)
+    if (await this.#isRenewed()) return 'renewed'
+    await this.#findChanges()
+    const bit = `(fingerprint % ${FILTER_BITS})::INTEGER`
+    await sandbox.run(
+      `SET VARIABLE fresh = (SELECT bitstring_agg(${bit}, 0, ${FILTER_BITS}) FROM changes WHERE now > before)`,
+    )
+    const mayBeFresh = `get_bit(getvariable('fresh'), ${bit}) = 1`
+    await holdResult({ sandbox, relation }, columns, mayBeFresh)
+    const summary = (rows: string): Promise<TextRow[]> =>
+      sandbox.query(`SELECT count(*) AS n, sum(fingerprint) AS sum FROM ${rows}`)
+    const expected = await summary(`${this.#rowsIn(this.#present)} WHERE ${mayBeFresh}`)
+    return isDeepStrictEqual(await summary('result'), expected) ? 'held' : undefined
+  }
+
+  /** Whether no row is in an equal bucket, as when most rows have changed. */
+  async #isRenewed(): Promise<boolean> {
+    return this.#hasNone(`${this.#rowsIn(this.#present)} WHERE (${IS_UNEQUAL}) IS NOT TRUE`)
+  }
+
+  #sharesNoRow(): Promise<boolean> {
+    return this.#hasNone(
+      `${this.#rowsIn(this.#present)} SEMI JOIN ${this.#rowsIn(this.#files[0]!)} USING (fingerprint)`,
+    )
+  }
+
+  async #hasNone(rows: string): Promise<boolean> {
+    return !(await this.#sandbox.query(`SELECT 1 AS found FROM ${rows} LIMIT 1`)).length
+  }
+
+  /** For when every row is new. Makes the view `changes`, with what `announce` needs, and returns the rows. */
+  async #allAsChanges(): Promise<string> {
+    this.#hasChanges = true
+    await this.#sandbox.run(`CREATE OR REPLACE VIEW changes AS SELECT *, 0 AS now, 1 AS before, false AS is_doubted
+      FROM ${this.#rowsIn(this.#files[0] ?? this.#present)}`)
+    return `(SELECT ${this.#named(this.#columns.keys())} FROM result)`
   }
 
   async #findUnequalBuckets(): Promise<void> {
@@ -175,7 +210,7 @@ export class DifferenceRun {
         `COPY (${this.#changes(`bucket % ${files.length} = ${share}`)}) TO ${quoteText(file)} (${AS_PARQUET})`,
       )
     this.#hasChanges = found > 0
-    await sandbox.run(`CREATE VIEW changes AS FROM ${parquetFiles(files)}`)
+    await sandbox.run(`CREATE OR REPLACE VIEW changes AS FROM ${parquetFiles(files)}`)
   }
 
   #keyValues(): string[] {

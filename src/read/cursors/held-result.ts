@@ -1,14 +1,15 @@
-import { quoteText } from '../../core/sql.js'
 import { exactInParquet, parquetFile } from '../../duckdb/parquet.js'
-import { type QueryRows, writeParquet } from '../outputs/parquet.js'
+import { copyInOrder, type QueryRows, writeParquet } from '../outputs/parquet.js'
+import { sameName } from '../query/syntax.js'
 import { quickFingerprint } from './fingerprints.js'
 
 /**
- * The cheapest way to write rows that are read once or twice; a table that spills costs half as much again. Row groups
- * wait in memory for their turn, so they are small, and so are their dictionaries, which would take 1 MiB each.
+ * The cheapest way to write rows that are read once or twice; a table that spills costs half as much again.
+ * Dictionaries are small, since they would take 1 MiB each.
  */
-const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 4096,
+const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false,
   DICTIONARY_SIZE_LIMIT 64, STRING_DICTIONARY_PAGE_SIZE_LIMIT 4096`
+const ROW_NUMBER = 'file_row_number'
 
 export interface DuckColumn {
   name: string
@@ -32,16 +33,23 @@ export async function holdResult(
 ): Promise<void> {
   const file = sandbox.newFile()
   const values = columns.map(({ type }, index) => `${valueAt(index)}::${exactInParquet(type)} AS ${valueAt(index)}`)
-  await sandbox.run(`COPY (SELECT ${values}, fingerprint FROM ${fingerprinted(relation, columns)} WHERE ${condition})
-    TO ${quoteText(file)} (${QUICKLY});
-    CREATE OR REPLACE VIEW result AS SELECT ${restored(columns)}, fingerprint, file_row_number AS position FROM ${parquetFile(file)}`)
+  const rows = `SELECT ${values}, fingerprint FROM ${fingerprinted(relation, columns)} WHERE ${condition}`
+  await copyInOrder(sandbox, rows, file, QUICKLY)
+  await sandbox.run(
+    `CREATE OR REPLACE VIEW result AS SELECT ${restored(columns)}, fingerprint, ${ROW_NUMBER} AS position FROM ${parquetFile(file)}`,
+  )
 }
 
-/** The same with no `position`, for rows that all go to Parquet: they are held as they will be delivered. */
+/** A column of this name would hide DuckDB's own. */
+export const canHoldAsParquet = (columns: DuckColumn[]): boolean =>
+  !columns.some(({ name }) => sameName(name, ROW_NUMBER))
+
+/** The same for rows that will probably all go to Parquet: they are held as they would be delivered. */
 export async function holdAsParquet(query: QueryRows, columns: DuckColumn[]): Promise<QueryRows['parquet']> {
   const file = query.sandbox.newFile()
   const rows = await writeParquet(query, file)
-  await query.sandbox.run(`CREATE VIEW result AS SELECT *, ${quickFingerprint(columns, valueAt)} AS fingerprint
-    FROM (SELECT ${restored(columns)} FROM ${parquetFile(file)} AS r(${namesOf(columns)}))`)
+  await query.sandbox
+    .run(`CREATE OR REPLACE VIEW result AS SELECT *, ${quickFingerprint(columns, valueAt)} AS fingerprint
+    FROM (SELECT ${restored(columns)}, ${ROW_NUMBER} AS position FROM ${parquetFile(file)} AS r(${namesOf(columns)}))`)
   return { file, rows }
 }
