@@ -138,7 +138,7 @@ export class ChangeReader {
       offset: run.offsets[index]!,
       timestampMs: run.timestampsMs[index]!,
       reason: result.reason,
-      ...(result.cause === 'late' && { isLate: true }),
+      ...(result.cause === 'late' && { isLate: true, refoldsSinceMs: result.refoldsSinceMs }),
       ...(isKept
         ? { key: copyOf(run, index, 'keyStart'), value: copyOf(run, index, 'valueStart') }
         : { key: null, value: null, isWithheld: true }),

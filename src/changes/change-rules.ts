@@ -237,7 +237,7 @@ export class ChangeRules {
       this.timeMicros,
       wayOut,
     )
-    return CHANGE
+    return this.order.resultOf(this.truncation, run.timestampsMs[index]!, this.mode)
   }
 
   #commit(op: number, run: RecordRun, index: number): ReadResult {

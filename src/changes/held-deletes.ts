@@ -1,4 +1,5 @@
 import { CREATE_OVERDUE_MS, type HeldDelete } from '../core/column-notes.js'
+import { shortHash } from '../core/hash.js'
 import { type KeyTexts, writeKey } from './columns/cell-text.js'
 import type { ColumnBuffer } from './columns/column-buffer.js'
 import type { Rows } from './columns/rows.js'
@@ -9,6 +10,9 @@ import { sameKey } from './staging/key-groups.js'
 const MAX_HELD = 50
 /** A create that is late in its partition, or that a crash lost, comes before the source has moved on this far. */
 const PASSED_MICROS = 60e6
+
+/** Tells the key changes of one source time apart, and says next to nothing of a key. */
+export const markOf = (key: KeyTexts, atMicros: number): string => `${atMicros} ${shortHash(JSON.stringify(key), 2)}`
 
 interface Waiting extends HeldDelete {
   /** In the open batch. */
@@ -52,6 +56,8 @@ export class HeldDeletes {
   #waiting: Waiting[]
   /** From earlier batches, and no longer waiting. */
   #due: HeldDelete[] = []
+  /** By key, those that stopped waiting in the open batch. Their creates are in time until it ends. */
+  readonly #unmet = new Map<string, HeldDelete>()
   /** With one partition, a create comes straight after its delete or never. */
   #hasPartitions: boolean
   #partition: number | undefined
@@ -76,7 +82,14 @@ export class HeldDeletes {
   meet(key: KeyTexts): boolean {
     const found = this.#waiting.findLast((each) => each.key.every((text, part) => text === key[part]))
     if (found) this.#end(found)
-    return found !== undefined
+    return this.#unmet.delete(JSON.stringify(key))
+  }
+
+  /** After `endBatch`: the `markOf` each delete that goes ahead without its create. */
+  takeAbandoned(): string[] {
+    const marks = [...this.#unmet.values()].map(({ key, atMicros }) => markOf(key, atMicros))
+    this.#unmet.clear()
+    return marks
   }
 
   /** For a topic that has nothing more. Returns whether the next batch has any delete to apply. */
@@ -106,12 +119,14 @@ export class HeldDeletes {
 
   /** In place of `endBatch` when reading again what was loaded, which must leave out just what the load did. */
   leaveOut(rows: Rows, held: HeldDelete[] = []): void {
+    this.#unmet.clear()
     for (const { partition, offset, row } of this.#waiting.splice(0).toReversed())
       if (held.some((each) => each.partition === partition && each.offset === offset)) removeRow(rows, row!)
   }
 
   #end(waiting: Waiting): void {
     this.#waiting = this.#waiting.filter((each) => each !== waiting)
+    this.#unmet.set(JSON.stringify(waiting.key), waiting)
     if (waiting.row === undefined) this.#due.push(waiting)
   }
 

@@ -7,7 +7,7 @@ import { type KeyTexts, keyTexts, writeKey } from './columns/cell-text.js'
 import { FILLED, MISFIT, NULL, UNCHANGED } from './columns/column-buffer.js'
 import type { RowWriter } from './columns/row-writer.js'
 import { headerOf } from './headers.js'
-import { HeldDeletes } from './held-deletes.js'
+import { HeldDeletes, markOf } from './held-deletes.js'
 import { JsonDecoder } from './json/json-decoder.js'
 import type { KeyReader } from './key-reader.js'
 import type { Decoder, Target } from './message.js'
@@ -18,6 +18,9 @@ const OLD_KEY = Buffer.from('__debezium.oldkey')
 const NEW_KEY = Buffer.from('__debezium.newkey')
 /** Debezium puts an empty value in `before` for a required column that the database did not log. */
 const INVENTED = /^(|\[\]|\{\})$/
+const MAX_ABANDONED = 200
+const OLD_ROW_GONE =
+  'its key has changed and it leaves out large values, but the old row has been deleted; correct it to give them, or replay it to load them as null'
 
 /** By the key column's place. */
 type KeyDifference = Map<number, string | null>
@@ -98,6 +101,8 @@ export class KeyChanges {
     const former = hasUnchanged && (named ?? this.#ownKeyIf(deleted, row))
     if (former) rows.formerKeys.set(row, former)
     if (deleted && this.#held.meet(deleted)) return
+    if (former && !this.#table.isRereading && note.abandoned?.includes(markOf(former, atMicros)))
+      throw new BadRecord(OLD_ROW_GONE)
     // The two halves may be in different partitions, and the create may be read first.
     const sameTime = note.earlyCreates?.atMicros === atMicros ? note.earlyCreates.count : 0
     note.earlyCreates = { atMicros, count: sameTime + 1 }
@@ -119,8 +124,10 @@ export class KeyChanges {
     const mayWait = !hasOtherRecords && this.#held.latest !== undefined && this.#isWorthHolding()
     const held = this.#held.endBatch(rows, () => this.#keys.buffers(), { mayWait, nowMs: this.#nowMs })
     note.heldDeletes = held.length ? held : undefined
+    const abandoned = this.#held.takeAbandoned()
+    if (abandoned.length) note.abandoned = [...(note.abandoned ?? []), ...abandoned].slice(-MAX_ABANDONED)
     this.isOverdue = false
-    return { keyChange: note.heldDeletes || note.earlyCreates?.count ? { ...note } : undefined }
+    return { keyChange: note.heldDeletes || note.abandoned || note.earlyCreates?.count ? { ...note } : undefined }
   }
 
   /** In the scratch row. Only the parts that `after` has can be compared. */

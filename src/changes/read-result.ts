@@ -11,7 +11,7 @@ export type Taken =
   | { kind: 'no-effect' }
   | { kind: 'not-a-change' }
   | { kind: 'other-route' }
-  | { kind: 'dead-letter'; reason: string; cause?: OutOfTurn }
+  | { kind: 'dead-letter'; reason: string; cause?: OutOfTurn; refoldsSinceMs?: number }
 
 /** The event at this position of a database's log may be a repeat. The records before it will tell. */
 export interface NeedsEarlierRecords {

@@ -52,6 +52,8 @@ export interface DeadLetter {
   isWithheld?: true
   /** Only its turn had passed, so the connector replays it unasked. */
   isLate?: true
+  /** Its replay is of every key that has changed since this Kafka time. */
+  refoldsSinceMs?: number
   /** Its key and value are a user's, and stand for those that the topic has. */
   isCorrected?: true
   /** Set once a replay has dealt with it, or a user has given it up. */

@@ -19,6 +19,8 @@ export interface HeldDelete {
 export interface KeyChangeNote {
   reset: string | undefined
   heldDeletes?: HeldDelete[]
+  /** The latest deletes that went ahead without their creates, each as its time and a short hash of its key. */
+  abandoned?: string[]
   /** Creates that came before their deletes, which therefore must not wait. */
   earlyCreates?: { count: number; atMicros: number }
 }

@@ -60,15 +60,12 @@ export const history: ModeRules = {
   merge: (sql) => [closeVersions(sql), addVersions(sql)],
 
   truncate(sql, truncation) {
-    const [at, validTo] = [sql.dialect.timestamp(truncation.atMicros), sql.column(OWN.validTo)]
-    // A change that overtook it has ended the key's version too late.
-    const wasLive = truncation.overtakenFrom && `(${validTo} IS NULL OR ${validTo} > ${at})`
-    const end = atLeast(at, sql.column(OWN.validFrom))
-    return [sql.updateWhere([[OWN.validTo, end]], sql.isTruncated(truncation, wasLive))]
+    const end = atLeast(sql.dialect.timestamp(truncation.atMicros), sql.column(OWN.validFrom))
+    return [sql.updateWhere([[OWN.validTo, end]], sql.isTruncated(truncation))]
   },
 
   undo({ rows, key, isAppliedAgain, hasLaterChange }) {
-    const isLast = `row_number() OVER (PARTITION BY ${key.map((name) => `t.${quoteName(name)}`).join(', ')} ORDER BY t._valid_to DESC NULLS FIRST, t._offset DESC) = 1`
+    const isLast = `row_number() OVER (PARTITION BY ${key.map((name) => `t.${quoteName(name)}`).join(', ')} ORDER BY t._valid_to DESC NULLS FIRST, t._valid_from DESC, t._offset DESC) = 1`
     const wasClosedLater = hasLaterChange((time) => `t._valid_to = greatest(t._valid_from, ${time})`)
     return `SELECT t.* REPLACE (CASE WHEN ${isLast} AND (${wasClosedLater}) THEN NULL ELSE t._valid_to END AS _valid_to)
       FROM ${rows} WHERE NOT ${isAppliedAgain}`

@@ -145,19 +145,19 @@ export class MergeSql {
     return this.#rules.isLive?.((column) => alias + this.column(column), this.dialect.boolean(false))
   }
 
-  /** True of the rows that a truncate ends. `wasLive` at its time, which is not now if it was overtaken. */
-  isTruncated({ only, overtakenFrom, atMicros }: Truncation, wasLive = this.isLive()): Condition {
+  /** True of the rows that a truncate ends. */
+  isTruncated({ only, overtakenFrom, atMicros }: Truncation): Condition {
     const { sameKey, text, timestamp } = this.dialect
     const mark = only && this.column(only.column)
     const isOwn = only && (only.value === null ? `${mark} IS NULL` : sameKey(mark!, text(only.value), only.column))
-    if (!overtakenFrom) return allOf(wasLive, isOwn) || undefined
+    if (!overtakenFrom) return allOf(this.isLive(), isOwn) || undefined
     const places = overtakenFrom.map(
       ({ partition, offset }) =>
         `${this.column(OWN.partition)} = ${partition} AND ${this.column(OWN.offset)} >= ${offset}`,
     )
     // Rows from a topic that has been replaced can have any offsets, but are older.
     const isRecent = `${this.column(OWN.sourceTime)} > ${timestamp(atMicros - HOUR_MICROS)}`
-    return allOf(wasLive, isOwn, `CASE WHEN (${places.join(' OR ')}) AND ${isRecent} THEN 1 ELSE 0 END = 0`)
+    return allOf(this.isLive(), isOwn, `CASE WHEN (${places.join(' OR ')}) AND ${isRecent} THEN 1 ELSE 0 END = 0`)
   }
 
   isPeriod(value: string, period: string): string {

@@ -46,7 +46,7 @@ interface Replayed {
   key: string[]
   /** True if the change that wrote `t` is about to be applied again. */
   isAppliedAgain: string
-  /** True if a change to the key of `t` that is about to be applied again has a time that passes the test. */
+  /** True if the first of the changes to the key of `t` that are about to be applied again has a time that passes the test. */
   hasLaterChange(test: (time: string) => string): string
 }
 

@@ -53,6 +53,7 @@ export class Batcher {
   readonly #starts = new Map<number, Bookmark>()
   /** See `Ledger.starts`. */
   readonly #firstOffsets: Record<string, number>
+  readonly #followsFormerTopic: boolean
   /** Where the logs start, for partitions that have no position. */
   #logStarts = new Map<number, number>()
   #records = 0
@@ -71,6 +72,7 @@ export class Batcher {
     this.#isTable = checkpoint !== undefined
     this.#isFirstLoad = !hasPositions(checkpoint)
     this.#firstOffsets = checkpoint?.ledger?.starts ?? {}
+    this.#followsFormerTopic = checkpoint?.ledger?.formerTopicUntilMicros !== undefined
     for (const partition of topic.partitions) {
       const position = positionOf(checkpoint?.positions, String(partition))
       this.#starts.set(partition, position ? { next: Number(position.at), last: position.last } : {})
@@ -110,11 +112,11 @@ export class Batcher {
       const { run, index = 0, taken: place } = queues.get(partition) ?? {}
       const first = this.#firstOffsets[partition] ?? 0
       const [from, end] = [Math.max(start, first), run?.offsets[index] ?? place?.next ?? 0]
-      const followsLost = start > first && place?.last !== undefined
+      const followsLost = this.#followsFormerTopic || (start > first && place?.last !== undefined)
       return { partition, from, until: Math.max(from, end), followsLost, lastMs: place?.last?.timestampMs }
     })
-    const { events, order } = this.#reader
-    const lookBack = new LookBack(events, this.#schemas, this.#scan)
+    const { order } = this.#reader
+    const lookBack = new LookBack(this.#reader, this.#schemas, this.#scan)
     if (need.kind === 'needs-earlier-records')
       return order.repeats.recall(need.log, await lookBack.seenSince(need, taken))
     for (const span of taken) span.from = Math.max(span.from, await log.offsetAt(name, span.partition, need.sinceMs))

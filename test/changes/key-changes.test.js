@@ -90,11 +90,16 @@ for (const [mode, isLive] of Object.entries(LIVE)) {
     await it.load(['a', 'b', 'c', 'd'].map((v, id) => event('c', id, v, id + 1, { partition: id % 2 })))
     await it.load([half('d', 0, 5, 10), half('d', 2, 7, 11), half('d', 3, 9, 12), event('u', 1, 'B', 13)])
     assert.deepEqual((await it.verify()).examples, [])
-    // A crash had lost two of the creates. The third never comes.
+    // A crash had lost two of the creates. The third takes too long.
     await it.load([half('c', 5, 0, 10, { sent: 60, partition: 1 }), half('c', 7, 2, 11, { sent: 60, partition: 1 })])
     assert.deepEqual(await live(), ['1B', '3d', '5a', '7c'])
     await it.load([event('u', 1, 'later', 80)])
     assert.deepEqual(await live(), ['1later', '5a', '7c'])
     assert.deepEqual((await it.verify()).examples, [])
+    // It comes after all, with nothing left to copy from.
+    await it.load([half('c', 9, 3, 12, { sent: 90, partition: 1 })])
+    assert.match((await it.letters())[0].reason, /the old row has been deleted/)
+    await it.replay()
+    assert.deepEqual(await it.sql(`SELECT v, _rescued IS NOT NULL FROM dbo.t WHERE id = 9`), [[null, 'true']])
   })
 }

@@ -46,7 +46,12 @@ async function load(random, mode, { records, partitions: count }, { isAllThere }
     },
   }
   const [state, taken] = [{}, { change: [], 'dead-letter': [] }]
-  const onRecord = (partition, offset, { kind }) => taken[kind]?.push(logs[partition][offset])
+  const onRecord = (partition, offset, { kind, refoldsSinceMs = Infinity }) => {
+    taken[kind]?.push(logs[partition][offset])
+    const isRefolded = ({ timestampMs }) =>
+      timestampMs >= refoldsSinceMs && timestampMs <= logs[partition][offset].timestampMs
+    if (refoldsSinceMs < Infinity) taken['dead-letter'].push(...records.filter(isRefolded))
+  }
   const options = { maxBytes: Infinity, maxDeadLettersInARow: 3, onRecord }
   const start = () => new Batcher({ name: 't', partitions, named: true, log }, { settings, state }, undefined, options)
   async function commit(batch) {

@@ -115,7 +115,7 @@ const REPEATS = {
   ],
   'equal rows of one bulk insert are none': [
     'append',
-    [1, 2, 60].map((sent) => event('c', null, 'a', 1, { sent })),
+    [1, 2, 6].map((sent) => event('c', null, 'a', 1, { sent })),
     ['a', 'a', 'a'],
   ],
   'a bulk insert that another run finishes': [
@@ -190,6 +190,115 @@ for (const mode of ['history', 'append']) {
     assert.deepEqual(Object.keys(findings(await it.verify())), ['equal', 'uncovered'])
   })
 }
+
+const versions = async (it) =>
+  (
+    await it.sql(
+      `SELECT concat_ws(' ', v, epoch(_valid_from)::BIGINT % 100, epoch(_valid_to)::BIGINT % 100) FROM dbo.t ORDER BY v`,
+    )
+  ).flat()
+const tombstone = (id, sent, partition) => ({ ...event('d', id, null, sent, { partition }), value: null })
+const flat = (id, v, at, sent) => ({
+  ...event('c', id, v, at, { sent }),
+  value: JSON.stringify({ id, v, __lsn: at * 100, __source_ts_ms: START_MS + at * 1000 }),
+})
+
+const HISTORIES = {
+  'a crash loses a truncate and delivers later changes': [
+    [event('c', 1, 'a', 1), event('c', 1, 'b', 3), event('u', 1, 'c', 4)],
+    [truncate(2, { sent: 60, partition: 1 }), event('c', 1, 'b', 3, { sent: 60 })],
+    [event('u', 1, 'c', 4, { sent: 60 })],
+    ['a 1 2', 'b 3 4', 'c 4'],
+  ],
+  'a crash loses a change and delivers a later truncate': [
+    [event('c', 1, 'a', 1, { partition: 1 }), truncate(3), event('c', 2, 'c', 4)],
+    [event('u', 1, 'b', 2, { sent: 60, partition: 1 }), truncate(3, { sent: 60 })],
+    [event('c', 2, 'c', 4, { sent: 60 })],
+    ['a 1 2', 'b 2 3', 'c 4'],
+  ],
+  'a lost truncate is sent again, and comes late': [
+    [event('c', 1, 'a', 1), event('c', 1, 'b', 3), event('c', 1, 'b', 3, { sent: 60 })],
+    [truncate(2, { sent: 60, partition: 1 })],
+    ['a 1 2', 'b 3'],
+  ],
+  "a truncate comes late, just as the source's clock is set back": [
+    [event('c', 1, 'a', 5), event('u', 1, 'b', 8), event('c', 1, 'c', 10, { ts_ms: START_MS + 7000 })],
+    [truncate(9, { partition: 1, ts_ms: START_MS + 6000 })],
+    ['a 5 8', 'b 8 8', 'c 8'],
+  ],
+  'the first repeat is a bare tombstone': [
+    [flat(1, 'a', 1), tombstone(1, 2), flat(1, 'b', 3)],
+    [tombstone(1, 60), flat(1, 'b', 3, 60)],
+    ['a 1 2', 'b 3'],
+  ],
+}
+
+for (const [name, parts] of Object.entries(HISTORIES)) {
+  test(`history has each version once, with its own times, when ${name}`, async () => {
+    const [runs, expected] = [parts.slice(0, -1), parts.at(-1)]
+    for (const cut of [runs, [runs.flat()]]) {
+      const it = await loaded({ mode: 'history' }, ...cut)
+      assert.deepEqual([await versions(it), await it.letters()], [expected, []])
+      await assertVerified(it)
+    }
+    const open = expected.filter((line) => line.split(' ').length === 2).map(([v]) => v)
+    assert.deepEqual(await all(await loaded({}, ...runs)), open)
+  })
+}
+
+test('both tables of one truncate lose the rows that a crash had held back', async () => {
+  const of = (table, sent, partition) => ({ table: `orders_${table}`, sent, partition })
+  const both = (sent) => [truncate(5, of('a', sent)), truncate(5, of('b', sent))]
+  const first = [event('c', 1, 'a', 1, of('a')), event('c', 2, 'b', 2, of('b')), ...both()]
+  const lost = [event('c', 3, 'a', 3, of('a', 60, 1)), event('c', 4, 'b', 4, of('b', 60, 1))]
+  assert.deepEqual(await all(await loaded({}, first, [...lost, ...both(60)])), [])
+})
+
+test('append skips a bare tombstone among repeats, and takes a new one', async () => {
+  const sent = (at) => [flat(1, 'a', 1, at), tombstone(1, at ?? 2), flat(1, 'b', 3, at)]
+  const it = await loaded({ mode: 'append' }, sent(), [...sent(60), tombstone(1, 60)])
+  assert.deepEqual((await it.sql('SELECT _offset FROM dbo.t ORDER BY 1')).flat(), ['0', '1', '2', '6'])
+  await assertVerified(it)
+})
+
+test('with no run id, equal rows after a long pause are dead letters, and a replay adds them', async () => {
+  const it = await loaded(
+    {},
+    [1, 1, 60, 60, 60].map((sent) => event('c', null, 'a', 1, { sent })),
+  )
+  assert.deepEqual([(await all(it)).length, (await it.letters()).map(({ offset }) => offset)], [3, [2, 3]])
+  await it.replay()
+  assert.equal((await all(it)).length, 5)
+  await assertVerified(it)
+})
+
+for (const mode of KEYED) {
+  test(`${mode}: a plain row that comes late gives way to its key's newer one`, async () => {
+    const row = (id, v, at, partition) => ({
+      ...event('c', id, v, at, { partition }),
+      value: JSON.stringify({ id, v }),
+    })
+    const it = await loaded(
+      { mode },
+      [row(1, 'new', 5), row(2, 'kept', 6)],
+      [row(1, 'old', 2, 1), tombstone(2, 3, 1), row(3, 'only', 4, 1)],
+    )
+    assert.deepEqual([await live(it, mode), await it.letters()], [['kept', 'new', 'only'], []])
+    await assertVerified(it)
+  })
+}
+
+test('a repeat whose original was in a topic that has been replaced is a dead letter', async () => {
+  const it = await loaded({ mode: 'history' }, [event('c', 1, 'a', 1), event('u', 1, 'b', 2), event('c', 2, 'c', 3)])
+  it.recreate([event('c', 3, 'd', 4, { sent: 10 })])
+  await it.reset({ from: 'place', acceptGap: true })
+  await it.load([
+    event('u', 1, 'b', 2, { sent: 60 }),
+    event('c', 3, 'd', 4, { sent: 60 }),
+    event('c', 4, 'e', 5, { sent: 60 }),
+  ])
+  assert.deepEqual([await all(it), (await it.letters()).map(({ offset }) => offset)], [[...'abcde'], [1]])
+})
 
 test('repeats are found far back, but not before the place that a reset chose', async () => {
   const inserts = (from, sent) =>

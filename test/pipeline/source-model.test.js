@@ -10,12 +10,14 @@ import { SourceDatabase } from '../support/source-database.js'
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 1)
 const IS_LIVE = { 'soft-delete': 'NOT _deleted', history: '_valid_to IS NULL' }
 
-function play(seed, mode, connector, truncates) {
+function play(seed, mode, connector, isFlat) {
   const random = seeded(seed)
   const keyed = mode !== 'append'
-  const database = new SourceDatabase(random, { keyed, truncates })
+  // MongoDB has no truncates.
+  const database = new SourceDatabase(random, { keyed, truncates: !isFlat && connector !== 'mongodb' })
   const options = { connector, keyed, partitions: random.pick([1, 2, 3]), namesRuns: random.chance(0.5) }
-  const debezium = new SimulatedDebezium(database, random, options)
+  // Nothing could place a bare tombstone among its key's changes of the same millisecond in another partition.
+  const debezium = new SimulatedDebezium(database, random, { ...options, pausesToRepartition: isFlat })
   const mishaps = [
     () => debezium.crash(),
     () => debezium.crash({ loses: true }),
@@ -64,8 +66,8 @@ function flattened(record, { inHeaders, rewrites }) {
 }
 
 async function checkAgainstDatabase(seed, mode, connector, { isLate, flattening } = {}) {
-  const { random, database, debezium } = play(seed, mode, connector, !flattening)
-  const { counts, hasReapplied } = debezium
+  const { random, database, debezium } = play(seed, mode, connector, Boolean(flattening))
+  const { counts } = debezium
   const records = flattening ? debezium.records.flatMap((record) => flattened(record, flattening)) : debezium.records
   const why = `seed ${seed}`
   assert.ok(counts.repeats && counts.repartitions && counts.failovers, why)
@@ -77,8 +79,7 @@ async function checkAgainstDatabase(seed, mode, connector, { isLate, flattening 
     await it.load(random.chance(0.5) ? part : part.toSorted((a, b) => b.partition - a.partition))
   }
   const found = (await it.sql(`SELECT concat_ws(' ', id, v, ${IS_LIVE[mode] ?? 'TRUE'}) FROM dbo.t`)).flat().sort()
-  const counted = (lines) => lines.filter((line) => !hasReapplied || line.endsWith('true'))
-  assert.deepEqual(counted(found), counted(database.expected(mode)), why)
+  assert.deepEqual(found, database.expected(mode), why)
   const verified = findings(await it.verify())
   // Of equal rows that Debezium sent twice, another may have come first than verify takes.
   if (isLate && mode === 'append') assert.equal(verified.missing, verified.extra, why)
@@ -99,7 +100,11 @@ const VARIANTS = [
   ['history', 'from flattened events', { flattening: { rewrites: true } }],
   ['append', 'from flattened events', { flattening: {} }],
   ['history', 'from flattened events with their positions in headers', { flattening: { inHeaders: true } }],
-  ['upsert', 'from flattened events whose deletes are bare tombstones', { flattening: {} }],
+  ...['upsert', 'history'].map((mode) => [
+    mode,
+    'from flattened events whose deletes are bare tombstones',
+    { flattening: {} },
+  ]),
 ]
 
 for (const [index, [mode, how, options]] of VARIANTS.entries()) {

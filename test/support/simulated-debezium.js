@@ -31,8 +31,6 @@ export class SimulatedDebezium {
   records = []
   /** How often each thing has happened. */
   counts = { repeats: 0, lost: 0, snapshots: 0, failovers: 0, repartitions: 0, clockSteps: 0 }
-  /** A truncate overtook a lost event, or was lost itself, so some changes had to be applied twice. */
-  hasReapplied = false
   partitions
   #database
   #random
@@ -45,10 +43,14 @@ export class SimulatedDebezium {
   #nowMs = START_MS
   #run = 1
 
-  constructor(database, random, { connector = 'postgresql', partitions = 1, keyed = true, namesRuns = true } = {}) {
+  constructor(
+    database,
+    random,
+    { connector = 'postgresql', partitions = 1, keyed = true, namesRuns = true, pausesToRepartition } = {},
+  ) {
     this.#database = database
     this.#random = random
-    this.#options = { connector, keyed, namesRuns }
+    this.#options = { connector, keyed, namesRuns, pausesToRepartition }
     this.partitions = partitions
   }
 
@@ -62,9 +64,7 @@ export class SimulatedDebezium {
     for (let left = 2 + this.#random.below(2); left > 0; left--) this.stream()
     const from = Math.max(0, this.#log.length - 2 - this.#random.below(4))
     const lostPartition = loses ? this.#random.below(this.partitions) : -1
-    const [lostBefore, inFlight] = [this.counts.lost, [...this.#transaction(), ...this.#transaction()]]
-    for (const event of inFlight) this.#send(event, lostPartition)
-    this.hasReapplied ||= this.counts.lost > lostBefore && inFlight.some(({ op }) => op === 't')
+    for (const event of [...this.#transaction(), ...this.#transaction()]) this.#send(event, lostPartition)
     if (repartitions) this.repartition()
     this.#restart()
     const again = this.#log.slice(from).flat()
@@ -79,6 +79,7 @@ export class SimulatedDebezium {
 
   repartition() {
     this.partitions++
+    if (this.#options.pausesToRepartition) this.#nowMs++
     this.counts.repartitions++
   }
 

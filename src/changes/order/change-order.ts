@@ -7,32 +7,45 @@ import { RULES } from '../../modes/rules.js'
 import type { RowWriter } from '../columns/row-writer.js'
 import type { Message } from '../message.js'
 import { SNAPSHOT, TRUNCATE } from '../ops.js'
-import { NO_EFFECT, type ReadResult, type Taken } from '../read-result.js'
+import { CHANGE, NO_EFFECT, type ReadResult, type Taken } from '../read-result.js'
 import { SOURCE } from '../source-info.js'
 import type { LogEvent } from './log-event.js'
 import type { OvertakingChanges } from './overtaking.js'
-import { Repeats, type StoredRepeats } from './repeats.js'
+import { type Novelty, Repeats, type StoredRepeats } from './repeats.js'
 import { SourceTables, type StoredTables } from './source-tables.js'
+import { type Withdrawal, withdraws } from './withdrawals.js'
 
 const REMEMBERED_AFTER = 100_000
+/** The latest are kept. */
+const MAX_WITHDRAWALS = 200
 
-const LATE: Taken = {
+const LATE = {
   kind: 'dead-letter',
   cause: 'late',
   reason: 'it reached the topic after a later change of its row had been loaded; a replay puts it in its turn',
-}
-const DOUBTFUL: Taken = {
+} as const
+
+const doubtful = (cause: string): Taken => ({
   kind: 'dead-letter',
   cause: 'doubtful',
-  reason:
-    'Debezium went back and probably sent it again, but the topic no longer holds what it sent before; discard it if the table has this change, and replay it if not',
+  reason: `${cause}; discard it if the table has this change, and replay it if not`,
+})
+const DOUBTFUL: Partial<Record<Novelty, Taken>> = {
+  'original-gone': doubtful(
+    'Debezium went back and probably sent it again, but the topic no longer holds what it sent before',
+  ),
+  twin: doubtful('it equals a row that came before a pause, and has no run id to say whether Debezium sent it again'),
 }
+
+/** It is replayed together with every change that Kafka stamped since. */
+const lateSince = (refoldsSinceMs: number): Taken => ({ ...LATE, refoldsSinceMs })
 
 /** Of the whole topic. Each batch stores it in the note of one of its partitions, and the highest `serial` counts. */
 export interface StoredOrder {
   serial: number
   tables: StoredTables
   repeats?: StoredRepeats
+  withdrawals?: Withdrawal[]
 }
 
 export function storedOrder(checkpoint: Checkpoint | undefined): StoredOrder | undefined {
@@ -43,9 +56,10 @@ export function storedOrder(checkpoint: Checkpoint | undefined): StoredOrder | u
 }
 
 /** What still holds where reading starts at another place. */
-export const lastingOrder = ({ serial, tables }: StoredOrder): StoredOrder => ({
-  serial,
-  tables: { ...tables, hasUnmarkedRows: undefined },
+export const lastingOrder = (order: StoredOrder, also: (keyof StoredOrder)[]): StoredOrder => ({
+  ...Object.fromEntries(also.map((part) => [part, order[part]])),
+  serial: order.serial,
+  tables: { ...order.tables, hasUnmarkedRows: undefined },
 })
 
 /** What a change means in the light of those before it in the topic: repeats, latecomers and the reach of truncates. */
@@ -58,6 +72,9 @@ export class ChangeOrder {
   readonly #tables: SourceTables
   readonly #event: LogEvent
   readonly #isRereading: boolean
+  #withdrawals: Withdrawal[] | undefined
+  /** By the record in hand. */
+  #withdrawal: Withdrawal | undefined
   #isLogEvent = false
   #awaitsReplay = false
   #recordsSinceLate = 0
@@ -77,6 +94,7 @@ export class ChangeOrder {
     this.#event = event
     this.#isRereading = isRereading ?? false
     this.#serial = stored?.serial ?? 0
+    this.#withdrawals = checkpoint?.owner.mode === 'history' ? stored?.withdrawals : undefined
     this.repeats = new Repeats(stored?.repeats, followsRecords)
     this.#tables = new SourceTables(
       settings,
@@ -104,17 +122,33 @@ export class ChangeOrder {
   /** Undefined if the record is to be applied. */
   judge(message: Message, run: RecordRun, index: number, mode: Mode | undefined): ReadResult | undefined {
     const isLogEvent = (this.#isLogEvent = this.#event.read(run, index))
+    this.#awaitsReplay = false
+    if (
+      this.#withdrawals &&
+      this.#isRereading &&
+      this.isWithdrawn(message, isLogEvent ? this.#event : undefined, run, index)
+    ) {
+      this.#isLogEvent = false
+      return NO_EFFECT
+    }
     const novelty = isLogEvent ? this.repeats.judge(this.#event) : 'new'
     if (typeof novelty !== 'string') return novelty
-    const isOrdered = mode !== 'append' && (isLogEvent || message.kind === 'envelope')
-    const late = isOrdered && this.#isLate(run, index) && !this.#isRereading && this.#judgeLate(message, run, index)
+    const late =
+      mode !== 'append' && this.#isLate(run, index) && !this.#isRereading && this.#judgeLate(message, run, index)
     this.#awaitsReplay = late === LATE && novelty !== 'repeat'
-    if (late) return late
+    if (late) return (late === LATE && this.#afterCrash(mode)) || late
     if (novelty === 'repeat') return NO_EFFECT
+    const isTombstone = !isLogEvent && message.kind === 'null'
     // Other modes end the same whether or not a repeat is applied.
-    if (novelty === 'doubtful' && !this.#isRereading && mode && RULES[mode].keepsVersions) return DOUBTFUL
-    if (isLogEvent || message.kind !== 'null' || mode === 'append') return undefined
-    return this.repeats.isPastTombstone(run, index) ? NO_EFFECT : undefined
+    if ((novelty === 'new' && !isTombstone) || !mode || !RULES[mode].keepsVersions) return undefined
+    if (isTombstone) return this.repeats.isRepeatedTombstone(run, index) ? NO_EFFECT : undefined
+    if (this.#isRereading) return undefined
+    return novelty === 'again' ? this.#afterCrash(mode) : DOUBTFUL[novelty]
+  }
+
+  /** Whether a record counts as never sent. `event` if it has a position. */
+  isWithdrawn({ kind }: Message, event: LogEvent | undefined, run: RecordRun, index: number): boolean {
+    return Boolean((event || kind === 'null') && this.#withdrawals?.some((by) => withdraws(by, event, run, index)))
   }
 
   /** After `judge`, for a record that has been taken. `key` is empty in `append`, and undefined if nothing was applied. */
@@ -128,7 +162,8 @@ export class ChangeOrder {
     const { source, op, kind } = message
     const timestampMs = run.timestampsMs[index]!
     if (this.#isLogEvent) this.repeats.advance(this.#event, Boolean(key?.length) || this.#awaitsReplay)
-    else if (kind === 'null' && key?.length) this.repeats.noteTombstone(run, index)
+    else if (kind === 'null' && key) this.repeats.noteTombstone(run, index, key.length > 0)
+    if (this.#withdrawal) this.#withdraw(this.#withdrawal)
     if (this.overtaking) this.#keepOvertaking(message, run, index)
     if (!key) return
     if (key.length) this.#tables.mark(source, key)
@@ -155,9 +190,31 @@ export class ChangeOrder {
     return { ...place, ...(only && { only }), ...(overtakenFrom.length && { overtakenFrom }) }
   }
 
+  /** What becomes of a truncate's record once it has been applied. The changes that overtook it may need a replay. */
+  resultOf({ overtakenFrom }: Truncation, timestampMs: number, mode: Mode | undefined): Taken {
+    if (!overtakenFrom) return CHANGE
+    this.#awaitsReplay = true
+    return this.#afterCrash(mode) ?? (mode === 'history' ? lateSince(timestampMs) : CHANGE)
+  }
+
   stored(): StoredOrder {
     const tables = { ...this.#tables.stored }
-    return { serial: ++this.#serial, tables, repeats: this.repeats.stored() }
+    return { serial: ++this.#serial, tables, repeats: this.repeats.stored(), withdrawals: this.#withdrawals }
+  }
+
+  /** Has a replay sort out what a crash put out of turn. In `history` a repeat would add a version beside its original. */
+  #afterCrash(mode: Mode | undefined): Taken | undefined {
+    const taken = this.#isLogEvent ? this.repeats.takenOutOfTurn(this.#event) : undefined
+    if (!taken) return undefined
+    if (mode === 'history') this.#withdrawal = taken
+    this.#awaitsReplay = true
+    return lateSince(taken.sinceMs)
+  }
+
+  #withdraw(withdrawal: Withdrawal): void {
+    this.#withdrawals = [...(this.#withdrawals ?? []), withdrawal].slice(-MAX_WITHDRAWALS)
+    this.#withdrawal = undefined
+    this.repeats.lookAgain(withdrawal)
   }
 
   /** Whether a record reached its partition only after later ones had been taken from others. */

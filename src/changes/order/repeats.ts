@@ -3,9 +3,9 @@ import { TRUNCATE } from '../ops.js'
 import type { NeedsEarlierRecords } from '../read-result.js'
 import { LogCursor, RESTART_MS, type StoredCursor } from './log-cursor.js'
 import { keyFingerprintOf, type LogEvent } from './log-event.js'
-import type { LogPosition } from './log-position.js'
 import { justBefore, RewoundKeys, type StoredRewoundKeys } from './rewound-keys.js'
 import type { SeenEvents } from './seen-events.js'
+import type { Withdrawal } from './withdrawals.js'
 
 /** Of one topic. The one that has been quiet longest is forgotten. */
 const MAX_LOGS = 64
@@ -17,8 +17,11 @@ const SLACK_MS = 2000
 
 export type StoredRepeats = [log: string, cursor: StoredCursor & { rewound?: StoredRewoundKeys }][]
 
-/** `doubtful`: Debezium has gone back, and the topic has lost records among which the original would be. */
-export type Novelty = 'new' | 'repeat' | 'doubtful'
+/**
+ * `again`: a repeat that must be applied, since its row has gone back. `original-gone`: Debezium has gone back, and the
+ * topic has lost records among which the original would be. `twin`: a repeat, or one more equal row of a bulk insert.
+ */
+export type Novelty = 'new' | 'repeat' | 'again' | 'original-gone' | 'twin'
 
 interface Log {
   cursor: LogCursor
@@ -30,8 +33,6 @@ interface Log {
   newBehindInARow: number
   /** Its deletes may be tombstones alone, which have no position. */
   mayBeFlat: boolean
-  /** By partition, the position of its last event in this retrace. */
-  retraced: (LogPosition | undefined)[]
   /** For so many events after a retrace, `seen` is kept up. It grows for a stream that often seems to go back. */
   remembersFor: number
 }
@@ -44,7 +45,6 @@ const newLog = (stored: StoredRepeats[0][1] | undefined, isUnknown: boolean): Lo
   eventsSinceRetrace: 0,
   newBehindInARow: 0,
   mayBeFlat: true,
-  retraced: [],
   remembersFor: 100,
 })
 
@@ -78,10 +78,37 @@ export class Repeats {
     const { cursor, seen } = log
     if (!(this.#isBehind = cursor.isBehind(event) || log.isUnknown)) return 'new'
     if (!seen?.covers(event)) return this.#needOf(event, log)
-    if ((this.#isSeen = seen.has(event))) return log.rewound.awaits(event) ? 'new' : 'repeat'
+    if ((this.#isSeen = seen.has(event)))
+      return log.rewound.awaits(event) ? 'again' : seen.mayGoOn(event) ? 'twin' : 'repeat'
     const { timeMicros, sentMs } = event
     const mayBeGone = timeMicros >= cursor.earliestMicros && timeMicros / 1000 + cursor.leastLagMs <= seen.goneUntilMs
-    return timeMicros && mayBeGone && sentMs >= cursor.furthestSentMs + RESTART_MS ? 'doubtful' : 'new'
+    return timeMicros && mayBeGone && sentMs >= cursor.furthestSentMs + RESTART_MS ? 'original-gone' : 'new'
+  }
+
+  /**
+   * For the event last judged, if it is to be applied `again`, or if a crash had lost it and repeats have overtaken it:
+   * what was taken out of turn before it.
+   */
+  takenOutOfTurn(event: LogEvent): Withdrawal | undefined {
+    const { rewound, seen } = this.#last!
+    if (!this.#isBehind || (this.#isSeen ? !rewound.awaits(event) : seen!.lastRetrace.sentMs < event.sentMs))
+      return undefined
+    const key = event.keyFingerprint()
+    const deletedAtMs = this.#isSeen ? rewound.deletedAtMs(key) : undefined
+    if (deletedAtMs !== undefined) return { key, sinceMs: deletedAtMs, untilMs: event.timestampMs }
+    return {
+      log: event.log,
+      position: [...event.position],
+      ...(event.op === TRUNCATE && { truncated: event.table }),
+      sinceMs: this.#isSeen ? seen!.firstMsOf(event) : seen!.lastRetrace.sinceMs,
+      untilMs: event.sentMs - RESTART_MS,
+    }
+  }
+
+  /** After `advance`, once records have been withdrawn. The next look goes without them. */
+  lookAgain(withdrawal: Withdrawal): void {
+    this.#last!.seen = undefined
+    if ('key' in withdrawal) this.#last!.rewound.restore(withdrawal.key)
   }
 
   /** After `judge`, for each event that is taken. `changesRows` unless it was left out for good, or only appended. */
@@ -94,26 +121,27 @@ export class Repeats {
     else if (!cursor.isRetracing) {
       if (!rewound.isEmpty) rewound.clear()
       if (seen && ++log.eventsSinceRetrace > log.remembersFor) log.seen = undefined
-      if (wasRetracing) Object.assign(log, { retraced: [], newBehindInARow: 0 })
+      if (wasRetracing) log.newBehindInARow = 0
     }
     log.seen?.add(event)
     log.mayBeFlat = event.isFlat
     if (log.newBehindInARow > MAX_NEW_BEHIND) cursor.forget()
   }
 
-  /** Whether a tombstone stands among repeats, and its key has since been written again. */
-  isPastTombstone(run: RecordRun, index: number): boolean {
-    const position = this.#last?.retraced[run.partition]
-    if (!position || !this.#last!.rewound.isEmpty) return false
-    return this.#last!.seen!.hasChangeAfter(keyFingerprintOf(run, index), position)
+  /** Whether a tombstone stands among repeats, and followed the same change of its key before. */
+  isRepeatedTombstone(run: RecordRun, index: number): boolean {
+    const log = this.#last
+    return Boolean(log?.mayBeFlat && log.cursor.isRetracing && log.seen?.hasTombstone(keyFingerprintOf(run, index)))
   }
 
   /** A tombstone has no position, so one that was applied may have been a repeat. Its key's later writes then count. */
-  noteTombstone(run: RecordRun, index: number): void {
-    const timestampMs = run.timestampsMs[index]!
-    for (const { cursor, rewound, mayBeFlat } of this.#logs.values())
-      if (cursor.isRetracing || (mayBeFlat && timestampMs >= cursor.furthestSentMs + RESTART_MS))
-        rewound.set(keyFingerprintOf(run, index))
+  noteTombstone(run: RecordRun, index: number, changesRows: boolean): void {
+    const [timestampMs, key] = [run.timestampsMs[index]!, keyFingerprintOf(run, index)]
+    for (const { cursor, rewound, mayBeFlat, seen } of this.#logs.values()) {
+      seen?.addTombstone(key)
+      if (changesRows && (cursor.isRetracing || (mayBeFlat && timestampMs >= cursor.furthestSentMs + RESTART_MS)))
+        rewound.setDeleted(key, timestampMs)
+    }
   }
 
   /** Answers `needs-earlier-records`, with the events before the one that asked. */
@@ -134,12 +162,11 @@ export class Repeats {
   }
 
   #retrace(log: Log, event: LogEvent, changesRows: boolean): void {
-    const [{ position, partition }, { rewound, seen }] = [event, log]
+    const [{ position }, { rewound, seen }] = [event, log]
     log.eventsSinceRetrace = 0
     log.newBehindInARow = this.#isSeen ? 0 : log.newBehindInARow + 1
-    log.retraced[partition] = this.#isSeen ? position.slice() : undefined
     if (!changesRows) return
-    if (event.op === TRUNCATE) return rewound.set(undefined, position)
+    if (event.op === TRUNCATE) return rewound.setTruncated(event)
     const key = event.keyFingerprint()
     // What a full look has no room for may be a later change of any key.
     const isOvertaken = seen!.isFull || [key, event.table].some((subject) => seen!.hasChangeAfter(subject, position))

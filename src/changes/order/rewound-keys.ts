@@ -6,6 +6,8 @@ import { comparePositions, type LogPosition, newPosition } from './log-position.
 const MAX_KEYS = 200
 /** In place of a key's fingerprint. */
 const EVERY_KEY = -1
+/** Starts what stands for a tombstone's position. */
+const TOMBSTONE = -1
 
 /** For a change that others may follow at the same position. */
 export const justBefore = (position: LogPosition): LogPosition => position.with(-1, position.at(-1)! - 0.5)
@@ -33,18 +35,41 @@ export class RewoundKeys {
     return this.#positions.has(key) || this.#positions.has(EVERY_KEY)
   }
 
+  /** When the first tombstone was stamped that has been applied to the key since its last change. */
+  deletedAtMs(key: number): number | undefined {
+    const position = this.#positions.get(key)
+    return position?.[0] === TOMBSTONE ? position[1] : undefined
+  }
+
+  /** A tombstone has no position, so any repeat is later. */
+  setDeleted(key: number, timestampMs: number): void {
+    this.set(key, newPosition([TOMBSTONE, this.deletedAtMs(key) ?? timestampMs]))
+  }
+
+  /** The key's row has its latest change again. */
+  restore(key: number): void {
+    this.#positions.delete(key)
+  }
+
+  /** Other tables' truncates may follow at the same position, but this one is done. */
+  setTruncated(event: LogEvent): void {
+    this.set(EVERY_KEY, justBefore(event.position))
+    this.set(event.fingerprint(), event.position)
+  }
+
   awaits(event: LogEvent): boolean {
     if (this.isEmpty) return false
     const positions = this.#positions
+    const isDone = event.op === TRUNCATE && positions.has(event.fingerprint())
     const reached =
       event.op === TRUNCATE
-        ? [...positions.values()]
+        ? [...positions].map(([key, position]) => (isDone && key === EVERY_KEY ? undefined : position))
         : [positions.get(event.keyFingerprint()) ?? positions.get(EVERY_KEY)]
     return reached.some((position) => position !== undefined && comparePositions(event.position, position) > 0)
   }
 
-  /** The key's row stands at this position now. Without a key, every row does. Without a position, any repeat is later. */
-  set(key = EVERY_KEY, position = newPosition([-1])): void {
+  /** The key's row stands at this position now. */
+  set(key: number, position: LogPosition): void {
     const positions = this.#positions
     if (key === EVERY_KEY) positions.clear()
     positions.set(key, position.slice())

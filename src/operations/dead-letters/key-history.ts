@@ -2,15 +2,14 @@
 import { type ChangeBatch, NO_TABLE_ROWS } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { OffsetSpan } from '../../core/source.js'
-import { timestampLiteral } from '../../core/sql.js'
+import { nameList, timestampLiteral } from '../../core/sql.js'
 import { RULES } from '../../modes/rules.js'
 import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { isFormerRow } from '../shared/former-topic.js'
 import { HeldOffsets } from '../shared/held-offsets.js'
 import { readBatches, ScratchTable } from '../shared/refold.js'
 import { countOf, type RowSet, sameIn } from '../shared/scratch-sql.js'
-import { keysTouchedBy } from '../verify/touched-keys.js'
-import { keyOf, leavingOut, type RepairInput, withKeyIn } from './letter-keys.js'
+import { type Changes, changesIn, keyOf, leavingOut, type RepairInput, withKeyIn } from './letter-keys.js'
 import { runsOf } from './letters.js'
 
 /** What is to be applied again to some keys. */
@@ -22,7 +21,7 @@ export interface KeyHistory {
   /** The records among them that the table has taken. */
   held: HeldOffsets
   /** The keys and places of the batches' rows. */
-  changes: string
+  changes: Changes
 }
 
 /** Reads the tails once, with the `active` letters in their turn, and keeps what concerns the keys in a relation. */
@@ -52,36 +51,58 @@ export async function readKeyHistory(
         batches.push({ ...batch, rows: saved ? async () => `FROM ${saved}` : undefined })
     }
   }
-  const changes = (await keysTouchedBy(batches, folder, keyOf(input))).relation(input.columns)
-  return { batches, filled, held, changes }
+  return { batches, filled, held, changes: await changesIn(input, batches) }
 }
 
 export interface Seed {
   /** The table's rows of the keys. */
   table: string
   /** Some of the changes that the table took in the tails, and then all of them, which costs another read. */
-  someLoaded: string
-  asLoaded(): Promise<string>
+  someLoaded: Changes
+  asLoaded(): Promise<Changes>
+}
+
+/** Whether a version from before the tails is newer than a change in them. Times then cannot tell what ended it. */
+export async function runsBackwards(
+  input: RepairInput,
+  { held, changes }: KeyHistory,
+  table: string,
+): Promise<boolean> {
+  const isNewer = [
+    `EXISTS (FROM ${changes.relation} AS l WHERE ${sameIn(keyOf(input), 't', 'l')} AND t._valid_from > l._valid_from)`,
+    ...changes.truncations.map(({ atMicros }) => `t._valid_from > ${timestampLiteral(atMicros)}`),
+  ]
+  return (await countOf(`${held.marked(table)} AS t WHERE NOT t._sync_read AND (${isNewer.join(' OR ')})`)) > 0
+}
+
+/** SQL that is true if the time passes the test at which the key of `t` first changed, or lost its row to a truncate. */
+function hasFirstChange(key: string[], { relation, truncations }: Changes, test: (time: string) => string): string {
+  const isOwn = sameIn(key, 't', 'l')
+  const firsts = `(FROM ${relation} QUALIFY row_number() OVER (PARTITION BY ${nameList(key)} ORDER BY _sync_batch, _sync_row) = 1)`
+  const ofAllRows = truncations.findIndex(({ only }) => !only)
+  const truncates = truncations
+    .slice(0, ofAllRows + 1 || undefined)
+    .map(
+      ({ atMicros, batch }) =>
+        `(${test(timestampLiteral(atMicros))} AND NOT EXISTS (FROM ${relation} AS l WHERE ${isOwn} AND l._sync_batch < ${batch}))`,
+    )
+  return [`EXISTS (FROM ${firsts} AS l WHERE ${isOwn} AND ${test('l._valid_from')})`, ...truncates].join(' OR ')
 }
 
 /** The table's rows, with whatever is about to be folded again undone as far as its result depends on that. */
-async function undone(input: RepairInput, { held, batches }: KeyHistory, seed: Seed): Promise<string> {
+async function undone(input: RepairInput, { held }: KeyHistory, seed: Seed): Promise<string> {
   const [{ checkpoint }, key] = [input.baseline, keyOf(input)]
   const { undo } = RULES[checkpoint.owner.mode!]
   const rows = `${held.marked(seed.table)} AS t`
   if (!undo) return `SELECT t.* FROM ${rows}`
   const isAppliedAgain = `(t._sync_read AND NOT ${isFormerRow(checkpoint, 't')})`
-  const truncatedAt = batches.flatMap(({ truncation }) => (truncation ? timestampLiteral(truncation.atMicros) : []))
-  const given = (changes: string): string => {
+  const given = (...changes: Changes[]): string => {
     const hasLaterChange = (test: (time: string) => string): string =>
-      [
-        `EXISTS (FROM ${changes} AS l WHERE ${sameIn(key, 't', 'l')} AND ${test('l._valid_from')})`,
-        ...truncatedAt.map(test),
-      ].join(' OR ')
+      changes.map((each) => hasFirstChange(key, each, test)).join(' OR ')
     return undo({ rows, key, isAppliedAgain, hasLaterChange })
   }
   const [least, most] = [given(seed.someLoaded), undo({ rows, key, isAppliedAgain, hasLaterChange: () => 'TRUE' })]
-  return (await countOf(`((${most}) EXCEPT (${least}))`)) ? given(await seed.asLoaded()) : least
+  return (await countOf(`((${most}) EXCEPT (${least}))`)) ? given(seed.someLoaded, await seed.asLoaded()) : least
 }
 
 /** The keys' rows as they would be had the letters been loaded in their turn. */

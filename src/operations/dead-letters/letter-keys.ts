@@ -5,8 +5,8 @@ import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { type Baseline, type DecodeOptions, readBatches, type Records } from '../shared/refold.js'
 import { sameIn, type ScratchFolder } from '../shared/scratch-sql.js'
 import type { TopicTable } from '../shared/topic-table.js'
-import { keysTouchedBy } from '../verify/touched-keys.js'
-import { placeOf, runsOf } from './letters.js'
+import { keysTouchedBy, type TouchedKeys } from '../verify/touched-keys.js'
+import { placeOf, refoldsOthers, runsOf } from './letters.js'
 
 export interface RepairInput {
   target: TopicTable
@@ -38,31 +38,51 @@ export function leavingOut({ discarded }: RepairInput, letters: StoredLetter[]):
   return (partition, offset) => offsets.has(offset) && places.has(placeOf(partition, offset))
 }
 
-async function touchedBy(input: RepairInput, records: Records, options?: DecodeOptions): Promise<string> {
+async function touchedBy(input: RepairInput, records: Records, options?: DecodeOptions): Promise<Changes> {
   const batches = readBatches(input.target, input.baseline, records, options)
-  return (await keysTouchedBy(batches, input.folder, keyOf(input))).relation(input.columns)
+  return changesIn(input, batches)
+}
+
+export async function changesIn(input: RepairInput, batches: Parameters<typeof keysTouchedBy>[0]): Promise<Changes> {
+  const { relation, truncations } = await keysTouchedBy(batches, input.folder, keyOf(input))
+  return { relation: relation(input.columns), truncations }
 }
 
 /** Each letter's own key, with its `_op`; and without one, the keys that they write or delete in the table's mode. */
 export async function changesOf(input: RepairInput, letters: StoredLetter[]): Promise<string> {
   const runs = { runs: runsOf(letters) }
-  return `(FROM ${await touchedBy(input, runs, { asEvents: true })} UNION ALL FROM ${await touchedBy(input, runs)})`
+  const [events, changes] = [await touchedBy(input, runs, { asEvents: true }), await touchedBy(input, runs)]
+  return `(FROM ${events.relation} UNION ALL FROM ${changes.relation})`
 }
 
-/** All that the table took since the first letter that the topic still follows, in every partition. */
-export async function tailsOf({ target, letters, followed, loaded }: RepairInput): Promise<OffsetSpan[]> {
+/** All that the table took since the first letter that the topic still follows, in every partition, and `earlierMs` more. */
+export async function tailsOf(
+  { target, letters, followed, loaded }: RepairInput,
+  earlierMs: number,
+): Promise<OffsetSpan[]> {
   const { context, log, topic } = target
-  const sinceMs = letters.reduce((least, { timestampMs = 0 }) => Math.min(least, timestampMs), Infinity)
+  const sinceMs = letters.reduce(
+    (least, each) => Math.min(least, each.refoldsSinceMs ?? each.timestampMs ?? 0),
+    Infinity,
+  )
   const tails: OffsetSpan[] = []
   for (const { partition, from, until } of loaded) {
     const first = letters.find((letter) => letter.partition === partition && followed.has(letter))?.offset ?? until
-    const isAlone = letters.every((letter) => letter.partition === partition)
-    const since = isAlone ? until : await retry(context, () => log.offsetAt(topic, partition, sinceMs))
+    const isAlone = !earlierMs && letters.every((letter) => letter.partition === partition && !refoldsOthers(letter))
+    const since = isAlone
+      ? until
+      : await retry(context, () => log.offsetAt(topic, partition, Math.max(0, sinceMs - earlierMs)))
     tails.push({ partition, from: Math.max(from, Math.min(first, since)), until })
   }
   return tails
 }
 
+/** Some keys' changes, and the truncates among them. */
+export interface Changes {
+  relation: string
+  truncations: TouchedKeys['truncations']
+}
+
 /** The keys that the tails changed when the table took them, without the letters. It reads the tails whole. */
-export const changesAsLoaded = (input: RepairInput, tails: OffsetSpan[]): Promise<string> =>
-  touchedBy(input, { spans: tails }, { rejects: leavingOut(input, input.letters) })
+export const changesAsLoaded = (input: RepairInput, tails: OffsetSpan[]): Promise<Changes> =>
+  touchedBy(input, { spans: tails }, { rejects: leavingOut(input, input.letters), withWithdrawn: true })

@@ -18,6 +18,8 @@ export interface Repair {
 /** Where a record is in its topic, as a key for a map. */
 export const placeOf = (partition: unknown, offset: unknown): string => `${partition} ${offset}`
 
+export const refoldsOthers = ({ refoldsSinceMs }: StoredLetter): boolean => refoldsSinceMs !== undefined
+
 /** Those of the letters whose `_partition` and `_offset` are in a relation. */
 export async function lettersIn(rows: string, letters: StoredLetter[]): Promise<StoredLetter[]> {
   const found = await query(`SELECT DISTINCT _partition, _offset FROM ${rows}`)

@@ -14,7 +14,7 @@ import type { Resources, TopicTable } from '../shared/topic-table.js'
 import { loadedSpans, rangesOfLoadedTopic } from '../shared/topic-scan.js'
 import { ScratchFolder, unionOf } from '../shared/scratch-sql.js'
 import { planAppends } from './appends.js'
-import { mergedByTime, type Outcome, placeOf, type Repair, runsOf } from './letters.js'
+import { mergedByTime, type Outcome, placeOf, refoldsOthers, type Repair, runsOf } from './letters.js'
 import { lookUp } from './look-up.js'
 import { planRepair } from './repair.js'
 
@@ -73,8 +73,8 @@ async function reread(
       onRecord(_partition, _offset, result) {
         const letter = inOrder[index++]!
         if (result.kind === 'other-route') outcomes.set(letter, { reason: OTHER_ROUTE })
-        else if (result.kind !== 'change')
-          outcomes.set(letter, result.kind === 'dead-letter' ? { reason: result.reason } : 'superseded')
+        else if (result.kind === 'dead-letter') outcomes.set(letter, { reason: result.reason })
+        else if (result.kind !== 'change' && !refoldsOthers(letter)) outcomes.set(letter, 'superseded')
       },
     },
   )

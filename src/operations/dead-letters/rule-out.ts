@@ -7,8 +7,8 @@ import type { StoredLetter } from '../../pipeline/dead-letters.js'
 import { editedKeys, isBeforeEdit } from '../shared/edits.js'
 import { isFormerRow, withFormerMark } from '../shared/former-topic.js'
 import { offsetOfPartition, PLACE, sameIn } from '../shared/scratch-sql.js'
-import { keyOf, type RepairInput, withKeyIn } from './letter-keys.js'
-import { isAfter, lettersIn, type Outcome, placeOf } from './letters.js'
+import { type Changes, keyOf, type RepairInput, withKeyIn } from './letter-keys.js'
+import { isAfter, lettersIn, type Outcome, placeOf, refoldsOthers } from './letters.js'
 
 const HINDRANCES = {
   truncate: 'it is a truncate, which cannot be applied out of turn; reset the table to load it',
@@ -22,7 +22,7 @@ interface Evidence {
   /** The table's rows of those keys. */
   table: string
   /** See `changesAsLoaded`. */
-  asLoaded(): Promise<string>
+  asLoaded(): Promise<Changes>
 }
 
 /** Where the topic cannot say what followed a letter, only its row can. */
@@ -43,6 +43,7 @@ async function byTheirRows(input: RepairInput, { changes, table }: Evidence): Pr
   const outcomes = new Map<StoredLetter, Outcome>()
   for (const letter of letters) {
     const { op, newer, moved, live } = byPlace.get(placeOf(letter.partition, letter.offset)) ?? {}
+    if (refoldsOthers(letter) && followed.has(letter)) continue
     if (op === 't') outcomes.set(letter, { reason: HINDRANCES.truncate })
     // Its key went on in a partition that no longer holds that change.
     else if (moved === 'true') outcomes.set(letter, 'superseded')
@@ -70,7 +71,7 @@ async function colliding(input: RepairInput, { changes, table, asLoaded }: Evide
   if (!RULES[checkpoint.owner.mode!].keepsVersions || checkpoint.ledger?.formerTopicUntilMicros === undefined) return []
   const names = nameList([...keyOf(input), ...PLACE])
   const places = `SELECT ${names}, _sync_former FROM ${withFormerMark(checkpoint, table)}
-    UNION ALL SELECT ${names}, FALSE FROM (FROM ${changes} UNION ALL FROM ${await asLoaded()})`
+    UNION ALL SELECT ${names}, FALSE FROM (FROM ${changes} UNION ALL FROM ${(await asLoaded()).relation})`
   const shared = `(SELECT ${names} FROM (${places}) GROUP BY ALL HAVING bool_or(_sync_former) AND NOT bool_and(_sync_former))`
   return lettersIn(withKeyIn(input, shared, changes), input.letters)
 }

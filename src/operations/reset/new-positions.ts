@@ -37,7 +37,8 @@ export function restartAt(starts: Map<number, number> | undefined, ledger: (atMi
 export function withNotes(plan: Plan): Plan {
   return (checkpoint, atMicros) => {
     const { spans, ledger } = plan(checkpoint, atMicros)
-    const noteOf = (stream: string): Position['note'] => lastingNote(positionOf(checkpoint?.positions, stream))
+    const noteOf = (stream: string): Position['note'] =>
+      lastingNote(positionOf(checkpoint?.positions, stream), 'repeats')
     return {
       ledger,
       spans: spans.map((span) => ({ ...span, to: span.to && { ...span.to, note: noteOf(span.stream) } })),
@@ -50,7 +51,7 @@ export function skipTo(starts: Map<number, number>): Plan {
   return (checkpoint) => {
     const spans = [...starts].flatMap(([partition, offset]): Span[] => {
       const position = positionOf(checkpoint?.positions, String(partition))
-      const to = { at: String(offset), note: lastingNote(position) }
+      const to = { at: String(offset), note: lastingNote(position, 'withdrawals') }
       return Number(position?.at ?? 0) <= offset ? [{ stream: String(partition), from: position?.at, to }] : []
     })
     const moved = Object.fromEntries(spans.map(({ stream, to }) => [stream, Number(to!.at)]))

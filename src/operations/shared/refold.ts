@@ -34,6 +34,8 @@ export type Records = { spans: OffsetSpan[] } | { runs: RecordRun[] }
 export interface DecodeOptions extends Pick<BatchOptions, 'rejects' | 'onRecord'> {
   /** Makes a row of every event, whatever the table's mode. */
   asEvents?: boolean
+  /** Also applies the records that were taken and then withdrawn. */
+  withWithdrawn?: boolean
 }
 
 function batcherFor(
@@ -47,9 +49,10 @@ function batcherFor(
   const settings: TableSettings = { ...loader.settings, mode: owner.mode ?? loader.settings.mode, maxRecords: Infinity }
   const startOf = (stream: string): number | undefined =>
     spans.find(({ partition }) => String(partition) === stream)?.from
+  const kept = options.withWithdrawn ? [] : (['withdrawals'] as const)
   const positions = Object.entries(checkpoint.positions).map(
     ([stream, position]) =>
-      [stream, { at: String(startOf(stream) ?? position.at), note: lastingNote(position) }] as const,
+      [stream, { at: String(startOf(stream) ?? position.at), note: lastingNote(position, ...kept) }] as const,
   )
   const state = { columns, checkpoint: { ...checkpoint, owner, positions: Object.fromEntries(positions) } }
   const topic = {

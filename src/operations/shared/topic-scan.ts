@@ -103,14 +103,14 @@ export async function rangesOfLoadedTopic(target: TopicTable, checkpoint: Checkp
 }
 
 /** What a position's note says of the whole stream, without what it says of the record before it. */
-export function lastingNote(position: Position | undefined): Position['note'] {
+export function lastingNote(position: Position | undefined, ...also: (keyof StoredOrder)[]): Position['note'] {
   const order = position?.note?.order as StoredOrder | undefined
   return (
     position?.note && {
       ...position.note,
       deleted: undefined,
       awaited: undefined,
-      order: order && lastingOrder(order),
+      order: order && lastingOrder(order, also),
     }
   )
 }

@@ -17,9 +17,9 @@ import {
 } from '../shared/scratch-sql.js'
 
 /** Numbers the batches in the order that they were read. */
-const BATCH: Column = { name: `${CONTROL_PREFIX}batch`, type: { kind: 'int' } }
+export const BATCH: Column = { name: `${CONTROL_PREFIX}batch`, type: { kind: 'int' } }
 /** Numbers a batch's rows in the order of their changes. */
-const ROW: Column = { name: `${CONTROL_PREFIX}row`, type: { kind: 'bigint' } }
+export const ROW: Column = { name: `${CONTROL_PREFIX}row`, type: { kind: 'bigint' } }
 const DIGEST_LENGTH = 32
 
 /** Joins the entries of `_rescued`, whose order in a table depends on where batches were cut. */

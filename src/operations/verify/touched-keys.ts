@@ -1,16 +1,16 @@
-import type { ChangeBatch, Truncation } from '../../core/batch.js'
+import type { ChangeBatch } from '../../core/batch.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { nameList } from '../../core/sql.js'
-import { Spool } from './spool.js'
+import { BATCH, ROW, Spool } from './spool.js'
 import type { ScratchFolder } from '../shared/scratch-sql.js'
 
 const TRACKING = [OWN.partition, OWN.offset, OWN.sourceTime, OWN.validFrom, OWN.op]
 
-/** The keys that batches write or delete, each with its `_partition`, `_offset`, `_source_ts` and, in `history`, `_valid_from`. */
+/** The keys that batches write or delete, each with its `_partition`, `_offset`, `_source_ts` and, in `history`, `_valid_from`. `BATCH` and `ROW` give their order. */
 export interface TouchedKeys {
   rows: number
-  truncations: Truncation[]
+  truncations: Spool['truncations']
   /** `columns` gives the key's types. */
   relation(columns: Column[]): string
 }
@@ -27,7 +27,7 @@ export async function keysTouchedBy(
     truncations: spool.truncations,
     relation(columns) {
       const wanted = [...columns.filter(({ name }) => key.includes(name)), ...TRACKING]
-      return `(SELECT ${nameList(wanted.map(({ name }) => name))} FROM ${spool.relation(wanted)})`
+      return `(SELECT ${nameList([...wanted, BATCH, ROW].map(({ name }) => name))} FROM ${spool.relation(wanted)})`
     },
   }
 }

@@ -1,7 +1,9 @@
 import { withSchemas } from '../../changes/framing.js'
 import { SNAPSHOT } from '../../changes/ops.js'
+import type { ChangeOrder } from '../../changes/order/change-order.js'
 import type { EventReader } from '../../changes/order/event-reader.js'
 import { LogCursor } from '../../changes/order/log-cursor.js'
+import { keyFingerprintOf } from '../../changes/order/log-event.js'
 import { comparePositions, newPosition } from '../../changes/order/log-position.js'
 import { OvertakingChanges } from '../../changes/order/overtaking.js'
 import { SeenEvents } from '../../changes/order/seen-events.js'
@@ -29,11 +31,17 @@ export class LookBack {
   readonly #events: EventReader
   readonly #schemas: SchemaSource | undefined
   readonly #scan: ScanSpan
+  readonly #order: ChangeOrder
 
-  constructor(events: EventReader, schemas: SchemaSource | undefined, scan: ScanSpan) {
+  constructor(
+    { events, order }: { events: EventReader; order: ChangeOrder },
+    schemas: SchemaSource | undefined,
+    scan: ScanSpan,
+  ) {
     this.#events = events
     this.#schemas = schemas
     this.#scan = scan
+    this.#order = order
   }
 
   /** From just before the place to which Debezium went back. */
@@ -50,7 +58,7 @@ export class LookBack {
       gaps.set(partition, { next: followsLost && from === span.from ? -1 : from, lastMs })
     }
     const seen = new SeenEvents(need.fromMicros, need.isNarrow ? newPosition(need.position) : undefined)
-    const [cursor, { event }] = [new LogCursor(), this.#events]
+    const [cursor, { message, event }] = [new LogCursor(), this.#events]
     const noteGap = (partition: number, offset: number, timestampMs: number): void => {
       const gap = gaps.get(partition)!
       if (offset > gap.next) seen.goneUntilMs = Math.max(seen.goneUntilMs, Math.min(timestampMs, gap.lastMs))
@@ -58,7 +66,10 @@ export class LookBack {
     }
     await this.#eachRecord(spans, (run, index) => {
       noteGap(run.partition, run.offsets[index]!, run.timestampsMs[index]!)
-      if (!event.read(run, index) || event.log !== need.log) return
+      const isLogEvent = event.read(run, index)
+      if (this.#order.isWithdrawn(message, isLogEvent ? event : undefined, run, index)) return
+      if (!isLogEvent && message.kind === 'null') seen.addTombstone(keyFingerprintOf(run, index))
+      if (!isLogEvent || event.log !== need.log) return
       seen.add(event)
       cursor.advance(event, cursor.isBehind(event))
     })
