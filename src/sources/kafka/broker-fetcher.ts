@@ -55,7 +55,7 @@ const BATCH_LEEWAY = 1.1
 /** Of one topic. Enough for a full batch: with short turns, many tables would share the memory and load in scraps. */
 const TURN_BYTES = 4 * FETCH_BYTES
 /** In chunks. When one of a topic's partitions runs low, the others that are short come in the same response. */
-const SUPPLY = { low: 0.5, short: 1 }
+const SUPPLY = { low: 1, short: 1.5 }
 
 /**
  * A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. None
