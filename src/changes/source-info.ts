@@ -33,6 +33,7 @@ export type SourceField = (typeof SOURCE)[keyof typeof SOURCE]
 const FIELDS = Object.keys(SOURCE).length
 /** The first fields make up the origin. */
 const ORIGIN_FIELDS = SOURCE.collection + 1
+const ORIGIN_BITS = (1 << ORIGIN_FIELDS) - 1
 const MAX_ORIGINS = 4096
 
 /** Where a change was made. Records from one table mostly have the same object. */
@@ -43,6 +44,8 @@ export interface Origin {
   /** In MongoDB, the collection. */
   table: string | undefined
 }
+
+const NO_ORIGIN: Origin = { name: undefined, db: undefined, schema: undefined, table: undefined }
 
 interface KnownOrigin {
   origin: Origin
@@ -87,7 +90,7 @@ export class SourceInfo {
   readonly #lastTexts: string[] = Array.from({ length: FIELDS }, () => '')
   readonly #origins = new Map<number, KnownOrigin>()
   #known: KnownOrigin = {
-    origin: { name: undefined, db: undefined, schema: undefined, table: undefined },
+    origin: NO_ORIGIN,
     words: new Int32Array(ORIGIN_FIELDS).fill(-1),
   }
   #steady = NONE_STEADY
@@ -171,6 +174,8 @@ export class SourceInfo {
 
   get origin(): Origin {
     if (this.#origin !== undefined) return this.#origin
+    // `bytes` may then be those of an earlier record, and gone.
+    if (!(this.#hasText & ORIGIN_BITS)) return NO_ORIGIN
     if (!this.#isFrom(this.#known)) this.#known = this.#lookUpOrigin()
     return (this.#origin = this.#known.origin)
   }

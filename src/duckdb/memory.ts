@@ -15,6 +15,7 @@ const FIRST_STEP = 0.25
  * already, or the machine has no more.
  */
 export async function raiseMemoryLimit(bytes = USUAL_BYTES): Promise<boolean> {
+  if (bytes <= limitBytes) return false
   const allowed = Math.floor(Math.min(bytes, 0.8 * Math.min(totalmem(), process.constrainedMemory() || Infinity)))
   if (allowed <= limitBytes) return false
   limitBytes = allowed

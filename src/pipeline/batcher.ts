@@ -14,6 +14,7 @@ import type { ChangeBatch } from '../core/batch.js'
 import { hasPositions, positionOf, type Span } from '../core/checkpoint.js'
 import type { Clock } from '../core/clock.js'
 import { SyncError } from '../core/errors.js'
+import { releaseRecordMemory } from '../core/record-memory.js'
 import type { RecordRun } from '../core/records.js'
 import type { Bookmark, OffsetSpan, OwnedTopic, TableFacts } from '../core/source.js'
 import type { TableSettings } from '../core/table.js'
@@ -186,6 +187,7 @@ export class Batcher {
       if (!isTaken(result)) return result
       if (result.kind === 'not-a-change' && !this.#isTable && !this.#topic.named) return { kind: 'not-a-table' }
       queue.shift()
+      if (queue.run !== run) releaseRecordMemory(run.bytes)
       onRecord?.(partition, offset, result)
       if (this.#count(result, partition, offset)) return NEEDS_NEW_BATCH
     }

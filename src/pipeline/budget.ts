@@ -28,7 +28,7 @@ export class Budget {
 
   /** One table loads one batch while it fills the next, and the memory of each is used again for the one after. */
   get batchBytes(): number {
-    return this.totalBytes / 6
+    return this.totalBytes / 8
   }
 
   /** Besides its batches: for the records of one topic that wait until those of its other partitions have been taken. */

@@ -3,6 +3,7 @@ import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
 import { timeCli } from '../../bench/support/measure.js'
 import { cli, writeConnector } from '../support/cli.js'
+import { tombstone } from '../support/debezium.js'
 import { sqlIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
 import { zstdFrame } from '../support/kafka/compression.js'
@@ -51,6 +52,20 @@ test(`sixteen records of 15 MB in one batch of zstd load in under ${MAX_MIB} MiB
   assert.deepEqual(await sqlIn(rig.folder, 'SELECT count(*), min(strlen(text)) FROM dbo.t'), [['16', '15000000']])
 })
 
+test(`twelve tables that get records of 15 MB at the same moment load in under ${MAX_MIB} MiB`, async (t) => {
+  const rig = await topicOnStandIn(t)
+  const topics = Array.from({ length: 12 }, (_, index) => `t${index}`)
+  const batch = encodeBatch(inserts(0, 2, { text: 'x'.repeat(15_000_000) }), { attributes: 4, compress: runLengthZstd })
+  for (const topic of topics) {
+    rig.standIn.createTopic(topic, 1)
+    rig.standIn.topics.get(topic)[0].append(Buffer.from(batch))
+  }
+  rig.settings.source.topics = topics
+  const mib = await peakMib(rig, 0)
+  assert.ok(mib < MAX_MIB, `${mib} MiB`)
+  assert.deepEqual(await sqlIn(rig.folder, 'SELECT count(*), min(strlen(text)) FROM dbo.t11'), [['2', '15000000']])
+})
+
 test(`records over the limit that wait in several partitions at once take under ${MAX_MIB} MiB`, async (t) => {
   const rig = await topicOnStandIn(t, { partitions: 4 })
   const huge = { key: '{"id":0}', value: Buffer.alloc(120 * 2 ** 20, 'x') }
@@ -61,6 +76,20 @@ test(`records over the limit that wait in several partitions at once take under 
   assert.ok(mib < MAX_MIB, `${mib} MiB`)
   assert.equal(await countRows(rig.folder), 1)
 })
+
+for (const partitions of [1, 2]) {
+  test(`a tombstone can follow a record whose memory has been freed, in ${partitions} partitions`, async (t) => {
+    const { log, add, folder, settings } = await topicOnStandIn(t, { partitions })
+    const huge = (id) => inserts(id, id + 1, { text: 'x'.repeat(10_000_000) })
+    add(0, 1)
+    log.append(encodeBatch(huge(1)))
+    log.append(encodeBatch([tombstone(1)]))
+    log.append(encodeBatch([...huge(2), tombstone(2), ...huge(3)], { attributes: 4, compress: runLengthZstd }))
+    const { applied, stopped } = await startConnector(t, folder, settings, { once: true }).done
+    assert.deepEqual([applied, [...stopped]], [6, []])
+    assert.deepEqual(await sqlIn(folder, 'SELECT id FROM dbo.t ORDER BY id'), [['0'], ['3']])
+  })
+}
 
 test('in a routed topic, a record over the limit is a dead letter of no route, compressed or not', async (t) => {
   const { log, add, folder, settings } = await topicOnStandIn(t)

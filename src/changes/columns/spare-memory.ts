@@ -2,7 +2,7 @@
 export const GROWTH = 1.4
 /** Smaller arrays are cheap to make. */
 const SMALLEST_BYTES = 16 * 1024
-const MOST_SPARE_BYTES = 64 * 2 ** 20
+const MOST_SPARE_BYTES = 48 * 2 ** 20
 const CACHE_LINE_BYTES = 64
 const PAGE_BYTES = 4096
 

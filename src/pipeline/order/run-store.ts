@@ -1,4 +1,5 @@
 import { LIMITS } from '../../core/limits.js'
+import { recordMemory } from '../../core/record-memory.js'
 import { copyBytes, RANGE, type RecordRun } from '../../core/records.js'
 
 /** One run is read while the next arrives. */
@@ -48,10 +49,10 @@ export class RunStore {
     const room = this.#rooms.get(run.partition)!
     const isOversize = end - start > this.#runBytes
     const at = isOversize ? 0 : room.start + (room.copies % RUNS_A_PARTITION) * this.#runBytes
-    const bytes = isOversize ? Buffer.alloc(end - start) : (this.#bytes ??= Buffer.allocUnsafeSlow(this.#totalBytes))
+    const bytes = isOversize ? recordMemory(end - start) : (this.#bytes ??= Buffer.allocUnsafeSlow(this.#totalBytes))
     room.copies++
     const [valueStart, valueEnd] = [run.ranges[RANGE.valueStart]!, run.ranges[RANGE.valueEnd]!]
-    // A value over the limit is never read, and zeros that are never written take no memory.
+    // A value over the limit is never read.
     if (valueEnd - valueStart > LIMITS.recordBytes) {
       copyBytes(run.bytes, start, valueStart, bytes, at)
       copyBytes(run.bytes, valueEnd, end, bytes, at + valueEnd - start)

@@ -123,11 +123,13 @@ export class Membership {
     if (!this.#coordinator || !this.#memberId) return
     // The usual connection may have been stuck behind a join.
     const link = this.#cluster.newLink(this.#coordinator.address)
-    const timer = setTimeout(() => link.close(), LEAVE_TIMEOUT_MS)
+    const left = new AbortController()
+    const giveUp = (): void => link.close()
+    clock.sleep(LEAVE_TIMEOUT_MS, left.signal).then(giveUp, () => {})
     await link
       .send('LeaveGroup', { groupId: this.#settings.groupId, memberId: this.#memberId })
       .catch((error: unknown) => this.#context.log.debug({}, `Could not leave the group: ${messageOf(error)}`))
-    clearTimeout(timer)
+    left.abort()
     link.close()
   }
 

@@ -1,9 +1,8 @@
 import { LIMITS } from '../../../core/limits.js'
+import { recordMemory } from '../../../core/record-memory.js'
 import { checkExpandedSize } from './codecs.js'
 
 const NO_BYTES = Buffer.alloc(0)
-/** The C library gives memory of this size back to the system when it is freed. Smaller pieces it keeps. */
-const MAPPED_BYTES = 32 * 2 ** 20
 
 export const misfit = (): Error => new Error('its records do not fit their stated lengths')
 
@@ -76,7 +75,7 @@ export class LargeBatch {
     const key = varintAt(this.#unread, keyAt)
     const value = varintAt(this.#unread, key.end + Math.max(key.value, 0))
     const isKnown = value.end <= this.#unread.length && value.end + value.value <= size
-    const bytes = Buffer.alloc(size > MAPPED_BYTES / 8 ? Math.max(size, MAPPED_BYTES) : size).subarray(0, size)
+    const bytes = recordMemory(size)
     if (isKnown && value.value > LIMITS.recordBytes) {
       this.#take(value.end, bytes)
       this.#take(value.value)

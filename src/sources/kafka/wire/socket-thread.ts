@@ -1,5 +1,6 @@
 import { Writable } from 'node:stream'
 import { MessageChannel, Worker } from 'node:worker_threads'
+import { free } from '../../../core/record-memory.js'
 import { FETCH_BYTES } from './frame-pool.js'
 import type { Endpoint, FrameHandler } from './frame-socket.js'
 import type { Opening, Report } from './socket-worker.js'
@@ -42,13 +43,6 @@ export function threadedSocket(endpoint: Endpoint, handler: FrameHandler): Writa
   near.on('close', () => socket.destroy())
   socketThread().postMessage({ endpoint, port: far } satisfies Opening, [far])
   return Object.assign(socket, { unref: () => near.unref() })
-}
-
-/** At once, where the garbage collector would take its time: what is moved to a closed port is dropped. */
-function free(memory: ArrayBuffer): void {
-  const { port1 } = new MessageChannel()
-  port1.close()
-  port1.postMessage(undefined, [memory])
 }
 
 /** Takes any view of a frame, once, when nothing reads that frame any more. */
