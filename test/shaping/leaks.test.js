@@ -125,9 +125,13 @@ test('values that were loaded before an exclude are named at each start, until a
   assert.deepEqual(await site.rows('DISTINCT card, payment'), ['null|{}'])
 })
 
-test('a reset under new rules takes the originals out of old files and dead letters', async () => {
-  for (const rules of [{ exclude: ['card'] }, { hash: ['card'] }]) {
-    const site = shapedSite({ tables: { t: {} } }, 'lakehouse')
+test('a reset under new rules takes the originals out of old files, the archive and dead letters', async () => {
+  const cases = [{ exclude: ['card'] }, { hash: ['card'] }].flatMap((rules) =>
+    ['lakehouse', 'warehouse'].map((type) => ({ rules, type })),
+  )
+  for (const { rules, type } of cases) {
+    const site = shapedSite({ tables: { t: {} } }, type)
+    if (type === 'warehouse') site.settings.destination.archive = true
     const record = insert({ id: 1, card: MARKER })
     await site.load([record, { ...record, value: record.value.slice(0, -1) }])
     assert.ok((await site.content()).includes(MARKER))

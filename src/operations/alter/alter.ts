@@ -16,7 +16,6 @@ import { loaderFor, type Resources } from '../shared/topic-table.js'
 import { checkChildren } from './child-tables.js'
 import { differencesOf, type StoredState } from './differences.js'
 import { foreignColumns } from './other-mode.js'
-import { withoutColumns } from './protected-rows.js'
 import { type Alteration, checkRewrite, rewrite } from './rewrite.js'
 
 export interface Altered {
@@ -110,7 +109,7 @@ async function finish(resources: Resources, loader: TableLoader, inputs: string[
   const dropped = columns.map(({ name }) => name).filter((name) => unused.includes(name))
   if (dropped.length) await retry(context, () => destination.dropColumns(settings.table, dropped))
   await dropFormer(resources, loader, inputs, ledger)
-  if (hidden.length) await removeOriginals(resources, settings, checkpoint, (file) => withoutColumns(hidden, file))
+  if (hidden.length) await removeOriginals(resources, settings, checkpoint, hidden)
   await amendLedger(resources, loader, resumed)
   await updateWatermark(resources, settings)
 }

@@ -79,9 +79,10 @@ async function lettersToCarry(
   return letters
 }
 
-function hidesMore(state: TableState, { settings }: TableLoader): boolean {
+/** The columns that hold values which today's rules protect. */
+function newlyHidden(state: TableState, { settings }: TableLoader): string[] {
   const { stale, rehashed } = shapingChanges(state, settings)
-  return protectsValues(settings) && stale.length + rehashed.length > 0
+  return protectsValues(settings) ? [...stale, ...rehashed] : []
 }
 
 async function commit(
@@ -90,7 +91,7 @@ async function commit(
   seen: TableState,
   request: ResetRequest,
   plan: Plan,
-  holdsOriginals = hidesMore(seen, loader),
+  hidden = newlyHidden(seen, loader),
 ): Promise<void> {
   const { connector } = resources
   const { input } = loader.settings
@@ -123,7 +124,8 @@ async function commit(
   if (outcome === 'fenced')
     throw new SyncError('FAILED', `Someone else reset ${loader.name} meanwhile, so this reset was not made.`)
   await announceReset(resources, input)
-  if (!keeps && holdsOriginals && seen.checkpoint) await removeOriginals(resources, loader.settings, seen.checkpoint)
+  if (!keeps && hidden.length && seen.checkpoint)
+    await removeOriginals(resources, loader.settings, seen.checkpoint, hidden)
   const former = seen.checkpoint?.owner.input ?? input
   if (former !== input) await updateWatermark(resources, { ...loader.settings, input: former }, { isGone: true })
   await updateWatermark(resources, loader.settings)
@@ -237,9 +239,9 @@ export async function planFedReset(
     results: checked.map(({ loader }) => ({ table: loader.name, keptRows, moves: [] })),
     async commit() {
       // Child tables have copies of their parent's values.
-      const holdsOriginals = checked.some(({ loader, state }) => hidesMore(state, loader))
+      const hidden = checked.flatMap(({ loader, state }) => newlyHidden(state, loader))
       for (const { loader, state } of checked.toReversed())
-        await commit(resources, loader, state, request, plan, holdsOriginals)
+        await commit(resources, loader, state, request, plan, hidden)
     },
   }
 }

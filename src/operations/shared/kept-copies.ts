@@ -1,10 +1,13 @@
-import type { DeadLetter } from '../../core/batch.js'
+import type { DeadLetter, TableRows } from '../../core/batch.js'
 import type { Checkpoint } from '../../core/checkpoint.js'
+import { OWN } from '../../core/column-names.js'
 import type { RowsEdit } from '../../core/destination.js'
 import { retry } from '../../core/retry.js'
+import { nameList } from '../../core/sql.js'
 import type { TableSettings } from '../../core/table.js'
 import { Journal, withheld } from '../../pipeline/dead-letters.js'
 import { labelOf } from '../../shaping/shared-table.js'
+import { rescuedWithout } from './rescued-sql.js'
 import type { Resources } from './topic-table.js'
 
 export interface CopiesEdit {
@@ -42,16 +45,30 @@ export async function editKeptCopies(
   return changed
 }
 
-/** After values have become protected: takes the originals out of dead letters and a Delta table's old files. */
+/** An archived file without these columns. It is not hashed, since a second try could not tell that it had been. */
+async function withoutColumns(names: string[], file: TableRows): Promise<TableRows | undefined> {
+  const columns = file.columns.filter(({ name }) => !names.includes(name))
+  if (columns.length === file.columns.length) return undefined
+  const values = columns.map(({ name }) =>
+    name === OWN.rescued.name ? `${rescuedWithout(names, [])} AS _rescued` : nameList([name]),
+  )
+  return {
+    ...file,
+    columns,
+    rows: async (session) => `SELECT ${values.join(', ')} FROM (${await file.rows!(session)})`,
+  }
+}
+
+/** After these columns have become protected: takes the originals out of dead letters, and out of archived and old files. */
 export async function removeOriginals(
   resources: Resources,
   settings: TableSettings,
   checkpoint: Checkpoint,
-  rows: RowsEdit = async () => undefined,
+  columns: string[],
 ): Promise<void> {
   await editKeptCopies(resources, settings, checkpoint, {
     letters: async (letters) => letters.map((letter) => (letter.isWithheld ? letter : withheld(letter))),
-    rows,
+    rows: (file) => withoutColumns(columns, file),
   })
   await retry(resources.context, async () => resources.destination.table(settings).purge?.())
 }
