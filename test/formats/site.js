@@ -72,7 +72,14 @@ export function site(table, more) {
         .split('\n')
         .filter(Boolean)
         .map((line) => JSON.parse(line))
-      it.add(records.map(({ ts, payload, ...record }) => ({ ...record, timestampMs: ts, value: payload })))
+      it.add(
+        records.map(({ ts, payload, offset, ...record }) => ({
+          ...record,
+          atOffset: offset,
+          timestampMs: ts,
+          value: payload,
+        })),
+      )
       if (stored.warehouse) await it.sql(stored.warehouse)
       const files = Object.entries(stored.lake).map(([path, content]) => [path, Buffer.from(content)])
       const own = await lake()

@@ -22,8 +22,8 @@ export function changeLogIn(folder, defaultTopic = 't') {
   const path = join(folder, 'changes.jsonl')
   const offsets = new Map()
   const text = (part) => (part === undefined || part === null ? null : String(part))
-  function line({ topic = defaultTopic, partition = 0, timestampMs, key, value, headers }) {
-    const offset = offsets.get(`${topic} ${partition}`) ?? 0
+  function line({ topic = defaultTopic, partition = 0, timestampMs, key, value, headers, atOffset }) {
+    const offset = atOffset ?? offsets.get(`${topic} ${partition}`) ?? 0
     offsets.set(`${topic} ${partition}`, offset + 1)
     return `${JSON.stringify({ topic, partition, offset, ts: timestampMs, headers, key: text(key), payload: text(value) })}\n`
   }

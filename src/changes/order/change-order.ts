@@ -16,6 +16,7 @@ import { SourceTables, type StoredTables } from './source-tables.js'
 import { type Withdrawal, withdraws } from './withdrawals.js'
 
 const REMEMBERED_AFTER = 100_000
+const REPEATS_FORMAT = 1
 /** The latest are kept. */
 const MAX_WITHDRAWALS = 200
 
@@ -45,6 +46,8 @@ export interface StoredOrder {
   serial: number
   tables: StoredTables
   repeats?: StoredRepeats
+  /** Of `repeats`. In any other they count as absent, since the topic can be read back in their place. */
+  format?: number
   withdrawals?: Withdrawal[]
 }
 
@@ -52,12 +55,14 @@ export function storedOrder(checkpoint: Checkpoint | undefined): StoredOrder | u
   const notes = Object.values(checkpoint?.positions ?? {}).flatMap(
     ({ note }) => (note?.order as StoredOrder | undefined) ?? [],
   )
-  return notes.sort((a, b) => b.serial - a.serial)[0]
+  const [latest] = notes.sort((a, b) => b.serial - a.serial)
+  return latest && latest.format !== REPEATS_FORMAT ? { ...latest, repeats: undefined } : latest
 }
 
 /** What still holds where reading starts at another place. */
 export const lastingOrder = (order: StoredOrder, also: (keyof StoredOrder)[]): StoredOrder => ({
   ...Object.fromEntries(also.map((part) => [part, order[part]])),
+  format: order.format,
   serial: order.serial,
   tables: { ...order.tables, hasUnmarkedRows: undefined },
 })
@@ -199,7 +204,13 @@ export class ChangeOrder {
 
   stored(): StoredOrder {
     const tables = { ...this.#tables.stored }
-    return { serial: ++this.#serial, tables, repeats: this.repeats.stored(), withdrawals: this.#withdrawals }
+    return {
+      format: REPEATS_FORMAT,
+      serial: ++this.#serial,
+      tables,
+      repeats: this.repeats.stored(),
+      withdrawals: this.#withdrawals,
+    }
   }
 
   /** Has a replay sort out what a crash put out of turn. In `history` a repeat would add a version beside its original. */

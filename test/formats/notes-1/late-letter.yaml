@@ -1,0 +1,23 @@
+topic: |
+  {"topic":"t","partition":0,"offset":0,"ts":1767225601000,"key":"{\"id\":1}","payload":"{\"before\":null,\"after\":{\"id\":1,\"v\":\"a\"},\"source\":{\"connector\":\"postgresql\",\"name\":\"shop\",\"db\":\"shop\",\"schema\":\"public\",\"table\":\"t\",\"ts_ms\":1767225601000,\"lsn\":100,\"sequence\":\"[\\\"50\\\",\\\"100\\\"]\"},\"op\":\"c\",\"ts_ms\":1767225601000}"}
+  {"topic":"t","partition":0,"offset":1,"ts":1767225603000,"key":"{\"id\":1}","payload":"{\"before\":null,\"after\":{\"id\":1,\"v\":\"b\"},\"source\":{\"connector\":\"postgresql\",\"name\":\"shop\",\"db\":\"shop\",\"schema\":\"public\",\"table\":\"t\",\"ts_ms\":1767225603000,\"lsn\":300,\"sequence\":\"[\\\"250\\\",\\\"300\\\"]\"},\"op\":\"c\",\"ts_ms\":1767225603000}"}
+  {"topic":"t","partition":1,"offset":0,"ts":1767225660000,"key":null,"payload":"{\"before\":null,\"after\":null,\"source\":{\"connector\":\"postgresql\",\"name\":\"shop\",\"db\":\"shop\",\"schema\":\"public\",\"table\":\"t\",\"ts_ms\":1767225602000,\"lsn\":200,\"sequence\":\"[\\\"150\\\",\\\"200\\\"]\"},\"op\":\"t\",\"ts_ms\":1767225660000}"}
+  {"topic":"t","partition":0,"offset":2,"ts":1767225660000,"key":"{\"id\":1}","payload":"{\"before\":null,\"after\":{\"id\":1,\"v\":\"b\"},\"source\":{\"connector\":\"postgresql\",\"name\":\"shop\",\"db\":\"shop\",\"schema\":\"public\",\"table\":\"t\",\"ts_ms\":1767225603000,\"lsn\":300,\"sequence\":\"[\\\"250\\\",\\\"300\\\"]\"},\"op\":\"c\",\"ts_ms\":1767225660000}"}
+warehouse: |
+  CREATE SCHEMA dbo;
+  CREATE SCHEMA onelake_sync;
+  CREATE TABLE dbo.t(id BIGINT, v VARCHAR, _valid_from TIMESTAMP, _valid_to TIMESTAMP, _partition INTEGER, _offset BIGINT, _source_ts TIMESTAMP, _rescued VARCHAR, _loaded_at TIMESTAMP);
+  INSERT INTO dbo.t VALUES
+    ('1', 'a', '2026-01-01 00:00:01', '2026-01-01 00:00:03', '0', '0', '2026-01-01 00:00:01', NULL, '2026-05-01 12:00:01.887'),
+    ('1', 'b', '2026-01-01 00:00:03', '2026-01-01 00:00:03', '0', '1', '2026-01-01 00:00:03', NULL, '2026-05-01 12:00:01.892');
+  CREATE TABLE onelake_sync.checkpoint_dbo_t_31330a99("version" BIGINT, loaded_at TIMESTAMP, progress VARCHAR);
+  INSERT INTO onelake_sync.checkpoint_dbo_t_31330a99 VALUES
+    ('2', '2026-05-01 12:00:01.892', '{"format":1,"owner":{"connector":"shop","input":"t","mode":"history","key":["id"]},"positions":{"0":{"at":"3","last":{"offset":2,"timestampMs":1767225660000,"hash":"037c9214f1e5d6f8"},"note":{"envelopes":true,"order":{"format":1,"serial":2,"tables":{"first":"shop.public.t"},"repeats":[["shop",{"head":{"position":[250,300,0,0,0],"timeMicros":1767225603000000,"sentMs":1767225603000,"timestampMs":1767225603000,"run":0,"firstMark":535680268,"lastMark":535680268},"paused":{"position":[50,100,0,0,0],"timeMicros":0,"sentMs":1767225602000,"timestampMs":0,"run":0,"firstMark":0,"lastMark":0},"trailing":{"position":[250,300,0,0,0],"timeMicros":0,"sentMs":0,"timestampMs":1767225660000,"run":0,"firstMark":0,"lastMark":0},"partitions":{"0":[535680268,250,300,0,0,0],"1":[116,150,200,0,0,0]},"isRetracing":true,"earliestMicros":1767225601000000,"leastLagMs":0,"sendingMs":[0,58000],"rewound":[[-1,[150,200,0,0,-0.5]],[3010010728830051,[150,200,0,0,0]],[3163313669429129,[250,300,0,0,0]]]}]],"withdrawals":[{"log":"shop","position":[250,300,0,0,0],"sinceMs":1767225603000,"untilMs":1767225659000}]}},"load":"20260501120001_bd7ee00dee7f44ee"},"1":{"at":"1","last":{"offset":0,"timestampMs":1767225660000,"hash":"-5a6a7f11"},"note":{"envelopes":true},"load":"20260501120001_bd7ee00dee7f44ee"}},"ledger":{"completeThroughMicros":1767225602000000,"lateLetters":1,"letters":"01777636801892000-20260501120001_bd7ee00dee7f44ee.committed"}}');
+  CREATE TABLE onelake_sync.table_marks("name" VARCHAR, "input" VARCHAR, loaded_at TIMESTAMP, complete_through TIMESTAMP, is_gone INTEGER);
+  INSERT INTO onelake_sync.table_marks VALUES
+    ('dbo.t', 't', '2026-05-01 12:00:01.892', '2026-01-01 00:00:02', '0');
+lake:
+  Files/onelake-sync/shop/dead-letters/dbo.t/01777636801892000-20260501120001_bd7ee00dee7f44ee.committed: ''
+  Files/onelake-sync/shop/dead-letters/dbo.t/20260501120001_bd7ee00dee7f44ee.jsonl: |
+    {"format":1,"letter":{"topic":"t","partition":0,"offset":2,"timestampMs":1767225660000,"reason":"it reached the topic after a later change of its row had been loaded; a replay puts it in its turn","isLate":true,"refoldsSinceMs":1767225603000,"table":"dbo.t","key":"eyJpZCI6MX0=","value":"eyJiZWZvcmUiOm51bGwsImFmdGVyIjp7ImlkIjoxLCJ2IjoiYiJ9LCJzb3VyY2UiOnsiY29ubmVjdG9yIjoicG9zdGdyZXNxbCIsIm5hbWUiOiJzaG9wIiwiZGIiOiJzaG9wIiwic2NoZW1hIjoicHVibGljIiwidGFibGUiOiJ0IiwidHNfbXMiOjE3NjcyMjU2MDMwMDAsImxzbiI6MzAwLCJzZXF1ZW5jZSI6IltcIjI1MFwiLFwiMzAwXCJdIn0sIm9wIjoiYyIsInRzX21zIjoxNzY3MjI1NjYwMDAwfQ=="}}
+external: {}
