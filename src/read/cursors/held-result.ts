@@ -5,9 +5,9 @@ import { quickFingerprint } from './fingerprints.js'
 
 /**
  * The cheapest way to write rows that are read once or twice; a table that spills costs half as much again.
- * Dictionaries are small, since they would take 1 MiB each.
+ * Dictionaries are small, since they would take 1 MiB each. The second version's encodings save a third of the bytes.
  */
-const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false,
+const QUICKLY = `FORMAT parquet, COMPRESSION uncompressed, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false,
   DICTIONARY_SIZE_LIMIT 64, STRING_DICTIONARY_PAGE_SIZE_LIMIT 4096`
 const ROW_NUMBER = 'file_row_number'
 
