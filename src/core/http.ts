@@ -10,27 +10,34 @@ export function whyFetchFailed(error: unknown): string | undefined {
   return messageOf(cause) || cause.code
 }
 
-/** `fetch` with a deadline for the whole exchange. `service` names the other side in the error if it does not answer. */
-export async function request(service: string, url: URL | string, init: RequestInit = {}): Promise<Response> {
+/** Gives a whole exchange a deadline. `service` names the other side in the error if it does not answer. */
+export async function exchange<T>(
+  service: string,
+  signal: AbortSignal | null | undefined,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const deadline = new AbortController()
   // AbortSignal.timeout can be collected before it fires when only AbortSignal.any holds it.
   setTimeout(() => deadline.abort(new Error(`no answer in ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS).unref()
   try {
-    return await fetch(url, {
-      ...init,
-      signal: AbortSignal.any([deadline.signal, ...(init.signal ? [init.signal] : [])]),
-    })
+    return await work(AbortSignal.any([deadline.signal, ...(signal ? [signal] : [])]))
   } catch (error) {
-    init.signal?.throwIfAborted()
-    const message = `Cannot reach ${service}: ${whyFetchFailed(error)}. Check the address and the network.`
+    signal?.throwIfAborted()
+    const message = `Cannot reach ${service}: ${whyFetchFailed(deadline.signal.reason ?? error)}. Check the address and the network.`
     throw new SyncError('UNAVAILABLE', message, { cause: error })
   }
 }
 
+export const request = (service: string, url: URL | string, init: RequestInit = {}): Promise<Response> =>
+  exchange(service, init.signal, (signal) => fetch(url, { ...init, signal }))
+
 export const isTransientStatus = (status: number): boolean => status === 408 || status === 429 || status >= 500
 
-export function retryAfterMs({ headers }: Pick<Response, 'headers'>): number | undefined {
-  const value = headers.get('retry-after') ?? ''
+export const retryAfterMs = ({ headers }: Pick<Response, 'headers'>): number | undefined =>
+  waitAskedMs(headers.get('retry-after') ?? '')
+
+/** Reads a `Retry-After`. */
+export function waitAskedMs(value = ''): number | undefined {
   const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now()
   return ms > 0 ? Math.min(ms, LONGEST_RETRY_AFTER_MS) : undefined
 }

@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { test } from 'node:test'
 import { SchemaCache } from '#src/changes/schemas/schema-cache.js'
 import { SchemaRegistry } from '#src/changes/schemas/schema-registry.js'
@@ -36,6 +38,41 @@ test('sends basic and bearer credentials, and names a refusal without them', asy
     clientOf({ url: basic.url.replace('//', '//me:hunter2@') }).fetch(FIRST),
     ({ code, message }) => code === 'FORBIDDEN' && !message.includes('hunter2'),
   )
+})
+
+async function serve(t, handler) {
+  const server = createServer(handler)
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  t.after(() => server.close().closeAllConnections())
+  return `http://127.0.0.1:${server.address().port}`
+}
+
+test('follows a redirect, and takes its credentials along only on the same host', async (t) => {
+  const seen = []
+  const answer = ({ headers }, response) => {
+    seen.push([headers.authorization, headers['x-key']])
+    response.end(JSON.stringify({ schema: JSON.stringify(ROW) }))
+  }
+  const other = await serve(t, answer)
+  for (const location of ['/moved', other]) {
+    const url = await serve(t, (request, response) =>
+      request.url === '/moved' ? answer(request, response) : response.writeHead(307, { location }).end(),
+    )
+    const client = clientOf({ url, token: 'token-1\n', headers: { 'X-Key': 'key-1' } })
+    await client.fetch(FIRST)
+    assert.equal(client.known(FIRST).format, 'avro')
+  }
+  assert.deepEqual(seen, [
+    ['Bearer token-1', 'key-1'],
+    [undefined, undefined],
+  ])
+})
+
+test('a reply that is cut short is an outage, and no schema', async (t) => {
+  const url = await serve(t, (_, response) =>
+    response.writeHead(200, { 'content-length': 100 }).write('{"schema":"\\"int\\""}', () => response.destroy()),
+  )
+  await assert.rejects(clientOf({ url }).fetch(FIRST), /Cannot reach the schema registry.*Gave up/)
 })
 
 test('resolves references, and asks for each schema once', async () => {

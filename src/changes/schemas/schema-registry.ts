@@ -2,8 +2,9 @@ import type { SchemaRegistrySettings } from '../../config/kafka.js'
 import type { SecretReader } from '../../config/values.js'
 import type { Context } from '../../core/context.js'
 import { SyncError } from '../../core/errors.js'
-import { basicAuthorization, request, retryAfterMs } from '../../core/http.js'
+import { basicAuthorization, exchange } from '../../core/http.js'
 import { confluentSchema, formatOf, type SubjectVersion } from './confluent-api.js'
+import type { Reply } from './registry-http.js'
 import type { SchemaId, SchemaReference, SchemaStore, SchemaText } from './schema-source.js'
 import { objectOr } from './shape.js'
 
@@ -59,7 +60,7 @@ export class SchemaRegistry implements SchemaStore {
     const response = await this.#request(path)
     // Not every registry has this call, or lets every client make it.
     if (response.status >= 500 || response.status === 429) throw this.#failure(path, response)
-    const versions = jsonOr(await response.text())
+    const versions = jsonOr(response.text)
     return Array.isArray(versions) ? versions.map((each: SubjectVersion) => String(each.subject)) : undefined
   }
 
@@ -79,7 +80,7 @@ export class SchemaRegistry implements SchemaStore {
 
   async #confluent(path: string): Promise<SchemaText | undefined> {
     const response = await this.#request(path)
-    const body = jsonOr(await response.text().catch(() => ''))
+    const body = jsonOr(response.text)
     if (response.status === 404 && CONFLUENT_NOT_FOUND.includes(objectOr(body)?.error_code)) return undefined
     // A version that was soft-deleted still serves the schemas that refer to it.
     const schema = confluentSchema(body, ({ subject, version }) =>
@@ -109,23 +110,24 @@ export class SchemaRegistry implements SchemaStore {
 
   async #apicurioText(path: string): Promise<string | undefined> {
     const response = await this.#request(this.#apicurioPath + path, '*/*')
-    const text = await response.text().catch(() => undefined)
+    const { text } = response
     if (response.ok && text && !text.startsWith('<')) return text
     // The registry names what it did not find, as in ContentNotFoundException. A wrong address is a bare NotFoundException.
-    if (response.status === 404 && /\wNotFoundException"/.test(text ?? '')) return undefined
+    if (response.status === 404 && /\wNotFoundException"/.test(text)) return undefined
     throw this.#failure(path, response)
   }
 
-  async #request(path: string, accept = 'application/vnd.schemaregistry.v1+json, application/json'): Promise<Response> {
-    const headers = new Headers({ accept, ...(await this.#authorization()) })
+  async #request(path: string, accept = 'application/vnd.schemaregistry.v1+json, application/json'): Promise<Reply> {
+    const headers: Record<string, string> = await this.#authorization()
     for (const [name, value] of Object.entries(this.#settings.headers ?? {}))
-      headers.set(name, typeof value === 'string' ? value : await this.#readSecret(value))
-    const init = { headers, signal: this.#context.signal }
-    return request(`the schema registry at ${this.#base.href}`, new URL(path, this.#base), init)
+      headers[name] = (typeof value === 'string' ? value : await this.#readSecret(value)).trim()
+    const { get } = await import('./registry-http.js')
+    return exchange(`the schema registry at ${this.#base.href}`, this.#context.signal, (signal) =>
+      get(new URL(path, this.#base), accept, headers, signal),
+    )
   }
 
-  #failure(path: string, response: Response): SyncError {
-    const { status } = response
+  #failure(path: string, { status, retryAfterMs }: Reply): SyncError {
     const registry = `the schema registry at ${this.#base.href}`
     if (status === 401 || status === 403) {
       return new SyncError(
@@ -134,7 +136,7 @@ export class SchemaRegistry implements SchemaStore {
       )
     }
     const message = `No schema came from ${registry} for ${path} (HTTP ${status}). Check that it is up, and source.schemaRegistry.url.`
-    return new SyncError('UNAVAILABLE', message, { retryAfterMs: retryAfterMs(response) })
+    return new SyncError('UNAVAILABLE', message, { retryAfterMs })
   }
 
   async #authorization(): Promise<{ authorization?: string }> {
@@ -144,7 +146,7 @@ export class SchemaRegistry implements SchemaStore {
       username = decodeURIComponent(url.username),
       password = decodeURIComponent(url.password),
     } = this.#settings
-    if (token) return { authorization: `Bearer ${await this.#readSecret(token)}` }
+    if (token) return { authorization: `Bearer ${(await this.#readSecret(token)).trim()}` }
     return username ? { authorization: basicAuthorization(username, await this.#readSecret(password)) } : {}
   }
 }
