@@ -1,7 +1,7 @@
 import { SyncError } from '../core/errors.js'
 import { counted } from '../core/wording.js'
 import { withDatabase } from '../database/connect.js'
-import { fromDatabase, type Origin, originOf } from '../operations/database/origins.js'
+import { fromDatabase, type TopicOrigin, originOf } from '../operations/database/origins.js'
 import { type DatabaseComparison, type Request, verifyAgainstDatabase } from '../operations/database/verify-database.js'
 import { mapSideBySide } from '../operations/shared/resources.js'
 import { findInputs, type Resources, topicTableOf } from '../operations/shared/topic-table.js'
@@ -14,7 +14,7 @@ import { printLine } from './output.js'
 type Found =
   ({ result: 'equal' | 'differs' | 'repaired' } & DatabaseComparison) | { result: 'not-loaded' | 'other-database' }
 
-async function compare(origin: Origin, request: Request | undefined): Promise<Found> {
+async function compare(origin: TopicOrigin, request: Request | undefined): Promise<Found> {
   const found = request && (await verifyAgainstDatabase(origin, request))
   if (!found) return { result: request ? 'not-loaded' : 'other-database' }
   const differs = DIFFERENCES.some((kind) => found.rows[kind])

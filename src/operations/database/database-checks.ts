@@ -16,7 +16,7 @@ import type { Hazard, SourceTable } from '../../database/source-database.js'
 import { firstBatch } from '../dry-run/topics.js'
 import { mapSideBySide, withResources } from '../shared/resources.js'
 import { findInputs, type Resources, topicTableOf } from '../shared/topic-table.js'
-import { fromDatabase, type Origin, originOf, sourceTableOf } from './origins.js'
+import { fromDatabase, type TopicOrigin, originOf, sourceTableOf } from './origins.js'
 
 const SAMPLE_RECORDS = 100
 
@@ -34,7 +34,11 @@ function verdictOn(hazards: Hazard[], found: string): string | Warning {
 }
 
 /** Those of a source table's hazards that concern the table as the connector file and the records make it. */
-async function hazardsFor({ target }: Origin, table: SourceTable, connectors: DebeziumConnector[]): Promise<Hazard[]> {
+async function hazardsFor(
+  { target }: TopicOrigin,
+  table: SourceTable,
+  connectors: DebeziumConnector[],
+): Promise<Hazard[]> {
   const { loader } = target
   const { settings } = loader
   const needsTypes = table.hazards.some(({ isUnsigned }) => isUnsigned) && !connectors.length
@@ -66,7 +70,7 @@ export function databaseChecks(
   needs: Check[],
 ): Check[] {
   const { context, readSecret } = services
-  let origins: Origin[] = []
+  let origins: TopicOrigin[] = []
   let connectors: DebeziumConnector[] = []
 
   async function checkCatalog(resources: Resources): Promise<string | Warning> {

@@ -19,7 +19,7 @@ const LAST_RECORDS = 20
 const BY_TABLE = 'source.table'
 
 /** Where a topic's events say that they come from or, if they do not, where its name does. */
-export interface Origin {
+export interface TopicOrigin {
   target: TopicTable
   /** Debezium's `topic.prefix`. */
   prefix?: string
@@ -29,7 +29,7 @@ export interface Origin {
   isNoTable?: boolean
 }
 
-async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
+async function lastEvent(target: TopicTable): Promise<Partial<TopicOrigin>> {
   const { loader, schemas } = target
   const layout = new TableLayout({ settings: loader.settings, state: {} })
   const reader = new EventReader(loader.settings, new RowWriter(layout, loader.settings.placeholder), schemas)
@@ -51,7 +51,7 @@ async function lastEvent(target: TopicTable): Promise<Partial<Origin>> {
   return {}
 }
 
-export async function originOf(target: TopicTable): Promise<Origin> {
+export async function originOf(target: TopicTable): Promise<TopicOrigin> {
   const { route, routeBy } = target.loader.settings
   if (route === UNROUTED) return { target, isNoTable: true }
   const [prefix, ...parts] = topicOf(target.topic).split('.')
@@ -63,9 +63,9 @@ export async function originOf(target: TopicTable): Promise<Origin> {
 }
 
 /** Those that come from this database. Throws if that takes a guess, since a wrong one would make every row differ. */
-export function fromDatabase(origins: Origin[], server: Server, { topicPrefix }: DatabaseSettings): Origin[] {
+export function fromDatabase(origins: TopicOrigin[], server: Server, { topicPrefix }: DatabaseSettings): TopicOrigin[] {
   const tables = origins.filter(({ isNoTable }) => !isNoTable)
-  const prefixesOf = (some: Origin[]): string[] => [...new Set(some.flatMap(({ prefix }) => prefix ?? []))]
+  const prefixesOf = (some: TopicOrigin[]): string[] => [...new Set(some.flatMap(({ prefix }) => prefix ?? []))]
   const inDatabase = tables.filter(({ database }) => database === server.database)
   const candidates = topicPrefix ? [topicPrefix] : prefixesOf(inDatabase.length ? inDatabase : tables)
   if (candidates.length > 1) {
@@ -73,14 +73,14 @@ export function fromDatabase(origins: Origin[], server: Server, { topicPrefix }:
     throw new SyncError('USAGE', `${cause} Set database.topicPrefix to the one that captures database.url.`)
   }
   // One connector of SQL Server may capture several databases. In MySQL they are schemas, and one connection reads all.
-  const isElsewhere = ({ database, table }: Origin): boolean =>
+  const isElsewhere = ({ database, table }: TopicOrigin): boolean =>
     inDatabase.length > 0 && database !== undefined && database !== server.database && database !== table!.schema
   return tables.filter((origin) => (origin.prefix ?? candidates[0]) === candidates[0] && !isElsewhere(origin))
 }
 
 /** Throws, with the setting that decides, unless the topic stands for exactly one table of the database. */
 export async function sourceTableOf(
-  { target: { topic, loader }, table }: Origin,
+  { target: { topic, loader }, table }: TopicOrigin,
   database: SourceDatabase,
   server: Server,
   { sourceTables }: DatabaseSettings,

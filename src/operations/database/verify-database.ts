@@ -15,7 +15,7 @@ import type { Example } from '../verify/findings.js'
 import { Differences } from './differences.js'
 import { type Download, download } from './download.js'
 import { OpenDifferences } from './open-differences.js'
-import { type Origin, sourceTableOf } from './origins.js'
+import { type TopicOrigin, sourceTableOf } from './origins.js'
 import { repairOf } from './repair-rows.js'
 import { type ColumnPlan, planColumns, shapedRows } from './source-rows.js'
 
@@ -71,7 +71,7 @@ async function liveRows(table: RowSet, { checkpoint }: Baseline, key: string[]):
 
 /** Downloads the source table, and notes the database's time before and after. */
 function readSource(
-  origin: Origin,
+  origin: TopicOrigin,
   { url, settings }: Request,
   facts: TableFacts,
   folder: ScratchFolder,
@@ -108,7 +108,10 @@ async function awaitChanges(
 }
 
 /** Changes nothing, unless asked to repair. Undefined if nothing has been loaded from the topic. */
-export async function verifyAgainstDatabase(origin: Origin, request: Request): Promise<DatabaseComparison | undefined> {
+export async function verifyAgainstDatabase(
+  origin: TopicOrigin,
+  request: Request,
+): Promise<DatabaseComparison | undefined> {
   const { target } = origin
   const { loader } = target
   const { settings, forbiddenInNames } = loader

@@ -2,15 +2,15 @@ import { setImmediate } from 'node:timers/promises'
 import type { Clock } from '../../core/clock.js'
 import type { Context } from '../../core/context.js'
 import { isTransient } from '../../core/errors.js'
-import { getOrAdd } from '../../core/once.js'
 import { retry } from '../../core/retry.js'
 import type { Cluster } from './cluster.js'
 import { deletesSinceMs, lostDeletes, type TombstoneLives } from './compaction.js'
+import { shareOut, takeTurns, type Want } from './fetch-shares.js'
 import { type Chunk, ReadAhead } from './read-ahead.js'
 import type { PartitionState, TopicReader } from './topic-reader.js'
 import { Wakeup } from '../wakeup.js'
 import { kafkaCodeOf, topicFailure } from './wire/failures.js'
-import { type FetchedPartition, type FetchPosition, type FetchResponse } from './wire/fetch.js'
+import type { FetchedPartition, FetchResponse } from './wire/fetch.js'
 import { FETCH_BYTES } from './wire/frame-pool.js'
 import { firstBatchBytes, RecordBatches } from './wire/record-batches.js'
 import { recycleFrame } from './wire/socket-thread.js'
@@ -24,10 +24,6 @@ export interface FetcherDependencies {
   onProgress(): void
   /** Leaders may have moved. */
   onStale(): void
-}
-
-interface Want extends FetchPosition {
-  state: PartitionState
 }
 
 /** What is known of how a response came about. */
@@ -48,33 +44,8 @@ const UNWATCHED_MS = 200
 /** While loads get on, some table takes more of what was read ahead within this. */
 const STUCK_MS = 5000
 const SMALLEST_FETCH_BYTES = 2 ** 20
-/** Kafka's default limit. */
-const USUAL_BATCH_BYTES = 2 ** 20
-/** Batches differ a little in size. */
-const BATCH_LEEWAY = 1.1
-/** Of one topic. Enough for a full batch: with short turns, many tables would share the memory and load in scraps. */
-const TURN_BYTES = 4 * FETCH_BYTES
 /** In chunks. When one of a topic's partitions runs low, the others that are short come in the same response. */
 const SUPPLY = { low: 1, short: 1.5 }
-
-/**
- * A sink needs a topic's partitions side by side, so those with a backlog share the response, in whole batches. None
- * gets more than twice its share when others are not asked for: its part would outlast its response, and be copied out.
- */
-function shareOut(wants: readonly Want[], maxBytes: number): void {
-  const areSeveralBehind = wants.filter(({ offset, state }) => offset < state.end).length > 1
-  const sharersByTopic = new Map<TopicReader, number>()
-  for (const want of wants) {
-    const { reader, leader, batchBytes: lastBatchBytes = USUAL_BATCH_BYTES } = want.state
-    const isSharer = (state: PartitionState): boolean =>
-      state.leader.nodeId === leader.nodeId && (reader.nextOf(state.partition) ?? state.start) < state.end
-    const sharers = getOrAdd(sharersByTopic, reader, () => [...reader.states.values()].filter(isSharer).length || 1)
-    const shares = Math.max(Math.min(sharers, wants.length), sharers / 2)
-    const batchBytes = lastBatchBytes * BATCH_LEEWAY
-    if (sharers > 1 || areSeveralBehind)
-      want.maxBytes = Math.ceil(Math.max(1, Math.floor(maxBytes / shares / batchBytes)) * batchBytes)
-  }
-}
 
 /** Supplies the sinks with the partitions that one broker leads, fetching each response while the one before is decoded. */
 export class BrokerFetcher {
@@ -84,7 +55,6 @@ export class BrokerFetcher {
   readonly #fetching: Wakeup
   readonly #delivering: Wakeup
   readonly #ahead = new ReadAhead()
-  #turns = 0
   #deliveredAtMs = 0
 
   constructor(nodeId: number, deps: FetcherDependencies) {
@@ -210,7 +180,7 @@ export class BrokerFetcher {
     const taken = await Promise.all(answered.map(({ fetched, want }) => this.#take(fetched, want, poll)))
     const chunks = taken.flatMap((chunk) => (chunk ? [{ ...chunk, frame }] : []))
     this.#ahead.add(chunks)
-    this.#takeTurns(wants, chunks)
+    takeTurns(wants, chunks)
     if (chunks.length) this.#delivering.wake()
     else recycleFrame(frame)
     for (const [index, { fetched, want }] of answered.entries()) {
@@ -224,21 +194,6 @@ export class BrokerFetcher {
     for (const { state } of chunks) unserved.delete(state.reader)
     for (const reader of unserved) reader.tellIfCaughtUp()
     return chunks.length > 0
-  }
-
-  /** A partition with a backlog goes to the back of the queue after its turn, so quiet ones do not wait behind it. */
-  #takeTurns(wants: readonly Want[], served: readonly Chunk[]): void {
-    const backlogged = served.filter(({ batches, end }) => batches.next < end)
-    for (const { state, batches } of backlogged) {
-      state.bytesInTurn += batches.bytes.length
-      if (state.bytesInTurn * state.reader.partitions.length < TURN_BYTES) continue
-      state.turn = ++this.#turns
-      state.bytesInTurn = 0
-    }
-    if (backlogged.length) return
-    // Only the first partition of a response may exceed its limit, so one with a huge batch must get to be first.
-    const states = new Set(served.map(({ state }) => state))
-    for (const { state, offset } of wants) if (offset < state.end && !states.has(state)) state.turn = -++this.#turns
   }
 
   async #take(fetched: FetchedPartition, want: Want, poll: Poll): Promise<Omit<Chunk, 'frame'> | undefined> {
