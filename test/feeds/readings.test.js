@@ -48,6 +48,8 @@ test('a first row is the header unless it cannot be, and a doubt names its setti
     'the same, skipped': ['Sales,North\n\nid,n\n1,2\n', ['1|2'], { skipLines: 2 }],
     'a title above one column': ['Report for January\n\nid\n1\n', /skipLines/],
     units: ['name,weight\n,kg\nAl,70\n', /firstRow/],
+    'a dash for no unit': ['name,n\n,-\nAl,70\n', /firstRow/],
+    'rare names above a stray word': ['Kunde,Betrag\nAl,inf\nBo,1\nCy,5\n', ['Al|inf', 'Bo|1', 'Cy|5']],
     'no header': ['1,Anna\n2,Bob\n', /header looks like data/],
     'no header, and one row': ['Anna,12.50\n', /header to a list/],
     'no header, and no figures': ['ann@a.example,Paris\nbob@b.example,Rome\n', /header looks like data/],

@@ -40,7 +40,9 @@ function headerSigns([first, ...rest]: CsvRow[]): { isAboveDigits?: boolean; rea
   // One sign may be chance, as in `alice,user`, unless it is in the first column or the only word.
   const isTelling = common[0] === columns[0] || (odd.length === columns.length && !cells.some(hasDigit))
   return {
-    isAboveDigits: odd.some(({ cell, values }) => values.every(hasDigit(cell) ? isFigure : hasDigit)),
+    isAboveDigits: odd.some(
+      ({ cell, values }) => values.filter(hasDigit(cell) ? isFigure : hasDigit).length * 2 > values.length,
+    ),
     readsAsNames: odd.length + common.length > 1 || isTelling || isSeries,
   }
 }
@@ -57,7 +59,8 @@ export function headerIndex(rows: CsvRow[], options: FeedTableOptions, isKnown: 
   const isShown = isApart ? signs.readsAsNames || signs.isAboveDigits : signs.readsAsNames && header.cells[0]
   if (!isKnown(header) && !isShown && (index || rows.length === 1 || options.header !== true))
     throw new Ambiguous('its header looks like data, a title or an error message', SETTINGS)
-  const isRepeat = rows[index + 1]?.cells.join() === header.cells.join()
-  if (options.firstRow || isRepeat || !next.isAboveDigits || !next.readsAsNames) return index
+  const second = rows[index + 1]?.cells ?? []
+  const mayBeNames = (next.isAboveDigits && next.readsAsNames) || (second.length > 1 && !filled(second).length)
+  if (options.firstRow || !mayBeNames || second.join() === header.cells.join()) return index
   throw new Ambiguous('the row under its header may be units or the real header', 'firstRow or skipLines')
 }
