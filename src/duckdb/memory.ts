@@ -6,15 +6,20 @@ import { withSession } from './engine.js'
 /** Of the process's one DuckDB, once it has been given one. It only rises. */
 let limitBytes = 0
 /** Enough for most merges, whatever the size of the table. One that needs more gets it. */
-const USUAL_BYTES = 128 * 2 ** 20
+let usualBytes = 128 * 2 ** 20
 /** DuckDB fills whatever it is allowed, so the limit rises by little at first. */
 const FIRST_STEP = 0.25
+
+/** For a process that only passes over tables. DuckDB would fill the rest with blocks that it never reads again. */
+export function halveUsualMemory(): void {
+  usualBytes /= 2
+}
 
 /**
  * DuckDB would keep all that it reads and writes in memory; under a limit it spills. False if the limit is that high
  * already, or the machine has no more.
  */
-export async function raiseMemoryLimit(bytes = USUAL_BYTES): Promise<boolean> {
+export async function raiseMemoryLimit(bytes = usualBytes): Promise<boolean> {
   if (bytes <= limitBytes) return false
   const allowed = Math.floor(Math.min(bytes, 0.8 * Math.min(totalmem(), process.constrainedMemory() || Infinity)))
   if (allowed <= limitBytes) return false

@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import { resetTables } from '../../operations/reset/reset-tables.js'
 import { SyncError } from '../../core/errors.js'
+import { halveUsualMemory } from '../../duckdb/memory.js'
 import type { ResetRequest } from '../../operations/reset/reset.js'
 import { DRY_RUN, DRY_RUN_NOTE, FILE, namesOrAll, SOME_TABLES } from '../arguments.js'
 import { parseTime } from '../options.js'
@@ -30,6 +31,7 @@ async function resetCommand(
     partition: parsePartition(options.partition, options.acceptGap),
   }
   const chosen = namesOrAll(names, options.all)
+  halveUsualMemory()
   const results = await resetTables(await openConnector(file), chosen, request, async ({ table, keptRows, moves }) => {
     const emptied = options.dryRun ? 'would be emptied and loaded again' : 'is empty now, and will be loaded again'
     await printLine(`${table} ${keptRows ? 'keeps its rows' : emptied}.`)

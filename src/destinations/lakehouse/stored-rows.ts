@@ -1,3 +1,4 @@
+import pLimit from 'p-limit'
 import { isOwnColumn } from '../../core/column-names.js'
 import { quoteName, type SqlSession } from '../../core/sql.js'
 import type { AddFile } from '../../delta/actions.js'
@@ -11,6 +12,8 @@ import { fromField } from './delta-columns.js'
 
 /** Row numbers come out of DuckDB as text, so a few files at a time. */
 const MOST_ROWS_AT_ONCE = 2_000_000
+/** The next files are downloaded while some are searched. */
+const BINS_AT_ONCE = 2
 
 const isNamedIn = (sql: string[], { name }: DeltaField): boolean => sql.some((each) => each.includes(quoteName(name)))
 
@@ -90,7 +93,8 @@ export class StoredRows {
     { only, narrow }: { only?: Map<AddFile, Uint32Array>; narrow?: (rows: string) => string },
   ): Promise<void> {
     const names = fields.map(({ name }) => name)
-    for (const bin of binsOf(files)) {
+    const [fetching, searching] = [pLimit(BINS_AT_ONCE), pLimit(1)]
+    const copy = async (bin: AddFile[]): Promise<void> => {
       // DuckDB judges a scan by its first file, and would hold the table's keys in memory if it took them for few.
       bin.sort((a, b) => b.size - a.size)
       await this.#writer.withFiles(bin, names, async (locals) => {
@@ -99,9 +103,15 @@ export class StoredRows {
           number: this.#files.indexOf(file),
           only: only?.get(file),
         }))
-        await this.#session.run(`INSERT INTO ${table} ${await placedRows(this.#session, placed, fields, narrow)}`)
+        await searching(async () =>
+          this.#session.run(`INSERT INTO ${table} ${await placedRows(this.#session, placed, fields, narrow)}`),
+        )
       })
     }
+    // After a failure no more start, and those under way end before the session does.
+    const failures: unknown[] = []
+    await fetching.map(binsOf(files), (bin) => failures.length || copy(bin).catch((error) => failures.push(error)))
+    if (failures.length) throw failures[0]
   }
 
   /** Deletion vectors are applied to what was found, which is far less than what was searched. */
