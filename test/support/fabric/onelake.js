@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs'
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readdirSync, readSync } from 'node:fs'
 import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { Refusal } from './web.js'
@@ -65,7 +65,13 @@ export class OneLake {
 
   #read(file, headers) {
     const [range, first = 0, last = Infinity] = /^bytes=(\d+)-(\d+)$/.exec(headers['x-ms-range'] ?? headers.range) ?? []
-    const body = readFileSync(file).subarray(Number(first), Number(last) + 1)
+    const body = Buffer.alloc(Math.max(0, Math.min(Number(last) + 1, statSync(file).size) - Number(first)))
+    const handle = openSync(file)
+    try {
+      readSync(handle, body, { position: Number(first) })
+    } finally {
+      closeSync(handle)
+    }
     this.#fabric.lakeBytes.read += body.length
     return { status: range ? 206 : 200, body, headers: { etag: `"${statSync(file).mtimeMs}"` } }
   }
