@@ -10,9 +10,9 @@ let usualBytes = 128 * 2 ** 20
 /** DuckDB fills whatever it is allowed, so the limit rises by little at first. */
 const FIRST_STEP = 0.25
 
-/** For a process that only passes over tables. DuckDB would fill the rest with blocks that it never reads again. */
-export function halveUsualMemory(): void {
-  usualBytes /= 2
+/** Call before DuckDB is first used. */
+export function setUsualMemory(bytes: number): void {
+  usualBytes = bytes
 }
 
 /**

@@ -1,11 +1,11 @@
 import type { Command } from 'commander'
 import { resetTables } from '../../operations/reset/reset-tables.js'
 import { SyncError } from '../../core/errors.js'
-import { halveUsualMemory } from '../../duckdb/memory.js'
 import type { ResetRequest } from '../../operations/reset/reset.js'
 import { DRY_RUN, DRY_RUN_NOTE, FILE, namesOrAll, SOME_TABLES } from '../arguments.js'
 import { parseTime } from '../options.js'
 import { formatTable, printLine } from '../output.js'
+import { keepMemoryLevel } from '../level-memory.js'
 import { openConnector } from '../session.js'
 
 function parseFrom(from: string | undefined): ResetRequest['from'] {
@@ -31,7 +31,7 @@ async function resetCommand(
     partition: parsePartition(options.partition, options.acceptGap),
   }
   const chosen = namesOrAll(names, options.all)
-  halveUsualMemory()
+  keepMemoryLevel(24)
   const results = await resetTables(await openConnector(file), chosen, request, async ({ table, keptRows, moves }) => {
     const emptied = options.dryRun ? 'would be emptied and loaded again' : 'is empty now, and will be loaded again'
     await printLine(`${table} ${keptRows ? 'keeps its rows' : emptied}.`)

@@ -3,13 +3,13 @@ import { counted } from '../../core/wording.js'
 import type { Resources } from '../../operations/shared/topic-table.js'
 import { withResources } from '../../operations/shared/resources.js'
 import { SyncError } from '../../core/errors.js'
-import { halveUsualMemory } from '../../duckdb/memory.js'
 import { findInputs, type TopicTable, topicTableOf } from '../../operations/shared/topic-table.js'
 import { isFullyChecked, resultOf, type Verification, verifyTable } from '../../operations/verify/verify.js'
 import { DRY_RUN, FILE, TABLES } from '../arguments.js'
 import { countDifferences, formatExamples, type Report, reportOn, rowsAgreeing } from '../verify-report.js'
 import { EXIT } from '../exit-status.js'
 import { printLine } from '../output.js'
+import { keepMemoryLevel } from '../level-memory.js'
 import { openConnector } from '../session.js'
 
 type Found = ({ result: ReturnType<typeof resultOf> } & Verification) | { result: 'not-loaded' }
@@ -83,7 +83,7 @@ async function verifyCommand(file: string, names: string[], options: Options): P
   const { json, database, repair, dryRun } = options
   if ((repair && !database) || (dryRun && !repair))
     throw new SyncError('USAGE', '--repair goes with --database, and --dry-run with --repair.')
-  if (!database) halveUsualMemory()
+  if (!database) keepMemoryLevel(64)
   return withResources(await openConnector(file), async (resources) => {
     if (!resources.log)
       throw new SyncError('USAGE', 'verify compares tables with topics, so it needs a kafka or file source.')

@@ -7,7 +7,7 @@ import { inBuckets } from '../shared/buckets.js'
 import type { TopicTable } from '../shared/topic-table.js'
 import { countOf, type ScratchFolder } from '../shared/scratch-sql.js'
 
-const MOST_BUCKET_BYTES = 32 * 2 ** 20
+const MOST_BUCKET_BYTES = 64 * 2 ** 20
 
 /** Compares a bucket of the keys at a time, so that memory does not grow with the table. */
 export async function compare(target: TopicTable, folder: ScratchFolder, sides: Sides): Promise<Comparison> {
