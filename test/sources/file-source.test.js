@@ -11,6 +11,7 @@ import { changeLogIn, runOnce, servicesIn, sqlIn } from '../support/in-process.j
 import { startKafka } from '../support/kafka/cluster.js'
 import { needs } from '../support/programs.js'
 import { startRegistry } from '../support/registry.js'
+import { findings, tableUnderTest } from '../support/recovery.js'
 import { scratch } from '../support/scratch.js'
 
 const line = (id, v = 'a') => change('c', { id, v }).value
@@ -146,3 +147,10 @@ for (const [name, content, format, message] of [
     await assert.rejects(runOnce(folder, settings), { code: 'USAGE', message })
   })
 }
+
+test('the megabytes that follow a very long line all load, and are verified', { timeout: 30_000 }, async () => {
+  const it = tableUnderTest()
+  const row = (id) => ({ key: `{"id":${id}}`, value: JSON.stringify({ id, v: 'x'.repeat(id ? 1e5 : 1.5e6) }) })
+  await it.load(Array.from({ length: 40 }, (_, id) => row(id)))
+  assert.deepEqual(findings(await it.verify()), { equal: 40 })
+})

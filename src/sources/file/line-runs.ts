@@ -74,6 +74,8 @@ export async function* lineRuns(
         const run = runOfLines(lines, line)
         ;[byte, line] = [byte + lines.length, line + countNewlines(lines)]
         yield { run, after: { byte, line } }
+        // A run that is read again from its cursor must reach as far, so a long line leaves no larger buffer behind.
+        if (buffer.length > READ_BYTES) buffer = Buffer.allocUnsafeSlow(READ_BYTES)
       } else if (isLast) return
       else if (buffer.length < MAX_LINE_BYTES) buffer = Buffer.allocUnsafeSlow(buffer.length * 2)
       else
