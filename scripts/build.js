@@ -35,7 +35,8 @@ const groups = [
   { name: 'records', test: /dist[\\/](pipeline[\\/](batcher|order)|changes[\\/]change-reader)/ },
 ]
 await build({ ...options, input: { cli: 'dist/cli/main.js' }, output: { ...output, codeSplitting: { groups } } })
-await build({ ...options, input: { 'socket-worker': 'dist/sources/kafka/wire/socket-worker.js' }, output })
+for (const worker of ['dist/sources/kafka/wire/socket-worker.js', 'dist/shaping/hash-worker.js'])
+  await build({ ...options, input: worker, output })
 await build({ ...options, external: () => true, input: { main: 'dist/cli/launch.js' }, output })
 chmodSync(join(FOLDER, 'main.js'), 0o755)
 writeFileSync(join(FOLDER, 'package.json'), '{ "type": "commonjs" }\n')

@@ -3,12 +3,15 @@ import type { SqlSession } from '../core/sql.js'
 
 const BLOCK_BYTES = 64
 const DIGEST_BYTES = 32
+/** In hex. */
+export const HASH_BYTES = 2 * DIGEST_BYTES
 /** A longer value is joined to the key in memory of its own. */
 const SHORT_BYTES = 256
 const CIPHER = 'aes-256-gcm'
 
 /** The hex HMAC-SHA-256 of a value's text, for single values and for whole columns. */
 export class HashKey {
+  readonly #secret: string
   /** The key under each of RFC 2104's two pads, with room for what is hashed after it. */
   readonly #inner = Buffer.alloc(BLOCK_BYTES + SHORT_BYTES)
   readonly #outer = Buffer.alloc(BLOCK_BYTES + DIGEST_BYTES)
@@ -16,12 +19,18 @@ export class HashKey {
   readonly #views: Buffer[] = []
 
   constructor(secret: string) {
+    this.#secret = secret
     const bytes = Buffer.from(secret)
     const key = bytes.length > BLOCK_BYTES ? hash('sha256', bytes, 'buffer') : bytes
     for (let at = 0; at < BLOCK_BYTES; at++) {
       this.#inner[at] = (key[at] ?? 0) ^ 0x36
       this.#outer[at] = (key[at] ?? 0) ^ 0x5c
     }
+  }
+
+  /** For the thread that hashes columns. */
+  get secret(): string {
+    return this.#secret
   }
 
   /** Tells this key from another. No value's hash can equal it, since no text has this byte. */
@@ -35,7 +44,7 @@ export class HashKey {
   }
 
   /** Two one-shot hashes take under half the time of `createHmac`, which makes an object for each value. */
-  hashRange(bytes: Buffer, start: number, length: number): string {
+  hashRange(bytes: Uint8Array, start: number, length: number): string {
     const inner = this.#inner
     let padded: Buffer
     if (length > SHORT_BYTES)

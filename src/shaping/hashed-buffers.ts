@@ -1,32 +1,31 @@
-import { setImmediate as nextTurn } from 'node:timers/promises'
 import { type ColumnBuffer, FILLED } from '../changes/columns/column-buffer.js'
-import type { Heap } from '../changes/columns/heap.js'
 import type { BufferedRows } from '../changes/staging/staged-rows.js'
-import type { HashKey } from './hash-key.js'
-
-const HASH_BYTES = 64
-/** Loads and heartbeats get a turn after this many. */
-const ROWS_A_TURN = 2048
+import { HASH_BYTES, type HashKey } from './hash-key.js'
+import { hashOnThread, type Texts } from './hash-thread.js'
 
 /** Replaces the values of text columns with their hashes, in a topic's batch that is still in memory. */
 export async function hashInPlace({ rows, order }: BufferedRows, names: string[], key: HashKey): Promise<void> {
-  rows.heap.reserve(names.length * order.length * HASH_BYTES)
-  for (const name of names) {
-    for (let done = 0; done < order.length; done += ROWS_A_TURN) {
-      hashRows(rows.buffers.get(name)!, rows.heap, order.subarray(done, done + ROWS_A_TURN), key)
-      await nextTurn()
-    }
+  const { heap } = rows
+  function eachValue(visit: (buffer: ColumnBuffer, row: number, number: number) => void): number {
+    let count = 0
+    for (const buffer of names.map((name) => rows.buffers.get(name)!))
+      for (let index = 0; index < order.length; index++)
+        if (buffer.states[order[index]!] === FILLED) visit(buffer, order[index]!, count++)
+    return count
   }
-}
-
-function hashRows(buffer: ColumnBuffer, heap: Heap, rows: Int32Array, key: HashKey): void {
-  const { states, words } = buffer
-  let hashes = ''
-  for (const row of rows) {
-    if (states[row] !== FILLED) continue
-    const hash = key.hashRange(heap.bytes, words[row * 2]!, words[row * 2 + 1]!)
-    buffer.setRange(row, heap.length + hashes.length, HASH_BYTES)
-    hashes += hash
+  let bytes = 0
+  const count = eachValue(({ words }, row) => (bytes += words[row * 2 + 1]!))
+  const fill: Texts['fill'] = ({ lengths, texts }) => {
+    let to = 0
+    eachValue(({ words }, row, number) => {
+      const source = heap.bytes
+      const end = words[row * 2]! + (lengths[number] = words[row * 2 + 1]!)
+      for (let at = words[row * 2]!; at < end; at++) texts[to++] = source[at]!
+    })
   }
-  heap.length += heap.bytes.write(hashes, heap.length, 'latin1')
+  const take: Texts['take'] = (hashes) => {
+    const first = heap.add(hashes, 0, hashes.length, false)
+    eachValue((buffer, row, number) => buffer.setRange(row, first + number * HASH_BYTES, HASH_BYTES))
+  }
+  if (count) await hashOnThread(key, { count, bytes, fill, take })
 }
