@@ -118,7 +118,9 @@ async function compareWithModel({ traffic }, site) {
       places.sort((a, b) => a[0] - b[0] || a[1] - b[1]),
       modelDeadLetters(sent),
     )
-    assert.deepEqual(findings(await verifyTable(topicTableOf(site, input))), { equal: rows.length })
+    // A late truncate can leave a table empty.
+    const verified = { equal: 0, ...findings(await verifyTable(topicTableOf(site, input))) }
+    assert.deepEqual(verified, { equal: rows.length })
     count += rows.length
   }
   return count
