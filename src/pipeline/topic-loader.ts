@@ -133,7 +133,8 @@ export class TopicLoader implements RecordSink {
   }
 
   recheck(): void {
-    if (!this.#batcher) return
+    // A rewind in flight may already have verified what is now in doubt.
+    if (!this.#batcher && !this.#is('rewinding')) return
     this.#flush()
     this.#enter({ name: 'must-rewind' })
     this.#work()

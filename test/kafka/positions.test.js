@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { after, test } from 'node:test'
+import { TopicReader } from '#src/sources/kafka/topic-reader.js'
 import { runOnce, sqlIn } from '../support/in-process.js'
 import { encodeBatch } from '../support/kafka/batches.js'
 import { startKafka, startStandIn, uniqueName } from '../support/kafka/cluster.js'
@@ -98,6 +99,20 @@ test('a topic recreated under a running connector stops that table alone', async
     ['dbo.t'],
   )
   assert.equal(await countRows(folder), 12)
+})
+
+test('a position that falls into doubt just after it was verified is verified again, and the table loads', async (t) => {
+  const [folder, topic, { verify }] = [scratch(), await kafka.createTopic(), TopicReader.prototype]
+  let verified = 0
+  t.mock.method(TopicReader.prototype, 'verify', async function (bookmarks) {
+    await verify.call(this, bookmarks)
+    if (++verified === 1) this.recheck()
+  })
+  await kafka.produce(topic, inserts(0, 10))
+  const connector = startConnector(t, folder, { source: kafka.source(topic, BRISK) })
+  await connector.hasApplied(10)
+  await connector.stop()
+  assert.deepEqual([verified, await countRows(folder)], [2, 10])
 })
 
 for (const [event, code, meanwhile] of [
