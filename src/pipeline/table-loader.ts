@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import pLimit from 'p-limit'
 import type { ReadDocuments } from '../changes/mongo/document-updates.js'
 import { type Amendment, type Batch, type InputBatch, NO_TABLE_ROWS, rowsOf } from '../core/batch.js'
 import type { Checkpoint, TableState } from '../core/checkpoint.js'
@@ -57,6 +58,7 @@ export class TableLoader implements TableWriter {
   failure: SyncError | undefined
   readonly #deps: LoaderDependencies
   readonly #store: TableStore
+  readonly #inTurn = pLimit(1)
   #isCurrent = false
   /** The latest reset that the caller knows of. */
   #reset: string | undefined
@@ -118,7 +120,7 @@ export class TableLoader implements TableWriter {
   async load(batch: InputBatch): Promise<LoadOutcome> {
     const unseen = await checkNames(this.state, this.settings, batch)
     await this.#deps.confirmSettings?.(this.settings, unseen)
-    const outcome = await this.#commit(batch)
+    const outcome = await this.#inTurn(() => this.#commit(batch))
     if (outcome === 'fenced') this.#noteFenced(batch)
     else {
       reportLoad(this.#deps.context, this, batch)
@@ -126,6 +128,11 @@ export class TableLoader implements TableWriter {
       await this.#store.followUp?.()
     }
     return outcome
+  }
+
+  /** Runs `work` between two loads. */
+  holdingLoads(work: () => Promise<void>): Promise<void> {
+    return this.#inTurn(work)
   }
 
   /** Without rows, it changes only the checkpoint. */

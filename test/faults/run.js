@@ -85,8 +85,10 @@ async function startRig({ seed, modes, env, into, faults, makeTraffic }) {
   }
 }
 
+const lettersIn = ({ connector, destination }) => collect(readDeadLetters(destination.lake, connector.name))
+
 /** Resolves when the checkpoints are at the topics' ends, and every instance has stopped cleanly. */
-async function settle({ kafka, instances, traffic, until, untilCaughtUp }) {
+async function settle({ kafka, instances, services, traffic, until, untilCaughtUp }) {
   for (const { topic, ends } of traffic.tables) {
     const produced = (await kafka.admin.fetchTopicOffsets(topic)).sort((a, b) => a.partition - b.partition)
     assert.deepEqual(
@@ -96,6 +98,9 @@ async function settle({ kafka, instances, traffic, until, untilCaughtUp }) {
     )
   }
   await untilCaughtUp()
+  await withResources(services, (site) =>
+    until('late changes to take their turn', async () => !(await lettersIn(site)).some(({ isLate }) => isLate)),
+  )
   // One that is still starting has no handler for the signal yet.
   await until('the instances to start', () => instances.live.every(({ lines }) => lines.length))
   await Promise.all(instances.live.map((each) => each.stop()))
@@ -104,8 +109,7 @@ async function settle({ kafka, instances, traffic, until, untilCaughtUp }) {
 
 /** Returns how many rows were compared. */
 async function compareWithModel({ traffic }, site) {
-  const { lake } = site.destination
-  const letters = await collect(readDeadLetters(lake, site.connector.name))
+  const letters = await lettersIn(site)
   let count = 0
   for (const table of traffic.tables) {
     const { name, topic, input = topic, addColumns, sent } = table
@@ -118,9 +122,7 @@ async function compareWithModel({ traffic }, site) {
       places.sort((a, b) => a[0] - b[0] || a[1] - b[1]),
       modelDeadLetters(sent),
     )
-    // A late truncate can leave a table empty.
-    const verified = { equal: 0, ...findings(await verifyTable(topicTableOf(site, input))) }
-    assert.deepEqual(verified, { equal: rows.length })
+    assert.deepEqual(findings(await verifyTable(topicTableOf(site, input))), { equal: rows.length })
     count += rows.length
   }
   return count

@@ -33,7 +33,7 @@ for (const [name, [mode, settingsOf]] of Object.entries(DESTINATIONS)) {
 
     await assert.rejects(it.reset({ from: 'end' }), new RegExp(`${modelRows(records, mode).length} of its rows`))
     await it.reset()
-    assert.deepEqual([findings(await it.verify()), await it.letters()], [{}, []])
+    assert.deepEqual([findings(await it.verify()), await it.letters()], [{ equal: 0 }, []])
     await it.load()
     assert.deepEqual(findings(await it.verify()), { equal: modelRows(records, mode).length })
   })

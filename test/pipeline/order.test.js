@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { setTimeout } from 'node:timers/promises'
+import { run } from '#src/operations/run/run.js'
+import { eventually } from '../support/cli.js'
 import { UNAVAILABLE } from '../support/debezium.js'
-import { runOnce } from '../support/in-process.js'
+import { runOnce, servicesIn } from '../support/in-process.js'
 import { event, START_MS } from '../support/logged-event.js'
 import { findings, tableUnderTest } from '../support/recovery.js'
 
@@ -166,6 +169,41 @@ test('a late change gives a later one the large value that it left out, and the 
   it.add([event('u', 1, 'long', 2, { partition: 1 })])
   assert.equal((await runOnce(it.folder, it.settings)).deadLetters, 0)
   assert.deepEqual(await all(it), ['long'])
+})
+
+test('a late change takes its turn though its key changes with every load', async () => {
+  const it = await loaded({}, [event('c', 1, 'v1', 1), event('u', 1, 'v3', 3)])
+  const stop = new AbortController()
+  const services = servicesIn(it.folder, { ...it.settings, batch: { every: '10ms' } }, { signal: stop.signal })
+  const destination = await services.destination()
+  const table = destination.table.bind(destination)
+  let [latest, plans] = [3, 0]
+  services.destination = async () => destination
+  destination.table = (settings) => {
+    const store = table(settings)
+    const stage = store.stage.bind(store)
+    // Between each plan and its commit the key changes again, with time to load.
+    store.stage = async (batch, loadId) => {
+      if (batch.verdicts?.length) {
+        plans++
+        it.add([event('u', 1, `v${++latest}`, latest)])
+        await setTimeout(400)
+      }
+      return stage(batch, loadId)
+    }
+    return store
+  }
+  it.add([event('u', 1, 'v2', 2, { partition: 1 })])
+  const running = run(services, { once: false })
+  try {
+    await eventually('a replay', () => plans > 0)
+    await eventually('the newest change', async () => plans > 1 || (await all(it))[0] === `v${latest}`)
+  } finally {
+    stop.abort()
+    await running
+  }
+  assert.deepEqual([plans, await it.letters()], [1, []])
+  await assertVerified(it)
 })
 
 for (const mode of ['history', 'append']) {

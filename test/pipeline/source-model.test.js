@@ -83,7 +83,7 @@ async function checkAgainstDatabase(seed, mode, connector, { isLate, flattening 
   const verified = findings(await it.verify())
   // Of equal rows that Debezium sent twice, another may have come first than verify takes.
   if (isLate && mode === 'append') assert.equal(verified.missing, verified.extra, why)
-  else assert.deepEqual(verified, found.length ? { equal: found.length } : {}, why)
+  else assert.deepEqual(verified, { equal: found.length }, why)
 }
 
 for (const [index, mode] of MODES.entries()) {

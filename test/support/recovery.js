@@ -18,8 +18,11 @@ export async function collect(items) {
   return all
 }
 
-/** The findings of a verification that are not zero. */
-export const findings = ({ rows }) => Object.fromEntries(Object.entries(rows).filter(([, count]) => count))
+/** The findings of a verification that are not zero. An empty table that agrees has `equal: 0`. */
+export function findings({ rows }) {
+  const found = Object.entries(rows).filter(([, count]) => count)
+  return found.length ? Object.fromEntries(found) : { equal: 0 }
+}
 
 /** Topic `t` in a change log, its table, and the recovery commands, in this process. `settings` may be changed. */
 export function tableUnderTest(table = {}, more = {}) {

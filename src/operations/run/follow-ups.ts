@@ -32,11 +32,14 @@ function lateChanges(onReplayed: () => void): FollowUp {
     async work(target, loader) {
       const [table, lateLetters] = [loader.name, countOf(loader)]
       let replayed = 0
-      for await (const { outcome } of replayTable(target, { dryRun: false, onlyLate: true })) {
-        if (outcome === 'kept') continue
-        replayed++
-        onReplayed()
-      }
+      // A load that changes one of their keys spoils a replay's plan, and with a busy key every load would.
+      await loader.holdingLoads(async () => {
+        for await (const { outcome } of replayTable(target, { dryRun: false, onlyLate: true })) {
+          if (outcome === 'kept') continue
+          replayed++
+          onReplayed()
+        }
+      })
       tried.set(loader, lateLetters)
       if (replayed)
         target.context.log.info({ table, replayed }, `Put ${replayed} late changes of ${table} in their turn.`)
