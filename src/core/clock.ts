@@ -2,6 +2,8 @@ export const DAY_MS = 86_400_000
 
 export interface Clock {
   nowMs(): number
+  /** For how long things take: it starts anywhere, and is never set back or forward. */
+  steadyMs(): number
   /** Rejects with its reason when the signal aborts. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>
 }
@@ -22,4 +24,4 @@ function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   })
 }
 
-export const systemClock: Clock = { nowMs: Date.now, sleep }
+export const systemClock: Clock = { nowMs: Date.now, steadyMs: () => performance.now(), sleep }

@@ -36,7 +36,7 @@ export interface RecordSink {
   wanted(): ReadonlyMap<number, Bookmark> | undefined
   /** A partition with room must be fetched whatever waits for the others, whose records may need to be compared with its own. */
   hasRoomFor(partition: number): boolean
-  /** Where a partition's committed records ended, at `asOfMs` (of `performance.now()`) or later; Infinity if for good. */
+  /** Where a partition's committed records ended, at `asOfMs` (of the clock's `steadyMs`) or later; Infinity if for good. */
   sawEnd(partition: number, end: number, asOfMs: number): void
   /** Records wait for a partition to be seen at its end again. */
   readonly isHolding: boolean

@@ -1,3 +1,4 @@
+import type { Clock } from '../core/clock.js'
 import type { TimeOrder } from './order/time-order.js'
 
 /** Whether a topic has a backlog, and so whether a batch that is not full is due to load. */
@@ -6,6 +7,11 @@ export class Pace {
   #state: 'behind' | 'catching-up' | 'caught-up' = 'behind'
   #caughtUpAtMs = 0
   #hasFlushedSinceTick = false
+  readonly #clock: Clock
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
 
   fellBehind(): void {
     this.#state = 'behind'
@@ -15,7 +21,7 @@ export class Pace {
   caughtUp(): void {
     if (this.#state !== 'behind') return
     this.#state = 'catching-up'
-    this.#caughtUpAtMs = performance.now()
+    this.#caughtUpAtMs = this.#clock.steadyMs()
   }
 
   flushed(): void {

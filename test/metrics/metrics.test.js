@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { systemClock } from '#src/core/clock.js'
 import { startMonitoring } from '#src/operations/run/monitoring.js'
 import { SyncError } from '#src/core/errors.js'
 import { silentLog } from '#src/core/log.js'
@@ -36,7 +37,11 @@ async function monitored(t) {
       signal: stop.signal,
       patienceMs: Infinity,
       log: { ...silentLog, info: ({ port }) => (rig.port ??= port) },
-      clock: { nowMs: () => rig.nowMs, sleep: (ms, signal) => sleep(ms > 30_000 ? ms : 5, undefined, { signal }) },
+      clock: {
+        ...systemClock,
+        nowMs: () => rig.nowMs,
+        sleep: (ms, signal) => sleep(ms > 30_000 ? ms : 5, undefined, { signal }),
+      },
     },
   )
   const destination = await services.destination()

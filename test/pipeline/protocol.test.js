@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { systemClock } from '#src/core/clock.js'
 import { SyncError } from '#src/core/errors.js'
 import { Pipeline } from '#src/pipeline/pipeline.js'
 import { changeStream } from '../support/change-stream.js'
@@ -91,7 +92,7 @@ test('offsets are acknowledged only once their rows are in the table, and a fail
 
 test('_loaded_at rises with each load though the clock stands still', async () => {
   const folder = scratch()
-  const clock = { nowMs: () => 1767225600000, sleep: () => new Promise(() => {}) }
+  const clock = { ...systemClock, nowMs: () => 1767225600000, sleep: () => new Promise(() => {}) }
   await feed((await instance(folder, { batch: { maxRecords: 1 } }, { clock })).pipeline, inserts(3))
   assert.deepEqual(await sqlIn(folder, 'SELECT epoch_us(_loaded_at) % 1000 FROM dbo.t ORDER BY id'), [
     ['0'],
@@ -104,6 +105,7 @@ test('after the backlog, loads wait for the tick on the clock, and an idle tick 
   let [nowMs, tick, transactions] = [1767225600000 + 70_000, undefined, 0]
   const waits = []
   const clock = {
+    ...systemClock,
     nowMs: () => nowMs,
     sleep: (ms) => new Promise((resolve) => (waits.push(ms), (tick = () => resolve((nowMs += ms))))),
   }

@@ -68,6 +68,7 @@ export function steppingClock(startMs) {
     atMs: startMs,
     sleeps: [],
     nowMs: () => clock.atMs,
+    steadyMs: () => clock.atMs,
     async sleep(ms, signal) {
       signal?.throwIfAborted()
       clock.sleeps.push(ms)

@@ -1,3 +1,4 @@
+import type { Clock } from '../../core/clock.js'
 import type { RecordRun } from '../../core/records.js'
 import type { Bookmark } from '../../core/source.js'
 import { RUNS_A_PARTITION, RunStore } from './run-store.js'
@@ -8,10 +9,12 @@ export class Receiver {
   /** Where the source is to read on. */
   readonly bookmarks: Map<number, Bookmark>
   readonly #order: TimeOrder
+  readonly #clock: Clock
   /** The records of a lone partition never wait, and so are not copied. */
   readonly #store: RunStore | undefined
 
-  constructor(order: TimeOrder, waitingBytes: number) {
+  constructor(order: TimeOrder, waitingBytes: number, clock: Clock) {
+    this.#clock = clock
     this.#order = order
     this.bookmarks = order.bookmarks()
     this.#store = order.queues.length > 1 ? new RunStore([...this.bookmarks.keys()], waitingBytes) : undefined
@@ -22,7 +25,7 @@ export class Receiver {
   }
 
   sawEnd(partition: number, end: number, asOfMs: number): void {
-    if (this.bookmarks.has(partition)) this.#order.queueOf(partition).sawEnd(end, asOfMs, performance.now())
+    if (this.bookmarks.has(partition)) this.#order.queueOf(partition).sawEnd(end, asOfMs, this.#clock.steadyMs())
   }
 
   /** Adds what fits of a run, and calls `read`. Returns whether all of it was received. */
@@ -31,7 +34,7 @@ export class Receiver {
     const bookmark = this.bookmarks.get(partition)
     if (!bookmark || bookmark.next !== run.from || !this.hasRoomFor(partition)) return false
     const queue = this.#order.queueOf(partition)
-    this.#order.add(this.#store?.copy(run) ?? run, performance.now())
+    this.#order.add(this.#store?.copy(run) ?? run, this.#clock.steadyMs())
     read()
     if (!this.#store) queue.clear()
     this.bookmarks.set(partition, queue.received)

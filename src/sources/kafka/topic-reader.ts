@@ -144,9 +144,10 @@ export class TopicReader implements OwnedTopic {
     // Records behind an open transaction may be older than those that the other partitions have ready.
     if (withheld && until === Infinity) return
     const end = until < Infinity ? until : state.end
-    const ageMs = Math.abs(this.#deps.context.clock.nowMs() - asOfMs)
+    const { clock } = this.#deps.context
+    const ageMs = Math.abs(clock.nowMs() - asOfMs)
     const isEmpty = this.nextOf(partition) === undefined && start >= end
-    this.sink.sawEnd(partition, isEmpty ? 0 : end, until < Infinity ? Infinity : performance.now() - ageMs)
+    this.sink.sawEnd(partition, isEmpty ? 0 : end, until < Infinity ? Infinity : clock.steadyMs() - ageMs)
   }
 
   bookmarkOf(partition: number): Bookmark {

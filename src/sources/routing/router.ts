@@ -90,7 +90,7 @@ export class Router implements RecordSink {
   }
 
   caughtUp(): void {
-    this.#caughtUpAtMs ??= performance.now()
+    this.#caughtUpAtMs ??= this.#deps.context.clock.steadyMs()
     this.#changed.wake()
   }
 
@@ -211,7 +211,7 @@ export class Router implements RecordSink {
       new Map(this.#topic.partitions.map((each) => [each, earliest(each)])),
       this.#readers.events,
     )
-    const receiver = new Receiver(order, WAITING_BYTES)
+    const receiver = new Receiver(order, WAITING_BYTES, this.#deps.context.clock)
     const pass: Pass = {
       order,
       receiver,

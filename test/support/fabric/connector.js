@@ -5,7 +5,7 @@ import { startFabric } from './index.js'
 
 /** Real time, but a wait before a retry is cut short. Longer ones, such as for a tick, are left alone. */
 export const hurriedClock = {
-  nowMs: Date.now,
+  ...systemClock,
   sleep: (ms, signal) => systemClock.sleep(ms <= 30_000 ? 5 : ms, signal),
 }
 
