@@ -21,6 +21,13 @@ const inTurn = pLimit(1)
 let thread: Worker | undefined
 let memory = new SharedArrayBuffer(0)
 
+function startThread(): Worker {
+  const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_HEAP_MIB }
+  const worker = new Worker(new URL('hash-worker.js', import.meta.url), { execArgv: [], resourceLimits })
+  // An error ends it, and fails the job in hand. The next gets a new thread.
+  return worker.once('error', () => (thread = undefined))
+}
+
 export function hashOnThread({ secret }: HashKey, { count, bytes, fill, take }: Texts): Promise<void> {
   return inTurn(async () => {
     const [textsAt, hashesAt] = [4 * count, 4 * count + bytes]
@@ -32,10 +39,7 @@ export function hashOnThread({ secret }: HashKey, { count, bytes, fill, take }: 
       hashes: Buffer.from(memory, hashesAt, count * HASH_BYTES),
     }
     fill(job)
-    thread ??= new Worker(new URL('hash-worker.js', import.meta.url), {
-      execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MIB },
-    })
+    thread ??= startThread()
     thread.postMessage({ ...job, secret })
     // Only a listener keeps the process alive.
     thread.unref()
