@@ -82,7 +82,7 @@ test('a time of day is kept as text', async () => {
 test('a corrected period replaces its rows, also in a file that it shares', async () => {
   const feed = lakehouseFeed()
   await feed.load(days(0, 18))
-  assert.ok((await feed.snapshot()).files.size < 7, 'periods share files')
+  assert.equal((await feed.snapshot()).files.size, 6, 'periods share files')
   await feed.load({ 't/3/a.jsonl': '{"id":300}', 't/4/a.jsonl': '', 't/17/a.jsonl': '{"id":1700.5}' })
   await feed.expect('count(*), sum(id), count(DISTINCT _loaded_at)', [`17|${153 - 3 - 4 - 17 + 300 + 1700.5}|17`])
 })
@@ -132,7 +132,7 @@ test('old files and log entries go after their retention, and not before', async
   await feed.load(days(0, 20))
   const live = [...(await feed.snapshot()).files.values()].map(({ path }) => path)
   const merged = dataFiles().filter((name) => !live.includes(name))
-  assert.ok(merged.length > 13, 'files were merged')
+  assert.equal(merged.length, 21, 'files were merged')
   const later = { clock: { ...systemClock, nowMs: () => Date.now() + 40 * DAY_MS } }
   await feed.load(days(20, 30), later)
   assert.deepEqual(

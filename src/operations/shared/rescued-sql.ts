@@ -1,6 +1,7 @@
 import { RESCUED_SEPARATOR, rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import { quoteText } from '../../core/sql.js'
-import { entriesIn } from '../verify/spool.js'
+
+export const entriesIn = (text: string): string => `string_split(${text}, ${quoteText(RESCUED_SEPARATOR)})`
 
 const isEntryOf = (name: string): string =>
   `starts_with(entry, ${quoteText(rescuedEntry(name, ''))}) AND NOT ends_with(entry, ${quoteText(`:${UNAVAILABLE_JSON}`)})`

@@ -3,7 +3,8 @@ import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
 import { rescuedEntry, UNAVAILABLE_JSON } from '../../core/rescued.js'
 import { nameList, quoteName, quoteText, timestampLiteral } from '../../core/sql.js'
-import { comparable, entriesIn, sortedEntries, type Spool } from './spool.js'
+import { entriesIn } from '../shared/rescued-sql.js'
+import { comparable, sortedEntries, type Spool } from './spool.js'
 
 type Batches = Pick<Spool, 'truncations' | 'kept'>
 

@@ -6,6 +6,7 @@ import type { Column } from '../../core/column-types.js'
 import { RESCUED_SEPARATOR } from '../../core/rescued.js'
 import { quoteName, quoteText } from '../../core/sql.js'
 import { duckTypeName } from '../../duckdb/types.js'
+import { entriesIn } from '../shared/rescued-sql.js'
 import {
   NO_ROWS,
   parquetFolder,
@@ -25,8 +26,6 @@ const DIGEST_LENGTH = 32
 /** Joins the entries of `_rescued`, whose order in a table depends on where batches were cut. */
 export const sortedEntries = (entries: string): string =>
   `nullif(array_to_string(list_sort(${entries}), ${quoteText(RESCUED_SEPARATOR)}), '')`
-
-export const entriesIn = (text: string): string => `string_split(${text}, ${quoteText(RESCUED_SEPARATOR)})`
 
 /** A value in a form that serves only to compare it: a long one becomes its digest, so that no row is large. */
 export function comparable({ name, type }: Column, key: string[], expression = quoteName(name)): string {

@@ -83,18 +83,11 @@ export class DifferenceRun {
     const isLarge = await this.#wasLarge()
     const outcome = isCheap && isLarge ? await this.#holdChanged(relation, columns) : undefined
     if (outcome !== 'held') {
-      const mayAllBeNew = !this.#files.length || outcome === 'renewed'
-      const isAsDelivered = goesToParquet && !keys.length && mayAllBeNew && canHoldAsParquet(columns)
-      const parquet = await (isAsDelivered ? holdAsParquet : holdResult)({ sandbox, relation }, columns)
-      this.#present = await this.#write(
-        keys.length
-          ? `(SELECT ${keys}, hash(arg_max(fingerprint, position), sum(fingerprint)) AS fingerprint FROM result GROUP BY ALL)`
-          : 'result',
-      )
-      if (!mayAllBeNew) await this.#findUnequalBuckets()
-      if (!this.#files.length || (isLarge && (mayAllBeNew || (await this.#isRenewed())) && (await this.#sharesNoRow())))
+      const isRenewed = outcome === 'renewed'
+      const isAsDelivered = goesToParquet && !keys.length && (isRenewed || !this.#files.length)
+      const parquet = await this.#holdWhole(relation, columns, isAsDelivered)
+      if (await this.#isAllNew({ isLarge, isRenewed }))
         return { relation: await this.#allAsChanges(), ...(parquet && { parquet }) }
-      if (mayAllBeNew) await this.#findUnequalBuckets()
       await this.#findChanges()
     }
     const [{ count }] = (await sandbox.query('SELECT count(*) AS count FROM result')) as [{ count: string }]
@@ -164,6 +157,27 @@ export class DifferenceRun {
       sandbox.query(`SELECT count(*) AS n, sum(fingerprint) AS sum FROM ${rows}`)
     const expected = await summary(`${this.#rowsIn(this.#present)} WHERE ${mayBeFresh}`)
     return isDeepStrictEqual(await summary('result'), expected) ? 'held' : undefined
+  }
+
+  /** Returns its Parquet file, if it can be held just as it would be delivered. */
+  async #holdWhole(
+    relation: string,
+    columns: DuckColumn[],
+    isAsDelivered = false,
+  ): Promise<QueryRows['parquet'] | void> {
+    const hold = isAsDelivered && canHoldAsParquet(columns) ? holdAsParquet : holdResult
+    const parquet = await hold({ sandbox: this.#sandbox, relation }, columns)
+    const keys = this.#keyValues()
+    const byKey = `(SELECT ${keys}, hash(arg_max(fingerprint, position), sum(fingerprint)) AS fingerprint FROM result GROUP BY ALL)`
+    this.#present = await this.#write(keys.length ? byKey : 'result')
+    return parquet
+  }
+
+  /** Whether no row was delivered before. If not, the unequal buckets have been found. */
+  async #isAllNew({ isLarge, isRenewed }: { isLarge: boolean; isRenewed: boolean }): Promise<boolean> {
+    if (!this.#files.length || (isRenewed && (await this.#sharesNoRow()))) return true
+    await this.#findUnequalBuckets()
+    return isLarge && !isRenewed && (await this.#isRenewed()) && this.#sharesNoRow()
   }
 
   /** Whether no row is in an equal bucket, as when most rows have changed. */
