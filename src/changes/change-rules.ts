@@ -14,6 +14,7 @@ import type { DocumentUpdates } from './mongo/document-updates.js'
 import { CREATE, DELETE, MESSAGE, SNAPSHOT, TRUNCATE, UPDATE } from './ops.js'
 import { ChangeOrder } from './order/change-order.js'
 import { LogEvent } from './order/log-event.js'
+import { RowIdentity } from './order/row-identity.js'
 import {
   CHANGE,
   isTaken,
@@ -58,7 +59,8 @@ export class ChangeRules {
     this.keys = new KeyReader(writer, settings, schemas, storedKeyShapes(positions))
     this.#routes = settings.route === undefined ? undefined : new RouteReader(settings, writer, schemas)
     this.#target = new ValueTarget(writer, this.keys, table)
-    this.order = new ChangeOrder(table, writer, new LogEvent(this.#target.message, this.#target.flat))
+    const event = new LogEvent(this.#target.message, this.#target.flat)
+    this.order = new ChangeOrder(table, writer, event, new RowIdentity(this.keys, table))
     this.keyChanges = new KeyChanges(writer, this.keys, this.#target, table)
     this.defaults = new ColumnDefaults(writer, table)
     this.framing = new Framing('value', settings, this.#target, schemas)
@@ -181,6 +183,7 @@ export class ChangeRules {
       if (keys.isComplete()) note.hasForeignKeys ||= keys.isPlainKeyForeign(run, index)
       else if (keys.readOptional(run, index) && !note.hasForeignKeys) keys.writePlain(run, index)
       if (!keys.isComplete()) throw keys.unusable()
+      this.order.rows.hasForeignKeys ||= note.hasForeignKeys
     }
     this.#commit(op, run, index)
     if (changedKey) this.keyChanges.deleteFormerKey(changedKey)

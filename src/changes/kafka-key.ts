@@ -18,6 +18,8 @@ const JSON_OBJECT = /^\{\s*(".*)?\}\s*$/s
 
 const isText = (bytes: Buffer): boolean => isUtf8(bytes) && !bytes.includes(0)
 
+const asText = (value: Value): string => (typeof value === 'string' ? value : toJson(value))
+
 const aboutKey = (error: unknown): unknown =>
   error instanceof BadRecord ? new BadRecord(`its key cannot be read: ${error.reason}`) : error
 
@@ -52,7 +54,16 @@ export class KafkaKey {
     const fields = propertiesOf(key)
     if (fields) return [...fields.keys()]
     if (isJsonObject(key)) throw new BadRecord('its key has more fields than a table can have columns')
-    return key === null || typeof key === 'string' ? key : toJson(key)
+    return key === null ? key : asText(key)
+  }
+
+  /** The wanted fields' values as text, in the order of their names. A plain key is one value, and a broken one none. */
+  values(run: RecordRun, index: number, isWanted: (field: string) => boolean): string[] {
+    const key = unlessBad(() => this.#parse(run, index)) ?? null
+    const fields = unlessBad(() => propertiesOf(key))
+    if (!fields) return key === null ? [] : [asText(key)]
+    const wanted = [...fields].filter(([name]) => isWanted(name))
+    return wanted.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, value]) => asText(value))
   }
 
   /** Undefined unless the key is a plain one that can be read. */
@@ -71,7 +82,7 @@ export class KafkaKey {
       const fields = propertiesOf(this.#parse(run, index))
       const value = fields?.size === 1 ? (fields.get(name) ?? undefined) : undefined
       if (value instanceof JsonText) return toJson(compactJson(value))
-      return value === undefined || typeof value === 'string' ? value : toJson(value)
+      return value === undefined ? value : asText(value)
     })
   }
 

@@ -113,6 +113,11 @@ export class KeyReader implements Slots {
     return Array.isArray(key) ? key : []
   }
 
+  /** What a record's Kafka key holds of the table's key. */
+  valuesIn(run: RecordRun, index: number): string[] {
+    return this.#key.values(run, index, (field) => !this.#settings.key || this.isConfigured(field))
+  }
+
   configuredNames(): string[] {
     return this.#settings.key!.map((name) => this.#configuredName(name))
   }

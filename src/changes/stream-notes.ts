@@ -83,3 +83,6 @@ export function storedKeyShapes(positions: Positions): Map<string, Shape> {
     Object.values(positions).flatMap(({ note }) => Object.entries((note as StoredNote | undefined)?.keyShapes ?? {})),
   )
 }
+
+export const storedForeignKeys = (positions: Positions): boolean =>
+  Object.values(positions).some(({ note }) => (note as StoredNote | undefined)?.foreignKeys)

@@ -326,6 +326,35 @@ for (const mode of KEYED) {
   })
 }
 
+const keyWithSchema = (type, id) =>
+  JSON.stringify({ schema: { type: 'struct', fields: [{ field: 'id', type }] }, payload: { id } })
+
+// The `key` setting, then the Kafka keys of row 1's newer change and of its older one.
+const UNLIKE_KEYS = {
+  'name other columns': [['id'], '{"shop":"north"}', '{"shop":"south"}'],
+  'are other plain values': [['id'], 'north', 'south'],
+  'become other plain values': [['id'], '1', 'south'],
+  'were other plain values': [['id'], 'north', '1'],
+  'have gained a column': [['id'], '{"id":1,"shop":"north"}', '{"id":1}'],
+  'have appeared': [['id'], '{"id":1}', null],
+  'have gone': [['id'], null, '{"id":1}'],
+  'have a wider type': [undefined, keyWithSchema('int64', 1), keyWithSchema('int32', 1)],
+}
+
+for (const [change, [key, newer, older]] of Object.entries(UNLIKE_KEYS)) {
+  test(`a late change gives way to its row's newer one when the Kafka keys ${change}`, async () => {
+    for (const mode of KEYED) {
+      const it = await loaded(
+        { mode, key },
+        [{ ...event('u', 1, 'new', 5), key: newer }],
+        [{ ...event('c', 1, 'old', 2, { partition: 1 }), key: older }],
+      )
+      assert.deepEqual([await live(it, mode), await it.letters()], [['new'], []])
+      await assertVerified(it)
+    }
+  })
+}
+
 test('a repeat whose original was in a topic that has been replaced is a dead letter', async () => {
   const it = await loaded({ mode: 'history' }, [event('c', 1, 'a', 1), event('u', 1, 'b', 2), event('c', 2, 'c', 3)])
   it.recreate([event('c', 3, 'd', 4, { sent: 10 })])

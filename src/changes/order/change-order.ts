@@ -12,6 +12,7 @@ import { SOURCE } from '../source-info.js'
 import type { LogEvent } from './log-event.js'
 import type { OvertakingChanges } from './overtaking.js'
 import { type Novelty, Repeats, type StoredRepeats } from './repeats.js'
+import { ANY_ROW, type RowIdentity } from './row-identity.js'
 import { SourceTables, type StoredTables } from './source-tables.js'
 import { type Withdrawal, withdraws } from './withdrawals.js'
 
@@ -70,6 +71,7 @@ export const lastingOrder = (order: StoredOrder, also: (keyof StoredOrder)[]): S
 /** What a change means in the light of those before it in the topic: repeats, latecomers and the reach of truncates. */
 export class ChangeOrder {
   readonly repeats: Repeats
+  readonly rows: RowIdentity
   /** The source time of the last change, unless that was in the middle of a snapshot. */
   reachedMicros: number | undefined
   /** Answers `needs-later-records`, and is kept up while records come late. */
@@ -80,6 +82,8 @@ export class ChangeOrder {
   #withdrawals: Withdrawal[] | undefined
   /** By the record in hand. */
   #withdrawal: Withdrawal | undefined
+  /** Of the record in hand, while there is `overtaking`. */
+  #row = ANY_ROW
   #isLogEvent = false
   #awaitsReplay = false
   #recordsSinceLate = 0
@@ -90,12 +94,18 @@ export class ChangeOrder {
   readonly #reachedMs: number[] = []
 
   /** `event` reads each record that has just been decoded. */
-  constructor({ settings, state: { checkpoint }, isRereading }: TableFacts, writer: RowWriter, event: LogEvent) {
+  constructor(
+    { settings, state: { checkpoint }, isRereading }: TableFacts,
+    writer: RowWriter,
+    event: LogEvent,
+    rows: RowIdentity,
+  ) {
     const positions = Object.entries(checkpoint?.positions ?? {})
     const stored = storedOrder(checkpoint)
     const followsRecords = positions.some(
       ([stream, { at }]) => Number(at) > (checkpoint!.ledger?.starts?.[stream] ?? 0),
     )
+    this.rows = rows
     this.#event = event
     this.#isRereading = isRereading ?? false
     this.#serial = stored?.serial ?? 0
@@ -126,6 +136,7 @@ export class ChangeOrder {
 
   /** Undefined if the record is to be applied. */
   judge(message: Message, run: RecordRun, index: number, mode: Mode | undefined): ReadResult | undefined {
+    if (this.overtaking) this.#row = this.rows.ofRecordInHand(run, index)
     const isLogEvent = (this.#isLogEvent = this.#event.read(run, index))
     this.#awaitsReplay = false
     if (
@@ -247,14 +258,15 @@ export class ChangeOrder {
       return overtaking?.afterTruncate ? undefined : { kind: 'needs-later-records', sinceMs, position }
     }
     if (!overtaking || overtaking.sinceMs > sinceMs) return { kind: 'needs-later-records', sinceMs }
-    return overtaking.overtake(run, index) ? LATE : undefined
+    return overtaking.overtake(this.#row, run, index) ? LATE : undefined
   }
 
   #keepOvertaking(message: Message, run: RecordRun, index: number): void {
     const overtaking = this.overtaking!
     overtaking.afterTruncate = undefined
     if (++this.#recordsSinceLate > REMEMBERED_AFTER) this.overtaking = undefined
-    else if (run.timestampsMs[index]! < this.#latestMs || !overtaking.isFull) overtaking.add(message, run, index)
+    else if (run.timestampsMs[index]! < this.#latestMs || !overtaking.isFull)
+      overtaking.add(message, this.#row, run, index)
     else this.overtaking = undefined
   }
 }

@@ -25,11 +25,14 @@ interface KnownTable {
 /** Two hashes as 53 bits, which a number holds. */
 const joined = (high: number, low: number): number => (high >>> 0) * 2 ** 21 + (low >>> 11)
 
+export const fingerprintOf = (bytes: Buffer, start = 0, end = bytes.length): number =>
+  joined(hashOf(bytes, start, end, 1, FACTORS[0]), hashOf(bytes, start, end, 1, FACTORS[1]))
+
 /** Of a record's Kafka key. All records without one have the same. */
 export function keyFingerprintOf({ bytes, ranges }: RecordRun, index: number): number {
   const start = ranges[index * RANGE.size + RANGE.keyStart]!
   const end = ranges[index * RANGE.size + RANGE.keyEnd]!
-  return joined(hashOf(bytes, start, end, 1, FACTORS[0]), hashOf(bytes, start, end, 1, FACTORS[1]))
+  return fingerprintOf(bytes, start, end)
 }
 
 /** A change that Debezium read from a database's log. One is reused for all records. */

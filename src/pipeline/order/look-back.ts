@@ -81,7 +81,7 @@ export class LookBack {
     const [changes, { message, event }] = [new OvertakingChanges(sinceMs), this.#events]
     const firsts = (changes.afterTruncate = position && new Map<number, number>())
     await this.#eachRecord(spans, (run, index) => {
-      changes.add(message, run, index)
+      changes.add(message, this.#order.rows.of(run, index), run, index)
       if (!firsts || firsts.has(run.partition)) return
       const isFurther = event.read(run, index) && comparePositions(event.position, newPosition(position)) > 0
       if (run.timestampsMs[index]! > sinceMs || isFurther) firsts.set(run.partition, run.offsets[index]!)
