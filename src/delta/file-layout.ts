@@ -1,6 +1,7 @@
 import { SyncError } from '../core/errors.js'
 import { quoteText, type SqlSession } from '../core/sql.js'
 import { fileLiteral, parquetFiles } from '../duckdb/parquet.js'
+import { fromLegacyDate, fromLegacyTimestamp } from './legacy-calendar.js'
 import { type DeltaType, duckType, type DeltaField, type Mapping, physicalName } from './schema.js'
 
 /** A node of a Parquet file's schema. */
@@ -9,6 +10,8 @@ export interface ParquetNode {
   id: number | null
   /** As DuckDB reads it. Null for a group. */
   type: string | null
+  /** The writer's time zone, if Spark wrote the node's dates or times in its legacy calendar. */
+  legacyZone: string | null
   children: ParquetNode[]
 }
 
@@ -24,9 +27,14 @@ export async function layoutsOf(
   session: SqlSession,
   files: string[],
 ): Promise<{ root: ParquetNode; files: string[] }[]> {
+  const paths = `[${[...new Set(files)].map(fileLiteral).join(', ')}]`
+  const marks = `SELECT file_name, list(key::VARCHAR) AS marks, any_value(value::VARCHAR) FILTER (key = 'org.apache.spark.timeZone') AS zone
+    FROM parquet_kv_metadata(${paths}) GROUP BY file_name`
+  const mark = "'org.apache.spark.' || if(type = 'INT96', 'legacyINT96', 'legacyDateTime')"
+  const legacyZone = `CASE WHEN list_contains(marks, ${mark}) THEN coalesce(zone, 'unknown') END`
   const groups = await session.query(`SELECT nodes, to_json(list(file_name)) AS files FROM (
-      SELECT file_name, to_json(list({name: name, id: field_id, type: duckdb_type, count: num_children} ORDER BY column_id)) AS nodes
-      FROM parquet_schema([${[...new Set(files)].map(fileLiteral).join(', ')}]) GROUP BY file_name
+      SELECT file_name, to_json(list({name: name, id: field_id, type: duckdb_type, count: num_children, legacyZone: ${legacyZone}} ORDER BY column_id)) AS nodes
+      FROM parquet_schema(${paths}) LEFT JOIN (${marks}) USING (file_name) GROUP BY file_name
     ) GROUP BY nodes`)
   return groups.map((group) => ({
     root: tree((JSON.parse(group.nodes!) as FlatNode[]).values()),
@@ -60,6 +68,8 @@ function convert(value: string, type: DeltaType, stored: ParquetNode, mapping: M
   const inner = (part: string, partType: DeltaType, node: ParquetNode): string =>
     convert(part, partType, node, mapping, depth + 1)
   if (typeof type === 'string') {
+    if (stored.legacyZone && type === 'timestamp') return fromLegacyTimestamp(value, stored.legacyZone)
+    if (stored.legacyZone && stored.type === 'DATE') return `CAST(${fromLegacyDate(value)} AS ${duckType(type)})`
     if (stored.type === duckType(type)) return value
     return type === 'string' && stored.type === 'BLOB' ? `decode(${value})` : `CAST(${value} AS ${duckType(type)})`
   }

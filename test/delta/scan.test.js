@@ -190,3 +190,26 @@ test('statistics bound a column from above, however the writer cut or spelled th
     mayHoldNulls: true,
   })
 })
+
+/** A file as Spark writes it with a rebase mode of LEGACY, from days as they are stored. */
+function legacyFile(table, zone, days) {
+  const rows = `SELECT d, make_timestamptz(epoch_us(d) + 86399999999) AS ts FROM unnest(${JSON.stringify(days).replaceAll('"', "'")}::DATE[]) AS t(d)`
+  const marks = `'org.apache.spark.legacyDateTime': '', 'org.apache.spark.timeZone': '${zone}'`
+  return table.file(rows, { copyOptions: zone ? `, KV_METADATA { ${marks} }` : '' })
+}
+
+test("dates and times in Spark's legacy calendar are read as Spark reads them", async () => {
+  const { table, rows } = setUp([field('d', 'date'), field('ts', 'timestamp')])
+  table.commit(
+    await legacyFile(table, 'UTC', ['0100-02-26', '1000-03-05', '1000-03-07', '1582-10-14', '1582-10-15']),
+    await legacyFile(table, 'Europe/Oslo', ['1900-01-01']),
+    await legacyFile(table, undefined, ['1200-01-01']),
+  )
+  const days = ['0100-02-28', '1000-02-28', '1000-03-01', '1200-01-01', '1582-10-04', '1582-10-15', '1900-01-01']
+  assert.deepEqual(
+    await rows(ALL),
+    days.map((d) => ({ d, ts: `${d}T23:59:59.999999Z` })),
+  )
+  table.commit(await legacyFile(table, 'Europe/Oslo', ['1899-12-30']))
+  await assert.rejects(rows(ALL), /LEGACY calendar.*CORRECTED/)
+})
