@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import { type Batch, rowsOf } from '../../core/batch.js'
+import { type Batch, replacedBy, rowsOf } from '../../core/batch.js'
 import { afterWidening, type Checkpoint, firstCheckpoint, type TableState } from '../../core/checkpoint.js'
 import { OWN } from '../../core/column-names.js'
 import type { Column } from '../../core/column-types.js'
@@ -31,7 +31,15 @@ import { columnOf, fieldsFor, fromField } from './delta-columns.js'
 import { mergeIntoDelta } from './delta-merge.js'
 import { longTextInBatch, longTextInFiles, longTextWarning } from './long-text.js'
 import type { Notebook } from './notebook.js'
-import { commitProgress, ownFolder, type Progress, progressId, readProgress, wasRewound } from './progress.js'
+import {
+  commitProgress,
+  holdRowsSince,
+  ownFolder,
+  type Progress,
+  progressId,
+  readProgress,
+  wasRewound,
+} from './progress.js'
 import { checkedAgainstRows, withWiderColumns } from './rewrites.js'
 import { paceOf, Upkeep } from './upkeep.js'
 
@@ -66,6 +74,13 @@ const stateOf = ({ snapshot, progress, isRewound }: Look): TableState =>
         ...(isRewound && { isRewound }),
       }
     : {}
+
+/** Added again, it would be null in every earlier row, and no change would find those rows by such a key. */
+const lostColumn = (table: string, column: string): SyncError =>
+  new SyncError(
+    'TABLE_MISSING',
+    `Column ${column} of ${table} was renamed or dropped by another engine. Give it its name back, or run onelake-sync reset FILE ${table} to load the table again.`,
+  )
 
 /** One Delta table, and the checkpoint in its log. */
 export class LakehouseTable implements TableStore {
@@ -165,7 +180,8 @@ export class LakehouseTable implements TableStore {
     const fields = tableFields(snapshot!).filter(({ name }) => !names.includes(name))
     const metaData = { ...snapshot!.metadata, schemaString: JSON.stringify({ type: 'struct', fields }) }
     const actions = [{ metaData }, ...(await withWiderColumns(writer, snapshot!, fields, []))]
-    if (!(await commitProgress(writer, snapshot, progress!, 'DROP COLUMNS', actions)))
+    const filled = progress!.filled?.filter((name) => !names.includes(name))
+    if (!(await commitProgress(writer, snapshot, { ...progress!, filled }, 'DROP COLUMNS', actions)))
       throw new SyncError('WRITE_CONFLICT', `Another writer committed to ${qualifiedName(this.#name)} first.`)
   }
 
@@ -191,7 +207,7 @@ export class LakehouseTable implements TableStore {
         : snapshot && (await readProgress(writer, snapshot))
     const isSame = progress !== undefined && progress === last?.progress
     const checked = isSame && !last.isRewound ? last.snapshot?.version : undefined
-    const isRewound = snapshot && (await wasRewound(writer, snapshot, checked))
+    const isRewound = snapshot && (await wasRewound(writer, snapshot, progress, checked))
     return (this.#last = { writer, snapshot, progress, isRewound })
   }
 
@@ -210,6 +226,10 @@ export class LakehouseTable implements TableStore {
     const { fields, widened } = fieldsFor(held, snapshot ? await checkedAgainstRows(writer, snapshot, wanted) : wanted)
     const isWidened = widened.length > 0
     if (snapshot) writer.checkWritable(snapshot, { removes: isWidened })
+    const kept = replacedBy(batch) === 'all' ? undefined : progress
+    const wasFilled = new Set(kept?.filled)
+    const lost = fields.slice(held.length).find(({ name }) => wasFilled.has(name))
+    if (lost) throw lostColumn(qualifiedName(this.#name), lost.name)
     const addsVectors = this.#wantsVectors(next) && !(snapshot && isDecidedOnVectors(snapshot))
     if (!snapshot || isWidened || addsVectors || fields.length > held.length)
       return (await this.#alter(look, fields, { widened, addsVectors }, next)) ? 'prepared' : 'outrun'
@@ -221,8 +241,12 @@ export class LakehouseTable implements TableStore {
     this.#pace = paceOf(batch)
     this.#warnOfLongText(changes)
     const rowsVersion = changes.length ? snapshot.version + 1 : progress?.rowsVersion
+    const filled = [...new Set([...wasFilled, ...wanted.map(({ name }) => name)])]
+    const added = changes.flatMap(({ add }) => (add && !add.deletionVector ? [add] : []))
+    const written = holdRowsSince(snapshot, added, next.loadedAtMicros) ? next.loadedAtMicros : undefined
+    const writtenAtMicros = changes.length ? written : kept?.writtenAtMicros
     const commit = (): Promise<boolean> =>
-      commitProgress(writer, snapshot, { checkpoint: next, rowsVersion }, 'WRITE', changes)
+      commitProgress(writer, snapshot, { checkpoint: next, rowsVersion, filled, writtenAtMicros }, 'WRITE', changes)
     return (await timed(context, this.#name, 'merge', commit)) ? 'committed' : 'outrun'
   }
 

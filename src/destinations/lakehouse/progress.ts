@@ -3,11 +3,13 @@
 // `txn` has that commit's version. Another names a copy, written before the commit, for when the log has dropped it.
 import { randomInt } from 'node:crypto'
 import { type Checkpoint, decodeProgress, encodeProgress } from '../../core/checkpoint.js'
+import { OWN } from '../../core/column-names.js'
 import { SyncError } from '../../core/errors.js'
 import { ABANDONED_AFTER_MS } from '../../core/load-id.js'
-import { type Action, commitInfoOf, replacesTable } from '../../delta/actions.js'
+import { type Action, type AddFile, commitInfoOf, replacesTable } from '../../delta/actions.js'
 import type { DeltaWriter } from '../../delta/delta-writer.js'
 import type { Snapshot } from '../../delta/snapshot.js'
+import { boundsOf } from '../../delta/statistics.js'
 
 const COMMIT_APP = 'onelake-sync'
 const COPY_APP = 'onelake-sync/copy'
@@ -17,13 +19,16 @@ export interface Progress {
   checkpoint: Checkpoint
   /** The table's version when a load last changed its rows. */
   rowsVersion?: number
+  /** The columns that loads have filled, by which to notice one that another engine has renamed or dropped. */
+  filled?: string[]
+  /** The `_loaded_at` of the last load that changed rows, unless it only deleted some. */
+  writtenAtMicros?: number
 }
 
-interface Stored {
+interface Stored extends Omit<Progress, 'checkpoint'> {
   version: number
   loadedAtMicros: number
   progress: string
-  rowsVersion?: number
 }
 
 /** No engine's VACUUM enters a folder whose name starts with an underscore. */
@@ -45,29 +50,45 @@ export async function readProgress(writer: DeltaWriter, snapshot: Snapshot): Pro
     const message = `The checkpoint of ${writer.lake.locate(writer.table)} is gone from its log, and so is its copy in _onelake_sync. Restore that folder, or drop the table to load it again.`
     throw new SyncError('FAILED', message)
   }
-  const { version, loadedAtMicros, progress, rowsVersion } = JSON.parse(text) as Stored
-  return { checkpoint: { version, loadedAtMicros, ...decodeProgress(progress) }, rowsVersion }
+  const { version, loadedAtMicros, progress, ...rest } = JSON.parse(text) as Stored
+  return { checkpoint: { version, loadedAtMicros, ...decodeProgress(progress) }, ...rest }
 }
+
+/** Whether these files may hold a row that a load wrote at this time or later. */
+export const holdRowsSince = (snapshot: Snapshot, files: AddFile[], micros: number): boolean =>
+  files.some(
+    (file) =>
+      boundsOf(snapshot, { name: OWN.loadedAt.name, type: 'timestamp', nullable: true }, file).greatest >= micros,
+  )
 
 /**
  * Whether another engine has restored or replaced the table since our last commit. That takes rows back, but not the
  * `txn` that holds our place. Commits up to `checked` are known to have done neither.
  */
-export async function wasRewound(writer: DeltaWriter, snapshot: Snapshot, checked = -1): Promise<boolean> {
+export async function wasRewound(
+  writer: DeltaWriter,
+  snapshot: Snapshot,
+  progress: Progress | undefined,
+  checked = -1,
+): Promise<boolean> {
   const at = snapshot.transactions.get(COMMIT_APP)?.version ?? Infinity
+  let hasGap = false
   for (let version = Math.max(at, checked) + 1; version <= snapshot.version; version++) {
     const commit = (await writer.log.commit(version)) ?? []
+    hasGap ||= !commit.length
     const { operation, operationParameters: { version: restored } = {} } = commitInfoOf(commit)
     if (replacesTable(commit) || (operation === 'RESTORE' && !(Number(restored ?? NaN) >= at))) return true
   }
-  return false
+  // Log clean-up may have taken such a commit. The rows of our last load are then the only witness.
+  const written = progress?.writtenAtMicros
+  return hasGap && written !== undefined && !holdRowsSince(snapshot, [...snapshot.files.values()], written)
 }
 
 /** Commits actions and progress together as the version after `snapshot`, or returns false. */
 export async function commitProgress(
   writer: DeltaWriter,
   snapshot: Snapshot | undefined,
-  { checkpoint, rowsVersion }: Progress,
+  { checkpoint, ...rest }: Progress,
   operation: string,
   actions: Action[],
 ): Promise<boolean> {
@@ -76,7 +97,7 @@ export async function commitProgress(
     version,
     loadedAtMicros,
     progress: encodeProgress(checkpoint),
-    rowsVersion,
+    ...rest,
   } satisfies Stored)
   const [at, id, lastUpdated] = [(snapshot?.version ?? -1) + 1, randomInt(2 ** 48 - 1), writer.clock.nowMs()]
   const marks = [
