@@ -16,7 +16,14 @@ const NUMBERED_FEATURES = [
   ['identityColumns'],
 ]
 /** Features that we keep to, or that ask nothing of a writer until a table makes use of them. */
-const KNOWN_FEATURES = [...NUMBERED_FEATURES.flat(), VECTORS, 'timestampNtz', 'vacuumProtocolCheck', 'variantType']
+const KNOWN_FEATURES = [
+  ...NUMBERED_FEATURES.flat(),
+  VECTORS,
+  'checkpointProtection',
+  'timestampNtz',
+  'vacuumProtocolCheck',
+  'variantType',
+]
 
 const writerFeaturesOf = ({ minWriterVersion, writerFeatures }: Protocol): string[] =>
   writerFeatures ?? NUMBERED_FEATURES.slice(0, minWriterVersion - 1).flat()
@@ -28,6 +35,10 @@ export const isAppendOnly = (snapshot: Snapshot): boolean => settingOf(snapshot,
 
 export const hasChangeFeed = (snapshot: Snapshot): boolean =>
   settingOf(snapshot, 'delta.enableChangeDataFeed') === 'true'
+
+/** DROP FEATURE leaves checkpoints that older readers need. The log before this version may only go all at once. */
+export const protectedBefore = (snapshot: Snapshot): number =>
+  Number(settingOf(snapshot, 'delta.requireCheckpointProtectionBeforeVersion') ?? 0)
 
 export const takesVectors = (snapshot: Snapshot): boolean =>
   settingOf(snapshot, VECTORS_SETTING) === 'true' && writerFeaturesOf(snapshot.protocol).includes(VECTORS)
@@ -54,7 +65,8 @@ export function obstacleIn(snapshot: Snapshot): { cause: string; remedy?: string
   if (unknown.length)
     return {
       cause: `needs writer feature ${unknown.join(', ')}`,
-      remedy: 'Drop it in Spark with ALTER TABLE … DROP FEATURE',
+      // Spark cannot drop clustering.
+      remedy: unknown.includes('clustering') ? undefined : 'Drop it in Spark with ALTER TABLE … DROP FEATURE',
     }
   if (metadata.partitionColumns.length) return { cause: 'is partitioned' }
   if (mappingOf(snapshot) !== 'none')

@@ -5,6 +5,7 @@ import { latestCheckpoint } from './checkpoint-reader.js'
 import { CHANGE_FOLDER } from './data-file.js'
 import type { DeltaWriter } from './delta-writer.js'
 import { logFolder } from './log-paths.js'
+import { protectedBefore } from './protocol.js'
 import { fileRetentionMs, logRetentionMs } from './retention.js'
 import type { Snapshot } from './snapshot.js'
 
@@ -46,7 +47,8 @@ export async function cleanLog({ lake, table, clock }: DeltaWriter, snapshot: Sn
   const expired = (await lake.list(logFolder(table))).filter(
     ({ isDirectory, modifiedMs }) => !isDirectory && modifiedMs < expiredMs,
   )
-  const first = latestCheckpoint(expired.filter(({ bytes }) => bytes > 0).map(({ path }) => path))?.version ?? 0
+  const latest = latestCheckpoint(expired.filter(({ bytes }) => bytes > 0).map(({ path }) => path))?.version ?? 0
+  const first = latest < protectedBefore(snapshot) ? 0 : latest
   // Oldest first, so that what is left never has a gap.
   for (const path of expired.map((entry) => entry.path).sort())
     if (path.endsWith('.tmp') || Number(/\/(\d{20})\.[^/]+$/.exec(path)?.[1]) < first) await lake.remove(path)

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { DAY_MS } from '#src/core/clock.js'
 import { writeCheckpoint } from '#src/delta/checkpoint-writer.js'
+import { obstacleIn } from '#src/delta/protocol.js'
 import { cleanLog } from '#src/delta/vacuum.js'
 import { change } from '../support/debezium.js'
 import { DeltaFixture } from '../support/delta/table.js'
@@ -102,3 +103,31 @@ for (const [mode, column] of [
     const rows = await rowsOf(await ourCopy(join(it.folder, 'data')), 'id, note')
     assert.deepEqual(rows, mode === 'history' ? ['1|a', '1|b'] : ['1|b'])
   })
+
+test('a table goes on after DROP FEATURE, and its protected log is cleaned up only as a whole', async () => {
+  const { it, root, version, commit, ids } = await setUp()
+  const delta = deltaAt(root)
+  const { metadata } = await delta.log.snapshot()
+  await writeCheckpoint(delta, await delta.log.snapshot())
+  const configuration = { 'delta.requireCheckpointProtectionBeforeVersion': String(version + 1) }
+  commit(
+    { protocol: { minReaderVersion: 1, minWriterVersion: 7, writerFeatures: ['checkpointProtection'] } },
+    { metaData: { ...metadata, configuration } },
+  )
+  await it.load([change('c', { id: 3 })])
+  assert.deepEqual(await ids(), ['1', '2', '3'])
+
+  const later = monthsLater(delta)
+  await cleanLog(later, await delta.log.snapshot())
+  assert.ok(await delta.log.commit(0))
+  await writeCheckpoint(delta, await delta.log.snapshot())
+  await cleanLog(later, await delta.log.snapshot())
+  assert.equal(await delta.log.commit(version), undefined)
+})
+
+test('nobody is told to drop clustering, which Spark cannot', async () => {
+  const { root, commit } = await setUp()
+  commit({ protocol: { minReaderVersion: 1, minWriterVersion: 7, writerFeatures: ['domainMetadata', 'clustering'] } })
+  const { cause, remedy } = obstacleIn(await deltaAt(root).log.snapshot())
+  assert.deepEqual([cause, remedy], ['needs writer feature domainMetadata, clustering', undefined])
+})
