@@ -133,6 +133,31 @@ test('a formula that failed, or was never calculated, is rescued', async () => {
   ])
 })
 
+test('the zeros that a program writes for formulas which it did not calculate are rescued', async () => {
+  const feed = feedIn()
+  const book = (values, settings) =>
+    workbook({ Sheet1: [['id', 'n'], ...values.map((value, at) => [at + 7, { formula: 'A2*B1', value }])] }, settings)
+  await feed.load({
+    't/1/a.xlsx': book([5, 0], '<calcPr fullCalcOnLoad="1"/>'),
+    't/2/a.xlsx': book([0]),
+    't/3/a.xlsx': book([0], '<calcPr fullCalcOnLoad="1"/>'),
+  })
+  assert.deepEqual(await feed.rows('_period, n, json(_rescued)'), [
+    '1|0|null',
+    '1|5|null',
+    '2|0|null',
+    '3|null|{"n":"#UNCALCULATED!"}',
+  ])
+})
+
+test("a sheet's durations are no dates, and its dates may count from 1904", async () => {
+  const feed = feedIn()
+  const cells = [1, 1, 2, 3].map((style, at) => ({ style, value: [44_573, 0.25, 1.5625, 75.5][at] }))
+  const Sheet1 = [['date', 'starts', 'week', 'year'], cells]
+  await feed.load({ 't/1/a.xlsx': workbook({ Sheet1 }, '<workbookPr date1904="true"/>') })
+  assert.deepEqual(await feed.rows("COLUMNS('^[^_]')"), ['2026-01-13|06:00:00|1.5625|75.5'])
+})
+
 test("a note under a sheet's table is no row", async () => {
   const feed = feedIn()
   const { deadLetters } = await feed.load({

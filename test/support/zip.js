@@ -41,21 +41,25 @@ const OFFICE = 'http://schemas.openxmlformats.org/officeDocument/2006/relationsh
 function cellXml(cell, ref) {
   if (cell instanceof Date) return `<c r="${ref}" s="1"><v>${cell.getTime() / 86_400_000 + 25_569}</v></c>`
   if (cell.formula)
-    return `<c r="${ref}"${cell.error ? ' t="e"' : ''}><f>${cell.formula}</f><v>${cell.error ?? ''}</v></c>`
+    return `<c r="${ref}"${cell.error ? ' t="e"' : ''}><f>${cell.formula}</f><v>${cell.error ?? cell.value ?? ''}</v></c>`
+  if (cell.style) return `<c r="${ref}" s="${cell.style}"><v>${cell.value}</v></c>`
   if (typeof cell === 'number') return `<c r="${ref}"><v>${cell.toPrecision(17)}</v></c>`
   return `<c r="${ref}" t="inlineStr"><is><t>${cell}</t></is></c>`
 }
 
-/** A workbook of sheets by name, each a list of rows of text, numbers, dates and `{ formula, error }`. */
-export function workbook(sheets) {
+/**
+ * A workbook of sheets by name, each a list of rows of text, numbers, dates, `{ formula, error, value }` and
+ * `{ style, value }`. Style 1 is a date and time, and 2 and 3 are durations. `settings` is XML for the workbook.
+ */
+export function workbook(sheets, settings = '') {
   const each = (write) => Object.keys(sheets).map(write).join('')
   const rowXml = (row, at) =>
     `<row r="${at + 1}">${row.map((cell, column) => cellXml(cell, 'ABCDEFGH'[column] + (at + 1))).join('')}</row>`
   return zip({
     '[Content_Types].xml': '<Types/>',
-    'xl/workbook.xml': `<workbook xmlns:r="${OFFICE}"><sheets>${each((name, n) => `<sheet name="${name}" sheetId="${n + 1}" r:id="s${n}"/>`)}</sheets></workbook>`,
+    'xl/workbook.xml': `<workbook xmlns:r="${OFFICE}">${settings}<sheets>${each((name, n) => `<sheet name="${name}" sheetId="${n + 1}" r:id="s${n}"/>`)}</sheets></workbook>`,
     'xl/_rels/workbook.xml.rels': `<Relationships>${each((_, n) => `<Relationship Id="s${n}" Type="${OFFICE}/worksheet" Target="worksheets/${n}.xml"/>`)}<Relationship Id="t" Type="${OFFICE}/styles" Target="styles.xml"/></Relationships>`,
-    'xl/styles.xml': '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/></cellXfs></styleSheet>',
+    'xl/styles.xml': `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[h]:mm"/></numFmts><cellXfs>${[0, 22, 46, 164].map((id) => `<xf numFmtId="${id}"/>`).join('')}</cellXfs></styleSheet>`,
     ...Object.fromEntries(
       Object.values(sheets).map((rows, n) => [
         `xl/worksheets/${n}.xml`,
