@@ -20,6 +20,9 @@ const COMPANION =
 export const formatOf = (name: string): keyof typeof FORMATS | undefined =>
   (Object.keys(FORMATS) as (keyof typeof FORMATS)[]).find((format) => FORMATS[format].test(name.replace(GZIP, '')))
 
+/** Without a data file's extension, which would put `prices.csv` after `prices_v2.csv`. */
+export const stemOf = (name: string): string => (formatOf(name) ? name.replace(GZIP, '').replace(/\.\w+$/, '') : name)
+
 export const isManifest = (name: string): boolean => /(^|\/)manifest\.json$/i.test(name)
 
 export const isDataFile = (name: string): boolean =>

@@ -244,6 +244,31 @@ test('a number is read one way or refused', () =>
     'after a change of locale': [{ '1/a.csv': 'n;m\n1,5;2,5\n', '2/a.csv': 'n;m\n1.234;2.5\n' }, /decimalSeparator/],
   }))
 
+test("a column's earlier dates do not decide once its neighbour has changed their order", () => {
+  const first = { '1/a.csv': 'ordered,shipped\n13/01/2026,14/01/2026\n' }
+  return checkCases({
+    unchanged: [
+      { ...first, '2/a.csv': 'ordered,shipped\n13/02/2026,02/03/2026\n' },
+      ['2026-01-13|2026-01-14', '2026-02-13|2026-03-02'],
+    ],
+    changed: [{ ...first, '2/a.csv': 'ordered,shipped\n02/13/2026,03/02/2026\n' }, /dateOrder/],
+  })
+})
+
+test("the rows under another header do not load into the first one's columns", () => {
+  const rows = (count) => '7,10,0\n'.repeat(count)
+  const joined = (count) => `id,debit,credit\n${rows(count)}id,credit,debit\n${rows(count)}`
+  return checkCases({
+    'columns in another order': [{ '1/a.csv': 'id,debit,credit\n1,2,3\n', '2/a.csv': joined(3) }, /another header/],
+    'far from both ends': [joined(1000), /another header/],
+    'a second table': ['id,name,amount\n1,Ann,12.5\n2,Bob,7.2\n\nsku,city,stock\n71,Oslo,4\n', /another header/],
+    'said to be a row': ['name,n\nAnn,1\n\nBob,many\nCy,4\n', ['Ann|1', 'Bob|many', 'Cy|4'], { lastRow: 'data' }],
+    'the same header': ['id,n\n1,2\n\nid,n\n3,4\n', ['1|2', '3|4']],
+    'values that are names': ['home,away,winner\nOslo,Rome,home\n', ['Oslo|Rome|home'], { header: true }],
+    'a row of words': ['name,n\nAnn,1\nBob,3\n\nCy,n/a\nDi,9\n', ['Ann|1', 'Bob|3', 'Cy|null', 'Di|9']],
+  })
+})
+
 test('two texts are never one key', () =>
   checkCases({
     decimals: ['id\n1.1\n1.10\n', ['1.1', '1.10'], keyed],
@@ -363,6 +388,19 @@ test('the newest period wins, however its date is written and wherever it stands
     folders: newest('2026/9/30', '2026/10/03'),
     flat: newest('p_31-01-2026', 'p_13-02-2026', '.csv'),
     'files of a period': newest('1/31-01-2026', '1/13-02-2026', '.csv'),
+    'after a weekday': newest('Monday 2026-01-05', 'Friday 2026-01-09'),
+    'after a label': newest('1/full_2026-01-05', '1/delta_2026-01-09', '.csv'),
+    'a suffix': newest('p_20260301', 'p_20260301_v2', '.csv'),
+    'a second download': newest('1/p', '1/p (1)', '.csv'),
+    'a time and none': newest('p_20260105060000', 'p_20260106', '.csv'),
+    'twelve hours': newest('2026-01-05 9.30 AM', '2026-01-05 1.30 PM'),
+    'past noon': newest('2026-01-05 12.30 PM', '2026-01-05 1.30 PM'),
+    'German months': newest('p_Okt_2025', 'p_Dez_2025', '.csv'),
+    'French months': newest('28 juillet 2026', '3 ao\u00fbt 2026'),
+    'a word that is also a month': newest('out_2025_12', 'out_2026_01', '.csv'),
+    'fiscal quarters': newest('Q4 FY25', 'Q1 FY26'),
+    'the same, with no year': newest('out_9', 'out_10'),
+    'numbers that pass for years': newest('batch 1899', 'batch 1900'),
     either: [periods('02-01-2026', '01-02-2026'), /dateOrder/, keyed],
     settled: [periods('02-01-2026', '01-02-2026'), ['1|new'], { ...keyed, dateOrder: 'dmy' }],
   })

@@ -64,3 +64,17 @@ export function headerIndex(rows: CsvRow[], options: FeedTableOptions, isKnown: 
   if (options.firstRow || !mayBeNames || second.join() === header.cells.join()) return index
   throw new Ambiguous('the row under its header may be units or the real header', 'firstRow or skipLines')
 }
+
+/** A second table starts after an empty row, with words wherever the first has figures, and has figures of its own. */
+export function refuseSecondTable(rows: CsvRow[], { lastRow }: FeedTableOptions): void {
+  const isHeader = ({ cells, followsGap }: CsvRow, at: number): boolean => {
+    if (!followsGap || rows[at + 1]?.followsGap || cells.some(hasDigit)) return false
+    const above = cells.filter((_, column) => valuesIn(rows.slice(0, at), column).filter(isFigure).length * 2 > at)
+    return above.length > 0 && !above.some(isPlaceholder) && Boolean(headerSigns(rows.slice(at)).isAboveDigits)
+  }
+  if (lastRow !== 'data' && rows.some(isHeader))
+    throw new Ambiguous(
+      'it seems to have another header after an empty row, and should be split there',
+      'lastRow to data if that is a row',
+    )
+}

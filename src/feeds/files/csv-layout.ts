@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { stat } from 'node:fs/promises'
-import { findDelimiter, headerIndex } from './csv-header.js'
+import { findDelimiter, headerIndex, refuseSecondTable } from './csv-header.js'
 import { countLines, type CsvDialect, type CsvRow, rowAt, rowsFrom } from './csv-rows.js'
 import {
   Ambiguous,
@@ -129,14 +129,21 @@ async function findLayout(file: FeedFile, { options, isColumn }: ReadContext): R
     mayBeUnquoted: options.quote === undefined && '\t|'.includes(delimiter),
     isSheet,
   }
+  const fits = ({ cells, width }: CsvRow): boolean => cells.length >= layout.leastCells && width <= names.length
   const start = header?.next ?? first.start
   const isNoHeader = ({ cells }: CsvRow): boolean => layout.leastCells < 2 || cells.join() !== headings.join()
+  const sampled = await fileRows(local, size, layout, data.filter(isNoHeader))
+  for (const end of [sampled.first, sampled.last])
+    refuseSecondTable(
+      end.filter((row) => isNoHeader(row) && fits(row)),
+      options,
+    )
   const body = {
     start,
     line: countLines(text.slice(0, start)) + 1,
     followsTitle: first.start > top,
-    sample: data.filter(({ cells, width }) => cells.length >= layout.leastCells && width <= names.length),
-    strays: await strayRows(await fileRows(local, size, layout, data.filter(isNoHeader)), options),
+    sample: data.filter(fits),
+    strays: await strayRows(sampled, options),
   }
   return { layout, body }
 }

@@ -29,13 +29,19 @@ export interface CsvGroup {
 /** DuckDB holds a few for each thread. Its own choice is four times this. */
 const BUFFER_BYTES = 8 * 2 ** 20
 
+/** Raised in SQL by a row that has the header's names in another order. The rows under it would swap columns. */
+export const REORDERED_HEADER = 'reordered header'
+
 /** SQL. In a single column, a cell that spells the header may well be a value. */
 function repeatsHeader({ headings, leastCells }: CsvLayout): string {
   if (leastCells < 2 || !headings.length) return 'FALSE'
-  const tests = headings.map((heading, index) => `trim(coalesce(c${index}, ''), ' \ufeff') = ${quoteText(heading)}`)
+  const cells = `[${headings.map((_, index) => `trim(coalesce(c${index}, ''), ' \ufeff')`)}]`
+  const names = `[${headings.map(quoteText)}]`
   // The first test is the cheap one that other rows fail.
   const last = leastCells - 1
-  return `CASE WHEN contains(c${last}, ${quoteText(headings[last]!)}) THEN list_bool_and([${tests.join(', ')}]) ELSE FALSE END`
+  return `CASE WHEN contains(c${last}, ${quoteText(headings[last]!)}) OR list_contains(${names}, c${last})
+    THEN CASE WHEN ${cells} = ${names} THEN TRUE WHEN list_has_all(${cells}, ${names}) THEN error('${REORDERED_HEADER}') ELSE FALSE END
+    ELSE FALSE END`
 }
 
 function scanOf(

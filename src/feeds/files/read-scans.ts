@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util'
 import { messageOf } from '../../core/errors.js'
 import { avroScan } from './avro-scan.js'
 import { readLayout } from './csv-layout.js'
-import { type CsvGroup, directScan, goodRowsScan } from './csv-scan.js'
+import { type CsvGroup, directScan, goodRowsScan, REORDERED_HEADER } from './csv-scan.js'
 import { jsonScan } from './json-scan.js'
 import { parquetScan } from './parquet-scan.js'
-import type { FeedFile, ReadContext, FileScan } from './feed-file.js'
+import { BadFile, type FeedFile, type ReadContext, type FileScan } from './feed-file.js'
 import { asDamage } from './unpack.js'
 
 /** Neighbouring files of one period that are read as one. */
@@ -51,17 +51,25 @@ export async function readScans<Examined>(
   needsPlaces: (file: FeedFile) => boolean,
   examine: (scan: FileScan) => Promise<Examined>,
 ): Promise<Examined[]> {
+  async function readCsv(group: CsvGroup): Promise<Examined> {
+    const direct = await directScan(context, group)
+    try {
+      if (direct && !needsPlaces(direct.file)) return await examine(direct)
+    } catch (error) {
+      if (!/CSV/.test(messageOf(error))) throw error
+    }
+    return examine(await goodRowsScan(context, group))
+  }
   async function read(group: Group): Promise<Examined> {
     if (group.format === 'json') return examine(await jsonScan(context, group.files))
-    if (group.format === 'csv') {
-      const direct = await directScan(context, group)
-      try {
-        if (direct && !needsPlaces(direct.file)) return await examine(direct)
-      } catch (error) {
-        if (!/CSV/.test(messageOf(error))) throw error
-      }
-      return examine(await goodRowsScan(context, group))
-    }
+    if (group.format === 'csv')
+      return readCsv(group).catch((error: unknown) => {
+        if (!messageOf(error).endsWith(REORDERED_HEADER)) throw error
+        throw new BadFile(
+          group.bodies.map(({ file }) => context.files[file]!.label).join(' or '),
+          'it has another header further down, with its columns in another order. Split the file there.',
+        )
+      })
     if (group.format === 'avro') return examine(await avroScan(context, group.file))
     const scan = await parquetScan(context, group.file)
     return examine(scan).catch((error: unknown) => {

@@ -56,7 +56,8 @@ export function choose(
 ): PatternMatch | undefined {
   if (fits.length < 2) return fits[0]
   const { family, isPlain = false } = fits[0]!.form
-  const convention = family === 'number' ? decimalSeparator(scan, isPlain, earlier, neighbours) : earlier
+  const dateOrder = neighbours.changed.includes(earlier === 'dmy' ? 'mdy' : 'dmy') ? undefined : earlier
+  const convention = family === 'number' ? decimalSeparator(scan, isPlain, earlier, neighbours) : dateOrder
   const chosen = fits.find(({ form }) => form.convention === convention)
   if (chosen) return chosen
   const doubt =
