@@ -4,6 +4,7 @@ import assert from 'node:assert/strict'
 import { EventEmitter } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { DAY_MS, systemClock } from '#src/core/clock.js'
 import { purgeOf } from '#src/delta/purge.js'
 import { alter } from '#src/operations/alter/alter.js'
@@ -260,6 +261,17 @@ export const NOTES = {
       assert.deepEqual(await rows(it, 'v'), ['b'])
     },
   },
+  'unmarked-rows': {
+    table: { mode: 'history' },
+    async write(it) {
+      await it.restore(fileURLToPath(new URL('format-1/dead-letters.yaml', import.meta.url)))
+      await it.load([logged('c', 11, 'a', 1, { table: 't_1' }), logged('c', 12, 'b', 2, { table: 't_2' })])
+    },
+    async goOn(it) {
+      it.add([logged('t', null, null, 3, { table: 't_1' })])
+      assert.equal(await it.run(), 'TRUNCATE_UNORDERED')
+    },
+  },
   spellings: {
     async write(it) {
       await it.load([typed(1, temporal('Date', 'int32'), 1)])
@@ -318,6 +330,18 @@ export const NOTES = {
     async goOn(it) {
       await it.load([event('u', 1, 'b', 2)])
       assert.equal((await it.state()).checkpoint.ledger.missedOffsets, 7)
+    },
+  },
+  'filled-columns': {
+    more: { destination: { type: 'lakehouse', path: 'data' } },
+    write: (it) => it.load([event('c', 1, 'a', 1)]),
+    async goOn(it) {
+      const delta = deltaAt(join(it.folder, 'data'))
+      const { version, metadata } = await delta.log.snapshot()
+      const schemaString = metadata.schemaString.replace('"v"', '"other"')
+      await delta.commit(version + 1, {}, [{ metaData: { ...metadata, schemaString } }])
+      it.add([event('u', 1, 'b', 2)])
+      assert.equal(await it.run(), 'TABLE_MISSING')
     },
   },
   'purge-and-watermarks': {
