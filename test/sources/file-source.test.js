@@ -154,3 +154,25 @@ test('the megabytes that follow a very long line all load, and are verified', { 
   await it.load(Array.from({ length: 40 }, (_, id) => row(id)))
   assert.deepEqual(findings(await it.verify()), { equal: 40 })
 })
+
+test("no table's checkpoint waits for another's to be read", async () => {
+  const folder = scratch()
+  const { source, add } = changeLogIn(folder)
+  add(['a', 'b'].map((topic) => ({ ...change('c', { id: 1 }), topic })))
+  const services = servicesIn(folder, { source })
+  const destination = await services.destination()
+  const [open, asked] = [destination.table.bind(destination), new Set()]
+  destination.table = (settings) => {
+    const table = open(settings)
+    const inspect = table.inspect.bind(table)
+    table.inspect = async () => {
+      asked.add(settings.input)
+      await eventually('both checkpoints to be asked for', () => asked.size === 2)
+      return inspect()
+    }
+    return table
+  }
+  services.destination = async () => destination
+  assert.equal((await run(services, { once: true })).applied, 2)
+  assert.equal(asked.size, 2)
+})

@@ -97,8 +97,10 @@ export class FileSource implements Source {
 
   async #earliestNeeded(intake: Intake, log: ChangeLog): Promise<LineCursor | undefined> {
     let earliest: LineCursor | undefined
-    for (const topic of await log.topics()) {
-      const sink = await this.#own(intake, log, topic)
+    // All are opened before any is waited for, so that their checkpoints are read side by side.
+    const sinks = new Map<string, RecordSink>()
+    for (const topic of await log.topics()) sinks.set(topic, await this.#own(intake, log, topic))
+    for (const [topic, sink] of sinks) {
       for (let isSettled = false; !isSettled;) {
         if (await this.#whenWanted(sink)) await this.#tellEnds(log, topic, sink)
         isSettled = sink.isOver || this.#context.signal.aborted || sink.wanted() !== undefined
