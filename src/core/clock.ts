@@ -1,4 +1,5 @@
 export const DAY_MS = 86_400_000
+export const DAY_MICROS = DAY_MS * 1000
 
 export interface Clock {
   nowMs(): number

@@ -1,12 +1,12 @@
 // With a rebase mode of LEGACY, Spark stores dates before 1582-10-15 as the Julian calendar counts them, and marks the
 // file. Read as they are, they would be up to ten days out, and for good once a rewrite had dropped the mark.
+import { DAY_MICROS } from '../core/clock.js'
 import { quoteText } from '../core/sql.js'
 
 /** In days since 1970. */
 const FIRST_GREGORIAN_DAY = -141_427
 const JULIAN_MARCH_OF_YEAR_0 = -719_470
 const YEAR_1900 = -25_567
-const DAY_MICROS = 86_400_000_000
 const UTC = /^((Etc\/)?(UTC|GMT)|Z|\+00:00)$/
 const OTHER_ZONE =
   'Spark wrote times before 1900 in its LEGACY calendar and a time zone other than UTC, which this release cannot read. Rewrite those rows in Spark with spark.sql.parquet.datetimeRebaseModeInWrite and int96RebaseModeInWrite set to CORRECTED.'

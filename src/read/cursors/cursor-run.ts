@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { DAY_MICROS } from '../../core/clock.js'
 import { OWN } from '../../core/column-names.js'
 import type { Context } from '../../core/context.js'
 import { quoteName, quoteText, type SqlSession } from '../../core/sql.js'
@@ -22,7 +23,6 @@ export interface CursorDependencies {
 
 const FINGERPRINT = `${PART_COLUMN}_fingerprint`
 const PER_MS = { micros: 1000, millis: 1 }
-const DAY_MICROS = 86_400_000_000
 
 /** Where the cursor stands, unless it must read everything. Refuses one that follows another column. */
 async function positionOf(deps: CursorDependencies, unit: CursorPosition['unit']): Promise<CursorPosition | undefined> {
